@@ -1,0 +1,287 @@
+#include "client/cell.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "client/hints.h"
+#include "client/input.h"
+#include "client/signals.h"
+#include "common/utf8.h"
+#include "protocol/json_write.h"
+
+#define NO_CALL (-1)
+
+struct running_cell {
+	struct connection *connection;
+	struct session *session; /* NULL if we only watch */
+	const struct cell_sink *sink;
+	int64_t id;
+	int64_t call; /* the input_request that is not yet answered */
+	bool interrupted;
+	bool has_streamed;
+};
+
+static void
+stop_asking(struct running_cell *running)
+{
+	running->call = NO_CALL;
+	input_hide(false);
+}
+
+/* A NULL line is the end of the input. */
+static void
+answer(struct running_cell *running, struct buf *line)
+{
+	struct connection *connection = running->connection;
+	struct buf *frame = connection_begin(connection, REQUEST_INPUT_RESPONSE);
+
+	json_put_integer(frame, "call", running->call);
+	if (line)
+		json_put_text(frame, "text", line->data, line->len);
+	stop_asking(running);
+	connection_send(connection);
+}
+
+static void
+answer_if_possible(struct running_cell *running)
+{
+	struct buf line = {0};
+	enum input_status status = input_take_line(&line);
+
+	if (status == INPUT_LINE && isatty(STDIN_FILENO))
+		console_echoed(false);
+	if (status != INPUT_WAITING)
+		answer(running, status == INPUT_LINE ? &line : NULL);
+	buf_free(&line);
+}
+
+static void
+ask(struct running_cell *running, const struct json *request)
+{
+	const struct json *prompt = json_get(request, "prompt");
+
+	running->call = json_integer(json_get(request, "call"), NO_CALL);
+	/* No password at all is better than one on the screen. */
+	if (!input_hide(json_bool(json_get(request, "password"), false))) {
+		answer(running, NULL);
+		return;
+	}
+	console_progress(NULL);
+	console_write(ERR, json_string(prompt), json_length(prompt));
+}
+
+static void
+interrupt(struct running_cell *running)
+{
+	running->interrupted = true;
+	input_hide(false);
+	session_begin(running->session, REQUEST_INTERRUPT);
+	connection_send(running->connection);
+}
+
+void
+cell_pass_stream(const struct cell_sink *sink, const struct json *frame)
+{
+	enum outlet outlet = json_equals(json_get(frame, "name"), "stderr") ? ERR : OUT;
+	int64_t skipped = json_integer(json_get(frame, "skipped"), 0);
+	const struct json *text = json_get(frame, "text");
+	char marker[64];
+
+	if (skipped > 0) {
+		snprintf(marker, sizeof(marker), "\n... (%" PRId64 " characters omitted) ...\n",
+		         skipped);
+		sink->text(sink->context, outlet, marker, strlen(marker));
+	}
+	sink->text(sink->context, outlet, json_string(text), json_length(text));
+}
+
+static void
+handle_frame(struct running_cell *running, const struct json *frame)
+{
+	const struct json *type = json_get(frame, "type"), *error = json_get(frame, "error");
+	const struct cell_sink *sink = running->sink;
+
+	if (json_is_given(error))
+		notify("some output is lost: %s", text_of(error, "message"));
+	running->has_streamed |= json_equals(type, "stream");
+	if (json_equals(type, "input_request") && running->session)
+		ask(running, frame);
+	else if (!sink || json_is_given(error))
+		return;
+	else if (json_equals(type, "stream"))
+		cell_pass_stream(sink, frame);
+	else if (json_equals(type, "display") || json_equals(type, "clear_output"))
+		sink->frame(sink->context, frame);
+}
+
+static void
+handle_signal(struct running_cell *running, int number)
+{
+	if (number == SIGINT && isatty(STDIN_FILENO)) {
+		console_echoed(true); /* ^C */
+		input_discard_typed();
+	}
+	if (running->session && (number == SIGINT || number == SIGTERM))
+		interrupt(running);
+}
+
+static struct json *
+follow(struct running_cell *running)
+{
+	struct connection *connection = running->connection;
+	struct json *frame;
+
+	for (;;) {
+		bool leaving = signals_are_ending() || console_failed();
+
+		if (leaving && !running->session)
+			return NULL;
+		if (leaving && !running->interrupted)
+			interrupt(running);
+		if (running->call != NO_CALL)
+			answer_if_possible(running);
+
+		switch (connection_wait(connection, running->call != NO_CALL, &frame)) {
+		case WAKE_FRAME:
+			if (json_integer(json_get(frame, "id"), -1) == running->id) {
+				if (json_equals(json_get(frame, "type"), "response"))
+					return frame;
+				handle_frame(running, frame);
+			}
+			json_free(frame);
+			break;
+		case WAKE_SIGNAL:
+			handle_signal(running, signals_take());
+			break;
+		case WAKE_INPUT:
+			input_fill();
+			break;
+		case WAKE_LOST:
+			connection_report_loss(connection);
+			return NULL;
+		}
+	}
+}
+
+static struct buf *
+begin_execute(struct session *session, const struct cell *cell)
+{
+	struct buf *request = session_begin(session, REQUEST_EXECUTE);
+
+	json_put_text(request, "code", cell->code, cell->len);
+	json_put_bool(request, "silent", cell->silent);
+	/* Otherwise the session's own choice holds. */
+	if (cell->protect)
+		json_put_bool(request, "protect", true);
+	if (session->timeout >= 0)
+		json_put_seconds(request, "timeout", session->timeout);
+	return request;
+}
+
+struct json *
+cell_run(struct session *session, const struct cell *cell)
+{
+	struct running_cell running = {&session->connection, session, cell->sink, .call = NO_CALL};
+	struct buf *request = begin_execute(session, cell);
+
+	json_put_bool(request, "stream", cell->sink);
+	json_put_bool(request, "stdin", cell->reads_input);
+	running.id = connection_send(&session->connection);
+
+	struct json *response = follow(&running);
+	stop_asking(&running);
+	return response;
+}
+
+int64_t
+cell_start(struct session *session, const struct cell *cell, const char *run)
+{
+	struct buf *request = begin_execute(session, cell);
+
+	json_put_bool(request, "background", true);
+	json_put_string(request, "run", run);
+	return connection_send(&session->connection);
+}
+
+static void
+pass_text(const struct cell_sink *sink, enum outlet outlet, const struct json *text)
+{
+	sink->text(sink->context, outlet, json_string(text), json_length(text));
+}
+
+struct json *
+cell_attach(struct connection *connection, const struct cell_sink *sink)
+{
+	if (!sink)
+		json_put_integer(&connection->out, "from", INT64_MAX);
+
+	struct running_cell running = {connection, NULL, sink, connection_send(connection),
+	                               .call = NO_CALL};
+	struct json *response = follow(&running);
+
+	/* A run that was not streamed has its output in the response alone. */
+	if (response && sink && !running.has_streamed) {
+		pass_text(sink, OUT, json_get(response, "stdout"));
+		pass_text(sink, ERR, json_get(response, "stderr"));
+	}
+	return response;
+}
+
+void
+cell_warn(struct session *session, const struct json *response)
+{
+	int64_t generation = json_integer(json_get(response, "generation"), session->generation);
+
+	response_warn(response);
+	/* The error of a kernel that died says so itself. */
+	if (generation > session->generation &&
+	    !strstr(text_of(json_get(response, "error"), "message"), "variables are lost"))
+		notify("the kernel was replaced, so its variables are lost");
+	session->generation = generation;
+	hints_give(session, response);
+}
+
+static void
+show_text(void *context UNUSED, enum outlet outlet, const char *text, size_t len)
+{
+	console_write(outlet, text, len);
+}
+
+static void
+show_string(enum outlet outlet, enum style style, const struct json *text)
+{
+	if (json_string(text))
+		console_lines(outlet, style, json_string(text), json_length(text));
+}
+
+static void
+show_frame(void *context UNUSED, const struct json *frame)
+{
+	const struct json *data = json_get(frame, "data"), *plain = json_get(data, "text/plain");
+
+	if (plain)
+		show_string(OUT, STYLE_PLAIN, plain);
+	else if (json_key(json_first(data)))
+		notify("a display of %s cannot be shown as text", json_key(json_first(data)));
+}
+
+const struct cell_sink cell_to_console = {.text = show_text, .frame = show_frame};
+
+void
+cell_show_outcome(const struct json *response)
+{
+	const struct json *error = response_error(response),
+	                  *traceback = json_get(error, "traceback");
+	bool raised = json_equals(json_get(error, "code"), error_name(ERROR_EXCEPTION));
+	bool stopped = json_equals(json_get(error, "code"), error_name(ERROR_INTERRUPTED));
+
+	show_string(OUT, STYLE_BOLD, json_get(response, "result"));
+	if (json_length(traceback) > 0)
+		show_string(ERR, STYLE_ERROR, traceback);
+	/* For these two the traceback says it all. */
+	if (error && !((raised || stopped) && json_length(traceback) > 0))
+		report_error(error);
+}

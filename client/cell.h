@@ -1,0 +1,43 @@
+/*
+ * Runs a cell and follows it to its end: passes on its output, answers its reads from standard
+ * input, and interrupts it on SIGINT or SIGTERM, or when our own output is gone.
+ */
+#pragma once
+
+#include "client/console.h"
+#include "client/session.h"
+
+/* Where output goes as it comes. `frame` gets `display` and `clear_output` frames. */
+struct cell_sink {
+	void (*text)(void *context, enum outlet outlet, const char *text, size_t len);
+	void (*frame)(void *context, const struct json *frame);
+	void *context;
+};
+
+struct cell {
+	const char *code;
+	size_t len;
+	const struct cell_sink *sink; /* NULL leaves the output in the response */
+	bool reads_input;
+	bool silent;
+	bool protect;
+};
+
+/* The response, for json_free(). NULL if the connection was lost, which is reported. */
+struct json *cell_run(struct session *session, const struct cell *cell);
+
+/* Sends it as that background run, without a sink or input. Gives the request's id. */
+int64_t cell_start(struct session *session, const struct cell *cell, const char *run);
+
+/* Sends the `attach` that is begun, and follows it. A signal only detaches, which gives NULL. */
+struct json *cell_attach(struct connection *connection, const struct cell_sink *sink);
+
+/* Gives the sink the text of a `stream` frame, after a marker for any that it skipped. */
+void cell_pass_stream(const struct cell_sink *sink, const struct json *frame);
+
+/* response_warn(); and also tells of lost variables, and gives hints. */
+void cell_warn(struct session *session, const struct json *response);
+
+/* Output as it looks on a terminal; and after it, the cell's result or its error. */
+extern const struct cell_sink cell_to_console;
+void cell_show_outcome(const struct json *response);

@@ -1,0 +1,123 @@
+/* cellar exec: one cell. */
+#include <string.h>
+
+#include "client/cell.h"
+#include "client/commands.h"
+#include "client/commands/outcome.h"
+#include "client/report.h"
+#include "client/signals.h"
+#include "client/source.h"
+#include "common/random.h"
+
+#define RUN_ID_DIGITS 16
+
+bool
+check_exec(const struct options *options, char *const *operands UNUSED, struct buf *why)
+{
+	if (options->flags[FLAG_BACKGROUND] && !options->flags[FLAG_SESSION])
+		return fail(why,
+		            "--background needs -s NAME, for a session that outlasts this command");
+	if (options->flags[FLAG_BACKGROUND] && options->flags[FLAG_TEXT])
+		return fail(why, "--background prints no output; give --text to cellar attach");
+	if (options->flags[FLAG_BACKGROUND] && options->flags[FLAG_PROTECT])
+		return fail(why, "--background runs in a copy, so there is nothing to --protect");
+	return outcome_check_flags(options, why);
+}
+
+static bool
+lists_running_cell(const struct json *response)
+{
+	JSON_FOREACH (row, json_get(response, "runs"))
+		if (json_equals(json_get(row, "state"), "running") &&
+		    !json_bool(json_get(row, "background"), false))
+			return true;
+	return false;
+}
+
+/*
+ * The copy is made between cells, so the response may be long in coming. That to `runs` comes at
+ * once, and shows that the supervisor has the cell, and whether another is ahead of it.
+ */
+static struct json *
+await_start(struct session *session, int64_t id, bool *is_queued)
+{
+	struct connection *connection = &session->connection;
+
+	session_begin(session, REQUEST_RUNS);
+	int64_t listing_id = connection_send(connection);
+	struct json *response = connection_await(connection, id);
+
+	if (json_integer(json_get(response, "id"), id) != listing_id ||
+	    (*is_queued = lists_running_cell(response)))
+		return response;
+	json_free(response);
+	return connection_await(connection, id);
+}
+
+static int
+start(struct session *session, const struct options *options, const struct cell *cell)
+{
+	char run[RUN_ID_DIGITS + 1];
+	bool is_queued = false;
+
+	random_hex(run, sizeof(run));
+	int64_t id = cell_start(session, cell, run);
+	struct json *response = options->flags[FLAG_JSON]
+	                            ? connection_await(&session->connection, id)
+	                            : await_start(session, id, &is_queued);
+	bool ok = connection_succeeded(&session->connection, response);
+
+	if (response && options->flags[FLAG_JSON]) {
+		report_json(response);
+	} else if (ok) {
+		console_lines(OUT, STYLE_PLAIN, run, strlen(run));
+		response_warn(response);
+	}
+	if (is_queued)
+		notify("the session is busy, so the run starts after the cells ahead of it");
+	json_free(response);
+	return ok ? STATUS_OK : STATUS_FAILED;
+}
+
+static int
+execute(struct session *session, const struct options *options, const struct cell *cell)
+{
+	struct json *response = cell_run(session, cell);
+
+	/* The cell has had the interrupt, and its exit code says what came of that. */
+	signals_survive_interrupts();
+	int status = outcome_show(options, response);
+	if (response && !options->flags[FLAG_JSON] && !console_failed())
+		cell_warn(session, response);
+	json_free(response);
+	return status;
+}
+
+int
+command_exec(const struct options *options, char *const *operands)
+{
+	bool from_input = strcmp(operands[0], "-") == 0;
+	struct session_wishes wishes = {.skips_open = options->flags[FLAG_BACKGROUND]};
+	struct buf code = {0};
+	struct session session;
+	int status = STATUS_FAILED;
+
+	if (!from_input)
+		buf_add_string(&code, operands[0]);
+	if ((from_input ? source_read("-", &code) : source_check("CODE", 1, code.data, code.len)) &&
+	    session_open(&session, options, &wishes)) {
+		struct cell cell = {
+		    .code = code.data,
+		    .len = code.len,
+		    .sink = outcome_sink(options),
+		    .reads_input = !from_input,
+		    .protect = options->flags[FLAG_PROTECT],
+		};
+
+		status =
+		    (options->flags[FLAG_BACKGROUND] ? start : execute)(&session, options, &cell);
+		session_leave(&session);
+	}
+	buf_free(&code);
+	return status;
+}

@@ -1,0 +1,37 @@
+/* cellar jupyter: the work is a program of its own, so that no other command loads libzmq. */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "client/commands.h"
+#include "client/console.h"
+#include "common/path.h"
+
+bool
+check_jupyter(const struct options *options UNUSED, char *const *operands, struct buf *why)
+{
+	/* Words after the file are let by: `jupyter run` passes every kernel its own operands. */
+	if (strcmp(operands[0], "kernel") == 0)
+		return operands[1] ||
+		       fail(why, "jupyter kernel needs the connection file that Jupyter writes");
+	if (strcmp(operands[0], "install") != 0)
+		return fail(why, "jupyter takes install or kernel, not \"%s\"", operands[0]);
+	return !operands[1] || fail(why, "\"%s\" is one word too many", operands[1]);
+}
+
+int
+command_jupyter(const struct options *options, char *const *operands)
+{
+	struct strlist argv = {0};
+
+	strlist_adopt(&argv, path_in_prefix("lib/cellar/jupyter"));
+	options_add_words(options, &argv);
+	strlist_add(&argv, "--");
+	strlist_add(&argv, operands[0]);
+	if (operands[1])
+		strlist_add(&argv, operands[1]);
+	execv(argv.items[0], argv.items);
+	complain("cannot start %s: %m", argv.items[0]);
+	strlist_free(&argv);
+	return STATUS_FAILED;
+}

@@ -1,0 +1,177 @@
+#include "client/connection.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "client/consent.h"
+#include "client/console.h"
+#include "client/launch.h"
+#include "client/signals.h"
+#include "common/fd.h"
+#include "common/log.h"
+#include "protocol/json_write.h"
+
+#define READ_SIZE (64 * KIB)
+
+void
+connection_init(struct connection *connection, int fd)
+{
+	*connection = (struct connection){
+	    .fd = fd,
+	    .reader.cap = max_frame_bytes(LARGEST_MAX_OUTPUT),
+	    .child_log = -1,
+	};
+	if (!fd_set_nonblocking(fd))
+		fatal("cannot set up a socket: %m");
+}
+
+void
+connection_close(struct connection *connection)
+{
+	fd_close(&connection->fd);
+	/* Waited for, so that nothing of the session is running when our caller goes on. */
+	if (connection->child > 0 && TEMP_FAILURE_RETRY(waitpid(connection->child, NULL, 0)) < 0)
+		complain("cannot wait for the supervisor: %m");
+	fd_close(&connection->child_log);
+	buf_free(&connection->out);
+	buf_free(&connection->in);
+	line_reader_free(&connection->reader);
+}
+
+struct buf *
+connection_begin(struct connection *connection, enum request_type type)
+{
+	json_open(&connection->out, NULL, '{');
+	json_put_string(&connection->out, "type", request_type_name(type));
+	if (!request_is_answer(type))
+		json_put_integer(&connection->out, "id", ++connection->last_id);
+	return &connection->out;
+}
+
+/* A supervisor that has stopped reading may yet have said why, so only a read finds it lost. */
+static void
+flush(struct connection *connection)
+{
+	if (!buf_flush(&connection->out, connection->fd))
+		buf_clear(&connection->out);
+}
+
+int64_t
+connection_send(struct connection *connection)
+{
+	buf_add_string(&connection->out, "}\n");
+	flush(connection);
+	return connection->last_id;
+}
+
+struct json *
+connection_take_frame(struct connection *connection)
+{
+	const char *rest = connection->in.data;
+	size_t rest_len = connection->in.len;
+	struct json *frame = NULL;
+	struct buf why = {0};
+	struct line line;
+
+	if (line_reader_next(&connection->reader, &rest, &rest_len, &line)) {
+		if (line.text)
+			frame = json_parse(line.text, line.len, &(struct json_rules){0}, &why);
+		if (!frame) {
+			complain("the supervisor sent a frame that cannot be read: %s",
+			         line.text ? buf_string(&why) : "it is too large");
+			connection->lost = true;
+		}
+	}
+	buf_consume(&connection->in, connection->in.len - rest_len);
+	buf_free(&why);
+	return frame;
+}
+
+void
+connection_transfer(struct connection *connection)
+{
+	flush(connection);
+
+	ssize_t got = buf_read(&connection->in, connection->fd, READ_SIZE);
+
+	if (got == 0 || (got < 0 && errno != EAGAIN))
+		connection->lost = true;
+}
+
+enum wake
+connection_wait(struct connection *connection, bool for_input, struct json **frame)
+{
+	enum {
+		SOCKET,
+		SIGNALS,
+		INPUT
+	};
+
+	while (!(*frame = connection_take_frame(connection)) && !connection->lost) {
+		struct pollfd fds[] = {
+		    [SOCKET] = {connection->fd, POLLIN | (connection->out.len ? POLLOUT : 0), 0},
+		    [SIGNALS] = {signals_fd(), POLLIN, 0},
+		    [INPUT] = {for_input ? STDIN_FILENO : -1, POLLIN, 0},
+		};
+		int ready = poll(fds, COUNT_OF(fds), connection->patience_ms ?: -1);
+
+		if (ready < 0 && errno != EINTR)
+			fatal("cannot wait for the supervisor: %m");
+		if (ready == 0)
+			connection->lost = connection->timed_out = true;
+		if (fds[SIGNALS].revents)
+			return WAKE_SIGNAL;
+		if (fds[SOCKET].revents)
+			connection_transfer(connection);
+		else if (fds[INPUT].revents)
+			return WAKE_INPUT;
+	}
+	if (json_equals(json_get(*frame, "type"), "pending_approval"))
+		consent_seek(connection, *frame);
+	return *frame ? WAKE_FRAME : WAKE_LOST;
+}
+
+struct json *
+connection_await(struct connection *connection, int64_t least_id)
+{
+	struct json *frame;
+
+	for (;;) {
+		enum wake wake = connection_wait(connection, false, &frame);
+		int number = wake == WAKE_SIGNAL ? signals_take() : 0;
+
+		if (wake == WAKE_LOST || number == SIGINT || number == SIGTERM)
+			return NULL;
+		/* A refusal of the connection itself has no id to bear. */
+		if (json_equals(json_get(frame, "type"), "response") &&
+		    json_integer(json_get(frame, "id"), least_id) >= least_id)
+			return frame;
+		json_free(frame);
+	}
+}
+
+struct json *
+connection_ask(struct connection *connection)
+{
+	return connection_await(connection, connection_send(connection));
+}
+
+bool
+connection_succeeded(struct connection *connection, const struct json *response)
+{
+	if (!response)
+		return connection->lost && connection_report_loss(connection);
+	return json_bool(json_get(response, "ok"), false) ||
+	       report_error(json_get(response, "error"));
+}
+
+bool
+connection_report_loss(struct connection *connection)
+{
+	if (connection->child_log >= 0)
+		return launch_report_log("the supervisor has ended", connection->child_log, 0);
+	return complain("the supervisor closed the connection");
+}

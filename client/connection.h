@@ -1,0 +1,65 @@
+/*
+ * A connection to a supervisor: requests out, frames in. Frames that it returns are for
+ * json_free(). Once it is lost it stays so, and every wait says that at once.
+ */
+#pragma once
+
+#include "client/response.h"
+#include "protocol/lines.h"
+#include "protocol/requests.h"
+
+struct connection {
+	int fd;
+	struct buf out, in;
+	struct line_reader reader;
+	int64_t last_id;
+	bool lost;
+	const struct options *options; /* by which to reach its admin socket; or NULL */
+
+	/* If not 0, a wait loses the connection after this much silence, and sets `timed_out`. */
+	int patience_ms;
+	bool timed_out;
+
+	/* Of a private supervisor, which ends with the connection. Otherwise 0 and -1. */
+	pid_t child;
+	int child_log;
+};
+
+enum wake {
+	WAKE_FRAME,
+	WAKE_SIGNAL,
+	WAKE_INPUT,
+	WAKE_LOST
+};
+
+/* Takes over a connected socket. */
+void connection_init(struct connection *connection, int fd);
+void connection_close(struct connection *connection);
+
+/* Begins a frame, and returns the buffer that its other fields go in. */
+struct buf *connection_begin(struct connection *connection, enum request_type type);
+
+/* Ends the frame, and returns its id. What the socket does not take now goes during waits. */
+int64_t connection_send(struct connection *connection);
+
+/* Waits for a frame, for an event of signals.h, or if `for_input` for standard input. */
+enum wake connection_wait(struct connection *connection, bool for_input, struct json **frame);
+
+/*
+ * For a caller with a loop of its own, which polls `fd` for input, and for output while `out` holds
+ * any. Neither waits: one writes and reads what it can, and the other gives a whole frame or NULL.
+ */
+void connection_transfer(struct connection *connection);
+struct json *connection_take_frame(struct connection *connection);
+
+/* The next response to that request or a later one. NULL if it is lost, or on SIGINT or SIGTERM. */
+struct json *connection_await(struct connection *connection, int64_t least_id);
+
+/* Sends the frame, and awaits its response. */
+struct json *connection_ask(struct connection *connection);
+
+/* Whether a response is there and is a success. If not, it reports why, unless for a signal. */
+bool connection_succeeded(struct connection *connection, const struct json *response);
+
+/* Reports that the connection is lost, with a private supervisor's last words. Returns false. */
+bool connection_report_loss(struct connection *connection);

@@ -1,0 +1,10 @@
+/* Cells that a person means for the program they are typing at, and not for the kernel. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* A cell that exits ends only itself, so `exit` and its like are for clients to recognise. */
+bool asks_to_leave(const char *code, size_t len);
+
+bool asks_to_undo(const char *code, size_t len);

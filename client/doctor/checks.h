@@ -1,0 +1,36 @@
+/*
+ * The checks of `cellar doctor`, each a row of the table in doctor.c, and run in its order. A check
+ * changes nothing on the machine. What it, or anything it calls, complains of joins its finding.
+ */
+#pragma once
+
+#include "client/options.h"
+#include "protocol/places.h"
+
+enum grade {
+	GRADE_OK,
+	GRADE_ABSENT,  /* and not needed */
+	GRADE_WARNING, /* some use of Cellar will fail or be weaker */
+	GRADE_FAILED,  /* cells cannot run */
+};
+
+struct finding {
+	struct buf text; /* lines, not yet escaped */
+	const char *remedy;
+};
+
+/* What is being examined, and what earlier checks have learned for later ones. */
+struct patient {
+	const struct options *options;
+	struct places places; /* all NULL if the user has no home */
+	pid_t supervisor;     /* the running one, or 0 */
+	char *isolation;      /* of the trial session, or NULL */
+};
+
+typedef enum grade doctor_check(struct patient *patient, struct finding *finding);
+
+/* machine.c */
+doctor_check check_folders, check_socket, check_descriptors, check_processes, check_systemd;
+
+/* service.c */
+doctor_check check_configuration, check_supervisor, check_python, check_isolation;

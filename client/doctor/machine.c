@@ -1,0 +1,152 @@
+/* The checks that only look at the machine. */
+#include <errno.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "client/doctor/checks.h"
+#include "common/alloc.h"
+#include "common/path.h"
+
+/* A session takes several of each, so below these a few hundred sessions use them up. */
+#define FEW_DESCRIPTORS 2048
+#define FEW_PROCESSES 1024
+
+static bool
+could_be_made(const char *path, struct buf *text)
+{
+	char *parent = path_parent(path);
+
+	while (access(parent, F_OK) < 0 && errno == ENOENT && strcmp(parent, "/") != 0)
+		replace_string(&parent, path_parent(parent));
+	bool ok = access(parent, W_OK | X_OK) == 0 ||
+	          fail(text, "%s cannot be made in %s: %m\n", path, parent);
+	free(parent);
+	return ok;
+}
+
+/* The supervisor's own conditions. It tightens a loose mode by itself. */
+static bool
+is_usable(const char *path, struct buf *text)
+{
+	struct stat status;
+
+	if (stat(path, &status) < 0)
+		return errno == ENOENT ? could_be_made(path, text) : fail(text, "%s: %m\n", path);
+	if (!S_ISDIR(status.st_mode))
+		return fail(text, "%s is not a folder\n", path);
+	if (status.st_uid != geteuid())
+		return fail(text, "%s belongs to another user (uid %u)\n", path, status.st_uid);
+	if (status.st_mode & S_ISVTX)
+		return fail(text, "%s is shared by all users\n", path);
+	return access(path, W_OK) == 0 || errno == EACCES || fail(text, "%s: %m\n", path);
+}
+
+enum grade
+check_folders(struct patient *patient, struct finding *finding)
+{
+	const struct places *places = &patient->places;
+	struct buf *text = &finding->text;
+
+	finding->remedy = "named sessions need folders of your own: give --home, or set "
+	                  "XDG_STATE_HOME and XDG_RUNTIME_DIR";
+	if (!places->state) {
+		buf_add_string(text, "this user has no home directory");
+		return GRADE_WARNING;
+	}
+	if (!is_usable(places->state, text) || !is_usable(places->run, text))
+		return GRADE_WARNING;
+	buf_printf(text, "state in %s\nsockets in %s", places->state, places->run);
+	return GRADE_OK;
+}
+
+enum grade
+check_socket(struct patient *patient, struct finding *finding)
+{
+	const size_t longest = sizeof(((struct sockaddr_un *)0)->sun_path) - 1;
+	const char *path = patient->options->flags[FLAG_SOCKET] ?: patient->places.client_socket;
+	struct stat status;
+
+	buf_add_string(&finding->text, path ?: "there is no folder for it");
+	if (!path)
+		return GRADE_ABSENT;
+	if (strlen(path) > longest) {
+		buf_printf(&finding->text, " is too long: %zu bytes, of at most %zu", strlen(path),
+		           longest);
+		finding->remedy = "give a shorter --home, or set XDG_RUNTIME_DIR to a short path";
+		return GRADE_WARNING;
+	}
+	if (stat(path, &status) == 0 && !S_ISSOCK(status.st_mode)) {
+		buf_add_string(&finding->text, " is not a socket");
+		finding->remedy = "move that file away";
+		return GRADE_WARNING;
+	}
+	return GRADE_OK;
+}
+
+/* A running supervisor has limits of its own. Any other would inherit ours. */
+static bool
+read_limit(const struct patient *patient, int resource, struct rlimit *limit, struct buf *text)
+{
+	return prlimit(patient->supervisor, resource, NULL, limit) == 0 ||
+	       fail(text, "cannot read the limit: %m");
+}
+
+static enum grade
+grade_limit(rlim_t limit, rlim_t few, const char *things, struct buf *text)
+{
+	if (limit == RLIM_INFINITY)
+		buf_printf(text, "no limit on %s", things);
+	else
+		buf_printf(text, "at most %ju %s", (uintmax_t)limit, things);
+	if (limit >= few)
+		return GRADE_OK;
+	buf_add_string(text, ", and each session takes several");
+	return GRADE_WARNING;
+}
+
+enum grade
+check_descriptors(struct patient *patient, struct finding *finding)
+{
+	struct rlimit limit;
+
+	if (!read_limit(patient, RLIMIT_NOFILE, &limit, &finding->text))
+		return GRADE_ABSENT;
+	finding->remedy = "raise `ulimit -Hn`: nofile in limits.conf(5), or LimitNOFILE= in a unit";
+	/* The hard limit, to which a supervisor raises its own. */
+	return grade_limit(limit.rlim_max, FEW_DESCRIPTORS, "open files", &finding->text);
+}
+
+enum grade
+check_processes(struct patient *patient, struct finding *finding)
+{
+	struct rlimit limit;
+
+	if (!read_limit(patient, RLIMIT_NPROC, &limit, &finding->text))
+		return GRADE_ABSENT;
+	finding->remedy = "raise `ulimit -u`: nproc in limits.conf(5), or LimitNPROC= in a unit";
+	return grade_limit(limit.rlim_cur, FEW_PROCESSES, "processes and threads", &finding->text);
+}
+
+enum grade
+check_systemd(struct patient *patient UNUSED, struct finding *finding)
+{
+	/* The first is the test that sd_booted(3) documents. */
+	bool booted = access("/run/systemd/system", F_OK) == 0;
+	char *manager = xasprintf("/run/user/%u/systemd", geteuid());
+	bool serves_user = booted && access(manager, F_OK) == 0;
+
+	free(manager);
+	if (serves_user) {
+		buf_add_string(&finding->text, "running, and can start a supervisor on demand");
+		return GRADE_OK;
+	}
+	buf_printf(&finding->text, "%s; cellar starts supervisors by itself",
+	           booted ? "not running for this user" : "not running");
+	if (booted)
+		finding->remedy = "to use the user units, run `loginctl enable-linger`";
+	return GRADE_ABSENT;
+}

@@ -1,0 +1,139 @@
+/* The checks that try the real thing: the supervisor, and a session on it. */
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "client/cell.h"
+#include "client/doctor/checks.h"
+#include "client/reach.h"
+#include "common/alloc.h"
+#include "common/fd.h"
+#include "common/file.h"
+#include "common/path.h"
+#include "common/spawn.h"
+
+#define MAX_MESSAGE_BYTES MIB
+#define TRIAL_SECONDS 30
+
+/* Whether the program exits with 0. Appends what it writes, or why it could not run. */
+static bool
+run_program(char *const *argv, struct buf *text)
+{
+	int output[2], status;
+
+	if (pipe2(output, O_CLOEXEC) < 0)
+		return fail(text, "cannot make a pipe: %m");
+	pid_t pid = spawn(
+	    &(struct spawn){.argv = argv, .fds = (int[]){-1, output[1], output[1]}, .fd_count = 3});
+	fd_close(&output[1]);
+	bool was_read = pid > 0 && file_read_fd(output[0], MAX_MESSAGE_BYTES, text);
+	fd_close(&output[0]);
+	if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 || !was_read)
+		return fail(text, "cannot run %s: %m", argv[0]);
+	return status == 0;
+}
+
+enum grade
+check_configuration(struct patient *patient, struct finding *finding)
+{
+	char *path = places_config(patient->options->flags[FLAG_HOME]);
+	char *supervisor = path_in_prefix("bin/supervisor");
+	enum grade grade = GRADE_OK;
+
+	if (!path || access(path, F_OK) < 0) {
+		buf_printf(&finding->text, "the defaults, since there is no %s", path ?: "home");
+	} else if (run_program((char *[]){supervisor, "--check-config", path, NULL},
+	                       &finding->text)) {
+		buf_add_string(&finding->text, path);
+	} else {
+		finding->remedy =
+		    "no supervisor starts until that is corrected: see cellar.conf(5)";
+		grade = GRADE_WARNING;
+	}
+	free(supervisor);
+	free(path);
+	return grade;
+}
+
+static enum grade
+describe_supervisor(struct patient *patient, const struct json *hello, struct finding *finding)
+{
+	const char *version = text_of(hello, "version");
+
+	patient->supervisor = (pid_t)json_integer(json_get(hello, "pid"), 0);
+	buf_printf(&finding->text, "version %s, pid %d, --sandbox %s", version, patient->supervisor,
+	           text_of(hello, "sandbox"));
+	if (strcmp(version, CELLAR_VERSION) == 0)
+		return GRADE_OK;
+	buf_add_string(&finding->text, "\nthis command is version " CELLAR_VERSION);
+	finding->remedy = "run `cellar shutdown` once its sessions can be spared";
+	return GRADE_WARNING;
+}
+
+enum grade
+check_supervisor(struct patient *patient, struct finding *finding)
+{
+	struct connection connection;
+	enum reach reach = reach_running(&connection, patient->options);
+	enum grade grade = GRADE_WARNING;
+
+	if (reach == NOT_RUNNING) {
+		buf_add_string(&finding->text,
+		               "none is running; cellar starts one when it needs to");
+		return GRADE_ABSENT;
+	}
+	finding->remedy = "start or restart that supervisor, or name another with --home";
+	if (reach == UNREACHABLE)
+		return GRADE_WARNING;
+	connection_begin(&connection, REQUEST_HELLO);
+
+	struct json *hello = connection_ask(&connection);
+	if (connection_succeeded(&connection, hello))
+		grade = describe_supervisor(patient, hello, finding);
+	json_free(hello);
+	connection_close(&connection);
+	return grade;
+}
+
+enum grade
+check_python(struct patient *patient, struct finding *finding)
+{
+	static const char code[] = "print(__import__('sys').version.split()[0], end='')";
+	struct session session;
+
+	finding->remedy = "correct that. Cells need CPython 3.10 or later, as python3 on PATH or "
+	                  "named by --python";
+	if (!session_open(&session, patient->options, &(struct session_wishes){0}))
+		return GRADE_FAILED;
+	session.timeout = TRIAL_SECONDS;
+	patient->isolation = xstrdup(text_of(session.opened, "isolation"));
+
+	struct json *response = cell_run(&session, &(struct cell){.code = code, strlen(code)});
+	bool ok = response && connection_succeeded(&session.connection, response);
+	if (ok)
+		buf_printf(&finding->text, "%s, version %s, ran a cell",
+		           text_of(session.opened, "interpreter"), text_of(response, "stdout"));
+	json_free(response);
+	session_leave(&session);
+	return ok ? GRADE_OK : GRADE_FAILED;
+}
+
+enum grade
+check_isolation(struct patient *patient, struct finding *finding)
+{
+	buf_add_string(&finding->text, patient->isolation ?: "not known, since no session opened");
+	if (!patient->isolation)
+		return GRADE_ABSENT;
+	if (strcmp(patient->isolation, "landlock") == 0) {
+		buf_add_string(&finding->text, ", which promises less than namespaces");
+		finding->remedy = "allow user namespaces" SEE_RUNBOOK("no-sandbox");
+		return GRADE_WARNING;
+	}
+	if (strcmp(patient->isolation, "none") != 0)
+		return GRADE_OK;
+	buf_add_string(&finding->text, ": cells can do all that this user can");
+	finding->remedy = "leave out --sandbox off, and `mode = off` in the configuration";
+	return GRADE_WARNING;
+}

@@ -1,0 +1,358 @@
+#include "client/jupyter/channels.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#include "client/console.h"
+#include "common/alloc.h"
+#include "common/file.h"
+#include "common/log.h"
+#include "common/random.h"
+#include "common/strlist.h"
+#include "protocol/json_write.h"
+
+#define MAX_CONNECTION_FILE_BYTES MIB
+
+/* ZeroMQ disconnects a peer that sends a larger part. A cell meets the frame cap long before. */
+#define MAX_PART_BYTES (256 * MIB)
+
+/* What may wait for one front end. Past that, ZeroMQ drops what is sent to it. */
+#define MAX_UNSENT_MESSAGES 100000
+
+/* How long the last messages have to leave. */
+#define LINGER_MS 1000
+
+#define REMEMBERED_SIGNATURES 65536
+
+struct channels {
+	void *context;
+	void *sockets[CHANNELS];
+	struct endpoints endpoints;
+	pthread_t heart;
+	bool is_beating, was_subscribed;
+
+	char session[33];
+	uint64_t sent;
+	struct buf content;
+
+	/* The start of each, in a ring. */
+	uint64_t signatures[REMEMBERED_SIGNATURES];
+	size_t received;
+};
+
+/* The heartbeat's peer is a REQ socket, whose envelope a ROUTER echoes with the rest. */
+static const int socket_types[CHANNELS] = {
+    [CHANNEL_SHELL] = ZMQ_ROUTER, [CHANNEL_CONTROL] = ZMQ_ROUTER,   [CHANNEL_STDIN] = ZMQ_ROUTER,
+    [CHANNEL_IOPUB] = ZMQ_XPUB,   [CHANNEL_HEARTBEAT] = ZMQ_ROUTER,
+};
+
+static const char *
+last_error(void)
+{
+	return zmq_strerror(errno);
+}
+
+static bool
+set_option(void *socket, int option, int value)
+{
+	return zmq_setsockopt(socket, option, &value, sizeof(value)) == 0;
+}
+
+static bool
+listen_on(struct channels *channels, enum channel channel)
+{
+	const char *address = channels->endpoints.addresses[channel];
+	void *socket = zmq_socket(channels->context, socket_types[channel]);
+	bool is_router = socket_types[channel] == ZMQ_ROUTER;
+	bool is_ipv6 =
+	    starts_with(address, "tcp:") && strchr(address + 4, ':') != strrchr(address, ':');
+	int64_t most = MAX_PART_BYTES;
+
+	channels->sockets[channel] = socket;
+	/* With a handover, a front end that reconnects under its old identity is heard. */
+	return (socket && set_option(socket, ZMQ_LINGER, LINGER_MS) &&
+	        set_option(socket, ZMQ_SNDHWM, MAX_UNSENT_MESSAGES) &&
+	        set_option(socket, ZMQ_IPV6, is_ipv6) &&
+	        zmq_setsockopt(socket, ZMQ_MAXMSGSIZE, &most, sizeof(most)) == 0 &&
+	        (!is_router || set_option(socket, ZMQ_ROUTER_HANDOVER, 1)) &&
+	        (channel != CHANNEL_STDIN || set_option(socket, ZMQ_ROUTER_MANDATORY, 1)) &&
+	        zmq_bind(socket, address) == 0) ||
+	       complain("cannot listen on %s: %s", address, last_error());
+}
+
+static void *
+beat(void *socket)
+{
+	while (zmq_proxy(socket, socket, NULL) < 0 && errno == EINTR)
+		continue;
+	if (errno != ETERM)
+		fatal("the heartbeat has failed: %s", last_error());
+	return NULL;
+}
+
+static bool
+start(struct channels *channels)
+{
+	if (sodium_init() < 0 || !(channels->context = zmq_ctx_new()))
+		return complain("cannot set up libsodium and libzmq: %m");
+	for (enum channel channel = 0; channel < CHANNELS; channel++)
+		if (!listen_on(channels, channel))
+			return false;
+	errno = pthread_create(&channels->heart, NULL, beat, channels->sockets[CHANNEL_HEARTBEAT]);
+	channels->is_beating = errno == 0;
+	return channels->is_beating || complain("cannot start a thread: %m");
+}
+
+static bool
+read_endpoints(const char *path, struct endpoints *endpoints)
+{
+	struct buf text = {0}, why = {0};
+	bool ok = (file_read(path, MAX_CONNECTION_FILE_BYTES, &text) || fail(&why, "%m")) &&
+	          endpoints_parse(buf_string(&text), text.len, endpoints, &why);
+
+	if (!ok)
+		complain("cannot use the connection file %s: %s", path, buf_string(&why));
+	buf_free(&text);
+	buf_free(&why);
+	return ok;
+}
+
+struct channels *
+channels_open(const char *connection_file)
+{
+	struct channels *channels = xcalloc(1, sizeof(*channels));
+
+	random_hex(channels->session, sizeof(channels->session));
+	if (read_endpoints(connection_file, &channels->endpoints) && start(channels))
+		return channels;
+	channels_close(channels);
+	return NULL;
+}
+
+void
+channels_close(struct channels *channels)
+{
+	if (channels->is_beating && (zmq_ctx_shutdown(channels->context) < 0 ||
+	                             (errno = pthread_join(channels->heart, NULL))))
+		fatal("cannot stop the heartbeat: %s", last_error());
+	for (size_t i = 0; i < CHANNELS; i++)
+		if (channels->sockets[i] && zmq_close(channels->sockets[i]) < 0)
+			fatal("cannot close a socket: %s", last_error());
+	if (channels->context && TEMP_FAILURE_RETRY(zmq_ctx_term(channels->context)) < 0)
+		fatal("cannot close the sockets: %s", last_error());
+	endpoints_free(&channels->endpoints);
+	buf_free(&channels->content);
+	free(channels);
+}
+
+zmq_pollitem_t
+channels_item(const struct channels *channels, enum channel channel)
+{
+	return (zmq_pollitem_t){.socket = channels->sockets[channel], .events = ZMQ_POLLIN};
+}
+
+void
+channels_await_subscriber(const struct channels *channels, long timeout_ms)
+{
+	zmq_pollitem_t item = channels_item(channels, CHANNEL_IOPUB);
+
+	if (!channels->was_subscribed && zmq_poll(&item, 1, timeout_ms) < 0 && errno != EINTR)
+		fatal("cannot wait for a subscriber: %s", last_error());
+}
+
+static struct bytes
+bytes_of(const struct buf *buf)
+{
+	return (struct bytes){buf->len ? buf->data : "", buf->len};
+}
+
+/* Reads a whole message, and returns how many of its first parts it has kept. */
+static size_t
+read_parts(void *socket, zmq_msg_t parts[MAX_PARTS + 1])
+{
+	size_t count = 0;
+
+	for (bool more = true; more;) {
+		zmq_msg_t *part = &parts[count];
+
+		zmq_msg_init(part);
+		bool got = TEMP_FAILURE_RETRY(zmq_msg_recv(part, socket, ZMQ_DONTWAIT)) >= 0;
+		if (!got && errno != EAGAIN)
+			fatal("cannot receive a message: %s", last_error());
+		more = got && zmq_msg_more(part);
+		if (got && count < MAX_PARTS)
+			count++;
+		else
+			zmq_msg_close(part);
+	}
+	return count;
+}
+
+static bool
+is_fresh(struct channels *channels, const char *signature)
+{
+	uint64_t start;
+
+	if (sodium_hex2bin((unsigned char *)&start, sizeof(start), signature, 2 * sizeof(start),
+	                   NULL, NULL, NULL) < 0)
+		return false;
+	for (size_t i = 0; i < MIN(channels->received, REMEMBERED_SIGNATURES); i++)
+		if (channels->signatures[i] == start)
+			return false;
+	channels->signatures[channels->received++ % REMEMBERED_SIGNATURES] = start;
+	return true;
+}
+
+static struct request *
+admit(struct channels *channels, enum channel channel, const struct bytes *parts, size_t count)
+{
+	struct request *request = xcalloc(1, sizeof(*request));
+	struct bytes key = bytes_of(&channels->endpoints.key);
+
+	request->channel = channel;
+	if (message_parse(parts, count, key, &request->message, &request->fault) == MESSAGE_REFUSED)
+		log_warning("dropped a message: %s", buf_string(&request->fault));
+	else if (key.len > 0 && !is_fresh(channels, request->message.signature))
+		log_warning("dropped a message: it is a replay");
+	else
+		return request;
+	request_free(request);
+	return NULL;
+}
+
+struct request *
+channels_receive(struct channels *channels, enum channel channel)
+{
+	zmq_msg_t held[MAX_PARTS + 1];
+	struct bytes parts[MAX_PARTS];
+	size_t count = read_parts(channels->sockets[channel], held);
+	struct request *request = NULL;
+
+	for (size_t i = 0; i < count; i++)
+		parts[i] = (struct bytes){zmq_msg_data(&held[i]), zmq_msg_size(&held[i])};
+	if (count > 0 && channel == CHANNEL_IOPUB)
+		channels->was_subscribed = true;
+	else if (count > 0)
+		request = admit(channels, channel, parts, count);
+	for (size_t i = 0; i < count; i++)
+		zmq_msg_close(&held[i]);
+	return request;
+}
+
+void
+request_free(struct request *request)
+{
+	if (!request)
+		return;
+	message_free(&request->message);
+	buf_free(&request->fault);
+	free(request);
+}
+
+struct buf *
+channels_begin(struct channels *channels)
+{
+	buf_clear(&channels->content);
+	json_open(&channels->content, NULL, '{');
+	return &channels->content;
+}
+
+static void
+write_header(struct channels *channels, const char *type, struct buf *out)
+{
+	char id[64], seconds[32], date[64];
+	struct timespec now;
+	struct tm fields;
+
+	if (clock_gettime(CLOCK_REALTIME, &now) < 0 || !gmtime_r(&now.tv_sec, &fields) ||
+	    strftime(seconds, sizeof(seconds), "%FT%T", &fields) == 0)
+		fatal("cannot tell the time: %m");
+	snprintf(date, sizeof(date), "%s.%06ldZ", seconds, now.tv_nsec / 1000);
+	snprintf(id, sizeof(id), "%s_%" PRIu64, channels->session, ++channels->sent);
+	json_open(out, NULL, '{');
+	json_put_string(out, "msg_id", id);
+	json_put_string(out, "session", channels->session);
+	json_put_string(out, "username", "kernel");
+	json_put_string(out, "date", date);
+	json_put_string(out, "msg_type", type);
+	json_put_string(out, "version", MESSAGING_VERSION);
+	json_close(out, '}');
+}
+
+/* Only a mandatory route can fail, and then at the first part, so nothing is left half sent. */
+static bool
+write_parts(void *socket, const struct bytes *parts, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		int flags = ZMQ_DONTWAIT | (i + 1 < count ? ZMQ_SNDMORE : 0);
+
+		if (TEMP_FAILURE_RETRY(zmq_send(socket, parts[i].data, parts[i].len, flags)) >= 0)
+			continue;
+		if (i > 0 || (errno != EHOSTUNREACH && errno != EAGAIN))
+			fatal("cannot send a message: %s", last_error());
+		return false;
+	}
+	return true;
+}
+
+static bool
+send_message(struct channels *channels, enum channel channel, const struct request *parent,
+             const char *type)
+{
+	struct buf header = {0}, parent_header = {0};
+	char signature[SIGNATURE_CHARS + 1];
+	struct bytes parts[MAX_PARTS];
+	size_t count = 0;
+
+	write_header(channels, type, &header);
+	if (parent)
+		json_put_value(&parent_header, NULL, parent->message.header);
+	else
+		buf_add_string(&parent_header, "{}");
+	json_close(&channels->content, '}');
+
+	struct bytes sections[SECTIONS] = {
+	    bytes_of(&header), bytes_of(&parent_header), {"{}", 2}, bytes_of(&channels->content)};
+	message_sign(bytes_of(&channels->endpoints.key), sections, signature);
+
+	if (!parent || channel == CHANNEL_IOPUB)
+		parts[count++] = (struct bytes){type, strlen(type)}; /* the topic */
+	else
+		for (; count < parent->message.route_count; count++)
+			parts[count] = bytes_of(&parent->message.routes[count]);
+	parts[count++] = (struct bytes){MESSAGE_DELIMITER, strlen(MESSAGE_DELIMITER)};
+	parts[count++] = (struct bytes){signature, strlen(signature)};
+	memcpy(parts + count, sections, sizeof(sections));
+
+	bool sent = write_parts(channels->sockets[channel], parts, count + SECTIONS);
+	buf_free(&header);
+	buf_free(&parent_header);
+	return sent;
+}
+
+void
+channels_publish(struct channels *channels, const struct request *parent, const char *type)
+{
+	send_message(channels, CHANNEL_IOPUB, parent, type);
+}
+
+void
+channels_reply(struct channels *channels, const struct request *request)
+{
+	const char *asked = request->message.type;
+	char *type = xasprintf("%.*s_reply", (int)(strlen(asked) - strlen("_request")), asked);
+
+	send_message(channels, request->channel, request, type);
+	free(type);
+}
+
+bool
+channels_ask(struct channels *channels, const struct request *request)
+{
+	return send_message(channels, CHANNEL_STDIN, request, "input_request");
+}

@@ -1,0 +1,48 @@
+/*
+ * A kernel's five ZeroMQ sockets. What comes out of them is authentic and no replay; all else is
+ * logged and dropped. No send waits for a front end, and a thread answers the heartbeat.
+ */
+#pragma once
+
+#include <zmq.h>
+
+#include "client/jupyter/endpoints.h"
+#include "client/jupyter/message.h"
+
+#define MESSAGING_VERSION "5.3"
+
+struct channels;
+
+struct request {
+	struct message message;
+	enum channel channel;
+	struct buf fault; /* why it has no content */
+
+	/* For whoever queues it. */
+	struct request *next;
+	bool follows_failure;
+};
+
+/* Reports a failure, and gives NULL. */
+struct channels *channels_open(const char *connection_file);
+void channels_close(struct channels *channels);
+
+/* An item for zmq_poll(), which is ready when channels_receive() has something to read. */
+zmq_pollitem_t channels_item(const struct channels *channels, enum channel channel);
+
+/* Waits that long at most for IOPub to have had a subscriber. */
+void channels_await_subscriber(const struct channels *channels, long timeout_ms);
+
+/* NULL if there is none, or it was dropped, as all that comes on IOPub is. */
+struct request *channels_receive(struct channels *channels, enum channel channel);
+void request_free(struct request *request);
+
+/* Begins a message, and returns the buffer that the members of its content go in. */
+struct buf *channels_begin(struct channels *channels);
+
+/* Each of these sends that message. `parent` may be NULL. */
+void channels_publish(struct channels *channels, const struct request *parent, const char *type);
+void channels_reply(struct channels *channels, const struct request *request);
+
+/* An `input_request` to the request's sender. False if its stdin socket is not connected yet. */
+bool channels_ask(struct channels *channels, const struct request *request);

@@ -1,0 +1,16 @@
+/* The members of Jupyter's contents that are made from the supervisor's responses. */
+#pragma once
+
+#include "protocol/json.h"
+
+/* `ename`, `evalue` and `traceback`, from a response's `error`. */
+void put_error(struct buf *out, const struct json *error);
+
+/* `status`: "ok" if the error is NULL, or else "error" and the above. Returns whether it is ok. */
+bool put_status(struct buf *out, const struct json *error);
+
+/* `data` and `metadata`, from a cell's result. */
+void put_result(struct buf *out, const struct json *response);
+
+/* An object, or an empty one for anything else. */
+void put_object(struct buf *out, const char *key, const struct json *value);

@@ -1,0 +1,213 @@
+#include "client/jupyter/follow.h"
+
+#include <string.h>
+
+#include "client/cell.h"
+#include "client/consent.h"
+#include "client/jupyter/contents.h"
+#include "common/clock.h"
+#include "protocol/json_write.h"
+
+/*
+ * Text is gathered for this long: a notebook server discards the output of a kernel that sends a
+ * thousand messages a second. A question that could not be delivered is offered again as often.
+ */
+#define PAUSE_SECONDS 0.05
+
+/* What a console answers for Ctrl-D. */
+#define END_OF_INPUT "\x04"
+
+struct following {
+	struct kernel *kernel;
+	const struct request *request;
+
+	struct buf held[ERR + 1];
+	enum outlet held_first; /* 0 if no text is held */
+	double pause_ends;
+
+	struct json *question; /* the input_request that is not yet answered */
+	bool has_asked;
+};
+
+static void
+publish_text(struct kernel *kernel, const struct request *request, enum outlet outlet,
+             struct buf *text)
+{
+	if (text->len == 0)
+		return;
+	struct buf *out = channels_begin(kernel->channels);
+
+	json_put_string(out, "name", outlet == OUT ? "stdout" : "stderr");
+	json_put_text(out, "text", text->data, text->len);
+	channels_publish(kernel->channels, request, "stream");
+	buf_clear(text);
+}
+
+void
+show_notices(struct kernel *kernel, const struct request *request)
+{
+	publish_text(kernel, request, ERR, &kernel->notices);
+}
+
+static void
+hold_text(void *context, enum outlet outlet, const char *text, size_t len)
+{
+	struct following *following = context;
+
+	if (!following->held_first) {
+		following->held_first = outlet;
+		following->pause_ends = clock_now() + PAUSE_SECONDS;
+	}
+	buf_add(&following->held[outlet], text, len);
+}
+
+static void
+release_text(struct following *following)
+{
+	enum outlet first = following->held_first, second = first == OUT ? ERR : OUT;
+
+	if (!first)
+		return;
+	publish_text(following->kernel, following->request, first, &following->held[first]);
+	publish_text(following->kernel, following->request, second, &following->held[second]);
+	following->held_first = 0;
+}
+
+static void
+publish_display(struct following *following, const struct json *frame)
+{
+	struct channels *channels = following->kernel->channels;
+	const struct json *id = json_get(frame, "display_id");
+	bool is_update = json_string(id) && json_bool(json_get(frame, "update"), false);
+	struct buf *out = channels_begin(channels);
+
+	put_object(out, "data", json_get(frame, "data"));
+	put_object(out, "metadata", json_get(frame, "metadata"));
+	json_open(out, "transient", '{');
+	if (json_string(id))
+		json_put_value(out, "display_id", id);
+	json_close(out, '}');
+	channels_publish(channels, following->request,
+	                 is_update ? "update_display_data" : "display_data");
+}
+
+static void
+publish_clearing(struct following *following, const struct json *frame)
+{
+	struct channels *channels = following->kernel->channels;
+
+	json_put_bool(channels_begin(channels), "wait", json_bool(json_get(frame, "wait"), false));
+	channels_publish(channels, following->request, "clear_output");
+}
+
+static void
+offer_question(struct following *following)
+{
+	struct channels *channels = following->kernel->channels;
+	const struct json *question = following->question;
+
+	if (!question || following->has_asked)
+		return;
+	struct buf *out = channels_begin(channels);
+	json_put_string(out, "prompt", text_of(question, "prompt"));
+	json_put_bool(out, "password", json_bool(json_get(question, "password"), false));
+	following->has_asked = channels_ask(channels, following->request);
+	following->pause_ends = clock_now() + PAUSE_SECONDS;
+}
+
+static void
+take_answer(struct following *following)
+{
+	struct connection *connection = &following->kernel->session.connection;
+	struct request *reply = channels_receive(following->kernel->channels, CHANNEL_STDIN);
+
+	if (reply && following->question && following->has_asked &&
+	    strcmp(reply->message.type, "input_reply") == 0) {
+		const struct json *value = json_get(reply->message.content, "value");
+		struct buf *out = connection_begin(connection, REQUEST_INPUT_RESPONSE);
+
+		json_put_value(out, "call", json_get(following->question, "call"));
+		if (json_string(value) && !json_equals(value, END_OF_INPUT))
+			json_put_value(out, "text", value);
+		connection_send(connection);
+		json_free(following->question);
+		following->question = NULL;
+	}
+	request_free(reply);
+}
+
+/* Takes the frame over. */
+static void
+pass_frame(struct following *following, struct json *frame)
+{
+	const struct json *type = json_get(frame, "type"), *error = json_get(frame, "error");
+
+	if (json_is_given(error) || !json_equals(type, "stream"))
+		release_text(following);
+	if (json_equals(type, "input_request")) {
+		json_free(following->question);
+		following->question = frame;
+		following->has_asked = false;
+		offer_question(following);
+		return;
+	}
+	if (json_equals(type, "pending_approval")) {
+		consent_announce(&following->kernel->session.connection, frame);
+		show_notices(following->kernel, following->request);
+	}
+	if (json_is_given(error))
+		notify("some output is lost: %s", text_of(error, "message"));
+	else if (json_equals(type, "stream"))
+		cell_pass_stream(&(struct cell_sink){hold_text, .context = following}, frame);
+	else if (json_equals(type, "display"))
+		publish_display(following, frame);
+	else if (json_equals(type, "clear_output"))
+		publish_clearing(following, frame);
+	json_free(frame);
+}
+
+static struct json *
+follow(struct following *following, int64_t id)
+{
+	struct json *frame;
+
+	for (;;) {
+		bool owes = following->held_first || (following->question && !following->has_asked);
+		enum event event = kernel_wait(following->kernel, CHANNEL_STDIN,
+		                               owes ? following->pause_ends : NO_DEADLINE, &frame);
+
+		switch (event) {
+		case EVENT_FRAME:
+			if (kernel_is_answered(following->kernel, id, frame))
+				return frame;
+			if (json_integer(json_get(frame, "id"), -1) == id)
+				pass_frame(following, frame);
+			else
+				json_free(frame);
+			break;
+		case EVENT_MESSAGE:
+			take_answer(following);
+			break;
+		case EVENT_DEADLINE:
+			release_text(following);
+			offer_question(following);
+			break;
+		case EVENT_LOST:
+		case EVENT_LEAVING:
+			return kernel_give_up(event);
+		}
+	}
+}
+
+struct json *
+follow_cell(struct kernel *kernel, const struct request *request)
+{
+	struct following following = {.kernel = kernel, .request = request};
+	struct json *response = follow(&following, connection_send(&kernel->session.connection));
+
+	release_text(&following);
+	buf_free(&following.held[OUT]);
+	buf_free(&following.held[ERR]);
+	json_free(following.question);
+	return response;
+}

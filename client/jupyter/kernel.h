@@ -1,0 +1,70 @@
+/*
+ * A running Jupyter kernel: its session, and the one place where it waits. Requests on the shell
+ * channel are served one at a time; the control channel and signals are served during any wait.
+ */
+#pragma once
+
+#include "client/jupyter/channels.h"
+#include "client/jupyter/languages.h"
+#include "client/session.h"
+
+#define NO_DEADLINE 0.0
+
+struct kernel {
+	const struct options *options;
+	struct channels *channels;
+	void (*serve_control)(struct kernel *, struct request *); /* takes the request over */
+	int launcher; /* a descriptor of the process that we must not outlive, or -1 */
+
+	struct session session;
+	bool has_session;
+	const struct language *language;
+	char version[32]; /* the language's */
+
+	struct buf notices; /* what notify() has said, for the next cell to show */
+	int64_t execution_count;
+
+	/* Read from the shell channel ahead of their turn. */
+	struct request *first_queued, *last_queued;
+	size_t queued;
+
+	bool is_leaving;
+	struct request *farewell; /* the shutdown_request, if that is why */
+};
+
+enum event {
+	EVENT_FRAME,
+	EVENT_MESSAGE,
+	EVENT_DEADLINE,
+	EVENT_LOST, /* the session is */
+	EVENT_LEAVING,
+};
+
+/* Waits for a frame, a message on that channel, or a time of clock_now(). */
+enum event kernel_wait(struct kernel *kernel, enum channel channel, double deadline,
+                       struct json **frame);
+
+/*
+ * The next three give a response, for json_free(). Where the supervisor gave none, it is one of
+ * our own that says why.
+ */
+
+/* Opens a session, unless there is one. NULL if that went well. */
+struct json *kernel_open_session(struct kernel *kernel);
+
+/* Sends what session_begin() began, and waits for its response alone. */
+struct json *kernel_ask(struct kernel *kernel);
+
+/* For a request whose wait ended in EVENT_LOST or EVENT_LEAVING. */
+struct json *kernel_give_up(enum event event);
+
+/* A failure in the form of a response. */
+struct json *kernel_refusal(enum error_code code, const char *message);
+
+/* Whether this is the response with that id. One that says the session has gone is noted. */
+bool kernel_is_answered(struct kernel *kernel, int64_t id, const struct json *frame);
+
+void kernel_interrupt(struct kernel *kernel);
+
+/* Ends the session, and waits until it has gone. */
+void kernel_close_session(struct kernel *kernel);

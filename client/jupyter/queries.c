@@ -1,0 +1,136 @@
+#include "client/jupyter/queries.h"
+
+#include <string.h>
+
+#include "client/jupyter/contents.h"
+#include "client/response.h"
+#include "common/utf8.h"
+#include "protocol/json_write.h"
+
+static struct buf *
+begin_success(struct kernel *kernel)
+{
+	struct buf *out = channels_begin(kernel->channels);
+
+	put_status(out, NULL);
+	return out;
+}
+
+static void
+put_language(struct buf *out, const struct kernel *kernel)
+{
+	const struct language *language = kernel->language;
+
+	json_open(out, "language_info", '{');
+	json_put_string(out, "name", language->jupyter_name);
+	json_put_string(out, "version", kernel->version);
+	json_put_string(out, "mimetype", language->mimetype);
+	json_put_string(out, "file_extension", language->extension);
+	json_put_string(out, "pygments_lexer", language->lexer);
+	json_put_string(out, "codemirror_mode", language->editor_mode);
+	json_put_string(out, "nbconvert_exporter", language->exporter);
+	json_close(out, '}');
+}
+
+void
+serve_kernel_info(struct kernel *kernel, struct request *request)
+{
+	struct buf *out = begin_success(kernel), banner = {0};
+
+	buf_printf(&banner, "%s %s on Cellar " CELLAR_VERSION, kernel->language->title,
+	           kernel->version);
+	if (kernel->has_session)
+		buf_printf(&banner, ", in %s; isolation: %s",
+		           text_of(kernel->session.opened, "workspace"),
+		           text_of(kernel->session.opened, "isolation"));
+	buf_add_char(&banner, '\n');
+	json_put_string(out, "protocol_version", MESSAGING_VERSION);
+	json_put_string(out, "implementation", "cellar");
+	json_put_string(out, "implementation_version", CELLAR_VERSION);
+	put_language(out, kernel);
+	json_put_text(out, "banner", banner.data, banner.len);
+	json_put_raw(out, "help_links", "[]", 2);
+	channels_reply(kernel->channels, request);
+	buf_free(&banner);
+}
+
+static struct json *
+ask_about_code(struct kernel *kernel, const struct request *request, enum request_type type)
+{
+	const struct json *code = json_get(request->message.content, "code");
+	int64_t cursor = json_integer(json_get(request->message.content, "cursor_pos"), -1);
+	struct json *refusal = kernel_open_session(kernel);
+
+	if (refusal)
+		return refusal;
+	struct buf *out = session_begin(&kernel->session, type);
+	json_put_value(out, "code", code);
+	/* A front end that counts UTF-16 units can point past the end, which is the default. */
+	if (type != REQUEST_IS_COMPLETE && cursor >= 0 && json_is_text(code) &&
+	    (size_t)cursor < utf8_count(json_string(code), json_length(code)))
+		json_put_integer(out, "cursor", cursor);
+	return kernel_ask(kernel);
+}
+
+void
+serve_complete(struct kernel *kernel, struct request *request)
+{
+	struct json *response = ask_about_code(kernel, request, REQUEST_COMPLETE);
+	struct buf *out = channels_begin(kernel->channels);
+
+	if (put_status(out, response_error(response))) {
+		json_put_value(out, "matches", json_get(response, "matches"));
+		json_put_value(out, "cursor_start", json_get(response, "start"));
+		json_put_value(out, "cursor_end", json_get(response, "end"));
+		put_object(out, "metadata", NULL);
+	}
+	channels_reply(kernel->channels, request);
+	json_free(response);
+}
+
+void
+serve_inspect(struct kernel *kernel, struct request *request)
+{
+	struct json *response = ask_about_code(kernel, request, REQUEST_DESCRIBE);
+	const struct json *text = json_get(response, "text");
+	struct buf *out = channels_begin(kernel->channels);
+
+	if (put_status(out, response_error(response))) {
+		json_put_bool(out, "found", json_length(text) > 0);
+		json_open(out, "data", '{');
+		if (json_length(text) > 0)
+			json_put_value(out, "text/plain", text);
+		json_close(out, '}');
+		put_object(out, "metadata", NULL);
+	}
+	channels_reply(kernel->channels, request);
+	json_free(response);
+}
+
+void
+serve_is_complete(struct kernel *kernel, struct request *request)
+{
+	struct json *response = ask_about_code(kernel, request, REQUEST_IS_COMPLETE);
+	const char *status = json_string(json_get(response, "status")) ?: "unknown";
+	struct buf *out = channels_begin(kernel->channels);
+
+	json_put_string(out, "status", status);
+	if (strcmp(status, "incomplete") == 0)
+		json_put_string(out, "indent", text_of(response, "indent"));
+	channels_reply(kernel->channels, request);
+	json_free(response);
+}
+
+void
+serve_history(struct kernel *kernel, struct request *request)
+{
+	json_put_raw(begin_success(kernel), "history", "[]", 2);
+	channels_reply(kernel->channels, request);
+}
+
+void
+serve_comm_info(struct kernel *kernel, struct request *request)
+{
+	put_object(begin_success(kernel), "comms", NULL);
+	channels_reply(kernel->channels, request);
+}

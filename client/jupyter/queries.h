@@ -1,0 +1,13 @@
+/* The requests that ask, and change nothing. Each sends its reply. */
+#pragma once
+
+#include "client/jupyter/kernel.h"
+
+void serve_kernel_info(struct kernel *kernel, struct request *request);
+void serve_complete(struct kernel *kernel, struct request *request);
+void serve_inspect(struct kernel *kernel, struct request *request);
+void serve_is_complete(struct kernel *kernel, struct request *request);
+
+/* We keep neither, so these two lists are empty. */
+void serve_history(struct kernel *kernel, struct request *request);
+void serve_comm_info(struct kernel *kernel, struct request *request);

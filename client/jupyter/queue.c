@@ -1,0 +1,78 @@
+#include "client/jupyter/queue.h"
+
+#include "common/clock.h"
+
+/*
+ * A cell can fail sooner than a front end that is running them all sends the next. So we listen
+ * until it has been quiet for a moment, though never for long.
+ */
+#define QUIET_SECONDS 0.05
+#define LISTENING_SECONDS 2.0
+
+#define MAX_QUEUED 100000
+
+static struct request *
+take_queued(struct kernel *kernel)
+{
+	struct request *request = kernel->first_queued;
+
+	if (request) {
+		kernel->first_queued = request->next;
+		kernel->queued--;
+	}
+	return request;
+}
+
+static struct request *
+receive(struct kernel *kernel, double deadline)
+{
+	for (;;) {
+		struct json *frame;
+		struct request *request;
+		enum event event = kernel_wait(kernel, CHANNEL_SHELL, deadline, &frame);
+
+		json_free(frame);
+		if (event == EVENT_LEAVING || event == EVENT_DEADLINE)
+			return NULL;
+		if (event == EVENT_MESSAGE &&
+		    (request = channels_receive(kernel->channels, CHANNEL_SHELL)))
+			return request;
+	}
+}
+
+struct request *
+queue_next(struct kernel *kernel)
+{
+	if (kernel->is_leaving)
+		return NULL;
+	return take_queued(kernel) ?: receive(kernel, NO_DEADLINE);
+}
+
+void
+queue_mark_followers(struct kernel *kernel)
+{
+	double end = clock_now() + LISTENING_SECONDS;
+
+	while (kernel->queued < MAX_QUEUED) {
+		double quiet = clock_now() + QUIET_SECONDS;
+		struct request *request = receive(kernel, MIN(quiet, end));
+
+		/* If we were held up, some may have come that we had no time to read. */
+		if (!request)
+			request = channels_receive(kernel->channels, CHANNEL_SHELL);
+		if (!request)
+			break;
+		request->follows_failure = true;
+		*(kernel->first_queued ? &kernel->last_queued->next : &kernel->first_queued) =
+		    request;
+		kernel->last_queued = request;
+		kernel->queued++;
+	}
+}
+
+void
+queue_free(struct kernel *kernel)
+{
+	while (kernel->first_queued)
+		request_free(take_queued(kernel));
+}

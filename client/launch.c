@@ -1,0 +1,176 @@
+#include "client/launch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdnoreturn.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "client/console.h"
+#include "client/interpreter.h"
+#include "common/alloc.h"
+#include "common/fd.h"
+#include "common/file.h"
+#include "common/log.h"
+#include "common/path.h"
+#include "common/spawn.h"
+
+#define LOG_EXCERPT_BYTES ((off_t)4096)
+
+/* The per-user supervisor's log starts afresh once it is larger; one old log is kept. */
+#define MAX_LOG_BYTES ((off_t)(8 * MIB))
+
+static void
+add_flag(struct strlist *argv, const char *flag, const char *value)
+{
+	if (!value)
+		return;
+	strlist_add(argv, flag);
+	strlist_add(argv, value);
+}
+
+static void
+read_log(int log, off_t start, struct buf *out)
+{
+	off_t end = lseek(log, 0, SEEK_END);
+	char text[LOG_EXCERPT_BYTES];
+	ssize_t got = pread(log, text, sizeof(text), MAX(start, end - LOG_EXCERPT_BYTES));
+
+	if (got > 0)
+		buf_add(out, text, got);
+}
+
+bool
+launch_report_log(const char *failure, int log, off_t start)
+{
+	struct buf message = {0};
+
+	buf_printf(&message, "%s\n", failure);
+	read_log(log, start, &message);
+	complain_at_length(buf_string(&message));
+	buf_free(&message);
+	return false;
+}
+
+bool
+launch_private(const struct options *options, const char *python,
+               struct private_supervisor *started)
+{
+	int ends[2] = {-1, -1}, log = memfd_create("supervisor.log", MFD_CLOEXEC);
+	struct strlist argv = {0};
+	pid_t pid = -1;
+
+	strlist_adopt(&argv, path_in_prefix("bin/supervisor"));
+	strlist_add(&argv, "--stdio");
+	add_flag(&argv, "--python", python);
+	add_flag(&argv, "--sandbox", options->flags[FLAG_SANDBOX]);
+	/*
+	 * Only one supervisor at a time can have a home. A guest reads its configuration and its
+	 * library, and hides it from cells.
+	 */
+	add_flag(&argv, "--home", options->flags[FLAG_HOME]);
+	if (options->flags[FLAG_HOME])
+		strlist_add(&argv, "--guest");
+
+	if (log >= 0 && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0)
+		pid = spawn(&(struct spawn){.argv = argv.items,
+		                            .fds = (int[]){ends[1], ends[1], log},
+		                            .fd_count = 3,
+		                            .orphan_signal = SIGTERM});
+	if (pid < 0) {
+		complain("cannot start %s: %m", argv.items[0]);
+		fd_close(&ends[0]);
+		fd_close(&log);
+	}
+	*started = (struct private_supervisor){pid, ends[0], log};
+	fd_close(&ends[1]);
+	strlist_free(&argv);
+	return pid > 0;
+}
+
+/* In a child, whose exit detaches the supervisor. That serves every folder and environment. */
+static noreturn void
+start_detached(const struct options *options, const struct places *places, int log, int ready)
+{
+	struct strlist argv = {0};
+
+	strlist_adopt(&argv, path_in_prefix("bin/supervisor"));
+	strlist_add(&argv, "--listen");
+	add_flag(&argv, "--home", options->flags[FLAG_HOME] ? places->state : NULL);
+	add_flag(&argv, "--sandbox", options->flags[FLAG_SANDBOX]);
+	add_flag(&argv, "--exit-idle", PER_USER_IDLE_SECONDS);
+	add_flag(&argv, "--ready-fd", "3");
+
+	struct spawn how = {.argv = argv.items, .fds = (int[]){-1, -1, log, ready}, .fd_count = 4};
+	if (!interpreter_deactivate() || chdir("/") < 0 || spawn(&how) < 0)
+		fatal("cannot start %s: %m", argv.items[0]);
+	_exit(0);
+}
+
+static int
+open_log(const struct places *places)
+{
+	char *old_log = xasprintf("%s.old", places->log);
+	struct stat status;
+
+	if (stat(places->log, &status) == 0 && status.st_size > MAX_LOG_BYTES &&
+	    rename(places->log, old_log) < 0)
+		notify("cannot set %s aside: %m", places->log);
+	free(old_log);
+	if (!file_make_folders(places->state, 0700))
+		return -1;
+	return open(places->log, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+}
+
+static bool
+log_mentions(int log, off_t start, const char *words)
+{
+	struct buf text = {0};
+
+	read_log(log, start, &text);
+	bool found = strstr(buf_string(&text), words);
+	buf_free(&text);
+	return found;
+}
+
+static bool
+await_start(pid_t starter, int ready, int log, off_t log_start)
+{
+	int status;
+	char newline;
+
+	if (TEMP_FAILURE_RETRY(waitpid(starter, &status, 0)) < 0)
+		return complain("cannot wait for a process: %m");
+	if (status != 0)
+		return false; /* It has said why. */
+
+	return TEMP_FAILURE_RETRY(read(ready, &newline, 1)) == 1 ||
+	       log_mentions(log, log_start, "already running") ||
+	       launch_report_log("the supervisor did not start", log, log_start);
+}
+
+bool
+launch_per_user(const struct options *options, const struct places *places)
+{
+	int log = open_log(places), ready[2] = {-1, -1};
+
+	if (log < 0)
+		return complain("cannot open %s: %m", places->log);
+	off_t log_start = lseek(log, 0, SEEK_END);
+	pid_t starter = log_start >= 0 && pipe2(ready, O_CLOEXEC) == 0 ? fork() : -1;
+
+	if (starter == 0)
+		start_detached(options, places, log, ready[1]);
+	fd_close(&ready[1]);
+	bool ok = starter > 0 ? await_start(starter, ready[0], log, log_start)
+	                      : complain("cannot start a supervisor: %m");
+	fd_close(&ready[0]);
+	fd_close(&log);
+	return ok;
+}

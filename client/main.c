@@ -1,0 +1,275 @@
+/* The cellar command: finds the command that was asked for, checks its usage, and runs it. */
+#include <signal.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "client/commands.h"
+#include "client/console.h"
+#include "client/signals.h"
+#include "common/fd.h"
+#include "common/log.h"
+#include "common/spelling.h"
+
+#define ANY_NUMBER SIZE_MAX
+
+#define COMMON_FLAGS                                                                               \
+	(FLAG_BIT(FLAG_SOCKET) | FLAG_BIT(FLAG_HOME) | FLAG_BIT(FLAG_HELP) | FLAG_BIT(FLAG_VERSION))
+#define SESSION_FLAGS                                                                              \
+	(FLAG_BIT(FLAG_SESSION) | FLAG_BIT(FLAG_KERNEL) | FLAG_BIT(FLAG_PYTHON) |                  \
+	 FLAG_BIT(FLAG_WORKSPACE) | FLAG_BIT(FLAG_NETWORK) | FLAG_BIT(FLAG_SANDBOX) |              \
+	 FLAG_BIT(FLAG_DOCUMENTS) | FLAG_BIT(FLAG_TIMEOUT) | FLAG_BIT(FLAG_DURABLE))
+#define UNNAMED_FLAGS (SESSION_FLAGS & ~(FLAG_BIT(FLAG_SESSION) | FLAG_BIT(FLAG_DURABLE)))
+#define FORMAT_FLAGS (FLAG_BIT(FLAG_JSON) | FLAG_BIT(FLAG_TEXT))
+#define ON_SESSION(more, count, checker)                                                           \
+	.takes_name = true, .operands = "NAME" more, 1 + (count), checker
+#define ON_SESSIONS .takes_name = true, .operands = "NAME...", ANY_NUMBER, check_session_names
+
+/* clang-format off */
+static const struct command {
+	const char *name;
+	const char *summary;
+	int (*run)(const struct options *, char *const *operands);
+	bool takes_name; /* its first operand is a session, which -s may give instead */
+	unsigned flags;
+	const char *operands; /* each is needed, unless it is in brackets */
+	size_t most_operands;
+	bool (*check)(const struct options *, char *const *operands, struct buf *why);
+} commands[] = {
+	{"repl", "start an interactive session (the default)", command_repl,
+	 .flags = SESSION_FLAGS},
+	{"exec", "run one cell; - reads it from standard input", command_exec,
+	 .flags = SESSION_FLAGS | FORMAT_FLAGS | FLAG_BIT(FLAG_PROTECT) | FLAG_BIT(FLAG_BACKGROUND),
+	 "CODE|-", 1, check_exec},
+	{"run", "run a notebook or a script, cell by cell", command_run,
+	 .flags = SESSION_FLAGS | FLAG_BIT(FLAG_OUTPUT) | FLAG_BIT(FLAG_ALLOW_ERRORS) |
+	          FLAG_BIT(FLAG_PARAMETER), "FILE", 1, check_run},
+	{"mcp", "serve a model's host, by the Model Context Protocol", command_mcp,
+	 .flags = UNNAMED_FLAGS | FLAG_BIT(FLAG_MAX_OUTPUT)},
+	{"jupyter", "register the Jupyter kernels, or be one", command_jupyter,
+	 .flags = UNNAMED_FLAGS, "install|kernel", ANY_NUMBER,
+	 check_jupyter},
+	{"ls", "list the sessions", command_ls,
+	 .flags = FLAG_BIT(FLAG_JSON)},
+	{"interrupt", "interrupt a session's running cell", command_interrupt,
+	 ON_SESSIONS},
+	{"restart", "give a session a fresh kernel", command_restart,
+	 ON_SESSIONS},
+	{"close", "end a session", command_close,
+	 .flags = FLAG_BIT(FLAG_KEEP), ON_SESSIONS},
+	{"runs", "list a session's runs", command_runs,
+	 .flags = FLAG_BIT(FLAG_JSON), ON_SESSION("", 0, NULL)},
+	{"attach", "replay a run and follow it (the newest)", command_attach,
+	 .flags = FORMAT_FLAGS, ON_SESSION(" [RUN]", 1, check_attach)},
+	{"cancel", "end a run and all that it started", command_cancel,
+	 ON_SESSION(" RUN", 1, NULL)},
+	{"snapshot", "keep a copy of a session's memory", command_snapshot,
+	 .flags = FLAG_BIT(FLAG_FILES), ON_SESSION("", 0, NULL)},
+	{"checkpoint", "store a session's files and history", command_checkpoint,
+	 ON_SESSION("", 0, NULL)},
+	{"checkpoints", "list a session's checkpoints", command_checkpoints,
+	 .flags = FLAG_BIT(FLAG_JSON), ON_SESSION("", 0, NULL)},
+	{"restore", "go back to a snapshot or a checkpoint", command_restore,
+	 .flags = FLAG_BIT(FLAG_OVERWRITE), ON_SESSION(" ID", 1, NULL)},
+	{"drop", "free a snapshot, or the newest checkpoint", command_drop,
+	 ON_SESSION(" ID", 1, NULL)},
+	{"undo", "go back to before the last protected cell", command_undo,
+	 ON_SESSION("", 0, NULL)},
+	{"fork", "copy a session into a new one", command_fork,
+	 .flags = FLAG_BIT(FLAG_FROM), ON_SESSION(" [NEW]", 1, check_session_names)},
+	{"export", "write a session's history as a notebook", command_export,
+	 .flags = FLAG_BIT(FLAG_OUTPUT), ON_SESSION("", 0, NULL)},
+	{"socket", "start the supervisor if need be, and print its socket", command_socket,
+	 .flags = FLAG_BIT(FLAG_SANDBOX)},
+	{"docs", "add documents to the library, list or remove them", command_docs,
+	 .flags = FLAG_BIT(FLAG_URI) | FLAG_BIT(FLAG_TITLE) | FLAG_BIT(FLAG_JSON),
+	 "add|ls|rm [...]", ANY_NUMBER, check_docs},
+	{"put", "copy a file into a session's workspace", command_put,
+	 ON_SESSION(" FILE [PATH]", 2, check_put)},
+	{"get", "copy a file out of it", command_get,
+	 ON_SESSION(" PATH [FILE]", 2, NULL)},
+	{"approvals", "list the calls that wait for approval", command_approvals,
+	 .flags = FLAG_BIT(FLAG_JSON)},
+	{"approve", "let a call go ahead", command_approve,
+	 .operands = "NUMBER...", ANY_NUMBER, check_approval_numbers},
+	{"deny", "refuse it", command_deny,
+	 .operands = "NUMBER...", ANY_NUMBER, check_approval_numbers},
+	{"status", "describe the running supervisor", command_status,
+	 .flags = FLAG_BIT(FLAG_JSON)},
+	{"reload", "make it read its configuration again", .run = command_reload},
+	{"shutdown", "stop it, and end its sessions", .run = command_shutdown},
+	{"audit", "check the log of tool calls, or print it", command_audit,
+	 .operands = "verify|show", 1, check_audit},
+	{"doctor", "check this machine, and say what to fix", command_doctor,
+	 .flags = FLAG_BIT(FLAG_PYTHON) | FLAG_BIT(FLAG_SANDBOX)},
+};
+/* clang-format on */
+
+static const struct command *
+find_command(const char *name, struct buf *why)
+{
+	struct spelling spelling = {.word = name};
+
+	for (size_t i = 0; i < COUNT_OF(commands); i++) {
+		if (strcmp(commands[i].name, name) == 0)
+			return &commands[i];
+		spelling_offer(&spelling, commands[i].name);
+	}
+	if (why->len == 0) {
+		buf_printf(why, "unknown command \"%s\"", name);
+		if (strpbrk(name, "./"))
+			buf_add_string(why, " (to run a file: cellar run FILE)");
+		else
+			spelling_suggest(&spelling, why);
+	}
+	return NULL;
+}
+
+static unsigned
+flags_of(const struct command *command)
+{
+	return COMMON_FLAGS | command->flags | (command->takes_name ? FLAG_BIT(FLAG_SESSION) : 0);
+}
+
+static size_t
+least_operands(const struct command *command)
+{
+	size_t count = 0;
+
+	for (const char *word = command->operands; word; word = strchr(word + 1, ' '))
+		count += word[1] != '[';
+	return count;
+}
+
+static bool
+check_usage(const struct command *command, const struct options *options, char *const *operands,
+            struct buf *why)
+{
+	size_t count = 0;
+
+	while (operands[count])
+		count++;
+	if (!options_check(options, flags_of(command), command->name, why))
+		return false;
+	if (options->flags[FLAG_DURABLE] && !options->flags[FLAG_SESSION])
+		return fail(why, "--durable needs -s NAME, to find the session by");
+	if (count < least_operands(command))
+		return fail(why, "%s needs %s", command->name, command->operands);
+	if (count > command->most_operands)
+		return fail(why, "\"%s\" is one word too many", operands[command->most_operands]);
+	if (command->takes_name &&
+	    !check_session_names(options, (char *[]){operands[0], NULL}, why))
+		return false;
+	return !command->check || command->check(options, operands, why);
+}
+
+/* Here and below, a NULL command stands for all of them. */
+static void
+add_synopsis(const struct command *command, struct buf *out)
+{
+	if (!command)
+		buf_add_string(out, "usage: cellar [--socket PATH] [--home DIR] [COMMAND] ...\n");
+	else if (command->operands)
+		buf_printf(out, "usage: cellar %s [FLAGS] %s\n", command->name, command->operands);
+	else
+		buf_printf(out, "usage: cellar %s [FLAGS]\n", command->name);
+}
+
+static int
+show_help(const struct command *command)
+{
+	struct buf help = {0};
+
+	add_synopsis(command, &help);
+	if (command)
+		buf_printf(&help, "\n  %s\n", command->summary);
+	else
+		buf_add_string(&help, "\nCommands:\n");
+	for (const struct command *row = commands; !command && row < commands + COUNT_OF(commands);
+	     row++)
+		buf_printf(&help, "  %-11s %-16s %s\n", row->name,
+		           row->operands ? row->operands : "", row->summary);
+	buf_add_string(&help, "\nFlags:\n");
+	options_describe(command ? flags_of(command) : ~0U, &help);
+	buf_add_string(&help, "\nThe manual is cellar(1).\n");
+	console_write(OUT, help.data, help.len);
+	buf_free(&help);
+	return STATUS_OK;
+}
+
+static int
+show_version(void)
+{
+	static const char version[] = "cellar " CELLAR_VERSION "\n";
+
+	console_write(OUT, version, strlen(version));
+	return STATUS_OK;
+}
+
+static int
+refuse_usage(const struct command *command, struct buf *why)
+{
+	struct buf synopsis = {0};
+
+	add_synopsis(command, &synopsis);
+	console_write(ERR, synopsis.data, synopsis.len);
+	complain("%s; see cellar --help", buf_string(why));
+	buf_free(&synopsis);
+	return STATUS_USAGE;
+}
+
+static int
+start(const struct command *command, const struct options *options, char *const *words,
+      struct buf *why)
+{
+	static char *const none[] = {NULL};
+	struct strlist list = {0};
+
+	if (command->takes_name && options->flags[FLAG_SESSION])
+		strlist_add(&list, options->flags[FLAG_SESSION]);
+	while (*words)
+		strlist_add(&list, *words++);
+
+	char *const *operands = list.count > 0 ? list.items : none;
+	int status = check_usage(command, options, operands, why) ? command->run(options, operands)
+	                                                          : refuse_usage(command, why);
+	strlist_free(&list);
+	return status;
+}
+
+/* `why` holds the fault in the flags, if they had one. */
+static int
+dispatch(const struct options *options, struct buf *why)
+{
+	static char *const no_words[] = {"repl", NULL};
+	bool is_named = options->operands.count > 0;
+	char *const *words = is_named ? options->operands.items : no_words;
+	const struct command *command = find_command(words[0], why);
+
+	if (!command || why->len > 0)
+		return refuse_usage(is_named ? command : NULL, why);
+	if (options->flags[FLAG_HELP])
+		return show_help(is_named ? command : NULL);
+	if (options->flags[FLAG_VERSION])
+		return show_version();
+	return start(command, options, words + 1, why);
+}
+
+int
+main(int argc, char **argv)
+{
+	struct options options;
+	struct buf why = {0};
+
+	/* An ignored SIGCHLD is inherited, and would leave us no child to wait for. */
+	if (!fd_ensure_standard() || signal(SIGPIPE, SIG_IGN) == SIG_ERR ||
+	    signal(SIGCHLD, SIG_DFL) == SIG_ERR)
+		fatal("cannot start: %m");
+	options_parse(argv + (argc > 0), &options, &why);
+	int status = dispatch(&options, &why);
+
+	strlist_free(&options.operands);
+	strlist_free(&options.parameters);
+	buf_free(&why);
+	signals_finish();
+	return console_failed() ? STATUS_FAILED : status;
+}

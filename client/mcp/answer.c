@@ -1,0 +1,209 @@
+/* Turns a response into the result of a tool call. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "client/mcp/call.h"
+#include "client/mcp/images.h"
+#include "client/mcp/reply.h"
+#include "client/render.h"
+#include "client/response.h"
+#include "common/base64.h"
+#include "common/utf8.h"
+
+#define MAX_NOTE_CHARS 2000
+
+static void
+add_lines(struct buf *text, const struct buf *more)
+{
+	if (more->len > 0 && text->len > 0 && text->data[text->len - 1] != '\n')
+		buf_add_char(text, '\n');
+	buf_add(text, more->data, more->len);
+}
+
+/* Frees `text`. */
+static void
+send_result(struct call *call, struct buf *text, bool is_error)
+{
+	struct buf out = {0};
+
+	reply_shorten(&call->notes, MAX_NOTE_CHARS);
+	add_lines(text, &call->notes);
+	if (text->len == 0 && gallery_count_images(&call->gallery) == 0)
+		buf_add_string(text, "[no output]");
+	reply_begin_content(&out, call->id);
+	if (text->len > 0)
+		reply_put_text(&out, text->data, text->len);
+	gallery_put_images(&call->gallery, &out);
+	reply_end_content(&out, is_error);
+	buf_free(text);
+}
+
+static void
+note_guards(struct call *call, const struct json *response)
+{
+	JSON_FOREACH (guard, json_get(response, "guards"))
+		buf_printf(&call->notes, "[%s]\n", text_of(guard, "message"));
+}
+
+static void
+note_outcome(struct call *call, const struct json *response)
+{
+	struct session *session = &call->seat->session;
+	int64_t generation = json_integer(json_get(response, "generation"), 0);
+
+	JSON_FOREACH (count, json_get(response, "omitted"))
+		if (json_integer(count, 0) > 0)
+			buf_printf(&call->notes, "[%s had already lost %" PRId64 " characters]\n",
+			           json_key(count), json_integer(count, 0));
+	note_guards(call, response);
+	if (json_bool(json_get(response, "recovered"), false))
+		buf_add_string(&call->notes, "[the variables are as they were before this cell]\n");
+	if (generation > session->generation)
+		buf_add_string(&call->notes,
+		               "[the interpreter was replaced: its variables are lost]\n");
+	session->generation = MAX(generation, session->generation);
+	if (json_equals(json_get(response, "state"), "running"))
+		buf_add_string(&call->notes, "[still running]\n");
+}
+
+static void
+answer_cell(struct call *call, const struct json *response)
+{
+	struct buf text = {0}, shown = {0};
+
+	render_response(&text, response);
+	gallery_take_result(&call->gallery, json_get(response, "result_data"));
+	gallery_add_text(&call->gallery, &shown);
+	note_outcome(call, response);
+
+	/* Each has half of the cap, and whatever the other leaves. */
+	size_t claimed = MIN(utf8_count(buf_string(&shown), shown.len), call->max_chars / 2);
+	size_t kept = reply_shorten(&text, call->max_chars - claimed);
+
+	reply_shorten(&shown, call->max_chars - kept);
+	add_lines(&text, &shown);
+	send_result(call, &text, response_error(response));
+	buf_free(&shown);
+}
+
+static bool
+ends_inside_character(const struct buf *bytes, size_t valid)
+{
+	size_t size;
+
+	return utf8_next(bytes->data + valid, bytes->len - valid, &size) == UTF8_UNFINISHED;
+}
+
+static void
+answer_text_file(struct call *call, struct buf *bytes, int64_t size)
+{
+	size_t valid = utf8_valid_prefix(buf_string(bytes), bytes->len);
+	bool has_more = (int64_t)bytes->len < size - call->offset;
+
+	if (valid < bytes->len && !(has_more && ends_inside_character(bytes, valid))) {
+		reply_text(call->id, true,
+		           "the file is not UTF-8 at byte %" PRId64 "; read it with execute",
+		           call->offset + (int64_t)valid);
+		return;
+	}
+	buf_truncate(bytes, MIN(valid, utf8_offset(bytes->data, valid, call->max_chars)));
+	if ((int64_t)bytes->len < size - call->offset)
+		buf_printf(&call->notes,
+		           "[the file has %" PRId64 " bytes; go on from offset %" PRId64 "]", size,
+		           call->offset + (int64_t)bytes->len);
+	else if (bytes->len == 0)
+		buf_printf(&call->notes, "[the file has %" PRId64 " bytes]", size);
+	send_result(call, bytes, false);
+}
+
+static void
+answer_file(struct call *call, const struct json *result)
+{
+	int64_t size = json_integer(json_get(result, "size"), 0);
+	const struct json *content = json_get(result, "content");
+	struct buf bytes = {0}, out = {0};
+
+	if (!base64_decode(&bytes, json_string(content), json_length(content))) {
+		reply_text(call->id, true, "the supervisor's answer is not base64");
+	} else if (call->offset > 0 || !image_type(&bytes)) {
+		answer_text_file(call, &bytes, size);
+	} else if ((int64_t)bytes.len < size) {
+		reply_text(call->id, true,
+		           "the image has %" PRId64 " bytes, and only %zu were read; "
+		           "show a smaller one with execute",
+		           size, bytes.len);
+	} else {
+		reply_begin_content(&out, call->id);
+		reply_put_image(&out, image_type(&bytes), text_of(result, "content"));
+		reply_end_content(&out, false);
+	}
+	buf_free(&bytes);
+}
+
+static void
+add_listing(struct buf *text, const struct json *entries)
+{
+	JSON_FOREACH (entry, entries) {
+		const char *name = text_of(entry, "name"), *type = text_of(entry, "type");
+
+		utf8_add_escaped(text, name, strlen(name));
+		if (strcmp(type, "directory") == 0)
+			buf_add_string(text, "/\n");
+		else if (strcmp(type, "file") == 0)
+			buf_printf(text, "\t%" PRId64 "\n",
+			           json_integer(json_get(entry, "size"), 0));
+		else
+			buf_printf(text, "\t(%s)\n", type);
+	}
+	if (text->len == 0)
+		buf_add_string(text, "[the folder is empty]");
+}
+
+static void
+add_success(struct call *call, struct buf *text, const struct json *response)
+{
+	const struct json *result = json_get(response, "result");
+
+	switch (call->tool) {
+	case MCP_EXECUTE:
+		buf_printf(text, "started the run %s", call->run);
+		break;
+	case MCP_CANCEL:
+		buf_add_string(text, "the run has ended; wait gives its output");
+		break;
+	case MCP_RESTART:
+		call->seat->session.generation = json_integer(json_get(response, "generation"), 0);
+		buf_printf(text, "the session %s has a fresh interpreter", call->seat->name);
+		break;
+	case MCP_UNDO:
+		buf_printf(text, "the last cell of the session %s is undone", call->seat->name);
+		break;
+	case MCP_LIST_DIR:
+		add_listing(text, json_get(result, "entries"));
+		reply_shorten(text, call->max_chars);
+		break;
+	default:
+		buf_printf(text, "wrote %" PRId64 " bytes",
+		           json_integer(json_get(result, "bytes"), 0));
+	}
+	note_guards(call, response);
+}
+
+void
+call_answer(struct call *call, const struct json *response)
+{
+	const struct json *error = json_get(response, "error");
+	struct buf text = {0};
+
+	if (json_get(response, "exit_code")) {
+		answer_cell(call, response);
+	} else if (json_is_given(error)) {
+		buf_printf(&text, "%s: %s", text_of(error, "code"), text_of(error, "message"));
+		send_result(call, &text, true);
+	} else if (call->tool == MCP_READ_FILE) {
+		answer_file(call, json_get(response, "result"));
+	} else {
+		add_success(call, &text, response);
+		send_result(call, &text, false);
+	}
+}

@@ -1,0 +1,187 @@
+#include "client/mcp/calls.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "client/console.h"
+#include "client/mcp/reply.h"
+#include "client/render.h"
+#include "common/alloc.h"
+#include "common/clock.h"
+#include "common/utf8.h"
+
+/* A silent cell has progress too, so that a host which restarts its clock on that goes on waiting.
+ */
+#define LEAST_PROGRESS_SECONDS 0.2
+#define MOST_PROGRESS_SECONDS 5.0
+#define MAX_PROGRESS_CHARS 200
+
+static void
+end(struct calls *calls, struct call *call)
+{
+	LIST_REMOVE(call, entry);
+	calls->count--;
+	free(call->id);
+	free(call->run);
+	free(call->progress_token);
+	gallery_free(&call->gallery);
+	buf_free(&call->notes);
+	buf_free(&call->newest_line);
+	free(call);
+}
+
+void
+calls_start(struct calls *calls, struct desk *desk, const struct mcp_message *message)
+{
+	struct buf why = {0};
+
+	if (calls->count == MAX_CALLS) {
+		reply_text(message->id, true, "%d calls are under way, which is the limit",
+		           MAX_CALLS);
+		return;
+	}
+	struct call *call = xcalloc(1, sizeof(*call));
+
+	*call = (struct call){
+	    .id = xstrdup(message->id),
+	    .tool = message->tool,
+	    .max_chars = calls->max_chars,
+	    .gallery.max_chars = calls->max_chars,
+	    .progress_token = xstrdup(message->progress_token),
+	    .progress_sent = clock_now(),
+	    .progress_due = clock_now() + MOST_PROGRESS_SECONDS,
+	};
+	LIST_INSERT_HEAD(&calls->list, call, entry);
+	calls->count++;
+	if (!call_send(call, desk, message->arguments, &why)) {
+		reply_text(call->id, true, "%s", buf_string(&why));
+		end(calls, call);
+	}
+	buf_free(&why);
+}
+
+void
+calls_cancel(struct calls *calls, const char *id)
+{
+	struct call *call;
+
+	LIST_FOREACH (call, &calls->list, entry)
+		if (strcmp(call->id, id) == 0)
+			break;
+	if (!call)
+		return;
+	if (call->run) {
+		json_put_string(session_begin(&call->seat->session, REQUEST_CANCEL), "run",
+		                call->run);
+		connection_send(&call->seat->session.connection);
+	}
+	end(calls, call);
+}
+
+static void
+hasten_progress(struct call *call)
+{
+	call->progress_due = call->progress_sent + LEAST_PROGRESS_SECONDS;
+}
+
+static void
+keep_newest_line(struct call *call, const struct json *text)
+{
+	struct buf lines = {0};
+
+	render_text(&lines, text);
+	while (lines.len > 0 && lines.data[lines.len - 1] == '\n')
+		buf_truncate(&lines, lines.len - 1);
+	if (lines.len > 0) {
+		const char *newline = memrchr(lines.data, '\n', lines.len);
+
+		buf_consume(&lines, newline ? (size_t)(newline + 1 - lines.data) : 0);
+		buf_clear(&call->newest_line);
+		buf_add(&call->newest_line, lines.data,
+		        utf8_offset(lines.data, lines.len, MAX_PROGRESS_CHARS));
+		hasten_progress(call);
+	}
+	buf_free(&lines);
+}
+
+/* Approving is the operator's, and the operator has no way into a private supervisor. */
+static void
+await_approval(struct call *call, const struct json *frame)
+{
+	struct connection *connection = &call->seat->session.connection;
+	int64_t approval = json_integer(json_get(frame, "approval"), 0);
+
+	if (connection->child) {
+		buf_printf(&call->notes,
+		           "[%s needs the user's approval, which takes a running "
+		           "supervisor: see `cellar socket`]\n",
+		           text_of(frame, "tool"));
+		json_put_integer(connection_begin(connection, REQUEST_DENY), "approval", approval);
+		connection_send(connection);
+		return;
+	}
+	buf_clear(&call->newest_line);
+	buf_printf(&call->newest_line, "waiting for `cellar approve %" PRId64 "`: %s %.200s",
+	           approval, text_of(frame, "tool"), text_of(frame, "target"));
+	notify("%s", buf_string(&call->newest_line));
+	hasten_progress(call);
+}
+
+void
+calls_take_frame(struct calls *calls, struct seat *seat, const struct json *frame)
+{
+	const struct json *type = json_get(frame, "type");
+	int64_t request_id = json_integer(json_get(frame, "id"), 0);
+	struct call *call;
+
+	LIST_FOREACH (call, &calls->list, entry)
+		if (call->seat == seat && call->request_id == request_id)
+			break;
+	if (!call)
+		return;
+	if (json_equals(type, "response")) {
+		call_answer(call, frame);
+		end(calls, call);
+	} else if (json_equals(type, "stream") && call->progress_token) {
+		keep_newest_line(call, json_get(frame, "text"));
+	} else if (json_equals(type, "display") || json_equals(type, "clear_output")) {
+		gallery_take(&call->gallery, frame);
+	} else if (json_equals(type, "pending_approval")) {
+		await_approval(call, frame);
+	}
+}
+
+void
+calls_fail(struct calls *calls, const struct seat *seat, const char *why)
+{
+	for (struct call *call = LIST_FIRST(&calls->list), *next; call; call = next) {
+		next = LIST_NEXT(call, entry);
+		if (seat && call->seat != seat)
+			continue;
+		reply_text(call->id, true, "%s", why);
+		end(calls, call);
+	}
+}
+
+int
+calls_report_progress(struct calls *calls)
+{
+	double now = clock_now();
+	struct call *call;
+	int soonest = -1;
+
+	LIST_FOREACH (call, &calls->list, entry) {
+		if (!call->progress_token)
+			continue;
+		if (call->progress_due <= now) {
+			reply_progress(call->progress_token, ++call->progress_count,
+			               buf_string(&call->newest_line));
+			call->progress_sent = now;
+			call->progress_due = now + MOST_PROGRESS_SECONDS;
+		}
+		int left = (int)((call->progress_due - now) * 1000) + 1;
+
+		soonest = soonest < 0 ? left : MIN(soonest, left);
+	}
+	return soonest;
+}

@@ -1,0 +1,133 @@
+#include "client/mcp/message.h"
+
+#include "common/alloc.h"
+#include "protocol/envelope.h"
+#include "protocol/requests.h"
+
+/* Newest first. What we use of them is the same in each. */
+static const char *const versions[] = {"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"};
+
+static char *
+spell_id(const struct json *value)
+{
+	struct buf text = {0};
+
+	if (json_is_integer(value) || json_string(value))
+		json_put_value(&text, NULL, value);
+	if (text.len > 0 && text.len <= MAX_ID_BYTES)
+		return buf_take(&text);
+	buf_free(&text);
+	return NULL;
+}
+
+/* So that a host is not left waiting for the answer to a request that it wrote badly. */
+static char *
+salvage_id(const char *text, size_t len)
+{
+	struct envelope envelope = {0};
+
+	envelope_scan(&envelope, text, len);
+
+	struct json *value = envelope_parse(&envelope, ENVELOPE_ID);
+	char *id = spell_id(value);
+
+	json_free(value);
+	envelope_free(&envelope);
+	return id;
+}
+
+static enum mcp_kind
+refuse(struct mcp_message *message, enum mcp_fault fault, const char *why)
+{
+	message->fault = fault;
+	buf_add_string(&message->why, why);
+	return MCP_FAULTY;
+}
+
+static const char *
+choose_version(const struct json *wanted)
+{
+	for (size_t i = 0; i < COUNT_OF(versions); i++)
+		if (json_equals(wanted, versions[i]))
+			return versions[i];
+	return versions[0];
+}
+
+static enum mcp_kind
+read_call(struct mcp_message *message, const struct json *params)
+{
+	const struct json *name = json_get(params, "name");
+
+	if (!mcp_tool_find(name, &message->tool)) {
+		buf_printf(&message->why, "there is no tool \"%.200s\"", json_string(name) ?: "");
+		return refuse(message, MCP_INVALID_PARAMS, "");
+	}
+	message->arguments = json_get(params, "arguments");
+	message->progress_token = spell_id(json_get(json_get(params, "_meta"), "progressToken"));
+	return mcp_tool_check(message->tool, message->arguments, &message->why) ? MCP_CALL
+	                                                                        : MCP_BAD_ARGUMENTS;
+}
+
+static enum mcp_kind
+read_request(struct mcp_message *message, const struct json *method, const struct json *params)
+{
+	if (json_equals(method, "initialize")) {
+		message->version = choose_version(json_get(params, "protocolVersion"));
+		return MCP_INITIALIZE;
+	}
+	if (json_equals(method, "ping"))
+		return MCP_PING;
+	if (json_equals(method, "tools/list"))
+		return MCP_LIST_TOOLS;
+	if (json_equals(method, "tools/call"))
+		return read_call(message, params);
+	buf_printf(&message->why, "there is no method \"%.200s\"", json_string(method));
+	return refuse(message, MCP_METHOD_NOT_FOUND, "");
+}
+
+static enum mcp_kind
+read_object(struct mcp_message *message, const struct json *root)
+{
+	const struct json *method = json_get(root, "method"), *params = json_get(root, "params");
+
+	if (!method && (json_get(root, "result") || json_get(root, "error")))
+		return MCP_IGNORED;
+	message->id = spell_id(json_get(root, "id"));
+	if (!json_equals(json_get(root, "jsonrpc"), "2.0") || !json_string(method))
+		return refuse(message, MCP_INVALID_REQUEST,
+		              "a message needs \"jsonrpc\": \"2.0\" and a \"method\"");
+	if (message->id)
+		return read_request(message, method, params);
+	if (json_get(root, "id"))
+		return refuse(message, MCP_INVALID_REQUEST,
+		              "an id must be a string or an integer, of at most 256 bytes");
+	if (json_equals(method, "notifications/cancelled"))
+		message->id = spell_id(json_get(params, "requestId"));
+	return message->id ? MCP_CANCELLED : MCP_IGNORED;
+}
+
+void
+mcp_message_parse(const char *text, size_t len, struct mcp_message *message)
+{
+	static const struct json_rules rules = {.max_values = MAX_REQUEST_VALUES};
+
+	*message = (struct mcp_message){0};
+	if (!(message->root = json_parse(text, len, &rules, &message->why))) {
+		message->id = salvage_id(text, len);
+		message->kind = refuse(message, MCP_PARSE_ERROR, "");
+	} else if (json_type(message->root) != JSON_OBJECT) {
+		message->kind = refuse(message, MCP_INVALID_REQUEST,
+		                       "a message must be one object; batches are not taken");
+	} else {
+		message->kind = read_object(message, message->root);
+	}
+}
+
+void
+mcp_message_free(struct mcp_message *message)
+{
+	free(message->id);
+	free(message->progress_token);
+	buf_free(&message->why);
+	json_free(message->root);
+}

@@ -1,0 +1,27 @@
+/* All that we send to the host. Ids and tokens are JSON already, and a NULL id is null. */
+#pragma once
+
+#include "client/mcp/message.h"
+#include "protocol/json_write.h"
+
+/* Of an image's base64: the most that the common model APIs take. */
+#define MAX_IMAGE_CHARS ((size_t)5000000)
+
+/* Opens the object `result` in an empty buffer; and closes, sends and frees it. */
+void reply_begin(struct buf *out, const char *id);
+void reply_end(struct buf *out);
+
+/* The same for a tool's result, whose content is added in between. */
+void reply_begin_content(struct buf *out, const char *id);
+void reply_put_text(struct buf *out, const char *text, size_t len);
+void reply_put_image(struct buf *out, const char *mime_type, const char *base64);
+void reply_end_content(struct buf *out, bool is_error);
+
+/* A whole result of a tool. */
+void reply_text(const char *id, bool is_error, const char *format, ...) PRINTF_LIKE(3);
+
+void reply_fault(const char *id, enum mcp_fault fault, const char *why);
+void reply_progress(const char *token, int64_t count, const char *message);
+
+/* Cuts the middle out of valid text that has more than `max_chars`. Gives how many it kept. */
+size_t reply_shorten(struct buf *text, size_t max_chars);

@@ -1,0 +1,188 @@
+/* cellar mcp: a Model Context Protocol server on standard input and output. */
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "client/commands.h"
+#include "client/consent.h"
+#include "client/console.h"
+#include "client/mcp/calls.h"
+#include "client/mcp/reply.h"
+#include "client/signals.h"
+#include "common/log.h"
+
+#define DEFAULT_MAX_CHARS 30000
+#define READ_SIZE (64 * KIB)
+
+struct server {
+	struct desk desk;
+	struct calls calls;
+	struct line_reader reader;
+	bool input_has_ended, host_has_gone;
+};
+
+static void
+introduce(struct server *server, struct buf *out, const char *version)
+{
+	struct buf instructions = {0};
+
+	json_put_string(out, "protocolVersion", version);
+	json_open(out, "capabilities", '{');
+	json_put_raw(out, "tools", "{}", 2);
+	json_close(out, '}');
+	json_open(out, "serverInfo", '{');
+	json_put_string(out, "name", "cellar");
+	json_put_string(out, "version", CELLAR_VERSION);
+	json_close(out, '}');
+	desk_describe(&server->desk, &instructions);
+	json_put_text(out, "instructions", instructions.data, instructions.len);
+	buf_free(&instructions);
+}
+
+static void
+take_message(struct server *server, struct mcp_message *message)
+{
+	struct buf out = {0};
+
+	switch (message->kind) {
+	case MCP_IGNORED:
+		break;
+	case MCP_FAULTY:
+		reply_fault(message->id, message->fault, buf_string(&message->why));
+		break;
+	case MCP_BAD_ARGUMENTS:
+		reply_text(message->id, true, "%s", buf_string(&message->why));
+		break;
+	case MCP_CALL:
+		calls_start(&server->calls, &server->desk, message);
+		break;
+	case MCP_CANCELLED:
+		calls_cancel(&server->calls, message->id);
+		break;
+	case MCP_INITIALIZE:
+	case MCP_LIST_TOOLS:
+	case MCP_PING:
+		reply_begin(&out, message->id);
+		if (message->kind == MCP_INITIALIZE)
+			introduce(server, &out, message->version);
+		else if (message->kind == MCP_LIST_TOOLS)
+			mcp_tools_put(&out);
+		reply_end(&out);
+	}
+}
+
+static void
+take_line(struct server *server, const struct line *line)
+{
+	struct mcp_message message;
+
+	if (!line->text) {
+		reply_fault(envelope_id(line->envelope), MCP_INVALID_REQUEST,
+		            "a message may have at most 16 MiB");
+		return;
+	}
+	mcp_message_parse(line->text, line->len, &message);
+	take_message(server, &message);
+	mcp_message_free(&message);
+}
+
+static void
+read_host(struct server *server)
+{
+	struct buf input = {0};
+	ssize_t got = buf_read(&input, STDIN_FILENO, READ_SIZE);
+	const char *rest = input.data;
+	size_t rest_len = input.len;
+	struct line line;
+
+	if (got < 0 && errno != EAGAIN)
+		complain("cannot read standard input: %m");
+	server->input_has_ended = got == 0 || (got < 0 && errno != EAGAIN);
+	while (line_reader_next(&server->reader, &rest, &rest_len, &line))
+		take_line(server, &line);
+	if (server->input_has_ended && line_reader_end(&server->reader, &line))
+		take_line(server, &line);
+	buf_free(&input);
+}
+
+static void
+read_supervisor(struct server *server, struct seat *seat)
+{
+	struct connection *connection = &seat->session.connection;
+	struct json *frame;
+
+	connection_transfer(connection);
+	while ((frame = connection_take_frame(connection))) {
+		calls_take_frame(&server->calls, seat, frame);
+		json_free(frame);
+	}
+	if (!connection->lost)
+		return;
+	connection_report_loss(connection);
+	calls_fail(&server->calls, seat,
+	           "the supervisor has gone, and the session's variables with it; the next execute "
+	           "starts afresh");
+	desk_vacate(seat);
+}
+
+static void
+take_turn(struct server *server)
+{
+	enum {
+		INPUT,
+		OUTPUT,
+		SIGNALS,
+		SEATS
+	};
+	struct pollfd fds[SEATS + MAX_MCP_SESSIONS] = {
+	    [INPUT] = {server->input_has_ended ? -1 : STDIN_FILENO, POLLIN, 0},
+	    [OUTPUT] = {STDOUT_FILENO, 0, 0},
+	    [SIGNALS] = {signals_fd(), POLLIN, 0},
+	};
+	struct seat *seats = server->desk.seats;
+
+	for (size_t i = 0; i < MAX_MCP_SESSIONS; i++) {
+		const struct connection *connection = &seats[i].session.connection;
+
+		fds[SEATS + i] = (struct pollfd){seats[i].name[0] ? connection->fd : -1,
+		                                 POLLIN | (connection->out.len ? POLLOUT : 0), 0};
+	}
+	if (poll(fds, COUNT_OF(fds), calls_report_progress(&server->calls)) < 0 && errno != EINTR)
+		fatal("cannot wait: %m");
+	server->host_has_gone = fds[OUTPUT].revents;
+	if (fds[SIGNALS].revents)
+		(void)signals_take();
+	for (size_t i = 0; i < MAX_MCP_SESSIONS; i++)
+		if (fds[SEATS + i].revents)
+			read_supervisor(server, &seats[i]);
+	if (fds[INPUT].revents)
+		read_host(server);
+}
+
+static bool
+is_done(const struct server *server)
+{
+	return (server->input_has_ended && server->calls.count == 0) || server->host_has_gone ||
+	       signals_are_ending() || console_failed();
+}
+
+int
+command_mcp(const struct options *options, char *const *operands UNUSED)
+{
+	const char *max_output = options->flags[FLAG_MAX_OUTPUT];
+	struct server server = {
+	    .calls.max_chars = max_output ? strtoul(max_output, NULL, 10) : DEFAULT_MAX_CHARS,
+	    .reader.cap = MCP_MAX_MESSAGE_BYTES,
+	};
+
+	consent_never_ask();
+	if (!desk_open(&server.desk, options))
+		return STATUS_FAILED;
+	while (!is_done(&server))
+		take_turn(&server);
+	calls_fail(&server.calls, NULL, "the server is stopping");
+	desk_close(&server.desk);
+	line_reader_free(&server.reader);
+	return STATUS_OK;
+}

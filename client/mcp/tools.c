@@ -1,0 +1,216 @@
+#include "client/mcp/tools.h"
+
+#include <string.h>
+
+#include "protocol/json_write.h"
+#include "protocol/requests.h"
+
+enum kind {
+	TEXT,
+	WORD, /* not empty, and without NUL */
+	NAME,
+	LANGUAGE,
+	FLAG,
+	SECONDS,
+	COUNT
+};
+
+struct argument {
+	const char *name;
+	enum kind kind;
+	const char *description;
+	bool required;
+};
+
+/* clang-format off */
+static const struct {
+	const char *schema, *rule;
+} kinds[] = {
+	[TEXT] = {"\"type\":\"string\"", "a string of valid Unicode"},
+	[WORD] = {"\"type\":\"string\"", "a string that is not empty, without NUL"},
+	[NAME] = {"\"type\":\"string\"", NAME_RULE},
+	[LANGUAGE] = {"\"type\":\"string\",\"enum\":[\"python\",\"bash\",\"r\"]",
+	              "\"python\", \"bash\" or \"r\""},
+	[FLAG] = {"\"type\":\"boolean\"", "true or false"},
+	[SECONDS] = {"\"type\":\"number\",\"minimum\":0",
+	             "a number of seconds from 0 to 1000000000"},
+	[COUNT] = {"\"type\":\"integer\",\"minimum\":0", "an integer, 0 or more"},
+};
+
+#define ARGUMENTS(...) (const struct argument[]){__VA_ARGS__, {0}}
+#define NEEDS(name, kind, description) {name, kind, description, .required = true}
+#define TAKES(name, kind, description) {name, kind, description, .required = false}
+
+#define SESSION TAKES("session", NAME, "A session's name. Leave it out for the default one.")
+#define PATH NEEDS("path", WORD, "Relative to the workspace.")
+#define RUN NEEDS("run", WORD, "The id that execute gave.")
+
+static const struct {
+	const char *name, *description;
+	const struct argument *arguments;
+	bool only_reads;
+} tools[MCP_TOOLS] = {
+	[MCP_EXECUTE] = {"execute",
+	    "Run a cell of Python, bash or R in a persistent notebook session. Variables and files "
+	    "last between calls. Gives the output, the value of the last expression, and figures "
+	    "as images. Python has top-level await, display() and magics such as %pip. If a cell "
+	    "crashes its interpreter, the variables go back to what they were before it.",
+	    .arguments = ARGUMENTS(
+		NEEDS("code", TEXT, "The cell's source."),
+		TAKES("language", LANGUAGE, "By default that of the session."),
+		TAKES("session", NAME, "Any name, for a separate set of variables. By default each "
+		      "language has one session, named after it."),
+		TAKES("timeout", SECONDS, "Interrupt it after this many seconds; 0 for never."),
+		TAKES("background", FLAG, "Give a run id at once, for wait and cancel. The cell "
+		      "runs in a copy of the session: it shares the files, and the variables that "
+		      "it sets are not kept."))},
+	[MCP_WAIT] = {"wait",
+	    "Wait for a background run to end. Gives all its output so far, and says if it is "
+	    "still running.",
+	    ARGUMENTS(RUN, TAKES("timeout", SECONDS, "The most seconds to wait; 30 by default.")),
+	    .only_reads = true},
+	[MCP_CANCEL] = {"cancel", "End a background run and every process that it started.",
+	    .arguments = ARGUMENTS(RUN)},
+	[MCP_RESTART] = {"restart",
+	    "Give a session a fresh interpreter. Its variables and runs end; its files stay.",
+	    .arguments = ARGUMENTS(SESSION)},
+	[MCP_UNDO] = {"undo",
+	    "Take a session's variables back to before its last cell, up to 8 times. Files stay as "
+	    "they are.",
+	    .arguments = ARGUMENTS(SESSION)},
+	[MCP_READ_FILE] = {"read_file",
+	    "Read a text file, a piece at a time if it is long, or look at a PNG, JPEG, GIF or "
+	    "WebP image.",
+	    ARGUMENTS(PATH, TAKES("offset", COUNT, "The byte to start at."),
+	              TAKES("length", COUNT, "The most bytes to read."), SESSION),
+	    .only_reads = true},
+	[MCP_WRITE_FILE] = {"write_file", "Create or replace a text file.",
+	    .arguments = ARGUMENTS(PATH, NEEDS("content", TEXT, "The text to write."),
+	                           TAKES("append", FLAG, "Add to the end of the file."), SESSION)},
+	[MCP_EDIT_FILE] = {"edit_file", "Replace one piece of text in a file.",
+	    .arguments = ARGUMENTS(PATH, NEEDS("old", TEXT, "Text that occurs exactly once."),
+	                           NEEDS("new", TEXT, "What takes its place."), SESSION)},
+	[MCP_LIST_DIR] = {"list_dir", "List a folder, with the sizes of its files.",
+	    ARGUMENTS(TAKES("path", WORD, "Relative to the workspace, which is the default."),
+	              SESSION),
+	    .only_reads = true},
+};
+/* clang-format on */
+
+const char *
+mcp_tool_name(enum mcp_tool tool)
+{
+	return tools[tool].name;
+}
+
+bool
+mcp_tool_find(const struct json *name, enum mcp_tool *tool)
+{
+	for (*tool = 0; *tool < MCP_TOOLS; ++*tool)
+		if (json_equals(name, tools[*tool].name))
+			return true;
+	return false;
+}
+
+static bool
+is_word(const struct json *value)
+{
+	return json_is_text(value) && json_length(value) > 0 &&
+	       strlen(json_string(value)) == json_length(value);
+}
+
+static bool
+is_of_kind(const struct json *value, enum kind kind)
+{
+	switch (kind) {
+	case TEXT:
+		return json_is_text(value);
+	case WORD:
+		return is_word(value);
+	case NAME:
+		return is_word(value) && is_valid_name(json_string(value));
+	case LANGUAGE:
+		return json_equals(value, "python") || json_equals(value, "bash") ||
+		       json_equals(value, "r");
+	case FLAG:
+		return json_type(value) == JSON_BOOL;
+	case SECONDS:
+		return json_number(value, -1) >= 0 && json_number(value, -1) <= MAX_SECONDS;
+	case COUNT:
+		return json_is_integer(value) && json_integer(value, -1) >= 0;
+	}
+	return false;
+}
+
+static bool
+check_known(enum mcp_tool tool, const char *name, struct buf *why)
+{
+	const struct argument *first = tools[tool].arguments;
+
+	for (const struct argument *argument = first; argument->name; argument++)
+		if (strcmp(argument->name, name) == 0)
+			return true;
+	buf_printf(why, "%s has no argument \"%.200s\"; it takes", tools[tool].name, name);
+	for (const struct argument *argument = first; argument->name; argument++)
+		buf_printf(why, "%s %s", argument == first ? "" : ",", argument->name);
+	return false;
+}
+
+bool
+mcp_tool_check(enum mcp_tool tool, const struct json *arguments, struct buf *why)
+{
+	if (json_is_given(arguments) && json_type(arguments) != JSON_OBJECT)
+		return fail(why, "the arguments must be an object");
+	JSON_FOREACH (member, arguments)
+		if (!check_known(tool, json_key(member), why))
+			return false;
+	for (const struct argument *argument = tools[tool].arguments; argument->name; argument++) {
+		const struct json *value = json_get(arguments, argument->name);
+
+		if (!json_is_given(value) && argument->required)
+			return fail(why, "%s needs \"%s\"", tools[tool].name, argument->name);
+		if (json_is_given(value) && !is_of_kind(value, argument->kind))
+			return fail(why, "\"%s\" must be %s", argument->name,
+			            kinds[argument->kind].rule);
+	}
+	return true;
+}
+
+static void
+put_schema(struct buf *out, const struct argument *arguments)
+{
+	json_open(out, "inputSchema", '{');
+	json_put_string(out, "type", "object");
+	json_open(out, "properties", '{');
+	for (const struct argument *argument = arguments; argument->name; argument++) {
+		json_open(out, argument->name, '{');
+		buf_add_string(out, kinds[argument->kind].schema);
+		json_put_string(out, "description", argument->description);
+		json_close(out, '}');
+	}
+	json_close(out, '}');
+	json_open(out, "required", '[');
+	for (const struct argument *argument = arguments; argument->name; argument++)
+		if (argument->required)
+			json_put_string(out, NULL, argument->name);
+	json_close(out, ']');
+	json_put_bool(out, "additionalProperties", false);
+	json_close(out, '}');
+}
+
+void
+mcp_tools_put(struct buf *out)
+{
+	json_open(out, "tools", '[');
+	for (size_t i = 0; i < MCP_TOOLS; i++) {
+		json_open(out, NULL, '{');
+		json_put_string(out, "name", tools[i].name);
+		json_put_string(out, "description", tools[i].description);
+		put_schema(out, tools[i].arguments);
+		json_open(out, "annotations", '{');
+		json_put_bool(out, "readOnlyHint", tools[i].only_reads);
+		json_close(out, '}');
+		json_close(out, '}');
+	}
+	json_close(out, ']');
+}

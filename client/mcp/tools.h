@@ -1,0 +1,28 @@
+/* The tools that a model may call: one table gives both their schemas and their checks. No I/O. */
+#pragma once
+
+#include "protocol/json.h"
+
+#define DEFAULT_WAIT_SECONDS 30
+
+enum mcp_tool {
+	MCP_EXECUTE,
+	MCP_WAIT,
+	MCP_CANCEL,
+	MCP_RESTART,
+	MCP_UNDO,
+	MCP_READ_FILE,
+	MCP_WRITE_FILE,
+	MCP_EDIT_FILE,
+	MCP_LIST_DIR,
+	MCP_TOOLS
+};
+
+const char *mcp_tool_name(enum mcp_tool tool);
+bool mcp_tool_find(const struct json *name, enum mcp_tool *tool);
+
+/* After this, each argument has its type and range. One that is null counts as absent. */
+bool mcp_tool_check(enum mcp_tool tool, const struct json *arguments, struct buf *why);
+
+/* Writes the member `tools` of the answer to tools/list. */
+void mcp_tools_put(struct buf *out);

@@ -1,0 +1,29 @@
+"""Sandboxed notebook sessions, as a client of cellar-protocol(7).
+
+    with cellar.Session() as session:
+        print(session.run("1 + 2").result)
+
+The names here are the whole interface; docs/client.md describes them.
+"""
+from typing import TYPE_CHECKING
+
+from ._blocking import Session
+from ._errors import Disconnected, Error
+from ._events import ClearOutput, Display, Event, PendingApproval, Stream
+from ._result import Result
+from ._supervisor import Supervisor
+
+__all__ = [
+    "AsyncSession", "ClearOutput", "Disconnected", "Display", "Error", "Event", "PendingApproval",
+    "Result", "Session", "Stream", "Supervisor",
+]
+
+if TYPE_CHECKING:
+    from ._asyncio import AsyncSession
+else:
+    def __getattr__(name: str) -> object:
+        # Importing asyncio takes longer than opening a session.
+        if name != "AsyncSession":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from ._asyncio import AsyncSession
+        return AsyncSession

@@ -1,0 +1,132 @@
+"""The session whose calls are coroutines."""
+import asyncio
+import contextlib
+import functools
+import inspect
+from collections.abc import Callable, Coroutine, Generator
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from . import _operations
+from ._connection import Connection, Frame
+from ._errors import disconnected
+from ._exchange import Exchange, Plan, Question
+from ._operations import SessionBase
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# A frame; None if the connection is lost; or what a callback raised.
+Inbox = asyncio.Queue[Frame | Exception | None]
+
+
+async def _answer(question: Question, connection: Connection, inbox: Inbox) -> None:
+    call = functools.partial(question.function, *question.args, **question.kwargs)
+    try:
+        try:
+            is_async = inspect.iscoroutinefunction(question.function)
+            value = call() if is_async else await asyncio.to_thread(call)
+            answer = question.answer(await value if inspect.isawaitable(value) else value)
+        except Exception as error:
+            answer = question.failure(error)
+        connection.write(answer)
+    except Exception as error:
+        inbox.put_nowait(error)
+
+
+async def _wait(exchange: Exchange) -> Frame:
+    loop, inbox = asyncio.get_running_loop(), Inbox()
+    answering: set[asyncio.Task[None]] = set()
+
+    def receive(frame: Frame | None) -> None:
+        with contextlib.suppress(RuntimeError):  # The loop has closed, so nobody waits.
+            loop.call_soon_threadsafe(inbox.put_nowait, frame)
+
+    connection = exchange.route(exchange.request, receive)
+    connection.start_reader()
+    try:
+        while frame := await inbox.get():
+            if isinstance(frame, Exception):
+                raise frame
+            if frame["type"] == "response":
+                return frame
+            news = exchange.interpret(frame)
+            if isinstance(news, Question):
+                answering.add(task := loop.create_task(_answer(news, connection, inbox)))
+                task.add_done_callback(answering.discard)
+            elif news and exchange.on_event:
+                if inspect.isawaitable(done := exchange.on_event(news)):
+                    await done
+    except BaseException:
+        exchange.abandon(connection)
+        raise
+    finally:
+        for task in answering:
+            task.cancel()
+    raise disconnected(connection.cause_of_loss())
+
+
+async def _carry_out(session: SessionBase, plan: Plan[T]) -> T:
+    try:
+        exchange = next(plan)
+        while True:
+            try:
+                if not session._owner and not session.supervisor._is_connected():
+                    await asyncio.to_thread(session.supervisor._connect)
+                response = await _wait(exchange)
+            except Exception as error:
+                exchange = plan.throw(error)
+            else:
+                exchange = plan.send(response)
+    except StopIteration as end:
+        value: T = end.value
+        return value
+
+
+def _method(
+    operation: Callable[Concatenate[SessionBase, P], Plan[T]],
+) -> Callable[Concatenate[SessionBase, P], Coroutine[Any, Any, T]]:
+    @functools.wraps(operation)
+    async def method(self: SessionBase, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await _carry_out(self, operation(self, *args, **kwargs))
+
+    return method
+
+
+class AsyncSession(SessionBase):
+    """Session, for asyncio. It opens when it is awaited, or entered with `async with`."""
+
+    async def __aenter__(self) -> "AsyncSession":
+        if not self._address:
+            await _carry_out(self, _operations.open_session(self))
+        return self
+
+    def __await__(self) -> Generator[Any, None, "AsyncSession"]:
+        return self.__aenter__().__await__()
+
+    async def __aexit__(self, *exception: object) -> None:
+        await _carry_out(self, _operations.leave(self))
+
+    async def fork(self, name: str | None = None, *, snapshot: str | None = None,
+                   checkpoint: str | None = None, files: bool = True,
+                   reseed: bool = False) -> "AsyncSession":
+        """A new session with a copy of this one's memory and managed workspace."""
+        return await _carry_out(self, _operations.fork(
+            self, name, snapshot=snapshot, checkpoint=checkpoint, files=files, reseed=reseed))
+
+    run = _method(_operations.run)
+    start = _method(_operations.start)
+    attach = _method(_operations.attach)
+    cancel = _method(_operations.cancel)
+    interrupt = _method(_operations.interrupt)
+    restart = _method(_operations.restart)
+    close = _method(_operations.close)
+    snapshot = _method(_operations.snapshot)
+    checkpoint = _method(_operations.checkpoint)
+    restore = _method(_operations.restore)
+    drop = _method(_operations.drop)
+    undo = _method(_operations.undo)
+    read_file = _method(_operations.read_file)
+    write_file = _method(_operations.write_file)
+    list_dir = _method(_operations.list_dir)
+    tool = _method(_operations.tool)
+    request = _method(_operations.request)

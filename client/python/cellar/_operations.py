@@ -1,0 +1,287 @@
+"""All that can be done with a session, as plans that Session and AsyncSession carry out."""
+import binascii
+import copy
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Literal, TypeVar
+
+from . import _supervisor
+from ._connection import Connection, Frame, Receiver
+from ._errors import Disconnected, Error, disconnected
+from ._events import Event, Screen
+from ._exchange import Exchange, Plan, checked
+from ._result import Result
+from ._supervisor import Path, Supervisor
+
+# In base64, this fits the smallest frame cap that a supervisor can have.
+_CHUNK_BYTES = 1024 * 1024
+
+Self = TypeVar("Self", bound="SessionBase")
+HostFunctions = Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]]
+
+
+def _given(**fields: object) -> Frame:
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def _program(word: Path) -> str:
+    """A path, or a name on PATH."""
+    import shutil
+
+    return os.path.abspath(shutil.which(word) or word)
+
+
+def _by_name(functions: HostFunctions) -> dict[str, Callable[..., Any]]:
+    if isinstance(functions, Mapping):
+        return dict(functions)
+    return {function.__name__: function for function in functions}
+
+
+class SessionBase:
+    name: str
+    opened: dict[str, Any]  # The response to `open`.
+    supervisor: Supervisor
+
+    # Of a session that is open and unnamed, and so ends with this connection.
+    _owner: Connection | None = None
+
+    def __init__(
+        self, name: str | None = None, *, supervisor: Supervisor | None = None,
+        kernel: str | None = None, interpreter: Path | None = None, workspace: Path | None = None,
+        env: Mapping[str, str] | None = None, network: Literal["none", "host"] | None = None,
+        timeout: float | None = None, idle_timeout: float | None = None,
+        max_output: int | None = None, truncate: Literal["middle", "end"] | None = None,
+        memory_mb: int | None = None, protect: bool | None = None, durable: bool | None = None,
+        takeover: bool | None = None, create: bool | None = None,
+        host_functions: HostFunctions = (), documents: Mapping[str, str] | None = None,
+        taint: Literal["public", "private", "secret"] | None = None, untrusted: bool | None = None,
+    ) -> None:
+        self._is_named = name is not None
+        self.supervisor = supervisor or (
+            _supervisor.per_user if self._is_named else _supervisor.private)
+        self._host_functions = _by_name(host_functions)
+        # Those that answer for the documents are not for the cell to call.
+        names = [name for name in self._host_functions if not name.startswith("documents.")]
+        self._address: Frame = {}
+        self._opening = _given(
+            session=name, kernel=kernel, interpreter=interpreter and _program(interpreter),
+            workspace=workspace and os.path.abspath(workspace), env=env and dict(env),
+            network=network, timeout=timeout, idle_timeout=idle_timeout, max_output=max_output,
+            truncate=truncate, memory_mb=memory_mb, protect=protect, durable=durable,
+            takeover=takeover, create=create, host_functions=names or None,
+            documents=documents and dict(documents), taint=taint, untrusted=untrusted)
+        self._begin()
+
+    def _begin(self) -> None:
+        """Ends the constructor."""
+
+    def __repr__(self) -> str:
+        return f"<cellar.{type(self).__name__} {self._address.get('session', '(not open)')}>"
+
+    def __del__(self) -> None:
+        if self._owner:
+            self._owner.postpone({"type": "close", **self._address})
+
+    def _send(self, frame: Frame, receiver: Receiver | None) -> Connection:
+        owner = self._owner
+        if not owner:
+            return self.supervisor._send(frame, receiver)
+        if not owner.request(frame, receiver):
+            raise disconnected(owner.cause_of_loss())
+        return owner
+
+    def _settle(self, opened: Frame) -> None:
+        self.opened = opened
+        self.name = opened["session"]
+        self._address = {"session": self.name}
+        if self._is_named:
+            self._address["epoch"] = opened["epoch"]
+        else:
+            self._owner = self.supervisor._connection
+
+    def _exchange(self, type: str, fields: Frame) -> Exchange:
+        if not self._address:
+            raise RuntimeError("the session is not open: await it, or use `async with`")
+        exchange = Exchange(self._send, {"type": type, **self._address, **fields})
+        exchange.host_functions = self._host_functions
+        return exchange
+
+
+def _ask(session: SessionBase, type: str, /, **fields: object) -> Plan[Frame]:
+    return checked((yield session._exchange(type, _given(**fields))))
+
+
+def open_session(self: SessionBase) -> Plan[None]:
+    def attempt(**more: object) -> Exchange:
+        exchange = Exchange(self._send, {"type": "open", **self._opening, **more})
+        exchange.host_functions = self._host_functions
+        return exchange
+
+    # The per-user supervisor has a Python of its own, where a new session should have ours.
+    if (self.supervisor is _supervisor.per_user and self._opening.get("create", True)
+            and "interpreter" not in self._opening
+            and self._opening.get("kernel", "python") == "python"):
+        response = yield attempt(create=False)
+        if not response["ok"] and response["error"]["code"] == "no_session":
+            response = yield attempt(interpreter=sys.executable)
+            if not response["ok"] and response["error"]["code"] == "exists":
+                response = yield attempt()
+    else:
+        response = yield attempt()
+    self._settle(checked(response))
+
+
+def leave(self: SessionBase) -> Plan[None]:
+    if self._owner:
+        yield from close(self)
+
+
+def close(self: SessionBase, *, keep: bool = False) -> Plan[None]:
+    """Ends the session and deletes what it stored; or with `keep`, checkpoints it."""
+    if not self._is_named and not self._owner:
+        return
+    try:
+        yield from _ask(self, "close", keep=keep or None)
+    except Disconnected:
+        if self._is_named or keep:
+            raise
+    self._owner = None
+
+
+def request(self: SessionBase, type: str, /, **fields: object) -> Plan[dict[str, Any]]:
+    """Sends any request of cellar-protocol(7) about this session, and gives its response."""
+    return checked((yield self._exchange(type, fields)))
+
+
+def _follow(exchange: Exchange, on_event: Callable[[Event], object] | None) -> Plan[Result]:
+    screen = exchange.screen = Screen()
+    exchange.on_event = on_event
+    response = yield exchange
+    # Only a cell that was accepted has an exit code.
+    return Result(response if "exit_code" in response else checked(response), screen.displays)
+
+
+def run(self: SessionBase, code: str, *, timeout: float | None = None,
+        on_event: Callable[[Event], object] | None = None,
+        on_input: Callable[[str, bool], object] | None = None, protect: bool | None = None,
+        silent: bool | None = None, cwd: str | None = None,
+        run_id: str | None = None) -> Plan[Result]:
+    """Runs a cell. If it fails, that is in the result; only a refusal raises.
+
+    `on_event` gets its output as it comes. `on_input(prompt, is_password)` gives it a line, or
+    None for the end of the input. A `run_id` that is sent again attaches, and runs nothing twice.
+    The cell is cancelled if this call is.
+    """
+    if run_id is None:
+        run_id = os.urandom(8).hex()
+    exchange = self._exchange("execute", _given(
+        code=code, run=run_id, timeout=timeout, stream=True if on_event else None,
+        stdin=True if on_input else None, protect=protect, silent=silent, cwd=cwd))
+    exchange.on_input = on_input
+    exchange.retraction = {"type": "cancel", **self._address, "run": run_id}
+    return _follow(exchange, on_event)
+
+
+def start(self: SessionBase, code: str, *, timeout: float | None = None, cwd: str | None = None,
+          run_id: str | None = None) -> Plan[str]:
+    """Starts a cell in a copy of the kernel, which leaves the session free. Gives the run's id."""
+    response = yield from _ask(self, "execute", code=code, background=True, timeout=timeout,
+                               cwd=cwd, run=run_id)
+    return str(response["run"])
+
+
+def attach(self: SessionBase, run_id: str, *, wait: float | None = None, from_seq: int = 0,
+           on_event: Callable[[Event], object] | None = None) -> Plan[Result]:
+    """Replays a run's events and follows it, to its end or for `wait` seconds."""
+    fields = {"from": from_seq, **_given(run=run_id, wait=wait)}
+    return _follow(self._exchange("attach", fields), on_event)
+
+
+def cancel(self: SessionBase, run_id: str) -> Plan[None]:
+    """Ends a run."""
+    yield from _ask(self, "cancel", run=run_id)
+
+
+def interrupt(self: SessionBase) -> Plan[None]:
+    """Interrupts the running cell, if there is one."""
+    yield from _ask(self, "interrupt")
+
+
+def restart(self: SessionBase) -> Plan[None]:
+    """Starts a fresh kernel. The files stay."""
+    yield from _ask(self, "restart")
+
+
+def snapshot(self: SessionBase, *, files: bool = False) -> Plan[str]:
+    """Keeps a copy of the kernel's memory, and optionally of the files. Gives its id."""
+    return str((yield from _ask(self, "snapshot", files=files))["snapshot"])
+
+
+def checkpoint(self: SessionBase) -> Plan[str]:
+    """Stores the files and the history on disk. Gives the checkpoint's id."""
+    return str((yield from _ask(self, "checkpoint"))["checkpoint"])
+
+
+def restore(self: SessionBase, snapshot: str | None = None, *, checkpoint: str | None = None,
+            overwrite: bool = False) -> Plan[None]:
+    """Goes back to a snapshot or a checkpoint. A host workspace's files need `overwrite`."""
+    yield from _ask(self, "restore", snapshot=snapshot, checkpoint=checkpoint, overwrite=overwrite)
+
+
+def drop(self: SessionBase, snapshot: str | None = None, *,
+         checkpoint: str | None = None) -> Plan[None]:
+    """Frees a snapshot, or the newest checkpoint."""
+    yield from _ask(self, "drop", snapshot=snapshot, checkpoint=checkpoint)
+
+
+def undo(self: SessionBase) -> Plan[None]:
+    """Takes the memory back to before the last protected cell."""
+    yield from _ask(self, "undo")
+
+
+def fork(self: Self, name: str | None, **fields: object) -> Plan[Self]:
+    opened = yield from _ask(self, "fork", name=name, **fields)
+    forked = copy.copy(self)
+    forked._owner = None
+    forked._is_named = name is not None
+    forked._settle(opened)
+    return forked
+
+
+def tool(self: SessionBase, name: str, arguments: Mapping[str, object], *,
+         on_event: Callable[[Event], object] | None = None) -> Plan[dict[str, Any]]:
+    """Calls one of the supervisor's tools, and gives its result."""
+    exchange = self._exchange("tool", {"tool": name, "arguments": dict(arguments)})
+    exchange.on_event = on_event
+    result: dict[str, Any] = checked((yield exchange))["result"]
+    return result
+
+
+def read_file(self: SessionBase, path: Path) -> Plan[bytes]:
+    """Reads a file of any size. A relative path is in the workspace."""
+    content = bytearray()
+    while True:
+        part = yield from tool(self, "read_file", {
+            "path": os.fspath(path), "encoding": "base64", "offset": len(content),
+            "length": _CHUNK_BYTES})
+        content += binascii.a2b_base64(part["content"])
+        if len(content) >= part["size"]:
+            return bytes(content)
+        if not part["content"]:
+            raise Error("tool_failed", f"{os.fspath(path)} is shorter than its size")
+
+
+def write_file(self: SessionBase, path: Path, content: bytes | str) -> Plan[None]:
+    """Writes a file of any size, with text as UTF-8."""
+    data = memoryview(content.encode() if isinstance(content, str) else content)
+    for offset in range(0, len(data) or 1, _CHUNK_BYTES):
+        chunk = binascii.b2a_base64(data[offset:offset + _CHUNK_BYTES], newline=False)
+        yield from tool(self, "write_file", {
+            "path": os.fspath(path), "content": chunk.decode(), "encoding": "base64",
+            "append": offset > 0})
+
+
+def list_dir(self: SessionBase, path: Path = ".") -> Plan[list[dict[str, Any]]]:
+    """A folder's entries, each with `name`, `type`, `size` and `mtime`."""
+    return list((yield from tool(self, "list_dir", {"path": os.fspath(path)}))["entries"])

@@ -1,0 +1,38 @@
+"""What came of a cell."""
+from typing import Any
+
+from ._connection import Frame
+from ._errors import Error, error_from
+from ._events import Display
+from ._render import cell_error, render
+
+
+class Result:
+    """A cell's outcome. A cell that fails has one too, with its output so far."""
+
+    def __init__(self, response: Frame, displays: list[Display]) -> None:
+        error = cell_error(response)
+        self.error: Error | None = error_from(error) if error else None
+        self.ok: bool = not error
+        self.stdout: str = response["stdout"]
+        self.stderr: str = response["stderr"]
+        self.result: str | None = response.get("result")
+        self.result_data: dict[str, Any] = response.get("result_data") or {}
+        self.displays: list[Display] = displays
+        self.exit_code: int | None = response["exit_code"]  # None while it still runs.
+        self.run_id: str = response["run"]
+        self.response: dict[str, Any] = response
+
+    @property
+    def text(self) -> str:
+        """The output, result and error as one plain text, for a model or a log."""
+        return render(self.response)
+
+    def check(self) -> "Result":
+        """Raises the cell's error, if it has one."""
+        if self.error:
+            raise self.error
+        return self
+
+    def __repr__(self) -> str:
+        return f"<cellar.Result exit_code={self.exit_code} {self.text!r:.200}>"

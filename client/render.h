@@ -1,0 +1,16 @@
+/*
+ * A cell's response as one text, for a model or a log: its stdout; its result; "[stderr]" with its
+ * stderr and its traceback or error; and "[exit code: N]". What is empty, or 0, is left out. Each
+ * part is whole lines, except that stdout with nothing after it gets no newline that it lacks.
+ *
+ * Escape sequences are removed, and of a line that carriage returns rewrite only the last state
+ * is kept. Every client's renderer must give the texts in tests/vectors/render.json.
+ */
+#pragma once
+
+#include "protocol/json.h"
+
+void render_response(struct buf *out, const struct json *response);
+
+/* Appends one string, without its escape sequences and its rewritten lines. */
+void render_text(struct buf *out, const struct json *text);

@@ -1,0 +1,205 @@
+/* cellar repl: cells that are typed, or that come down a pipe. */
+#include <ctype.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "client/cell.h"
+#include "client/commands.h"
+#include "client/directives.h"
+#include "client/input.h"
+#include "client/repl/editor.h"
+#include "client/repl/figures.h"
+#include "client/repl/history.h"
+#include "client/signals.h"
+#include "client/source.h"
+#include "common/alloc.h"
+#include "protocol/json_write.h"
+
+struct repl {
+	struct session session;
+	bool interactive, failed;
+	struct buf cell;
+	char *indent; /* for its next line */
+	size_t lines_read;
+};
+
+enum verdict {
+	FINISHED,
+	UNFINISHED,
+	ABANDONED
+};
+
+static enum edit
+read_piped_line(struct repl *repl)
+{
+	size_t start = repl->cell.len;
+	enum input_status status;
+	struct json *frame;
+
+	while ((status = input_take_line(&repl->cell)) == INPUT_WAITING) {
+		enum wake wake = connection_wait(&repl->session.connection, true, &frame);
+
+		json_free(frame);
+		if (wake == WAKE_INPUT)
+			input_fill();
+		else if (wake != WAKE_FRAME)
+			return EDIT_ENDED;
+	}
+	if (input_failed())
+		buf_clear(&repl->cell);
+	if (status == INPUT_ENDED || input_failed())
+		return EDIT_ENDED;
+	if (repl->lines_read++ == 0 && starts_with(buf_string(&repl->cell), "\xef\xbb\xbf"))
+		buf_consume(&repl->cell, strlen("\xef\xbb\xbf"));
+	if (source_check("standard input", repl->lines_read, buf_string(&repl->cell) + start,
+	                 repl->cell.len - start))
+		return EDIT_ENTERED;
+	/* The rest of its block must not run without it. */
+	repl->failed = true;
+	buf_clear(&repl->cell);
+	return EDIT_ENDED;
+}
+
+/* Anything but a clear "incomplete" runs, so that the kernel can say what is wrong with it. */
+static enum verdict
+judge(struct repl *repl)
+{
+	json_put_text(session_begin(&repl->session, REQUEST_IS_COMPLETE), "code", repl->cell.data,
+	              repl->cell.len);
+
+	struct json *response = connection_ask(&repl->session.connection);
+	if (!response)
+		return ABANDONED;
+
+	bool incomplete = json_equals(json_get(response, "status"), "incomplete");
+	replace_string(&repl->indent, xstrdup(text_of(response, "indent")));
+	json_free(response);
+	return incomplete ? UNFINISHED : FINISHED;
+}
+
+static bool
+is_blank_from(struct buf *text, size_t start)
+{
+	return start + strspn(buf_string(text) + start, " \t\n") == text->len;
+}
+
+/* Returns whether to go on. */
+static bool
+undo(struct repl *repl)
+{
+	struct connection *connection = &repl->session.connection;
+
+	session_begin(&repl->session, REQUEST_UNDO);
+	struct json *response = connection_ask(connection);
+	bool ok = connection_succeeded(connection, response);
+
+	if (ok && repl->interactive)
+		notify("the last cell is undone, in memory; files stay as they are");
+	if (ok)
+		response_warn(response);
+	repl->failed |= connection->lost || (!ok && !repl->interactive);
+	json_free(response);
+	return !connection->lost;
+}
+
+/* Returns whether to go on. */
+static bool
+run_cell(struct repl *repl)
+{
+	struct buf *code = &repl->cell;
+
+	while (code->len > 0 && isspace((unsigned char)code->data[code->len - 1]))
+		buf_truncate(code, code->len - 1);
+	if (asks_to_leave(code->data, code->len))
+		return false;
+	if (repl->interactive) {
+		editor_release();
+		history_remember(buf_string(code));
+	}
+	if (asks_to_undo(code->data, code->len))
+		return undo(repl);
+
+	struct json *response =
+	    cell_run(&repl->session, &(struct cell){code->data, code->len, &figures_to_files,
+	                                            .reads_input = true, .protect = true});
+	bool alive = response && !has_error_code(response, ERROR_NO_SESSION) &&
+	             !has_error_code(response, ERROR_SHUTTING_DOWN);
+
+	if (response) {
+		cell_show_outcome(response);
+		figures_save(json_get(response, "result_data"));
+		cell_warn(&repl->session, response);
+	}
+	repl->failed |= !alive || (!repl->interactive && response_error(response));
+	json_free(response);
+	return alive;
+}
+
+static enum verdict
+weigh_line(struct repl *repl, enum edit edit, size_t line_start)
+{
+	if (edit == EDIT_CANCELLED || is_blank_from(&repl->cell, 0) || signals_are_ending())
+		return ABANDONED;
+	if (edit == EDIT_ENDED)
+		return FINISHED;
+	/* Only a person ends a block with an empty line. Files have them inside their blocks. */
+	if (edit == EDIT_PASTED || (!repl->interactive && is_blank_from(&repl->cell, line_start)))
+		return UNFINISHED;
+	return asks_to_undo(repl->cell.data, repl->cell.len) ? FINISHED : judge(repl);
+}
+
+/* Returns whether to go on. */
+static bool
+take_line(struct repl *repl)
+{
+	size_t start = repl->cell.len;
+	enum edit edit = repl->interactive ? editor_read(&repl->cell, start ? repl->indent : "")
+	                                   : read_piped_line(repl);
+	enum verdict verdict = weigh_line(repl, edit, start);
+
+	if (repl->session.connection.lost) {
+		repl->failed = true;
+		return connection_report_loss(&repl->session.connection);
+	}
+	if (verdict == UNFINISHED) {
+		buf_add_char(&repl->cell, '\n');
+		return true;
+	}
+	/* Ctrl-D inside a cell only ends the cell. */
+	bool go_on = verdict == FINISHED
+	                 ? run_cell(repl) && (edit != EDIT_ENDED || repl->interactive)
+	                 : edit != EDIT_ENDED;
+	buf_clear(&repl->cell);
+	return go_on;
+}
+
+static void
+greet(const struct json *opened)
+{
+	notify("%s, in %s; isolation: %s; Ctrl-D leaves", text_of(opened, "interpreter"),
+	       text_of(opened, "workspace"), text_of(opened, "isolation"));
+}
+
+int
+command_repl(const struct options *options, char *const *operands UNUSED)
+{
+	struct repl repl = {.interactive = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO)};
+
+	if (!session_open(&repl.session, options, &(struct session_wishes){.unhurried = true}))
+		return STATUS_FAILED;
+	repl.indent = xstrdup("");
+	if (repl.interactive) {
+		signals_survive_interrupts();
+		editor_open(&repl.session, options);
+		greet(repl.session.opened);
+	}
+	while (take_line(&repl) && !signals_are_ending() && !console_failed())
+		continue;
+	if (repl.interactive)
+		editor_close();
+	session_leave(&repl.session);
+	buf_free(&repl.cell);
+	free(repl.indent);
+	return repl.failed || input_failed() ? STATUS_FAILED : STATUS_OK;
+}

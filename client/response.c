@@ -1,0 +1,64 @@
+#include "client/response.h"
+
+#include <string.h>
+
+#include "client/console.h"
+
+bool
+report_error(const struct json *error)
+{
+	const char *message = text_of(error, "message");
+
+	complain_at_length(*message ? message : "the supervisor refused, and gave no cause");
+	if (json_equals(json_get(error, "code"), error_name(ERROR_NO_SESSION)) &&
+	    strstr(message, " is stopped"))
+		notify("hint: `cellar exec -s NAME ''` resumes it, without its variables");
+	return false;
+}
+
+bool
+has_error_code(const struct json *response, enum error_code code)
+{
+	return json_equals(json_get(json_get(response, "error"), "code"), error_name(code));
+}
+
+const char *
+text_of(const struct json *object, const char *key)
+{
+	const char *text = json_string(json_get(object, key));
+
+	return text ? text : "";
+}
+
+/* Only the response to a cell that was accepted has an exit code. */
+static bool
+was_replaced(const struct json *response)
+{
+	return has_error_code(response, ERROR_FRAME_TOO_LARGE) && json_get(response, "exit_code");
+}
+
+const struct json *
+response_error(const struct json *response)
+{
+	const struct json *error = json_get(response, "error");
+
+	if (was_replaced(response))
+		error = json_get(error, "cause");
+	return json_is_given(error) ? error : NULL;
+}
+
+void
+response_warn(const struct json *response)
+{
+	if (was_replaced(response))
+		notify("the result is kept only as text: %s",
+		       text_of(json_get(response, "error"), "message"));
+	JSON_FOREACH (count, json_get(response, "omitted"))
+		if (json_integer(count, 0) > 0)
+			notify("the cell's %s went over max_output, so some may be missing",
+			       json_key(count));
+	JSON_FOREACH (guard, json_get(response, "guards"))
+		notify("%s", text_of(guard, "message"));
+	if (json_bool(json_get(response, "recovered"), false))
+		notify("the session has recovered: only that cell is lost");
+}

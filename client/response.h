@@ -1,0 +1,19 @@
+/* Reads the supervisor's frames, and tells the user what is wrong in them. Any may be NULL. */
+#pragma once
+
+#include "protocol/errors.h"
+#include "protocol/json.h"
+
+/* A member that is a string, or "". */
+const char *text_of(const struct json *object, const char *key);
+
+bool has_error_code(const struct json *response, enum error_code code);
+
+/* Reports a frame's `error`. Returns false. */
+bool report_error(const struct json *error);
+
+/* Why the cell failed or was refused, or NULL. A response that was too large is no failure. */
+const struct json *response_error(const struct json *response);
+
+/* Tells of its guards, of output that was lost, and of a recovery. */
+void response_warn(const struct json *response);

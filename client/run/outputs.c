@@ -1,0 +1,211 @@
+#include "client/run/outputs.h"
+
+#include <string.h>
+
+#include "client/response.h"
+#include "common/alloc.h"
+#include "common/strlist.h"
+#include "protocol/json_write.h"
+
+struct output {
+	struct output *next;
+	enum outlet outlet; /* of a stream; otherwise 0 */
+	struct buf content; /* a stream's text; otherwise JSON */
+	char *display_id;
+};
+
+void
+outputs_free(struct outputs *outputs)
+{
+	for (struct output *output, *next = outputs->first; (output = next);) {
+		next = output->next;
+		buf_free(&output->content);
+		free(output->display_id);
+		free(output);
+	}
+	*outputs = (struct outputs){0};
+}
+
+static struct output *
+add(struct outputs *outputs, enum outlet outlet)
+{
+	if (outputs->clear_at_next)
+		outputs_free(outputs);
+	if (outlet && outputs->last && outputs->last->outlet == outlet)
+		return outputs->last;
+
+	struct output *output = xcalloc(1, sizeof(*output));
+	output->outlet = outlet;
+	*(outputs->last ? &outputs->last->next : &outputs->first) = output;
+	return outputs->last = output;
+}
+
+void
+outputs_add_text(struct outputs *outputs, enum outlet outlet, const char *text, size_t len)
+{
+	buf_add(&add(outputs, outlet)->content, text, len);
+}
+
+void
+notebook_put_lines(struct buf *out, const char *key, const char *text, size_t len,
+                   bool keep_newlines)
+{
+	json_open(out, key, '[');
+	for (size_t at = 0, size; at < len; at += size) {
+		const char *end = memchr(text + at, '\n', len - at);
+
+		size = end ? (size_t)(end - text) - at + 1 : len - at;
+		json_put_text(out, NULL, text + at, size - (end && !keep_newlines));
+	}
+	json_close(out, ']');
+}
+
+static bool
+is_json_type(const char *type)
+{
+	return strcmp(type, "application/json") == 0 ||
+	       (starts_with(type, "application/") && ends_with(type, "+json"));
+}
+
+/* nbformat allows any other type nothing but text, which may be in a list of lines. */
+static void
+put_as_text(struct buf *out, const struct json *form)
+{
+	struct buf text = {0};
+	bool is_lines = json_type(form) == JSON_ARRAY;
+
+	JSON_FOREACH (line, form)
+		is_lines &= json_type(line) == JSON_STRING;
+	json_put_value(&text, NULL, form);
+	if (is_lines)
+		json_put_member(out, form);
+	else
+		json_put_text(out, json_key(form), text.data, text.len);
+	buf_free(&text);
+}
+
+static void
+put_forms(struct buf *out, const struct json *bundle)
+{
+	JSON_FOREACH (form, bundle) {
+		const char *type = json_key(form);
+
+		if (json_is_text(form) && (starts_with(type, "text/") || ends_with(type, "+xml")))
+			notebook_put_lines(out, type, json_string(form), json_length(form), true);
+		else if (json_string(form) || is_json_type(type))
+			json_put_member(out, form);
+		else
+			put_as_text(out, form);
+	}
+}
+
+static void
+put_metadata(struct buf *out, const struct json *metadata)
+{
+	json_open(out, "metadata", '{');
+	JSON_FOREACH (member, metadata)
+		json_put_member(out, member);
+	json_close(out, '}');
+}
+
+static void
+write_display(struct buf *out, const struct json *frame)
+{
+	buf_clear(out);
+	json_open(out, NULL, '{');
+	json_open(out, "data", '{');
+	put_forms(out, json_get(frame, "data"));
+	json_close(out, '}');
+	put_metadata(out, json_get(frame, "metadata"));
+	json_put_string(out, "output_type", "display_data");
+	json_close(out, '}');
+}
+
+void
+outputs_add_display(struct outputs *outputs, const struct json *display)
+{
+	struct output *output = add(outputs, 0);
+
+	output->display_id = xstrdup(json_string(json_get(display, "display_id")));
+	write_display(&output->content, display);
+}
+
+void
+outputs_add_frame(struct outputs *outputs, const struct json *frame)
+{
+	if (json_equals(json_get(frame, "type"), "display"))
+		outputs_add_display(outputs, frame);
+	else if (json_bool(json_get(frame, "wait"), false))
+		outputs->clear_at_next = true;
+	else
+		outputs_free(outputs);
+}
+
+void
+outputs_update(struct outputs *outputs, const struct json *frame)
+{
+	for (struct output *output = outputs->first; output; output = output->next)
+		if (output->display_id &&
+		    json_equals(json_get(frame, "display_id"), output->display_id))
+			write_display(&output->content, frame);
+}
+
+static void
+write_result(struct buf *out, const struct json *response, int64_t execution_count)
+{
+	const struct json *text = json_get(response, "result");
+
+	json_open(out, NULL, '{');
+	json_open(out, "data", '{');
+	put_forms(out, json_get(response, "result_data"));
+	notebook_put_lines(out, "text/plain", json_string(text), json_length(text), true);
+	json_close(out, '}');
+	json_put_integer(out, "execution_count", execution_count);
+	put_metadata(out, json_get(response, "result_metadata"));
+	json_put_string(out, "output_type", "execute_result");
+	json_close(out, '}');
+}
+
+static void
+write_error(struct buf *out, const struct json *error)
+{
+	const struct json *message = json_get(error, "message");
+	const struct json *traceback = json_get(error, "traceback");
+
+	if (json_length(traceback) == 0)
+		traceback = message;
+	json_open(out, NULL, '{');
+	json_put_string(out, "ename",
+	                json_string(json_get(error, "name")) ?: text_of(error, "code"));
+	json_put_text(out, "evalue", json_string(message), json_length(message));
+	json_put_string(out, "output_type", "error");
+	notebook_put_lines(out, "traceback", json_string(traceback), json_length(traceback), false);
+	json_close(out, '}');
+}
+
+void
+outputs_add_outcome(struct outputs *outputs, const struct json *response, int64_t execution_count)
+{
+	if (json_string(json_get(response, "result")))
+		write_result(&add(outputs, 0)->content, response, execution_count);
+	if (response_error(response))
+		write_error(&add(outputs, 0)->content, response_error(response));
+}
+
+void
+outputs_put(const struct outputs *outputs, struct buf *out)
+{
+	json_open(out, "outputs", '[');
+	for (const struct output *output = outputs->first; output; output = output->next) {
+		if (!output->outlet) {
+			json_put_raw(out, NULL, output->content.data, output->content.len);
+			continue;
+		}
+		json_open(out, NULL, '{');
+		json_put_string(out, "name", output->outlet == OUT ? "stdout" : "stderr");
+		json_put_string(out, "output_type", "stream");
+		notebook_put_lines(out, "text", output->content.data, output->content.len, true);
+		json_close(out, '}');
+	}
+	json_close(out, ']');
+}

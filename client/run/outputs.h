@@ -1,0 +1,33 @@
+/* The outputs of a notebook's cell, gathered from its frames and its response. */
+#pragma once
+
+#include "client/console.h"
+#include "protocol/json.h"
+
+/* All zeros is none. */
+struct outputs {
+	struct output *first, *last;
+	bool clear_at_next;
+};
+
+void outputs_add_text(struct outputs *outputs, enum outlet outlet, const char *text, size_t len);
+
+void outputs_add_display(struct outputs *outputs, const struct json *display);
+
+/* Takes a `display` that is not an update, or a `clear_output`. */
+void outputs_add_frame(struct outputs *outputs, const struct json *frame);
+
+/* Has the displays with that frame's `display_id` show what it does. */
+void outputs_update(struct outputs *outputs, const struct json *frame);
+
+/* Adds the result and the error, if there are any. */
+void outputs_add_outcome(struct outputs *outputs, const struct json *response,
+                         int64_t execution_count);
+
+/* Writes the member `outputs`. */
+void outputs_put(const struct outputs *outputs, struct buf *out);
+void outputs_free(struct outputs *outputs);
+
+/* Writes a text as a list of lines, which is kinder to version control. */
+void notebook_put_lines(struct buf *out, const char *key, const char *text, size_t len,
+                        bool keep_newlines);

@@ -1,0 +1,23 @@
+#include "client/run/plan.h"
+
+#include "common/alloc.h"
+
+struct step *
+plan_add(struct plan *plan, size_t number)
+{
+	if ((plan->count & (plan->count + 1)) == 0)
+		plan->steps = xreallocarray(plan->steps, 2 * plan->count + 1, sizeof(*plan->steps));
+	plan->steps[plan->count] = (struct step){.number = number};
+	return &plan->steps[plan->count++];
+}
+
+void
+plan_free(struct plan *plan)
+{
+	for (size_t i = 0; i < plan->count; i++) {
+		buf_free(&plan->steps[i].code);
+		outputs_free(&plan->steps[i].outputs);
+	}
+	free(plan->steps);
+	json_free(plan->notebook);
+}

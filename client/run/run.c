@@ -1,0 +1,280 @@
+/* cellar run: a notebook or a script, cell by cell. */
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "client/cell.h"
+#include "client/commands.h"
+#include "client/run/parameters.h"
+#include "client/signals.h"
+#include "client/source.h"
+#include "common/alloc.h"
+#include "common/file.h"
+#include "common/path.h"
+#include "protocol/json_write.h"
+
+struct runner {
+	const struct options *options;
+	const char *path, *output;
+	struct plan plan;
+	struct session session;
+	struct step *step;
+	bool exited; /* as a script does, and a notebook does not */
+};
+
+/* The kernel for a script; "" for a notebook; NULL for any other file. */
+static const char *
+kind_of(const char *path)
+{
+	static const char *const kinds[][2] = {
+	    {".ipynb", ""}, {".py", "python"}, {".sh", "bash"}, {".bash", "bash"}, {".r", "r"}};
+	const char *extension = strrchr(path, '.');
+
+	for (size_t i = 0; extension && i < COUNT_OF(kinds); i++)
+		if (strcasecmp(extension, kinds[i][0]) == 0)
+			return kinds[i][1];
+	return NULL;
+}
+
+bool
+check_run(const struct options *options, char *const *operands, struct buf *why)
+{
+	const char *kind = kind_of(operands[0]);
+
+	if (!kind)
+		return fail(why, "%s is not an .ipynb, .py, .sh or .R file", operands[0]);
+	if (*kind && (options->flags[FLAG_OUTPUT] || options->flags[FLAG_PARAMETER]))
+		return fail(why, "%s is for a notebook, and %s is a script",
+		            options->flags[FLAG_OUTPUT] ? "--output" : "--parameter", operands[0]);
+	return parameters_check(&options->parameters, why);
+}
+
+static bool
+read_plan(struct runner *runner)
+{
+	const char *kind = kind_of(runner->path);
+	struct buf text = {0};
+	bool ok = source_read(runner->path, &text);
+
+	if (ok && *kind)
+		plan_from_script(&runner->plan, text.data, text.len, kind);
+	else if (ok)
+		ok = plan_from_notebook(&runner->plan, runner->path, buf_string(&text), text.len);
+	buf_free(&text);
+	return ok && (runner->plan.kernel || runner->options->flags[FLAG_KERNEL] ||
+	              complain("%s is in %s, for which there is no kernel; name one with --kernel",
+	                       runner->path, runner->plan.language));
+}
+
+/* Before the work is done, and not after it. */
+static bool
+check_output(const char *path)
+{
+	struct stat status;
+
+	if (!path || strcmp(path, "-") == 0)
+		return true;
+	if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+		return complain("cannot write %s: it is a directory", path);
+
+	char *absolute = path_absolute(NULL, path), *folder = path_parent(absolute);
+	bool ok = access(path, W_OK) == 0 || (errno == ENOENT && access(folder, W_OK) == 0) ||
+	          complain("cannot write %s: %m", path);
+	free(absolute);
+	free(folder);
+	return ok;
+}
+
+static void
+keep_text(void *context, enum outlet outlet, const char *text, size_t len)
+{
+	outputs_add_text(&((struct runner *)context)->step->outputs, outlet, text, len);
+}
+
+static void
+keep_frame(void *context, const struct json *frame)
+{
+	struct runner *runner = context;
+
+	if (json_is_given(json_get(frame, "display_id")))
+		for (struct step *step = runner->plan.steps; step <= runner->step; step++)
+			outputs_update(&step->outputs, frame);
+	if (!json_bool(json_get(frame, "update"), false))
+		outputs_add_frame(&runner->step->outputs, frame);
+}
+
+/* The __file__, sys.argv and sys.path that `python FILE` would give. */
+static void
+introduce_to_python(struct buf *code, const char *path)
+{
+	char *absolute = path_absolute(NULL, path);
+
+	/* A JSON string is a Python string too. */
+	buf_add_string(code, "__file__, __import__('sys').argv[0] = [");
+	json_put_string(code, NULL, absolute);
+	json_put_string(code, NULL, path);
+	buf_add_string(code, "]\n__import__('sys').path.insert(0, __file__.rpartition('/')[0])");
+	free(absolute);
+}
+
+/* The $0 that `bash FILE` would give. Each byte is escaped, so that none can be code. */
+static void
+introduce_to_bash(struct buf *code, const char *path)
+{
+	buf_add_string(code, "BASH_ARGV0=$'");
+	for (const char *byte = path; *byte; byte++)
+		buf_printf(code, "\\x%02x", (unsigned char)*byte);
+	buf_add_char(code, '\'');
+}
+
+static bool
+introduce_script(struct runner *runner)
+{
+	const struct json *language = json_get(runner->session.opened, "language");
+	struct buf code = {0};
+
+	if (json_equals(language, "python"))
+		introduce_to_python(&code, runner->path);
+	else if (json_equals(language, "bash"))
+		introduce_to_bash(&code, runner->path);
+	else
+		return true;
+
+	struct json *response =
+	    cell_run(&runner->session,
+	             &(struct cell){code.data, code.len, &cell_to_console, .silent = true});
+	bool ok = response && connection_succeeded(&runner->session.connection, response);
+
+	json_free(response);
+	buf_free(&code);
+	return ok;
+}
+
+static void
+show_progress(const struct runner *runner)
+{
+	char *text = xasprintf("running cell %td of %zu", runner->step - runner->plan.steps + 1,
+	                       runner->plan.count);
+
+	console_progress(text);
+	free(text);
+}
+
+static void
+name_failed_cell(const struct runner *runner, const struct json *response)
+{
+	const struct step *step = runner->step;
+	long long line = json_integer(json_get(response, "error_lineno"), (int64_t)step->line);
+
+	if (step->line)
+		complain("%s:%lld: cell %zu failed", runner->path, line, step->number);
+	else if (line)
+		complain("%s: cell %zu failed, at its line %lld", runner->path, step->number, line);
+	else
+		complain("%s: cell %zu failed", runner->path, step->number);
+}
+
+/* Going on makes no sense once the variables, or the session, are gone. */
+static bool
+is_tolerated(const struct runner *runner, const struct json *response)
+{
+	return (runner->step->may_raise || runner->options->flags[FLAG_ALLOW_ERRORS]) &&
+	       json_integer(json_get(response, "generation"), 0) == runner->session.generation &&
+	       !has_error_code(response, ERROR_INTERRUPTED) &&
+	       !has_error_code(response, ERROR_ABORTED);
+}
+
+static bool
+run_step(struct runner *runner)
+{
+	const struct cell_sink into_notebook = {keep_text, keep_frame, runner};
+	struct step *step = runner->step;
+
+	show_progress(runner);
+	step->execution_count = step - runner->plan.steps + 1;
+	struct json *response = cell_run(
+	    &runner->session, &(struct cell){step->code.data, step->code.len,
+	                                     runner->output ? &into_notebook : &cell_to_console,
+	                                     .reads_input = true});
+	if (!response)
+		return false;
+
+	bool ok = !response_error(response) || is_tolerated(runner, response);
+	runner->exited = !runner->plan.notebook && json_bool(json_get(response, "exited"), false);
+	outputs_add_outcome(&step->outputs, response, step->execution_count);
+	if (!runner->output || !ok)
+		cell_show_outcome(response);
+	cell_warn(&runner->session, response);
+	if (!ok)
+		name_failed_cell(runner, response);
+	json_free(response);
+	return ok;
+}
+
+static bool
+run_steps(struct runner *runner)
+{
+	const struct plan *plan = &runner->plan;
+	bool ok = plan->notebook || introduce_script(runner);
+
+	for (size_t i = 0; ok && !runner->exited && i < plan->count; i++) {
+		runner->step = &plan->steps[i];
+		ok = run_step(runner) && !signals_are_ending() && !console_failed();
+	}
+	console_progress(NULL);
+	return ok;
+}
+
+static bool
+is_same_file(const char *a, const char *b)
+{
+	struct stat one, other;
+
+	return stat(a, &one) == 0 && stat(b, &other) == 0 && one.st_dev == other.st_dev &&
+	       one.st_ino == other.st_ino;
+}
+
+static bool
+write_notebook(const struct runner *runner)
+{
+	struct buf text = {0};
+
+	plan_to_notebook(&runner->plan, is_same_file(runner->path, runner->output), &text);
+
+	bool ok = notebook_save(runner->output, &text);
+	buf_free(&text);
+	return ok;
+}
+
+static bool
+run_in_session(struct runner *runner)
+{
+	const struct strlist *parameters = &runner->options->parameters;
+
+	if (parameters->count > 0 &&
+	    !parameters_inject(&runner->plan, runner->path, parameters,
+	                       text_of(runner->session.opened, "language")))
+		return false;
+
+	bool ok = run_steps(runner);
+	/* After a failure too: what did run may have taken hours. */
+	return (!runner->output || write_notebook(runner)) && ok;
+}
+
+int
+command_run(const struct options *options, char *const *operands)
+{
+	struct runner runner = {options, operands[0], .output = options->flags[FLAG_OUTPUT]};
+	bool ok = read_plan(&runner) && check_output(runner.output) &&
+	          session_open(&runner.session, options,
+	                       &(struct session_wishes){.kernel = runner.plan.kernel,
+	                                                .preferred = runner.plan.last_kernel});
+
+	if (ok) {
+		ok = run_in_session(&runner);
+		session_leave(&runner.session);
+	}
+	plan_free(&runner.plan);
+	return ok ? STATUS_OK : STATUS_FAILED;
+}

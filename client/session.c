@@ -1,0 +1,283 @@
+#include "client/session.h"
+
+#include <limits.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "client/console.h"
+#include "client/interpreter.h"
+#include "client/reach.h"
+#include "client/response.h"
+#include "client/signals.h"
+#include "common/alloc.h"
+#include "common/path.h"
+#include "common/utf8.h"
+#include "protocol/json_write.h"
+
+/* The fields of an `open`. NULL leaves one out. */
+struct opening {
+	const char *name, *kernel, *network, *documents;
+	char *interpreter, *workspace;
+	bool unhurried, durable;
+};
+
+static bool
+check_text(const char *path)
+{
+	return utf8_valid_prefix(path, strlen(path)) == strlen(path) ||
+	       complain("%s: the name is not UTF-8, which the protocol needs", path);
+}
+
+static bool
+find_workspace(const char *path, char **workspace)
+{
+	struct stat status;
+
+	if (!(*workspace = realpath(path, NULL)) || stat(*workspace, &status) < 0)
+		return complain("cannot use \"%s\" as the workspace: %m", path);
+	if (!S_ISDIR(status.st_mode))
+		return complain("cannot use \"%s\" as the workspace: it is not a directory", path);
+	return check_text(*workspace);
+}
+
+static bool
+find_interpreter(const char *word, const char *kernel, char **interpreter)
+{
+	if (kernel && (strcmp(kernel, "bash") == 0 || strcmp(kernel, "r") == 0))
+		return complain("--python does not apply to the kernel %s", kernel);
+	if (!(*interpreter = interpreter_find(word)))
+		return complain("--python %s: there is no such program or environment", word);
+	return check_text(*interpreter);
+}
+
+/* Takes what the flags say, which even a session that exists must agree with. */
+static bool
+read_flags(const struct options *options, const struct session_wishes *wishes,
+           struct opening *opening)
+{
+	const char *python = options->flags[FLAG_PYTHON], *folder = options->flags[FLAG_WORKSPACE];
+	const char *kernel = options->flags[FLAG_KERNEL];
+
+	*opening = (struct opening){.name = options->flags[FLAG_SESSION],
+	                            .kernel = kernel,
+	                            .network = options->flags[FLAG_NETWORK],
+	                            .documents = options->flags[FLAG_DOCUMENTS],
+	                            .durable = options->flags[FLAG_DURABLE],
+	                            .unhurried = wishes->unhurried};
+	return (!opening->documents || check_text(opening->documents)) &&
+	       (!folder || find_workspace(folder, &opening->workspace)) &&
+	       (!python ||
+	        find_interpreter(python, kernel ? kernel : wishes->kernel, &opening->interpreter));
+}
+
+bool
+session_check_flags(const struct options *options)
+{
+	struct opening flags;
+	bool ok = read_flags(options, &(struct session_wishes){0}, &flags);
+
+	free(flags.interpreter);
+	free(flags.workspace);
+	return ok;
+}
+
+static void
+put_given(struct buf *request, const char *key, const char *value)
+{
+	if (value)
+		json_put_string(request, key, value);
+}
+
+static struct json *
+ask_to_open(struct connection *connection, const struct opening *opening, bool create)
+{
+	struct buf *request = connection_begin(connection, REQUEST_OPEN);
+
+	put_given(request, "session", opening->name);
+	put_given(request, "kernel", opening->kernel);
+	put_given(request, "interpreter", opening->interpreter);
+	put_given(request, "workspace", opening->workspace);
+	put_given(request, "network", opening->network);
+	if (opening->documents) {
+		json_open(request, "documents", '{');
+		json_put_string(request, "filter", opening->documents);
+		json_close(request, '}');
+	}
+	if (!create)
+		json_put_bool(request, "create", false);
+	if (opening->durable)
+		json_put_bool(request, "durable", true);
+	if (opening->unhurried)
+		json_put_integer(request, "idle_timeout", 0);
+	return connection_ask(connection);
+}
+
+/* Cells may write anywhere in a workspace, so nobody is given one of these by accident. */
+static bool
+is_too_broad(const char *folder)
+{
+	const char *home = path_user_home();
+	char real_home[PATH_MAX];
+
+	return strcmp(folder, "/") == 0 ||
+	       (home && realpath(home, real_home) && strcmp(folder, real_home) == 0);
+}
+
+static bool
+is_out_of_reach(const struct json *response)
+{
+	return has_error_code(response, ERROR_UNSUPPORTED) &&
+	       strstr(text_of(json_get(response, "error"), "message"),
+	              "cannot access host workspace path");
+}
+
+/* Fills in what the flags left out. `here` is the current directory, unless they gave another. */
+static struct json *
+create(struct connection *connection, const struct opening *flags, const char *kernel, char *here)
+{
+	struct opening opening = *flags;
+	char *activated = NULL;
+
+	if (!opening.kernel)
+		opening.kernel = kernel;
+	/* A private supervisor has our PATH, and so finds the environment by itself. */
+	if (!opening.interpreter && !connection->child &&
+	    (!opening.kernel || strcmp(opening.kernel, "python") == 0))
+		opening.interpreter = activated = interpreter_activated();
+	if (here && !is_too_broad(here))
+		opening.workspace = here;
+
+	struct json *response = ask_to_open(connection, &opening, true);
+	if (here && is_out_of_reach(response)) {
+		json_free(response);
+		opening.workspace = NULL;
+		response = ask_to_open(connection, &opening, true);
+		if (json_equals(json_get(response, "origin"), "new"))
+			notify("the kernel's backend cannot see %s, so cells work in a temporary "
+			       "workspace there",
+			       here);
+	} else if (!opening.workspace && json_equals(json_get(response, "origin"), "new")) {
+		notify("%s is too broad for a workspace, so cells work in a temporary one; "
+		       "to choose, give --workspace",
+		       here);
+	}
+	free(activated);
+	return response;
+}
+
+static bool
+join_or_create(struct session *session, const struct opening *flags, const char *kernel)
+{
+	struct connection *connection = &session->connection;
+	char *here = NULL;
+
+	if (flags->name) {
+		session->opened = ask_to_open(connection, flags, false);
+		if (!has_error_code(session->opened, ERROR_NO_SESSION))
+			return connection_succeeded(connection, session->opened);
+	}
+	if (!flags->workspace && !find_workspace(".", &here)) {
+		free(here);
+		return false;
+	}
+	json_free(session->opened);
+	session->opened = create(connection, flags, kernel, here);
+	free(here);
+	/* Someone made it in between, with defaults that are not ours. */
+	if (has_error_code(session->opened, ERROR_EXISTS)) {
+		json_free(session->opened);
+		session->opened = ask_to_open(connection, flags, false);
+	}
+	return connection_succeeded(connection, session->opened);
+}
+
+static bool
+asks_for_nothing(const struct opening *flags)
+{
+	return !flags->kernel && !flags->interpreter && !flags->workspace && !flags->network &&
+	       !flags->documents && !flags->durable;
+}
+
+static bool
+is_live(struct session *session)
+{
+	session_begin(session, REQUEST_RUNS);
+	struct json *response = connection_ask(&session->connection);
+	bool ok = json_bool(json_get(response, "ok"), false);
+
+	json_free(response);
+	return ok;
+}
+
+static bool
+check_language(const struct session *session, const char *wanted)
+{
+	const char *language = text_of(session->opened, "language");
+
+	return !wanted || strcmp(language, wanted) == 0 ||
+	       complain("the session %s runs %s, not %s", text_of(session->opened, "session"),
+	                language, wanted);
+}
+
+static bool
+check_durability(const struct session *session)
+{
+	return json_bool(json_get(session->opened, "durable"), false) ||
+	       complain("the session %s exists, and is not durable; to make it so, losing its "
+	                "variables, first run: cellar close --keep %s",
+	                session->name, session->name);
+}
+
+bool
+session_open(struct session *session, const struct options *options,
+             const struct session_wishes *wishes)
+{
+	const char *timeout = options->flags[FLAG_TIMEOUT];
+	struct opening flags;
+
+	*session = (struct session){.name = options->flags[FLAG_SESSION], .timeout = -1};
+	if (timeout || wishes->unhurried)
+		session->timeout = timeout ? strtod(timeout, NULL) : 0;
+
+	bool reached = read_flags(options, wishes, &flags) &&
+	               reach_for_session(&session->connection, options, flags.interpreter);
+	session->connection.options = options;
+	bool ok = reached &&
+	          ((wishes->skips_open && asks_for_nothing(&flags) && is_live(session)) ||
+	           join_or_create(session, &flags, wishes->preferred ?: wishes->kernel)) &&
+	          (flags.kernel || check_language(session, wishes->kernel)) &&
+	          (!flags.durable || check_durability(session));
+
+	free(flags.interpreter);
+	free(flags.workspace);
+	if (ok) {
+		session->name = session->name ?: text_of(session->opened, "session");
+		session->generation = json_integer(json_get(session->opened, "generation"), 0);
+		if (json_equals(json_get(session->opened, "origin"), "checkpoint"))
+			notify("the session %s is resumed from a checkpoint, without its variables",
+			       session->name);
+		response_warn(session->opened);
+		signals_catch(SIGINT);
+		signals_catch(SIGTERM);
+	} else if (reached) {
+		session_leave(session);
+	}
+	return ok;
+}
+
+void
+session_leave(struct session *session)
+{
+	connection_close(&session->connection);
+	json_free(session->opened);
+}
+
+struct buf *
+session_begin(struct session *session, enum request_type type)
+{
+	struct buf *request = connection_begin(&session->connection, type);
+
+	json_put_string(request, "session", session->name);
+	return request;
+}

@@ -1,0 +1,37 @@
+/* The session that the flags describe, on a connection of its own. Failures are reported here. */
+#pragma once
+
+#include "client/connection.h"
+#include "client/options.h"
+
+/* Jupyter knows the kernel NAME as cellar-NAME. */
+#define KERNELSPEC_PREFIX "cellar-"
+
+/* What a command wants where the flags are silent. */
+struct session_wishes {
+	const char *kernel; /* a built-in one, whose language the session must then have; or NULL */
+	const char *preferred; /* what a new session gets in place of `kernel`; or NULL */
+	bool unhurried;        /* no timeout, and no expiry */
+	bool skips_open; /* if a named one is live, and no flag is to be checked: that waits */
+};
+
+struct session {
+	struct connection connection;
+	struct json *opened; /* the response to `open`, unless that was skipped */
+	const char *name;
+	int64_t generation;
+	double timeout; /* for each cell; negative for the session's own */
+};
+
+/* Whether the workspace and the interpreter that they name are there. It opens nothing. */
+bool session_check_flags(const struct options *options);
+
+/* On success SIGINT and SIGTERM are events of signals.h from then on. */
+bool session_open(struct session *session, const struct options *options,
+                  const struct session_wishes *wishes);
+
+/* A named session goes on without us. */
+void session_leave(struct session *session);
+
+/* connection_begin(), for a request about this session. */
+struct buf *session_begin(struct session *session, enum request_type type);

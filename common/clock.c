@@ -1,0 +1,22 @@
+#include "common/clock.h"
+
+#include <time.h>
+
+#include "common/log.h"
+
+double
+clock_now(void)
+{
+	struct timespec now;
+
+	if (clock_gettime(CLOCK_MONOTONIC, &now) < 0)
+		fatal("cannot read the clock: %m");
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+double
+clock_cpu(const struct rusage *usage)
+{
+	return (double)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) +
+	       (double)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) / 1e6;
+}

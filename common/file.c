@@ -1,0 +1,235 @@
+#include "common/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/alloc.h"
+#include "common/fd.h"
+#include "common/random.h"
+
+#define READ_SIZE (16 * KIB)
+#define MAX_LINKS 40
+
+bool
+file_read_fd(int fd, size_t limit, struct buf *out)
+{
+	ssize_t got;
+
+	for (size_t total = 0; (got = buf_read(out, fd, READ_SIZE)) > 0;) {
+		if ((total += got) > limit) {
+			errno = EFBIG;
+			return false;
+		}
+	}
+	return got == 0;
+}
+
+bool
+file_read(const char *path, size_t limit, struct buf *out)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	bool ok = fd >= 0 && file_read_fd(fd, limit, out);
+
+	fd_close(&fd);
+	return ok;
+}
+
+bool
+file_make_folders(const char *path, mode_t mode)
+{
+	if (mkdir(path, mode) == 0 || errno == EEXIST)
+		return true;
+	const char *slash = strrchr(path, '/');
+	if (errno != ENOENT || !slash || slash == path)
+		return false;
+
+	char *parent = xstrndup(path, slash - path);
+	bool ok = file_make_folders(parent, mode) && (mkdir(path, mode) == 0 || errno == EEXIST);
+	free(parent);
+	return ok;
+}
+
+/* Opens a folder for emptying, giving its owner back any permission that this needs. */
+static DIR *
+open_folder(int parent, const char *name)
+{
+	int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+	int fd = openat(parent, name, flags);
+
+	if (fd < 0 && errno == EACCES && fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW) == 0)
+		fd = openat(parent, name, flags);
+	DIR *folder = fd >= 0 && fchmod(fd, 0700) == 0 ? fdopendir(fd) : NULL;
+	if (!folder)
+		fd_close(&fd);
+	return folder;
+}
+
+static const char *
+next_name(DIR *folder)
+{
+	const struct dirent *entry;
+
+	while ((entry = readdir(folder)))
+		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+			return entry->d_name;
+	return NULL;
+}
+
+/* Removes anything but a folder with contents, which is ENOTEMPTY. A mount point is EBUSY. */
+static bool
+remove_leaf(int parent, const char *name)
+{
+	return unlinkat(parent, name, 0) == 0 || errno == ENOENT ||
+	       (errno == EISDIR && unlinkat(parent, name, AT_REMOVEDIR) == 0);
+}
+
+static bool
+hoist(int parent, const char *name, int top)
+{
+	static unsigned long serial;
+	char new_name[32];
+
+	/* Moving a folder rewrites its "..", so it has to be writable. */
+	if (fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW) < 0)
+		return false;
+	for (;;) {
+		snprintf(new_name, sizeof(new_name), ".removing-%lu", serial++);
+		if (renameat(parent, name, top, new_name) == 0)
+			return true;
+		if (errno != ENOTEMPTY && errno != EEXIST && errno != ENOTDIR)
+			return false;
+	}
+}
+
+/* Removes a folder in `top`. Its own folders move up to `top`, so that depth costs nothing. */
+static bool
+dissolve(int top, const char *name)
+{
+	DIR *folder = open_folder(top, name);
+	bool ok = true;
+
+	if (!folder)
+		return false;
+	for (const char *entry; ok && (entry = next_name(folder));)
+		ok = remove_leaf(dirfd(folder), entry) ||
+		     (errno == ENOTEMPTY && hoist(dirfd(folder), entry, top));
+	closedir(folder);
+	return ok && remove_leaf(top, name);
+}
+
+bool
+file_empty_tree(const char *path)
+{
+	DIR *top = open_folder(AT_FDCWD, path);
+	bool ok = true;
+
+	if (!top)
+		return false;
+	for (bool found = true; ok && found; rewinddir(top)) {
+		found = false;
+		for (const char *name; ok && (name = next_name(top)); found = true)
+			ok = remove_leaf(dirfd(top), name) ||
+			     (errno == ENOTEMPTY && dissolve(dirfd(top), name));
+	}
+	closedir(top);
+	return ok;
+}
+
+bool
+file_remove_tree(const char *path)
+{
+	return remove_leaf(AT_FDCWD, path) ||
+	       (errno == ENOTEMPTY && file_empty_tree(path) && remove_leaf(AT_FDCWD, path));
+}
+
+/* Returns `ok`, unless closing shows that a write failed. */
+static bool
+close_written(int fd, bool ok)
+{
+	if (ok)
+		return close(fd) == 0;
+	fd_close(&fd);
+	return false;
+}
+
+/* Unlike realpath(3), this also finds where a link to nothing would have its file. */
+static char *
+follow_links(const char *path)
+{
+	char *found = xstrdup(path), target[PATH_MAX];
+
+	for (int hops = 0; hops < MAX_LINKS; hops++) {
+		ssize_t len = readlink(found, target, sizeof(target));
+
+		if (len < 0 && (errno == EINVAL || errno == ENOENT))
+			return found;
+		if (len < 0)
+			break;
+		int folder_len = target[0] == '/' ? 0 : (int)(basename(found) - found);
+
+		replace_string(&found, xasprintf("%.*s%.*s", folder_len, found, (int)len, target));
+		errno = ELOOP;
+	}
+	free(found);
+	return NULL;
+}
+
+/* Only root may give a file away, and not every file system has owners. */
+bool
+file_inherit_status(int fd, const struct stat *old)
+{
+	bool settled = fchown(fd, old->st_uid, old->st_gid) == 0 ||
+	               fchown(fd, (uid_t)-1, old->st_gid) == 0 || errno == EPERM ||
+	               errno == EINVAL || errno == EOPNOTSUPP || errno == ENOSYS;
+
+	return settled && fchmod(fd, old->st_mode & ACCESSPERMS) == 0;
+}
+
+/* `old` is NULL if there is no file yet. */
+static bool
+replace_by_draft(const char *path, const struct stat *old, const void *data, size_t len)
+{
+	char suffix[9];
+
+	random_hex(suffix, sizeof(suffix));
+
+	char *draft = xasprintf("%.*s.cellar-%s", (int)(basename(path) - path), path, suffix);
+	int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666);
+	bool written = fd >= 0 && fd_write_all(fd, data, len) &&
+	               (!old || file_inherit_status(fd, old)) && fsync(fd) == 0;
+	bool ok = close_written(fd, written) && rename(draft, path) == 0;
+	int cause = errno;
+
+	if (!ok && fd >= 0)
+		(void)unlink(draft);
+	free(draft);
+	errno = cause;
+	return ok;
+}
+
+bool
+file_replace(const char *path, const void *data, size_t len)
+{
+	struct stat status;
+	bool exists = stat(path, &status) == 0;
+
+	/* A rename would get past both a link that may not be followed and a read-only file. */
+	if (exists ? faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) < 0 : errno != ENOENT)
+		return false;
+	if (exists && !S_ISREG(status.st_mode)) {
+		int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+
+		return close_written(fd, fd >= 0 && fd_write_all(fd, data, len));
+	}
+	char *real = exists ? realpath(path, NULL) : follow_links(path);
+	bool ok = real && replace_by_draft(real, exists ? &status : NULL, data, len);
+
+	free(real);
+	return ok;
+}

@@ -1,0 +1,28 @@
+/* Whole files and folders. Failure is false, with errno. */
+#pragma once
+
+#include "common/buf.h"
+
+#include <sys/stat.h>
+
+/* These append to `out`. More than `limit` bytes is EFBIG. */
+bool file_read(const char *path, size_t limit, struct buf *out);
+bool file_read_fd(int fd, size_t limit, struct buf *out);
+
+/*
+ * Gives a file that may be written new contents, all or none. It keeps its mode and, where that is
+ * permitted, its owner. A link to it stays one.
+ */
+bool file_replace(const char *path, const void *data, size_t len);
+
+/* Gives an open file the mode of the one that it is to replace and, if it may, the owner. */
+bool file_inherit_status(int fd, const struct stat *old);
+
+/* Like mkdir -p, but whatever is there counts as made. Only folders that it makes get `mode`. */
+bool file_make_folders(const char *path, mode_t mode);
+
+/* Like rm -rf, to any depth and whatever the modes. It follows no link, and enters no mount. */
+bool file_remove_tree(const char *path);
+
+/* The same for all that is in a folder. */
+bool file_empty_tree(const char *path);

@@ -1,0 +1,31 @@
+/* File names. Strings that are returned are for free(3). */
+#pragma once
+
+#include <stdbool.h>
+
+/* A relative path is taken from `base`, or if that is NULL from the working directory. */
+char *path_absolute(const char *base, const char *path);
+
+/* The folder that holds an absolute path. */
+char *path_parent(const char *path);
+
+/* Whether `path` is `folder` or lies under it, by whole components. Both are canonical. */
+bool path_is_within(const char *path, const char *folder);
+
+/* `relative`, taken from the parent of the folder that holds this program. */
+char *path_in_prefix(const char *relative);
+
+/* To be called before that by a program that is `depth` folders below the prefix, and not one. */
+void path_find_prefix(unsigned depth);
+
+/* The absolute path of the program that execvp(3) would run, or NULL. */
+char *path_find_program(const char *name);
+
+/* $HOME, or else what the password database says, or else NULL. Not for free(3). */
+const char *path_user_home(void);
+
+/* Without ".", doubled slashes, or a ".." that cancels out. A relative one may become "". */
+char *path_normalize(const char *path);
+
+/* An absolute path with links followed, as far as it exists. */
+char *path_resolve_existing(const char *path);

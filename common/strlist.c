@@ -1,0 +1,135 @@
+#include "common/strlist.h"
+
+#include <string.h>
+
+#include "common/alloc.h"
+
+void
+strlist_adopt(struct strlist *list, char *text)
+{
+	/* Doubles whenever the count is a power of two, so no capacity need be kept. */
+	if ((list->count & (list->count - 1)) == 0)
+		list->items = xreallocarray(list->items, 2 * list->count + 2, sizeof(char *));
+	list->items[list->count++] = text;
+	list->items[list->count] = NULL;
+}
+
+void
+strlist_add(struct strlist *list, const char *text)
+{
+	strlist_adopt(list, xstrdup(text));
+}
+
+void
+strlist_add_all(struct strlist *list, const struct strlist *more)
+{
+	for (size_t i = 0; i < more->count; i++)
+		strlist_add(list, more->items[i]);
+}
+
+void
+strlist_split(struct strlist *list, const char *text, size_t len, char separator)
+{
+	for (size_t at = 0, part; at < len; at += part + 1) {
+		const char *end = memchr(text + at, separator, len - at);
+
+		part = end ? (size_t)(end - text) - at : len - at;
+		if (part > 0)
+			strlist_adopt(list, xstrndup(text + at, part));
+	}
+}
+
+void
+strlist_pack(const struct strlist *list, struct buf *out)
+{
+	for (size_t i = 0; i < list->count; i++)
+		buf_add(out, list->items[i], strlen(list->items[i]) + 1);
+}
+
+void
+strlist_join(const struct strlist *list, const char *separator, struct buf *out)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		buf_add_string(out, i > 0 ? separator : "");
+		buf_add_string(out, list->items[i]);
+	}
+}
+
+char **
+strlist_find_variable(const struct strlist *list, const char *name)
+{
+	size_t len = strcspn(name, "=");
+
+	for (size_t i = 0; i < list->count; i++)
+		if (strncmp(list->items[i], name, len) == 0 && list->items[i][len] == '=')
+			return &list->items[i];
+	return NULL;
+}
+
+void
+strlist_set_variable(struct strlist *list, const char *name, const char *value)
+{
+	char *entry = xasprintf("%s=%s", name, value);
+	char **earlier = strlist_find_variable(list, name);
+
+	if (earlier)
+		replace_string(earlier, entry);
+	else
+		strlist_adopt(list, entry);
+}
+
+bool
+strlist_contains(const struct strlist *list, const char *text)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (strcmp(list->items[i], text) == 0)
+			return true;
+	return false;
+}
+
+bool
+strlist_equal(const struct strlist *a, const struct strlist *b)
+{
+	if (a->count != b->count)
+		return false;
+	for (size_t i = 0; i < a->count; i++)
+		if (strcmp(a->items[i], b->items[i]) != 0)
+			return false;
+	return true;
+}
+
+static int
+compare(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void
+strlist_sort(struct strlist *list)
+{
+	if (list->count > 1)
+		qsort(list->items, list->count, sizeof(char *), compare);
+}
+
+void
+strlist_free(struct strlist *list)
+{
+	for (size_t i = 0; i < list->count; i++)
+		free(list->items[i]);
+	free(list->items);
+	*list = (struct strlist){0};
+}
+
+bool
+starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool
+ends_with(const char *text, const char *suffix)
+{
+	size_t len = strlen(text), suffix_len = strlen(suffix);
+
+	return len >= suffix_len && strcmp(text + len - suffix_len, suffix) == 0;
+}

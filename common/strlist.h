@@ -1,0 +1,36 @@
+/* A list of strings that it owns. All zeros is empty; otherwise `items` ends in NULL, as argv. */
+#pragma once
+
+#include "common/buf.h"
+
+struct strlist {
+	char **items;
+	size_t count;
+};
+
+void strlist_add(struct strlist *list, const char *text);
+void strlist_add_all(struct strlist *list, const struct strlist *more);
+
+/* Adds `text`, which it takes over. */
+void strlist_adopt(struct strlist *list, char *text);
+
+/* Adds the parts between separators, except empty ones. */
+void strlist_split(struct strlist *list, const char *text, size_t len, char separator);
+
+/* Appends each string and its NUL: what strlist_split() reads with a separator of NUL. */
+void strlist_pack(const struct strlist *list, struct buf *out);
+
+/* Appends the strings, with `separator` between them. */
+void strlist_join(const struct strlist *list, const char *separator, struct buf *out);
+
+/* For a list of NAME=VALUE. `name` may be such an entry too. The first gives NULL for none. */
+char **strlist_find_variable(const struct strlist *list, const char *name);
+void strlist_set_variable(struct strlist *list, const char *name, const char *value);
+
+bool strlist_contains(const struct strlist *list, const char *text);
+bool strlist_equal(const struct strlist *a, const struct strlist *b);
+void strlist_sort(struct strlist *list);
+void strlist_free(struct strlist *list);
+
+bool starts_with(const char *text, const char *prefix);
+bool ends_with(const char *text, const char *suffix);

@@ -1,0 +1,122 @@
+/*
+ * The channel between the supervisor and a worker: records on a stream socket, each a header and
+ * its payload, in the machine's byte order. Both ends come from one build.
+ *
+ * The supervisor sends one job at a time. The worker appends to the fields of its answer, in
+ * pieces small enough that the supervisor can cap them as they pass, and ends with DONE.
+ * A cell can write here too, so the supervisor trusts nothing that it reads.
+ */
+#pragma once
+
+#include <limits.h>
+#include <stdint.h>
+
+#include "common/buf.h"
+
+/*
+ * Of the worker's records; the supervisor's are as large as a request can be. Linux does not split
+ * a write of twice this, so another thread's RECORD_ERRAND cannot land inside a record.
+ */
+#define CHANNEL_MAX_PAYLOAD (16 * KIB)
+
+#define CHANNEL_MAX_SPARED 512
+
+enum record_tag {
+	/* To the worker. A job is a struct job_header, the working directory, then the text. */
+	JOB_ENVIRONMENT = 1, /* NAME=VALUE to set or NAME to unset, each with a NUL. No DONE. */
+	JOB_EXECUTE,
+	JOB_INSPECT,
+	JOB_COMPLETE,
+	JOB_DESCRIBE,
+	JOB_IS_COMPLETE,
+	JOB_FINISH, /* do what is due at an exit, and exit */
+	JOB_COPY,   /* a struct copy_order, with the LAUNCH_FDS and perhaps a mount. No DONE. */
+	RECORD_INPUT_LINE, /* a struct input_header, then the line */
+
+	/* From the worker. */
+	RECORD_READY = 64,
+	RECORD_RESULT,
+	RECORD_RESULT_DATA,     /* a JSON object */
+	RECORD_RESULT_METADATA, /* the same, whole in one record */
+	RECORD_ERROR_NAME,
+	RECORD_ERROR_MESSAGE,
+	RECORD_TRACEBACK,
+	RECORD_ANSWER,        /* a JSON object: the fields of a query's response */
+	RECORD_GUARD,         /* its kind, a NUL, and its message */
+	RECORD_INPUT_REQUEST, /* a struct input_header, then the prompt */
+	RECORD_ERRAND,        /* with a socket: see errand.h */
+	RECORD_COLD_CACHE,    /* it wishes that the user had a cache to borrow */
+	RECORD_DONE,          /* a struct job_report, then the pids that an interrupt must spare */
+};
+
+struct record_header {
+	uint32_t tag;
+	uint32_t len;
+};
+
+enum job_flag {
+	JOB_SILENT = 1,
+	JOB_STDIN = 2,
+	JOB_PARK = 4,    /* the copy is only to be copied in its turn */
+	JOB_RESEED = 8,  /* the copy is to draw other random numbers */
+	JOB_SHARED = 16, /* with FINISH: its temporary files may be another's too, so just flush */
+};
+
+struct copy_order {
+	uint64_t key; /* with a mount: see supervisor/kernel/filter.h */
+	char keeper[PATH_MAX];
+	char old_workspace[PATH_MAX], new_workspace[PATH_MAX]; /* empty unless it gets its own */
+};
+
+struct job_header {
+	uint32_t number; /* which an interrupt carries, so that a late one can be told apart */
+	uint32_t flags;
+	uint32_t cursor;
+	uint32_t cwd_len;
+};
+
+struct input_header {
+	uint32_t serial; /* echoed, since an interrupted request may still get its line */
+	uint16_t password;
+	uint16_t end_of_file;
+};
+
+enum job_outcome {
+	OUTCOME_OK,
+	OUTCOME_RAISED,
+	OUTCOME_EXITED,
+	OUTCOME_REFUSED,
+	OUTCOME_FAILED, /* its last command gave a status other than 0 */
+	OUTCOMES
+};
+
+struct job_report {
+	uint32_t number;
+	uint32_t outcome;
+	int32_t exit_code;
+	uint32_t lineno; /* 0 for none */
+	double cpu_s;
+	double total_cpu_s; /* since the worker began */
+	uint64_t peak_rss_kb;
+};
+
+struct record {
+	uint32_t tag;
+	const char *payload;
+	size_t len;
+};
+
+enum record_status {
+	RECORD_WHOLE,
+	RECORD_PARTIAL,
+	RECORD_OVERSIZED
+};
+
+/* Looks at the first record in `in`. A whole one takes sizeof(struct record_header) + len. */
+enum record_status record_peek(const struct buf *in, size_t max_payload, struct record *record);
+
+/* Moves `size` bytes off the front of a payload. False if it has fewer. */
+bool record_take(struct record *record, void *out, size_t size);
+
+/* Appends a header. The caller appends `len` bytes of payload. */
+void record_begin(struct buf *out, enum record_tag tag, size_t len);

@@ -1,0 +1,33 @@
+/*
+ * How a session gets its tree of documents. For each kernel, the supervisor starts
+ *
+ *	library-tree mount|write FOLDER MEGABYTES [LIBRARY FILTER]
+ *
+ * with the two sockets below. With `mount` it serves the tree through FUSE if it can. Otherwise it
+ * writes the tree, up to that size, into the session's FOLDER, unless it is there already. Without
+ * a LIBRARY the documents are the client's.
+ */
+#pragma once
+
+#define DOCUMENTS_PATH "/documents"
+#define DOCUMENTS_VARIABLE "CELLAR_DOCUMENTS" /* tells cells where the tree is */
+#define LIBRARY_IN_HOME "store/library.db"
+
+#define MAX_URI_BYTES 4096 /* and so a filter's */
+
+/* Both are SOCK_SEQPACKET. */
+enum tree_fd {
+	/*
+	 * To what will be the kernel, which sends a byte once the session's folder exists. The
+	 * answer is an enum error_code in a byte; then its message, or with ERROR_NONE a mount or
+	 * nothing.
+	 */
+	TREE_SANDBOX_FD = 3,
+	TREE_SUPERVISOR_FD, /* each message is an enum tree_report in a byte */
+	TREE_FDS
+};
+
+enum tree_report {
+	TREE_MOUNTED = 'm', /* before the sandbox is answered */
+	TREE_ERRAND = 'e',  /* with the socket of an ERRAND_DOCUMENTS */
+};

@@ -1,0 +1,45 @@
+#include "protocol/link.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "common/log.h"
+
+bool
+link_send(int link, const struct link_message *message)
+{
+	return TEMP_FAILURE_RETRY(
+	           send(link, message, sizeof(*message), MSG_DONTWAIT | MSG_NOSIGNAL)) >= 0;
+}
+
+int
+link_receive(int link, struct link_message *message)
+{
+	ssize_t got;
+
+	/* A peer that leaves with messages unread causes one reset, ahead of its own last words. */
+	do
+		got = recv(link, message, sizeof(*message), MSG_DONTWAIT);
+	while (got < 0 && (errno == EINTR || errno == ECONNRESET));
+	if (got < 0 && errno == EAGAIN)
+		return 0;
+	return got == sizeof(*message) ? 1 : -1;
+}
+
+void
+link_report_failure(int link, uint32_t code, const char *text)
+{
+	struct link_message message = {.type = LINK_FAILED, .failure.code = code};
+
+	snprintf(message.failure.message, sizeof(message.failure.message), "%s", text);
+	if (!link_send(link, &message))
+		log_warning("%s", text);
+}
+
+uint64_t
+link_max_tasks(uint64_t processes)
+{
+	return MAX(8 * processes, 4096);
+}

@@ -1,0 +1,22 @@
+/* Where a supervisor keeps things, and so where its clients look. All paths are absolute. */
+#pragma once
+
+#include "common/buf.h"
+
+/* The files of the audit log, in `state`/audit. */
+#define AUDIT_DAY_PATTERN "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9].jsonl"
+
+struct places {
+	char *state; /* DIR, or $XDG_STATE_HOME/cellar */
+	char *run;   /* DIR/run, or $XDG_RUNTIME_DIR/cellar, or without that `state`/run */
+	char *client_socket;
+	char *admin_socket;
+	char *log; /* of a supervisor that `cellar` started */
+};
+
+/* `home` is the DIR of --home, or NULL. This creates nothing. */
+bool places_find(const char *home, struct places *places, struct buf *why);
+void places_free(struct places *places);
+
+/* The file read without --config: DIR/cellar.conf, or $XDG_CONFIG_HOME/cellar/cellar.conf. */
+char *places_config(const char *home); /* for free(3); NULL if the user has no home */

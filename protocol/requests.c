@@ -1,0 +1,401 @@
+#include "protocol/requests.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/spelling.h"
+#include "common/utf8.h"
+#include "protocol/caps.h"
+#include "protocol/documents.h"
+
+/* Under what Linux lets a program be started with: 128 KiB for one, 2 MiB in all. */
+#define MAX_ENV_ENTRY_BYTES (128 * KIB - 1)
+#define MAX_ENV_BYTES MIB
+#define MAX_ENV_ENTRIES 4096
+
+#define MAX_HOST_FUNCTIONS 1024
+
+enum field_kind {
+	TEXT,
+	NAME,
+	LABEL,
+	PATH,
+	CHOICE,
+	FLAG,
+	SECONDS,
+	INTEGER,
+	FUNCTIONS,
+	DOCUMENTS,
+	ANYTHING,
+	ENVIRONMENT
+};
+
+struct field {
+	const char *name;
+	enum field_kind kind;
+	bool required;
+	int64_t least, most;    /* of an INTEGER */
+	const char *choices[3]; /* of a CHOICE */
+};
+
+#define FIELDS(...) ((const struct field[]){__VA_ARGS__, {0}})
+#define NO_FIELDS ((const struct field[]){{0}})
+
+/* clang-format off */
+#define EPOCH {"epoch", INTEGER, .least = 1, .most = INT64_MAX}
+#define SESSION {"session", NAME, .required = true}, EPOCH
+#define CODE {"code", TEXT, .required = true}
+#define RUN {"run", LABEL, .required = true}
+#define SOURCE {"snapshot", .kind = LABEL}, {"checkpoint", .kind = LABEL}
+#define APPROVAL {"approval", INTEGER, .required = true, .most = INT64_MAX}
+#define CURSOR {"cursor", INTEGER, .most = UINT32_MAX}
+
+static const struct {
+	const char *name;
+	const struct field *fields;
+} types[REQUEST_TYPES] = {
+	[REQUEST_HELLO] = {"hello", NO_FIELDS},
+	[REQUEST_OPEN] = {"open", FIELDS(
+		{"session", .kind = NAME},
+		{"create", .kind = FLAG},
+		{"host_functions", .kind = FUNCTIONS},
+		{"documents", .kind = DOCUMENTS},
+		{"taint", CHOICE, .choices = {"public", "private", "secret"}},
+		{"untrusted", .kind = FLAG},
+		{"durable", .kind = FLAG},
+		{"takeover", .kind = FLAG},
+		EPOCH,
+		{"kernel", .kind = NAME},
+		{"interpreter", .kind = PATH},
+		{"workspace", .kind = PATH},
+		{"env", .kind = ENVIRONMENT},
+		{"timeout", .kind = SECONDS},
+		{"idle_timeout", .kind = SECONDS},
+		{"max_output", INTEGER, .least = 1, .most = LARGEST_MAX_OUTPUT},
+		{"truncate", CHOICE, .choices = {"middle", "end"}},
+		{"memory_mb", INTEGER, .least = 1, .most = MAX_MEMORY_MB},
+		{"protect", .kind = FLAG},
+		{"network", CHOICE, .choices = {"none", "host"}})},
+	[REQUEST_EXECUTE] = {"execute", FIELDS(
+		SESSION,
+		CODE,
+		{"timeout", .kind = SECONDS},
+		{"stream", .kind = FLAG},
+		{"stdin", .kind = FLAG},
+		{"silent", .kind = FLAG},
+		{"protect", .kind = FLAG},
+		{"background", .kind = FLAG},
+		{"run", .kind = LABEL},
+		{"cwd", .kind = PATH})},
+	[REQUEST_INTERRUPT] = {"interrupt", FIELDS(SESSION)},
+	[REQUEST_RESTART] = {"restart", FIELDS(SESSION)},
+	[REQUEST_CLOSE] = {"close", FIELDS(SESSION, {"keep", .kind = FLAG})},
+	[REQUEST_SESSIONS] = {"sessions", NO_FIELDS},
+	[REQUEST_INSPECT] = {"inspect", FIELDS(SESSION)},
+	[REQUEST_COMPLETE] = {"complete", FIELDS(SESSION, CODE, CURSOR)},
+	[REQUEST_DESCRIBE] = {"describe", FIELDS(SESSION, CODE, CURSOR)},
+	[REQUEST_IS_COMPLETE] = {"is_complete", FIELDS(SESSION, CODE)},
+	[REQUEST_ATTACH] = {"attach", FIELDS(
+		SESSION,
+		RUN,
+		{"from", INTEGER, .most = INT64_MAX},
+		{"wait", .kind = SECONDS})},
+	[REQUEST_CANCEL] = {"cancel", FIELDS(SESSION, RUN)},
+	[REQUEST_RUNS] = {"runs", FIELDS(SESSION)},
+	[REQUEST_SNAPSHOT] = {"snapshot", FIELDS(SESSION, {"files", .kind = FLAG})},
+	[REQUEST_RESTORE] = {"restore", FIELDS(SESSION, SOURCE, {"overwrite", .kind = FLAG})},
+	[REQUEST_UNDO] = {"undo", FIELDS(SESSION)},
+	[REQUEST_FORK] = {"fork", FIELDS(
+		SESSION,
+		{"name", .kind = NAME},
+		SOURCE,
+		{"files", .kind = FLAG},
+		{"reseed", .kind = FLAG})},
+	[REQUEST_DROP] = {"drop", FIELDS(SESSION, SOURCE)},
+	[REQUEST_CHECKPOINT] = {"checkpoint", FIELDS(SESSION, {"parent", .kind = LABEL})},
+	[REQUEST_CHECKPOINTS] = {"checkpoints", FIELDS(SESSION)},
+	[REQUEST_HISTORY] = {"history", FIELDS(SESSION, {"from", INTEGER, .most = INT64_MAX})},
+	[REQUEST_TOOL] = {"tool", FIELDS(
+		SESSION,
+		{"tool", LABEL, .required = true},
+		{"arguments", .kind = ANYTHING})},
+	[REQUEST_APPROVALS] = {"approvals", NO_FIELDS},
+	[REQUEST_APPROVE] = {"approve", FIELDS(APPROVAL)},
+	[REQUEST_DENY] = {"deny", FIELDS(APPROVAL)},
+	[REQUEST_STATUS] = {"status", NO_FIELDS},
+	[REQUEST_RELOAD] = {"reload", NO_FIELDS},
+	[REQUEST_SHUTDOWN] = {"shutdown", NO_FIELDS},
+	[REQUEST_INPUT_RESPONSE] = {"input_response", FIELDS(
+		{"call", INTEGER, .required = true, .most = INT64_MAX},
+		{"text", .kind = TEXT})},
+	[REQUEST_HOST_RESPONSE] = {"host_response", FIELDS(
+		{"call", INTEGER, .required = true, .most = INT64_MAX},
+		{"result", .kind = ANYTHING},
+		{"error", .kind = TEXT})},
+};
+/* clang-format on */
+
+const char *
+request_type_name(enum request_type type)
+{
+	return types[type].name;
+}
+
+bool
+request_is_ordered(enum request_type type)
+{
+	static const bool ordered[REQUEST_TYPES] = {
+	    [REQUEST_OPEN] = true,       [REQUEST_EXECUTE] = true,  [REQUEST_INSPECT] = true,
+	    [REQUEST_COMPLETE] = true,   [REQUEST_DESCRIBE] = true, [REQUEST_SNAPSHOT] = true,
+	    [REQUEST_RESTORE] = true,    [REQUEST_UNDO] = true,     [REQUEST_FORK] = true,
+	    [REQUEST_CHECKPOINT] = true, [REQUEST_TOOL] = true,
+	};
+
+	return ordered[type];
+}
+
+bool
+request_is_answer(enum request_type type)
+{
+	return type == REQUEST_INPUT_RESPONSE || type == REQUEST_HOST_RESPONSE;
+}
+
+bool
+is_valid_name(const char *name)
+{
+	size_t len = strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	                          "0123456789_.-");
+
+	return len > 0 && len <= MAX_NAME_LENGTH && !name[len] && name[0] != '.' && name[0] != '-';
+}
+
+enum error_code
+request_identify(const struct json *frame, enum request_type *type, struct buf *why)
+{
+	const struct json *name = json_get(frame, "type");
+	struct spelling spelling = {.word = json_string(name)};
+
+	if (!spelling.word) {
+		buf_add_string(why, json_type(frame) == JSON_OBJECT
+		                        ? "a request needs a \"type\", which is a string"
+		                        : "a request must be a JSON object");
+		return ERROR_BAD_REQUEST;
+	}
+	for (*type = 0; *type < REQUEST_TYPES; ++*type)
+		if (json_equals(name, types[*type].name))
+			return ERROR_NONE;
+	for (size_t i = 0; i < REQUEST_TYPES; i++)
+		spelling_offer(&spelling, types[i].name);
+	buf_printf(why, "unknown request type \"%.200s\"", spelling.word);
+	spelling_suggest(&spelling, why);
+	return ERROR_UNKNOWN_TYPE;
+}
+
+static bool
+is_c_string(const struct json *value)
+{
+	return json_is_text(value) && strlen(json_string(value)) == json_length(value);
+}
+
+static bool
+check_environment(const struct json *env, struct buf *why)
+{
+	size_t total = 0, count = 0;
+
+	if (json_type(env) != JSON_OBJECT)
+		return fail(why, "\"env\" must be an object of strings");
+	JSON_FOREACH (value, env) {
+		const char *name = json_key(value);
+		size_t name_len = strlen(name), size = name_len + 1 + json_length(value);
+
+		if (name_len == 0 || strchr(name, '=') ||
+		    utf8_valid_prefix(name, name_len) < name_len)
+			return fail(why, "\"env\": \"%.200s\" cannot name a variable", name);
+		if (!is_c_string(value))
+			return fail(why, "\"env\": %.200s must be a string without NUL", name);
+		if (size > MAX_ENV_ENTRY_BYTES)
+			return fail(why, "\"env\": %.200s is over the limit of %zu bytes", name,
+			            MAX_ENV_ENTRY_BYTES);
+		if ((total += size) > MAX_ENV_BYTES || ++count > MAX_ENV_ENTRIES)
+			return fail(why, "\"env\" is over the limit of %d variables or %zu bytes",
+			            MAX_ENV_ENTRIES, MAX_ENV_BYTES);
+	}
+	return true;
+}
+
+static bool
+check_choice(const struct field *field, const struct json *value, struct buf *why)
+{
+	const char *const *choices = field->choices;
+
+	for (size_t i = 0; i < COUNT_OF(field->choices) && choices[i]; i++)
+		if (json_equals(value, choices[i]))
+			return true;
+	if (choices[2])
+		return fail(why, "\"%s\" must be \"%s\", \"%s\" or \"%s\"", field->name, choices[0],
+		            choices[1], choices[2]);
+	return fail(why, "\"%s\" must be \"%s\" or \"%s\"", field->name, choices[0], choices[1]);
+}
+
+/* A cell has to be able to call it by its name, and `host` must not be hidden. */
+static bool
+is_function_name(const char *name)
+{
+	static const char taken[] = " host HostError tool False None True and as assert async "
+	                            "await break class continue def del "
+	                            "elif else except finally for from global if import in is "
+	                            "lambda nonlocal not or pass raise "
+	                            "return try while with yield ";
+	char word[MAX_NAME_LENGTH + 3];
+
+	if (!is_valid_name(name) || strpbrk(name, ".-") || isdigit((unsigned char)name[0]) ||
+	    strncmp(name, "__", 2) == 0)
+		return false;
+	snprintf(word, sizeof(word), " %s ", name);
+	return !strstr(taken, word);
+}
+
+static bool
+check_functions(const struct json *names, struct buf *why)
+{
+	size_t count = 0;
+
+	if (json_type(names) != JSON_ARRAY)
+		return fail(why, "\"host_functions\" must be an array of names");
+	JSON_FOREACH (name, names) {
+		if (!is_c_string(name) || !is_function_name(json_string(name)))
+			return fail(why,
+			            "\"host_functions\": \"%.200s\" cannot name a function: it "
+			            "must be 1 to 64 "
+			            "ASCII letters, digits or \"_\", and not a reserved word",
+			            json_string(name) ?: "");
+		if (++count > MAX_HOST_FUNCTIONS)
+			return fail(why, "there may be %d host functions", MAX_HOST_FUNCTIONS);
+	}
+	return true;
+}
+
+static bool
+check_documents(const struct json *documents, struct buf *why)
+{
+	const struct json *filter = json_get(documents, "filter"),
+	                  *source = json_get(documents, "source");
+
+	if (json_type(documents) != JSON_OBJECT)
+		return fail(why, "\"documents\" must be an object");
+	JSON_FOREACH (member, documents)
+		if (member != filter && member != source)
+			return fail(why, "\"documents\" has no field \"%.200s\"", json_key(member));
+	if (json_is_given(source) &&
+	    !check_choice(&(struct field){"source", .choices = {"library", "host"}}, source, why))
+		return false;
+	if (!json_is_given(filter))
+		return true;
+	if (json_equals(source, "host"))
+		return fail(why, "\"filter\" is for the library; a host filters its own documents");
+	return (is_c_string(filter) && json_length(filter) <= MAX_URI_BYTES) ||
+	       fail(why, "\"filter\" must be a string of up to %d bytes without NUL",
+	            MAX_URI_BYTES);
+}
+
+static bool
+check_field(const struct field *field, const struct json *value, struct buf *why)
+{
+	const char *name = field->name;
+
+	switch (field->kind) {
+	case TEXT:
+		if (!json_string(value))
+			return fail(why, "\"%s\" must be a string", name);
+		return json_is_text(value) ||
+		       fail(why, "\"%s\" holds a lone surrogate, which is not text", name);
+	case NAME:
+		return (is_c_string(value) && is_valid_name(json_string(value))) ||
+		       fail(why, "\"%s\" must be a string of " NAME_RULE, name);
+	case LABEL:
+		return (is_c_string(value) && json_length(value) > 0 &&
+		        json_length(value) <= MAX_ID_BYTES) ||
+		       fail(why, "\"%s\" must be a string of 1 to %d bytes without NUL", name,
+		            MAX_ID_BYTES);
+	case PATH:
+		return (is_c_string(value) && json_length(value) > 0 &&
+		        json_length(value) < PATH_MAX) ||
+		       fail(why, "\"%s\" must be a path: a string of 1 to %d bytes without NUL",
+		            name, PATH_MAX - 1);
+	case CHOICE:
+		return check_choice(field, value, why);
+	case DOCUMENTS:
+		return check_documents(value, why);
+	case FUNCTIONS:
+		return check_functions(value, why);
+	case ANYTHING:
+		return true;
+	case FLAG:
+		return json_type(value) == JSON_BOOL ||
+		       fail(why, "\"%s\" must be true or false", name);
+	case SECONDS:
+		return (json_number(value, -1) >= 0 && json_number(value, -1) <= MAX_SECONDS) ||
+		       fail(why, "\"%s\" must be a number of seconds from 0 to %d", name,
+		            MAX_SECONDS);
+	case INTEGER:
+		return (json_integer(value, -1) >= field->least &&
+		        json_integer(value, -1) <= field->most) ||
+		       fail(why, "\"%s\" must be an integer from %" PRId64 " to %" PRId64, name,
+		            field->least, field->most);
+	case ENVIRONMENT:
+		return check_environment(value, why);
+	}
+	return false;
+}
+
+static bool
+refuse_field(enum request_type type, const char *key, struct buf *why)
+{
+	struct spelling spelling = {.word = key};
+
+	for (const struct field *field = types[type].fields; field->name; field++)
+		spelling_offer(&spelling, field->name);
+	buf_printf(why, "%s has no field \"%.200s\"", types[type].name, key);
+	spelling_suggest(&spelling, why);
+	return false;
+}
+
+static bool
+check_source(const struct json *frame, enum request_type type, struct buf *why)
+{
+	int given = json_is_given(json_get(frame, "snapshot")) +
+	            json_is_given(json_get(frame, "checkpoint"));
+
+	if (given > 1)
+		return fail(why, "%s takes \"snapshot\" or \"checkpoint\", not both",
+		            types[type].name);
+	return given == 1 || (type != REQUEST_RESTORE && type != REQUEST_DROP) ||
+	       fail(why, "%s needs \"snapshot\" or \"checkpoint\"", types[type].name);
+}
+
+bool
+request_check(const struct json *frame, enum request_type type, struct buf *why)
+{
+	const struct field *field;
+
+	JSON_FOREACH (value, frame) {
+		const char *key = json_key(value);
+
+		if (strcmp(key, "type") == 0 || strcmp(key, "id") == 0)
+			continue;
+		for (field = types[type].fields; field->name; field++)
+			if (strcmp(field->name, key) == 0)
+				break;
+		if (!field->name)
+			return refuse_field(type, key, why);
+		if (json_is_given(value) && !check_field(field, value, why))
+			return false;
+	}
+	for (field = types[type].fields; field->name; field++)
+		if (field->required && !json_is_given(json_get(frame, field->name)))
+			return fail(why, "%s needs \"%s\"", types[type].name, field->name);
+	return check_source(frame, type, why);
+}

@@ -1,0 +1,47 @@
+/* The one table of tools. The dispatcher goes by its rows, so no tool can skip a check. */
+#pragma once
+
+#include "protocol/json.h"
+
+enum parameter_kind {
+	PARAMETER_TEXT,
+	PARAMETER_NAME, /* not empty, and without NUL */
+	PARAMETER_ENCODING,
+	PARAMETER_FLAG,
+	PARAMETER_COUNT,
+};
+
+struct parameter {
+	const char *name;
+	enum parameter_kind kind;
+	bool required;
+};
+
+enum target_kind {
+	TARGET_PATH,
+	TARGET_URL, /* the argument `url` */
+};
+
+struct tool {
+	const char *name;
+	const struct parameter *parameters; /* ends in one without a name */
+	enum target_kind target;
+	bool writes;
+
+	/* One that writes has exactly one of these two. */
+	bool derives_path;
+	const char *destination; /* the argument that names the file */
+
+	const char *source; /* the argument that names the file which it reads */
+};
+
+extern const struct tool tools[];
+extern const size_t tool_count;
+
+/* NULL, and the cause in `why`, if there is no such tool. */
+const struct tool *tool_find(const char *name, struct buf *why);
+
+bool tool_check_arguments(const struct tool *tool, const struct json *arguments, struct buf *why);
+
+/* The file that a call reads or writes, as it names it or as that is derived. For free(3). */
+char *tool_path(const struct tool *tool, const struct json *arguments);

@@ -1,0 +1,1 @@
+"""Cellar, its peers and the floor, measured side by side. Run by scripts/bench."""

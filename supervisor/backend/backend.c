@@ -1,0 +1,308 @@
+#include "supervisor/backend/backend.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/alloc.h"
+#include "supervisor/backend/records.h"
+#include "supervisor/backend/site.h"
+#include "supervisor/backend/survey.h"
+#include "supervisor/chore.h"
+#include "supervisor/stored/calls.h"
+#include "supervisor/stored/catalog.h"
+#include "supervisor/stored/checkpoints.h"
+#include "supervisor/stored/deletion.h"
+
+/* A relay's `state`. It outlasts the relay while a chore of its own is running. */
+struct tenancy {
+	struct relay *relay; /* NULL once that has ended */
+	struct site *site;
+	bool is_fork;
+	struct buf far_settings;
+	size_t max_output; /* as those have it */
+	struct strlist sync;
+	struct chore *survey;
+	struct buf synced, syncing;
+};
+
+const struct backend_settings *
+backend_of(const char *kernel)
+{
+	const struct kernel_settings *found = settings_find_kernel(&settings, kernel);
+	const struct backend_settings *backend =
+	    found && found->backend ? settings_find_backend(&settings, found->backend) : NULL;
+
+	return backend && strcmp(backend->type, LOCAL_BACKEND) != 0 ? backend : NULL;
+}
+
+/* A string in an INI file is read as one in JSON is. */
+static void
+add_text(struct buf *ini, const char *before, const char *text)
+{
+	struct buf quoted = {0};
+
+	json_put_string(&quoted, NULL, text);
+	buf_printf(ini, "%s%s", before, buf_string(&quoted));
+	buf_free(&quoted);
+}
+
+static void
+add_list(struct buf *ini, const char *key, const struct strlist *items)
+{
+	if (items->count == 0)
+		return;
+	buf_printf(ini, "\n%s = ", key);
+	for (size_t i = 0; i < items->count; i++)
+		add_text(ini, i ? ", " : "[", items->items[i]);
+	buf_add_char(ini, ']');
+}
+
+static void
+compose_settings(const struct kernel_settings *kernel, const struct site *site, struct buf *ini)
+{
+	buf_printf(ini,
+	           "[limits]\nmax_output = %" PRId64
+	           "\ntimeout = %f\ngrace = %f\nmemory_mb = %" PRId64 "\nprocesses = %" PRId64
+	           "\ntmp_mb = %" PRId64 "\ndownload_mb = %" PRId64
+	           "\ndownload_timeout = %f\n[sandbox]\nhide_secrets = %s",
+	           settings.max_output, settings.timeout, settings.grace, settings.memory_mb,
+	           settings.processes, settings.tmp_mb, settings.download_mb,
+	           settings.download_timeout, settings.hide_secrets ? "true" : "false");
+	add_list(ini, "read_only", &site->protection.read_only);
+	add_list(ini, "hidden", &site->protection.hidden);
+	buf_printf(ini, "\n[kernel.%s]\nlanguage = %s", kernel->name,
+	           language_names[kernel->language]);
+	if (kernel->interpreter)
+		add_text(ini, "\ninterpreter = ", kernel->interpreter);
+	add_list(ini, "preload", &kernel->preload);
+	buf_add_char(ini, '\n');
+}
+
+static void
+free_if_unused(struct tenancy *tenancy)
+{
+	if (tenancy->relay || tenancy->survey)
+		return;
+	buf_free(&tenancy->far_settings);
+	strlist_free(&tenancy->sync);
+	buf_free(&tenancy->synced);
+	buf_free(&tenancy->syncing);
+	free(tenancy);
+}
+
+static void
+on_prepared(void *context, enum error_code code, const char *message)
+{
+	relay_resume(((struct tenancy *)context)->relay, code, message);
+}
+
+static enum admission
+begin(struct relay *relay, struct buf *why)
+{
+	const char *kernel = relay->session->options.kernel;
+	const struct backend_settings *backend = backend_of(kernel);
+	struct buf cause = {0};
+	struct site *site = site_new(relay->session, backend, &cause);
+
+	if (!site) {
+		buf_printf(why, "cannot access host workspace path: %s", buf_string(&cause));
+		buf_free(&cause);
+		return ADMIT_NEVER;
+	}
+	struct tenancy *tenancy = relay->state = xcalloc(1, sizeof(*tenancy));
+
+	*tenancy = (struct tenancy){relay, site, .max_output = settings.max_output};
+	compose_settings(settings_find_kernel(&settings, kernel), site, &tenancy->far_settings);
+	strlist_add_all(&tenancy->sync, &backend->sync);
+	site_create(site, on_prepared, tenancy);
+	return ADMIT_LATER;
+}
+
+static void
+take_survey(void *context, struct chore_result *result)
+{
+	struct buf why = {0};
+
+	if (!survey_take(&((struct tenancy *)context)->sync, &result->text, &why))
+		*result = (struct chore_result){ERROR_BACKEND_FAILED, why, -1};
+}
+
+static void
+on_synced(void *context, enum error_code code, const char *message)
+{
+	struct tenancy *tenancy = context;
+
+	if (!code) {
+		buf_free(&tenancy->synced);
+		tenancy->synced = tenancy->syncing;
+		tenancy->syncing = (struct buf){0};
+	}
+	on_prepared(tenancy, code, message);
+}
+
+static void
+on_surveyed(void *context, struct chore_result *result)
+{
+	struct tenancy *tenancy = context;
+	struct buf pairs = {0};
+
+	tenancy->survey = NULL;
+	if (!tenancy->relay) {
+		free_if_unused(tenancy);
+		return;
+	}
+	if (!result->code)
+		survey_compare(&tenancy->synced, &result->text, &pairs);
+	if (pairs.len == 0) {
+		on_prepared(tenancy, result->code, buf_string(&result->text));
+		return;
+	}
+	buf_clear(&tenancy->syncing);
+	buf_add(&tenancy->syncing, result->text.data, result->text.len);
+	site_sync(tenancy->site, &pairs, on_synced, tenancy);
+	buf_free(&pairs);
+}
+
+/* The store has its options, so that it is listed, and opens again by its name alone. */
+static void
+on_kept(void *context, enum error_code code, const char *message)
+{
+	struct relay *relay = ((struct tenancy *)context)->relay;
+	const struct session *session = relay->session;
+	bool is_expiry = request_is_internal(TAILQ_FIRST(&session->latecomers));
+	struct buf call;
+
+	if (!code) {
+		store_begin(&call, "checkpoint", session->name);
+		json_put_raw(&call, "options", session->options.opening,
+		             strlen(session->options.opening));
+		json_put_bool(&call, "temporary", false);
+		json_put_integer(&call, "epoch", session->epoch);
+		json_put_integer(&call, "generation", session->generation);
+		json_put_string(&call, "history", "");
+		json_put_null(&call, "folder");
+		store_call(session->name, &call, NULL, NULL);
+		catalog_note(session->name, session->options.opening);
+	}
+	/* Where nothing can be kept, a session still has to expire. */
+	relay_resume(relay, is_expiry && code == ERROR_UNSUPPORTED ? ERROR_NONE : code, message);
+}
+
+static bool
+needs_our_store(const struct request *request)
+{
+	return request->type == REQUEST_CHECKPOINT || request->type == REQUEST_CHECKPOINTS ||
+	       request_string(request, "checkpoint") || request_flag(request, "durable") ||
+	       (request->type == REQUEST_SNAPSHOT && request_flag(request, "files")) ||
+	       json_is_given(request_field(request, "documents"));
+}
+
+static enum admission
+admit(struct relay *relay, struct request *request, struct buf *why)
+{
+	struct tenancy *tenancy = relay->state;
+	bool keeps = request->type == REQUEST_CLOSE && request_flag(request, "keep");
+
+	if (needs_our_store(request)) {
+		buf_add_string(
+		    why, "on a backend there are no checkpoints, documents or durable sessions");
+		return ADMIT_NEVER;
+	}
+	if (!tenancy)
+		return begin(relay, why);
+	if (keeps && tenancy->is_fork && !request_is_internal(request)) {
+		buf_add_string(why, "on a backend a fork cannot be kept");
+		return ADMIT_NEVER;
+	}
+	if (keeps && !tenancy->is_fork) {
+		site_snapshot(tenancy->site, on_kept, tenancy);
+		return ADMIT_LATER;
+	}
+	if (request->type == REQUEST_EXECUTE && tenancy->sync.count > 0) {
+		tenancy->survey = chore_start(take_survey, on_surveyed, tenancy);
+		return ADMIT_LATER;
+	}
+	return ADMIT_NOW;
+}
+
+static struct wire *
+connect_site(struct relay *relay)
+{
+	struct tenancy *tenancy = relay->state;
+	struct wire *wire =
+	    wire_open(site_connect(tenancy->site), tenancy->max_output, "its helper cannot be run");
+
+	json_put_text(wire_begin(wire, "settings", NULL), "settings", tenancy->far_settings.data,
+	              tenancy->far_settings.len);
+	wire_send(wire);
+	return wire;
+}
+
+static void
+inherit(struct relay *child, const struct relay *parent)
+{
+	struct tenancy *tenancy = child->state = xcalloc(1, sizeof(*tenancy));
+
+	*tenancy =
+	    (struct tenancy){child, ((struct tenancy *)parent->state)->site, .is_fork = true};
+	tenancy->site->users++;
+}
+
+static bool
+handle_loss(struct relay *relay, struct buf *why)
+{
+	struct tenancy *tenancy = relay->state;
+	const char *words = site_last_words(tenancy->site);
+
+	if (*words)
+		buf_printf(why, ":\n%s", words);
+	if (!tenancy->is_fork)
+		site_disconnect(tenancy->site);
+	return !tenancy->is_fork;
+}
+
+static void
+describe(const struct relay *relay, const char **origin)
+{
+	if (((struct tenancy *)relay->state)->site->was_resumed && strcmp(*origin, "new") == 0)
+		*origin = "checkpoint";
+}
+
+static void
+leave(struct relay *relay, struct request *closer)
+{
+	struct tenancy *tenancy = relay->state;
+	const char *name = relay->session->name;
+
+	if (closer && !request_flag(closer, "keep")) {
+		/* A snapshot is on record a moment before its name is in the catalog. */
+		if (tenancy && !tenancy->is_fork && tenancy->site->successor &&
+		    !checkpoints_may_exist(name))
+			records_forget(name);
+		deletion_start(name, NULL, NULL);
+	}
+	if (!tenancy) {
+		if (closer)
+			request_succeed(closer);
+		return;
+	}
+	tenancy->relay = NULL;
+	if (tenancy->survey)
+		chore_cancel(tenancy->survey);
+	if (!tenancy->is_fork)
+		site_cancel(tenancy->site);
+	site_leave(tenancy->site, closer);
+	free_if_unused(tenancy);
+}
+
+const struct relay_kind backend_kind = {
+    .connect = connect_site,
+    .admit = admit,
+    .inherit = inherit,
+    .handle_loss = handle_loss,
+    .describe = describe,
+    .leave = leave,
+    .loss = ERROR_BACKEND_FAILED,
+    .far_side = "the link to the backend",
+    .is_distrusted = true,
+};

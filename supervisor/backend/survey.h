@@ -1,0 +1,16 @@
+/* Which of a backend's `sync` files have changed. */
+#pragma once
+
+#include "common/strlist.h"
+
+#define MAX_SYNCED_FILES 200000
+
+/*
+ * For a chore. Appends a record for each file, in order: a stamp that changes with it, its path
+ * here, and its path in the far workspace, each with a NUL. A file with a secret's name is left out
+ * unless it is listed itself, and in a folder no link is followed.
+ */
+bool survey_take(const struct strlist *paths, struct buf *out, struct buf *why);
+
+/* Appends the two paths of each file in `now` that is not the same in `before`. */
+void survey_compare(const struct buf *before, const struct buf *now, struct buf *pairs);

@@ -1,0 +1,82 @@
+/* Grants: reading them, and what they say of a call. See docs/grants.md. No I/O but the reading. */
+#pragma once
+
+#include "common/strlist.h"
+
+#define MAX_GRANTS 4096
+
+enum grant_mode {
+	GRANT_AUTO,
+	GRANT_ASK,
+	GRANT_DENY,
+	GRANT_NONE, /* only in a ruling */
+};
+
+enum taint {
+	TAINT_PUBLIC,
+	TAINT_PRIVATE,
+	TAINT_SECRET
+};
+
+/* Indexed by the enumeration, and ending in NULL. */
+extern const char *const taint_names[];
+
+/* What an `open` may need a grant for. */
+enum need {
+	NEED_WORKSPACE,
+	NEED_NETWORK,
+	NEED_INTERPRETER,
+	NEEDS
+};
+
+extern const char *const pseudo_tools[NEEDS];
+
+/* TAINT_PUBLIC for NULL, and TAINT_SECRET for a name that is not known. */
+enum taint taint_named(const char *name);
+
+struct grant {
+	char *file; /* NULL for a built-in one */
+	char *tool;
+	unsigned mode, max_taint, result_class;
+	bool untrusted;
+	struct strlist paths; /* canonical, or relative to the workspace: "" is that itself */
+	struct strlist hosts;
+};
+
+struct grants {
+	struct grant *items;
+	size_t count;
+	bool is_built_in;
+};
+
+/* What is asked for. */
+struct claim {
+	const char *tool;
+	bool writes_or_sends;
+	const char *path;         /* canonical; or NULL */
+	const char *named_path;   /* as it was before links were followed; or NULL */
+	const char *in_workspace; /* the first, relative to the workspace; or NULL */
+	const char *named_in_workspace;
+	const char *host; /* or NULL */
+	enum taint taint;
+	bool has_seen_untrusted;
+};
+
+struct ruling {
+	enum grant_mode mode;
+	const struct grant *grant; /* that decided it, or NULL */
+	enum taint result_class;
+	bool untrusted;
+};
+
+/* From the folder's *.conf and *.toml files, or if that is NULL the built-in ones. */
+bool grants_load(const char *folder, struct grants *grants, struct buf *why);
+void grants_free(struct grants *grants);
+
+/*
+ * An interpreter's path as grants know it, for free(3). A link that is the program itself is not
+ * followed: it is what tells a virtual environment from the Python that it was made with.
+ */
+char *grants_name_interpreter(const char *path);
+
+struct ruling grants_rule(const struct grants *grants, const struct claim *claim);

@@ -1,0 +1,26 @@
+/* The [backend.NAME] sections. Their keys are checked here, and interpreted by helpers. */
+#pragma once
+
+#include "protocol/ini_file.h"
+
+#define MAX_BACKENDS 256
+#define LOCAL_BACKEND "local"
+
+struct backend_settings {
+	char *name;
+	char *type;
+	char *command; /* the helper, for the type `command` */
+	struct strlist sync;
+	struct strlist variables; /* CELLAR_BACKEND_KEY=VALUE */
+};
+
+/* A file is read twice, since what a key means depends on a `type` that may follow it. */
+bool backend_read_type(struct backend_settings *backend, const struct ini_entry *entry,
+                       struct buf *why);
+bool backend_read_key(struct backend_settings *backend, const struct ini_entry *entry,
+                      struct buf *why);
+
+/* After that: whether it has all that its type needs. */
+bool backend_check(const struct backend_settings *backend, struct buf *why);
+
+void backend_free(struct backend_settings *backend);

@@ -1,0 +1,3 @@
+#include "supervisor/counts.h"
+
+struct counts counts;

@@ -1,0 +1,16 @@
+/* An http or https URL, read once, so that the host that is judged is the one that is fetched. */
+#pragma once
+
+#include "common/buf.h"
+
+#define URL_MAX_BYTES (16 * KIB)
+
+struct url {
+	char *whole; /* normalised. It may hold credentials */
+	char *shown; /* the same without them */
+	char *host;  /* ASCII in lower case, with no brackets and no trailing dot */
+};
+
+/* The cause in `why` quotes nothing of the text. Call url_free() either way. */
+bool url_parse(const char *text, struct url *url, struct buf *why);
+void url_free(struct url *url);

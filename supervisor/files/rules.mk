@@ -1,0 +1,12 @@
+# The file tools. A program that uses beneath.h or draft.h links files.a.
+
+FILES_SOURCES := $(call sources,supervisor/files)
+FILES_LIBS = -lsodium -lcjson -lm
+
+PRODUCTS += $(LIB)/files
+
+$(BUILD)/obj/files.a: $(call objects,$(filter-out %/main.c,$(FILES_SOURCES)))
+
+$(LIB)/files: $(addprefix $(BUILD)/obj/,supervisor/files/main.o files.a base.a)
+	@mkdir -p $(@D)
+	$(LINK) $(PROGRAM_CHECKS) -o $@ $^ $(FILES_LIBS)

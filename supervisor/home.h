@@ -1,0 +1,25 @@
+/* The folders that a supervisor keeps its state in, and the lock that makes them its alone. */
+#pragma once
+
+#include "protocol/places.h"
+
+/* Makes the home if need be, locks it, and has what an earlier supervisor left there removed. */
+bool home_open(const struct places *places, struct buf *why);
+
+/* Instead of that: a temporary home, which goes when this process does. */
+bool home_open_private(struct buf *why);
+
+/* Or, for a holder: the same for its own folder in another supervisor's home. */
+bool home_open_held(const char *state, const char *id, struct buf *why);
+
+/* A path in the home; for a holder, in its supervisor's. For free(3). */
+char *home_path(const char *name);
+
+/* Makes a folder of our own 0700, whether or not it exists. */
+bool home_secure_folder(const char *path, struct buf *why);
+
+/* A new path for a session's files, which does not exist yet. For free(3). */
+char *home_session_folder(void);
+
+/* Waits until the sessions' files are gone, and unlocks the home. */
+void home_close(void);

@@ -1,0 +1,306 @@
+/* The supervisor's end of a worker's channel: see protocol/channel.h. */
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "common/log.h"
+#include "protocol/caps.h"
+#include "supervisor/kernel/vigil.h"
+#include "supervisor/kernel/worker_state.h"
+
+#define READ_SIZE (64 * KIB)
+
+static bool
+is_heard(const struct worker *worker)
+{
+	return !worker->killed && !worker->finishing;
+}
+
+/* False, with errno, if the worker will take no more. */
+static bool
+send_some(struct worker *worker)
+{
+	struct buf *out = &worker->out;
+
+	while (worker->parcel.count > 0) {
+		size_t before = worker->parcel_at;
+		ssize_t sent = fd_send(worker->writer.fd, out->data, before ?: out->len,
+		                       before ? NULL : &worker->parcel);
+
+		if (sent < 0 && errno != ETOOMANYREFS)
+			return errno == EAGAIN;
+		buf_consume(out, MAX(sent, 0));
+		if (before)
+			worker->parcel_at -= sent;
+		else
+			fd_parcel_close(&worker->parcel);
+	}
+	return buf_flush(out, worker->writer.fd);
+}
+
+static void
+flush(struct worker *worker)
+{
+	if (worker->killed) {
+		buf_free(&worker->out);
+		fd_parcel_close(&worker->parcel);
+	} else if (!send_some(worker)) {
+		/* Most often it is dying, and its keeper will tell us of what. */
+		worker_kill(worker);
+	} else if (worker->out.len == 0) {
+		ev_io_stop(EV_DEFAULT, &worker->writer);
+	} else {
+		ev_io_start(EV_DEFAULT, &worker->writer);
+	}
+}
+
+static void
+on_writable(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
+{
+	flush(CONTAINER_OF(watcher, struct worker, writer));
+}
+
+static void
+begin_record(struct worker *worker, enum record_tag tag, size_t len)
+{
+	if (worker->out.len > max_frame_bytes(settings.max_output) + 2 * MIB)
+		worker_condemn(worker, "stopped reading its channel");
+	record_begin(&worker->out, tag, len);
+}
+
+void
+worker_send_job(struct worker *worker, enum record_tag kind, struct job_header header,
+                const char *cwd, const char *text, size_t len)
+{
+	if (++worker->last_job == 0)
+		worker->last_job = 1;
+	header.number = worker->last_job;
+	header.cwd_len = cwd ? strlen(cwd) : 0;
+	worker->job = kind == JOB_ENVIRONMENT || kind == JOB_COPY ? 0 : kind;
+	worker->has_run_cell |= kind == JOB_EXECUTE;
+	worker->checked = false;
+
+	begin_record(worker, kind, sizeof(header) + header.cwd_len + len);
+	buf_add(&worker->out, &header, sizeof(header));
+	buf_add(&worker->out, cwd, header.cwd_len);
+	buf_add(&worker->out, text, len);
+	flush(worker);
+	if (worker->job) {
+		patrol_add(worker);
+		vigil_begin();
+	}
+}
+
+void
+channel_order_copy(struct worker *source, uint32_t flags, const struct copy_order *order,
+                   struct fd_parcel *parcel)
+{
+	fd_parcel_close(&source->parcel);
+	source->parcel = *parcel;
+	source->parcel_at = source->out.len;
+	parcel->count = 0;
+	worker_send_job(source, JOB_COPY, (struct job_header){.flags = flags}, NULL,
+	                (const char *)order, sizeof(*order));
+}
+
+void
+worker_send_input(struct worker *worker, uint32_t serial, const char *line, size_t len)
+{
+	struct input_header header = {.serial = serial, .end_of_file = !line};
+
+	begin_record(worker, RECORD_INPUT_LINE, sizeof(header) + len);
+	buf_add(&worker->out, &header, sizeof(header));
+	buf_add(&worker->out, line, len);
+	flush(worker);
+}
+
+void
+channel_hold(struct worker *worker, struct link_message *message)
+{
+	if (!is_heard(worker) || worker->held)
+		return;
+	if ((worker->held = worker_tell_keeper(worker, message)))
+		ev_io_stop(EV_DEFAULT, &worker->reader);
+}
+
+/* A cell that may have ended over a limit is the one to answer for it, and not the next. */
+static void
+hold_if_suspect(struct worker *worker, struct record done)
+{
+	struct link_message message = {.type = LINK_CHECK};
+	struct job_report report;
+
+	if (worker->checked || !worker->limits || !record_take(&done, &report, sizeof(report)))
+		return;
+	worker->checked = true;
+
+	size_t children = done.len / sizeof(int32_t);
+	uint64_t memory_kb = worker->limits->memory_mb * KIB;
+
+	patrol_describe(worker, &message.limits);
+	if ((memory_kb && (report.peak_rss_kb > memory_kb || children > 0 ||
+	                   message.limits.companion_count > 0)) ||
+	    (worker->limits->processes && children >= worker->limits->processes))
+		channel_hold(worker, &message);
+}
+
+static bool
+take_done(struct worker *worker, struct record *record)
+{
+	struct job_report report;
+
+	if (!worker->job || !record_take(record, &report, sizeof(report)) ||
+	    report.number != worker->last_job || report.outcome >= OUTCOMES ||
+	    !isfinite(report.cpu_s) || !isfinite(report.total_cpu_s) ||
+	    record->len > CHANNEL_MAX_SPARED * sizeof(int32_t))
+		return false;
+	if (worker->job == JOB_EXECUTE) {
+		buf_clear(&worker->spared);
+		buf_add(&worker->spared, record->payload, record->len);
+		worker->total_cpu_s = report.total_cpu_s;
+		worker_end_output(worker);
+	}
+	worker->job = 0;
+	vigil_end();
+	worker->events->done(worker->owner, &report);
+	return true;
+}
+
+static bool
+take_record(struct worker *worker, struct record *record)
+{
+	if (record->tag == RECORD_READY && !worker->said_ready) {
+		worker->said_ready = true;
+		worker_announce_if_ready(worker);
+		return true;
+	}
+	if (!worker_is_ready(worker) && record->tag != RECORD_GUARD)
+		return false;
+	if (record->tag == RECORD_ERRAND)
+		return true;
+	if (record->tag == RECORD_DONE)
+		return take_done(worker, record);
+	return worker->events->record && worker->events->record(worker->owner, record);
+}
+
+static void
+take_records(struct worker *worker)
+{
+	enum record_status status;
+	struct record record;
+
+	while (is_heard(worker) && !worker->held &&
+	       (status = record_peek(&worker->in, CHANNEL_MAX_PAYLOAD, &record)) !=
+	           RECORD_PARTIAL) {
+		size_t size = sizeof(struct record_header) + record.len;
+
+		if (status == RECORD_WHOLE && record.tag == RECORD_DONE)
+			hold_if_suspect(worker, record);
+		if (worker->held)
+			return;
+		if (status == RECORD_OVERSIZED || !take_record(worker, &record))
+			worker_condemn(worker, "wrote nonsense to its channel");
+		else
+			buf_consume(&worker->in, size);
+	}
+}
+
+void
+channel_release(struct worker *worker)
+{
+	worker->held = false;
+	if (is_heard(worker))
+		ev_io_start(EV_DEFAULT, &worker->reader);
+	take_records(worker);
+}
+
+static void
+learn_pid(struct worker *worker)
+{
+	int fd = worker->reader.fd;
+
+	worker->pid = fd_peek_sender(fd);
+	if (worker->pid > 0 && setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &(int){0}, sizeof(int)) < 0)
+		log_warning("cannot set up a kernel's channel: %m");
+}
+
+static void
+read_some(struct worker *worker)
+{
+	static char data[READ_SIZE];
+
+	if (!worker->pid)
+		learn_pid(worker);
+	struct fd_parcel parcel;
+	ssize_t got = fd_receive(worker->reader.fd, data, sizeof(data), &parcel);
+	if (got > 0) {
+		buf_add(&worker->in, data, got);
+		take_records(worker);
+		if (parcel.count == 1 && is_heard(worker) && worker_is_ready(worker))
+			errands_accept(&worker->errands, parcel.fds[--parcel.count]);
+		fd_parcel_close(&parcel);
+	} else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
+		/* Its keeper reports a death. If it lives on, as after exec, it times out. */
+		ev_io_stop(EV_DEFAULT, &worker->reader);
+	}
+}
+
+static void
+on_readable(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
+{
+	read_some(CONTAINER_OF(watcher, struct worker, reader));
+}
+
+void
+channel_read_last(struct worker *worker)
+{
+	worker->held = false;
+	worker->checked = true;
+	if (is_heard(worker) && worker_is_ready(worker)) {
+		read_some(worker);
+		take_records(worker);
+	}
+}
+
+static void
+on_errand(struct errands *errands, struct errand *errand)
+{
+	struct worker *worker = CONTAINER_OF(errands, struct worker, errands);
+
+	vigil_end();
+	if (worker->events->errand)
+		worker->events->errand(worker->owner, errand);
+	else
+		errand_fail(errand, "no cell is running");
+}
+
+void
+channel_open(struct worker *worker, int fd)
+{
+	worker->errands.arrived = on_errand;
+	ev_io_init(&worker->reader, on_readable, fd, EV_READ);
+	ev_io_init(&worker->writer, on_writable, fd, EV_WRITE);
+	if (fd >= 0)
+		ev_io_start(EV_DEFAULT, &worker->reader);
+}
+
+void
+channel_stop(struct worker *worker)
+{
+	ev_io_stop(EV_DEFAULT, &worker->reader);
+	ev_io_stop(EV_DEFAULT, &worker->writer);
+}
+
+void
+channel_close(struct worker *worker)
+{
+	channel_stop(worker);
+	errands_abandon(&worker->errands);
+	fd_parcel_close(&worker->parcel);
+	fd_close(&worker->reader.fd);
+	buf_free(&worker->in);
+	buf_free(&worker->out);
+	buf_free(&worker->spared);
+}

@@ -1,0 +1,130 @@
+#include "supervisor/kernel/environment.h"
+
+#include <fnmatch.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/alloc.h"
+#include "protocol/documents.h"
+#include "supervisor/config/settings.h"
+
+#define FALLBACK_PATH "/usr/local/bin:/usr/bin:/bin"
+
+static const char *const inherited[] = {
+    "PATH",     "HOME", "USER", "LOGNAME",    "LANG",
+    "LANGUAGE", "LC_*", "TZ",   "PYENV_ROOT", "PYENV_VERSION",
+};
+
+/* What systemd passed is ours alone, whatever `pass_env` matches. */
+static const char *const withheld[] = {"LISTEN_*", "NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC",
+                                       "JOURNAL_STREAM"};
+
+/* Read by the loader, an interpreter or a preloaded library, before any session exists. */
+static const char *const read_at_start[] = {
+    "LD_*",     "PYTHON*",        "R_*",  "OMP_*", "OPENBLAS_*", "MKL_*",
+    "MALLOC_*", "GLIBC_TUNABLES", "LANG", "LC_*",
+};
+
+static bool
+matches_any(const char *name, const char *const *patterns, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (fnmatch(patterns[i], name, 0) == 0)
+			return true;
+	return false;
+}
+
+void
+environment_divide(const struct json *env, struct strlist *at_start, struct strlist *others)
+{
+	JSON_FOREACH (value, env) {
+		const char *name = json_key(value);
+
+		strlist_adopt(matches_any(name, read_at_start, COUNT_OF(read_at_start)) ? at_start
+		                                                                        : others,
+		              xasprintf("%s=%s", name, json_string(value)));
+	}
+	strlist_sort(at_start);
+}
+
+bool
+environment_loads_code(const struct strlist *at_start)
+{
+	static const char *const harmless[] = {
+	    "*_NUM_THREADS",          "LANG", "LC_*", "PYTHONHASHSEED", "PYTHONUNBUFFERED",
+	    "PYTHONDONTWRITEBYTECODE"};
+	bool found = false;
+
+	for (size_t i = 0; i < at_start->count; i++) {
+		char *name = xstrndup(at_start->items[i], strcspn(at_start->items[i], "="));
+
+		found |= !matches_any(name, harmless, COUNT_OF(harmless));
+		free(name);
+	}
+	return found;
+}
+
+void
+environment_add_list(const char *name, const struct strlist *words, struct strlist *entries)
+{
+	struct buf entry = {0};
+
+	strlist_join(words, " ", &entry);
+	if (words->count > 0)
+		strlist_adopt(entries, xasprintf("%s=%s", name, buf_string(&entry)));
+	buf_free(&entry);
+}
+
+void
+environment_for_template(const struct strlist *at_start, struct strlist *out)
+{
+	const struct strlist *passed = &settings.pass_env;
+
+	strlist_add_all(out, at_start);
+	for (char **entry = environ; *entry; entry++) {
+		char *name = xstrndup(*entry, strcspn(*entry, "="));
+
+		if (!strlist_find_variable(out, name) &&
+		    !matches_any(name, withheld, COUNT_OF(withheld)) &&
+		    (matches_any(name, inherited, COUNT_OF(inherited)) ||
+		     matches_any(name, (const char *const *)passed->items, passed->count)))
+			strlist_add(out, *entry);
+		free(name);
+	}
+	if (!strlist_find_variable(out, "PATH"))
+		strlist_add(out, "PATH=" FALLBACK_PATH);
+	if (!strlist_find_variable(out, "LANG"))
+		strlist_add(out, "LANG=C.UTF-8");
+}
+
+static void
+set_variable(const char *name, const char *value, struct buf *out)
+{
+	buf_printf(out, "%s=%s", name, value);
+	buf_add_char(out, '\0');
+}
+
+static void
+add_folder(const char *variable, const struct launch *launch, const char *folder, struct buf *out)
+{
+	char *path = launch_path(launch, folder);
+
+	set_variable(variable, path, out);
+	free(path);
+}
+
+void
+environment_for_worker(const struct launch *launch, const struct strlist *others, struct buf *out)
+{
+	if (launch->isolation != ISOLATION_NONE) {
+		add_folder("HOME", launch, FOLDER_HOME, out);
+		add_folder("TMPDIR", launch, FOLDER_TMP, out);
+	}
+	if (launch->isolation == ISOLATION_NAMESPACES) {
+		set_variable("USER", SANDBOX_USER, out);
+		set_variable("LOGNAME", SANDBOX_USER, out);
+	}
+	if (launch->has_documents)
+		add_folder(DOCUMENTS_VARIABLE, launch, FOLDER_DOCUMENTS, out);
+	strlist_pack(others, out);
+}

@@ -1,0 +1,22 @@
+/* The variables that kernels get: a fixed minimum of ours, `pass_env`, and a session's `env`. */
+#pragma once
+
+#include "common/strlist.h"
+#include "protocol/json.h"
+#include "protocol/launch.h"
+
+/* Sorts a request's `env` into NAME=VALUE entries that only act as a program starts, and others. */
+void environment_divide(const struct json *env, struct strlist *at_start, struct strlist *others);
+
+/* Whether some of the first kind could have a template load other code than it is meant to. */
+bool environment_loads_code(const struct strlist *at_start);
+
+/* Adds an entry whose value is the words with spaces between them, unless there are none. */
+void environment_add_list(const char *name, const struct strlist *words, struct strlist *entries);
+
+/* All that a template starts with. */
+void environment_for_template(const struct strlist *at_start, struct strlist *out);
+
+/* What a worker must change, as the text of a JOB_ENVIRONMENT. It may be nothing. */
+void environment_for_worker(const struct launch *launch, const struct strlist *others,
+                            struct buf *out);

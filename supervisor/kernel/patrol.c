@@ -1,0 +1,92 @@
+#include "supervisor/kernel/worker_state.h"
+
+#define PATROL_SECONDS 0.05
+
+static TAILQ_HEAD(, worker) busy = TAILQ_HEAD_INITIALIZER(busy);
+static ev_timer ticker;
+
+static bool
+is_companion(const struct worker *worker, const struct worker *other)
+{
+	return other != worker && other->family == worker->family && other->keeper &&
+	       !other->killed;
+}
+
+static bool
+is_running(const struct worker *worker)
+{
+	return worker->job || worker->is_background_run;
+}
+
+static void
+add_companions(const struct worker *worker, bool running, struct link_limits *limits)
+{
+	const struct worker *other;
+
+	LIST_FOREACH (other, &worker->limits->workers, limits_entry)
+		if (is_companion(worker, other) && is_running(other) == running &&
+		    limits->companion_count < LINK_MAX_COMPANIONS)
+			limits->companions[limits->companion_count++] = other->keeper;
+}
+
+void
+patrol_describe(const struct worker *worker, struct link_limits *limits)
+{
+	if (!worker->limits)
+		return;
+	limits->memory_kb = worker->limits->memory_mb * KIB;
+	limits->processes = worker->limits->processes;
+	limits->is_background_run = worker->is_background_run;
+	add_companions(worker, true, limits);
+	limits->rival_count = limits->companion_count;
+	add_companions(worker, false, limits);
+}
+
+void
+patrol_pass_blame(const struct worker *sender, struct link_message *message)
+{
+	struct worker *other;
+
+	/* If it is lost, the sender's next look finds the same. */
+	LIST_FOREACH (other, &sender->limits->workers, limits_entry)
+		if (is_companion(sender, other) && is_running(other) &&
+		    other->keeper == message->blame.keeper)
+			(void)worker_tell_keeper(other, message);
+}
+
+void
+patrol_remove(struct worker *worker)
+{
+	if (worker->patrolled)
+		TAILQ_REMOVE(&busy, worker, patrol_entry);
+	worker->patrolled = false;
+}
+
+static void
+on_tick(struct ev_loop *loop, ev_timer *timer, int events UNUSED)
+{
+	for (struct worker *worker, *next = TAILQ_FIRST(&busy); (worker = next);) {
+		struct link_message message = {.type = LINK_WATCH};
+
+		next = TAILQ_NEXT(worker, patrol_entry);
+		patrol_describe(worker, &message.limits);
+		/* A keeper that is behind with its messages has enough of these already. */
+		(void)worker_tell_keeper(worker, &message);
+		if (!worker->job)
+			patrol_remove(worker);
+	}
+	if (TAILQ_EMPTY(&busy))
+		ev_timer_stop(loop, timer);
+}
+
+void
+patrol_add(struct worker *worker)
+{
+	if (!worker->patrolled)
+		TAILQ_INSERT_TAIL(&busy, worker, patrol_entry);
+	worker->patrolled = true;
+	if (!ev_is_active(&ticker)) {
+		ev_timer_init(&ticker, on_tick, PATROL_SECONDS, PATROL_SECONDS);
+		ev_timer_start(EV_DEFAULT, &ticker);
+	}
+}

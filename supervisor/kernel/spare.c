@@ -1,0 +1,125 @@
+#include "supervisor/kernel/spare.h"
+
+#include <ev.h>
+
+#include "common/alloc.h"
+#include "supervisor/home.h"
+#include "supervisor/janitor.h"
+#include "supervisor/kernel/confinement.h"
+
+/* So that making the next one does not compete with the first cell of the last. */
+#define REFILL_SECONDS 0.001
+
+struct spare {
+	LIST_ENTRY(spare) entry;
+	struct recipe recipe;
+	struct launch launch;
+	struct worker *worker; /* NULL until the refill */
+	bool discarded;
+	ev_timer refill;
+};
+
+static LIST_HEAD(, spare) spares;
+static bool wanted;
+
+static void
+destroy(struct spare *spare)
+{
+	LIST_REMOVE(spare, entry);
+	ev_timer_stop(EV_DEFAULT, &spare->refill);
+	recipe_free(&spare->recipe);
+	launch_free(&spare->launch);
+	free(spare);
+}
+
+/* It is not replaced until it is next missed, so a kernel that cannot start is not retried. */
+static void
+on_ended(void *owner, const struct worker_end *end UNUSED)
+{
+	struct spare *spare = owner;
+
+	janitor_remove(spare->launch.folder, NULL, NULL);
+	destroy(spare);
+}
+
+static void
+on_refill(struct ev_loop *loop, ev_timer *timer, int revents UNUSED)
+{
+	static const struct worker_events events = {.ended = on_ended};
+	struct spare *spare = CONTAINER_OF(timer, struct spare, refill);
+
+	ev_timer_stop(loop, timer);
+	spare->launch.folder = home_session_folder();
+	spare->worker = worker_start(&spare->recipe, &spare->launch, -1, &events, spare);
+}
+
+static void
+add(const struct recipe *recipe)
+{
+	struct launch launch = {0};
+	struct buf why = {0};
+
+	if (confinement_plan(&launch, settings.memory_mb, &why) != ERROR_NONE) {
+		buf_free(&why);
+		return;
+	}
+	struct spare *spare = xcalloc(1, sizeof(*spare));
+	spare->launch = launch;
+	recipe_copy(&spare->recipe, recipe);
+	ev_timer_init(&spare->refill, on_refill, 0, REFILL_SECONDS);
+	ev_timer_again(EV_DEFAULT, &spare->refill);
+	LIST_INSERT_HEAD(&spares, spare, entry);
+}
+
+void
+spares_start(void)
+{
+	struct recipe recipe;
+
+	wanted = true;
+	if (settings_find_kernel(&settings, DEFAULT_KERNEL)->backend)
+		return;
+	recipe_init(&recipe, settings_find_kernel(&settings, DEFAULT_KERNEL), NULL);
+	add(&recipe);
+	recipe_free(&recipe);
+}
+
+struct worker *
+spare_claim(const struct recipe *recipe, struct launch *launch)
+{
+	struct spare *spare;
+
+	if (launch->workspace || launch->network || launch->has_documents)
+		return NULL;
+	LIST_FOREACH (spare, &spares, entry) {
+		if (spare->discarded || !recipe_equal(&spare->recipe, recipe))
+			continue;
+		if (spare->launch.isolation != launch->isolation ||
+		    spare->launch.tmp_bytes != launch->tmp_bytes)
+			return NULL;
+		struct worker *worker = spare->worker;
+
+		launch->folder = spare->launch.folder;
+		spare->launch.folder = NULL;
+		spare->worker = NULL;
+		ev_timer_again(EV_DEFAULT, &spare->refill);
+		return worker;
+	}
+	if (wanted && recipe_is_configured(recipe))
+		add(recipe);
+	wanted = true;
+	return NULL;
+}
+
+void
+spares_discard(void)
+{
+	for (struct spare *spare, *next = LIST_FIRST(&spares); (spare = next);) {
+		next = LIST_NEXT(spare, entry);
+		spare->discarded = true;
+		if (spare->worker)
+			worker_kill(spare->worker);
+		else
+			destroy(spare);
+	}
+}

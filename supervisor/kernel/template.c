@@ -1,0 +1,414 @@
+#include "supervisor/kernel/template.h"
+
+#include <errno.h>
+#include <ev.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/alloc.h"
+#include "common/exit_status.h"
+#include "common/log.h"
+#include "common/path.h"
+#include "common/spawn.h"
+#include "protocol/errors.h"
+#include "protocol/link.h"
+#include "supervisor/child.h"
+#include "supervisor/kernel/confinement.h"
+#include "supervisor/kernel/environment.h"
+
+#define RESPAWN_SECONDS 1.0
+#define UNUSED_SECONDS 600.0
+#define RESEND_SECONDS 0.01
+
+enum template_state {
+	COLD,    /* no process; the timer runs until another may be started */
+	WARMING, /* the timer is its deadline */
+	WARM,    /* the timer retires it when it has long been unused */
+	LEAVING, /* dismissed or killed, and not yet reaped */
+};
+
+struct template
+{
+	TAILQ_ENTRY(template) entry; /* the last used is first */
+	struct recipe recipe;
+	enum template_state state;
+	bool retired; /* takes no more orders, and is freed once it has none */
+	TAILQ_HEAD(, order) orders;
+
+	ev_child child;
+	ev_io control;
+	ev_timer timer, resend;
+	double started;
+	struct last_words last_words;
+	struct link_failure failure; /* of its last start; code 0 for none */
+};
+
+static TAILQ_HEAD(template_list, template) templates = TAILQ_HEAD_INITIALIZER(templates);
+
+static void
+refuse(struct order *order, const struct link_failure *failure)
+{
+	link_report_failure(order->parcel.fds[LAUNCH_LINK], failure->code, failure->message);
+	order_cancel(order);
+}
+
+void
+order_cancel(struct order *order)
+{
+	if (order->template)
+		TAILQ_REMOVE(&order->template->orders, order, entry);
+	order->template = NULL;
+	fd_parcel_close(&order->parcel);
+	buf_free(&order->message);
+}
+
+static void
+enter(struct template *template, enum template_state state, double seconds)
+{
+	template->state = state;
+	template->timer.repeat = seconds;
+	ev_timer_again(EV_DEFAULT, &template->timer);
+}
+
+static void
+close_control(struct template *template)
+{
+	ev_io_stop(EV_DEFAULT, &template->control);
+	fd_close(&template->control.fd);
+}
+
+static void
+destroy(struct template *template)
+{
+	TAILQ_REMOVE(&templates, template, entry);
+	ev_child_stop(EV_DEFAULT, &template->child);
+	ev_timer_stop(EV_DEFAULT, &template->timer);
+	ev_timer_stop(EV_DEFAULT, &template->resend);
+	close_control(template);
+	recipe_free(&template->recipe);
+	last_words_clear(&template->last_words);
+	free(template);
+}
+
+/* It first serves the orders that it has been sent, if it can. */
+static void
+dismiss(struct template *template)
+{
+	close_control(template);
+	enter(template, LEAVING, 0);
+}
+
+/* Its keepers lead sessions of their own, so its group is only what it started while warming. */
+static void
+end_process(struct template *template)
+{
+	child_signal_group(&template->child, SIGKILL);
+	dismiss(template);
+}
+
+/* Lets it go when nothing waits. */
+static void
+retire(struct template *template)
+{
+	template->retired = true;
+	if (!TAILQ_EMPTY(&template->orders))
+		return;
+	if (template->state == WARMING)
+		end_process(template);
+	else if (template->state == WARM)
+		dismiss(template);
+}
+
+PRINTF_LIKE(3)
+static void
+record_failure(struct template *template, enum error_code code, const char *format, ...)
+{
+	struct link_failure *failure = &template->failure;
+	struct order *order;
+	va_list args;
+
+	va_start(args, format);
+	char *text = xvasprintf(format, args);
+	va_end(args);
+	const char *words = last_words_text(&template->last_words);
+	failure->code = code;
+	snprintf(failure->message, sizeof(failure->message), "%s%s%s", text, *words ? ":\n" : "",
+	         words);
+	free(text);
+	log_warning("%s%s", failure->message,
+	            code == ERROR_NO_KERNEL ? SEE_RUNBOOK("kernel-will-not-start") : "");
+	while ((order = TAILQ_FIRST(&template->orders)))
+		refuse(order, failure);
+}
+
+static pid_t
+spawn_process(const struct recipe *recipe, int control, int output, int keeper)
+{
+	struct strlist argv = {0}, env = {0};
+	const int fds[] = {-1,
+	                   output,
+	                   output,
+	                   [TEMPLATE_CONTROL_FD] = control,
+	                   [TEMPLATE_KEEPER_FD] = keeper,
+	                   [TEMPLATE_MOUNT_FD] = -1};
+
+	recipe_command(recipe, &argv);
+	environment_for_template(&recipe->env, &env);
+	pid_t pid = spawn(&(struct spawn){argv.items, env.items, fds, COUNT_OF(fds), SIGKILL});
+	strlist_free(&argv);
+	strlist_free(&env);
+	return pid;
+}
+
+static void
+record_spawn_failure(struct template *template, const char *program)
+{
+	if (errno == EMFILE || errno == ENFILE || errno == EAGAIN || errno == ENOMEM)
+		record_failure(template, ERROR_LIMIT,
+		               "cannot start %s: %m" SEE_RUNBOOK("out-of-resources"), program);
+	else
+		record_failure(template, ERROR_NO_KERNEL, "cannot run %s: %m", program);
+}
+
+static void
+start(struct template *template)
+{
+	const char *interpreter = template->recipe.interpreter;
+	char *keeper_path = path_in_prefix("lib/cellar/keeper");
+	int control[2] = {-1, -1}, output[2] = {-1, -1}, keeper = -1;
+	pid_t pid = -1;
+
+	template->failure.code = ERROR_NONE;
+	template->started = ev_now(EV_DEFAULT);
+	if (interpreter[0] != '/')
+		record_failure(template, ERROR_NO_KERNEL,
+		               "there is no %s on PATH; install it (on Debian, the package %s)",
+		               interpreter, recipe_package(&template->recipe));
+	else if ((keeper = open(keeper_path, O_PATH | O_CLOEXEC)) < 0)
+		record_spawn_failure(template, keeper_path);
+	else if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, control) < 0 ||
+	         pipe2(output, O_CLOEXEC) < 0 || !fd_set_nonblocking(control[0]) ||
+	         !fd_set_nonblocking(output[0]) ||
+	         fd_send(control[0], &(char){(char)confinement_isolation()}, 1, NULL) < 0 ||
+	         (pid = spawn_process(&template->recipe, control[1], output[1], keeper)) < 0)
+		record_spawn_failure(template, interpreter);
+	free(keeper_path);
+	fd_close(&keeper);
+	fd_close(&control[1]);
+	fd_close(&output[1]);
+	if (pid < 0) {
+		fd_close(&control[0]);
+		fd_close(&output[0]);
+		enter(template, COLD, RESPAWN_SECONDS);
+		return;
+	}
+	ev_child_set(&template->child, pid, 0);
+	ev_io_set(&template->control, control[0], EV_READ);
+	ev_child_start(EV_DEFAULT, &template->child);
+	ev_io_start(EV_DEFAULT, &template->control);
+	last_words_listen(&template->last_words, output[0]);
+	enter(template, WARMING, TEMPLATE_WARM_SECONDS);
+}
+
+static void
+send_orders(struct template *template)
+{
+	struct order *order;
+
+	while ((order = TAILQ_FIRST(&template->orders))) {
+		if (fd_send(template->control.fd, order->message.data, order->message.len,
+		            &order->parcel) < 0) {
+			/* The socket is full, or the kernel's room for descriptors in flight is. */
+			if (errno == EAGAIN || errno == ETOOMANYREFS || errno == ENOBUFS)
+				ev_timer_again(EV_DEFAULT, &template->resend);
+			else
+				end_process(template);
+			return;
+		}
+		order->sent_to = template->child.pid;
+		order_cancel(order);
+	}
+	enter(template, WARM, UNUSED_SECONDS);
+	if (template->retired)
+		retire(template);
+}
+
+static void
+on_resend(struct ev_loop *loop, ev_timer *timer, int events UNUSED)
+{
+	struct template *template = CONTAINER_OF(timer, struct template, resend);
+
+	ev_timer_stop(loop, timer);
+	if (template->state == WARM)
+		send_orders(template);
+}
+
+static void
+on_control(struct ev_loop *loop, ev_io *watcher, int events UNUSED)
+{
+	struct template *template = CONTAINER_OF(watcher, struct template, control);
+	static char paths[LAUNCH_MAX_BYTES];
+	ssize_t got = read(watcher->fd, paths, sizeof(paths));
+
+	/* After its one message, or its end, there is only its exit to wait for. */
+	ev_io_stop(loop, watcher);
+	if (got > 0) {
+		confinement_note_interpreter(paths, got);
+		template->state = WARM;
+		send_orders(template);
+	}
+}
+
+static void
+on_exit_of(struct ev_loop *loop, ev_child *child, int events UNUSED)
+{
+	struct template *template = CONTAINER_OF(child, struct template, child);
+	char *how = exit_status_describe(child->rstatus);
+
+	ev_child_stop(loop, child);
+	/* Once it has been warm, live sessions may be using what its preloads started. */
+	if (template->state == WARMING && kill(-child->pid, SIGKILL) < 0 && errno != ESRCH)
+		log_warning("cannot end what the template %d started: %m", child->pid);
+	close_control(template);
+	if (template->state == WARMING)
+		record_failure(template, ERROR_NO_KERNEL, "%s %s before it was ready",
+		               template->recipe.interpreter, how);
+	else if (template->state == WARM)
+		log_warning("the template of %s %s", template->recipe.interpreter, how);
+	last_words_clear(&template->last_words);
+	free(how);
+
+	double lived = template->failure.code ? 0 : ev_now(loop) - template->started;
+	enter(template, COLD, MAX(RESPAWN_SECONDS - lived, RESEND_SECONDS));
+}
+
+static void
+on_timer(struct ev_loop *loop UNUSED, ev_timer *timer, int events UNUSED)
+{
+	struct template *template = CONTAINER_OF(timer, struct template, timer);
+
+	if (template->state == WARMING) {
+		record_failure(template, ERROR_NO_KERNEL, "%s was not ready after %d seconds",
+		               template->recipe.interpreter, TEMPLATE_WARM_SECONDS);
+		end_process(template);
+	} else if (template->state == WARM) {
+		/* A configured kernel stays warm: the first session is the one that counts. */
+		if (!recipe_is_configured(&template->recipe))
+			retire(template);
+	} else if (TAILQ_EMPTY(&template->orders)) {
+		destroy(template);
+	} else {
+		start(template);
+	}
+}
+
+static struct template *
+create(const struct recipe *recipe)
+{
+	struct template *template = xcalloc(1, sizeof(*template));
+
+	recipe_copy(&template->recipe, recipe);
+	TAILQ_INIT(&template->orders);
+	ev_init(&template->child, on_exit_of);
+	ev_io_init(&template->control, on_control, -1, EV_READ);
+	ev_timer_init(&template->timer, on_timer, 0, 0);
+	ev_timer_init(&template->resend, on_resend, 0, RESEND_SECONDS);
+	TAILQ_INSERT_HEAD(&templates, template, entry);
+	start(template);
+	return template;
+}
+
+/* NULL if there is no room, because all the templates have orders waiting. */
+static struct template *
+find_or_create(const struct recipe *recipe)
+{
+	struct template *template, *stalest = NULL;
+	size_t count = 0;
+
+	TAILQ_FOREACH (template, &templates, entry) {
+		if (template->retired)
+			continue;
+		if (recipe_equal(&template->recipe, recipe)) {
+			TAILQ_REMOVE(&templates, template, entry);
+			TAILQ_INSERT_HEAD(&templates, template, entry);
+			return template;
+		}
+		count++;
+		if (TAILQ_EMPTY(&template->orders))
+			stalest = template;
+	}
+	if (count >= MAX_TEMPLATES) {
+		if (!stalest)
+			return NULL;
+		retire(stalest);
+	}
+	return create(recipe);
+}
+
+void
+template_order(const struct recipe *recipe, const struct launch *launch, struct order *order)
+{
+	static const struct link_failure crowded = {
+	    ERROR_LIMIT, "too many different interpreters are starting at once"};
+	static const struct link_failure unconfinable = {
+	    ERROR_SANDBOX_FAILED,
+	    "the seccomp filter cannot be compiled, or read_only is too long"};
+	struct template *template = find_or_create(recipe);
+
+	if (!template || template->failure.code) {
+		refuse(order, template ? &template->failure : &crowded);
+		return;
+	}
+	if (!confinement_encode(launch, &order->message) || order->message.len > LAUNCH_MAX_BYTES) {
+		refuse(order, &unconfinable);
+		return;
+	}
+	order->template = template;
+	TAILQ_INSERT_TAIL(&template->orders, order, entry);
+	if (template->state == WARM)
+		send_orders(template);
+}
+
+void
+order_note_lost(const struct order *order)
+{
+	struct template *template;
+
+	TAILQ_FOREACH (template, &templates, entry)
+		if (template->state == WARM && template->child.pid == order->sent_to) {
+			log_warning("the template of %s lost an order, and is replaced",
+			            template->recipe.interpreter);
+			dismiss(template);
+		}
+}
+
+void
+templates_retire(void)
+{
+	struct template *template;
+
+	TAILQ_FOREACH (template, &templates, entry)
+		retire(template);
+}
+
+void
+templates_stop(void)
+{
+	struct template *template;
+
+	TAILQ_FOREACH (template, &templates, entry)
+		if (template->state != COLD)
+			end_process(template);
+	for (struct template *next = TAILQ_FIRST(&templates); (template = next);) {
+		next = TAILQ_NEXT(template, entry);
+		if (template->state != COLD && !ev_is_pending(&template->child) &&
+		    TEMP_FAILURE_RETRY(waitpid(template->child.pid, NULL, 0)) < 0)
+			log_warning("cannot wait for the template %d: %m", template->child.pid);
+		destroy(template);
+	}
+}

@@ -1,0 +1,435 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <math.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/alloc.h"
+#include "common/exit_status.h"
+#include "common/log.h"
+#include "common/path.h"
+#include "common/proctree.h"
+#include "supervisor/kernel/filter.h"
+#include "supervisor/kernel/worker_state.h"
+
+#define START_SECONDS (TEMPLATE_WARM_SECONDS + 30)
+#define KILL_SECONDS 5
+#define KILLED_EXIT_CODE (128 + SIGKILL)
+
+static size_t count;
+
+size_t
+workers_count(void)
+{
+	return count;
+}
+
+bool
+worker_is_ready(const struct worker *worker)
+{
+	return worker->keeper && worker->said_ready;
+}
+
+pid_t
+worker_pid(const struct worker *worker)
+{
+	return worker_is_ready(worker) ? worker->pid : 0;
+}
+
+void
+worker_hand_over(struct worker *worker, const struct worker_events *events, void *owner)
+{
+	worker->events = events;
+	worker->owner = owner;
+}
+
+void
+worker_set_limits(struct worker *worker, struct worker_limits *limits)
+{
+	worker->limits = limits;
+	LIST_INSERT_HEAD(&limits->workers, worker, limits_entry);
+}
+
+void
+worker_mark_as_background_run(struct worker *worker, struct worker *kernel)
+{
+	worker->is_background_run = true;
+	/* The next patrol tells the kernel's keeper of its rival. */
+	if (kernel && worker->limits->memory_mb)
+		patrol_add(kernel);
+}
+
+unsigned
+worker_depth(const struct worker *worker)
+{
+	return worker->depth;
+}
+
+bool
+worker_tell_keeper(struct worker *worker, struct link_message *message)
+{
+	message->members = worker->family->members;
+	return link_send(worker->link.fd, message);
+}
+
+static void
+set_deadline(struct worker *worker, double seconds)
+{
+	ev_timer_stop(EV_DEFAULT, &worker->deadline);
+	ev_timer_set(&worker->deadline, seconds, 0);
+	ev_timer_start(EV_DEFAULT, &worker->deadline);
+}
+
+void
+worker_kill(struct worker *worker)
+{
+	if (worker->killed)
+		return;
+	worker->killed = true;
+	channel_stop(worker);
+	patrol_remove(worker);
+	order_cancel(&worker->order);
+	/* If this cannot be sent the keeper has gone, and the link is about to say so. */
+	if (worker->link.fd >= 0) {
+		(void)worker_tell_keeper(worker, &(struct link_message){.type = LINK_KILL});
+		set_deadline(worker, KILL_SECONDS);
+	}
+}
+
+void
+worker_finish(struct worker *worker, double seconds, bool run_handlers)
+{
+	if (worker->killed || worker->finishing)
+		return;
+	if (!worker->has_run_cell || worker->job) {
+		worker_kill(worker);
+		return;
+	}
+	worker->finishing = true;
+	channel_stop(worker);
+	set_deadline(worker, seconds);
+	worker_send_job(worker, JOB_FINISH,
+	                (struct job_header){
+	                    .flags = run_handlers && !worker->family->has_forked ? 0 : JOB_SHARED},
+	                NULL, NULL, 0);
+}
+
+void
+worker_condemn(struct worker *worker, const char *offence)
+{
+	if (!worker->killed)
+		worker->fault = xasprintf("the kernel %s, and was killed", offence);
+	worker_kill(worker);
+}
+
+void
+worker_interrupt(struct worker *worker)
+{
+	struct link_message message = {.type = LINK_INTERRUPT, .interrupt.job = worker->last_job};
+
+	message.interrupt.spared_count = worker->spared.len / sizeof(int32_t);
+	if (worker->spared.len > 0)
+		memcpy(message.interrupt.spared, worker->spared.data, worker->spared.len);
+	/* The job stays open until the keeper is done, or the next one's children might be hit. */
+	channel_hold(worker, &message);
+}
+
+static void
+on_output(struct outlet *outlet, const char *text, size_t len)
+{
+	struct worker *worker = outlet->context;
+
+	if (worker->events->output)
+		worker->events->output(worker->owner, outlet - worker->outlets, text, len);
+}
+
+bool
+worker_has_pipe(const struct worker *worker, enum stream stream, uint64_t inode)
+{
+	struct stat status;
+
+	return fstat(worker->outlets[stream].reader.fd, &status) == 0 && status.st_ino == inode;
+}
+
+void
+worker_drain(struct worker *worker)
+{
+	for (enum stream stream = 0; stream < STREAMS; stream++)
+		outlet_drain(&worker->outlets[stream]);
+}
+
+void
+worker_end_output(struct worker *worker)
+{
+	worker_drain(worker);
+	for (enum stream stream = 0; stream < STREAMS; stream++)
+		outlet_end_text(&worker->outlets[stream]);
+}
+
+void
+worker_announce_if_ready(struct worker *worker)
+{
+	if (!worker_is_ready(worker) || worker->killed)
+		return;
+	ev_timer_stop(EV_DEFAULT, &worker->deadline);
+	if (worker->events->ready)
+		worker->events->ready(worker->owner);
+}
+
+static void
+leave_family(struct worker *worker)
+{
+	struct family *family = worker->family;
+
+	if (worker->link.fd != family->link)
+		fd_close(&worker->link.fd);
+	if (--family->members == 0) {
+		fd_close(&family->link);
+		free(family);
+	}
+}
+
+static void
+release(struct worker *worker)
+{
+	worker->killed = true;
+	order_cancel(&worker->order);
+	patrol_remove(worker);
+	channel_close(worker);
+	ev_io_stop(EV_DEFAULT, &worker->link);
+	ev_timer_stop(EV_DEFAULT, &worker->deadline);
+	for (enum stream stream = 0; stream < STREAMS; stream++)
+		outlet_close(&worker->outlets[stream]);
+	if (worker->limits)
+		LIST_REMOVE(worker, limits_entry);
+	leave_family(worker);
+	count--;
+}
+
+/* Without its keeper, what a worker started falls to us. Its group is what we can still tell. */
+static void
+kill_orphans(pid_t group)
+{
+	struct proctree tree;
+
+	if (!proctree_read(getpid(), &tree))
+		log_warning("cannot list what process %d has left: %m", group);
+	for (size_t i = 0; i < tree.count; i++)
+		if (tree.items[i].group == group)
+			process_signal(&tree.items[i], SIGKILL);
+	proctree_free(&tree);
+}
+
+static char *
+describe_end(const struct worker *worker, const struct link_end *report, enum error_code *code)
+{
+	if (worker->limits && report->breach == BREACH_MEMORY) {
+		*code = ERROR_OUT_OF_MEMORY;
+		return xasprintf("the session reached %" PRIu64 " MiB, with memory_mb at %" PRIu64
+		                 ", and the kernel was killed",
+		                 report->peak_rss_kb / KIB, worker->limits->memory_mb);
+	}
+	if (worker->limits && report->breach == BREACH_PROCESSES) {
+		*code = ERROR_LIMIT;
+		return xasprintf("the session went past its limit of %" PRIu32
+		                 " processes, or %" PRIu64 " threads, and the kernel was killed",
+		                 worker->limits->processes,
+		                 link_max_tasks(worker->limits->processes));
+	}
+	char *how = exit_status_describe(report->wait_status);
+	replace_string(&how, xasprintf("the kernel %s", how));
+	return how;
+}
+
+/* `report` is NULL if the keeper gave none. */
+static void
+finish(struct worker *worker, const struct link_end *report)
+{
+	struct worker_end end = {.code = ERROR_KERNEL_DIED, .exit_code = KILLED_EXIT_CODE};
+
+	/* A job that ended just before its kernel did has still ended. */
+	if (!report || !report->breach)
+		channel_read_last(worker);
+	worker_end_output(worker);
+
+	if (report) {
+		if (!worker->fault)
+			worker->fault = describe_end(worker, report, &end.code);
+		end.exit_code = exit_status_code(report->wait_status);
+		end.cpu_s = fmax(0, report->total_cpu_s - worker->total_cpu_s);
+		end.peak_rss_kb = report->peak_rss_kb;
+	} else if (worker_is_ready(worker)) {
+		kill_orphans(worker->pid);
+	} else if (!worker->keeper && !worker->fault) {
+		order_note_lost(&worker->order);
+	}
+	if (!worker_is_ready(worker))
+		end.code = worker->failure ?: ERROR_NO_KERNEL;
+	end.unexplained = !worker->fault;
+	end.cause = worker->fault ?: "the kernel's keeper was killed, and the kernel with it";
+
+	/* First, so that its descriptors are free for its successor. */
+	release(worker);
+	worker->events->ended(worker->owner, &end);
+	free(worker->fault);
+	free(worker);
+}
+
+static void
+on_link(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
+{
+	struct worker *worker = CONTAINER_OF(watcher, struct worker, link);
+	struct link_message message;
+	int got = link_receive(watcher->fd, &message);
+
+	if (got == 0)
+		return;
+	if (got > 0 && message.type == LINK_STARTED && !worker->keeper && message.keeper > 0) {
+		worker->keeper = message.keeper;
+		worker_announce_if_ready(worker);
+	} else if (got > 0 && message.type == LINK_ACKNOWLEDGE && worker->held) {
+		channel_release(worker);
+	} else if (got > 0 && message.type == LINK_BLAME && worker->limits) {
+		patrol_pass_blame(worker, &message);
+	} else if (got > 0 && message.type == LINK_FAILED) {
+		const char *text = message.failure.message;
+
+		worker->failure = MIN(message.failure.code, ERROR_CODES - 1);
+		replace_string(&worker->fault,
+		               xstrndup(text, strnlen(text, sizeof(message.failure.message))));
+		finish(worker, NULL);
+	} else {
+		finish(worker, got > 0 && message.type == LINK_ENDED ? &message.end : NULL);
+	}
+}
+
+static void
+on_deadline(struct ev_loop *loop UNUSED, ev_timer *timer, int events UNUSED)
+{
+	struct worker *worker = CONTAINER_OF(timer, struct worker, deadline);
+
+	if (!worker->killed && !worker->failure) {
+		/* Its template may have hung. */
+		if (!worker->finishing && worker->link.fd == worker->family->link)
+			templates_retire();
+		worker_condemn(worker,
+		               worker->finishing ? "was slow to finish" : "did not become ready");
+		return;
+	}
+	if (!worker->fault) {
+		worker->fault = xstrdup("the kernel was killed, but is slow to end");
+		log_warning("process %d has not ended %d seconds after it was killed", worker->pid,
+		            KILL_SECONDS);
+	}
+	finish(worker, NULL);
+}
+
+/* Makes each of the LAUNCH_FDS, with one end in `ours` and the other in `theirs`. */
+static bool
+make_ends(int *ours, struct fd_parcel *theirs)
+{
+	for (enum launch_fd which = 0; which < LAUNCH_FDS; which++) {
+		int kind = which == LAUNCH_LINK ? SOCK_SEQPACKET : SOCK_STREAM, pair[2];
+
+		if ((which == LAUNCH_STDOUT || which == LAUNCH_STDERR
+		         ? pipe2(pair, O_CLOEXEC)
+		         : socketpair(AF_UNIX, kind | SOCK_CLOEXEC, 0, pair)) < 0)
+			return false;
+		ours[which] = pair[0];
+		theirs->fds[theirs->count++] = pair[1];
+		if (!fd_set_nonblocking(pair[0]))
+			return false;
+	}
+	return setsockopt(ours[LAUNCH_CHANNEL], SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) ==
+	       0;
+}
+
+/* Its `order.parcel` is then to be sent to whatever will fork it, unless it has a `failure`. */
+static struct worker *
+create(const struct worker_events *events, void *owner)
+{
+	struct worker *worker = xcalloc(1, sizeof(*worker));
+	int fds[LAUNCH_FDS] = {-1, -1, -1, -1};
+
+	count++;
+	worker_hand_over(worker, events, owner);
+	if (!make_ends(fds, &worker->order.parcel)) {
+		worker->failure = ERROR_LIMIT;
+		worker->fault =
+		    xasprintf("cannot start a kernel: %m" SEE_RUNBOOK("out-of-resources"));
+		order_cancel(&worker->order);
+		for (size_t i = 0; i < LAUNCH_FDS; i++)
+			fd_close(&fds[i]);
+	}
+	channel_open(worker, fds[LAUNCH_CHANNEL]);
+	outlet_open(&worker->outlets[STREAM_STDOUT], fds[LAUNCH_STDOUT], on_output, worker);
+	outlet_open(&worker->outlets[STREAM_STDERR], fds[LAUNCH_STDERR], on_output, worker);
+	ev_io_init(&worker->link, on_link, fds[LAUNCH_LINK], EV_READ);
+	if (!worker->failure)
+		ev_io_start(EV_DEFAULT, &worker->link);
+	ev_init(&worker->deadline, on_deadline);
+	set_deadline(worker, worker->failure ? 0 : START_SECONDS);
+	return worker;
+}
+
+struct worker *
+worker_start(const struct recipe *recipe, const struct launch *launch, int tree,
+             const struct worker_events *events, void *owner)
+{
+	struct worker *worker = create(events, owner);
+
+	worker->family = xcalloc(1, sizeof(*worker->family));
+	*worker->family = (struct family){.members = 1, .link = worker->link.fd};
+	if (tree >= 0)
+		worker->order.parcel.fds[worker->order.parcel.count++] = tree;
+	if (!worker->failure)
+		template_order(recipe, launch, &worker->order);
+	return worker;
+}
+
+/* So that the first keeper spares the copy, and allows for it, from the moment that it exists. */
+static bool
+announce_member(struct family *family)
+{
+	return link_send(family->link, &(struct link_message){.type = LINK_MEMBERS,
+	                                                      .members = ++family->members});
+}
+
+struct worker *
+worker_copy(struct worker *source, const struct copy_wishes *wishes,
+            const struct worker_events *events, void *owner)
+{
+	static char keeper[PATH_MAX];
+	struct worker *worker = create(events, owner);
+	struct fd_parcel *parcel = &worker->order.parcel;
+	struct copy_order order = {0};
+
+	if (!keeper[0]) {
+		char *path = path_in_prefix("lib/cellar/keeper");
+
+		snprintf(keeper, sizeof(keeper), "%s", path);
+		free(path);
+	}
+	memcpy(order.keeper, keeper, sizeof(keeper));
+	snprintf(order.old_workspace, PATH_MAX, "%s", wishes->old_workspace ?: "");
+	snprintf(order.new_workspace, PATH_MAX, "%s", wishes->new_workspace ?: "");
+	worker->family = source->family;
+	worker->family->has_forked |= wishes->is_fork;
+	worker->has_run_cell = source->has_run_cell;
+	worker->depth = source->depth;
+	if (wishes->mount >= 0) {
+		parcel->fds[parcel->count++] = wishes->mount;
+		order.key = filter_key();
+		worker->depth++;
+	}
+	/* If the first keeper is behind, an earlier message has told it that there are copies. */
+	(void)announce_member(worker->family);
+	if (!worker->failure)
+		channel_order_copy(source, wishes->flags, &order, parcel);
+	return worker;
+}

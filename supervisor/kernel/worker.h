@@ -1,0 +1,114 @@
+/*
+ * The supervisor's hold on one worker and its keeper: the channel, the link and two pipes.
+ * Nothing that the worker sends is trusted, and one that breaks the rules is killed.
+ * Events come from the loop, never from inside these functions, except for worker_drain().
+ */
+#pragma once
+
+#include "protocol/errors.h"
+#include "protocol/link.h"
+#include "supervisor/kernel/errand.h"
+#include "supervisor/kernel/template.h"
+
+enum stream {
+	STREAM_STDOUT,
+	STREAM_STDERR,
+	STREAMS
+};
+
+struct worker_end {
+	enum error_code code; /* for its job; or if it never became ready, for its `open` */
+	bool unexplained;     /* nobody said why, as when a template dies with the order */
+	const char *cause;    /* a sentence */
+	int exit_code;
+	double cpu_s; /* since its last job ended */
+	uint64_t peak_rss_kb;
+};
+
+/* All but `ended` may be NULL, for an owner who expects no such thing. */
+struct worker_events {
+	void (*ready)(void *owner);
+
+	/* Valid UTF-8. */
+	void (*output)(void *owner, enum stream stream, const char *text, size_t len);
+
+	/*
+	 * Any but READY, ERRAND and DONE. A copy sends guards before it is ready. Returning false
+	 * says that it is out of order.
+	 */
+	bool (*record)(void *owner, struct record *record);
+
+	/* The owner must answer it, though that may be after the worker has ended. */
+	void (*errand)(void *owner, struct errand *errand);
+
+	/* The job has ended, and what it wrote has been passed on. */
+	void (*done)(void *owner, const struct job_report *report);
+
+	/* All its processes are gone, and the worker is freed when this returns. */
+	void (*ended)(void *owner, const struct worker_end *end);
+};
+
+/* A session's. 0 is none. */
+struct worker_limits {
+	uint64_t memory_mb;
+	uint32_t processes;
+	LIST_HEAD(, worker) workers; /* those that are held to them together */
+};
+
+struct worker;
+
+/* Takes over `tree`, the socket for its documents, or -1. A failure is an `ended` event. */
+struct worker *worker_start(const struct recipe *recipe, const struct launch *launch, int tree,
+                            const struct worker_events *events, void *owner);
+
+struct copy_wishes {
+	uint32_t flags; /* JOB_PARK, JOB_RESEED */
+	bool is_fork;   /* it is for another session */
+
+	/* For a workspace of its own: the two as cells see them, and under namespaces its mount. */
+	const char *old_workspace, *new_workspace;
+	int mount; /* taken over; or -1 */
+};
+
+/* Has a ready worker with no job copy itself. Wait for the copy before asking it for another. */
+struct worker *worker_copy(struct worker *source, const struct copy_wishes *wishes,
+                           const struct worker_events *events, void *owner);
+
+/* Gives it another owner, who gets no `ready` event if it is ready already. */
+void worker_hand_over(struct worker *worker, const struct worker_events *events, void *owner);
+
+/* Once, before its first job. `limits` must last until it has ended. */
+void worker_set_limits(struct worker *worker, struct worker_limits *limits);
+
+/* After its limits are set: weighs it against `kernel`, or NULL, when they pass their memory. */
+void worker_mark_as_background_run(struct worker *worker, struct worker *kernel);
+
+bool worker_is_ready(const struct worker *worker);
+
+/* How many workspaces are mounted over the one that its family began with. */
+unsigned worker_depth(const struct worker *worker);
+
+/* As the supervisor numbers processes; 0 until it is ready. */
+pid_t worker_pid(const struct worker *worker);
+
+/* `cwd` may be NULL. Every job but JOB_ENVIRONMENT must end before the next is sent. */
+void worker_send_job(struct worker *worker, enum record_tag kind, struct job_header header,
+                     const char *cwd, const char *text, size_t len);
+
+/* Answers an input request. A `line` of NULL is end of file. */
+void worker_send_input(struct worker *worker, uint32_t serial, const char *line, size_t len);
+
+/* Passes on what its pipes hold now. */
+void worker_drain(struct worker *worker);
+
+bool worker_has_pipe(const struct worker *worker, enum stream stream, uint64_t inode);
+
+void worker_interrupt(struct worker *worker);
+
+/* From now on there is only output, and then its end. */
+void worker_kill(struct worker *worker);
+
+/* The same, but if it is idle it first has `seconds` to write out files and run exit handlers. */
+void worker_finish(struct worker *worker, double seconds, bool run_handlers);
+
+size_t workers_count(void);

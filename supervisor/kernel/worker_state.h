@@ -1,0 +1,79 @@
+/* What worker.c, channel.c and patrol.c share, and nobody else may look at. */
+#pragma once
+
+#include "supervisor/kernel/outlet.h"
+#include "supervisor/kernel/worker.h"
+
+/* See protocol/link.h. */
+struct family {
+	unsigned members;
+	int link; /* the first keeper's */
+	bool has_forked;
+};
+
+struct worker {
+	const struct worker_events *events;
+	void *owner;
+
+	struct order order;
+	struct family *family;
+	ev_io link;
+	struct outlet outlets[STREAMS];
+	ev_timer deadline;
+	pid_t pid;
+	int32_t keeper; /* its pid in the family's namespace; 0 until it has started */
+	unsigned depth;
+	bool said_ready;
+	bool finishing, killed; /* after either, the channel is no longer read */
+	enum error_code failure;
+	char *fault; /* why we gave up on it */
+
+	/* The channel. */
+	ev_io reader, writer;
+	struct buf in, out;
+	struct fd_parcel parcel; /* to go with the byte of `out` at `parcel_at` */
+	size_t parcel_at;
+	struct errands errands;
+	uint32_t last_job;
+	enum record_tag job; /* the kind that is under way, or 0 */
+	bool has_run_cell;
+	bool held;    /* its records wait until the keeper has acknowledged something */
+	bool checked; /* the keeper has looked at the limits since this job ended */
+	struct buf spared;
+	double total_cpu_s;
+
+	/* The patrol. */
+	struct worker_limits *limits;
+	LIST_ENTRY(worker) limits_entry;
+	TAILQ_ENTRY(worker) patrol_entry;
+	bool patrolled;
+	bool is_background_run;
+};
+
+/* worker.c */
+bool worker_tell_keeper(struct worker *worker, struct link_message *message);
+void worker_condemn(struct worker *worker, const char *offence);
+void worker_announce_if_ready(struct worker *worker);
+void worker_end_output(struct worker *worker);
+
+/* channel.c */
+void channel_open(struct worker *worker, int fd);
+void channel_stop(struct worker *worker);
+void channel_close(struct worker *worker);
+
+/* Sends the keeper a message, and holds the worker's records until channel_release(). */
+void channel_hold(struct worker *worker, struct link_message *message);
+void channel_release(struct worker *worker);
+
+/* Sends a JOB_COPY, taking over the parcel. */
+void channel_order_copy(struct worker *source, uint32_t flags, const struct copy_order *order,
+                        struct fd_parcel *parcel);
+
+/* Takes what the worker sent before it died. */
+void channel_read_last(struct worker *worker);
+
+/* patrol.c: has the keepers of busy workers look at their limits. Idle ones cost nothing. */
+void patrol_add(struct worker *worker);
+void patrol_remove(struct worker *worker);
+void patrol_describe(const struct worker *worker, struct link_limits *limits);
+void patrol_pass_blame(const struct worker *sender, struct link_message *message);

@@ -1,0 +1,179 @@
+/* The supervisor: see supervisor(1). Start-up reads from top to bottom. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "common/file.h"
+#include "common/log.h"
+#include "common/spawn.h"
+#include "supervisor/broker/approvals.h"
+#include "supervisor/broker/authority.h"
+#include "supervisor/config/far_settings.h"
+#include "supervisor/dispatch.h"
+#include "supervisor/home.h"
+#include "supervisor/kernel/confinement.h"
+#include "supervisor/kernel/spare.h"
+#include "supervisor/net/listener.h"
+#include "supervisor/relay/holder.h"
+#include "supervisor/service.h"
+#include "supervisor/stored/catalog.h"
+
+static int failure_status = EXIT_FAILURE;
+
+static bool
+prepare_process(const struct options *options, struct buf *why)
+{
+	/* As a subreaper, so that the keepers of a template that has gone are still reaped. */
+	if (!spawn_reset_signals() || signal(SIGPIPE, SIG_IGN) == SIG_ERR ||
+	    !spawn_raise_file_limit() || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
+	    !ev_default_loop(EVFLAG_NOENV))
+		return fail(why, "cannot set up the process: %m" SEE_RUNBOOK("out-of-resources"));
+	service_catch_signals(options);
+	return true;
+}
+
+static bool
+check_audit(const struct options *options, struct buf *why)
+{
+	int status = authority_check_audit(options->accept_break, why);
+
+	failure_status = status ?: failure_status;
+	return status == EXIT_SUCCESS;
+}
+
+/* What an earlier supervisor on this home has left: sessions that run on, and those it stored. */
+static bool
+take_inheritance(const struct options *options, const struct places *places, struct buf *why)
+{
+	if (!check_audit(options, why))
+		return false;
+	/* In this order, so that one which is just closing with `keep` is found by one of them. */
+	holders_adopt(options, places);
+	return catalog_load(why);
+}
+
+static bool
+hold_sessions(const struct options *options, struct buf *why)
+{
+	struct strlist hidden = {0};
+	struct buf packed = {0};
+
+	if (!file_read_fd(HOLDER_HIDDEN_FD, MIB, &packed) || close(HOLDER_HIDDEN_FD) < 0)
+		return fail(why, "--hold is for the supervisor's own use");
+	strlist_split(&hidden, packed.data, packed.len, '\0');
+	for (size_t i = 0; i < hidden.count; i++)
+		confinement_hide(hidden.items[i]);
+	strlist_free(&hidden);
+	buf_free(&packed);
+	if (!prepare_process(options, why) ||
+	    !home_open_held(settings.home, options->holder, why) ||
+	    !listeners_take_over(HOLDER_LISTENER_FD, dispatch_line, why))
+		return false;
+	confinement_configure();
+	service_run();
+	return true;
+}
+
+static bool
+serve_sockets(const struct options *options, struct buf *why)
+{
+	struct places places;
+
+	if (!places_find(settings.home, &places, why))
+		return false;
+	bool ok = listeners_prepare(&places, options->socket, why) &&
+	          prepare_process(options, why) && home_open(&places, why) &&
+	          take_inheritance(options, &places, why) &&
+	          listeners_open(&places, dispatch_line, why);
+
+	places_free(&places);
+	if (ok) {
+		confinement_configure();
+		spares_start();
+		service_run();
+	}
+	listeners_close();
+	return ok;
+}
+
+static void
+on_owner_gone(struct watch *watch UNUSED)
+{
+	service_stop("its client has gone");
+}
+
+static bool
+open_stdio_home(const struct options *options, struct buf *why)
+{
+	struct places places;
+
+	/* Not the home that a file names: that is the daemon's, and only one can have it. */
+	if (!options->home || options->is_guest)
+		return home_open_private(why) && check_audit(options, why);
+	if (!places_find(settings.home, &places, why))
+		return false;
+	bool ok = home_open(&places, why) && take_inheritance(options, &places, why);
+	places_free(&places);
+	return ok;
+}
+
+static bool
+serve_stdio(const struct options *options, struct buf *why)
+{
+	static struct watch owner_gone;
+
+	if (!prepare_process(options, why) || !open_stdio_home(options, why))
+		return false;
+
+	int flags = fcntl(STDOUT_FILENO, F_GETFL);
+	int in = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0),
+	    out = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+	if (flags < 0 || in < 0 || out < 0 || !fd_set_nonblocking(out))
+		return fail(why, "cannot use standard input and output: %m");
+
+	struct connection *owner = connection_open(in, out, ROLE_OWNER, dispatch_line);
+	approvals_rest_on(owner);
+	/* A link that has ended brings no more requests, and takes no answers either. */
+	connection_watch(owner, options->relay ? CONNECTION_INPUT_ENDED : CONNECTION_GONE,
+	                 &owner_gone, on_owner_gone);
+	confinement_configure();
+	service_run();
+
+	/* A terminal, or a shell's pipe, is shared with whoever comes next. */
+	return fcntl(STDOUT_FILENO, F_SETFL, flags) == 0 ||
+	       fail(why, "cannot restore standard output: %m");
+}
+
+int
+main(int argc, char **argv)
+{
+	static struct options options;
+	struct buf why = {0};
+	bool ok;
+
+	if (!fd_ensure_standard())
+		return 1;
+	options_parse(argc, argv, &options);
+	if (options.relay && !(options.config = far_settings_receive(&why)))
+		fatal("%s", buf_string(&why));
+	if (!settings_load(&options, &settings, &why))
+		fatal("%s" SEE_RUNBOOK("bad-configuration"), buf_string(&why));
+	if (options.mode == MODE_CHECK_CONFIG)
+		return 0;
+
+	if (options.mode == MODE_HOLD)
+		ok = hold_sessions(&options, &why);
+	else if (options.mode == MODE_LISTEN)
+		ok = serve_sockets(&options, &why);
+	else
+		ok = serve_stdio(&options, &why);
+	home_close();
+	if (!ok)
+		log_warning("%s", buf_string(&why));
+	buf_free(&why);
+	return ok ? EXIT_SUCCESS : failure_status;
+}

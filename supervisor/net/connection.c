@@ -1,0 +1,299 @@
+#include "supervisor/net/connection.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "common/alloc.h"
+#include "common/fd.h"
+#include "supervisor/config/settings.h"
+#include "supervisor/heap.h"
+
+#define READ_SIZE (64 * KIB)
+
+/* A full queue that stands still this long is refused, so that an `interrupt` can get past it. */
+#define STALL_SECONDS 1.0
+
+/* After end of file, only asking tells a client that waits from one that has gone. */
+#define HANGUP_POLL_SECONDS 0.2
+
+static LIST_HEAD(, connection) connections;
+static size_t present;
+static double last_departure;
+
+void
+watch_cancel(struct watch *watch)
+{
+	if (watch->fire)
+		LIST_REMOVE(watch, entry);
+	watch->fire = NULL;
+}
+
+void
+connection_watch(struct connection *connection, enum connection_event event, struct watch *watch,
+                 void (*fire)(struct watch *watch))
+{
+	watch_cancel(watch);
+	watch->fire = fire;
+	LIST_INSERT_HEAD(&connection->watches[event], watch, entry);
+}
+
+/* A watch that is set again as it fires waits for the next time. */
+static void
+announce(struct connection *connection, enum connection_event event)
+{
+	struct watches due = LIST_HEAD_INITIALIZER(due);
+	struct watch *watch;
+
+	while ((watch = LIST_FIRST(&connection->watches[event]))) {
+		LIST_REMOVE(watch, entry);
+		LIST_INSERT_HEAD(&due, watch, entry);
+	}
+	while ((watch = LIST_FIRST(&due))) {
+		void (*fire)(struct watch *) = watch->fire;
+
+		watch_cancel(watch);
+		fire(watch);
+	}
+}
+
+static bool
+is_queue_full(const struct connection *connection)
+{
+	return connection->open_requests >= MAX_OPEN_REQUESTS ||
+	       connection->open_request_bytes >= MAX_OPEN_REQUEST_BYTES;
+}
+
+static bool
+may_read(const struct connection *connection)
+{
+	return connection->out.len < MAX_BACKLOG_BYTES &&
+	       (!is_queue_full(connection) || connection->refusing);
+}
+
+/* Returns how many bytes it used. */
+static size_t
+handle_lines(struct connection *connection, const char *data, size_t len)
+{
+	struct line_reader *lines = &connection->lines;
+	size_t left = len;
+	struct line line;
+
+	/* A reload may change the cap, but not for a line that has begun. */
+	if (lines->complete || lines->len == 0)
+		lines->cap = max_frame_bytes(settings.max_output);
+	while (may_read(connection) && line_reader_next(lines, &data, &left, &line))
+		connection->handle(connection, &line);
+	return len - left;
+}
+
+static void
+end_input(struct connection *connection)
+{
+	struct line line;
+
+	if (line_reader_end(&connection->lines, &line))
+		connection->handle(connection, &line);
+	connection->input_ended = true;
+	announce(connection, CONNECTION_INPUT_ENDED);
+	ev_timer_start(EV_DEFAULT, &connection->hangup_timer);
+}
+
+static void
+depart(struct connection *connection)
+{
+	int in_fd = connection->reader.fd, out_fd = connection->writer.fd;
+
+	connection->gone = connection->deaf = true;
+	ev_io_stop(EV_DEFAULT, &connection->reader);
+	ev_io_stop(EV_DEFAULT, &connection->writer);
+	ev_timer_stop(EV_DEFAULT, &connection->stall_timer);
+	ev_timer_stop(EV_DEFAULT, &connection->hangup_timer);
+	if (in_fd != out_fd)
+		fd_close(&out_fd);
+	fd_close(&in_fd);
+	present--;
+	last_departure = ev_now(EV_DEFAULT);
+	announce(connection, CONNECTION_GONE);
+}
+
+static void
+destroy(struct connection *connection)
+{
+	ev_clear_pending(EV_DEFAULT, &connection->writer);
+	LIST_REMOVE(connection, entry);
+	line_reader_free(&connection->lines);
+	buf_free(&connection->unread);
+	buf_free(&connection->out);
+	free(connection);
+	heap_trim_soon();
+}
+
+static void
+set_watching(ev_io *watcher, bool wanted)
+{
+	if (wanted && !ev_is_active(watcher))
+		ev_io_start(EV_DEFAULT, watcher);
+	else if (!wanted && ev_is_active(watcher))
+		ev_io_stop(EV_DEFAULT, watcher);
+}
+
+/* Every callback ends here. It may free the connection. */
+static void
+settle(struct connection *connection)
+{
+	struct buf *out = &connection->out, *unread = &connection->unread;
+
+	/* A client that cannot be written to may still have sent work for a named session. */
+	if (connection->deaf || !buf_flush(out, connection->writer.fd)) {
+		connection->deaf = true;
+		buf_free(out);
+	}
+	if (!connection->gone)
+		set_watching(&connection->writer, out->len > 0);
+	if (out->len == 0)
+		announce(connection, CONNECTION_DRAINED);
+	if (unread->len > 0)
+		buf_consume(unread, handle_lines(connection, unread->data, unread->len));
+
+	if (!connection->gone && connection->input_ended &&
+	    (connection->deaf || (connection->open_requests == 0 && out->len == 0)))
+		depart(connection);
+	if (connection->gone) {
+		if (connection->open_requests == 0)
+			destroy(connection);
+		return;
+	}
+	set_watching(&connection->reader,
+	             !connection->input_ended && unread->len == 0 && may_read(connection));
+	if (is_queue_full(connection) && !connection->refusing)
+		ev_timer_start(EV_DEFAULT, &connection->stall_timer);
+}
+
+static void
+on_readable(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
+{
+	struct connection *connection = CONTAINER_OF(watcher, struct connection, reader);
+	static char data[READ_SIZE];
+	ssize_t got = read(watcher->fd, data, sizeof(data));
+
+	if (got > 0) {
+		size_t used = handle_lines(connection, data, got);
+
+		buf_add(&connection->unread, data + used, got - used);
+	} else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
+		end_input(connection);
+	}
+	settle(connection);
+}
+
+static void
+on_writable(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
+{
+	settle(CONTAINER_OF(watcher, struct connection, writer));
+}
+
+static void
+on_stall(struct ev_loop *loop, ev_timer *timer, int events UNUSED)
+{
+	struct connection *connection = CONTAINER_OF(timer, struct connection, stall_timer);
+
+	ev_timer_stop(loop, timer);
+	ev_timer_set(timer, STALL_SECONDS, 0);
+	connection->refusing = connection->out.len < MAX_BACKLOG_BYTES;
+	settle(connection);
+}
+
+static void
+on_hangup_poll(struct ev_loop *loop UNUSED, ev_timer *timer, int events UNUSED)
+{
+	struct connection *connection = CONTAINER_OF(timer, struct connection, hangup_timer);
+
+	if (poll(&(struct pollfd){.fd = connection->writer.fd}, 1, 0) > 0)
+		connection->deaf = true;
+	settle(connection);
+}
+
+struct connection *
+connection_open(int in_fd, int out_fd, enum role role, line_handler *handle)
+{
+	struct connection *connection = xcalloc(1, sizeof(*connection));
+
+	connection->role = role;
+	connection->handle = handle;
+	ev_io_init(&connection->reader, on_readable, in_fd, EV_READ);
+	ev_io_init(&connection->writer, on_writable, out_fd, EV_WRITE);
+	ev_timer_init(&connection->stall_timer, on_stall, STALL_SECONDS, 0);
+	ev_timer_init(&connection->hangup_timer, on_hangup_poll, 0, HANGUP_POLL_SECONDS);
+	ev_io_start(EV_DEFAULT, &connection->reader);
+	LIST_INSERT_HEAD(&connections, connection, entry);
+	present++;
+	return connection;
+}
+
+struct connection *
+connection_nobody(void)
+{
+	static struct connection nobody = {.input_ended = true, .deaf = true, .gone = true};
+
+	return &nobody;
+}
+
+void
+connection_flush(struct connection *connection)
+{
+	if (connection->deaf)
+		buf_clear(&connection->out);
+	if (connection != connection_nobody())
+		ev_feed_event(EV_DEFAULT, &connection->writer, EV_CUSTOM);
+}
+
+void
+connection_hold(struct connection *connection, size_t bytes)
+{
+	connection->open_requests++;
+	connection->open_request_bytes += bytes;
+}
+
+void
+connection_release(struct connection *connection, size_t bytes)
+{
+	connection->open_requests--;
+	connection->open_request_bytes -= bytes;
+	if (!is_queue_full(connection)) {
+		connection->refusing = false;
+		ev_timer_stop(EV_DEFAULT, &connection->stall_timer);
+		ev_timer_set(&connection->stall_timer, STALL_SECONDS, 0);
+	}
+	connection_flush(connection);
+}
+
+size_t
+connections_count(void)
+{
+	return present;
+}
+
+double
+connections_last_departure(void)
+{
+	return last_departure;
+}
+
+bool
+connections_settled(void)
+{
+	const struct connection *connection;
+	int waiting;
+
+	LIST_FOREACH (connection, &connections, entry) {
+		if (connection->deaf)
+			continue;
+		if (connection->open_requests > 0 || connection->out.len > 0 ||
+		    connection->unread.len > 0 ||
+		    (ioctl(connection->reader.fd, FIONREAD, &waiting) == 0 && waiting > 0))
+			return false;
+	}
+	return true;
+}

@@ -1,0 +1,84 @@
+/*
+ * One client: lines come in, and bytes go out. What a client can make the supervisor hold is
+ * bounded here. A connection is freed once the client has gone and its requests are answered;
+ * that, and every callback, happens from the loop and never inside one of these functions.
+ */
+#pragma once
+
+#include <ev.h>
+#include <sys/queue.h>
+
+#include "protocol/lines.h"
+
+/* Past these, no more is read until the client has read, or some requests have been answered. */
+#define MAX_BACKLOG_BYTES (16 * MIB)
+#define MAX_OPEN_REQUESTS 16384
+#define MAX_OPEN_REQUEST_BYTES (32 * MIB)
+
+enum role {
+	ROLE_CLIENT = 1,
+	ROLE_ADMIN = 2,
+	ROLE_OWNER = ROLE_CLIENT | ROLE_ADMIN
+};
+
+enum connection_event {
+	CONNECTION_DRAINED, /* all that was queued is sent, or can never be */
+	CONNECTION_INPUT_ENDED,
+	CONNECTION_GONE,
+	CONNECTION_EVENTS
+};
+
+/* Fires once. All zeros is a watch that is not set. */
+struct watch {
+	LIST_ENTRY(watch) entry;
+	void (*fire)(struct watch *watch);
+};
+
+struct connection;
+typedef void line_handler(struct connection *connection, const struct line *line);
+
+struct connection {
+	enum role role;
+	pid_t peer;
+	struct buf out; /* append, then call connection_flush() */
+	bool input_ended;
+	bool refusing; /* its open requests are at the limit, and none is being answered */
+	LIST_HEAD(, call) calls;
+	int64_t last_call;
+
+	/* The rest is private. */
+	LIST_ENTRY(connection) entry;
+	line_handler *handle;
+	ev_io reader, writer;
+	ev_timer stall_timer, hangup_timer;
+	struct line_reader lines;
+	struct buf unread;
+	size_t open_requests, open_request_bytes;
+	LIST_HEAD(watches, watch) watches[CONNECTION_EVENTS];
+	bool deaf, gone;
+};
+
+/* Takes over the descriptors, which may be the same. `out_fd` is non-blocking. */
+struct connection *connection_open(int in_fd, int out_fd, enum role role, line_handler *handle);
+
+/* One that has always been gone. */
+struct connection *connection_nobody(void);
+
+/* Sends `out` before the loop next waits. */
+void connection_flush(struct connection *connection);
+
+/* Around the life of each request. */
+void connection_hold(struct connection *connection, size_t bytes);
+void connection_release(struct connection *connection, size_t bytes);
+
+void connection_watch(struct connection *connection, enum connection_event event,
+                      struct watch *watch, void (*fire)(struct watch *watch));
+void watch_cancel(struct watch *watch);
+
+size_t connections_count(void);
+
+/* When a client last left, by ev_now(). */
+double connections_last_departure(void);
+
+/* Whether every line that has arrived is answered, and every answer sent. */
+bool connections_settled(void);

@@ -1,0 +1,206 @@
+#include "supervisor/net/request.h"
+
+#include <string.h>
+
+#include "common/alloc.h"
+#include "supervisor/config/settings.h"
+#include "supervisor/counts.h"
+
+/* About what a request takes beyond its text, and what each variable in its `env` does. */
+#define REQUEST_OVERHEAD KIB
+#define VALUE_OVERHEAD 128
+
+struct request *
+request_new(struct connection *connection, const char *id, struct json *frame, size_t len)
+{
+	struct request *request = xcalloc(1, sizeof(*request));
+
+	request->connection = connection;
+	request->id = xstrdup(id);
+	request->frame = frame;
+	request->frame_cap = max_frame_bytes(settings.max_output);
+	request->cost = len + REQUEST_OVERHEAD;
+	JSON_FOREACH (variable, json_get(frame, "env"))
+		request->cost += VALUE_OVERHEAD;
+	connection_hold(connection, request->cost);
+	return request;
+}
+
+struct request *
+request_internal(enum request_type type, const char *session, const char *flag, bool value)
+{
+	struct buf text = {0};
+
+	json_open(&text, NULL, '{');
+	json_put_string(&text, "session", session);
+	if (flag)
+		json_put_bool(&text, flag, value);
+	json_close(&text, '}');
+
+	struct request *request =
+	    request_new(connection_nobody(), "null", json_try(text.data, text.len), 0);
+	request->type = type;
+	buf_free(&text);
+	return request;
+}
+
+bool
+request_is_internal(const struct request *request)
+{
+	return request->connection == connection_nobody();
+}
+
+const struct json *
+request_field(const struct request *request, const char *name)
+{
+	return json_get(request->frame, name);
+}
+
+const char *
+request_string(const struct request *request, const char *name)
+{
+	return json_string(request_field(request, name));
+}
+
+bool
+request_flag(const struct request *request, const char *name)
+{
+	return json_bool(request_field(request, name), false);
+}
+
+void
+request_condemn(struct request *request, enum error_code verdict, const char *message)
+{
+	if (request->verdict)
+		return;
+	request->verdict = verdict;
+	request->verdict_message = xstrdup(message);
+}
+
+struct buf *
+frame_begin(struct request *request, const char *type)
+{
+	struct buf *out = &request->connection->out;
+
+	request->frame_start = out->len;
+	request->frame_type = type;
+	/* Not json_open(): what is left of the frame before may be any part of it, or nothing. */
+	buf_add_char(out, '{');
+	json_put_string(out, "type", type);
+	json_put_raw(out, "id", request->id, strlen(request->id));
+	return out;
+}
+
+size_t
+frame_size(const struct request *request)
+{
+	return request->connection->out.len - request->frame_start + 1;
+}
+
+void
+frame_discard(struct request *request)
+{
+	buf_truncate(&request->connection->out, request->frame_start);
+}
+
+void
+frame_put_too_large(struct buf *out, size_t size, size_t cap)
+{
+	char *message = xasprintf("a frame of %zu bytes is over the cap of %zu bytes", size, cap);
+
+	error_put(out, ERROR_FRAME_TOO_LARGE, message, strlen(message));
+	free(message);
+	counts.replaced_frames++;
+}
+
+void
+frame_end_numbered(struct request *request, int64_t seq)
+{
+	struct buf *out = &request->connection->out;
+	size_t size = frame_size(request);
+
+	if (size > request->frame_cap) {
+		frame_discard(request);
+		frame_begin(request, request->frame_type);
+		if (seq >= 0)
+			json_put_integer(out, "seq", seq);
+		json_put_bool(out, "ok", false);
+		json_open(out, "error", '{');
+		frame_put_too_large(out, size, request->frame_cap);
+		json_close(out, '}');
+	}
+	buf_add(out, "}\n", 2);
+	connection_flush(request->connection);
+}
+
+void
+frame_end(struct request *request)
+{
+	frame_end_numbered(request, -1);
+}
+
+struct buf *
+response_begin(struct request *request)
+{
+	struct buf *out = frame_begin(request, "response");
+
+	json_put_bool(out, "ok", true);
+	json_put_null(out, "error");
+	return out;
+}
+
+struct buf *
+failure_begin(struct request *request)
+{
+	struct buf *out = frame_begin(request, "response");
+
+	json_put_bool(out, "ok", false);
+	json_open(out, "error", '{');
+	return out;
+}
+
+void
+response_end(struct request *request)
+{
+	frame_end(request);
+	connection_release(request->connection, request->cost);
+	json_free(request->frame);
+	free(request->verdict_message);
+	free(request->checkpoint);
+	free(request->id);
+	if (request->answered)
+		request->answered(request->context);
+	free(request);
+}
+
+void
+request_succeed(struct request *request)
+{
+	response_begin(request);
+	response_end(request);
+}
+
+void
+request_fail(struct request *request, enum error_code code, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	char *message = xvasprintf(format, args);
+	va_end(args);
+
+	struct buf *out = failure_begin(request);
+
+	error_put(out, code, message, strlen(message));
+	json_close(out, '}');
+	response_end(request);
+	free(message);
+}
+
+void
+request_fail_crowded(struct request *request)
+{
+	request_fail(request, ERROR_LIMIT,
+	             "a connection may have %d requests, or %zu bytes of them, unanswered",
+	             MAX_OPEN_REQUESTS, MAX_OPEN_REQUEST_BYTES);
+}

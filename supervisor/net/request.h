@@ -1,0 +1,80 @@
+/*
+ * A request that has yet to be answered. Frames are written straight into the connection's
+ * buffer, one at a time, between a _begin() and its _end(). There the frame cap is enforced.
+ * Ending its response frees the request, so that each gets exactly one.
+ */
+#pragma once
+
+#include "protocol/json_write.h"
+#include "protocol/requests.h"
+#include "supervisor/net/connection.h"
+
+struct request {
+	struct connection *connection;
+	enum request_type type;
+	struct json *frame;
+
+	/* For whoever queues it. */
+	TAILQ_ENTRY(request) entry;
+	enum error_code verdict; /* if set, it is to get this instead of being carried out */
+	char *verdict_message;
+	struct run *run;                 /* of a cell or a query, once it has one */
+	char *checkpoint;                /* that it has taken, or is to restore */
+	void (*answered)(void *context); /* if set, called after its response */
+	void *context;
+	bool was_admitted;  /* by its relay's kind */
+	bool was_protected; /* a copy has been tried for it */
+	bool was_undone;    /* for a `%undo` cell: going back has been tried */
+	bool created;       /* an `open` or a `fork` that made the session whose queue it is in */
+
+	/* The rest is private, but for a caller's raising `frame_cap`. */
+	size_t frame_cap;
+	char *id;
+	size_t cost, frame_start;
+	const char *frame_type;
+};
+
+TAILQ_HEAD(request_queue, request);
+
+/* `id` is JSON. Takes over `frame`, which may be NULL, and which came from `len` bytes. */
+struct request *request_new(struct connection *connection, const char *id, struct json *frame,
+                            size_t len);
+
+/* One of the supervisor's own, whose answer goes nowhere. `flag` may be NULL. */
+struct request *request_internal(enum request_type type, const char *session, const char *flag,
+                                 bool value);
+bool request_is_internal(const struct request *request);
+
+const struct json *request_field(const struct request *request, const char *name);
+
+/* A string field, or NULL. */
+const char *request_string(const struct request *request, const char *name);
+
+/* Whether a field is there, and true. */
+bool request_flag(const struct request *request, const char *name);
+
+/* Sets the verdict, unless there is one already. */
+void request_condemn(struct request *request, enum error_code verdict, const char *message);
+
+/* These give the buffer to add members to. frame_begin() writes only `type` and `id`. */
+struct buf *frame_begin(struct request *request, const char *type);
+struct buf *response_begin(struct request *request);
+struct buf *failure_begin(struct request *request); /* with `error` still open */
+void frame_end(struct request *request);
+void frame_end_numbered(struct request *request, int64_t seq);
+void response_end(struct request *request);
+
+/* The size that the open frame would have if it ended now; and a way to take it back. */
+size_t frame_size(const struct request *request);
+void frame_discard(struct request *request);
+
+/* Writes `code` and `message` of the error that replaces a frame of `size` bytes. */
+void frame_put_too_large(struct buf *out, size_t size, size_t cap);
+
+/* Whole responses. */
+void request_succeed(struct request *request);
+void request_fail(struct request *request, enum error_code code, const char *format, ...)
+    PRINTF_LIKE(3);
+
+/* For one that would have to wait, on a connection that is `refusing`. */
+void request_fail_crowded(struct request *request);

@@ -1,0 +1,30 @@
+/*
+ * Calls one of our own programs that takes a JSON request and gives a JSON reply: see
+ * protocol/oneshot.h. They hold the libraries, and do the waiting, that the supervisor must not.
+ */
+#pragma once
+
+#include "protocol/errors.h"
+#include "protocol/json.h"
+
+/* `reply` is never NULL: a program that does not answer is given an error of `failure`. */
+typedef void outcall_callback(void *context, const struct json *reply);
+
+struct outcall_plan {
+	const char *program;  /* in lib/cellar */
+	const char *argument; /* or NULL */
+	enum error_code failure;
+	outcall_callback *done; /* called from the loop */
+	void *context;
+};
+
+struct outcall *outcall_start(const struct outcall_plan *plan, const struct buf *request);
+
+/* Kills it. `done` is still called. */
+void outcall_cancel(struct outcall *call);
+void outcalls_cancel_all(void);
+bool outcalls_are_over(void);
+
+/* A reply's error: ERROR_NONE if it has none. */
+enum error_code reply_code(const struct json *reply);
+const char *reply_message(const struct json *reply);

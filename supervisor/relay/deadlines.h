@@ -1,0 +1,9 @@
+/* For a far side that is not trusted to keep its own: cuts the wire when an answer is overdue. */
+#pragma once
+
+#include "supervisor/relay/relay.h"
+
+/* After a request has been forwarded. */
+void deadlines_watch(struct relay *relay, const struct request *request);
+
+void deadlines_stop(struct relay *relay);

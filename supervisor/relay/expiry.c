@@ -1,0 +1,70 @@
+#include "supervisor/relay/expiry.h"
+
+#include "common/log.h"
+#include "supervisor/relay/forward.h"
+#include "supervisor/session/visits.h"
+#include "supervisor/stored/catalog.h"
+
+void
+expiry_touch(struct relay *relay)
+{
+	struct session *session = relay->session;
+
+	relay->is_expiring = false;
+	session->expiry.repeat = relay->ordered == 0 ? session->options.idle_timeout : 0;
+	ev_timer_again(EV_DEFAULT, &session->expiry);
+}
+
+static bool
+is_in_use(const struct relay *relay)
+{
+	return relay->is_held || relay->is_closing || visits_are_holding(relay->session);
+}
+
+static void
+retire(struct session *session)
+{
+	/* Without `keep`, its checkpoints would go too. */
+	bool keep = session->is_named &&
+	            (!session->options.launch.workspace || catalog_find(session->name));
+
+	log_info("session %s has expired", session->name);
+	relay_forward(session, request_internal(REQUEST_CLOSE, session->name, "keep", keep));
+}
+
+static void
+on_runs_known(struct relay *relay, struct request *request, const struct json *response)
+{
+	bool stays = !response || !relay->is_expiring || is_in_use(relay);
+
+	JSON_FOREACH (run, json_get(response, "runs"))
+		stays |= json_equals(json_get(run, "state"), "running");
+	relay->is_expiring = false;
+	request_succeed(request);
+	if (!stays)
+		retire(relay->session);
+}
+
+/* Only the far side knows of its background runs. */
+static void
+on_expiry(struct ev_loop *loop UNUSED, ev_timer *timer, int events UNUSED)
+{
+	struct session *session = CONTAINER_OF(timer, struct session, expiry);
+	struct relay *relay = session->relay;
+
+	if (relay->is_expiring || is_in_use(relay))
+		return;
+	if (!relay->user.wire) {
+		retire(session);
+		return;
+	}
+	relay->is_expiring = true;
+	forward_start(relay, request_internal(REQUEST_RUNS, session->name, NULL, false),
+	              on_runs_known);
+}
+
+void
+expiry_init(struct relay *relay)
+{
+	ev_timer_init(&relay->session->expiry, on_expiry, 0, 0);
+}

@@ -1,0 +1,381 @@
+#include "supervisor/relay/holder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "common/alloc.h"
+#include "common/log.h"
+#include "common/path.h"
+#include "common/random.h"
+#include "common/spawn.h"
+#include "protocol/caps.h"
+#include "supervisor/home.h"
+#include "supervisor/janitor.h"
+#include "supervisor/kernel/confinement.h"
+#include "supervisor/session/open.h"
+#include "supervisor/stored/calls.h"
+
+#define ID_LENGTH 8
+#define ADOPTION_SECONDS 10
+#define REAP_SECONDS 3600
+
+static const struct options *command_line;
+static char *state, *sockets;
+
+/* The holder that new sessions go to. It does not leave while we hold this connection. */
+static char *current;
+static struct wire_user leash;
+
+static bool
+address_of(const char *id, struct sockaddr_un *address)
+{
+	char *path = xasprintf("%s/%s.sock", sockets, id);
+	bool fits = strlen(path) < sizeof(address->sun_path);
+
+	*address = (struct sockaddr_un){.sun_family = AF_UNIX};
+	if (fits)
+		memcpy(address->sun_path, path, strlen(path));
+	else
+		errno = ENAMETOOLONG;
+	free(path);
+	return fits;
+}
+
+static int
+dial(const char *id)
+{
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	struct sockaddr_un address;
+
+	if (fd >= 0 && (!address_of(id, &address) ||
+	                connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0))
+		fd_close(&fd);
+	return fd;
+}
+
+/* A holder keeps the `max_output` that it started with, which may be higher than ours. */
+static struct wire *
+wire_on(int socket, const char *cause)
+{
+	return wire_open(socket, LARGEST_MAX_OUTPUT, cause);
+}
+
+static struct wire *
+wire_to(const char *id)
+{
+	int fd = dial(id);
+
+	return wire_on(fd, fd < 0 ? strerror(errno) : NULL);
+}
+
+static void
+add_flag(struct strlist *argv, const char *flag, const char *value)
+{
+	if (value)
+		strlist_adopt(argv, xasprintf("%s=%s", flag, value));
+}
+
+static void
+compose_command(const char *id, struct strlist *argv)
+{
+	strlist_adopt(argv, path_in_prefix("bin/supervisor"));
+	add_flag(argv, "--hold", id);
+	add_flag(argv, "--home", state);
+	add_flag(argv, "--config", settings.file);
+	add_flag(argv, "--python", command_line->python);
+	add_flag(argv, "--preload", command_line->preload);
+	add_flag(argv, "--sandbox", sandbox_mode_names[settings.sandbox]);
+	strlist_adopt(argv, xasprintf("--max-output=%lld", (long long)settings.max_output));
+}
+
+/* We make its socket, so that it can be connected to before the holder has started. */
+static int
+make_listener(const char *id)
+{
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	struct sockaddr_un address;
+
+	if (fd >= 0 && (!address_of(id, &address) || fchmod(fd, 0600) < 0 ||
+	                bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+	                listen(fd, SOMAXCONN) < 0))
+		fd_close(&fd);
+	return fd;
+}
+
+static bool
+spawn_holder(const char *id, const char *folder, struct buf *why)
+{
+	char *log_path = xasprintf("%s/log", folder);
+	int listener = -1, hidden = -1, log = -1;
+	struct strlist argv = {0};
+	struct buf paths = {0};
+
+	compose_command(id, &argv);
+	strlist_pack(confinement_hidden(), &paths);
+	bool ok = (listener = make_listener(id)) >= 0 &&
+	          (hidden = fd_of_memory(paths.data, paths.len)) >= 0 &&
+	          (log = open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600)) >= 0;
+	const int fds[] = {-1, -1,
+	                   log, [HOLDER_LISTENER_FD] = listener, [HOLDER_HIDDEN_FD] = hidden};
+
+	ok = (ok && spawn(&(struct spawn){argv.items, NULL, fds, COUNT_OF(fds), 0}) > 0) ||
+	     fail(why, "it cannot be started: %m");
+	fd_close(&listener);
+	fd_close(&hidden);
+	fd_close(&log);
+	strlist_free(&argv);
+	buf_free(&paths);
+	free(log_path);
+	return ok;
+}
+
+static bool
+start_holder(const char *id, struct buf *why)
+{
+	char *folder = xasprintf("%s/durable/%s", state, id);
+	bool ok = home_secure_folder(sockets, why) && home_secure_folder(folder, why) &&
+	          spawn_holder(id, folder, why);
+
+	if (ok)
+		log_info("durable sessions are held in %s", folder);
+	free(folder);
+	return ok;
+}
+
+void
+holders_retire(void)
+{
+	wire_leave(&leash);
+	replace_string(&current, NULL);
+}
+
+static void
+on_leash_lost(struct wire_user *user UNUSED)
+{
+	holders_retire();
+}
+
+static struct wire *
+wire_to_current(void)
+{
+	/* It may have died too recently for the leash to have told us. */
+	int socket = current ? dial(current) : -1;
+	char id[ID_LENGTH + 1];
+	struct buf why = {0};
+
+	if (socket >= 0)
+		return wire_on(socket, NULL);
+	if (current && (errno == EMFILE || errno == ENFILE))
+		return wire_on(-1, strerror(errno));
+	holders_retire();
+	random_hex(id, sizeof(id));
+	if (!start_holder(id, &why)) {
+		struct wire *lost = wire_on(-1, buf_string(&why));
+
+		buf_free(&why);
+		return lost;
+	}
+	current = xstrdup(id);
+	leash.lost = on_leash_lost;
+	wire_join(wire_to(id), &leash);
+	return wire_to(id);
+}
+
+static void
+on_store_caught_up(void *context, const struct json *reply UNUSED)
+{
+	struct wire_user *gate = context;
+
+	if (gate->wire)
+		wire_pause(gate->wire, false);
+	wire_leave(gate);
+	free(gate);
+}
+
+/* A holder must not resume from checkpoints that we are still deleting, or writing. */
+static void
+wait_for_store(struct wire *wire, const char *name)
+{
+	struct wire_user *gate = xcalloc(1, sizeof(*gate));
+	struct buf request;
+
+	gate->lost = wire_leave;
+	wire_join(wire, gate);
+	wire_pause(wire, true);
+	store_begin(&request, "list", name);
+	store_call(name, &request, on_store_caught_up, gate);
+}
+
+static struct wire *
+connect_session(struct relay *relay)
+{
+	if (relay->place)
+		return wire_to(relay->place);
+	struct wire *wire = wire_to_current();
+
+	if (!wire_cause(wire))
+		relay->place = xstrdup(current);
+	if (store_is_busy_with(relay->session->name))
+		wait_for_store(wire, relay->session->name);
+	return wire;
+}
+
+static struct wire *
+connect_fork(const struct relay *parent)
+{
+	int socket = dial(parent->place);
+
+	/* The fork exists by now, and with a lost wire it would run on there, unknown to us. */
+	return socket < 0 ? NULL : wire_on(socket, NULL);
+}
+
+/* A dying holder's socket may accept for a while yet, and its leash be the last thing to close. */
+static bool
+handle_loss(struct relay *relay, struct buf *why UNUSED)
+{
+	if (relay->place && current && strcmp(relay->place, current) == 0)
+		holders_retire();
+	return false;
+}
+
+const struct relay_kind durable_kind = {
+    .connect = connect_session,
+    .handle_loss = handle_loss,
+    .connect_fork = connect_fork,
+    .loss = ERROR_KERNEL_DIED,
+    .far_side = "the holder of durable sessions, whose log is in the home under durable/,",
+    .shares_our_store = true,
+};
+
+struct adoption {
+	struct exchange exchange;
+	struct wire_user user;
+	ev_timer patience;
+	const char *id;
+	bool is_over;
+};
+
+static void
+warn_not_adopted(const char *id, const char *cause)
+{
+	log_warning("cannot adopt the durable sessions of %s: %s" SEE_RUNBOOK("not-adopted"), id,
+	            cause);
+}
+
+static void
+on_sessions(struct exchange *exchange, const struct json *response)
+{
+	struct adoption *adoption = CONTAINER_OF(exchange, struct adoption, exchange);
+
+	if (!response)
+		warn_not_adopted(adoption->id, wire_cause(adoption->user.wire));
+	JSON_FOREACH (row, json_get(response, "sessions")) {
+		struct session *session = open_adopt(row);
+
+		if (!session)
+			continue;
+		relay_adopt(session, &durable_kind, adoption->id);
+		log_info("adopted the session %s", session->name);
+	}
+	adoption->is_over = true;
+	wire_leave(&adoption->user);
+}
+
+static void
+on_impatience(struct ev_loop *loop UNUSED, ev_timer *timer, int events UNUSED)
+{
+	wire_cut(CONTAINER_OF(timer, struct adoption, patience)->user.wire, "it does not answer");
+}
+
+static void
+adopt(const char *id, int socket)
+{
+	struct adoption adoption = {
+	    .exchange.done = on_sessions, .user.lost = wire_leave, .id = id};
+
+	wire_join(wire_on(socket, NULL), &adoption.user);
+	wire_begin(adoption.user.wire, "sessions", &adoption.exchange);
+	wire_send(adoption.user.wire);
+	ev_now_update(EV_DEFAULT);
+	ev_timer_init(&adoption.patience, on_impatience, ADOPTION_SECONDS, 0);
+	ev_timer_start(EV_DEFAULT, &adoption.patience);
+	while (!adoption.is_over)
+		ev_run(EV_DEFAULT, EVRUN_ONCE);
+	ev_timer_stop(EV_DEFAULT, &adoption.patience);
+}
+
+/* Only the lock tells for certain: a holder whose socket has been deleted is still alive. */
+static bool
+reap_if_dead(const char *id)
+{
+	char *folder = xasprintf("%s/durable/%s", state, id), *path = xasprintf("%s/lock", folder);
+	int lock = open(path, O_RDWR | O_CLOEXEC);
+	bool is_dead = lock < 0 ? errno == ENOENT : lockf(lock, F_TLOCK, 0) == 0;
+	struct sockaddr_un address;
+
+	if (is_dead) {
+		janitor_remove(folder, NULL, NULL);
+		if (address_of(id, &address))
+			janitor_remove(address.sun_path, NULL, NULL);
+	}
+	fd_close(&lock);
+	free(path);
+	free(folder);
+	return is_dead;
+}
+
+static void
+visit_holders(bool adopting)
+{
+	char *path = xasprintf("%s/durable", state);
+	DIR *folder = opendir(path);
+
+	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+		const char *id = entry->d_name;
+
+		if (strlen(id) != ID_LENGTH || strspn(id, "0123456789abcdef") != ID_LENGTH)
+			continue;
+		int socket = dial(id);
+
+		if (socket >= 0 && adopting)
+			adopt(id, socket);
+		else if (socket >= 0)
+			fd_close(&socket);
+		else if (!reap_if_dead(id) && adopting)
+			warn_not_adopted(id, "it is running, but its socket is gone or full");
+	}
+	if (folder)
+		closedir(folder);
+	free(path);
+}
+
+static void
+on_reaping_time(struct ev_loop *loop UNUSED, ev_timer *timer UNUSED, int events UNUSED)
+{
+	visit_holders(false);
+}
+
+void
+holders_adopt(const struct options *options, const struct places *places)
+{
+	static ev_timer reaper;
+
+	command_line = options;
+	state = xstrdup(places->state);
+	sockets = xasprintf("%s/held", places->run);
+	visit_holders(true);
+	ev_timer_init(&reaper, on_reaping_time, REAP_SECONDS, REAP_SECONDS);
+	ev_timer_start(EV_DEFAULT, &reaper);
+}
+
+bool
+holders_are_possible(void)
+{
+	return state;
+}

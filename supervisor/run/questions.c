@@ -1,0 +1,157 @@
+#include "supervisor/run/questions.h"
+#include "supervisor/broker/dispatcher.h"
+#include "supervisor/documents/calls.h"
+#include "supervisor/run/host.h"
+#include "supervisor/stored/history.h"
+
+#define MAX_OMITTED_AT_ONCE (INT64_C(1) << 36)
+
+static void
+on_input(struct call *call, const struct json *answer)
+{
+	struct run *run = CONTAINER_OF(call, struct run, input);
+	const struct json *text = json_get(answer, "text");
+
+	worker_send_input(run->worker, run->input_serial, json_string(text), json_length(text));
+	run_resume_clock(run);
+}
+
+bool
+questions_ask_input(struct run *run, struct record *record)
+{
+	struct input_header header;
+	struct request *listener;
+
+	if (!record_take(record, &header, sizeof(header)))
+		return false;
+	/* The cell has given up on an earlier request. */
+	if (run->input.number) {
+		call_cancel(&run->input);
+		run_resume_clock(run);
+	}
+	worker_drain(run->worker);
+	if (!run->takes_input || !(listener = followers_listener(run)) ||
+	    !call_open(&run->input, listener->connection, on_input)) {
+		worker_send_input(run->worker, header.serial, NULL, 0);
+		return true;
+	}
+	run->input_serial = header.serial;
+
+	struct buf *out = frame_begin(listener, "input_request");
+	json_put_integer(out, "call", run->input.number);
+	json_put_text(out, "prompt", record->payload, record->len);
+	json_put_bool(out, "password", header.password);
+	frame_end(listener);
+	run_pause_clock(run);
+	return true;
+}
+
+static void
+put_object(struct buf *out, const char *key, const struct json *value)
+{
+	if (json_type(value) == JSON_OBJECT)
+		json_put_value(out, key, value);
+	else
+		json_put_raw(out, key, "{}", 2);
+}
+
+/* Only these members are copied, so that a kernel cannot forge an `id` or a `seq`. */
+static void
+put_shown(struct buf *out, enum errand_kind kind, const struct json *fields)
+{
+	if (kind == ERRAND_CLEAR_OUTPUT) {
+		json_put_bool(out, "wait", json_bool(json_get(fields, "wait"), false));
+		return;
+	}
+	put_object(out, "data", json_get(fields, "data"));
+	put_object(out, "metadata", json_get(fields, "metadata"));
+	if (json_string(json_get(fields, "display_id"))) {
+		json_put_value(out, "display_id", json_get(fields, "display_id"));
+		json_put_bool(out, "update", json_bool(json_get(fields, "update"), false));
+	}
+}
+
+static void
+show(struct run *run, struct errand *errand)
+{
+	static const struct json_rules rules = {.max_values = MAX_ERRAND_VALUES};
+	struct buf members = {0}, why = {0};
+	struct json *fields = NULL;
+
+	if (errand->size > errand->text.len) {
+		json_put_bool(&members, "ok", false);
+		json_open(&members, "error", '{');
+		frame_put_too_large(&members, errand->size, run->frame_cap);
+		json_close(&members, '}');
+	} else if ((fields =
+	                json_parse(buf_string(&errand->text), errand->text.len, &rules, &why))) {
+		put_shown(&members, errand->kind, fields);
+	}
+	if (fields)
+		history_note_display(run, errand->kind == ERRAND_DISPLAY ? &members : NULL);
+	if (members.len > 0) {
+		worker_drain(run->worker);
+		followers_publish(
+		    run, errand->kind == ERRAND_DISPLAY ? ENTRY_DISPLAY : ENTRY_CLEAR_OUTPUT,
+		    members.data, members.len);
+		followers_acknowledge(run, errand);
+	} else {
+		errand_fail(errand, "cannot be shown: %s", buf_string(&why));
+	}
+	json_free(fields);
+	buf_free(&members);
+	buf_free(&why);
+}
+
+/* The text's end must still fill the tails, and nothing may be left out before they are reached. */
+static void
+omit(struct run *run, struct errand *errand)
+{
+	struct buf answer = {0}, why = {0};
+	struct json *fields = errand_parse(errand, &why);
+	int64_t coming = MIN(json_integer(json_get(fields, "characters"), 0), MAX_OMITTED_AT_ONCE);
+	int64_t omitted = 0;
+
+	worker_drain(run->worker);
+	for (enum stream stream = 0; stream < STREAMS; stream++) {
+		struct capture *output = &run->output[stream];
+
+		if (!worker_has_pipe(run->worker, stream,
+		                     json_integer(json_get(fields, "pipe"), 0)) ||
+		    output->chars < output->head_limit + output->tail.limit || coming <= 0)
+			continue;
+		omitted = MAX(0, coming - (int64_t)MAX(output->tail.limit, NEWEST_CHARS));
+		output->chars += omitted;
+		streamer_skip(&run->streamer, stream, omitted);
+	}
+	json_put_integer(&answer, NULL, omitted);
+	errand_answer(errand, answer.data, answer.len);
+	json_free(fields);
+	buf_free(&answer);
+	buf_free(&why);
+}
+
+void
+questions_take_errand(struct run *run, struct errand *errand)
+{
+	if (errand->kind == ERRAND_DISPLAY || errand->kind == ERRAND_CLEAR_OUTPUT)
+		show(run, errand);
+	else if (errand->kind == ERRAND_OMISSION)
+		omit(run, errand);
+	else if (errand->kind == ERRAND_HOST_CALL)
+		host_take_errand(run, errand);
+	else if (errand->kind == ERRAND_DOCUMENTS)
+		documents_take_errand(run, errand);
+	else if (errand->kind == ERRAND_TOOL)
+		dispatcher_take_errand(run, errand);
+	else
+		errand_fail(errand, "this supervisor has no such errand");
+}
+
+void
+questions_withdraw(struct run *run)
+{
+	while (!LIST_EMPTY(&run->waits))
+		LIST_FIRST(&run->waits)->withdraw(LIST_FIRST(&run->waits));
+	call_cancel(&run->input);
+}

@@ -1,0 +1,34 @@
+/* The runs of a session that can be attached to: those under way, and the last to end. */
+#pragma once
+
+#include "supervisor/session/session.h"
+
+/* Of those that have ended. The oldest go first. */
+#define KEPT_FOREGROUND_RUNS 64
+#define KEPT_UNNAMED_RUNS 8 /* in place of that, in an unnamed session */
+#define KEPT_BACKGROUND_RUNS 1024
+#define KEPT_RUN_BYTES (256 * MIB)
+
+/* Clients' ids are remembered for longer, so that a run is still not repeated. */
+#define KEPT_RUN_IDS 4096
+
+/* The run that a cell or query is, made now if it has none yet. */
+struct run *runs_of(struct session *session, struct request *request);
+
+/* For a cell as it arrives. Returns false, having answered it, if it has been sent before. */
+bool runs_admit(struct session *session, struct request *request);
+
+/* One that never began is forgotten, so that it can be sent again. */
+void runs_note_end(struct run *run, bool has_begun);
+
+/* Of a run that has ended, and is not kept. */
+void runs_remember_id(struct session *session, const char *id);
+
+void runs_forget_all(struct session *session);
+
+struct run *runs_find(const struct session *session, const char *id);
+
+/* These answer their requests. runs_named() does so only if it finds no run. */
+struct run *runs_named(struct session *session, struct request *request);
+void runs_attach(struct session *session, struct request *request);
+void runs_list(struct session *session, struct request *request);

@@ -1,0 +1,237 @@
+#include "supervisor/service.h"
+
+#include <signal.h>
+#include <string.h>
+#include <systemd/sd-daemon.h>
+
+#include "common/alloc.h"
+#include "common/clock.h"
+#include "common/fd.h"
+#include "common/log.h"
+#include "protocol/link.h"
+#include "supervisor/backend/site.h"
+#include "supervisor/child.h"
+#include "supervisor/chore.h"
+#include "supervisor/kernel/confinement.h"
+#include "supervisor/kernel/spare.h"
+#include "supervisor/net/listener.h"
+#include "supervisor/outcall.h"
+#include "supervisor/relay/holder.h"
+#include "supervisor/session/lifecycle.h"
+
+/* How long clients have to read their last answers. */
+#define FAREWELL_SECONDS 5
+
+#define HOLDER_CHECK_SECONDS 0.1
+#define KEEPERS_SECONDS 1
+
+static const struct options *command_line;
+static double started, last_occupied;
+static bool stopping, out_of_patience;
+static ev_timer watchdog, vacancy, farewell;
+
+static void
+notify_manager(const char *state)
+{
+	int result = command_line && command_line->mode == MODE_LISTEN ? sd_notify(0, state) : 0;
+
+	if (result < 0)
+		log_warning("cannot notify the service manager: %s", strerror(-result));
+}
+
+static bool
+is_same_text(const char *a, const char *b)
+{
+	return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static bool
+reload(struct buf *why)
+{
+	char *reloading = xasprintf("RELOADING=1\nMONOTONIC_USEC=%.0f", clock_now() * 1e6);
+	struct settings loaded;
+	bool ok;
+
+	notify_manager(reloading);
+	free(reloading);
+	if ((ok = settings_load(command_line, &loaded, why))) {
+		if (!is_same_text(loaded.home, settings.home))
+			log_warning("a new home takes effect at the next start");
+		settings_free(&settings);
+		settings = loaded;
+		confinement_configure();
+		spares_discard();
+		templates_retire();
+		holders_retire();
+		log_info("reloaded %s", settings.file ?: "the default settings");
+	} else {
+		log_warning("%s; the settings in force are kept" SEE_RUNBOOK("bad-configuration"),
+		            buf_string(why));
+	}
+	notify_manager("READY=1");
+	return ok;
+}
+
+void
+handle_reload(struct request *request)
+{
+	struct buf why = {0};
+
+	if (reload(&why))
+		request_succeed(request);
+	else
+		request_fail(request, ERROR_BAD_REQUEST, "%s; the settings in force are kept",
+		             buf_string(&why));
+	buf_free(&why);
+}
+
+void
+handle_shutdown(struct request *request)
+{
+	service_stop("a client asked");
+	request_succeed(request);
+}
+
+static void
+on_signal(struct ev_loop *loop UNUSED, ev_signal *watcher, int events UNUSED)
+{
+	struct buf why = {0};
+
+	if (watcher->signum != SIGHUP)
+		service_stop(watcher->signum == SIGTERM ? "SIGTERM" : "SIGINT");
+	else if (!stopping)
+		reload(&why);
+	buf_free(&why);
+}
+
+void
+service_catch_signals(const struct options *options)
+{
+	static const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
+	static ev_signal watchers[COUNT_OF(numbers)];
+
+	command_line = options;
+	for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+		ev_signal_init(&watchers[i], on_signal, numbers[i]);
+		ev_signal_start(EV_DEFAULT, &watchers[i]);
+	}
+}
+
+static void
+on_farewell(struct ev_loop *loop UNUSED, ev_timer *timer UNUSED, int events UNUSED)
+{
+	out_of_patience = true;
+	outcalls_cancel_all();
+}
+
+static void
+on_stopping_turn(struct ev_loop *loop, ev_prepare *watcher UNUSED, int events UNUSED)
+{
+	/* Workers have deadlines of their own. */
+	if (sessions_are_gone() && workers_count() == 0 && chores_count() == 0 &&
+	    outcalls_are_over() && helpers_count() == 0 &&
+	    (out_of_patience || (connections_settled() && sites_are_gone())))
+		ev_break(loop, EVBREAK_ALL);
+}
+
+static void
+end_sessions(void)
+{
+	struct session *session;
+
+	listeners_close();
+	spares_discard();
+	holders_retire();
+	while ((session = TAILQ_FIRST(&sessions)))
+		lifecycle_close(session, ERROR_SHUTTING_DOWN, NULL);
+}
+
+void
+service_stop(const char *reason)
+{
+	static ev_prepare each_turn;
+
+	if (stopping)
+		return;
+	stopping = true;
+	if (command_line->mode != MODE_STDIO)
+		log_info("stopping: %s", reason);
+	notify_manager("STOPPING=1");
+	end_sessions();
+
+	ev_timer_stop(EV_DEFAULT, &vacancy);
+	ev_timer_init(&farewell, on_farewell, FAREWELL_SECONDS, 0.1);
+	ev_timer_start(EV_DEFAULT, &farewell);
+	ev_prepare_init(&each_turn, on_stopping_turn);
+	ev_prepare_start(EV_DEFAULT, &each_turn);
+}
+
+bool
+service_is_stopping(void)
+{
+	return stopping;
+}
+
+double
+service_uptime(void)
+{
+	return clock_now() - started;
+}
+
+static void
+on_vacancy_check(struct ev_loop *loop, ev_timer *timer UNUSED, int events UNUSED)
+{
+	double now = ev_now(loop), unused = now - MAX(last_occupied, connections_last_departure());
+
+	if (connections_count() > 0 || (sessions_count() > 0 && !settings.is_holder))
+		last_occupied = now;
+	else if (sessions_count() == 0 && unused >= command_line->exit_idle)
+		service_stop("it has had no session and no client for a while");
+	else if (sessions_count() > 0 && settings.orphan_timeout > 0 &&
+	         unused >= settings.orphan_timeout)
+		service_stop("no supervisor has adopted its sessions");
+}
+
+static void
+on_watchdog(struct ev_loop *loop UNUSED, ev_timer *timer UNUSED, int events UNUSED)
+{
+	notify_manager("WATCHDOG=1");
+}
+
+static void
+announce_readiness(void)
+{
+	int ready_fd = command_line->ready_fd;
+	uint64_t microseconds;
+
+	if (command_line->mode == MODE_LISTEN)
+		log_info("serving on %s", listeners_address());
+	if (ready_fd >= 0 && !fd_write_all(ready_fd, "\n", 1))
+		log_warning("cannot write to descriptor %d: %m", ready_fd);
+	fd_close(&ready_fd);
+	notify_manager("READY=1");
+	if (sd_watchdog_enabled(0, &microseconds) > 0) {
+		ev_timer_init(&watchdog, on_watchdog, 0, (double)microseconds / 3e6);
+		ev_timer_start(EV_DEFAULT, &watchdog);
+	}
+}
+
+void
+service_run(void)
+{
+	started = clock_now();
+	ev_now_update(EV_DEFAULT);
+	last_occupied = ev_now(EV_DEFAULT);
+	ev_timer_init(&vacancy, on_vacancy_check, 0,
+	              settings.is_holder ? HOLDER_CHECK_SECONDS : command_line->exit_idle / 10);
+	ev_timer_again(EV_DEFAULT, &vacancy);
+	/* A signal may have come while it started. */
+	if (!stopping)
+		announce_readiness();
+	else
+		end_sessions();
+	ev_run(EV_DEFAULT, 0);
+	templates_stop();
+	/* A first keeper leaves just after its last report, and by now has fallen to us. */
+	children_await(KEEPER_NAME, KEEPERS_SECONDS);
+}

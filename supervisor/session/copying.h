@@ -1,0 +1,28 @@
+/* The task of waiting for a copy of a worker: for a snapshot, a fork or a background run. */
+#pragma once
+
+#include "supervisor/session/session.h"
+
+struct copying {
+	struct task task;
+	struct session *session;
+	struct request *request; /* for the callbacks; may be NULL */
+	void *context;
+	struct answer said; /* the copy's guards */
+
+	/* One of these is called, and the session's task then ends. `made` takes the copy over. */
+	void (*made)(struct copying *copying, struct worker *copy);
+	void (*failed)(struct copying *copying, enum error_code code, const char *message);
+
+	struct worker *worker;
+};
+
+/* `plan` has the session, the request, the context and the callbacks. */
+struct task *copying_start(const struct copying *plan, struct worker *source,
+                           const struct copy_wishes *wishes);
+
+/* A `failed` for those that have only their request to answer. */
+void copying_fail_request(struct copying *copying, enum error_code code, const char *message);
+
+/* Kills a worker that nobody needs. The session is not cleared away before it has ended. */
+void copying_discard(struct session *session, struct worker *worker);

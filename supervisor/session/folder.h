@@ -1,0 +1,28 @@
+/*
+ * The folders of a session and its forks. They share one, which holds their home and each managed
+ * workspace. A fork's workspace is mounted on its parent's, and would come off if that were
+ * removed; so a workspace that has been forked from is only emptied, until those forks are gone.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+struct folder {
+	char *path;
+	const char *name; /* the last part of that */
+	struct folder *parent;
+	bool is_kept; /* it is never removed, or emptied */
+	unsigned users, dependants;
+	unsigned long workspaces; /* how many have been made in a shared one */
+};
+
+/* These only name a folder, and give it its first user. The first takes over `path`. */
+struct folder *folder_new_shared(char *path);
+struct folder *folder_new_workspace(struct folder *shared, struct folder *mounted_on);
+
+/* NULL stays NULL. */
+struct folder *folder_use(struct folder *folder);
+
+/* `workspace` may be NULL. `done`, unless it is NULL, is called from the loop. */
+void folder_leave(struct folder *shared, struct folder *workspace, void (*done)(void *context),
+                  void *context);

@@ -1,0 +1,138 @@
+#include "supervisor/session/kernel.h"
+
+#include "common/alloc.h"
+#include "supervisor/documents/tree.h"
+#include "supervisor/home.h"
+#include "supervisor/kernel/environment.h"
+#include "supervisor/kernel/spare.h"
+#include "supervisor/run/run.h"
+#include <time.h>
+
+static void
+on_ready(void *owner)
+{
+	lifecycle_dispatch(owner, &(struct event){.kind = READY});
+}
+
+static void
+on_output(void *owner, enum stream stream, const char *text, size_t len)
+{
+	struct session *session = owner;
+
+	if (session->run && session->run->type == REQUEST_EXECUTE)
+		run_take_output(session->run, stream, text, len);
+	else
+		capture_add(&session->output[stream], text, len);
+}
+
+static bool
+on_record(void *owner, struct record *record)
+{
+	struct session *session = owner;
+	struct input_header header;
+
+	if (record->tag == RECORD_COLD_CACHE) {
+		recipe_warm_caches(&session->options.recipe);
+		return true;
+	}
+	if (session->run)
+		return run_take_record(session->run, record);
+	/* A thread may ask for input just as its cell ends. */
+	if (record->tag != RECORD_INPUT_REQUEST || !record_take(record, &header, sizeof(header)))
+		return false;
+	worker_send_input(session->worker, header.serial, NULL, 0);
+	return true;
+}
+
+static void
+on_errand(void *owner, struct errand *errand)
+{
+	struct session *session = owner;
+
+	if (session->run)
+		run_take_errand(session->run, errand);
+	else
+		errand_fail(errand, "no cell is running");
+}
+
+static void
+on_done(void *owner, const struct job_report *report)
+{
+	lifecycle_dispatch(owner, &(struct event){DONE, .report = report});
+}
+
+static void
+on_ended(void *owner, const struct worker_end *end)
+{
+	struct session *session = owner;
+
+	session->worker = NULL;
+	lifecycle_dispatch(session, &(struct event){ENDED, .end = end});
+}
+
+static const struct worker_events events = {on_ready,  on_output, on_record,
+                                            on_errand, on_done,   on_ended};
+
+void
+kernel_make_folders(struct session *session)
+{
+	struct session_options *options = &session->options;
+
+	/* On a backend the files outlast the link, for the next supervisor there to find. */
+	bool is_kept = settings.relay_folder && !session->principal;
+
+	if (is_kept)
+		options->launch.folder = xasprintf("%s/session", settings.relay_folder);
+	else if (!options->launch.folder)
+		options->launch.folder = home_session_folder();
+	options->folder = folder_new_shared(xstrdup(options->launch.folder));
+	if (!options->launch.workspace)
+		options->workspace = folder_new_workspace(options->folder, NULL);
+	if (!is_kept)
+		return;
+	options->folder->is_kept = true;
+	if (options->workspace)
+		options->workspace->is_kept = true;
+	/* So that a fork does not meet what an earlier one has left. */
+	options->folder->workspaces = (unsigned long)time(NULL) * 1000;
+}
+
+void
+kernel_start(struct session *session)
+{
+	struct session_options *options = &session->options;
+	struct launch *launch = &options->launch;
+
+	if (!options->folder) {
+		session->worker =
+		    settings.relay_folder ? NULL : spare_claim(&options->recipe, launch);
+		kernel_make_folders(session);
+	}
+	if (session->worker)
+		worker_hand_over(session->worker, &events, session);
+	else
+		session->worker = worker_start(&options->recipe, launch,
+		                               launch->has_documents ? tree_start(session) : -1,
+		                               &events, session);
+}
+
+void
+kernel_prepare(struct session *session)
+{
+	struct buf changes = {0};
+
+	worker_set_limits(session->worker, &session->options.limits);
+	environment_for_worker(&session->options.launch, &session->options.env, &changes);
+	if (changes.len > 0)
+		worker_send_job(session->worker, JOB_ENVIRONMENT, (struct job_header){0}, NULL,
+		                changes.data, changes.len);
+	buf_free(&changes);
+}
+
+void
+kernel_adopt(struct session *session, struct worker *copy)
+{
+	session->worker = copy;
+	worker_hand_over(copy, &events, session);
+	worker_set_limits(copy, &session->options.limits);
+}

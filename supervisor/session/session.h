@@ -1,0 +1,132 @@
+/* Sessions, and the register of their names. What happens to one is in lifecycle.h. */
+#pragma once
+
+#include "supervisor/documents/documents.h"
+#include "supervisor/kernel/worker.h"
+#include "supervisor/net/request.h"
+#include "supervisor/run/answer.h"
+#include "supervisor/session/folder.h"
+#include "supervisor/session/task.h"
+
+enum session_state {
+	SESSION_STARTING, /* its kernel is not ready yet */
+	SESSION_IDLE,
+	SESSION_RUNNING,
+	SESSION_WAITING, /* for its task */
+	SESSION_DYING,   /* its kernel is being ended for a restart */
+	SESSION_DOWN,    /* it has no kernel, and gets one when that is needed */
+	SESSION_CLOSING, /* it has no name any more, and is freed when all is cleared away */
+	SESSION_STATES
+};
+
+/* Fixed when it is opened, unless it says otherwise. A fork has its parent's. */
+struct session_options {
+	char *kernel;
+	char *opening; /* the fields of `open` that are stored with it, as a JSON object */
+	struct recipe recipe;
+	struct launch launch;
+	struct folder *folder, *workspace; /* the second only if it is managed */
+	struct worker_limits limits;
+	struct strlist env; /* what the recipe does not hold */
+	double timeout, idle_timeout;
+	size_t max_output;
+	enum truncation truncation;
+	bool idle_timeout_given; /* if not, it is set as the session is made */
+	struct strlist host_functions;
+	struct documents documents;
+	bool chooses_code; /* its `open` had a say in what its template runs */
+	enum taint taint;  /* these two are what it has seen, and only ever rise */
+	bool untrusted;
+	bool protect;
+};
+
+/* See runs.h. */
+struct run_list {
+	TAILQ_HEAD(, run) list;
+	unsigned ended[2]; /* in the foreground, and in the background */
+	size_t bytes;
+	struct strlist forgotten; /* a ring */
+	size_t forgotten_count;
+	void *by_id, *forgotten_set; /* for tsearch(3) */
+};
+
+struct session {
+	char *name; /* first, so that a pointer to a name can stand for a session in a search */
+	TAILQ_ENTRY(session) entry;
+	struct session_options options;
+	struct session *aside, *principal; /* each other's: see session_create_aside() */
+
+	struct relay *relay; /* if it lives in another supervisor, and so has no kernel here */
+	struct gate *gate;   /* until its `open` is permitted */
+	bool is_named;
+	int64_t epoch;
+	unsigned users; /* see lifecycle_retain() */
+
+	enum session_state state;
+	int64_t generation;
+	struct worker *worker;
+	bool established; /* it has had a kernel that was ready */
+	bool retried;     /* this start is a second attempt */
+
+	struct run *run;
+	struct task *task;
+	struct run_list runs;
+	unsigned background_runs;
+	TAILQ_HEAD(, snapshot) snapshots;
+	struct request_queue queue;
+	struct request_queue waiters; /* restarts, or when it is closing, closes */
+	ev_timer expiry;
+	LIST_HEAD(, visit) visits;
+	struct watch owner_gone, reader_drained;
+
+	/* To do with the store. */
+	bool must_resume; /* before its first kernel */
+	bool was_resumed;
+	bool was_stored;    /* for a fork of a checkpoint: its chain has been made */
+	bool is_unborn;     /* it is a fork of a checkpoint, and has not had a kernel yet */
+	bool is_being_kept; /* it is closing with `keep`, which may yet fail */
+	struct request_queue latecomers; /* who wait to learn whether it did */
+	struct strlist set_aside;        /* what to tell of damaged checkpoints */
+	char *close_failure;
+	struct buf history;
+	int64_t history_start; /* how many cells it no longer has */
+
+	struct capture output[STREAMS]; /* since the last cell was answered */
+	char *notice;                   /* a guard for the next cell */
+};
+
+TAILQ_HEAD(session_list, session);
+
+/* Those that have names, oldest first. */
+extern struct session_list sessions;
+
+/* Takes over what `options` holds. A `name` of NULL gets a new one. */
+struct session *session_create(const char *name, const struct session_options *options);
+
+/* The same, for one whose name another supervisor has invented. It keeps that if it is free. */
+struct session *session_create_unnamed(const char *invented, const struct session_options *options);
+
+/* All but the folders. */
+void session_options_copy(struct session_options *copy, const struct session_options *options);
+void session_options_free(struct session_options *options);
+
+/*
+ * A second kernel for `principal`, for what needs its language but not its variables, and must not
+ * wait for its cell. It is in no list, and ends with its principal or after idling.
+ */
+struct session *session_create_aside(struct session *principal);
+
+/* Gives a fork what it takes from its parent, other than options. */
+void session_inherit(struct session *child, const struct session *parent);
+
+struct session *session_find(const char *name);
+void session_unregister(struct session *session);
+void session_free(struct session *session);
+
+size_t sessions_count(void);
+
+/* Whether none is left, not even one that is closing. */
+bool sessions_are_gone(void);
+
+/* Moves the notice, if there is one, into an answer's guards. */
+void session_add_notices(struct session *session, struct answer *answer);

@@ -1,0 +1,26 @@
+/*
+ * A request that takes its turn in a session's queue, and has to wait for something other than a
+ * job: a copy, the store, a person. The session does nothing else meanwhile.
+ */
+#pragma once
+
+#include "supervisor/net/request.h"
+
+struct session;
+
+struct task {
+	/*
+	 * The session is being restarted or closed, and no longer waits. The task answers its
+	 * request, now or later, and must not call lifecycle_end_task().
+	 */
+	void (*abort)(struct task *task, enum error_code verdict, const char *message);
+
+	/* For `interrupt`; may be NULL. */
+	void (*interrupt)(struct task *task);
+
+	/* A restart waits for it, since no new kernel may see the workspace half written. */
+	bool must_finish;
+};
+
+/* Gives the task that carries a request out, or NULL if the request is answered already. */
+typedef struct task *task_starter(struct session *session, struct request *request);

@@ -1,0 +1,101 @@
+#include "supervisor/stored/storing.h"
+
+#include "common/alloc.h"
+#include "supervisor/kernel/confinement.h"
+#include "supervisor/session/lifecycle.h"
+
+/* What the store has begun it finishes, since that may be a write. */
+static void
+abort_storing(struct task *task, enum error_code verdict, const char *message)
+{
+	struct storing *storing = CONTAINER_OF(task, struct storing, task);
+
+	request_fail(storing->request, verdict, "%s", message);
+	storing->request = NULL;
+}
+
+struct storing *
+storing_new(struct session *session, struct request *request)
+{
+	struct storing *storing = xcalloc(1, sizeof(*storing));
+
+	*storing =
+	    (struct storing){.task.abort = abort_storing, .session = session, .request = request};
+	lifecycle_retain(session);
+	return storing;
+}
+
+static void
+on_reply(void *context, const struct json *reply)
+{
+	struct storing *storing = context;
+	struct session *session = storing->session;
+
+	if (storing->request) {
+		/* A step may close the session, which must then find no task to abort. */
+		session->task = NULL;
+		struct task *next = storing->next(storing, reply);
+
+		lifecycle_next_task(session, next);
+		if (next == &storing->task)
+			return;
+	}
+	free(storing);
+	lifecycle_release(session);
+}
+
+struct task *
+storing_call(struct storing *storing, struct buf *call, storing_step *next)
+{
+	storing->next = next;
+	store_call(storing->session->name, call, on_reply, storing);
+	return &storing->task;
+}
+
+static void
+on_kernel_ended(void *owner, const struct worker_end *end UNUSED)
+{
+	on_reply(owner, NULL);
+}
+
+struct task *
+storing_end_kernel(struct storing *storing, storing_step *next)
+{
+	static const struct worker_events events = {.ended = on_kernel_ended};
+	struct worker *worker = storing->session->worker;
+
+	if (!worker)
+		return next(storing, NULL);
+	storing->next = next;
+	storing->session->worker = NULL;
+	worker_drain(worker);
+	worker_hand_over(worker, &events, storing);
+	worker_kill(worker);
+	return &storing->task;
+}
+
+bool
+storing_failed(struct request *request, const struct json *reply)
+{
+	if (reply_code(reply))
+		request_fail(request, reply_code(reply), "%s", reply_message(reply));
+	return reply_code(reply);
+}
+
+void
+storing_put_folder(struct buf *call, const struct launch *launch)
+{
+	char *folder = launch_host_path(launch, FOLDER_WORKSPACE);
+
+	json_put_string(call, "folder", folder);
+	json_open(call, "protected", '{');
+	json_open(call, "paths", '[');
+	if (launch->workspace) {
+		confinement_put_hidden(call);
+		confinement_put_read_only(call);
+	}
+	json_close(call, ']');
+	json_put_bool(call, "secrets", launch->workspace && settings.hide_secrets);
+	json_close(call, '}');
+	free(folder);
+}

@@ -1,0 +1,31 @@
+/* The task of waiting for the store, in one step or several. */
+#pragma once
+
+#include "supervisor/session/session.h"
+#include "supervisor/stored/calls.h"
+
+struct storing;
+
+/* Gives the task to go on with: its own, another, or NULL once the request is answered. */
+typedef struct task *storing_step(struct storing *storing, const struct json *reply);
+
+struct storing {
+	struct task task;
+	struct session *session;
+	struct request *request; /* NULL once it has been aborted */
+	storing_step *next;
+};
+
+struct storing *storing_new(struct session *session, struct request *request);
+
+/* Takes over the store's request. `next` gets the reply, which may be a failure. */
+struct task *storing_call(struct storing *storing, struct buf *call, storing_step *next);
+
+/* Kills the session's kernel. When it and all that it started are gone, `next` gets NULL. */
+struct task *storing_end_kernel(struct storing *storing, storing_step *next);
+
+/* Whether the reply is a failure, with which it has then answered the request. */
+bool storing_failed(struct request *request, const struct json *reply);
+
+/* Adds the workspace's `folder`, and what in it is `protected`. */
+void storing_put_folder(struct buf *call, const struct launch *launch);

@@ -1,0 +1,94 @@
+"""What reaches out of a session: input, host functions, tools, approvals and documents."""
+from ..languages import BASH, PYTHON, fill
+from ..outcomes import expect, same, within
+from ..record import Casualty
+from ..rig import DOCUMENT
+from ..session import Session
+from ..wire import Frame, encode
+from .repertoire import act, near, not_r, python
+
+
+@act(10, lambda kind: kind.language is not BASH)
+async def typed_input(session: Session) -> None:
+    mark = session.mark()
+
+    def answer(frame: Frame) -> None:
+        session.wire.write(encode({"type": "input_response", "call": frame["call"], "text": mark}))
+
+    exchange = session.start(session.language.read, answer, stdin=True)
+    response = await exchange.response
+    if not exchange.frames and "stdout" in response:
+        raise Casualty("the cell could not ask for input")
+    within(mark, (await session.finish(exchange))["stdout"])
+
+
+@act(10, not_r)
+async def host_function(session: Session) -> None:
+    marks = [session.mark() for _ in range(session.dice.randint(1, 4))]
+
+    def answer(frame: Frame) -> None:
+        session.wire.write(
+            encode({"type": "host_response", "call": frame["call"], "result": frame["args"][0]}))
+
+    if session.language is PYTHON:
+        code = f"import asyncio\nprint(*await asyncio.gather(*map(echo, {marks})))"
+    else:
+        code = " && ".join(f"host echo '[\"{mark}\"]'" for mark in marks)
+    response = await session.finish(session.start(code, answer), None, "exit_status")
+    if not response["ok"]:
+        raise Casualty(f"host: {response['stderr']}")
+    same(response["stdout"].replace('"', "").split(), marks)
+
+
+async def use(session: Session, tool: str, **arguments: str) -> Frame:
+    return dict((await session.ask("tool", tool=tool, arguments=arguments))["result"])
+
+
+@act(1)
+async def file_tools(session: Session) -> None:
+    old, new = session.mark(), session.mark()
+    await use(session, "write_file", path="note", content=old)
+    await use(session, "edit_file", path="note", old=old, new=new)
+    same((await use(session, "read_file", path="note"))["content"], new)
+    within("'note'", await use(session, "list_dir", path="."))
+    refused = session.send("tool", tool="read_file", arguments={"path": ".env"})
+    expect(await refused.response, "secret_path")
+
+
+@act(1, python)
+async def tool_in_a_cell(session: Session) -> None:
+    mark = session.mark()
+    response = await session.run(f"host.tool('write_file', path='note', content={mark!r})\n"
+                                 "host.tool('read_file', path='note')['content']")
+    same(response["result"], repr(mark))
+
+
+@act(0.7, near)
+async def approval(session: Session) -> None:
+    verdict = session.dice.choice(["approve", "deny"])
+
+    def settle(frame: Frame) -> None:
+        session.client.admin.send(verdict, approval=frame["approval"])
+
+    exchange = session.send("tool", settle, tool="web_download", arguments={
+        "url": f"{session.client.rig.url}/{session.tag}", "path": "page"})
+    expect(await exchange.response, None if verdict == "approve" else "denied")
+    if verdict == "approve":
+        same((await use(session, "read_file", path="page"))["content"], f"<<{session.tag}:0>>")
+
+
+@act(10, python, lambda kind: kind.has_documents)
+async def documents(session: Session) -> None:
+    response = await session.run(
+        "[hit] = await search('fox')\n"
+        "with open(f'/documents/{hit[\"document_id\"]}/content.txt') as file: print(file.read())")
+    same(response["stdout"], DOCUMENT + "\n")
+
+
+@act(2, lambda kind: kind.language is BASH)
+async def shell_exit(session: Session) -> None:
+    mark = session.mark()
+    exchange = session.start(fill(BASH.say, mark) + "; export held; exit 3")
+    response = await session.finish(exchange, "exit_status")
+    same((response["stdout"], response["exit_code"]), (mark + "\n", 3))
+    await session.check_held()

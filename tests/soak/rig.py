@@ -1,0 +1,104 @@
+"""The supervisor under test, with its small disk, its backend, its library and a web server."""
+import asyncio
+import contextlib
+import os
+import pathlib
+import shutil
+import subprocess
+import sys
+
+from . import enclosure
+from .languages import INSTALLED
+from .record import Surprise
+
+MAX_OUTPUT = 100_000
+MAX_FRAME_BYTES = 18 * MAX_OUTPUT + 2_000_000
+DISK_INODES = 100_000
+DOCUMENT = "The quick fox.\n"
+
+# As in docs/backend-helpers.md.
+HELPER = """#!/bin/sh
+dir=$CELLAR_BACKEND_FOLDER/$CELLAR_INSTANCE
+case $1 in
+create) mkdir -m 700 "$dir" && echo "$dir" ;;
+connect) exec "$CELLAR_PREFIX/bin/supervisor" --stdio --relay "$dir" --sandbox "$CELLAR_SANDBOX" ;;
+destroy) rm -rf "$dir" ;;
+*) exit 3 ;;
+esac
+"""
+
+
+class Rig:
+    def __init__(self, build: pathlib.Path, root: pathlib.Path) -> None:
+        self.root = root
+        self.disk = root / "disk"
+        self.home = self.disk / "home"
+        self.far = self.disk / "far"
+        self.socket = self.home / "run/client/supervisor.sock"
+        self.admin_socket = self.home / "run/admin/admin.sock"
+        self.log = root / "log"
+        self.reports = root / "sanitizer"
+        self._bin = build / "bin"
+        self.is_sanitized = b"__asan_init" in (self._bin / "supervisor").read_bytes()
+
+    def _configure(self) -> pathlib.Path:
+        helper, config = self.root / "helper", self.root / "cellar.conf"
+        helper.write_text(HELPER)
+        helper.chmod(0o755)
+        config.write_text(
+            f"[limits]\nmax_output = {MAX_OUTPUT}\ntimeout = 30\n"
+            f"[backend.far]\ntype = command\ncommand = {helper}\nfolder = {self.far}\n" + "".join(
+                f"[kernel.{each.name}-far]\nlanguage = {each.name}\nbackend = far\n"
+                for each in INSTALLED))
+        return config
+
+    def _environment(self) -> dict[str, str]:
+        sanitizer = f"log_path={self.reports}/report:print_stacktrace=1"
+        return {"PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"],
+                "HOME": str(self.root / "user"), "TMPDIR": str(self.disk / "tmp"),
+                "LANG": "C.UTF-8", "ASAN_OPTIONS": sanitizer, "UBSAN_OPTIONS": sanitizer}
+
+    async def start(self) -> None:
+        for folder in self.disk, self.reports, self.root / "user":
+            folder.mkdir()
+        enclosure.mount_tmpfs(self.disk, f"size=256m,nr_inodes={DISK_INODES},mode=700")
+        for folder in self.far, self.disk / "tmp", self.disk / "work":
+            folder.mkdir()
+        (self.root / "fox.txt").write_text(DOCUMENT)
+        subprocess.run([self._bin / "cellar", "--home", self.home, "docs", "add", "fox.txt"],
+                       cwd=self.root, env=self._environment(), stdout=subprocess.DEVNULL,
+                       check=True)
+        self._web = await asyncio.start_server(self._serve_page, "127.0.0.1", 0)
+        self.url = f"http://127.0.0.1:{self._web.sockets[0].getsockname()[1]}"
+        with self.log.open("wb") as log:
+            self.supervisor = subprocess.Popen(
+                [self._bin / "supervisor", "--listen", "--home", self.home, "--sandbox", "strict",
+                 "--config", self._configure()], cwd=self.root, env=self._environment(),
+                stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
+        while b"serving" not in self.log.read_bytes():
+            if self.supervisor.poll() is not None:
+                raise Surprise(f"the supervisor did not start: {self.log.read_text()}")
+            await asyncio.sleep(0.01)
+
+    @staticmethod
+    async def _serve_page(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """The page /NAME is a mark of that session's."""
+        with contextlib.closing(writer), contextlib.suppress(OSError, EOFError):
+            name = (await reader.readuntil(b"\r\n\r\n")).split()[1][1:]
+            writer.write(b"HTTP/1.0 200 OK\r\n\r\n<<%s:0>>" % name)
+
+    def workspace(self, name: str) -> pathlib.Path:
+        """If the disk is full it is not made, and the `open` fails."""
+        with contextlib.suppress(OSError):
+            (self.disk / "work" / name).mkdir()
+        return self.disk / "work" / name
+
+    def remove_workspace(self, name: str) -> None:
+        shutil.rmtree(self.disk / "work" / name, ignore_errors=True)
+
+    def keep_evidence(self) -> None:
+        """Copies the holders' logs and the store off the small disk, which goes with the run."""
+        for log in self.home.glob("durable/*/log"):
+            shutil.copy(log, self.root / f"log-{log.parent.name}")
+        for part in self.home.glob("store/store.db*"):
+            shutil.copy(part, self.root)

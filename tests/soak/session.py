@@ -1,0 +1,126 @@
+"""A session as its client believes it to be."""
+import asyncio
+import dataclasses
+import itertools
+import random
+from typing import Any
+
+from .languages import Language, fill
+from .outcomes import expect, same
+from .record import Casualty, Record
+from .rig import Rig
+from .wire import Exchange, Frame, Listener, Wire
+
+_numbers = itertools.count(1)
+
+
+@dataclasses.dataclass(frozen=True)
+class Kind:
+    language: Language
+    place: str  # local, durable or far
+    is_named: bool
+    has_documents: bool = False
+    has_host_workspace: bool = False
+
+
+@dataclasses.dataclass
+class Client:
+    rig: Rig
+    record: Record
+    dice: random.Random
+    wire: Wire
+    admin: Wire
+    # The sessions that it has yet to close.
+    names: list[str] = dataclasses.field(default_factory=list)
+
+    async def connect(self) -> Wire:
+        return await Wire.connect(self.rig.socket, self.record)
+
+
+class Session:
+    def __init__(self, client: Client, kind: Kind, parent: "Session | None" = None) -> None:
+        self.client, self.kind = client, kind
+        self.dice, self.wire, self.language = client.dice, client.wire, kind.language
+        self.tag = self.name = f"s{next(_numbers)}"
+        self.owners: frozenset[str] = frozenset([self.tag, *(parent.owners if parent else [])])
+        self.held: str = parent.held if parent else ""
+        self.generation = 1
+
+    def options(self) -> Frame:
+        kind = self.kind
+        options: Frame = {
+            "kernel": kind.language.name + ("-far" if kind.place == "far" else ""),
+            "durable": kind.place == "durable", "host_functions": ["echo"]}
+        if kind.is_named:
+            options["session"] = self.name
+        if kind.has_documents:
+            options["documents"] = {}
+        if kind.has_host_workspace:
+            options["workspace"] = str(self.client.rig.workspace(self.tag))
+        return options
+
+    async def begin(self, exchange: Exchange) -> Frame:
+        """Takes the response to the `open` or `fork` that makes it."""
+        if self.kind.is_named:
+            self.client.names.append(self.name)
+        response = expect(await exchange.response)
+        self.name, self.generation = response["session"], response["generation"]
+        return response
+
+    async def open(self) -> Frame:
+        return await self.begin(self.wire.send("open", **self.options()))
+
+    async def fork(self, **fields: Any) -> "Session":
+        # If its holder dies meanwhile, an unnamed one's checkpoints stay until the next start.
+        is_named = self.dice.random() < 0.5 or (
+            self.kind.place == "durable" and "checkpoint" in fields)
+        child = Session(self.client, dataclasses.replace(self.kind, is_named=is_named), self)
+        await child.begin(self.send("fork", name=child.name if is_named else None, **fields))
+        return child
+
+    def mark(self) -> str:
+        return f"<<{self.tag}:{next(_numbers)}>>"
+
+    def send(self, kind: str, listener: Listener | None = None, /, **fields: Any) -> Exchange:
+        return self.wire.send(kind, self.owners, listener, session=self.name, **fields)
+
+    async def ask(self, kind: str, /, **fields: Any) -> Frame:
+        return expect(await self.send(kind, **fields).response)
+
+    def start(self, code: str, listener: Listener | None = None, **fields: Any) -> Exchange:
+        return self.send("execute", listener, code=code, **fields)
+
+    async def start_running(self, code: str, **fields: Any) -> Exchange:
+        """Returns once the cell runs, or has failed to."""
+        running = asyncio.Event()
+        exchange = self.start(fill(self.language.say, self.mark()) + "\n" + code,
+                              lambda _: running.set(), stream=True, **fields)
+        exchange.response.add_done_callback(lambda _: running.set())
+        await running.wait()
+        return exchange
+
+    async def finish(self, exchange: Exchange, *codes: str | None) -> Frame:
+        """Requires the kernel that the session had before, too."""
+        response = expect(await exchange.response, *codes)
+        if response["generation"] != self.generation:
+            raise Casualty("the kernel was replaced")
+        return response
+
+    async def run(self, code: str, listener: Listener | None = None, **fields: Any) -> Frame:
+        return await self.finish(self.start(code, listener, **fields))
+
+    async def hold(self, **fields: Any) -> None:
+        self.held = self.mark()
+        await self.run(fill(self.language.hold, self.held), **fields)
+
+    async def check_held(self) -> None:
+        found = (await self.run(self.language.recall))["stdout"]
+        if self.held and found == "\n":
+            raise Casualty("the variables were lost")
+        same(found, self.held + "\n")
+
+    async def take_stock(self) -> None:
+        """Goes on with whatever kernel it has now."""
+        self.held = self.mark()
+        exchange = self.start(fill(self.language.hold, self.held))
+        self.generation = expect(await exchange.response)["generation"]

@@ -1,0 +1,60 @@
+"""What the tests of snapshots, forks and background runs share."""
+import pytest
+
+import probes
+import processes
+from harness import Session, ok, wait_until
+
+SEGFAULT = "import ctypes; ctypes.string_at(0)"
+
+every_isolation = pytest.mark.parametrize("isolation", [
+    "namespaces", "none", pytest.param("landlock", marks=probes.needs_landlock)])
+
+
+def snapshot(session):
+    return ok(session.ask("snapshot"))["snapshot"]
+
+
+def restore(session, taken):
+    return ok(session.ask("restore", snapshot=taken))
+
+
+def fork(session, **fields):
+    return Session(session.client, ok(session.ask("fork", **fields)))
+
+
+def background(session, code, **fields):
+    return ok(session.ask("execute", code=code, background=True, **fields))["run"]
+
+
+def guards(response):
+    return sorted(guard["kind"] for guard in response["guards"])
+
+
+def filling(mib, name="block"):
+    return f"{name} = bytearray(b'x') * ({mib} << 20)\n"
+
+
+def copies(supervisor):
+    """The pids of the copies' keepers."""
+    return [pid for pid in supervisor.descendants()
+            if processes.arguments(pid)[:2] == ["cellar-keeper", "copy"]]
+
+
+def await_copies(supervisor, count):
+    wait_until(lambda: len(copies(supervisor)) == count, f"there are {count} copies")
+
+
+def stall_next_copy(session):
+    """Has the kernel make the file `stalled` as it begins its next copy, and wait for `go`."""
+    ok(session.run("""
+import os, time
+def stall():
+    if not os.path.exists('stalled'):
+        open('stalled', 'w').close()
+        while not os.path.exists('go'): time.sleep(0.005)
+os.register_at_fork(before=stall)"""))
+
+
+def await_file(lab, name):
+    wait_until((lab.workspace / name).exists, f"{name} is made")

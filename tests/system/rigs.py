@@ -1,0 +1,115 @@
+"""What the tests of the supervisor itself need beyond the harness."""
+import contextlib
+import os
+import shutil
+import sys
+
+import pytest
+
+import harness
+import processes
+
+NOBODY = 65534
+
+# Stays in C, where Python never looks at signals.
+UNINTERRUPTIBLE = "import itertools\nsum(itertools.repeat(0))"
+ENDLESS = "import time\nwhile True: time.sleep(1)"
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as a second user")
+
+
+def awaiting(name):
+    """Code that waits until the test makes this file in the workspace."""
+    return f"import os, time\nwhile not os.path.exists({name!r}): time.sleep(0.005)\n"
+
+
+def admin_socket(home):
+    return home / "run/admin/admin.sock"
+
+
+def ask_admin(supervisor, kind, /, **fields):
+    with contextlib.closing(harness.Client(admin_socket(supervisor.home))) as admin:
+        return admin.ask(kind, **fields)
+
+
+def counts(supervisor):
+    return harness.ok(ask_admin(supervisor, "status"))["counts"]
+
+
+def disconnect(supervisor, client):
+    """Returns when the supervisor has noticed."""
+    def count():
+        return harness.ok(ask_admin(supervisor, "status"))["connections"]
+
+    before = count()
+    client.close()
+    harness.wait_until(lambda: count() < before, "the client is missed")
+
+
+def refused(lab, *flags, **options):
+    """Starts a supervisor that must fail, and returns what it said."""
+    done = lab.run(harness.SUPERVISOR, "--listen", "--home", lab.home, *flags, **options)
+    assert (done.returncode, done.stdout) == (1, ""), done.stderr
+    assert "; see docs/runbook.md#" in done.stderr.splitlines()[-1]
+    return done.stderr
+
+
+def pid_of(session):
+    return session.client.sessions()[session.name]["pid"]
+
+
+def templates(supervisor):
+    """The supervisor's own children that run Python."""
+    return [pid for pid in processes.descendants(supervisor.pid)
+            if processes.parent(pid) == supervisor.pid
+            and any(word.endswith("boot.py") for word in processes.arguments(pid))]
+
+
+def await_gone(pids):
+    harness.wait_until(lambda: not any(map(processes.is_alive, pids)), "the processes end")
+
+
+def cpu_seconds(pid):
+    fields = (processes.PROC / str(pid) / "stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+class Interpreter:
+    """A script that stands for Python: it counts its starts, runs `first`, and can be held up."""
+
+    def __init__(self, lab, first="", name="python"):
+        self.path = lab.root / name
+        self._starts, self._hold = lab.root / f"{name}.starts", lab.root / f"{name}.hold"
+        self._starts.touch()
+        self.rewrite(first)
+
+    def rewrite(self, first):
+        draft = self.path.with_suffix(".new")
+        draft.write_text(f"#!/bin/sh\necho >>{self._starts}\n"
+                         f"while [ -e {self._hold} ]; do sleep 0.01; done\n"
+                         f"{first}\nexec {sys.executable} \"$@\"\n")
+        draft.chmod(0o755)
+        draft.replace(self.path)
+
+    def starts(self):
+        return self._starts.stat().st_size
+
+    def hold(self):
+        self._hold.touch()
+        return self
+
+    def release(self):
+        self._hold.unlink()
+
+
+def ordinary_user(lab, monkeypatch):
+    """Returns the options that run a program unprivileged, having given that user the lab."""
+    if os.geteuid() != 0:
+        return {}
+    # The checkout may be where that user cannot look.
+    for folder in ("bin", "lib"):
+        shutil.copytree(harness.BUILD / folder, lab.root / "prefix" / folder)
+    monkeypatch.setattr(harness, "SUPERVISOR", lab.root / "prefix/bin/supervisor")
+    for path in [lab.root, *lab.root.rglob("*")]:
+        os.chown(path, NOBODY, NOBODY)
+    return {"user": NOBODY, "group": NOBODY, "extra_groups": []}

@@ -1,0 +1,31 @@
+"""Starts modal.mjs. Its state is in two folders, which a test may look at and change."""
+import secrets
+import signal
+import subprocess
+
+from . import tools
+from .service import BOX, require_namespaces
+
+
+class Modal:
+    def __init__(self, root):
+        require_namespaces()
+        node, sdk = tools.node(), tools.modal_sdk()
+        self.token = "as-" + secrets.token_hex(16)
+        self._sandboxes, self.images = root / "sandboxes", root / "images"
+        self.env = {"MODAL_TOKEN_ID": "ak-" + secrets.token_hex(16),
+                    "MODAL_TOKEN_SECRET": self.token}
+        self._process = subprocess.Popen(
+            [node, BOX.with_name("modal.mjs"), sdk, root], stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE, env=self.env | {"PATH": "/usr/bin:/bin"})
+        self.env["MODAL_SERVER_URL"] = f"http://127.0.0.1:{int(self._process.stdout.readline())}"
+        self.keys = {"type": "modal", "mode": "direct", "node": node, "sdk": sdk}
+
+    def sandboxes(self):
+        return [folder.name for folder in self._sandboxes.iterdir()]
+
+    def cut_links(self):
+        self._process.send_signal(signal.SIGHUP)
+
+    def close(self):
+        self._process.communicate()

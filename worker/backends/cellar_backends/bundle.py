@@ -1,0 +1,156 @@
+"""The bundle: the part of Cellar that a far side needs, in a folder that runs from anywhere.
+
+It is laid out as a prefix. Each dynamic program is a script that runs the real one through the
+bundle's own loader and libraries. The loader is in bin/, so /proc/self/exe still gives the prefix.
+What is loaded into an interpreter has to use the far side's C library; its other libraries are put
+beside it, where its run path finds them.
+"""
+
+import contextlib
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+from .base import Failure, attempt, cache_folder
+
+LIB = "lib/cellar"
+RUNTIME = f"{LIB}/runtime"
+LOADER = "bin/ld.so"
+FAR_SIDE = ("keeper", "trial", "janitor", "store", "files", "download", "python", "shell", "r")
+C_LIBRARY = re.compile(r"lib(c|m|dl|rt|pthread)\.so")
+
+WRAPPER = """#!/bin/sh
+top=${{0%/*}}/{up}
+exec "$top/{loader}" --library-path "$top/{runtime}" "$top/{runtime}/{name}" "$@"
+"""
+
+# Asks the far side's own loader whether its interpreters could load the workers.
+CHECK = """#!/bin/sh
+top=${{0%/*}}/..
+refuse() {{
+    echo "this system cannot run Cellar's bundle: $*" >&2
+    exit 1
+}}
+[ "$(uname -sm)" = "{system}" ] || refuse "it is $(uname -sm), and the bundle is for {system}"
+why=$("$top/bin/supervisor" --version 2>&1) || refuse "$why"
+[ -x {loader} ] || refuse "it has no GNU C library ({loader} is missing)"
+why=$({loader} --list "$top/{lib}/shell/kernel.so" 2>&1) ||
+    refuse "its C library is older than the one that Cellar was built with: $why"
+"""
+
+
+def _is_elf(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"\x7fELF"
+
+
+def _needs(path: Path) -> tuple[list[Path], str]:
+    """The libraries that it loads, and its loader: neither, if it is static."""
+    listing = attempt(["ldd", str(path)]).output
+    if missing := re.search(r"(\S+) => not found", listing):
+        raise Failure(f"cannot make the bundle: {path} needs {missing[1]}")
+    loader = re.search(r"^\s*(/\S+) (=> .* )?\(0x", listing, re.M)
+    libraries = re.findall(r"^\s*[^/\s]+ => (/.*) \(0x", listing, re.M)
+    return [Path(library) for library in libraries], loader[1] if loader else ""
+
+
+def _far_side_files(prefix: Path) -> list[Path]:
+    tops = [prefix / LIB / name for name in FAR_SIDE]
+    paths = [path for top in tops for path in [top, *top.rglob("*")]]
+    return sorted(path for path in paths if path.is_file() and path.suffix != ".pyc")
+
+
+class Contents:
+    """Each path in the bundle, with the file to copy there or the text of a script."""
+
+    def __init__(self, prefix: Path) -> None:
+        self.entries: dict[str, Path | str] = {}
+        loader = self._add_program(prefix, "bin/supervisor")
+        for path in _far_side_files(prefix):
+            self._add(prefix, path)
+        system = f"Linux {os.uname().machine}"
+        self.entries["bin/check"] = CHECK.format(system=system, loader=loader, lib=LIB)
+
+    def _add(self, prefix: Path, path: Path) -> None:
+        name = path.relative_to(prefix)
+        self.entries[str(name)] = path
+        if path.suffix == ".so":
+            for library in _needs(path)[0]:
+                if not C_LIBRARY.match(library.name):
+                    self.entries[str(name.with_name(library.name))] = library
+        elif _is_elf(path):
+            self._add_program(prefix, str(name))
+
+    def _add_program(self, prefix: Path, name: str) -> str:
+        path = prefix / name
+        libraries, loader = _needs(path)
+        self.entries[name] = path
+        if loader:
+            up = "/".join([".."] * name.count("/"))
+            self.entries[name] = WRAPPER.format(
+                up=up, loader=LOADER, runtime=RUNTIME, name=path.name
+            )
+            self.entries[LOADER] = Path(loader)
+            self.entries.update({f"{RUNTIME}/{file.name}": file for file in [path, *libraries]})
+        return loader
+
+    def digest(self) -> str:
+        total = hashlib.sha256()
+        for name, source in sorted(self.entries.items()):
+            content = source.encode() if isinstance(source, str) else source.read_bytes()
+            total.update(f"{name}\0{len(content)}\0".encode())
+            total.update(content)
+        return total.hexdigest()[:32]
+
+    def write(self, folder: Path) -> None:
+        """Readable by all, since a container may run as any user."""
+        mask = os.umask(0o022)
+        try:
+            for name, source in self.entries.items():
+                target = folder / name
+                target.parent.mkdir(parents=True, exist_ok=True)
+                if isinstance(source, str):
+                    target.write_text(source)
+                else:
+                    shutil.copy2(source, target)
+                runs = isinstance(source, str) or os.access(source, os.X_OK)
+                target.chmod(0o755 if runs else 0o644)
+        finally:
+            os.umask(mask)
+
+
+def _make(prefix: Path) -> Path:
+    contents = Contents(prefix)
+    folder = cache_folder("bundles") / contents.digest()
+    if not folder.exists():
+        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".new-") as scratch:
+            contents.write(Path(scratch, "bundle"))
+            try:
+                Path(scratch, "bundle").rename(folder)
+            except OSError:
+                if not folder.exists():  # else another helper was quicker
+                    raise
+    return folder
+
+
+def _stamp(prefix: Path) -> str:
+    """Changes with Cellar or the system's libraries, and is much quicker than the hash."""
+    sources = [prefix / "bin/supervisor", Path("/etc/ld.so.cache"), Path(__file__)]
+    facts = [(path, path.stat().st_ctime_ns)
+             for path in [*sources, *_far_side_files(prefix)] if path.exists()]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+
+
+def cached(prefix: Path) -> Path:
+    """The bundle of the Cellar at `prefix`, made if need be. Its name is the hash of its files."""
+    link = cache_folder("stamps") / _stamp(prefix)
+    if link.exists():
+        return link.parent.parent / "bundles" / link.readlink().name
+    folder = _make(prefix)
+    link.unlink(missing_ok=True)
+    with contextlib.suppress(FileExistsError):
+        link.symlink_to(folder)
+    return folder

@@ -1,0 +1,124 @@
+#include "worker/forker.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "common/log.h"
+#include "protocol/link.h"
+#include "worker/pair.h"
+#include "worker/sandbox/inherited.h"
+#include "worker/sandbox/program.h"
+#include "worker/sandbox/sandbox.h"
+#include "worker/sandbox/view.h"
+
+/* High, so that the descriptors which cells open or close by number are not ours. */
+#define LOWEST_CHANNEL_FD 60
+
+bool
+forker_prepare(struct buf *why)
+{
+	char isolation;
+
+	/* The message stays where it is, for a second run to find. */
+	if (recv(TEMPLATE_CONTROL_FD, &isolation, 1, MSG_PEEK | MSG_DONTWAIT) != 1)
+		return fail(why, "only the supervisor can start a kernel");
+	if (isolation == ISOLATION_NAMESPACES && !program_protect(TEMPLATE_MOUNT_FD, why))
+		return false;
+	for (int fd = TEMPLATE_CONTROL_FD; fd < TEMPLATE_FDS; fd++)
+		if (fcntl(fd, F_SETFD, FD_CLOEXEC) < 0)
+			return fail(why, "cannot keep descriptor %d: %m", fd);
+	return recv(TEMPLATE_CONTROL_FD, &isolation, 1, MSG_DONTWAIT) == 1 ||
+	       fail(why, "cannot hear the supervisor: %m");
+}
+
+/* Runs in a new child of the template, and returns in the worker. */
+static int
+start_session(char *message, size_t len, struct fd_parcel *parcel, const struct strlist *paths)
+{
+	struct launch launch;
+	struct policy policy;
+	struct buf why = {0};
+	struct tree_ends tree = {parcel->count > LAUNCH_FDS ? parcel->fds[--parcel->count] : -1,
+	                         parcel->fds[LAUNCH_LINK]};
+	enum error_code code;
+
+	if (close(TEMPLATE_CONTROL_FD) < 0 || close(TEMPLATE_MOUNT_FD) < 0 ||
+	    signal(SIGCHLD, SIG_DFL) == SIG_ERR || setsid() < 0)
+		fatal("cannot set up a keeper: %m");
+	if (!launch_decode(message, len, &launch, &policy))
+		fatal("the supervisor is of another version");
+	explicit_bzero(message, len);
+	if ((code = sandbox_enter(&launch, &policy, paths, &tree, &why))) {
+		link_report_failure(parcel->fds[LAUNCH_LINK], code, buf_string(&why));
+		_exit(1);
+	}
+	enum isolation isolation = launch.isolation;
+	launch_free(&launch);
+	policy_free(&policy);
+
+	pair_split(parcel, NULL, "first");
+	int channel = fcntl(parcel->fds[LAUNCH_CHANNEL], F_DUPFD_CLOEXEC, LOWEST_CHANNEL_FD);
+	if (channel < 0 || dup2(parcel->fds[LAUNCH_STDOUT], STDOUT_FILENO) < 0 ||
+	    dup2(parcel->fds[LAUNCH_STDERR], STDERR_FILENO) < 0 || close(TEMPLATE_KEEPER_FD) < 0) {
+		fail(&why,
+		     "cannot set up the kernel's process: %m" SEE_RUNBOOK("out-of-resources"));
+		link_report_failure(parcel->fds[LAUNCH_LINK], ERROR_LIMIT, buf_string(&why));
+		_exit(1);
+	}
+	if (!sandbox_shield_keeper(isolation, &why)) {
+		link_report_failure(parcel->fds[LAUNCH_LINK], ERROR_SANDBOX_FAILED,
+		                    buf_string(&why));
+		_exit(1);
+	}
+	fd_parcel_close(parcel);
+	return channel;
+}
+
+static bool
+announce(const struct strlist *paths)
+{
+	struct buf message = {0};
+
+	buf_add_char(&message, '\0');
+	strlist_pack(paths, &message);
+
+	bool ok = fd_send(TEMPLATE_CONTROL_FD, message.data, message.len, NULL) >= 0;
+	buf_free(&message);
+	return ok;
+}
+
+int
+forker_serve(const struct strlist *paths)
+{
+	static char message[LAUNCH_MAX_BYTES];
+	struct fd_parcel parcel;
+	ssize_t len;
+
+	view_survey();
+	inherited_survey();
+	/* Keepers report over their links, so nobody wants their exit status. */
+	if (chdir("/") < 0 || signal(SIGCHLD, SIG_IGN) == SIG_ERR || !announce(paths))
+		fatal("cannot become a template: %m");
+
+	while ((len = fd_receive(TEMPLATE_CONTROL_FD, message, sizeof(message), &parcel)) > 0) {
+		if (parcel.count < LAUNCH_FDS)
+			fatal("the supervisor is of another version");
+		pid_t child = fork();
+		if (child == 0)
+			return start_session(message, len, &parcel, paths);
+		if (child < 0)
+			pair_report_no_fork(&parcel);
+		/* It names another session's folders, and the next worker would inherit it. */
+		explicit_bzero(message, len);
+		fd_parcel_close(&parcel);
+	}
+	if (len < 0)
+		fatal("cannot hear the supervisor: %m");
+	_exit(0);
+}

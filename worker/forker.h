@@ -1,0 +1,20 @@
+/*
+ * The loop of a template, whatever its language: see protocol/launch.h. For each launch it forks
+ * a process that prepares the session's folders, forks the worker, and becomes its keeper.
+ */
+#pragma once
+
+#include "common/strlist.h"
+
+/*
+ * Call this first, and as early as can be: it may start the program afresh, and then returns in
+ * that run. It keeps the template's descriptors from any program that is run later.
+ */
+bool forker_prepare(struct buf *why);
+
+/*
+ * Returns only in a worker, giving its channel. There, descriptor 0 is /dev/null, 1 and 2 are the
+ * session's pipes, and the working directory is the workspace. The caller must have no other
+ * thread that holds a lock which the worker will need. `paths` are those that it needs to see.
+ */
+int forker_serve(const struct strlist *paths);

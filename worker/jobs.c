@@ -1,0 +1,266 @@
+#include "worker/jobs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "common/log.h"
+#include "common/utf8.h"
+#include "worker/descriptors.h"
+#include "worker/interrupts.h"
+#include "worker/leftovers.h"
+#include "worker/usage.h"
+
+#define SMALL_READ (2 * KIB)
+#define SLOW_MS 5
+
+static int channel = -1;
+static pid_t worker;
+static struct buf in, out;
+static struct fd_parcel passed;
+static size_t last_record_size;
+static struct job_header current;
+static bool in_cell;
+static uint32_t input_serial;
+
+void
+jobs_init(int fd)
+{
+	channel = fd;
+	worker = getpid();
+	usage_init(channel + 1);
+	descriptors_note_output();
+}
+
+void
+jobs_take_parcel(struct fd_parcel *parcel)
+{
+	*parcel = passed;
+	passed.count = 0;
+}
+
+bool
+jobs_change_channel(int fd)
+{
+	worker = getpid();
+	buf_truncate(&in, last_record_size);
+	buf_clear(&out);
+	usage_init(channel + 1);
+	interrupts_begin_copy();
+	return dup3(fd, channel, O_CLOEXEC) >= 0;
+}
+
+bool
+jobs_pass_errand(int socket)
+{
+	struct record_header header = {RECORD_ERRAND, 0};
+
+	return fd_send(channel, &header, sizeof(header), &(struct fd_parcel){{socket}, 1}) >= 0;
+}
+
+bool
+jobs_is_worker(void)
+{
+	return getpid() == worker;
+}
+
+static noreturn void
+lost(void)
+{
+	if (errno == EPIPE || errno == ECONNRESET)
+		_exit(1);
+	fatal("the kernel has lost descriptor %d, its channel to the supervisor: %m", channel);
+}
+
+static void
+flush(void)
+{
+	if (!fd_write_all(channel, out.data, out.len))
+		lost();
+	buf_clear(&out);
+}
+
+static void
+add_record(enum record_tag tag, const void *head, size_t head_len, const void *rest, size_t len)
+{
+	if (out.len + head_len + len > 2 * CHANNEL_MAX_PAYLOAD - sizeof(struct record_header))
+		flush();
+	record_begin(&out, tag, head_len + len);
+	buf_add(&out, head, head_len);
+	buf_add(&out, rest, len);
+}
+
+/* Descriptors come at the start of a record, so the rest of a long one can be read plainly. */
+static ssize_t
+read_some(size_t missing)
+{
+	struct fd_parcel parcel;
+	char data[SMALL_READ];
+
+	if (missing > sizeof(data))
+		return buf_read(&in, channel, missing);
+	ssize_t got = fd_receive(channel, data, sizeof(data), &parcel);
+	if (got > 0)
+		buf_add(&in, data, got);
+	if (parcel.count > 0) {
+		fd_parcel_close(&passed);
+		passed = parcel;
+	}
+	return got;
+}
+
+static bool
+receive(struct record *record)
+{
+	struct pollfd readable = {.fd = channel, .events = POLLIN};
+
+	buf_consume(&in, last_record_size);
+	last_record_size = 0;
+	record->len = 0;
+	while (record_peek(&in, SIZE_MAX, record) != RECORD_WHOLE) {
+		/* A blocked read() would be woken each time that the supervisor took our bytes. */
+		if (poll(&readable, 1, -1) < 0) {
+			if (errno == EINTR)
+				return false;
+			lost();
+		}
+		ssize_t got = read_some(record->len - MIN(record->len, in.len));
+		if (got == 0)
+			errno = EPIPE;
+		if (got <= 0 && errno != EAGAIN)
+			lost();
+	}
+	last_record_size = sizeof(struct record_header) + record->len;
+	return true;
+}
+
+void
+jobs_ready(void)
+{
+	add_record(RECORD_READY, NULL, 0, NULL, 0);
+	flush();
+}
+
+bool
+jobs_are_slow_to_come(void)
+{
+	return poll(&(struct pollfd){channel, .events = POLLIN}, 1, SLOW_MS) == 0;
+}
+
+bool
+jobs_next(struct job *job)
+{
+	struct record record;
+
+	do {
+		if (!receive(&record))
+			return false;
+	} while (record.tag == RECORD_INPUT_LINE);
+	if (!record_take(&record, &current, sizeof(current)) || current.cwd_len > record.len)
+		fatal("the kernel's channel to the supervisor is out of step");
+	*job = (struct job){
+	    .kind = record.tag,
+	    .flags = current.flags,
+	    .cursor = current.cursor,
+	    .cwd = record.payload,
+	    .cwd_len = current.cwd_len,
+	    .text = record.payload + current.cwd_len,
+	    .len = record.len - current.cwd_len,
+	};
+	interrupts_begin_job(current.number);
+	in_cell = job->kind == JOB_EXECUTE;
+	if (in_cell)
+		usage_begin();
+	return true;
+}
+
+/* As much of a text as fits in `room`, ending between characters where it is UTF-8. */
+static size_t
+fitting(const char *text, size_t len, size_t room)
+{
+	const size_t longest_character = 4;
+
+	if (len <= room)
+		return len;
+	room -= longest_character;
+	return room + utf8_offset(text + room, longest_character, 0);
+}
+
+void
+jobs_put(enum record_tag field, const char *text, size_t len)
+{
+	/* An empty text is sent too: an empty result is not the same as none. */
+	do {
+		size_t part = fitting(text, len, CHANNEL_MAX_PAYLOAD);
+
+		add_record(field, NULL, 0, text, part);
+		text += part;
+		len -= part;
+	} while (len > 0);
+}
+
+void
+jobs_guard(const char *kind, const char *message)
+{
+	size_t kind_size = strlen(kind) + 1;
+
+	add_record(RECORD_GUARD, kind, kind_size, message,
+	           fitting(message, strlen(message), CHANNEL_MAX_PAYLOAD / 2));
+}
+
+void
+jobs_report_cold_cache(void)
+{
+	add_record(RECORD_COLD_CACHE, NULL, 0, NULL, 0);
+	flush();
+}
+
+void
+jobs_finish(enum job_outcome outcome, int exit_code, unsigned lineno)
+{
+	struct job_report report = {current.number, outcome, exit_code, .lineno = lineno};
+	struct buf warning = {0}, children = {0};
+
+	if (in_cell) {
+		bool reaped = usage_end(&report);
+
+		leftovers_find(reaped, &warning, &children);
+	}
+	if (warning.len > 0)
+		jobs_guard("processes", buf_string(&warning));
+	add_record(RECORD_DONE, &report, sizeof(report), children.data, children.len);
+	flush();
+	buf_free(&warning);
+	buf_free(&children);
+}
+
+void
+jobs_ask_input(const char *prompt, size_t len, bool password)
+{
+	struct input_header header = {.serial = ++input_serial, .password = password};
+
+	add_record(RECORD_INPUT_REQUEST, &header, sizeof(header), prompt,
+	           fitting(prompt, len, CHANNEL_MAX_PAYLOAD - sizeof(header)));
+	flush();
+}
+
+bool
+jobs_await_input(const char **line, size_t *len)
+{
+	struct input_header header;
+	struct record record;
+
+	do {
+		if (!receive(&record))
+			return false;
+		if (record.tag != RECORD_INPUT_LINE ||
+		    !record_take(&record, &header, sizeof(header)))
+			fatal("the kernel's channel to the supervisor is out of step");
+	} while (header.serial != input_serial);
+	*line = header.end_of_file ? NULL : record.payload;
+	*len = record.len;
+	return true;
+}

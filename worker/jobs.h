@@ -1,0 +1,50 @@
+/*
+ * A worker's end of the channel, whatever its language: see protocol/channel.h. One thread may
+ * send while another waits. If the supervisor has gone, or a cell has closed the channel, these
+ * end the process.
+ */
+#pragma once
+
+#include "common/fd.h"
+#include "protocol/channel.h"
+
+/* The texts are valid until the channel is next read. */
+struct job {
+	enum record_tag kind;
+	uint32_t flags;
+	uint32_t cursor;
+	const char *cwd;
+	size_t cwd_len;
+	const char *text;
+	size_t len;
+};
+
+void jobs_init(int fd);
+
+/* For copies.c: the descriptors that came with a job; and in the copy, its own channel. */
+void jobs_take_parcel(struct fd_parcel *parcel);
+bool jobs_change_channel(int fd);
+
+/* For errands.c. Any thread or child may call it at any time. False with errno. */
+bool jobs_pass_errand(int socket);
+
+/* False in a process that a cell forked. */
+bool jobs_is_worker(void);
+
+void jobs_ready(void);
+
+/* Waits a moment for the first job. If none comes, this worker is probably a spare. */
+bool jobs_are_slow_to_come(void);
+
+/* Waits for a job. False if a signal came first. */
+bool jobs_next(struct job *job);
+
+/* Appends to a field of the answer. */
+void jobs_put(enum record_tag field, const char *text, size_t len);
+void jobs_guard(const char *kind, const char *message);
+void jobs_report_cold_cache(void);
+void jobs_finish(enum job_outcome outcome, int exit_code, unsigned lineno);
+
+/* Ask for a line, and wait for it. False if a signal came first. At end of file *line is NULL. */
+void jobs_ask_input(const char *prompt, size_t len, bool password);
+bool jobs_await_input(const char **line, size_t *len);

@@ -1,0 +1,16 @@
+/* What the keeper does to the worker and to all that descends from it. */
+#pragma once
+
+#include "protocol/link.h"
+
+/* SIGINT to the cell's foreground children, then to the worker. */
+void family_interrupt(pid_t worker, const struct link_interrupt *interrupt);
+
+/* Reaps what has exited. True, with `end` filled in, if the worker was among them. */
+bool family_reap(pid_t worker, struct link_end *end);
+
+/*
+ * Kills and reaps every descendant, or all but the copies and their keepers. If the worker is
+ * still among them, fills in `end`.
+ */
+void family_sweep(pid_t worker, bool spare_copies, struct link_end *end);

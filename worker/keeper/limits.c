@@ -1,0 +1,191 @@
+#include "worker/keeper/limits.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/file.h"
+#include "common/log.h"
+#include "worker/keeper/growth.h"
+
+#define SHORTEST_REST_MS 50
+#define LONGEST_REST_MS 1000
+#define DUTY_CYCLE 20
+
+static struct link_limits limits;
+static struct tally last;
+static int rest_ms = -1;
+static double not_before;
+static struct timespec last_cpu;
+
+void
+limits_set(const struct link_limits *given)
+{
+	limits = *given;
+	limits.companion_count = MIN(limits.companion_count, LINK_MAX_COMPANIONS);
+	limits.rival_count = MIN(limits.rival_count, limits.companion_count);
+	rest_ms = SHORTEST_REST_MS;
+}
+
+int
+limits_rest_ms(void)
+{
+	return rest_ms;
+}
+
+bool
+limits_may_look(void)
+{
+	return rest_ms >= 0 && clock_now() >= not_before;
+}
+
+/* A worker that was alone, and has not run since, can have changed nothing. */
+static bool
+is_still(pid_t worker)
+{
+	struct timespec cpu, before = last_cpu;
+	clockid_t clock;
+
+	if (clock_getcpuclockid(worker, &clock) != 0 || clock_gettime(clock, &cpu) < 0)
+		return false;
+	last_cpu = cpu;
+	return last.processes == 1 && cpu.tv_sec == before.tv_sec && cpu.tv_nsec == before.tv_nsec;
+}
+
+/* Slow, but it counts once the pages that forked processes share. */
+static uint64_t
+proportional_kb(const struct proctree *tree)
+{
+	uint64_t total = 0;
+
+	for (size_t i = 0; i < tree->count; i++) {
+		struct buf text = {0};
+		struct process now;
+		const char *line;
+		char path[64];
+
+		snprintf(path, sizeof(path), "/proc/%d/smaps_rollup", tree->items[i].pid);
+		if (file_read(path, 4 * KIB, &text) && (line = strstr(buf_string(&text), "\nPss:")))
+			total += strtoull(line + strlen("\nPss:"), NULL, 10);
+		else if (process_read(tree->items[i].pid, &now))
+			total += now.resident_kb;
+		buf_free(&text);
+	}
+	return total;
+}
+
+static struct finding
+judge(const struct proctree *tree, uint64_t processes, uint64_t memory_kb)
+{
+	struct tally tally = tally_of(tree);
+
+	if (processes && (tally.processes > processes || tally.tasks > link_max_tasks(processes)))
+		return (struct finding){.breach = BREACH_PROCESSES};
+	if (memory_kb && tally.resident_kb > memory_kb &&
+	    (tally.resident_kb = proportional_kb(tree)) > memory_kb)
+		return (struct finding){BREACH_MEMORY, .resident_kb = tally.resident_kb};
+	return (struct finding){0};
+}
+
+/* Of the workers that are running, the one that pays is the one that has grown most. */
+static struct finding
+judge_memory(const struct proctree *all, struct proctree *tree, struct tally own)
+{
+	struct finding finding = {0};
+	bool may_pay = limits.companion_count == 0 || growth_own_kb(own) > 0;
+
+	for (size_t i = 0; i < limits.companion_count; i++) {
+		proctree_select(all, limits.companions[i], KEEPER_NAME, tree);
+		/* Nobody tells an idle worker's keeper that its rivals have ended. */
+		if (i + 1 == limits.rival_count && tree->count == own.processes)
+			limits.rival_count = 0;
+	}
+	if (may_pay || limits.rival_count > 0)
+		finding = judge(tree, 0, limits.memory_kb);
+	if (!finding.breach)
+		growth_restart(all, &limits, own);
+	else if (!may_pay || (finding.culprit = growth_find_culprit(all, &limits, own)))
+		finding.breach = BREACH_NONE;
+	return finding;
+}
+
+static struct finding
+judge_session(const struct proctree *all, bool has_copies)
+{
+	struct proctree tree = {0};
+
+	proctree_select(all, getpid(), has_copies ? KEEPER_NAME : NULL, &tree);
+
+	struct tally now = tally_of(&tree);
+	struct finding finding = judge(&tree, limits.processes, 0);
+
+	if (memcmp(&now, &last, sizeof(now)) != 0)
+		rest_ms = SHORTEST_REST_MS;
+	last = now;
+	if (!finding.breach && limits.memory_kb)
+		finding = judge_memory(all, &tree, now);
+	proctree_free(&tree);
+	return finding;
+}
+
+/* Any process can call itself a keeper, so what is left out of the members' counts is met here. */
+static struct finding
+judge_family(const struct proctree *all, uint64_t members)
+{
+	struct proctree tree = {0};
+
+	proctree_select(all, getpid(), NULL, &tree);
+	struct finding finding =
+	    judge(&tree, limits.processes ? (members + 1) * (limits.processes + 1) : 0,
+	          (members + 1) * limits.memory_kb);
+
+	finding.by_family = finding.breach != BREACH_NONE;
+	proctree_free(&tree);
+	return finding;
+}
+
+static struct finding
+look_once(pid_t worker, unsigned family_members, bool has_copies)
+{
+	struct finding finding = {0};
+	struct proctree all;
+
+	if (!proctree_read_all(&all))
+		fatal("cannot list the session's processes: %m");
+	if (worker)
+		finding = judge_session(&all, has_copies || family_members == 0);
+	if (!finding.breach && has_copies) {
+		struct finding together = judge_family(&all, family_members);
+
+		if (together.breach)
+			finding = together;
+	}
+	proctree_free(&all);
+	return finding;
+}
+
+struct finding
+limits_look(pid_t worker, unsigned family_members)
+{
+	bool has_copies = family_members > (worker ? 1 : 0);
+	bool has_rivals = limits.memory_kb && limits.rival_count > 0;
+
+	rest_ms = MIN(2 * rest_ms, LONGEST_REST_MS);
+	if (worker && !has_rivals && is_still(worker) && !has_copies)
+		return (struct finding){0};
+
+	double began = clock_now();
+	struct finding finding = look_once(worker, family_members, has_copies);
+
+	/* A rival may have done its growing after it was listed, and before it was weighed. */
+	if (finding.breach == BREACH_MEMORY && has_rivals)
+		finding = look_once(worker, family_members, has_copies);
+	/* Our worker is judged again once the culprit has gone, even if it is still by then. */
+	if (finding.culprit)
+		last_cpu = (struct timespec){0};
+	not_before = began + MIN(DUTY_CYCLE * (clock_now() - began), 2 * LONGEST_REST_MS / 1000.0);
+	return finding;
+}

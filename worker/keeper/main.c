@@ -1,0 +1,159 @@
+/*
+ * The keeper: the parent of one worker, and the subreaper of all that it starts. It delivers
+ * interrupts, enforces limits, reports the worker's end, and leaves nothing running.
+ * See protocol/link.h.
+ *
+ * usage: keeper first|copy WORKER-PID, with its link on KEEPER_LINK_FD. Users do not run it.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "common/log.h"
+#include "worker/keeper/family.h"
+#include "worker/keeper/limits.h"
+
+static bool is_first;
+static pid_t worker; /* 0 once it has been reaped */
+static int deaths;   /* a descriptor that reports SIGCHLD */
+static unsigned members = 1;
+static bool link_ended;
+static struct finding finding;
+static struct link_message last_words = {.type = LINK_ENDED};
+
+static bool
+tell(enum link_type type)
+{
+	return link_send(KEEPER_LINK_FD, &(struct link_message){.type = type, .keeper = getpid()});
+}
+
+/* No signal but SIGCHLD has any effect. */
+static bool
+take_signals(void)
+{
+	sigset_t all, child;
+
+	sigfillset(&all);
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	/* SIGSTOP cannot be blocked, so the link is made to undo it whenever it has news. */
+	return sigprocmask(SIG_SETMASK, &all, NULL) == 0 &&
+	       fcntl(KEEPER_LINK_FD, F_SETOWN, getpid()) == 0 &&
+	       fcntl(KEEPER_LINK_FD, F_SETSIG, SIGCONT) == 0 &&
+	       fcntl(KEEPER_LINK_FD, F_SETFL, O_ASYNC) == 0 &&
+	       (deaths = signalfd(-1, &child, SFD_NONBLOCK)) >= 0;
+}
+
+/* This and the next two return false when it is time to kill. */
+static bool
+look(void)
+{
+	finding = limits_look(worker, is_first ? members : 0);
+	if (finding.culprit) {
+		struct link_message message = {.type = LINK_BLAME,
+		                               .blame = {finding.culprit, finding.resident_kb}};
+
+		/* If this is lost, the next look finds the same. */
+		(void)link_send(KEEPER_LINK_FD, &message);
+		finding = (struct finding){0};
+	}
+	return !finding.breach;
+}
+
+static bool
+obey(const struct link_message *message)
+{
+	members = message->members;
+	switch (message->type) {
+	case LINK_INTERRUPT:
+		if (worker)
+			family_interrupt(worker, &message->interrupt);
+		return tell(LINK_ACKNOWLEDGE);
+	case LINK_WATCH:
+		limits_set(&message->limits);
+		return !limits_may_look() || look();
+	case LINK_MEMBERS:
+		return true;
+	case LINK_CHECK:
+		limits_set(&message->limits);
+		return look() && tell(LINK_ACKNOWLEDGE);
+	case LINK_BLAME:
+		if (worker)
+			finding = (struct finding){BREACH_MEMORY,
+			                           .resident_kb = message->blame.resident_kb};
+		return !worker;
+	default:
+		return !worker;
+	}
+}
+
+static bool
+take_orders(void)
+{
+	struct link_message message;
+	int got;
+
+	while ((got = link_receive(KEEPER_LINK_FD, &message)) > 0)
+		if (!obey(&message))
+			return false;
+	link_ended = got < 0;
+	return !link_ended;
+}
+
+/* Returns when the worker has ended, if there is one, or when it is time to kill. */
+static void
+keep(void)
+{
+	struct pollfd events[] = {{KEEPER_LINK_FD, .events = POLLIN}, {deaths, .events = POLLIN}};
+	struct signalfd_siginfo death;
+
+	while (!family_reap(worker, &last_words.end)) {
+		int ready = TEMP_FAILURE_RETRY(poll(events, COUNT_OF(events), limits_rest_ms()));
+
+		if (ready < 0 || (events[0].revents && !take_orders()) ||
+		    (events[1].revents && read(deaths, &death, sizeof(death)) < 0 &&
+		     errno != EAGAIN) ||
+		    (!events[0].revents && limits_may_look() && !look()))
+			return;
+	}
+	worker = 0;
+}
+
+int
+main(int argc, char **argv)
+{
+	worker = argc == 3 ? (pid_t)strtol(argv[2], NULL, 10) : 0;
+	if (worker <= 1)
+		fatal("this program is run by the supervisor");
+	is_first = strcmp(argv[1], "first") == 0;
+	/* Not dumpable, so that a cell cannot reach the link or our memory through /proc. */
+	if (!take_signals() || prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NAME, KEEPER_NAME) < 0)
+		fatal("cannot start: %m");
+
+	if (tell(LINK_STARTED))
+		keep();
+
+	/* A copy may have been ordered since the link was last read. */
+	if (is_first && !worker)
+		(void)take_orders();
+	bool spare_copies = !is_first || (members > 1 && !link_ended && !finding.by_family);
+	family_sweep(worker, spare_copies, &last_words.end);
+	worker = 0;
+	last_words.end.breach = finding.breach;
+	last_words.end.peak_rss_kb = MAX(last_words.end.peak_rss_kb, finding.resident_kb);
+	bool heard = link_send(KEEPER_LINK_FD, &last_words);
+
+	if (is_first && spare_copies) {
+		if (heard)
+			keep();
+		family_sweep(0, false, &last_words.end);
+	}
+	/* Not exit(): LeakSanitizer cannot inspect a process that is not dumpable. */
+	_exit(heard ? 0 : 1);
+}

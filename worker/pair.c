@@ -1,0 +1,65 @@
+#include "worker/pair.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdnoreturn.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "protocol/errors.h"
+#include "protocol/launch.h"
+#include "protocol/link.h"
+
+static void
+report(int link, enum error_code code, const char *what)
+{
+	char text[256];
+
+	snprintf(text, sizeof(text), "cannot %s: %m%s", what,
+	         code == ERROR_LIMIT ? SEE_RUNBOOK("out-of-resources") : "");
+	link_report_failure(link, code, text);
+}
+
+void
+pair_report_no_fork(const struct fd_parcel *parcel)
+{
+	report(parcel->fds[LAUNCH_LINK], ERROR_LIMIT, "fork a kernel");
+}
+
+static noreturn void
+become_keeper(pid_t worker, const int *fds, int program, const char *role)
+{
+	int kept[] = {fds[LAUNCH_STDERR], fds[LAUNCH_STDERR], fds[LAUNCH_STDERR], fds[LAUNCH_LINK],
+	              program};
+	int link = fds[LAUNCH_LINK];
+	char pid[16];
+
+	snprintf(pid, sizeof(pid), "%d", worker);
+	if (chdir("/") == 0 && fd_arrange(kept, COUNT_OF(kept))) {
+		link = KEEPER_LINK_FD;
+		program = COUNT_OF(kept) - 1;
+		if (fcntl(program, F_SETFD, FD_CLOEXEC) == 0)
+			fexecve(program, (char *[]){KEEPER_NAME, (char *)role, pid, NULL},
+			        (char *[]){NULL});
+	}
+	report(link, ERROR_NO_KERNEL, "run the keeper");
+	_exit(1);
+}
+
+void
+pair_split(const struct fd_parcel *parcel, const char *keeper_path, const char *role)
+{
+	pid_t keeper = getpid(), worker = prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 ? fork() : -1;
+
+	if (worker < 0) {
+		pair_report_no_fork(parcel);
+		_exit(1);
+	}
+	if (worker > 0)
+		become_keeper(worker, parcel->fds,
+		              keeper_path ? open(keeper_path, O_PATH) : TEMPLATE_KEEPER_FD, role);
+	/* A group of its own, so that a cell which signals its group does not reach the keeper. */
+	if (setpgid(0, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != keeper)
+		_exit(1);
+}

@@ -1,0 +1,16 @@
+/*
+ * The last step in making a worker, whether from a template or as a copy: it and its keeper part.
+ */
+#pragma once
+
+#include "common/fd.h"
+
+/*
+ * Forks, and returns only in the child, which is the worker. The parent runs the keeper with
+ * `role`: from `keeper_path`, or if that is NULL from TEMPLATE_KEEPER_FD. `parcel` has the
+ * LAUNCH_FDS. The parent allocates nothing, so it may be a child of vfork(2).
+ */
+void pair_split(const struct fd_parcel *parcel, const char *keeper_path, const char *role);
+
+/* Tells the supervisor that a fork has failed, with errno. */
+void pair_report_no_fork(const struct fd_parcel *parcel);

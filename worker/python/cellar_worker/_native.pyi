@@ -1,0 +1,130 @@
+"""The worker's C half (worker/python/native.c): forking, the channel and interrupts.
+
+A worker alternates next_job() and finish(). In between it reports with put() and guard().
+next_job() and ask_input() both read the channel, so the caller keeps them from overlapping.
+If the supervisor has gone, the calls that use the channel end the process.
+"""
+from collections.abc import Callable
+from typing import Final, NoReturn, TypeVar
+
+from _typeshed import ReadableBuffer, StrOrBytesPath
+
+_T = TypeVar("_T")
+
+# Kinds of job. ENVIRONMENT's text is NUL-separated NAME=VALUE entries; it gets no finish().
+ENVIRONMENT: Final[int]
+EXECUTE: Final[int]
+INSPECT: Final[int]
+COMPLETE: Final[int]
+DESCRIBE: Final[int]
+IS_COMPLETE: Final[int]
+FINISH: Final[int]
+COPY: Final[int]
+
+# A job's flags.
+SILENT: Final[int]
+STDIN: Final[int]
+RESEED: Final[int]
+SHARED: Final[int]
+
+# Kinds of errand: see protocol/errand.h.
+DOCUMENTS: Final[int]
+HOST_CALL: Final[int]
+TOOL: Final[int]
+DISPLAY: Final[int]
+CLEAR_OUTPUT: Final[int]
+
+# Fields for put(). RESULT_DATA, RESULT_METADATA and ANSWER (a query's fields) are JSON objects.
+RESULT: Final[int]
+RESULT_METADATA: Final[int]
+RESULT_DATA: Final[int]
+ERROR_NAME: Final[int]
+ERROR_MESSAGE: Final[int]
+TRACEBACK: Final[int]
+ANSWER: Final[int]
+
+# Outcomes for finish(). REFUSED means that nothing ran: ERROR_MESSAGE says why.
+OK: Final[int]
+RAISED: Final[int]
+EXITED: Final[int]
+REFUSED: Final[int]
+
+
+def serve_forks(paths: list[str]) -> None:
+    """Be a template whose interpreter needs `paths`. Returns only in each forked worker.
+
+    There, descriptor 0 is /dev/null, 1 and 2 are the session's pipes, C's stdio is unbuffered,
+    the working directory is the workspace, and Python's at-fork hooks have run.
+    """
+
+
+def ready() -> bool:
+    """Tell the supervisor that this worker takes jobs. True if none comes, as for a spare."""
+
+
+def report_cold_cache() -> None:
+    """Ask the supervisor to run warm.py."""
+
+
+def repeat(step: Callable[[], object], /) -> NoReturn:
+    """Call `step` for ever. Print what it raises, and fail any job that it leaves unfinished.
+
+    No loop in Python is safe from a cell's signal handler, which can raise at any line.
+    """
+
+
+def next_job() -> tuple[int, str, str | None, int, int]:
+    """Wait for a job: its kind, text, working directory, flags and cursor (in code points).
+
+    Signal handlers run while it waits. It reopens descriptors 0 to 2 if they have been closed.
+    """
+
+
+def interruptible(function: Callable[..., _T], /, *args: object) -> _T:
+    """Call `function`. SIGINT reaches Python only in here; one sent too early is kept for it.
+
+    In a process that `function` forked, this returns or raises as usual: see is_worker().
+    """
+
+
+def copy(threads: int, /) -> int | None:
+    """Carry out a COPY job. Gives None in the source, and its flags in a copy."""
+
+
+def send_errand(kind: int, json: bytes, /) -> int:
+    """Ask something of the supervisor. Gives the descriptor to read the answer from, and close."""
+
+
+def is_worker() -> bool:
+    """False in a process that a cell forked, which must never use the channel."""
+
+
+def put(field: int, text: str, /) -> None:
+    """Append to a field of the answer. The supervisor caps it. Lone surrogates become U+FFFD."""
+
+
+def guard(kind: str, message: str, /) -> None:
+    """Warn of something that the cell left behind. finish() adds the `processes` guard."""
+
+
+def finish(outcome: int, exit_code: int, lineno: int, /) -> None:
+    """End the job, adding its usage. A `lineno` of 0 is none."""
+
+
+def ask_input(prompt: str, password: bool, /) -> str | None:
+    """Ask the client for a line. None is end of file. Signal handlers run while it waits."""
+
+
+def write_all(fd: int, data: ReadableBuffer, /) -> int:
+    """Like os.write, but never short, even on a non-blocking descriptor."""
+
+
+def system(command: StrOrBytesPath) -> int:
+    """Like os.system, which however ignores SIGINT and so would swallow an interrupt."""
+
+
+def gather_prints(descriptor: int, file: object, /) -> None:
+    """Have print() bypass this file, and give its descriptor each line as UTF-8 in one write.
+
+    The builtin makes a write for each part. A `file` of None undoes it.
+    """

@@ -1,0 +1,108 @@
+"""The event loop for cells that use `await` at their top level.
+
+It runs only during those cells, which leaves the others free to call asyncio.run(). It lasts from
+one to the next, so their tasks, queues and connections do too.
+"""
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import signal
+import warnings
+from collections.abc import Awaitable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_loop: asyncio.AbstractEventLoop | None = None
+_abandoned: list[object] = []
+
+
+class _Outcome:
+    """Carries a cell's exception past asyncio, which would add its own frames to it."""
+
+    value: object = None
+    error: BaseException | None = None
+    context: contextvars.Context | None = None
+
+    async def await_cell(self, cell: Awaitable[object]) -> None:
+        try:
+            self.value = await cell
+        except BaseException as error:
+            self.error = error
+        self.context = contextvars.copy_context()
+
+
+def run(cell: Awaitable[object]) -> object:
+    loop = _session_loop()
+    outcome = _Outcome()
+    task = loop.create_task(outcome.await_cell(cell), name="cell")
+    try:
+        loop.run_until_complete(task)
+    except BaseException as interruption:
+        # The cell must not resume during a later one. Cancelling it also shows where it was.
+        if task.cancel():
+            loop.run_until_complete(asyncio.wait([task]))
+        if outcome.error:
+            interruption.__traceback__ = outcome.error.__traceback__
+        raise
+    finally:
+        # A task has its own copy of context variables, such as the precision of `decimal`.
+        for variable, value in (outcome.context or {}).items():
+            variable.set(value)
+    if outcome.error:
+        raise outcome.error
+    return outcome.value
+
+
+def restore_loop() -> None:
+    """For a cell that does not await. A loop that a thread runs stays the current one."""
+    if (loop := _current_loop()) is None or loop.is_closed():
+        _session_loop()
+
+
+def mend_loop() -> None:
+    """In a copy, whose descriptors no longer lead where they did: see worker/descriptors.h."""
+    global _loop
+    if isinstance(_loop, asyncio.SelectorEventLoop) and not _loop.is_running():
+        if not _loop.is_closed():
+            _reconnect(_loop)
+    else:
+        # It is kept from closing, and its tasks from complaining of their end.
+        _abandoned.append(_loop)
+        _loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(_loop)
+
+
+def _reconnect(loop: Any) -> None:
+    """Its tasks, timers and queues go on. Its connections see their end, and its servers stop."""
+    selector = loop._selector
+    for key in list(selector.get_map().values()):
+        selector.unregister(key.fileobj)
+        if key.fd in loop._transports:
+            selector.register(key.fileobj, key.events, key.data)
+    loop._close_self_pipe()
+    loop._make_self_pipe()
+    if loop._signal_handlers:
+        signal.set_wakeup_fd(loop._csock.fileno())
+
+
+def _session_loop() -> asyncio.AbstractEventLoop:
+    """The thread's current loop, which is put back if asyncio.run() has left it without one."""
+    global _loop
+    usable = (loop for loop in (_current_loop(), _loop)
+              if loop and not loop.is_closed() and not loop.is_running())
+    _loop = next(usable, None) or asyncio.new_event_loop()
+    asyncio.set_event_loop(_loop)
+    return _loop
+
+
+def _current_loop() -> asyncio.AbstractEventLoop | None:
+    """The loop on which earlier cells may have scheduled work, as with ensure_future()."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        try:
+            return asyncio.get_event_loop()
+        except RuntimeError:
+            return None

@@ -1,0 +1,97 @@
+"""Finds the file objects that may hold text which is not written out yet.
+
+Only the garbage collector can list them, which is slow in a large session. So it is asked only
+about descriptors that are open for writing, and once for each.
+"""
+from __future__ import annotations
+
+import gc
+import io
+import os
+import stat
+from _weakref import ref
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_BUFFERED = io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom
+_GENERATIONS = range(3)
+
+# By descriptor and inode.
+_known: dict[tuple[int, int], list[ref[Any]]] = {}
+
+
+def open_for_writing() -> list[tuple[int, int]]:
+    """The descriptor and the inode of each regular file that is."""
+    found = []
+    for name in os.listdir("/proc/self/fd"):
+        link = f"/proc/self/fd/{name}"
+        try:
+            status = os.fstat(int(name))
+            if (stat.S_ISREG(status.st_mode) and os.lstat(link).st_mode & stat.S_IWUSR
+                    and not os.readlink(link).startswith("/proc/")):
+                found.append((int(name), status.st_ino))
+        except OSError:
+            pass  # It has been closed since, as the listing's own has.
+    return found
+
+
+def flush_all() -> None:
+    for file in _files_among(gc.get_objects()):
+        _flush(file)
+
+
+def flush_additions() -> None:
+    """Writes out what is to go at the end of a file, which a copy would add a second time."""
+    _bring_up_to_date()
+    for files in _known.values():
+        for weak in files:
+            if _is_at_end(file := weak()):
+                _flush(file)
+
+
+def _bring_up_to_date() -> None:
+    global _known
+    keys = open_for_writing()
+    sought = {key[0]: key for key in keys if not _is_current(key)}
+    _known = {key: [] if key[0] in sought else _known[key] for key in keys}
+    # The youngest first, since a file that is new to us is most often new.
+    for generation in _GENERATIONS:
+        if all(_known[key] for key in sought.values()):
+            break
+        for file in _files_among(gc.get_objects(generation)):
+            if key := sought.get(_descriptor(file)):
+                _known[key].append(ref(file))
+
+
+def _is_current(key: tuple[int, int]) -> bool:
+    return key in _known and all(_descriptor(weak()) == key[0] for weak in _known[key])
+
+
+def _files_among(things: list[Any]) -> list[Any]:
+    # Not isinstance(), which would ask a proxy for its __class__.
+    return [thing for thing in things if issubclass(type(thing), _BUFFERED)]
+
+
+def _descriptor(file: Any) -> int:
+    try:
+        return int(file.fileno())
+    except Exception:
+        return -1
+
+
+def _is_at_end(file: Any) -> bool:
+    try:
+        descriptor = file.fileno()
+        return ("a" in str(getattr(file, "mode", ""))
+                or os.lseek(descriptor, 0, os.SEEK_CUR) >= os.fstat(descriptor).st_size)
+    except Exception:
+        return False
+
+
+def _flush(file: Any) -> None:
+    try:
+        file.flush()
+    except Exception:
+        pass  # Its owner meets the same error at the next write.

@@ -1,0 +1,100 @@
+"""input(), getpass() and sys.stdin, which ask the client if it has offered to answer."""
+from __future__ import annotations
+
+import builtins
+import io
+import sys
+from _thread import allocate_lock
+from types import ModuleType
+
+from . import _native, imports, streams
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# Held by whichever thread reads the channel, for a line or for the next job.
+channel_lock = allocate_lock()
+
+_client_answers = False
+_stdin: streams.StandardStream
+
+
+def install() -> None:
+    global _stdin
+    _stdin = streams.StandardStream("stdin", _open_stdin)
+    for function, name, module in (_input, "input", "builtins"), (_getpass, "getpass", "getpass"):
+        function.__name__ = function.__qualname__ = name
+        function.__module__ = module
+    setattr(builtins, "input", _input)
+    imports.when_imported("getpass", _adapt_getpass)
+
+
+def begin_cell(client_answers: bool) -> None:
+    global _client_answers
+    _client_answers = client_answers
+    _stdin.repair()  # exit() closes it
+
+
+def end_cell() -> None:
+    global _client_answers
+    _client_answers = False
+
+
+def _can_ask() -> bool:
+    return _client_answers and _native.is_worker()
+
+
+def _ask(prompt: str, password: bool = False) -> str | None:
+    if not _can_ask():
+        return None
+    streams.flush()
+    with channel_lock:
+        return _native.ask_input(prompt, password) if _can_ask() else None
+
+
+def _require(line: str | None) -> str:
+    if line is None:
+        raise EOFError("EOF when reading a line")
+    return line
+
+
+def _input(prompt: object = "") -> str:
+    """Read a line from standard input, without its newline. Raise EOFError if there is none."""
+    if sys.stdin is _stdin.file and _can_ask():
+        return _require(_ask(str(prompt)))
+    return input(prompt)
+
+
+def _getpass(prompt: str = "Password: ", stream: object = None, **options: object) -> str:
+    """Ask for a password, which the client does not show. Raise EOFError if there is none."""
+    return _require(_ask(str(prompt), password=True))
+
+
+def _adapt_getpass(module: ModuleType) -> None:
+    setattr(module, "getpass", _getpass)
+
+
+class _ClientLines(io.RawIOBase):
+    name = "<stdin>"
+    _unread = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return 0
+
+    def readinto(self, buffer: Any) -> int:
+        if not self._unread and (line := _ask("")) is not None:
+            self._unread = memoryview(f"{line}\n".encode())
+        count = min(len(buffer), len(self._unread))
+        buffer[:count] = self._unread[:count]
+        self._unread = self._unread[count:]
+        return count
+
+
+def _open_stdin() -> io.TextIOWrapper:
+    file = io.TextIOWrapper(io.BufferedReader(_ClientLines()), "utf-8", newline="\n")
+    setattr(file, "mode", "r")
+    return file

@@ -1,0 +1,403 @@
+/* The module cellar_worker._native, whose contract is in cellar_worker/_native.pyi. */
+#include "worker/python/stable_abi.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include "common/utf8.h"
+#include "worker/copies.h"
+#include "worker/errands.h"
+#include "worker/forker.h"
+#include "worker/interrupts.h"
+#include "worker/jobs.h"
+#include "worker/python/output.h"
+
+static PyObject *signal_module;
+static struct job job;
+static bool job_is_open;
+
+/* Copies of descriptors 0 to 2, which a file object that a cell wraps around them may close. */
+static int spares[STDERR_FILENO + 1];
+
+/* Gives SIGINT back to Python if it is ignored or fatal, as a cell may have left it. */
+static bool
+guard_interrupts(void)
+{
+	if (interrupts_guard())
+		return true;
+	PyObject *handler = PyObject_GetAttrString(signal_module, "default_int_handler");
+	PyObject *old =
+	    handler ? PyObject_CallMethod(signal_module, "signal", "iO", SIGINT, handler) : NULL;
+
+	Py_XDECREF(handler);
+	Py_XDECREF(old);
+	return old && interrupts_guard();
+}
+
+static PyObject *
+serve_forks(PyObject *module UNUSED, PyObject *list)
+{
+	struct strlist paths = {0};
+	Py_ssize_t count = PyList_Size(list);
+
+	for (Py_ssize_t i = 0; i < count; i++) {
+		PyObject *path;
+
+		if (!PyUnicode_FSConverter(PyList_GetItem(list, i), &path))
+			break;
+		strlist_add(&paths, PyBytes_AsString(path));
+		Py_DECREF(path);
+	}
+	if (!PyErr_Occurred() && (setvbuf(stdout, NULL, _IONBF, 0) != 0 || fflush(NULL) != 0))
+		PyErr_SetFromErrno(PyExc_OSError);
+	if (PyErr_Occurred()) {
+		strlist_free(&paths);
+		return NULL;
+	}
+
+	/* Once for all the forks: no Python code runs in the template again. */
+	PyOS_BeforeFork();
+	int channel = forker_serve(&paths);
+	PyOS_AfterFork_Child();
+
+	/* Freeing `paths` would copy the pages that it shares with the template. */
+	jobs_init(channel);
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if ((spares[fd] = fcntl(fd, F_DUPFD_CLOEXEC, channel)) < 0)
+			return PyErr_SetFromErrno(PyExc_OSError);
+	return guard_interrupts() ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *
+ready(PyObject *module UNUSED, PyObject *unused UNUSED)
+{
+	jobs_ready();
+	return PyBool_FromLong(jobs_are_slow_to_come());
+}
+
+static PyObject *
+report_cold_cache(PyObject *module UNUSED, PyObject *unused UNUSED)
+{
+	jobs_report_cold_cache();
+	Py_RETURN_NONE;
+}
+
+static PyObject *
+repeat(PyObject *module UNUSED, PyObject *step)
+{
+	static const char name[] = "RuntimeError";
+	static const char message[] =
+	    "the kernel could not finish the request: its stderr says why";
+
+	for (;;) {
+		PyObject *result = PyObject_CallNoArgs(step);
+
+		if (!result)
+			PyErr_WriteUnraisable(NULL);
+		Py_XDECREF(result);
+		if (!jobs_is_worker())
+			_exit(1);
+		if (job_is_open) {
+			jobs_put(RECORD_ERROR_NAME, name, sizeof(name) - 1);
+			jobs_put(RECORD_ERROR_MESSAGE, message, sizeof(message) - 1);
+			jobs_finish(OUTCOME_RAISED, 1, 0);
+			job_is_open = false;
+		}
+	}
+	return NULL;
+}
+
+static void
+reopen_standard_descriptors(void)
+{
+	/* It fails only if a cell has closed the spare too, and then there is no way back. */
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			(void)dup2(spares[fd], fd);
+}
+
+static PyObject *
+next_job(PyObject *module UNUSED, PyObject *unused UNUSED)
+{
+	for (bool got = false; !got;) {
+		if (PyErr_CheckSignals() < 0)
+			return NULL;
+		/* A signal handler may have forked. */
+		if (!jobs_is_worker())
+			_exit(0);
+		PyThreadState *thread = PyEval_SaveThread();
+		got = jobs_next(&job);
+		PyEval_RestoreThread(thread);
+	}
+	job_is_open = job.kind != JOB_ENVIRONMENT && job.kind != JOB_COPY;
+	reopen_standard_descriptors();
+
+	/* The supervisor's own environment need not be UTF-8. */
+	PyObject *text = PyUnicode_DecodeUTF8(
+	    job.text, job.kind == JOB_COPY ? 0 : (Py_ssize_t)job.len, "surrogateescape");
+	return Py_BuildValue("iNz#II", job.kind, text, job.cwd_len > 0 ? job.cwd : NULL,
+	                     (Py_ssize_t)job.cwd_len, job.flags, job.cursor);
+}
+
+static PyObject *
+interruptible(PyObject *module UNUSED, PyObject *args)
+{
+	PyObject *function = PyTuple_GetItem(args, 0), *type, *value, *traceback;
+	PyObject *rest = function ? PyTuple_GetSlice(args, 1, PY_SSIZE_T_MAX) : NULL;
+
+	if (!rest)
+		return NULL;
+	interrupts_open();
+	PyObject *result = PyErr_CheckSignals() < 0 ? NULL : PyObject_Call(function, rest, NULL);
+	interrupts_close();
+
+	/* A signal that Python has noted but not acted on belongs to this call, not the next. */
+	PyErr_Fetch(&type, &value, &traceback);
+	Py_DECREF(rest);
+	if (!guard_interrupts() || PyErr_CheckSignals() < 0)
+		Py_CLEAR(result);
+	if (type)
+		PyErr_Restore(type, value, traceback);
+	return result;
+}
+
+static PyObject *
+copy(PyObject *module UNUSED, PyObject *count)
+{
+	long threads = PyLong_AsLong(count);
+
+	if (threads < 0)
+		return NULL;
+	PyOS_BeforeFork();
+	struct copy made = copies_make(&job, threads);
+	if (!made.is_copy) {
+		PyOS_AfterFork_Parent();
+		Py_RETURN_NONE;
+	}
+	PyOS_AfterFork_Child();
+	return PyLong_FromUnsignedLong(made.flags);
+}
+
+static PyObject *
+is_worker(PyObject *module UNUSED, PyObject *unused UNUSED)
+{
+	return PyBool_FromLong(jobs_is_worker());
+}
+
+/* A string's UTF-8, valid while it and `scratch` are. A lone surrogate becomes U+FFFD. */
+static const char *
+encode(PyObject *string, size_t *len, struct buf *scratch)
+{
+	Py_ssize_t size;
+	const char *text = PyUnicode_AsUTF8AndSize(string, &size);
+
+	if (text) {
+		*len = size;
+		return text;
+	}
+	PyErr_Clear();
+	PyObject *bytes = PyUnicode_AsEncodedString(string, "utf-8", "surrogatepass");
+	if (!bytes)
+		return NULL;
+	*len = PyBytes_Size(bytes);
+	buf_add(scratch, PyBytes_AsString(bytes), *len);
+	Py_DECREF(bytes);
+	for (size_t at = 0; (at += utf8_valid_prefix(scratch->data + at, *len - at)) < *len;)
+		memcpy(scratch->data + at, UTF8_REPLACEMENT, sizeof(UTF8_REPLACEMENT) - 1);
+	return buf_string(scratch);
+}
+
+static PyObject *
+put(PyObject *module UNUSED, PyObject *args)
+{
+	struct buf scratch = {0};
+	PyObject *string;
+	const char *text;
+	size_t len;
+	int field;
+
+	if (!PyArg_ParseTuple(args, "iU", &field, &string) ||
+	    !(text = encode(string, &len, &scratch)))
+		return NULL;
+	jobs_put(field, text, len);
+	buf_free(&scratch);
+	Py_RETURN_NONE;
+}
+
+static PyObject *
+guard(PyObject *module UNUSED, PyObject *args)
+{
+	struct buf scratch = {0};
+	const char *kind, *message;
+	PyObject *string;
+	size_t len;
+
+	if (!PyArg_ParseTuple(args, "sU", &kind, &string) ||
+	    !(message = encode(string, &len, &scratch)))
+		return NULL;
+	jobs_guard(kind, message);
+	buf_free(&scratch);
+	Py_RETURN_NONE;
+}
+
+static PyObject *
+finish(PyObject *module UNUSED, PyObject *args)
+{
+	int outcome, exit_code;
+	unsigned lineno;
+
+	if (!PyArg_ParseTuple(args, "iiI", &outcome, &exit_code, &lineno))
+		return NULL;
+	jobs_finish(outcome, exit_code, lineno);
+	job_is_open = false;
+	Py_RETURN_NONE;
+}
+
+static PyObject *
+ask_input(PyObject *module UNUSED, PyObject *args)
+{
+	struct buf scratch = {0};
+	PyObject *prompt;
+	const char *text;
+	int password;
+	size_t len;
+
+	if (!PyArg_ParseTuple(args, "Up", &prompt, &password) ||
+	    !(text = encode(prompt, &len, &scratch)))
+		return NULL;
+	jobs_ask_input(text, len, password);
+	buf_free(&scratch);
+	for (bool got = false; !got;) {
+		if (PyErr_CheckSignals() < 0)
+			return NULL;
+		PyThreadState *thread = PyEval_SaveThread();
+		got = jobs_await_input(&text, &len);
+		PyEval_RestoreThread(thread);
+	}
+	return text ? PyUnicode_DecodeUTF8(text, (Py_ssize_t)len, "replace") : Py_NewRef(Py_None);
+}
+
+static PyObject *
+send_errand(PyObject *module UNUSED, PyObject *args)
+{
+	const char *json;
+	Py_ssize_t len;
+	int kind;
+
+	if (!PyArg_ParseTuple(args, "iy#", &kind, &json, &len))
+		return NULL;
+	PyThreadState *thread = PyEval_SaveThread();
+	int socket = errand_send(kind, json, len);
+
+	PyEval_RestoreThread(thread);
+	return socket < 0 ? PyErr_SetFromErrno(PyExc_OSError) : PyLong_FromLong(socket);
+}
+
+static PyObject *
+run_system(PyObject *module UNUSED, PyObject *args, PyObject *keywords)
+{
+	static char *names[] = {"command", NULL};
+	PyObject *bytes;
+	int status = -1;
+	pid_t child;
+
+	if (!PyArg_ParseTupleAndKeywords(args, keywords, "O&:system", names, PyUnicode_FSConverter,
+	                                 &bytes))
+		return NULL;
+	char *argv[] = {"sh", "-c", PyBytes_AsString(bytes), NULL};
+	PyThreadState *thread = PyEval_SaveThread();
+
+	/* Like system(3), it waits the child out: the keeper has signalled that as well. */
+	if (posix_spawn(&child, "/bin/sh", NULL, NULL, argv, environ) != 0 ||
+	    TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+		status = -1;
+	PyEval_RestoreThread(thread);
+	Py_DECREF(bytes);
+	return PyErr_CheckSignals() < 0 ? NULL : PyLong_FromLong(status);
+}
+
+static PyMethodDef functions[] = {
+    {"serve_forks", serve_forks, METH_O, NULL},
+    {"ready", ready, METH_NOARGS, NULL},
+    {"report_cold_cache", report_cold_cache, METH_NOARGS, NULL},
+    {"repeat", repeat, METH_O, NULL},
+    {"next_job", next_job, METH_NOARGS, NULL},
+    {"interruptible", interruptible, METH_VARARGS, NULL},
+    {"copy", copy, METH_O, NULL},
+    {"send_errand", send_errand, METH_VARARGS, NULL},
+    {"is_worker", is_worker, METH_NOARGS, NULL},
+    {"put", put, METH_VARARGS, NULL},
+    {"guard", guard, METH_VARARGS, NULL},
+    {"finish", finish, METH_VARARGS, NULL},
+    {"ask_input", ask_input, METH_VARARGS, NULL},
+    {"write_all", (PyCFunction)(void (*)(void))output_write_all, METH_FASTCALL, NULL},
+    {"gather_prints", output_gather_prints, METH_VARARGS, NULL},
+    {"system", (PyCFunction)(void (*)(void))run_system, METH_VARARGS | METH_KEYWORDS,
+     "Execute the command in a subshell."},
+    {0},
+};
+
+static const struct {
+	const char *name;
+	int value;
+} constants[] = {
+    {"ENVIRONMENT", JOB_ENVIRONMENT},
+    {"EXECUTE", JOB_EXECUTE},
+    {"INSPECT", JOB_INSPECT},
+    {"COMPLETE", JOB_COMPLETE},
+    {"DESCRIBE", JOB_DESCRIBE},
+    {"IS_COMPLETE", JOB_IS_COMPLETE},
+    {"FINISH", JOB_FINISH},
+    {"COPY", JOB_COPY},
+    {"RESEED", JOB_RESEED},
+    {"SHARED", JOB_SHARED},
+    {"DOCUMENTS", ERRAND_DOCUMENTS},
+    {"HOST_CALL", ERRAND_HOST_CALL},
+    {"TOOL", ERRAND_TOOL},
+    {"DISPLAY", ERRAND_DISPLAY},
+    {"CLEAR_OUTPUT", ERRAND_CLEAR_OUTPUT},
+    {"SILENT", JOB_SILENT},
+    {"STDIN", JOB_STDIN},
+    {"RESULT", RECORD_RESULT},
+    {"RESULT_DATA", RECORD_RESULT_DATA},
+    {"RESULT_METADATA", RECORD_RESULT_METADATA},
+    {"ERROR_NAME", RECORD_ERROR_NAME},
+    {"ERROR_MESSAGE", RECORD_ERROR_MESSAGE},
+    {"TRACEBACK", RECORD_TRACEBACK},
+    {"ANSWER", RECORD_ANSWER},
+    {"OK", OUTCOME_OK},
+    {"RAISED", OUTCOME_RAISED},
+    {"EXITED", OUTCOME_EXITED},
+    {"REFUSED", OUTCOME_REFUSED},
+};
+
+static struct PyModuleDef definition = {
+    PyModuleDef_HEAD_INIT,
+    .m_name = "cellar_worker._native",
+    .m_size = -1,
+    .m_methods = functions,
+};
+
+PyMODINIT_FUNC PyInit__native(void);
+
+PyMODINIT_FUNC
+PyInit__native(void)
+{
+	struct buf why = {0};
+
+	if (!forker_prepare(&why)) {
+		PyErr_Format(PyExc_ImportError, "%s", buf_string(&why));
+		buf_free(&why);
+		return NULL;
+	}
+	if (!(signal_module = PyImport_ImportModule("_signal")))
+		return NULL;
+
+	PyObject *module = PyModule_Create(&definition);
+	for (size_t i = 0; module && i < COUNT_OF(constants); i++)
+		if (PyModule_AddIntConstant(module, constants[i].name, constants[i].value) < 0)
+			Py_CLEAR(module);
+	return module;
+}

@@ -1,0 +1,94 @@
+#include "worker/sandbox/inherited.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/alloc.h"
+#include "common/fd.h"
+#include "common/log.h"
+#include "protocol/launch.h"
+
+struct held {
+	int fd, flags;
+	struct stat status;
+	char *path; /* NULL if it has none that we can reach */
+};
+
+static struct held *held;
+static size_t count;
+
+static void
+note(int fd)
+{
+	struct held one = {fd, .flags = fcntl(fd, F_GETFL)};
+	char link[32];
+
+	if (one.flags < 0 || fstat(fd, &one.status) < 0)
+		fatal("cannot examine descriptor %d: %m", fd);
+	if (!S_ISDIR(one.status.st_mode) &&
+	    (!S_ISREG(one.status.st_mode) || one.status.st_nlink == 0 ||
+	     (one.flags & O_ACCMODE) != O_RDONLY))
+		return;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	one.path = realpath(link, NULL);
+	held = xreallocarray(held, count + 1, sizeof(*held));
+	held[count++] = one;
+}
+
+void
+inherited_survey(void)
+{
+	DIR *folder = opendir("/proc/self/fd");
+
+	for (const struct dirent *entry; folder && (errno = 0, entry = readdir(folder));) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+
+		if (fd >= TEMPLATE_FDS && fd != dirfd(folder))
+			note(fd);
+	}
+	if (!folder || errno != 0)
+		fatal("cannot list the open descriptors: %m");
+	closedir(folder);
+}
+
+static bool
+is_on(int fd, const struct stat *file)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && status.st_dev == file->st_dev &&
+	       status.st_ino == file->st_ino;
+}
+
+static bool
+reopen(const struct held *one)
+{
+	/* Without waiting, since a cell may have put a FIFO in its place. */
+	int fd = one->path ? open(one->path, one->flags | O_NONBLOCK | O_NOCTTY) : -1;
+	off_t offset = lseek(one->fd, 0, SEEK_CUR);
+	int inheritance = fcntl(one->fd, F_GETFD);
+
+	if (!is_on(fd, &one->status) || (offset > 0 && lseek(fd, offset, SEEK_SET) < 0)) {
+		fd_close(&fd);
+		fd = open("/dev/null", O_PATH);
+	}
+	bool ok = fd >= 0 && inheritance >= 0 &&
+	          dup3(fd, one->fd, inheritance & FD_CLOEXEC ? O_CLOEXEC : 0) >= 0;
+
+	fd_close(&fd);
+	return ok;
+}
+
+bool
+inherited_reopen(struct buf *why)
+{
+	/* A thread of the template may have closed one since. */
+	for (size_t i = 0; i < count; i++)
+		if (is_on(held[i].fd, &held[i].status) && !reopen(&held[i]))
+			return fail(why, "cannot open descriptor %d again: %m", held[i].fd);
+	return true;
+}

@@ -1,0 +1,21 @@
+/*
+ * Setting up a session, in the order that it happens. Any step that fails stops it.
+ * docs/security.md says what each kind of isolation promises.
+ */
+#pragma once
+
+#include "protocol/errors.h"
+#include "protocol/launch.h"
+#include "worker/sandbox/tree.h"
+
+/*
+ * Makes the session's folders, confines the process as the launch says, and enters the workspace.
+ * The caller must have no other thread. Under namespaces it exits in here, and the function
+ * returns in its child, which is PID 1. `needed` are the paths that the interpreter must see.
+ */
+enum error_code sandbox_enter(const struct launch *launch, struct policy *policy,
+                              const struct strlist *needed, struct tree_ends *tree,
+                              struct buf *why);
+
+/* In a worker that has just parted from its first keeper: keeps its signals from that keeper. */
+bool sandbox_shield_keeper(enum isolation isolation, struct buf *why);

@@ -1,0 +1,74 @@
+#include "worker/shell/completeness.h"
+
+#include <string.h>
+
+#include "common/macros.h"
+#include "worker/shell/bash.h"
+#include "worker/shell/children.h"
+
+/* The exit status of the child that parses. Any other, such as a crash, is invalid too. */
+enum verdict {
+	VERDICT_COMPLETE,
+	VERDICT_INVALID,
+	VERDICT_INCOMPLETE = 100,
+};
+
+static struct {
+	const char *text;
+	size_t len, at;
+} input;
+
+/* The text, and then the newline of the Enter key. To want more is to be inside a command. */
+static int
+next_byte(void)
+{
+	if (input.at > input.len)
+		_exit(VERDICT_INCOMPLETE);
+	return input.at++ < input.len ? (unsigned char)input.text[input.at - 1] : '\n';
+}
+
+static int
+put_back(int byte)
+{
+	input.at--;
+	return byte;
+}
+
+static enum verdict
+parse(void)
+{
+	reset_signal_handlers();
+	close(STDERR_FILENO);
+	/* The text may turn it on before it uses it. */
+	extended_glob = 1;
+	init_yy_io(next_byte, put_back, INPUT_FROM_STREAM, "", (union input_location){0});
+	reset_parser();
+	EOF_Reached = 0;
+	if (sigsetjmp(top_level, 0) != NOT_JUMPED)
+		return VERDICT_INVALID;
+	while (input.at <= input.len)
+		if (parse_command() != 0)
+			return VERDICT_INVALID;
+	return VERDICT_COMPLETE;
+}
+
+/* In a child, because the parser has no way to stop in the middle. */
+const char *
+completeness_judge(const char *text, size_t len)
+{
+	if (memchr(text, '\0', len))
+		return "invalid";
+	input.text = text;
+	input.len = len;
+	input.at = 0;
+
+	pid_t child = children_fork_aside();
+	if (child == 0)
+		_exit(parse());
+	/* With no process to spare, it is left to running the text to say what is wrong. */
+	int verdict = child < 0 ? VERDICT_COMPLETE : children_wait_aside(child);
+
+	if (verdict == VERDICT_INCOMPLETE)
+		return "incomplete";
+	return verdict == VERDICT_COMPLETE ? "complete" : "invalid";
+}

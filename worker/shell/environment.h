@@ -1,0 +1,23 @@
+/* What sets a worker apart from the bash that it was forked from: its ids, folder and variables. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* In the template: notes the variables that no user has set. */
+void environment_note_given(void);
+bool environment_is_given(const char *name, const char *value);
+
+void environment_enter_session(void);
+void environment_enter_copy(bool reseed);
+
+/* Takes the text of a JOB_ENVIRONMENT. */
+void environment_apply(const char *entries, size_t len);
+
+struct whereabouts {
+	char *folder, *oldpwd;
+};
+
+/* Changes folder until environment_return(). False with errno. */
+bool environment_visit(const char *folder, struct whereabouts *before);
+void environment_return(struct whereabouts *before);
