@@ -32,9 +32,10 @@ enum record_tag {
 	JOB_FINISH, /* do what is due at an exit, and exit */
 	JOB_COPY,   /* a struct copy_order, with the LAUNCH_FDS and perhaps a mount. No DONE. */
 	RECORD_INPUT_LINE, /* a struct input_header, then the line */
+	JOB_RELEASE,       /* to a parked copy: stop holding the descriptors of its source */
 
 	/* From the worker. */
-	RECORD_READY = 64,
+	RECORD_READY = 64, /* from a parked copy, with a struct copy_report */
 	RECORD_RESULT,
 	RECORD_RESULT_DATA,     /* a JSON object */
 	RECORD_RESULT_METADATA, /* the same, whole in one record */
@@ -60,12 +61,23 @@ enum job_flag {
 	JOB_PARK = 4,    /* the copy is only to be copied in its turn */
 	JOB_RESEED = 8,  /* the copy is to draw other random numbers */
 	JOB_SHARED = 16, /* with FINISH: its temporary files may be another's too, so just flush */
+
+	/* With PARK: keep the source's locks, listeners and pipes open if the source dies. */
+	JOB_HOLD = 32,
+	/* The session's last kernel is dead, and the copy takes what JOB_HOLD has kept of it. */
+	JOB_TAKE_OVER = 64,
+	/* The copy runs beside its source's session, as a fork or a background run does. */
+	JOB_BESIDE = 128,
 };
 
 struct copy_order {
 	uint64_t key; /* with a mount: see supervisor/kernel/filter.h */
 	char keeper[PATH_MAX];
 	char old_workspace[PATH_MAX], new_workspace[PATH_MAX]; /* empty unless it gets its own */
+};
+
+struct copy_report {
+	uint32_t is_holding; /* it has heeded JOB_HOLD, and does so until JOB_RELEASE or its end */
 };
 
 struct job_header {

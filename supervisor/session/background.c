@@ -100,7 +100,8 @@ background_start(struct session *session, struct request *request)
 		                                       .request = request,
 		                                       .made = on_made,
 		                                       .failed = on_failed},
-		                     session->worker, &(struct copy_wishes){.mount = -1});
+		                     session->worker,
+		                     &(struct copy_wishes){.flags = JOB_BESIDE, .mount = -1});
 
 	char *message =
 	    xasprintf("a session may have %d background runs at once", MAX_BACKGROUND_RUNS);

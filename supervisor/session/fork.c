@@ -113,6 +113,7 @@ copy_kernel(struct forking *forking, int mount)
 		return NULL;
 	}
 	bool moves = forking->moves;
+	uint32_t reseed = request_flag(forking->request, "reseed") ? JOB_RESEED : 0;
 	char *from = moves ? launch_path(&parent->options.launch, FOLDER_WORKSPACE) : NULL;
 	char *to = moves ? launch_path(&forking->options.launch, FOLDER_WORKSPACE) : NULL;
 	struct task *task = copying_start(
@@ -121,9 +122,7 @@ copy_kernel(struct forking *forking, int mount)
 	                      .context = forking,
 	                      .made = on_made,
 	                      .failed = on_failed},
-	    source,
-	    &(struct copy_wishes){request_flag(forking->request, "reseed") ? JOB_RESEED : 0, true,
-	                          from, to, mount});
+	    source, &(struct copy_wishes){JOB_BESIDE | reseed, true, from, to, mount});
 
 	free(from);
 	free(to);
