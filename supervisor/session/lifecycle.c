@@ -10,6 +10,7 @@
 #include "supervisor/session/queue.h"
 #include "supervisor/session/snapshots.h"
 #include "supervisor/session/turns.h"
+#include "supervisor/session/undo.h"
 #include "supervisor/session/visits.h"
 #include "supervisor/stored/checkpoints.h"
 
@@ -172,7 +173,8 @@ end_kernel(struct session *session, const struct event *event)
 		(event->kind == KEEP ? proceed : restart_fresh)(session, event);
 		return;
 	}
-	worker_finish(session->worker, settings.grace, TAILQ_EMPTY(&session->snapshots));
+	worker_finish(session->worker, settings.grace,
+	              TAILQ_EMPTY(&session->snapshots) && TAILQ_EMPTY(&session->undo_steps));
 	lifecycle_enter(session, SESSION_DYING);
 }
 
@@ -181,7 +183,7 @@ follow_task(struct session *session, const struct event *event)
 {
 	/* A restart has waited for it. A session's first kernel is fresh enough. */
 	if (session->established && !TAILQ_EMPTY(&session->waiters)) {
-		snapshots_forget(session, false);
+		undo_forget(session);
 		end_kernel(session, event);
 		return;
 	}
@@ -233,7 +235,7 @@ mourn_run(struct session *session, const struct event *event)
 	counts.crashes += run->state == RUN_RUNNING;
 	log_warning("session %s: %s", session->name, event->end->cause);
 	run_note_death(run, event->end);
-	if ((session->task = snapshots_recover(session, run))) {
+	if ((session->task = undo_recover(session, run))) {
 		lifecycle_enter(session, SESSION_WAITING);
 		return;
 	}
@@ -367,7 +369,9 @@ lifecycle_abort_work(struct session *session, enum queue_scope scope, enum error
 	if (session->run)
 		run_abort(session->run, verdict, message);
 	background_abort_all(session, verdict, message);
-	snapshots_forget(session, scope == QUEUE_ALL);
+	undo_forget(session);
+	if (scope == QUEUE_ALL)
+		snapshots_forget(session);
 }
 
 void

@@ -55,6 +55,7 @@ allocate(char *name, const struct session_options *options)
 	TAILQ_INIT(&session->latecomers);
 	TAILQ_INIT(&session->runs.list);
 	TAILQ_INIT(&session->snapshots);
+	TAILQ_INIT(&session->undo_steps);
 	TAILQ_INIT(&session->queue);
 	TAILQ_INIT(&session->waiters);
 	for (enum stream stream = 0; stream < STREAMS; stream++)

@@ -75,6 +75,7 @@ struct session {
 	struct run_list runs;
 	unsigned background_runs;
 	TAILQ_HEAD(, snapshot) snapshots;
+	TAILQ_HEAD(, undo_step) undo_steps; /* newest first */
 	struct request_queue queue;
 	struct request_queue waiters; /* restarts, or when it is closing, closes */
 	struct deadline expiry;

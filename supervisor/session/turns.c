@@ -8,6 +8,7 @@
 #include "supervisor/session/background.h"
 #include "supervisor/session/fork.h"
 #include "supervisor/session/snapshots.h"
+#include "supervisor/session/undo.h"
 #include "supervisor/stored/checkpoints.h"
 
 static struct task *
@@ -44,9 +45,12 @@ start_fork(struct session *session, struct request *request)
 
 /* What is not listed is a job for the kernel. */
 static task_starter *const starters[REQUEST_TYPES] = {
-    [REQUEST_SNAPSHOT] = start_snapshot,     [REQUEST_RESTORE] = start_restore,
-    [REQUEST_UNDO] = snapshots_undo,         [REQUEST_FORK] = start_fork,
-    [REQUEST_CHECKPOINT] = checkpoints_take, [REQUEST_TOOL] = dispatcher_start,
+    [REQUEST_SNAPSHOT] = start_snapshot,
+    [REQUEST_RESTORE] = start_restore,
+    [REQUEST_UNDO] = undo_start,
+    [REQUEST_FORK] = start_fork,
+    [REQUEST_CHECKPOINT] = checkpoints_take,
+    [REQUEST_TOOL] = dispatcher_start,
     [REQUEST_CLOSE] = checkpoints_take,
 };
 
@@ -92,7 +96,7 @@ take_undo_cell(struct session *session, struct request *request)
 
 	if (!request->was_undone) {
 		request->was_undone = true;
-		session->task = snapshots_undo_for_cell(session, request);
+		session->task = undo_start_for_cell(session, request);
 		return;
 	}
 	TAILQ_REMOVE(&session->queue, request, entry);
@@ -112,7 +116,7 @@ turn_take(struct session *session, struct request *request)
 	}
 	if (!start && wants_protection(session, request)) {
 		request->was_protected = true;
-		session->task = snapshots_protect(session, request);
+		session->task = undo_protect(session, request);
 		return;
 	}
 	TAILQ_REMOVE(&session->queue, request, entry);

@@ -13,6 +13,7 @@
 #include "supervisor/session/lost_folders.h"
 #include "supervisor/session/opening.h"
 #include "supervisor/session/snapshots.h"
+#include "supervisor/session/undo.h"
 #include "supervisor/stored/catalog.h"
 #include "supervisor/stored/history.h"
 #include "supervisor/stored/storing.h"
@@ -101,7 +102,7 @@ on_files_restored(struct storing *storing, const struct json *reply)
 		return NULL;
 	if (request_string(request, "snapshot"))
 		return snapshots_restore(session, request);
-	snapshots_forget(session, false);
+	undo_forget(session);
 	json_put_integer(response_begin(request), "generation", session->generation);
 	response_end(request);
 	return NULL;
