@@ -12,3 +12,8 @@ def find(name):
     if not path.exists():
         pytest.skip(f"{path} is missing: run scripts/conda")
     return path
+
+
+def science():
+    """It has DuckDB, joblib, NumPy, polars, psutil, pyarrow, scikit-learn, tqdm and XGBoost."""
+    return find("science")
