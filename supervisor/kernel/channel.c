@@ -78,7 +78,7 @@ worker_send_job(struct worker *worker, enum record_tag kind, struct job_header h
 		worker->last_job = 1;
 	header.number = worker->last_job;
 	header.cwd_len = cwd ? strlen(cwd) : 0;
-	worker->job = kind == JOB_ENVIRONMENT || kind == JOB_COPY ? 0 : kind;
+	worker->job = kind == JOB_ENVIRONMENT || kind == JOB_COPY || kind == JOB_RELEASE ? 0 : kind;
 	worker->has_run_cell |= kind == JOB_EXECUTE;
 	worker->checked = false;
 
@@ -103,6 +103,14 @@ channel_order_copy(struct worker *source, uint32_t flags, const struct copy_orde
 	parcel->count = 0;
 	worker_send_job(source, JOB_COPY, (struct job_header){.flags = flags}, NULL,
 	                (const char *)order, sizeof(*order));
+}
+
+void
+channel_order_release(struct worker *worker)
+{
+	worker->is_holding = false;
+	worker->is_releasing = true;
+	worker_send_job(worker, JOB_RELEASE, (struct job_header){0}, NULL, NULL, 0);
 }
 
 void
@@ -132,7 +140,8 @@ hold_if_suspect(struct worker *worker, struct record done)
 	struct link_message message = {.type = LINK_CHECK};
 	struct job_report report;
 
-	if (worker->checked || !worker->limits || !record_take(&done, &report, sizeof(report)))
+	if (worker->checked || !worker->job || !worker->limits ||
+	    !record_take(&done, &report, sizeof(report)))
 		return;
 	worker->checked = true;
 
@@ -151,6 +160,11 @@ take_done(struct worker *worker, struct record *record)
 {
 	struct job_report report;
 
+	if (worker->is_releasing && !worker->job) {
+		worker->is_releasing = false;
+		deadline_stop(&worker->deadline);
+		return true;
+	}
 	if (!worker->job || !record_take(record, &report, sizeof(report)) ||
 	    report.number != worker->last_job || report.outcome >= OUTCOMES ||
 	    !isfinite(report.cpu_s) || !isfinite(report.total_cpu_s) ||
@@ -172,6 +186,10 @@ static bool
 take_record(struct worker *worker, struct record *record)
 {
 	if (record->tag == RECORD_READY && !worker->said_ready) {
+		struct copy_report report;
+
+		worker->is_holding =
+		    record_take(record, &report, sizeof(report)) && report.is_holding;
 		worker->said_ready = true;
 		worker_announce_if_ready(worker);
 		return true;

@@ -19,6 +19,7 @@
 
 #define START_SECONDS (TEMPLATE_WARM_SECONDS + 30)
 #define KILL_SECONDS 5
+#define RELEASE_SECONDS 10
 #define KILLED_EXIT_CODE (128 + SIGKILL)
 
 static size_t count;
@@ -51,6 +52,8 @@ worker_hand_over(struct worker *worker, const struct worker_events *events, void
 void
 worker_set_limits(struct worker *worker, struct worker_limits *limits)
 {
+	if (worker->limits)
+		return;
 	worker->limits = limits;
 	LIST_INSERT_HEAD(&limits->workers, worker, limits_entry);
 }
@@ -130,6 +133,46 @@ worker_finish(struct worker *worker, double seconds, bool run_handlers)
 	                (struct job_header){
 	                    .flags = run_handlers && !worker->family->has_forked ? 0 : JOB_SHARED},
 	                NULL, NULL, 0);
+}
+
+bool
+worker_is_holding(const struct worker *worker)
+{
+	return worker->is_holding;
+}
+
+void
+workers_release(struct worker_limits *limits)
+{
+	struct worker *worker;
+
+	LIST_FOREACH (worker, &limits->workers, limits_entry)
+		if (worker->is_holding && !worker->killed) {
+			deadline_set(&worker->deadline, RELEASE_SECONDS);
+			channel_order_release(worker);
+		}
+}
+
+bool
+workers_have_let_go(const struct worker_limits *limits)
+{
+	const struct worker *worker;
+
+	LIST_FOREACH (worker, &limits->workers, limits_entry)
+		if (worker->killed || worker->is_releasing)
+			return false;
+	return true;
+}
+
+bool
+workers_include(const struct worker_limits *limits, const struct worker *worker)
+{
+	const struct worker *member;
+
+	LIST_FOREACH (member, &limits->workers, limits_entry)
+		if (member == worker)
+			return !member->killed;
+	return false;
 }
 
 void
@@ -326,6 +369,10 @@ on_deadline(struct deadline *deadline)
 {
 	struct worker *worker = CONTAINER_OF(deadline, struct worker, deadline);
 
+	if (!worker->killed && worker->is_releasing) {
+		worker_condemn(worker, "did not release its files");
+		return;
+	}
 	if (!worker->killed && !worker->failure) {
 		/* Its template may have hung. */
 		if (!worker->finishing && worker->link.fd == worker->family->link)

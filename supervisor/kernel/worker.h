@@ -62,7 +62,7 @@ struct worker *worker_start(const struct recipe *recipe, const struct launch *la
                             const struct worker_events *events, void *owner);
 
 struct copy_wishes {
-	uint32_t flags; /* JOB_PARK, JOB_RESEED */
+	uint32_t flags; /* of a JOB_COPY */
 	bool is_fork;   /* it is for another session */
 
 	/* For a workspace of its own: the two as cells see them, and under namespaces its mount. */
@@ -77,7 +77,7 @@ struct worker *worker_copy(struct worker *source, const struct copy_wishes *wish
 /* Gives it another owner, who gets no `ready` event if it is ready already. */
 void worker_hand_over(struct worker *worker, const struct worker_events *events, void *owner);
 
-/* Once, before its first job. `limits` must last until it has ended. */
+/* Before its first job; only the first call counts. `limits` must last until it has ended. */
 void worker_set_limits(struct worker *worker, struct worker_limits *limits);
 
 /* After its limits are set: weighs it against `kernel`, or NULL, when they pass their memory. */
@@ -114,5 +114,17 @@ void worker_kill(struct worker *worker);
 
 /* The same, but if it is idle it first has `seconds` to write out files and run exit handlers. */
 void worker_finish(struct worker *worker, double seconds, bool run_handlers);
+
+/* Whether it is a parked copy that keeps its source's descriptors open: see JOB_HOLD. */
+bool worker_is_holding(const struct worker *worker);
+
+/* Has those that are holding stop. A copy that does not answer in time is killed. */
+void workers_release(struct worker_limits *limits);
+
+/* Whether those that were told to release have done so, and those that were killed have ended. */
+bool workers_have_let_go(const struct worker_limits *limits);
+
+/* Whether `worker`, which may have been freed, is among them and has not been killed. */
+bool workers_include(const struct worker_limits *limits, const struct worker *worker);
 
 size_t workers_count(void);

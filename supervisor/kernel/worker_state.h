@@ -28,6 +28,7 @@ struct worker {
 	int32_t keeper; /* its pid in the family's namespace; 0 until it has started */
 	unsigned depth;
 	bool said_ready;
+	bool is_holding, is_releasing;
 	bool finishing, killed; /* after either, the channel is no longer read */
 	enum error_code failure;
 	char *fault; /* why we gave up on it */
@@ -72,6 +73,9 @@ void channel_release(struct worker *worker);
 /* Sends a JOB_COPY, taking over the parcel. */
 void channel_order_copy(struct worker *source, uint32_t flags, const struct copy_order *order,
                         struct fd_parcel *parcel);
+
+/* Sends a JOB_RELEASE. Other jobs need not wait for its end. */
+void channel_order_release(struct worker *worker);
 
 /* Takes what the worker sent before it died. */
 void channel_read_last(struct worker *worker);

@@ -2,6 +2,7 @@
 
 #include "common/alloc.h"
 #include "supervisor/session/lifecycle.h"
+#include "supervisor/session/takeover.h"
 
 static void
 on_discarded(void *owner, const struct worker_end *end UNUSED)
@@ -16,7 +17,10 @@ copying_discard(struct session *session, struct worker *worker)
 
 	lifecycle_retain(session);
 	worker_hand_over(worker, &events, session);
-	worker_kill(worker);
+	/* So that workers_have_let_go() waits for it. */
+	worker_set_limits(worker, &session->options.limits);
+	if (!takeover_defer_kill(session, worker))
+		worker_kill(worker);
 }
 
 void

@@ -5,7 +5,6 @@
 #include "supervisor/counts.h"
 #include "supervisor/session/background.h"
 #include "supervisor/session/closing.h"
-#include "supervisor/session/copying.h"
 #include "supervisor/session/kernel.h"
 #include "supervisor/session/queue.h"
 #include "supervisor/session/snapshots.h"
@@ -23,6 +22,10 @@ lifecycle_enter(struct session *session, enum session_state state)
 	    (state == SESSION_IDLE || state == SESSION_DOWN) && TAILQ_EMPTY(&session->queue);
 
 	session->state = state;
+	ev_check_stop(EV_DEFAULT, &session->release_check);
+	/* The last kernel has gone with no takeover, so nothing will inherit its descriptors. */
+	if (state == SESSION_STARTING || state == SESSION_DOWN)
+		workers_release(&session->options.limits);
 	deadline_set(&session->expiry, may_expire ? session->options.idle_timeout : 0);
 }
 
@@ -100,8 +103,20 @@ proceed(struct session *session, const struct event *event UNUSED)
 }
 
 static void
+on_release_check(struct ev_loop *loop UNUSED, ev_check *watcher, int events UNUSED)
+{
+	lifecycle_dispatch(CONTAINER_OF(watcher, struct session, release_check),
+	                   &(struct event){.kind = READY});
+}
+
+static void
 welcome(struct session *session, const struct event *event)
 {
+	/* Its first cell may want a lock or a port that the last kernel's copies still have. */
+	if (!workers_have_let_go(&session->options.limits)) {
+		ev_check_start(EV_DEFAULT, &session->release_check);
+		return;
+	}
 	kernel_prepare(session);
 	session->established = true;
 	session->retried = session->is_unborn = false;
@@ -217,6 +232,8 @@ fail_start(struct session *session, const struct event *event)
 static void
 note_death(struct session *session, const struct event *event)
 {
+	if (session->takeover)
+		return;
 	counts.crashes++;
 	log_warning("session %s: %s", session->name, event->end->cause);
 	session->generation++;
@@ -318,11 +335,13 @@ void
 lifecycle_begin(struct session *session, struct connection *owner, struct worker *copy)
 {
 	deadline_init(&session->expiry, on_expiry);
+	ev_check_init(&session->release_check, on_release_check);
+	ev_set_priority(&session->release_check, EV_MINPRI);
 	lifecycle_retain(session);
 	if (owner)
 		connection_watch(owner, CONNECTION_GONE, &session->owner_gone, on_owner_gone);
 	if (copy) {
-		lifecycle_swap_kernel(session, copy);
+		lifecycle_adopt_kernel(session, copy);
 		session->established = true;
 		lifecycle_enter(session, SESSION_IDLE);
 		return;
@@ -401,12 +420,8 @@ lifecycle_end_task(struct session *session)
 }
 
 void
-lifecycle_swap_kernel(struct session *session, struct worker *copy)
+lifecycle_adopt_kernel(struct session *session, struct worker *copy)
 {
-	if (session->worker) {
-		worker_drain(session->worker);
-		copying_discard(session, session->worker);
-	}
 	replace_string(&session->notice, NULL);
 	kernel_adopt(session, copy);
 }

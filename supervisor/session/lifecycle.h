@@ -39,6 +39,6 @@ void lifecycle_release(struct session *session);
 void lifecycle_next_task(struct session *session, struct task *next);
 void lifecycle_end_task(struct session *session);
 
-/* Also for its task: a ready copy takes its kernel's place; or a run's kernel is gone for good. */
-void lifecycle_swap_kernel(struct session *session, struct worker *copy);
+/* Also for its task: a ready copy becomes its kernel; or a run's kernel is gone for good. */
+void lifecycle_adopt_kernel(struct session *session, struct worker *copy);
 void lifecycle_lose_kernel(struct session *session, struct run *run);

@@ -72,6 +72,8 @@ struct session {
 
 	struct run *run;
 	struct task *task;
+	struct takeover *takeover; /* if that is what the task is for */
+	ev_check release_check;    /* while a new kernel waits for the old one's locks to go */
 	struct run_list runs;
 	unsigned background_runs;
 	TAILQ_HEAD(, snapshot) snapshots;

@@ -6,10 +6,9 @@
 #include "common/log.h"
 #include "common/random.h"
 #include "supervisor/run/response.h"
-#include "supervisor/session/copying.h"
-#include "supervisor/session/lifecycle.h"
+#include "supervisor/session/takeover.h"
 
-static const struct copy_wishes to_park = {.flags = JOB_PARK, .mount = -1}, to_run = {.mount = -1};
+static const struct copy_wishes to_park = {.flags = JOB_PARK | JOB_HOLD, .mount = -1};
 
 static void
 destroy(struct snapshot *snapshot)
@@ -116,14 +115,13 @@ snapshots_take(struct session *session, struct request *request)
 }
 
 static void
-on_restored(struct copying *copying, struct worker *copy)
+on_restored(struct copying *copying, struct worker *copy UNUSED)
 {
 	struct session *session = copying->session;
 	struct buf *out = response_begin(copying->request);
 
 	/* It rose when the kernel was ended for the files' sake. */
 	session->generation -= copying->request->checkpoint != NULL;
-	lifecycle_swap_kernel(session, copy);
 	json_put_integer(out, "generation", session->generation);
 	response_put_guards(out, &copying->said);
 	response_end(copying->request);
@@ -136,11 +134,11 @@ snapshots_restore(struct session *session, struct request *request)
 
 	if (!snapshot)
 		return NULL;
-	return copying_start(&(struct copying){.session = session,
-	                                       .request = request,
-	                                       .made = on_restored,
-	                                       .failed = copying_fail_request},
-	                     snapshot->worker, &to_run);
+	return takeover_start(&(struct copying){.session = session,
+	                                        .request = request,
+	                                        .made = on_restored,
+	                                        .failed = copying_fail_request},
+	                      snapshot->worker);
 }
 
 void

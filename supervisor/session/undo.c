@@ -4,8 +4,8 @@
 #include "common/log.h"
 #include "supervisor/run/response.h"
 #include "supervisor/run/runs.h"
-#include "supervisor/session/copying.h"
 #include "supervisor/session/lifecycle.h"
+#include "supervisor/session/takeover.h"
 
 #define NOTHING_TO_UNDO "there is nothing to undo: only the last %d protected cells can be"
 
@@ -15,7 +15,7 @@ struct undo_step {
 	struct worker *worker;
 };
 
-static const struct copy_wishes to_park = {.flags = JOB_PARK, .mount = -1}, to_run = {.mount = -1};
+static const struct copy_wishes to_park = {.flags = JOB_PARK | JOB_HOLD, .mount = -1};
 
 static struct undo_step *
 newest(const struct session *session)
@@ -75,7 +75,7 @@ add(struct session *session, struct worker *parked)
 }
 
 static void
-on_undone(struct copying *copying, struct worker *copy)
+on_undone(struct copying *copying, struct worker *copy UNUSED)
 {
 	struct session *session = copying->session;
 	struct buf *out = response_begin(copying->request);
@@ -83,7 +83,6 @@ on_undone(struct copying *copying, struct worker *copy)
 
 	if (used)
 		discard(used);
-	lifecycle_swap_kernel(session, copy);
 	json_put_integer(out, "generation", session->generation);
 	response_put_guards(out, &copying->said);
 	response_end(copying->request);
@@ -95,24 +94,23 @@ undo_start(struct session *session, struct request *request)
 	struct undo_step *step = newest(session);
 
 	if (step)
-		return copying_start(&(struct copying){.session = session,
-		                                       .request = request,
-		                                       .made = on_undone,
-		                                       .failed = copying_fail_request},
-		                     step->worker, &to_run);
+		return takeover_start(&(struct copying){.session = session,
+		                                        .request = request,
+		                                        .made = on_undone,
+		                                        .failed = copying_fail_request},
+		                      step->worker);
 	request_fail(request, ERROR_NOT_FOUND, NOTHING_TO_UNDO, UNDO_DEPTH);
 	return NULL;
 }
 
 static void
-on_cell_undone(struct copying *copying, struct worker *copy)
+on_cell_undone(struct copying *copying, struct worker *copy UNUSED)
 {
 	struct undo_step *used = newest(copying->session);
 	struct buf *guards = &copying->said.guards;
 
 	if (used)
 		discard(used);
-	lifecycle_swap_kernel(copying->session, copy);
 	buf_add(&((struct run *)copying->context)->answer.guards, guards->data, guards->len);
 }
 
@@ -131,11 +129,11 @@ undo_start_for_cell(struct session *session, struct request *request)
 	struct undo_step *step = newest(session);
 
 	if (step)
-		return copying_start(&(struct copying){.session = session,
-		                                       .context = runs_of(session, request),
-		                                       .made = on_cell_undone,
-		                                       .failed = on_cell_not_undone},
-		                     step->worker, &to_run);
+		return takeover_start(&(struct copying){.session = session,
+		                                        .context = runs_of(session, request),
+		                                        .made = on_cell_undone,
+		                                        .failed = on_cell_not_undone},
+		                      step->worker);
 
 	char *message = xasprintf(NOTHING_TO_UNDO, UNDO_DEPTH);
 	request_condemn(request, ERROR_NOT_FOUND, message);
@@ -170,15 +168,11 @@ undo_protect(struct session *session, struct request *request)
 }
 
 static void
-on_recovered(struct copying *copying, struct worker *copy)
+on_recovered(struct copying *copying, struct worker *copy UNUSED)
 {
 	struct run *run = copying->context;
 	struct buf *guards = &copying->said.guards;
 
-	lifecycle_swap_kernel(copying->session, copy);
-	/* Older copies may be what fills the memory, and would make the next try fail too. */
-	if (run->ending.code == ERROR_OUT_OF_MEMORY)
-		trim(copying->session, 1);
 	run->ending.recovered = true;
 	replace_string(
 	    &run->ending.message,
@@ -203,10 +197,13 @@ undo_recover(struct session *session, struct run *run)
 
 	if (!step)
 		return NULL;
-	return copying_start(
+	/* Older copies may be what fills the memory, and would make the next try fail too. */
+	if (run->ending.code == ERROR_OUT_OF_MEMORY)
+		trim(session, 1);
+	return takeover_start(
 	    &(struct copying){
 	        .session = session, .context = run, .made = on_recovered, .failed = on_unrecovered},
-	    step->worker, &to_run);
+	    step->worker);
 }
 
 void
