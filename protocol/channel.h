@@ -68,6 +68,8 @@ enum job_flag {
 	JOB_TAKE_OVER = 64,
 	/* The copy runs beside its source's session, as a fork or a background run does. */
 	JOB_BESIDE = 128,
+	/* With PARK: the copy is a step of undo, and its report is to have the sizes. */
+	JOB_MEASURE = 256,
 };
 
 struct copy_order {
@@ -78,6 +80,8 @@ struct copy_order {
 
 struct copy_report {
 	uint32_t is_holding; /* it has heeded JOB_HOLD, and does so until JOB_RELEASE or its end */
+	uint64_t anonymous_kb;
+	uint64_t released_kb; /* of the step before, what the kernel has since rewritten or freed */
 };
 
 struct job_header {

@@ -20,6 +20,7 @@
 #include "protocol/launch.h"
 #include "protocol/link.h"
 #include "worker/descriptors.h"
+#include "worker/footprint.h"
 #include "worker/leftovers.h"
 #include "worker/mappings.h"
 #include "worker/pair.h"
@@ -183,12 +184,12 @@ copy_once(const struct job *job, bool is_live)
 
 /* Returns the flags of the job that has made this process, which is then not the parked one. */
 static uint32_t
-park(void)
+park(const struct copy_report *report)
 {
 	struct job job;
 
 	report_lacks();
-	jobs_ready();
+	jobs_parked(report);
 	for (;;) {
 		if (!jobs_next(&job))
 			continue;
@@ -204,16 +205,20 @@ struct copy
 copies_make(const struct job *job, unsigned threads)
 {
 	struct copy copy = {.flags = job->flags};
+	struct copy_report report = {0};
 	sigset_t all, before;
 
+	footprint_measure(job->flags, &report);
 	lacks = (struct lacks){.threads = threads, .children = leftovers_has_children()};
 	/* No handler may run on a borrowed stack, or in a parked copy. */
 	sigfillset(&all);
 	if (pthread_sigmask(SIG_SETMASK, &all, &before) != 0)
 		fatal("cannot block signals");
 	copy.is_copy = copy_once(job, true);
-	while (copy.is_copy && (copy.flags & JOB_PARK))
-		copy.flags = park();
+	while (copy.is_copy && (copy.flags & JOB_PARK)) {
+		copy.flags = park(&report);
+		report = (struct copy_report){0};
+	}
 	if (copy.is_copy)
 		report_lacks();
 	if (pthread_sigmask(SIG_SETMASK, &before, NULL) != 0)

@@ -145,6 +145,13 @@ jobs_ready(void)
 	flush();
 }
 
+void
+jobs_parked(const struct copy_report *report)
+{
+	add_record(RECORD_READY, report, sizeof(*report), NULL, 0);
+	flush();
+}
+
 bool
 jobs_are_slow_to_come(void)
 {

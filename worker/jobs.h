@@ -33,6 +33,9 @@ bool jobs_is_worker(void);
 
 void jobs_ready(void);
 
+/* The same, from a parked copy. */
+void jobs_parked(const struct copy_report *report);
+
 /* Waits a moment for the first job. If none comes, this worker is probably a spare. */
 bool jobs_are_slow_to_come(void);
 
