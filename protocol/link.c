@@ -38,6 +38,19 @@ link_report_failure(int link, uint32_t code, const char *text)
 		log_warning("%s", text);
 }
 
+bool
+link_mark_is_before(struct link_mark a, struct link_mark b)
+{
+	/* Half of the least pid_max in common use. A larger gap means that pids have wrapped. */
+	const int64_t widest = 16384;
+	int64_t gap = (int64_t)b.pid - a.pid;
+
+	/* Start times are in clock ticks, within which pids give the order. */
+	if (a.start_time != b.start_time)
+		return a.start_time < b.start_time;
+	return gap < -widest || (gap > 0 && gap <= widest);
+}
+
 uint64_t
 link_max_tasks(uint64_t processes)
 {

@@ -6,6 +6,10 @@
  * is the ancestor of them all, and no cell has held its link. It outlasts its own worker while the
  * family has other members, and at the end of its link it kills everything. A copy's keeper is made
  * by a worker, so it is trusted no more than that worker is.
+ *
+ * A keeper that has been given a mark spares the processes that are older, and their descendants,
+ * when its worker ends. It stays as the keeper of these survivors, and sends ENDED again after each
+ * KILL, and when the last of them has gone.
  */
 #pragma once
 
@@ -24,16 +28,24 @@ enum link_type {
 	LINK_WATCH, /* look at the limits now, since the worker has been busy */
 	LINK_CHECK,
 	LINK_MEMBERS, /* only to say how many there are */
-	LINK_KILL,
+	LINK_KILL,    /* with a mark, or none */
 
 	/* From it. FAILED and ENDED are last words. */
 	LINK_STARTED,
 	LINK_FAILED,
 	LINK_ACKNOWLEDGE,
-	LINK_ENDED, /* the worker is dead, and so is all that it started */
+	LINK_ENDED, /* the worker is dead, and so is all that it started but the survivors */
 
 	/* From one keeper, and passed on to the one that it names, which then kills its worker. */
 	LINK_BLAME,
+
+	LINK_SPARE, /* to the keeper: the mark, or none, for a death that it was not asked for */
+};
+
+/* A moment, given as the start of a keeper. All zeros is none, and no process is older. */
+struct link_mark {
+	int32_t pid;         /* as its family sees it */
+	uint64_t start_time; /* as in struct process */
 };
 
 struct link_interrupt {
@@ -50,6 +62,7 @@ struct link_limits {
 	uint32_t companion_count;
 	uint32_t rival_count;                    /* the first so many companions are running code */
 	int32_t companions[LINK_MAX_COMPANIONS]; /* the keepers of the session's other workers */
+	uint32_t survivor_count; /* the first so many rivals have survivors, and no worker */
 };
 
 /* The session is over its memory, and this rival has grown more than the sender's worker. */
@@ -74,6 +87,8 @@ struct link_end {
 	uint32_t breach; /* for which the keeper killed it */
 	double total_cpu_s;
 	uint64_t peak_rss_kb;
+	struct link_mark spared;   /* none unless there are survivors */
+	uint32_t survivors_breach; /* for which it has killed them since an earlier ENDED */
 };
 
 struct link_message {
@@ -82,7 +97,7 @@ struct link_message {
 	union {
 		struct link_interrupt interrupt;
 		struct link_limits limits;
-		int32_t keeper; /* with STARTED: its pid, as its family sees it */
+		struct link_mark mark; /* with STARTED, the keeper's own */
 		struct link_blame blame;
 		struct link_failure failure;
 		struct link_end end;
@@ -95,6 +110,8 @@ int link_receive(int link, struct link_message *message);
 
 /* Sends FAILED. If even that fails, the text is logged. */
 void link_report_failure(int link, uint32_t code, const char *text);
+
+bool link_mark_is_before(struct link_mark a, struct link_mark b);
 
 /* How many processes and threads together go with a limit on processes. */
 uint64_t link_max_tasks(uint64_t processes);

@@ -174,7 +174,9 @@ take_done(struct worker *worker, struct record *record)
 		buf_clear(&worker->spared);
 		buf_add(&worker->spared, record->payload, record->len);
 		worker->total_cpu_s = report.total_cpu_s;
+		worker->mark = (struct link_mark){0};
 		worker_end_output(worker);
+		survivors_drain(worker->limits);
 	}
 	worker->job = 0;
 	vigil_end();

@@ -12,19 +12,27 @@ is_companion(const struct worker *worker, const struct worker *other)
 	       !other->killed;
 }
 
-static bool
-is_running(const struct worker *worker)
+enum activity {
+	SURVIVING,
+	RUNNING,
+	RESTING
+};
+
+static enum activity
+activity_of(const struct worker *worker)
 {
-	return worker->job || worker->is_background_run;
+	if (worker->is_survivors)
+		return SURVIVING;
+	return worker->job || worker->is_background_run ? RUNNING : RESTING;
 }
 
 static void
-add_companions(const struct worker *worker, bool running, struct link_limits *limits)
+add_companions(const struct worker *worker, enum activity activity, struct link_limits *limits)
 {
 	const struct worker *other;
 
 	LIST_FOREACH (other, &worker->limits->workers, limits_entry)
-		if (is_companion(worker, other) && is_running(other) == running &&
+		if (is_companion(worker, other) && activity_of(other) == activity &&
 		    limits->companion_count < LINK_MAX_COMPANIONS)
 			limits->companions[limits->companion_count++] = other->keeper;
 }
@@ -37,9 +45,11 @@ patrol_describe(const struct worker *worker, struct link_limits *limits)
 	limits->memory_kb = worker->limits->memory_mb * KIB;
 	limits->processes = worker->limits->processes;
 	limits->is_background_run = worker->is_background_run;
-	add_companions(worker, true, limits);
+	add_companions(worker, SURVIVING, limits);
+	limits->survivor_count = limits->companion_count;
+	add_companions(worker, RUNNING, limits);
 	limits->rival_count = limits->companion_count;
-	add_companions(worker, false, limits);
+	add_companions(worker, RESTING, limits);
 }
 
 void
@@ -49,7 +59,7 @@ patrol_pass_blame(const struct worker *sender, struct link_message *message)
 
 	/* If it is lost, the sender's next look finds the same. */
 	LIST_FOREACH (other, &sender->limits->workers, limits_entry)
-		if (is_companion(sender, other) && is_running(other) &&
+		if (is_companion(sender, other) && activity_of(other) != RESTING &&
 		    other->keeper == message->blame.keeper)
 			(void)worker_tell_keeper(other, message);
 }

@@ -102,24 +102,31 @@ worker_tell_keeper(struct worker *worker, struct link_message *message)
 }
 
 void
-worker_kill(struct worker *worker)
+worker_order_kill(struct worker *worker)
 {
-	if (worker->killed)
-		return;
 	worker->killed = true;
 	channel_stop(worker);
 	patrol_remove(worker);
 	order_cancel(&worker->order);
 	/* If this cannot be sent the keeper has gone, and the link is about to say so. */
 	if (worker->link.fd >= 0) {
-		(void)worker_tell_keeper(worker, &(struct link_message){.type = LINK_KILL});
+		(void)worker_tell_keeper(
+		    worker, &(struct link_message){.type = LINK_KILL, .mark = worker->mark});
 		deadline_set(&worker->deadline, KILL_SECONDS);
 	}
 }
 
 void
+worker_kill(struct worker *worker)
+{
+	if (!worker->killed)
+		worker_order_kill(worker);
+}
+
+void
 worker_finish(struct worker *worker, double seconds, bool run_handlers)
 {
+	worker_spare(worker, NULL);
 	if (worker->killed || worker->finishing)
 		return;
 	if (!worker->has_run_cell || worker->job) {
@@ -263,8 +270,36 @@ release(struct worker *worker)
 		outlet_close(&worker->outlets[stream]);
 	if (worker->limits)
 		LIST_REMOVE(worker, limits_entry);
+	if (worker->limits && worker->is_survivors)
+		worker->limits->survivors--;
 	leave_family(worker);
 	count--;
+}
+
+/* Leaves it only its link, its pipes, and its place in its family and under its limits. */
+static void
+become_survivors(struct worker *worker)
+{
+	channel_close(worker);
+	worker->job = 0;
+	worker->is_survivors = worker->finishing = true;
+	worker->limits->survivors++;
+}
+
+/* For a report of survivors. False if more are to be killed, and another report is to come. */
+static bool
+accept_survivors(struct worker *worker, struct link_mark spared)
+{
+	if (link_mark_is_before(worker->mark, spared) || !worker->mark.pid) {
+		worker_kill(worker);
+		return false;
+	}
+	worker->mark = spared;
+	worker->killed = false;
+	deadline_stop(&worker->deadline);
+	/* Their keeper may not have been told the limits yet. */
+	patrol_add(worker);
+	return true;
 }
 
 /* Without its keeper, what a worker started falls to us. Its group is what we can still tell. */
@@ -284,6 +319,10 @@ kill_orphans(pid_t group)
 static char *
 describe_end(const struct worker *worker, const struct link_end *report, enum error_code *code)
 {
+	if (worker->is_survivors) {
+		*code = report->survivors_breach ? ERROR_LIMIT : ERROR_NONE;
+		return xstrdup("the processes that earlier cells left running have ended");
+	}
 	if (worker->limits && report->breach == BREACH_MEMORY) {
 		*code = ERROR_OUT_OF_MEMORY;
 		return xasprintf("the session reached %" PRIu64 " MiB, with memory_mb at %" PRIu64
@@ -312,6 +351,11 @@ finish(struct worker *worker, const struct link_end *report)
 	if (!report || !report->breach)
 		channel_read_last(worker);
 	worker_end_output(worker);
+	if (report && report->spared.pid) {
+		if (!accept_survivors(worker, report->spared) || worker->is_survivors)
+			return;
+		end.survivors = worker;
+	}
 
 	if (report) {
 		if (!worker->fault)
@@ -330,10 +374,14 @@ finish(struct worker *worker, const struct link_end *report)
 	end.cause = worker->fault ?: "the kernel's keeper was killed, and the kernel with it";
 
 	/* First, so that its descriptors are free for its successor. */
-	release(worker);
+	if (end.survivors)
+		become_survivors(worker);
+	else
+		release(worker);
 	worker->events->ended(worker->owner, &end);
-	free(worker->fault);
-	free(worker);
+	replace_string(&worker->fault, NULL);
+	if (!end.survivors)
+		free(worker);
 }
 
 static void
@@ -345,10 +393,12 @@ on_link(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
 
 	if (got == 0)
 		return;
-	if (got > 0 && message.type == LINK_STARTED && !worker->keeper && message.keeper > 0) {
-		worker->keeper = message.keeper;
+	if (got > 0 && message.type == LINK_STARTED && !worker->keeper && message.mark.pid > 0) {
+		worker->keeper = message.mark.pid;
+		worker->keeper_start_time = message.mark.start_time;
 		worker_announce_if_ready(worker);
-	} else if (got > 0 && message.type == LINK_ACKNOWLEDGE && worker->held) {
+	} else if (got > 0 && message.type == LINK_ACKNOWLEDGE &&
+	           (worker->held || worker->killed || worker->is_survivors)) {
 		channel_release(worker);
 	} else if (got > 0 && message.type == LINK_BLAME && worker->limits) {
 		patrol_pass_blame(worker, &message);

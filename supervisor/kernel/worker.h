@@ -23,6 +23,12 @@ struct worker_end {
 	int exit_code;
 	double cpu_s; /* since its last job ended */
 	uint64_t peak_rss_kb;
+
+	/*
+	 * NULL unless processes have outlived it: see worker_spare(). The owner must hand this over
+	 * at once. It gives their output, and then `ended`, with ERROR_LIMIT if they broke a limit.
+	 */
+	struct worker *survivors;
 };
 
 /* All but `ended` may be NULL, for an owner who expects no such thing. */
@@ -44,7 +50,7 @@ struct worker_events {
 	/* The job has ended, and what it wrote has been passed on. */
 	void (*done)(void *owner, const struct job_report *report);
 
-	/* All its processes are gone, and the worker is freed when this returns. */
+	/* All its processes are gone but `end->survivors`. Do not use the worker afterwards. */
 	void (*ended)(void *owner, const struct worker_end *end);
 };
 
@@ -53,6 +59,7 @@ struct worker_limits {
 	uint64_t memory_mb;
 	uint32_t processes;
 	LIST_HEAD(, worker) workers; /* those that are held to them together */
+	unsigned survivors;          /* how many of those stand for survivors */
 };
 
 struct worker;
@@ -82,6 +89,9 @@ void worker_set_limits(struct worker *worker, struct worker_limits *limits);
 
 /* After its limits are set: weighs it against `kernel`, or NULL, when they pass their memory. */
 void worker_mark_as_background_run(struct worker *worker, struct worker *kernel);
+
+/* Has a kernel's keeper watch the survivors of earlier kernels, even before its first job. */
+void worker_watch_survivors(struct worker *kernel);
 
 bool worker_is_ready(const struct worker *worker);
 
@@ -126,5 +136,14 @@ bool workers_have_let_go(const struct worker_limits *limits);
 
 /* Whether `worker`, which may have been freed, is among them and has not been killed. */
 bool workers_include(const struct worker_limits *limits, const struct worker *worker);
+
+/*
+ * If the worker ends before its next cell does, the processes that are older than the copy `parked`
+ * outlive it, with their descendants. NULL is for none, as is worker_finish().
+ */
+void worker_spare(struct worker *worker, const struct worker *parked);
+
+/* Kills the survivors that are younger than `parked`, or all if that is NULL. */
+void workers_kill_survivors(struct worker_limits *limits, const struct worker *parked);
 
 size_t workers_count(void);

@@ -1,4 +1,4 @@
-/* What worker.c, channel.c and patrol.c share, and nobody else may look at. */
+/* What worker.c, channel.c, patrol.c and survivors.c share, and nobody else may look at. */
 #pragma once
 
 #include <sys/stat.h>
@@ -26,6 +26,9 @@ struct worker {
 	struct deadline deadline;
 	pid_t pid;
 	int32_t keeper; /* its pid in the family's namespace; 0 until it has started */
+	uint64_t keeper_start_time;
+	struct link_mark mark; /* what is older is to outlive it */
+	bool is_survivors;     /* it has ended, and stands for what has outlived it */
 	unsigned depth;
 	bool said_ready;
 	bool is_holding, is_releasing;
@@ -57,9 +60,13 @@ struct worker {
 
 /* worker.c */
 bool worker_tell_keeper(struct worker *worker, struct link_message *message);
+void worker_order_kill(struct worker *worker);
 void worker_condemn(struct worker *worker, const char *offence);
 void worker_announce_if_ready(struct worker *worker);
 void worker_end_output(struct worker *worker);
+
+/* survivors.c */
+void survivors_drain(const struct worker_limits *limits);
 
 /* channel.c */
 void channel_open(struct worker *worker, int fd);

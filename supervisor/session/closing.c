@@ -48,8 +48,7 @@ lifecycle_close(struct session *session, enum error_code verdict, struct request
 	if (session->worker) {
 		worker_finish(session->worker, settings.grace, true);
 	} else {
-		queue_advance(session);
-		lifecycle_release(session);
+		lifecycle_dispatch(session, &(struct event){.kind = ENDED});
 	}
 	closing_release_latecomers(session);
 }

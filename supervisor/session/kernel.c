@@ -6,6 +6,7 @@
 #include "supervisor/kernel/environment.h"
 #include "supervisor/kernel/spare.h"
 #include "supervisor/run/run.h"
+#include "supervisor/session/lifecycle.h"
 #include "supervisor/session/lost_folders.h"
 #include <time.h>
 
@@ -63,10 +64,29 @@ on_done(void *owner, const struct job_report *report)
 }
 
 static void
-on_ended(void *owner, const struct worker_end *end)
+on_survivors_ended(void *owner, const struct worker_end *end)
 {
 	struct session *session = owner;
 
+	if (end->code == ERROR_LIMIT)
+		replace_string(
+		    &session->notice,
+		    xstrdup("the processes that earlier cells left running took the session "
+		            "past its limit on memory or processes, and were killed"));
+	lifecycle_release(session);
+}
+
+static void
+on_ended(void *owner, const struct worker_end *end)
+{
+	static const struct worker_events of_survivors = {.output = on_output,
+	                                                  .ended = on_survivors_ended};
+	struct session *session = owner;
+
+	if (end->survivors) {
+		lifecycle_retain(session);
+		worker_hand_over(end->survivors, &of_survivors, session);
+	}
 	session->worker = NULL;
 	lifecycle_dispatch(session, &(struct event){ENDED, .end = end});
 }
@@ -139,4 +159,5 @@ kernel_adopt(struct session *session, struct worker *copy)
 	session->worker = copy;
 	worker_hand_over(copy, &events, session);
 	worker_set_limits(copy, &session->options.limits);
+	worker_watch_survivors(copy);
 }

@@ -23,9 +23,11 @@ lifecycle_enter(struct session *session, enum session_state state)
 
 	session->state = state;
 	ev_check_stop(EV_DEFAULT, &session->release_check);
-	/* The last kernel has gone with no takeover, so nothing will inherit its descriptors. */
-	if (state == SESSION_STARTING || state == SESSION_DOWN)
+	/* With no takeover, nothing inherits the last kernel's descriptors and processes. */
+	if (state == SESSION_STARTING || state == SESSION_DOWN) {
 		workers_release(&session->options.limits);
+		workers_kill_survivors(&session->options.limits, NULL);
+	}
 	deadline_set(&session->expiry, may_expire ? session->options.idle_timeout : 0);
 }
 
@@ -276,6 +278,7 @@ replace_kernel(struct session *session, const struct event *event)
 	session->generation++;
 	end_aborted_run(session, event);
 	if (session->is_being_kept) {
+		workers_kill_survivors(&session->options.limits, NULL);
 		proceed(session, event);
 		return;
 	}
@@ -286,6 +289,7 @@ replace_kernel(struct session *session, const struct event *event)
 static void
 let_go(struct session *session, const struct event *event)
 {
+	workers_kill_survivors(&session->options.limits, NULL);
 	end_aborted_run(session, event);
 	queue_advance(session);
 	lifecycle_release(session);

@@ -132,8 +132,11 @@ takeover_start(const struct copying *plan, struct worker *parked)
 	                              .parked = parked,
 	                              .killed_kernel = session->worker != NULL};
 	session->takeover = takeover;
-	if (session->worker)
+	workers_kill_survivors(&session->options.limits, parked);
+	if (session->worker) {
+		worker_spare(session->worker, parked);
 		worker_kill(session->worker);
+	}
 
 	/* The workers that it waits for have several owners, so it looks after each turn's events.
 	 */

@@ -3,9 +3,10 @@
  * `restore`, `undo`, a `%undo` cell and a recovery.
  *
  * The copy inherits or takes again the locks and listeners of its source, so nothing else may have
- * them. First the old kernel is killed. Then, unless the chosen parked copy is holding descriptors
- * (see JOB_HOLD), the others are told to release theirs. The copy is ordered once they have, and
- * once every worker that the session has discarded is dead.
+ * them. First the old kernel is killed, with the processes that are younger than the parked copy.
+ * Then, unless the chosen parked copy is holding descriptors (see JOB_HOLD), the others are told to
+ * release theirs. The copy is ordered once they have, and once every worker that the session has
+ * discarded is dead.
  */
 #pragma once
 

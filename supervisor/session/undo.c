@@ -147,6 +147,8 @@ on_protected(struct copying *copying, struct worker *copy)
 	add(copying->session, copy);
 	trim(copying->session, UNDO_DEPTH);
 	((struct run *)copying->context)->is_protected = true;
+	if (copying->session->worker)
+		worker_spare(copying->session->worker, copy);
 }
 
 /* The cell runs all the same: to refuse it would leave no way to free what is short. */

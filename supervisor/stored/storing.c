@@ -2,6 +2,7 @@
 
 #include "common/alloc.h"
 #include "supervisor/kernel/confinement.h"
+#include "supervisor/session/copying.h"
 #include "supervisor/session/lifecycle.h"
 
 /* What the store has begun it finishes, since that may be a write. */
@@ -53,24 +54,34 @@ storing_call(struct storing *storing, struct buf *call, storing_step *next)
 }
 
 static void
-on_kernel_ended(void *owner, const struct worker_end *end UNUSED)
+on_end_check(struct ev_loop *loop, ev_check *watcher, int events UNUSED)
 {
-	on_reply(owner, NULL);
+	struct storing *storing = CONTAINER_OF(watcher, struct storing, end_check);
+
+	if (storing->request && !workers_have_let_go(&storing->session->options.limits))
+		return;
+	ev_check_stop(loop, watcher);
+	on_reply(storing, NULL);
 }
 
 struct task *
 storing_end_kernel(struct storing *storing, storing_step *next)
 {
-	static const struct worker_events events = {.ended = on_kernel_ended};
-	struct worker *worker = storing->session->worker;
+	struct session *session = storing->session;
 
-	if (!worker)
+	if (session->worker) {
+		worker_drain(session->worker);
+		worker_spare(session->worker, NULL);
+		copying_discard(session, session->worker);
+		session->worker = NULL;
+	}
+	workers_kill_survivors(&session->options.limits, NULL);
+	if (workers_have_let_go(&session->options.limits))
 		return next(storing, NULL);
 	storing->next = next;
-	storing->session->worker = NULL;
-	worker_drain(worker);
-	worker_hand_over(worker, &events, storing);
-	worker_kill(worker);
+	ev_check_init(&storing->end_check, on_end_check);
+	ev_set_priority(&storing->end_check, EV_MINPRI);
+	ev_check_start(EV_DEFAULT, &storing->end_check);
 	return &storing->task;
 }
 

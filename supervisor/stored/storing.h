@@ -14,6 +14,7 @@ struct storing {
 	struct session *session;
 	struct request *request; /* NULL once it has been aborted */
 	storing_step *next;
+	ev_check end_check; /* see storing_end_kernel() */
 };
 
 struct storing *storing_new(struct session *session, struct request *request);
@@ -21,7 +22,7 @@ struct storing *storing_new(struct session *session, struct request *request);
 /* Takes over the store's request. `next` gets the reply, which may be a failure. */
 struct task *storing_call(struct storing *storing, struct buf *call, storing_step *next);
 
-/* Kills the session's kernel. When it and all that it started are gone, `next` gets NULL. */
+/* Kills the session's kernel. When all that its cells started is gone too, `next` gets NULL. */
 struct task *storing_end_kernel(struct storing *storing, storing_step *next);
 
 /* Whether the reply is a failure, with which it has then answered the request. */

@@ -36,6 +36,8 @@ SANITIZED = {
         "tests/system/test_background.py::test_a_cell_and_a_run_that_both_grow_cannot_each_leave_it_to_the_other",
         "tests/system/test_caps.py::test_runaway_output_takes_constant_memory",
         "tests/system/test_caps.py::test_an_oversized_request_is_not_held",
+        "tests/system/test_copy_children.py::test_a_survivor_counts_toward_memory_and_outlives_the_cell_that_passes_it",
+        "tests/system/test_copy_children.py::test_a_process_that_breaks_a_limit_does_not_survive",
         "tests/system/test_durable.py::test_a_result_of_very_many_values_passes_through_the_relay",
         "tests/system/test_limits.py::test_a_client_that_only_sends_is_made_to_wait",
         "tests/system/test_protect.py::test_running_out_of_memory_costs_one_cell",

@@ -89,7 +89,7 @@ def test_guards_say_what_a_copy_lacks(session):
     assert sleeper.is_running()
     assert guards(taken) == guards(restore(session, taken["snapshot"])) == [
         "processes", "sockets", "threads"]
-    wait_until(sleeper.is_gone, "the old kernel's child ends")
+    assert sleeper.is_running()
     assert session.value("threading.active_count()") == "1"
     ok(session.run("socket.create_server(port).close()"))
     assert guards(ok(session.ask("snapshot"))) == []

@@ -114,24 +114,62 @@ family_reap(pid_t worker, struct link_end *end)
 	return false;
 }
 
-/* Returns whether there were any. */
-static bool
-kill_descendants(bool spare_copies)
+static struct proctree
+list_descendants(bool but_copies)
 {
 	struct proctree all, tree = {0};
+
+	if (!proctree_read_all(&all))
+		fatal("cannot list the session's processes: %m");
+	proctree_select(&all, getpid(), but_copies ? KEEPER_NAME : NULL, &tree);
+	proctree_free(&all);
+	return tree;
+}
+
+bool
+family_has_survivors(void)
+{
+	siginfo_t child;
+
+	if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0)
+		return false;
+
+	struct proctree tree = list_descendants(true);
+	bool found = tree.count > 0;
+
+	proctree_free(&tree);
+	return found;
+}
+
+/* Returns whether there were any. */
+static bool
+kill_descendants(pid_t worker, bool spare_copies, struct link_mark mark)
+{
+	size_t spared = 0;
 
 	/* As PID 1 this reaches our own namespace alone, and no fork can outrun it. */
 	if (getpid() == 1 && !spare_copies)
 		return kill(-1, SIGKILL) == 0;
-	if (!proctree_read_all(&all))
-		fatal("cannot list the session's processes: %m");
-	proctree_select(&all, getpid(), spare_copies ? KEEPER_NAME : NULL, &tree);
-	for (size_t i = 0; i < tree.count; i++)
-		process_signal(&tree.items[i], SIGKILL);
 
-	bool found = tree.count > 0;
+	struct proctree tree = list_descendants(spare_copies);
+
+	/* The survivors gather at the front. Parents come before their children. */
+	for (size_t i = 0; i < tree.count; i++) {
+		struct process process = tree.items[i];
+		bool survives =
+		    spare_copies && process.pid != worker &&
+		    link_mark_is_before((struct link_mark){process.pid, process.start_time}, mark);
+
+		for (size_t j = 0; j < spared && !survives; j++)
+			survives = tree.items[j].pid == process.parent;
+		if (survives)
+			tree.items[spared++] = process;
+		else
+			process_signal(&process, SIGKILL);
+	}
+
+	bool found = tree.count > spared;
 	proctree_free(&tree);
-	proctree_free(&all);
 	return found;
 }
 
@@ -146,11 +184,11 @@ await_death(void)
 }
 
 void
-family_sweep(pid_t worker, bool spare_copies, struct link_end *end)
+family_sweep(pid_t worker, bool spare_copies, struct link_mark mark, struct link_end *end)
 {
 	/* The usual case, a worker alone, needs no search. Its group takes in most fork bombs. */
 	if (worker > 0 && kill(worker, SIGKILL) == 0 &&
-	    (kill(-worker, SIGKILL) == 0 || errno == ESRCH))
+	    (mark.pid || kill(-worker, SIGKILL) == 0 || errno == ESRCH))
 		await_death();
 	for (;;) {
 		pid_t pid;
@@ -158,7 +196,8 @@ family_sweep(pid_t worker, bool spare_copies, struct link_end *end)
 		while ((pid = reap_one(worker, WNOHANG, end)) > 0)
 			if (pid == worker)
 				worker = 0;
-		if (pid < 0 || (!kill_descendants(spare_copies) && spare_copies && !worker))
+		if (pid < 0 ||
+		    (!kill_descendants(worker, spare_copies, mark) && spare_copies && !worker))
 			return;
 		await_death();
 	}

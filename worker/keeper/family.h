@@ -10,7 +10,10 @@ void family_interrupt(pid_t worker, const struct link_interrupt *interrupt);
 bool family_reap(pid_t worker, struct link_end *end);
 
 /*
- * Kills and reaps every descendant, or all but the copies and their keepers. If the worker is
- * still among them, fills in `end`.
+ * Kills and reaps every descendant, or with `spare_copies` all but the copies, their keepers, and
+ * the survivors that `mark` gives. If the worker is still among them, fills in `end`.
  */
-void family_sweep(pid_t worker, bool spare_copies, struct link_end *end);
+void family_sweep(pid_t worker, bool spare_copies, struct link_mark mark, struct link_end *end);
+
+/* Whether any descendant is left, other than the copies and their keepers. */
+bool family_has_survivors(void);

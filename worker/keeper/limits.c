@@ -27,6 +27,7 @@ limits_set(const struct link_limits *given)
 	limits = *given;
 	limits.companion_count = MIN(limits.companion_count, LINK_MAX_COMPANIONS);
 	limits.rival_count = MIN(limits.rival_count, limits.companion_count);
+	limits.survivor_count = MIN(limits.survivor_count, limits.rival_count);
 	rest_ms = SHORTEST_REST_MS;
 }
 
@@ -112,6 +113,66 @@ judge_memory(const struct proctree *all, struct proctree *tree, struct tally own
 	return finding;
 }
 
+/* Those of earlier kernels count too. Whichever keeper has the most is the one to pay. */
+static struct finding
+judge_processes(const struct proctree *all, struct proctree *tree)
+{
+	size_t own = tree->count, most = own;
+	pid_t culprit = 0;
+
+	for (size_t i = 0; i < limits.survivor_count; i++) {
+		size_t before = tree->count;
+
+		proctree_select(all, limits.companions[i], KEEPER_NAME, tree);
+		if (tree->count - before > most) {
+			most = tree->count - before;
+			culprit = limits.companions[i];
+		}
+	}
+	struct finding finding = judge(tree, limits.processes, 0);
+
+	tree->count = own;
+	return finding.breach && culprit ? (struct finding){.culprit = culprit} : finding;
+}
+
+/* By themselves. The kernel's keeper judges them together with the rest of the session. */
+static struct finding
+judge_survivors(const struct proctree *all)
+{
+	struct proctree tree = {0};
+
+	proctree_select(all, getpid(), KEEPER_NAME, &tree);
+	struct finding finding = judge(&tree, limits.processes, limits.memory_kb);
+
+	proctree_free(&tree);
+	return finding;
+}
+
+bool
+limits_are_broken_by_survivors(void)
+{
+	struct proctree all, tree = {0};
+
+	if (!proctree_read_all(&all))
+		fatal("cannot list the session's processes: %m");
+	proctree_select(&all, getpid(), KEEPER_NAME, &tree);
+
+	/* The next kernel needs a place too. */
+	bool is_broken = limits.processes && tree.count >= limits.processes;
+	size_t own = tree.count;
+
+	is_broken |= judge(&tree, limits.processes, 0).breach != BREACH_NONE;
+	for (size_t i = 0; i < limits.companion_count; i++)
+		proctree_select(&all, limits.companions[i], KEEPER_NAME, &tree);
+	if (!is_broken && own > 0 && judge(&tree, 0, limits.memory_kb).breach)
+		is_broken = !judge(&(struct proctree){tree.items + own, tree.count - own}, 0,
+		                   limits.memory_kb)
+		                 .breach;
+	proctree_free(&tree);
+	proctree_free(&all);
+	return is_broken;
+}
+
 static struct finding
 judge_session(const struct proctree *all, bool has_copies)
 {
@@ -120,12 +181,12 @@ judge_session(const struct proctree *all, bool has_copies)
 	proctree_select(all, getpid(), has_copies ? KEEPER_NAME : NULL, &tree);
 
 	struct tally now = tally_of(&tree);
-	struct finding finding = judge(&tree, limits.processes, 0);
+	struct finding finding = judge_processes(all, &tree);
 
 	if (memcmp(&now, &last, sizeof(now)) != 0)
 		rest_ms = SHORTEST_REST_MS;
 	last = now;
-	if (!finding.breach && limits.memory_kb)
+	if (!finding.breach && !finding.culprit && limits.memory_kb)
 		finding = judge_memory(all, &tree, now);
 	proctree_free(&tree);
 	return finding;
@@ -148,7 +209,7 @@ judge_family(const struct proctree *all, uint64_t members)
 }
 
 static struct finding
-look_once(pid_t worker, unsigned family_members, bool has_copies)
+look_once(pid_t worker, bool has_survivors, unsigned family_members, bool has_copies)
 {
 	struct finding finding = {0};
 	struct proctree all;
@@ -157,6 +218,8 @@ look_once(pid_t worker, unsigned family_members, bool has_copies)
 		fatal("cannot list the session's processes: %m");
 	if (worker)
 		finding = judge_session(&all, has_copies || family_members == 0);
+	else if (has_survivors)
+		finding = judge_survivors(&all);
 	if (!finding.breach && has_copies) {
 		struct finding together = judge_family(&all, family_members);
 
@@ -168,21 +231,21 @@ look_once(pid_t worker, unsigned family_members, bool has_copies)
 }
 
 struct finding
-limits_look(pid_t worker, unsigned family_members)
+limits_look(pid_t worker, bool has_survivors, unsigned family_members)
 {
 	bool has_copies = family_members > (worker ? 1 : 0);
-	bool has_rivals = limits.memory_kb && limits.rival_count > 0;
+	bool has_rivals = (limits.memory_kb && limits.rival_count > 0) || limits.survivor_count > 0;
 
 	rest_ms = MIN(2 * rest_ms, LONGEST_REST_MS);
 	if (worker && !has_rivals && is_still(worker) && !has_copies)
 		return (struct finding){0};
 
 	double began = clock_now();
-	struct finding finding = look_once(worker, family_members, has_copies);
+	struct finding finding = look_once(worker, has_survivors, family_members, has_copies);
 
 	/* A rival may have done its growing after it was listed, and before it was weighed. */
 	if (finding.breach == BREACH_MEMORY && has_rivals)
-		finding = look_once(worker, family_members, has_copies);
+		finding = look_once(worker, has_survivors, family_members, has_copies);
 	/* Our worker is judged again once the culprit has gone, even if it is still by then. */
 	if (finding.culprit)
 		last_cpu = (struct timespec){0};

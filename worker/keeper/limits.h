@@ -22,4 +22,7 @@ int limits_rest_ms(void);
 bool limits_may_look(void);
 
 /* `worker` is 0 once that has ended. `family_members` is 0 unless this is the first keeper. */
-struct finding limits_look(pid_t worker, unsigned family_members);
+struct finding limits_look(pid_t worker, bool has_survivors, unsigned family_members);
+
+/* After a breach and the worker's end: whether the session has room only without our survivors. */
+bool limits_are_broken_by_survivors(void);

@@ -1,6 +1,6 @@
 /*
  * The keeper: the parent of one worker, and the subreaper of all that it starts. It delivers
- * interrupts, enforces limits, reports the worker's end, and leaves nothing running.
+ * interrupts, enforces limits, reports the worker's end, and leaves nothing running when it exits.
  * See protocol/link.h.
  *
  * usage: keeper first|copy WORKER-PID, with its link on KEEPER_LINK_FD. Users do not run it.
@@ -17,6 +17,7 @@
 
 #include "common/file.h"
 #include "common/log.h"
+#include "common/proctree.h"
 #include "protocol/errors.h"
 #include "worker/keeper/family.h"
 #include "worker/keeper/limits.h"
@@ -25,14 +26,27 @@ static bool is_first;
 static pid_t worker; /* 0 once it has been reaped */
 static int deaths;   /* a descriptor that reports SIGCHLD */
 static unsigned members = 1;
-static bool link_ended;
+static bool link_ended, has_survivors;
+static struct link_mark mark;
 static struct finding finding;
 static struct link_message last_words = {.type = LINK_ENDED};
 
 static bool
-tell(enum link_type type)
+acknowledge(void)
 {
-	return link_send(KEEPER_LINK_FD, &(struct link_message){.type = type, .keeper = getpid()});
+	return link_send(KEEPER_LINK_FD, &(struct link_message){.type = LINK_ACKNOWLEDGE});
+}
+
+static bool
+announce(void)
+{
+	struct link_message message = {.type = LINK_STARTED, .mark.pid = getpid()};
+	struct process self;
+
+	/* Only a copy's start is used as a mark. */
+	if (!is_first && process_read(getpid(), &self))
+		message.mark.start_time = self.start_time;
+	return link_send(KEEPER_LINK_FD, &message);
 }
 
 /* No signal but SIGCHLD has any effect. */
@@ -56,7 +70,7 @@ take_signals(void)
 static bool
 look(void)
 {
-	finding = limits_look(worker, is_first ? members : 0);
+	finding = limits_look(worker, has_survivors, is_first ? members : 0);
 	if (finding.culprit) {
 		struct link_message message = {.type = LINK_BLAME,
 		                               .blame = {finding.culprit, finding.resident_kb}};
@@ -71,12 +85,14 @@ look(void)
 static bool
 obey(const struct link_message *message)
 {
+	bool has_any = worker || has_survivors;
+
 	members = message->members;
 	switch (message->type) {
 	case LINK_INTERRUPT:
 		if (worker)
 			family_interrupt(worker, &message->interrupt);
-		return tell(LINK_ACKNOWLEDGE);
+		return acknowledge();
 	case LINK_WATCH:
 		limits_set(&message->limits);
 		return !limits_may_look() || look();
@@ -84,14 +100,20 @@ obey(const struct link_message *message)
 		return true;
 	case LINK_CHECK:
 		limits_set(&message->limits);
-		return look() && tell(LINK_ACKNOWLEDGE);
+		return look() && acknowledge();
 	case LINK_BLAME:
-		if (worker)
+		if (has_any)
 			finding = (struct finding){BREACH_MEMORY,
 			                           .resident_kb = message->blame.resident_kb};
-		return !worker;
+		return !has_any;
+	case LINK_SPARE:
+		mark = message->mark;
+		return true;
+	case LINK_KILL:
+		mark = message->mark;
+		return !has_any;
 	default:
-		return !worker;
+		return !has_any;
 	}
 }
 
@@ -108,14 +130,18 @@ take_orders(void)
 	return !link_ended;
 }
 
-/* Returns when the worker has ended, if there is one, or when it is time to kill. */
+/* Returns when the worker or the last survivor has ended, or when it is time to kill. */
 static void
 keep(void)
 {
 	struct pollfd events[] = {{KEEPER_LINK_FD, .events = POLLIN}, {deaths, .events = POLLIN}};
 	struct signalfd_siginfo death;
 
-	while (!family_reap(worker, &last_words.end)) {
+	for (bool has_news = true; !family_reap(worker, &last_words.end);
+	     has_news = events[1].revents) {
+		if (has_survivors && has_news && !family_has_survivors())
+			return;
+
 		int ready = TEMP_FAILURE_RETRY(poll(events, COUNT_OF(events), limits_rest_ms()));
 
 		if (ready < 0 || (events[0].revents && !take_orders()) ||
@@ -139,6 +165,37 @@ is_traced(void)
 	return traced;
 }
 
+static bool
+may_spare_copies(void)
+{
+	return !is_first || (members > 1 && !link_ended && !finding.by_family);
+}
+
+/* Kills what is not to survive, and reports. False if nobody hears. */
+static bool
+sweep(void)
+{
+	struct link_end *end = &last_words.end;
+
+	if (link_ended || !may_spare_copies() || (has_survivors && finding.breach))
+		mark = (struct link_mark){0};
+	family_sweep(worker, may_spare_copies(), mark, end);
+	worker = 0;
+	if (mark.pid && finding.breach && limits_are_broken_by_survivors()) {
+		mark = (struct link_mark){0};
+		family_sweep(0, true, mark, end);
+	}
+	if (has_survivors) {
+		end->survivors_breach = finding.breach;
+	} else {
+		end->breach = finding.breach;
+		end->peak_rss_kb = MAX(end->peak_rss_kb, finding.resident_kb);
+	}
+	has_survivors = mark.pid && family_has_survivors();
+	end->spared = has_survivors ? mark : (struct link_mark){0};
+	return link_send(KEEPER_LINK_FD, &last_words);
+}
+
 int
 main(int argc, char **argv)
 {
@@ -157,23 +214,26 @@ main(int argc, char **argv)
 		    "strace -f does; end the tracer first");
 		_exit(1);
 	}
-	if (tell(LINK_STARTED))
+	if (announce())
 		keep();
 
-	/* A copy may have been ordered since the link was last read. */
-	if (is_first && !worker)
+	/* A copy may have been ordered, or a mark given, since the link was last read. */
+	if (!worker)
 		(void)take_orders();
-	bool spare_copies = !is_first || (members > 1 && !link_ended && !finding.by_family);
-	family_sweep(worker, spare_copies, &last_words.end);
-	worker = 0;
-	last_words.end.breach = finding.breach;
-	last_words.end.peak_rss_kb = MAX(last_words.end.peak_rss_kb, finding.resident_kb);
-	bool heard = link_send(KEEPER_LINK_FD, &last_words);
 
-	if (is_first && spare_copies) {
+	bool heard = sweep();
+
+	while (has_survivors) {
+		finding = (struct finding){0};
+		link_ended |= !heard;
 		if (heard)
 			keep();
-		family_sweep(0, false, &last_words.end);
+		heard = sweep();
+	}
+	if (is_first && may_spare_copies()) {
+		if (heard)
+			keep();
+		family_sweep(0, false, (struct link_mark){0}, &last_words.end);
 	}
 	/* Not exit(): LeakSanitizer cannot inspect a process that is not dumpable. */
 	_exit(heard ? 0 : 1);
