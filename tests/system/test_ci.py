@@ -140,7 +140,8 @@ def test_ci_is_strict_whatever_its_environment(ci):
     assert "inherited" not in done.stdout
 
 
-@pytest.mark.parametrize("script", ["packages", "engines", "conda", "clients", "test", "lint"])
+@pytest.mark.parametrize("script", [
+    "packages", "engines", "conda", "clients", "test", "lint", "aarch64"])
 def test_ci_fails_with_any_of_its_stages(ci, script):
     assert ci(BROKEN=f"scripts/{script}").returncode == 1
 
