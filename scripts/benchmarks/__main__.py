@@ -2,26 +2,35 @@
 import argparse
 import importlib
 import os
+import pathlib
 import platform
 import sys
 
+from . import against
 from .measure import Report
 
-GROUPS = ["starting", "running", "scale", "shell", "snapshots", "checkpoints", "host", "documents",
-          "backends"]
+GROUPS = ["starting", "running", "scale", "shell", "snapshots", "threads", "checkpoints", "host",
+          "documents", "backends"]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/bench")
     parser.add_argument("--chart", metavar="FILE", help="draw the ratios to ipykernel")
+    parser.add_argument("--against", metavar="BUILD", type=pathlib.Path,
+                        help="compare copies with another build's, and run only the named groups")
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(GROUPS))
     arguments = parser.parse_args()
     for group in set(arguments.groups) - set(GROUPS):
         parser.error(f"there is no group {group}")
+    if arguments.against and not (arguments.against / "bin/supervisor").exists():
+        parser.error(f"{arguments.against} has no bin/supervisor; name a folder that make built")
     print(f"{os.cpu_count()} cores, {platform.machine()}, Linux {platform.release()}, "
           f"Python {platform.python_version()}, load {os.getloadavg()[0]:.1f}")
     report = Report()
-    for group in arguments.groups or GROUPS:
+    if arguments.against:
+        print(f"\nagainst {arguments.against}")
+        against.run(report, arguments.against)
+    for group in arguments.groups or ([] if arguments.against else GROUPS):
         print(f"\n{group}")
         importlib.import_module(f"{__package__}.{group}").run(report)
     if arguments.chart:

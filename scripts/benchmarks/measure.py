@@ -36,6 +36,16 @@ def side_by_side(rounds: int, count: int, *actions: Callable[[], object]) -> lis
     return [statistics.median(times) for times in samples]
 
 
+def medians_in_turn(count: int, rest: float, *samplers: Callable[[], float]) -> list[float]:
+    """The same for samplers that time themselves, with a rest before each sample."""
+    samples: list[list[float]] = [[] for _ in samplers]
+    for _ in range(count):
+        for sampler, times in zip(samplers, samples):
+            time.sleep(rest)
+            times.append(sampler())
+    return [statistics.median(times) for times in samples]
+
+
 def proc_bytes(pid: int, file: str, *fields: str) -> int:
     lines = pathlib.Path(f"/proc/{pid}/{file}").read_text().splitlines()
     return 1024 * sum(int(line.split()[1]) for line in lines if line.split(":")[0] in fields)

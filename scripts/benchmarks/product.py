@@ -67,12 +67,13 @@ class Supervisor:
 
 
 @contextlib.contextmanager
-def serve(*flags: str, parent: str | None = None) -> Iterator[Supervisor]:
+def serve(*flags: str, parent: str | None = None,
+          programs: pathlib.Path = BIN) -> Iterator[Supervisor]:
     ready, told = os.pipe()
     with (tempfile.TemporaryDirectory(prefix="cellar-", dir=parent) as home,
           open(ready, "rb") as readiness):
-        argv = [str(BIN / "supervisor"), "--listen", "--home", home, "--python", sys.executable,
-                "--ready-fd", str(told), *flags]
+        argv = [str(programs / "supervisor"), "--listen", "--home", home,
+                "--python", sys.executable, "--ready-fd", str(told), *flags]
         with subprocess.Popen(argv, pass_fds=[told], stderr=subprocess.DEVNULL) as process:
             os.close(told)
             try:

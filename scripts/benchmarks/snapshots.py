@@ -3,6 +3,7 @@ import os
 import time
 
 from . import product
+from .copying import Kernel
 from .measure import (
     Report, as_size, median_of, median_seconds, parent_of, proc_bytes, seconds)
 
@@ -15,20 +16,6 @@ FORKS = 200
 
 # Long enough for the last sample's process to have given back its memory.
 REST_SECONDS = 0.1
-
-# Until the child has answered, as a copy has to.
-BARE_FORK = """
-import os, time
-reader, writer = os.pipe()
-began = time.perf_counter()
-if (child := os.fork()) == 0:
-    os.write(writer, b"1")
-    os._exit(0)
-os.read(reader, 1)
-took = time.perf_counter() - began
-os.waitpid(child, 0), os.close(reader), os.close(writer)
-took
-"""
 
 
 def kernel_pids(connection: product.Connection) -> list[int]:
@@ -46,31 +33,13 @@ def footprint(connection: product.Connection, supervisor: product.Supervisor) ->
 
 def copying(report: Report, held: str) -> None:
     with product.serve() as supervisor:
-        connection = supervisor.connect()
-        session = connection.open()
-        connection.run(session, HOLDINGS[held])
-
-        def bare() -> float:
-            return median_of(SAMPLES, lambda: float(connection.run(session, BARE_FORK)["result"]),
-                             REST_SECONDS)
-
-        def snapshot() -> float:
-            began = time.perf_counter()
-            taken = connection.ask("snapshot", session=session)["snapshot"]
-            took = time.perf_counter() - began
-            connection.ask("drop", session=session, snapshot=taken)
-            return took
-
-        floor = bare()
-        report.within(f"snapshot, {held}", median_of(SAMPLES, snapshot, REST_SECONDS),
-                      "a bare fork", floor, 2)
-        report.within(f"a protected x=1, {held}", median_seconds(
-            SAMPLES, lambda: connection.run(session, "x=1", protect=True), REST_SECONDS),
-            "a bare fork", floor)
-        taken = connection.ask("snapshot", session=session)["snapshot"]
-        report.within(f"restore, {held}", median_seconds(
-            SAMPLES, lambda: connection.ask("restore", session=session, snapshot=taken),
-            REST_SECONDS), "a bare fork", floor, 3)
+        kernel = Kernel(supervisor, HOLDINGS[held])
+        floor = median_of(SAMPLES, kernel.bare_fork, REST_SECONDS)
+        for what, sampler, target in [("snapshot", kernel.snapshot, 2),
+                                      ("a protected x=1", kernel.protected_cell, 0),
+                                      ("restore", kernel.restore, 3)]:
+            report.within(f"{what}, {held}", median_of(SAMPLES, sampler, REST_SECONDS),
+                          "a bare fork", floor, target)
 
 
 def forking(report: Report, held: str) -> None:
