@@ -9,8 +9,7 @@ import select
 import signal
 import socket
 import struct
-
-import pytest
+import unittest
 
 PROC = pathlib.Path("/proc")
 SYS_PIDFD_GETFD = 438
@@ -66,7 +65,9 @@ def copy_descriptors(pid):
             if (copy := libc.syscall(SYS_PIDFD_GETFD, handle, int(name), 0)) >= 0:
                 copies.append(copy)
             elif ctypes.get_errno() != errno.EBADF:
-                pytest.skip(f"cannot copy descriptors: {os.strerror(ctypes.get_errno())}")
+                # Not pytest.skip(), since scripts/libraries uses this module without pytest.
+                raise unittest.SkipTest(
+                    f"cannot copy descriptors: {os.strerror(ctypes.get_errno())}")
     finally:
         os.close(handle)
     return copies
