@@ -51,6 +51,7 @@ int command_audit(const struct options *options, char *const *operands);
 int command_doctor(const struct options *options, char *const *operands);
 
 /* What a row may name, to refuse a command line that the table's other columns cannot. */
+bool check_undo(const struct options *options, char *const *operands, struct buf *why);
 bool check_attach(const struct options *options, char *const *operands, struct buf *why);
 bool check_audit(const struct options *options, char *const *operands, struct buf *why);
 bool check_docs(const struct options *options, char *const *operands, struct buf *why);

@@ -25,9 +25,3 @@ asks_to_leave(const char *code, size_t len)
 			return true;
 	return false;
 }
-
-bool
-asks_to_undo(const char *code, size_t len)
-{
-	return is_only("%undo", code, len);
-}

@@ -6,5 +6,3 @@
 
 /* A cell that exits ends only itself, so `exit` and its like are for clients to recognise. */
 bool asks_to_leave(const char *code, size_t len);
-
-bool asks_to_undo(const char *code, size_t len);

@@ -17,7 +17,8 @@
 #define SESSION_FLAGS                                                                              \
 	(FLAG_BIT(FLAG_SESSION) | FLAG_BIT(FLAG_KERNEL) | FLAG_BIT(FLAG_PYTHON) |                  \
 	 FLAG_BIT(FLAG_WORKSPACE) | FLAG_BIT(FLAG_NETWORK) | FLAG_BIT(FLAG_SANDBOX) |              \
-	 FLAG_BIT(FLAG_DOCUMENTS) | FLAG_BIT(FLAG_TIMEOUT) | FLAG_BIT(FLAG_DURABLE))
+	 FLAG_BIT(FLAG_DOCUMENTS) | FLAG_BIT(FLAG_TIMEOUT) | FLAG_BIT(FLAG_DURABLE) |              \
+	 FLAG_BIT(FLAG_NO_PROTECT) | FLAG_BIT(FLAG_UNDO_STEPS))
 #define UNNAMED_FLAGS (SESSION_FLAGS & ~(FLAG_BIT(FLAG_SESSION) | FLAG_BIT(FLAG_DURABLE)))
 #define FORMAT_FLAGS (FLAG_BIT(FLAG_JSON) | FLAG_BIT(FLAG_TEXT))
 #define ON_SESSION(more, count, checker)                                                           \
@@ -73,7 +74,7 @@ static const struct command {
 	{"drop", "free a snapshot, or the newest checkpoint", command_drop,
 	 ON_SESSION(" ID", 1, NULL)},
 	{"undo", "go back to before the last protected cell", command_undo,
-	 ON_SESSION("", 0, NULL)},
+	 ON_SESSION(" [COUNT]", 1, check_undo)},
 	{"fork", "copy a session into a new one", command_fork,
 	 .flags = FLAG_BIT(FLAG_FROM), ON_SESSION(" [NEW]", 1, check_session_names)},
 	{"export", "write a session's history as a notebook", command_export,
@@ -152,6 +153,10 @@ check_usage(const struct command *command, const struct options *options, char *
 		return false;
 	if (options->flags[FLAG_DURABLE] && !options->flags[FLAG_SESSION])
 		return fail(why, "--durable needs -s NAME, to find the session by");
+	if (options->flags[FLAG_NO_PROTECT] &&
+	    (options->flags[FLAG_PROTECT] || options->flags[FLAG_UNDO_STEPS]))
+		return fail(why, "--no-protect contradicts %s",
+		            options->flags[FLAG_PROTECT] ? "--protect" : "--undo-steps");
 	if (count < least_operands(command))
 		return fail(why, "%s needs %s", command->name, command->operands);
 	if (count > command->most_operands)

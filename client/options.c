@@ -6,6 +6,7 @@
 #include "common/spelling.h"
 #include "protocol/caps.h"
 #include "protocol/requests.h"
+#include "protocol/undo_cell.h"
 
 #define HELP_COLUMN 30
 
@@ -15,6 +16,7 @@ enum value_kind {
 	NAME,
 	CHOICE,
 	CHARS,
+	STEPS,
 	SECONDS
 };
 
@@ -38,7 +40,9 @@ static const struct flag_rule {
 	[FLAG_TIMEOUT] = {"--timeout", 0, SECONDS, "SECONDS", "for each cell; 0 for none"},
 	[FLAG_DURABLE] = {"--durable", 0, NO_VALUE, "", "have the session outlast its supervisor"},
 	[FLAG_MAX_OUTPUT] = {"--max-output", 0, CHARS, "CHARS", "the text in a tool's result (30000)"},
-	[FLAG_PROTECT] = {"--protect", 0, NO_VALUE, "", "lose nothing if it crashes; allow undo"},
+	[FLAG_PROTECT] = {"--protect", 0, NO_VALUE, "", "survive its crash, and allow undo"},
+	[FLAG_NO_PROTECT] = {"--no-protect", 0, NO_VALUE, "", "make no copy before a cell"},
+	[FLAG_UNDO_STEPS] = {"--undo-steps", 0, STEPS, "COUNT", "protect cells; undo so many (8)"},
 	[FLAG_BACKGROUND] = {"--background", 0, NO_VALUE, "", "start it, and print the run's id"},
 	[FLAG_JSON] = {"--json", 0, NO_VALUE, "", "print the supervisor's response"},
 	[FLAG_TEXT] = {"--text", 0, NO_VALUE, "", "print one plain text, for a model or a log"},
@@ -101,6 +105,10 @@ check_value(const struct flag_rule *rule, const char *value, struct buf *why)
 	case CHARS:
 		return is_chars(value) || fail(why, "%s takes a number from 1 to %d, not \"%s\"",
 		                               rule->name, DEFAULT_MAX_OUTPUT, value);
+	case STEPS:
+		return undo_count_parse(value, strlen(value), &(unsigned){0}) ||
+		       fail(why, "%s takes a number from 0 to %d, not \"%s\"", rule->name,
+		            MAX_UNDO_STEPS, value);
 	case SECONDS:
 		return is_seconds(value) ||
 		       fail(why, "%s takes a number of seconds from 0 to %d, not \"%s\"",

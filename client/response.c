@@ -4,6 +4,7 @@
 
 #include "client/console.h"
 #include "common/alloc.h"
+#include "common/strlist.h"
 
 bool
 report_error(const struct json *error)
@@ -78,6 +79,19 @@ result_loss(const struct json *response)
 }
 
 void
+report_undone(const struct json *response)
+{
+	/* An older supervisor does not say. */
+	const char *summary = json_string(json_get(response, "summary")) ?: "undid the last cell";
+	struct strlist lines = {0};
+
+	strlist_split(&lines, summary, strlen(summary), '\n');
+	for (size_t i = 0; i < lines.count; i++)
+		notify("%s", lines.items[i]);
+	strlist_free(&lines);
+}
+
+void
 response_warn(const struct json *response)
 {
 	char *loss = result_loss(response);
@@ -92,5 +106,8 @@ response_warn(const struct json *response)
 	JSON_FOREACH (guard, json_get(response, "guards"))
 		notify("%s", text_of(guard, "message"));
 	if (json_bool(json_get(response, "recovered"), false))
-		notify("the session has recovered: only that cell is lost");
+		notify("the session has recovered%s",
+		       json_first(json_get(response, "guards"))
+		           ? " its variables, but not what is named above"
+		           : ": only that cell is lost");
 }

@@ -22,5 +22,8 @@ const struct json *response_error(const struct json *response);
 char *frame_loss(const struct json *frame);
 char *result_loss(const struct json *response);
 
+/* Tells which cells an `undo` has taken back. */
+void report_undone(const struct json *response);
+
 /* Tells of its guards, of output that was lost, and of a recovery. */
 void response_warn(const struct json *response);

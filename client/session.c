@@ -16,7 +16,7 @@
 
 /* The fields of an `open`. NULL leaves one out. */
 struct opening {
-	const char *name, *kernel, *network, *documents;
+	const char *name, *kernel, *network, *documents, *undo_steps;
 	char *interpreter, *workspace;
 	char *python; /* the user's, if this session does not run it: cells must not change it */
 	const struct strlist *pythons; /* more of those, or NULL */
@@ -65,6 +65,7 @@ read_flags(const struct options *options, const struct session_wishes *wishes,
 	                            .kernel = kernel,
 	                            .network = options->flags[FLAG_NETWORK],
 	                            .documents = options->flags[FLAG_DOCUMENTS],
+	                            .undo_steps = options->flags[FLAG_UNDO_STEPS],
 	                            .durable = options->flags[FLAG_DURABLE],
 	                            .pythons = wishes->pythons,
 	                            .unhurried = wishes->unhurried};
@@ -120,6 +121,8 @@ ask_naming(struct connection *connection, const struct opening *opening, bool cr
 		json_put_string(request, "filter", opening->documents);
 		json_close(request, '}');
 	}
+	if (opening->undo_steps)
+		json_put_integer(request, "undo_steps", strtol(opening->undo_steps, NULL, 10));
 	if (!create)
 		json_put_bool(request, "create", false);
 	if (opening->durable)
@@ -151,6 +154,10 @@ ask_to_open(struct connection *connection, const struct opening *opening, bool c
 			response = ask_naming(connection, opening, create, &(struct strlist){0});
 		}
 	}
+	if (has_error_code(response, ERROR_BAD_REQUEST) &&
+	    strstr(text_of(json_get(response, "error"), "message"), "no field \"undo_steps\""))
+		notify("--undo-steps needs a newer supervisor than the one that runs; stop that "
+		       "with `cellar shutdown`");
 	strlist_free(&pythons);
 	return response;
 }
@@ -242,7 +249,7 @@ static bool
 asks_for_nothing(const struct opening *flags)
 {
 	return !flags->kernel && !flags->interpreter && !flags->python && !flags->workspace &&
-	       !flags->network && !flags->documents && !flags->durable;
+	       !flags->network && !flags->documents && !flags->durable && !flags->undo_steps;
 }
 
 static bool
@@ -283,6 +290,10 @@ session_open(struct session *session, const struct options *options,
 	struct opening flags;
 
 	*session = (struct session){.name = options->flags[FLAG_SESSION], .timeout = -1};
+	if (options->flags[FLAG_NO_PROTECT])
+		session->protection = PROTECTION_OFF;
+	else if (options->flags[FLAG_PROTECT] || options->flags[FLAG_UNDO_STEPS])
+		session->protection = PROTECTION_ON;
 	if (timeout || wishes->unhurried)
 		session->timeout = timeout ? strtod(timeout, NULL) : 0;
 

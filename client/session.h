@@ -17,12 +17,20 @@ struct session_wishes {
 	bool skips_open; /* if a named one is live, and no flag is to be checked: that waits */
 };
 
+/* What the flags say of protecting cells. */
+enum protection {
+	PROTECTION_UNSAID,
+	PROTECTION_ON,
+	PROTECTION_OFF
+};
+
 struct session {
 	struct connection connection;
 	struct json *opened; /* the response to `open`, unless that was skipped */
 	const char *name;
 	int64_t generation;
 	double timeout; /* for each cell; negative for the session's own */
+	enum protection protection;
 };
 
 /* Whether the workspace and the interpreter that they name are there. It opens nothing. */

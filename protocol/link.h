@@ -39,7 +39,9 @@ enum link_type {
 	/* From one keeper, and passed on to the one that it names, which then kills its worker. */
 	LINK_BLAME,
 
-	LINK_SPARE, /* to the keeper: the mark, or none, for a death that it was not asked for */
+	LINK_SPARE,  /* to the keeper: the mark, or none, for a death that it was not asked for */
+	LINK_LIMITS, /* to the keeper: as WATCH, but it need not look now */
+	LINK_EVICT,  /* from it: the session is over its memory, so end the evictable workers */
 };
 
 /* A moment, given as the start of a keeper. All zeros is none, and no process is older. */
@@ -54,7 +56,7 @@ struct link_interrupt {
 	int32_t spared[CHANNEL_MAX_SPARED]; /* the worker's children from earlier cells */
 };
 
-/* With WATCH and CHECK. A limit of 0 is none. */
+/* With WATCH, CHECK and LIMITS. A limit of 0 is none. */
 struct link_limits {
 	uint64_t memory_kb;
 	uint32_t processes;
@@ -62,7 +64,8 @@ struct link_limits {
 	uint32_t companion_count;
 	uint32_t rival_count;                    /* the first so many companions are running code */
 	int32_t companions[LINK_MAX_COMPANIONS]; /* the keepers of the session's other workers */
-	uint32_t survivor_count; /* the first so many rivals have survivors, and no worker */
+	uint32_t survivor_count;  /* the first so many rivals have survivors, and no worker */
+	uint32_t evictable_count; /* the last so many companions go before anyone is killed */
 };
 
 /* The session is over its memory, and this rival has grown more than the sender's worker. */

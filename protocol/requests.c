@@ -10,6 +10,7 @@
 #include "common/utf8.h"
 #include "protocol/caps.h"
 #include "protocol/documents.h"
+#include "protocol/undo_cell.h"
 
 /* Under what Linux lets a program be started with: 128 KiB for one, 2 MiB in all. */
 #define MAX_ENV_ENTRY_BYTES (128 * KIB - 1)
@@ -80,6 +81,7 @@ static const struct {
 		{"truncate", CHOICE, .choices = {"middle", "end"}},
 		{"memory_mb", INTEGER, .least = 1, .most = MAX_MEMORY_MB},
 		{"protect", .kind = FLAG},
+		{"undo_steps", INTEGER, .most = MAX_UNDO_STEPS},
 		{"network", CHOICE, .choices = {"none", "host"}})},
 	[REQUEST_EXECUTE] = {"execute", FIELDS(
 		SESSION,
@@ -109,7 +111,9 @@ static const struct {
 	[REQUEST_RUNS] = {"runs", FIELDS(SESSION)},
 	[REQUEST_SNAPSHOT] = {"snapshot", FIELDS(SESSION, {"files", .kind = FLAG})},
 	[REQUEST_RESTORE] = {"restore", FIELDS(SESSION, SOURCE, {"overwrite", .kind = FLAG})},
-	[REQUEST_UNDO] = {"undo", FIELDS(SESSION)},
+	[REQUEST_UNDO] = {"undo", FIELDS(
+		SESSION,
+		{"steps", INTEGER, .least = 1, .most = MAX_UNDO_STEPS})},
 	[REQUEST_FORK] = {"fork", FIELDS(
 		SESSION,
 		{"name", .kind = NAME},

@@ -10,6 +10,7 @@
 #include "client/response.h"
 #include "common/random.h"
 #include "protocol/json_write.h"
+#include "protocol/undo_cell.h"
 
 #define SUFFIX_DIGITS 8
 
@@ -20,6 +21,7 @@ struct question {
 	const char *name;    /* for a fork */
 	const char *flag;    /* a field to set to true */
 	const char *printed; /* the member of the response to print */
+	unsigned steps;      /* to undo */
 };
 
 /* The field that an id goes in. Ids are random, so none is of both kinds. NULL after a failure. */
@@ -57,11 +59,16 @@ put_question(struct connection *connection, const char *name, const struct quest
 		json_put_string(request, "name", question->name);
 	if (question->flag)
 		json_put_bool(request, question->flag, true);
+	/* An older supervisor refuses the field. */
+	if (question->steps > 1)
+		json_put_integer(request, "steps", question->steps);
 	struct json *response = connection_ask(connection);
 	bool ok = connection_succeeded(connection, response);
 
 	if (ok && question->printed)
 		report_member(response, question->printed);
+	if (ok && question->type == REQUEST_UNDO)
+		report_undone(response);
 	if (question->type == REQUEST_RESTORE && has_error_code(response, ERROR_FORBIDDEN))
 		notify("hint: give --overwrite, or make a separate session with fork --from");
 	response_warn(response);
@@ -123,10 +130,27 @@ command_drop(const struct options *options, char *const *operands)
 	return ask(options, operands[0], (struct question){REQUEST_DROP, .id = operands[1]});
 }
 
+/* 0 for a word that is no count. */
+static unsigned
+steps_in(const char *word)
+{
+	unsigned steps = 1;
+
+	return !word || undo_count_parse(word, strlen(word), &steps) ? steps : 0;
+}
+
+bool
+check_undo(const struct options *options UNUSED, char *const *operands, struct buf *why)
+{
+	return steps_in(operands[1]) > 0 ||
+	       fail(why, "COUNT is a number from 1 to %d, not \"%s\"", MAX_UNDO_STEPS, operands[1]);
+}
+
 int
 command_undo(const struct options *options, char *const *operands)
 {
-	return ask(options, operands[0], (struct question){.type = REQUEST_UNDO});
+	return ask(options, operands[0],
+	           (struct question){REQUEST_UNDO, .steps = steps_in(operands[1])});
 }
 
 int

@@ -39,7 +39,7 @@ run(struct kernel *kernel, const struct request *request, const struct json *cod
 	struct buf *out = begin_execute(kernel, code);
 	json_put_bool(out, "stream", true);
 	json_put_bool(out, "silent", is_silent);
-	json_put_bool(out, "protect", !is_silent);
+	json_put_bool(out, "protect", !is_silent && kernel->session.protection != PROTECTION_OFF);
 	json_put_bool(out, "stdin", is_set(request, "allow_stdin", false));
 	return follow_cell(kernel, request);
 }

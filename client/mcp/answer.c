@@ -30,7 +30,10 @@ note_outcome(struct call *call, const struct json *response)
 	free(loss);
 	note_guards(call, response);
 	if (json_bool(json_get(response, "recovered"), false))
-		buf_add_string(&call->notes, "[the variables are as they were before this cell]\n");
+		buf_printf(&call->notes, "[the variables are as they were before this cell%s]\n",
+		           json_first(json_get(response, "guards"))
+		               ? ", but for what is named above"
+		               : "");
 	if (generation > session->generation)
 		buf_add_string(&call->notes,
 		               "[the interpreter was replaced: its variables are lost]\n");
@@ -186,7 +189,8 @@ add_success(struct call *call, struct buf *text, const struct json *response)
 		buf_printf(text, "the session %s has a fresh interpreter", call->seat->name);
 		break;
 	case MCP_UNDO:
-		buf_printf(text, "the last cell of the session %s is undone", call->seat->name);
+		buf_printf(text, "the session %s %s", call->seat->name,
+		           json_string(json_get(response, "summary")) ?: "undid the last cell");
 		break;
 	case MCP_LIST_DIR:
 		add_listing(text, json_get(result, "entries"));

@@ -113,6 +113,9 @@ desk_describe(struct desk *desk, struct buf *out)
 
 	buf_printf(out, "Cellar runs code in persistent notebook sessions, %s %s.",
 	           desk->options->flags[FLAG_KERNEL] ? "all in" : "by default in", desk->language);
+	if (desk->options->flags[FLAG_NO_PROTECT])
+		buf_add_string(out, " The user has turned protection off: undo does not work, and "
+		                    "a crash loses the variables.");
 	if (!seat)
 		return;
 	const struct json *opened = seat->session.opened;

@@ -33,7 +33,7 @@ begin_execute(struct call *call, const struct json *arguments)
 	if (call->is_background) {
 		json_put_bool(request, "background", true);
 	} else {
-		json_put_bool(request, "protect", true);
+		json_put_bool(request, "protect", session->protection != PROTECTION_OFF);
 		json_put_bool(request, "stream", call->progress_token);
 	}
 }
@@ -103,7 +103,7 @@ begin_request(struct call *call, const struct json *arguments, struct buf *why)
 		session_begin(session, REQUEST_RESTART);
 		break;
 	case MCP_UNDO:
-		session_begin(session, REQUEST_UNDO);
+		pass(session_begin(session, REQUEST_UNDO), arguments, "steps");
 		break;
 	default:
 		begin_file_tool(call, arguments);

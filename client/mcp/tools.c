@@ -78,9 +78,11 @@ static const struct {
 	    "Give a session a fresh interpreter. Its variables and runs end; its files stay.",
 	    .arguments = ARGUMENTS(SESSION)},
 	[MCP_UNDO] = {"undo",
-	    "Take a session's variables back to before its last cell, up to 8 times. Files stay as "
-	    "they are.",
-	    .arguments = ARGUMENTS(SESSION)},
+	    "Take a session's variables back to before its last cell, and say which that was. "
+	    "Files stay as they are. By default the last 8 cells are kept, or fewer if they replaced "
+	    "large data.",
+	    .arguments = ARGUMENTS(SESSION,
+	                           TAKES("steps", COUNT, "How many cells; 1 by default."))},
 	[MCP_READ_FILE] = {"read_file",
 	    "Read a text file, a piece at a time if it is long, or look at a PNG, JPEG, GIF or "
 	    "WebP image.",

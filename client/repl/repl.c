@@ -15,6 +15,7 @@
 #include "client/source.h"
 #include "common/alloc.h"
 #include "protocol/json_write.h"
+#include "protocol/undo_cell.h"
 
 struct repl {
 	struct session session;
@@ -84,20 +85,35 @@ is_blank_from(struct buf *text, size_t start)
 	return start + strspn(buf_string(text) + start, " \t\n") == text->len;
 }
 
-/* Returns whether to go on. */
+/* 0 for any other cell, and for a malformed `%undo`, which the supervisor explains. */
+static unsigned
+steps_to_undo(const struct buf *code)
+{
+	struct buf why = {0};
+	unsigned count = 0;
+
+	undo_cell_parse(code->data, code->len, &count, &why);
+	buf_free(&why);
+	return count;
+}
+
+/* By request, so that its report is not among the cells' output. Returns whether to go on. */
 static bool
-undo(struct repl *repl)
+undo(struct repl *repl, unsigned count)
 {
 	struct connection *connection = &repl->session.connection;
+	struct buf *request = session_begin(&repl->session, REQUEST_UNDO);
 
-	session_begin(&repl->session, REQUEST_UNDO);
+	/* An older supervisor refuses the field. */
+	if (count > 1)
+		json_put_integer(request, "steps", count);
 	struct json *response = connection_ask(connection);
 	bool ok = connection_succeeded(connection, response);
 
-	if (ok && repl->interactive)
-		notify("the last cell is undone, in memory; files stay as they are");
-	if (ok)
+	if (ok) {
+		report_undone(response);
 		response_warn(response);
+	}
 	repl->failed |= connection->lost || (!ok && !repl->interactive);
 	json_free(response);
 	return !connection->lost;
@@ -117,13 +133,15 @@ run_cell(struct repl *repl)
 		editor_release();
 		history_remember(buf_string(code));
 	}
-	if (asks_to_undo(code->data, code->len))
-		return undo(repl);
+	if (steps_to_undo(code) > 0)
+		return undo(repl, steps_to_undo(code));
 
+	/* A comment that is typed before `%undo` is not the cell to take back. */
+	bool has_code = cell_first_line(code->data, code->len, &(size_t){0});
 	struct json *response =
 	    cell_run(&repl->session,
 	             &(struct cell){code->data, code->len, &figures_to_files, .reads_input = true,
-	                            .protect = true, .is_interactive = repl->interactive});
+	                            .protect = has_code, .is_interactive = repl->interactive});
 	bool alive = response && !has_error_code(response, ERROR_NO_SESSION) &&
 	             !has_error_code(response, ERROR_SHUTTING_DOWN);
 
@@ -150,7 +168,7 @@ weigh_line(struct repl *repl, enum edit edit, size_t line_start)
 	/* Only a person ends a block with an empty line. Files have them inside their blocks. */
 	if (edit == EDIT_PASTED || (!repl->interactive && is_blank_from(&repl->cell, line_start)))
 		return UNFINISHED;
-	return asks_to_undo(repl->cell.data, repl->cell.len) ? FINISHED : judge(repl);
+	return steps_to_undo(&repl->cell) > 0 ? FINISHED : judge(repl);
 }
 
 /* Returns whether to go on. */

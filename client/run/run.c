@@ -230,9 +230,11 @@ run_step(struct runner *runner)
 	show_progress(runner);
 	step->execution_count = step - runner->plan.steps + 1;
 	struct json *response = cell_run(
-	    &runner->session, &(struct cell){step->code.data, step->code.len,
-	                                     runner->output ? &into_notebook : &cell_to_console,
-	                                     .reads_input = true, .is_saved = runner->output});
+	    &runner->session,
+	    &(struct cell){step->code.data, step->code.len,
+	                   runner->output ? &into_notebook : &cell_to_console, .reads_input = true,
+	                   .protect = runner->session.protection == PROTECTION_ON,
+	                   .is_saved = runner->output});
 	if (!response) {
 		outputs_add_unfinished(&step->outputs,
 		                       runner->session.connection.lost

@@ -188,10 +188,8 @@ static bool
 take_record(struct worker *worker, struct record *record)
 {
 	if (record->tag == RECORD_READY && !worker->said_ready) {
-		struct copy_report report;
-
-		worker->is_holding =
-		    record_take(record, &report, sizeof(report)) && report.is_holding;
+		worker->is_holding = record_take(record, &worker->report, sizeof(worker->report)) &&
+		                     worker->report.is_holding;
 		worker->said_ready = true;
 		worker_announce_if_ready(worker);
 		return true;

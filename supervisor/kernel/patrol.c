@@ -15,7 +15,8 @@ is_companion(const struct worker *worker, const struct worker *other)
 enum activity {
 	SURVIVING,
 	RUNNING,
-	RESTING
+	RESTING,
+	EVICTABLE
 };
 
 static enum activity
@@ -23,6 +24,8 @@ activity_of(const struct worker *worker)
 {
 	if (worker->is_survivors)
 		return SURVIVING;
+	if (worker->evict)
+		return EVICTABLE;
 	return worker->job || worker->is_background_run ? RUNNING : RESTING;
 }
 
@@ -50,6 +53,23 @@ patrol_describe(const struct worker *worker, struct link_limits *limits)
 	add_companions(worker, RUNNING, limits);
 	limits->rival_count = limits->companion_count;
 	add_companions(worker, RESTING, limits);
+
+	uint32_t others = limits->companion_count;
+
+	add_companions(worker, EVICTABLE, limits);
+	limits->evictable_count = limits->companion_count - others;
+}
+
+void
+worker_update_keeper(struct worker *worker)
+{
+	struct link_message message = {.type = LINK_LIMITS};
+
+	if (!worker->limits->memory_mb)
+		return;
+	patrol_describe(worker, &message.limits);
+	/* If it is lost, the next patrol says the same. */
+	(void)worker_tell_keeper(worker, &message);
 }
 
 void
@@ -59,7 +79,7 @@ patrol_pass_blame(const struct worker *sender, struct link_message *message)
 
 	/* If it is lost, the sender's next look finds the same. */
 	LIST_FOREACH (other, &sender->limits->workers, limits_entry)
-		if (is_companion(sender, other) && activity_of(other) != RESTING &&
+		if (is_companion(sender, other) && activity_of(other) < RESTING &&
 		    other->keeper == message->blame.keeper)
 			(void)worker_tell_keeper(other, message);
 }

@@ -42,6 +42,12 @@ worker_pid(const struct worker *worker)
 	return worker_is_ready(worker) ? worker->pid : 0;
 }
 
+const struct copy_report *
+worker_report(const struct worker *worker)
+{
+	return &worker->report;
+}
+
 void
 worker_hand_over(struct worker *worker, const struct worker_events *events, void *owner)
 {
@@ -107,6 +113,7 @@ worker_order_kill(struct worker *worker)
 	worker->killed = true;
 	channel_stop(worker);
 	patrol_remove(worker);
+	eviction_remove(worker);
 	order_cancel(&worker->order);
 	/* If this cannot be sent the keeper has gone, and the link is about to say so. */
 	if (worker->link.fd >= 0) {
@@ -263,6 +270,7 @@ release(struct worker *worker)
 	worker->killed = true;
 	order_cancel(&worker->order);
 	patrol_remove(worker);
+	eviction_remove(worker);
 	channel_close(worker);
 	ev_io_stop(EV_DEFAULT, &worker->link);
 	deadline_stop(&worker->deadline);
@@ -402,6 +410,8 @@ on_link(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
 		channel_release(worker);
 	} else if (got > 0 && message.type == LINK_BLAME && worker->limits) {
 		patrol_pass_blame(worker, &message);
+	} else if (got > 0 && message.type == LINK_EVICT && worker->limits) {
+		eviction_make_room(worker->limits);
 	} else if (got > 0 && message.type == LINK_FAILED) {
 		const char *text = message.failure.message;
 

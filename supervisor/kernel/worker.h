@@ -93,6 +93,26 @@ void worker_mark_as_background_run(struct worker *worker, struct worker *kernel)
 /* Has a kernel's keeper watch the survivors of earlier kernels, even before its first job. */
 void worker_watch_survivors(struct worker *kernel);
 
+enum shortage {
+	SHORT_SESSION, /* it is over its memory_mb */
+	SHORT_MACHINE,
+};
+
+/* It must kill the worker. */
+typedef void worker_evictor(void *owner, enum shortage shortage);
+
+/*
+ * For a parked copy with limits: `evict` is called when memory runs short, before any kernel is
+ * killed for that. NULL takes this back, which must be done before the worker is copied.
+ */
+void worker_set_evictable(struct worker *worker, worker_evictor *evict);
+
+/* Tells a kernel's keeper which copies now count toward its memory, and which are evictable. */
+void worker_update_keeper(struct worker *worker);
+
+/* What a parked copy said as it became ready. */
+const struct copy_report *worker_report(const struct worker *worker);
+
 bool worker_is_ready(const struct worker *worker);
 
 /* How many workspaces are mounted over the one that its family began with. */

@@ -1,4 +1,4 @@
-/* What worker.c, channel.c, patrol.c and survivors.c share, and nobody else may look at. */
+/* What the files that implement worker.h share, and nobody else may look at. */
 #pragma once
 
 #include <sys/stat.h>
@@ -31,6 +31,7 @@ struct worker {
 	bool is_survivors;     /* it has ended, and stands for what has outlived it */
 	unsigned depth;
 	bool said_ready;
+	struct copy_report report;
 	bool is_holding, is_releasing;
 	bool finishing, killed; /* after either, the channel is no longer read */
 	enum error_code failure;
@@ -56,6 +57,11 @@ struct worker {
 	TAILQ_ENTRY(worker) patrol_entry;
 	bool patrolled;
 	bool is_background_run;
+
+	/* Eviction. */
+	worker_evictor *evict;
+	LIST_ENTRY(worker) evictable_entry;
+	char oom_score[8]; /* the oom_score_adj that it had before, or empty */
 };
 
 /* worker.c */
@@ -92,3 +98,7 @@ void patrol_add(struct worker *worker);
 void patrol_remove(struct worker *worker);
 void patrol_describe(const struct worker *worker, struct link_limits *limits);
 void patrol_pass_blame(const struct worker *sender, struct link_message *message);
+
+/* eviction.c */
+void eviction_make_room(struct worker_limits *limits);
+void eviction_remove(struct worker *worker);

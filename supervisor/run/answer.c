@@ -76,6 +76,14 @@ answer_add_guard(struct answer *answer, const char *kind, const char *message)
 	json_close(&answer->guards, '}');
 }
 
+void
+answer_add_guards(struct answer *answer, const struct answer *other)
+{
+	if (answer->guards.len > 0 && other->guards.len > 0)
+		buf_add_char(&answer->guards, ',');
+	buf_add(&answer->guards, other->guards.data, other->guards.len);
+}
+
 bool
 answer_take(struct answer *answer, const struct record *record)
 {

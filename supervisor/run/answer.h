@@ -35,4 +35,7 @@ bool answer_take(struct answer *answer, const struct record *record);
 
 void answer_add_guard(struct answer *answer, const char *kind, const char *message);
 
+/* Adds those of another answer. */
+void answer_add_guards(struct answer *answer, const struct answer *other);
+
 void answer_free(struct answer *answer);

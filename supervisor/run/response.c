@@ -103,6 +103,8 @@ put_cell_fields(struct buf *out, const struct view *view)
 		json_put_bool(out, "exited", true);
 	if (run->is_protected)
 		json_put_bool(out, "recovered", ending->recovered);
+	if (ending->undone)
+		json_put_raw(out, "undone", ending->undone, strlen(ending->undone));
 	json_put_bool(out, "interrupted",
 	              ending->code == ERROR_INTERRUPTED || ending->code == ERROR_TIMEOUT);
 
@@ -231,6 +233,9 @@ respond_to_run(struct request *request, struct run *run, bool is_attached)
 void
 respond_with_run_id(struct request *request, const struct run *run)
 {
-	json_put_string(response_begin(request), "run", run->id);
+	struct buf *out = response_begin(request);
+
+	json_put_string(out, "run", run->id);
+	response_put_guards(out, &run->answer);
 	response_end(request);
 }

@@ -92,6 +92,7 @@ run_release(struct run *run)
 	answer_free(&run->answer);
 	journal_free(&run->journal);
 	free(run->ending.message);
+	free(run->ending.undone);
 	free(run->held);
 	free(run->id);
 	free(run);
@@ -278,15 +279,19 @@ run_note_death(struct run *run, const struct worker_end *end)
 		               xasprintf("%s, and %s", ending->message, end->cause));
 	}
 	run->is_cancelled |= end->exit_code > EXIT_CODE_SIGNALLED;
-	/* Whatever it had begun to say, it did not finish. */
-	answer_free(&run->answer);
+	/* Whatever it had begun to say, it did not finish. Its guards may tell why. */
+	struct answer unfinished = run->answer;
+
 	run->answer = (struct answer){0};
+	answer_add_guards(&run->answer, &unfinished);
+	answer_free(&unfinished);
 	leave_worker(run, end->cpu_s, end->peak_rss_kb);
 }
 
 void
 run_note_refusal(struct run *run, enum error_code code, const char *message)
 {
+	free(run->ending.undone);
 	run->ending = (struct ending){code, xstrdup(message), .exit_code = 1};
 	run->is_cancelled = true;
 	leave_worker(run, 0, 0);
@@ -312,4 +317,18 @@ run_end(struct run *run)
 	runs_note_end(run, has_begun);
 	run->session = NULL;
 	run_release(run);
+}
+
+void
+run_end_unsent(struct run *run, const struct request *request)
+{
+	struct buf text = {0};
+
+	if (request_flag(request, "stream")) {
+		streamer_start(&run->streamer, run, run->session->options.max_output);
+		capture_render(&run->output[STREAM_STDOUT], &text);
+		streamer_add(&run->streamer, STREAM_STDOUT, text.data, text.len);
+	}
+	buf_free(&text);
+	run_end(run);
 }

@@ -30,6 +30,7 @@ struct ending {
 	unsigned lineno;
 	bool exited; /* it called exit, with whatever status */
 	bool recovered;
+	char *undone; /* for a `%undo` cell, the cells that it took back, as JSON */
 	double wall_s, cpu_s;
 	uint64_t peak_rss_kb;
 	int64_t generation;
@@ -108,3 +109,6 @@ void run_note_refusal(struct run *run, enum error_code code, const char *message
 
 /* Then this answers all who follow it. */
 void run_end(struct run *run);
+
+/* Ends a cell that the supervisor has carried out itself, and streams the output that it gave. */
+void run_end_unsent(struct run *run, const struct request *request);

@@ -75,7 +75,7 @@ on_made(struct copying *copying, struct worker *copy)
 		refuse(copying->request, ERROR_ABORTED, "cancelled");
 		return;
 	}
-	buf_add(&run->answer.guards, copying->said.guards.data, copying->said.guards.len);
+	answer_add_guards(&run->answer, &copying->said);
 	lifecycle_retain(session);
 	session->background_runs++;
 	worker_hand_over(copy, &events, run);

@@ -132,6 +132,7 @@ static void
 finish_run(struct session *session, const struct event *event)
 {
 	run_note_report(session->run, event->report);
+	undo_note_end(session);
 	run_end(take_run(session));
 	proceed(session, event);
 }

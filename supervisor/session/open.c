@@ -190,6 +190,8 @@ check_agreement(const struct session *session, const struct request *request, st
 	const struct session_options *options = &session->options;
 	const char *workspace = request_string(request, "workspace");
 	char *real = workspace && workspace[0] == '/' ? realpath(workspace, NULL) : NULL;
+	int64_t undo_steps =
+	    json_integer(request_field(request, "undo_steps"), options->undo_steps);
 	bool ok =
 	    agrees("kernel", request_string(request, "kernel"), options->kernel, why) &&
 	    agrees("workspace", real ?: workspace, options->launch.workspace, why) &&
@@ -197,7 +199,9 @@ check_agreement(const struct session *session, const struct request *request, st
 	    documents_agree(request_field(request, "documents"), &options->documents,
 	                    &options->launch, why) &&
 	    agrees("interpreter", request_string(request, "interpreter"),
-	           options->recipe.interpreter, why);
+	           options->recipe.interpreter, why) &&
+	    (undo_steps == options->undo_steps ||
+	     fail(why, "its undo_steps is %u, not %" PRId64, options->undo_steps, undo_steps));
 
 	free(real);
 	return ok;
@@ -222,6 +226,7 @@ open_put_session(struct buf *out, const struct session *session, const char *ori
 	json_put_string(out, "taint", taint_names[options->taint]);
 	json_put_bool(out, "untrusted", options->untrusted);
 	json_put_bool(out, "durable", settings.is_holder);
+	json_put_integer(out, "undo_steps", options->undo_steps);
 	documents_put(out, &options->documents, &options->launch);
 	free(workspace);
 }

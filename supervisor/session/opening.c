@@ -6,6 +6,7 @@
 
 #include "common/alloc.h"
 #include "common/spelling.h"
+#include "protocol/undo_cell.h"
 #include "supervisor/kernel/confinement.h"
 #include "supervisor/kernel/environment.h"
 
@@ -46,7 +47,7 @@ find_workspace(const char *path, char **workspace, struct buf *why)
 static const char *const stored_fields[] = {
     "kernel",       "interpreter",    "workspace", "network",      "timeout",
     "idle_timeout", "max_output",     "truncate",  "memory_mb",    "protect",
-    "durable",      "host_functions", "documents", "interpreters",
+    "durable",      "host_functions", "documents", "interpreters", "undo_steps",
 };
 
 static void
@@ -154,6 +155,7 @@ opening_read_plain(const struct json *fields, struct session_options *options)
 	    .truncation =
 	        json_equals(json_get(fields, "truncate"), "end") ? TRUNCATE_END : TRUNCATE_MIDDLE,
 	    .protect = json_bool(json_get(fields, "protect"), false),
+	    .undo_steps = json_integer(json_get(fields, "undo_steps"), DEFAULT_UNDO_STEPS),
 	    .taint = taint_of(fields),
 	    .untrusted = is_untrusted(fields),
 	};

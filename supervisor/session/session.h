@@ -20,6 +20,17 @@ enum session_state {
 	SESSION_STATES
 };
 
+/* Why the steps of undo that were last dropped have gone. */
+enum undo_loss {
+	UNDO_LOSS_NONE,
+	UNDO_LOSS_COUNT,
+	UNDO_LOSS_BUDGET,
+	UNDO_LOSS_MEMORY_MB,
+	UNDO_LOSS_MACHINE,
+	UNDO_LOSS_DEATH,
+	UNDO_LOSS_NO_COPY,
+};
+
 /* Fixed when it is opened, unless it says otherwise. A fork has its parent's. */
 struct session_options {
 	char *kernel;
@@ -40,6 +51,7 @@ struct session_options {
 	enum taint taint;  /* these two are what it has seen, and only ever rise */
 	bool untrusted;
 	bool protect;
+	unsigned undo_steps;
 };
 
 /* See runs.h. */
@@ -78,6 +90,7 @@ struct session {
 	unsigned background_runs;
 	TAILQ_HEAD(, snapshot) snapshots;
 	TAILQ_HEAD(, undo_step) undo_steps; /* newest first */
+	enum undo_loss undo_loss;
 	struct request_queue queue;
 	struct request_queue waiters; /* restarts, or when it is closing, closes */
 	struct deadline expiry;

@@ -1,8 +1,7 @@
 #include "supervisor/session/turns.h"
 
-#include <string.h>
-
 #include "common/alloc.h"
+#include "protocol/undo_cell.h"
 #include "supervisor/broker/dispatcher.h"
 #include "supervisor/run/runs.h"
 #include "supervisor/session/background.h"
@@ -71,37 +70,31 @@ wants_protection(const struct session *session, const struct request *request)
 	                 session->options.protect && !request_flag(request, "silent"));
 }
 
+/* It has two turns: one to go back, and one to be answered. False for any other request. */
 static bool
-is_undo_cell(const struct request *request)
-{
-	static const char line[] = "%undo", blanks[] = " \t\r\n";
-	const struct json *field = request_field(request, "code");
-	const char *code = json_string(field);
-
-	if (request->type != REQUEST_EXECUTE || !code)
-		return false;
-
-	size_t at = strspn(code, blanks);
-	if (!starts_with(code + at, line))
-		return false;
-	at += strlen(line);
-	return at + strspn(code + at, blanks) == json_length(field);
-}
-
-/* It has two turns: one to go back, and one to be answered as a cell that printed nothing. */
-static void
 take_undo_cell(struct session *session, struct request *request)
 {
+	const struct json *code = request_field(request, "code");
+	struct buf why = {0};
+	unsigned count;
+
+	if (request->type != REQUEST_EXECUTE ||
+	    !undo_cell_parse(json_string(code), json_length(code), &count, &why))
+		return false;
 	struct run *run = runs_of(session, request);
 
-	if (!request->was_undone) {
+	if (count == 0) {
+		request_condemn(request, ERROR_BAD_REQUEST, buf_string(&why));
+	} else if (!request->was_undone) {
 		request->was_undone = true;
-		session->task = undo_start_for_cell(session, request);
-		return;
+		session->task = undo_start_for_cell(session, request, count);
+	} else {
+		TAILQ_REMOVE(&session->queue, request, entry);
+		followers_add_sender(run, request);
+		run_end_unsent(run, request);
 	}
-	TAILQ_REMOVE(&session->queue, request, entry);
-	followers_add_sender(run, request);
-	run_end(run);
+	buf_free(&why);
+	return true;
 }
 
 void
@@ -110,10 +103,8 @@ turn_take(struct session *session, struct request *request)
 	task_starter *start =
 	    request_flag(request, "background") ? background_start : starters[request->type];
 
-	if (!start && is_undo_cell(request)) {
-		take_undo_cell(session, request);
+	if (!start && take_undo_cell(session, request))
 		return;
-	}
 	if (!start && wants_protection(session, request)) {
 		request->was_protected = true;
 		session->task = undo_protect(session, request);
@@ -124,6 +115,8 @@ turn_take(struct session *session, struct request *request)
 		session->task = start(session, request);
 		return;
 	}
+	if (!request->was_protected)
+		undo_note_unprotected(session, request);
 	session->run = runs_of(session, request);
 	followers_add_sender(session->run, request);
 	run_begin(session->run, request, session->worker);

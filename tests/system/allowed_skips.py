@@ -41,7 +41,6 @@ SANITIZED = {
         "tests/system/test_durable.py::test_a_result_of_very_many_values_passes_through_the_relay",
         "tests/system/test_limits.py::test_a_client_that_only_sends_is_made_to_wait",
         "tests/system/test_protect.py::test_running_out_of_memory_costs_one_cell",
-        "tests/system/test_protect.py::test_old_copies_give_way_when_they_are_what_fills_the_memory",
         "tests/system/test_protect.py::test_making_a_copy_is_not_mistaken_for_using_more_memory",
         "tests/system/test_setbacks.py::test_the_memory_of_a_busy_spell_is_given_back",
         "tests/system/test_snapshots.py::test_snapshots_count_toward_memory_but_shared_pages_only_once",
@@ -49,5 +48,7 @@ SANITIZED = {
         "tests/system/test_store_files.py::test_large_and_sparse_files_need_little_memory",
         "tests/system/test_streaming.py::test_a_reader_who_stays_behind_costs_little_more_than_its_backlog",
         "tests/system/test_streaming.py::test_cells_wait_for_a_reader_who_is_far_behind",
+        "tests/system/test_undo_memory.py::TestBudget",
+        "tests/system/test_undo_memory.py::TestMemoryLimit",
     ],
 }

@@ -1,4 +1,6 @@
 """What the tests of snapshots, forks and background runs share."""
+import re
+
 import pytest
 
 import probes
@@ -6,6 +8,13 @@ import processes
 from harness import Session, ok, wait_until
 
 SEGFAULT = "import ctypes; ctypes.string_at(0)"
+
+# Connects the kernel to a server in another process, and matches the guard of a copy of it.
+CONNECTED = """import socket, subprocess
+with socket.create_server(('127.0.0.1', 0)) as server:
+    connection = socket.create_connection(server.getsockname())
+    subprocess.Popen(['sleep', '100'], pass_fds=[server.fileno()])"""
+SEVERED = re.compile("socket|connection")
 
 every_isolation = pytest.mark.parametrize("isolation", [
     "namespaces", "none", pytest.param("landlock", marks=probes.needs_landlock)])

@@ -37,7 +37,7 @@ def test_it_has_the_variables_and_leaves_the_session_free_and_unchanged(lab, ses
     ok(session.run("items = [1]"))
     reply = ok(session.ask("execute", background=True,
                            code=f"items.append(2)\nprint('a')\n{awaiting('go')}items"))
-    assert set(reply) == {"type", "id", "ok", "error", "run"}
+    assert set(reply) == {"type", "id", "ok", "error", "run", "guards"}
     assert states(session) == {reply["run"]: ("running", None)}
     assert session.stdout("print(items)") == "[1]\n"
     lab.write("go", "")

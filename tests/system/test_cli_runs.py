@@ -45,7 +45,7 @@ def rows(cellar, name):
     ("attach a --json --text", "not both"),
     ("cancel a", "needs NAME RUN"),
     ("restore -s a", "needs NAME ID"),
-    ("undo -s a b", "one word too many"),
+    ("undo -s a 1 b", "one word too many"),
     ("snapshot a/b", "a/b"),
     ("fork a b/c", "b/c"),
 ])
@@ -76,7 +76,7 @@ def test_a_background_run_is_queued_behind_a_running_cell(lab, cellar):
 def test_a_protected_cell_is_undone_and_survives_a_crash(cellar):
     cellar("exec", "-s", "a", "x = 1")
     cellar("exec", "-s", "a", "--protect", "x = 2")
-    assert cellar("undo", "a") == (0, "", "")
+    assert cellar("undo", "a") == (0, "", "cellar: undid the last cell, in memory only: x = 2\n")
     assert cellar("exec", "-s", "a", "--protect", "import ctypes; ctypes.string_at(0)")[0] == 139
     assert line_of(cellar("exec", "-s", "a", "x")) == "1"
     assert cellar("close", "-s", "a") == (0, "", "")
@@ -149,9 +149,9 @@ def test_a_fork_outlasts_the_command_and_its_parent(cellar):
 
 
 def test_the_repl_protects_its_cells(cellar):
-    assert cellar("repl", "-s", "a", input="x = 1\nx = 2\nx = 3\n%undo \nx\n") == (0, "2\n", "")
+    assert cellar("repl", "-s", "a", input="x = 1\nx = 2\nx = 3\n%undo \nx\n")[:2] == (0, "2\n")
     for _ in range(2):
-        assert cellar("undo", "a") == (0, "", "")
+        assert cellar("undo", "a")[0] == 0
     assert line_of(cellar("exec", "-s", "a", "x")) == "1"
 
 

@@ -14,6 +14,7 @@ from jupyter_client.connect import write_connection_file
 from jupyter_client.session import Session
 
 import processes
+from copying import CONNECTED, SEGFAULT, SEVERED
 from frontend import Frontend, install
 from harness import CELLAR, PATIENCE, Lab, wait_until
 from terminal import PROMPT, Terminal
@@ -132,8 +133,26 @@ def test_a_crash_is_a_failed_cell_and_undo_goes_back(kernel):
     assert "only that cell is lost" in crash.text("stderr")
     assert kernel.run("x").value == "1"
     kernel.run("x = 3")
-    assert kernel.run("%undo\n").reply["status"] == "ok"
+    assert kernel.run("%undo\n").text() == "undid the last cell, in memory only: x = 3\n"
     assert kernel.run("x").value == "1"
+
+
+def test_what_an_undo_or_a_recovery_loses_is_shown(kernel):
+    kernel.run(CONNECTED)
+    kernel.run("1")
+    assert SEVERED.search(kernel.run("%undo").text("stderr"))
+    kernel.run(CONNECTED)
+    said = kernel.run(SEGFAULT).text("stderr")
+    assert SEVERED.search(said) and "only that cell" not in said
+
+
+@pytest.mark.parametrize("flags, cause", [
+    (["--no-protect"], "only if it was protected"), (["--undo-steps", "1"], "undo_steps is 1")])
+def test_the_installed_flags_set_protection(start, flags, cause):
+    kernel = start(*flags)
+    kernel.run("1")
+    kernel.run("2")
+    assert cause in kernel.run("%undo 2").reply["evalue"]
 
 
 @pytest.mark.parametrize("stop, status, value", [(True, "aborted", "1"), (False, "ok", "2")])

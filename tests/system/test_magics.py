@@ -209,7 +209,7 @@ def test_undo_is_a_cell_for_any_client(client):
     requests = [session.start(code) for code in ("x = 1", "x = 2", "x = 3", "%undo", "\n%undo \n")]
     for request in requests:
         response = ok(session.finish(request))
-    assert (response["exit_code"], response["stdout"], response["generation"]) == (0, "", 1)
+    assert (response["exit_code"], response["undone"], response["generation"]) == (0, ["x = 2"], 1)
     assert ok(session.run("x", protect=False))["result"] == "1"
     ok(session.run("%undo"))
     response = session.run("%undo")

@@ -6,6 +6,7 @@ import signal
 import pytest
 
 import mcp_hosts
+from copying import CONNECTED, SEGFAULT, SEVERED
 from harness import ROOT, wait_until
 from mcp_hosts import ANNOUNCE_AND_SLEEP, PNG, with_both_clients
 
@@ -47,6 +48,25 @@ def test_cells_keep_their_variables_through_errors_crashes_and_undo(host):
     assert host.ok("execute", code="x") == "1\n"
     host.ok("restart")
     assert host.fails("execute", code="x").endswith("is not defined\n[exit code: 1]\n")
+
+
+def test_undo_names_its_cells_and_copies_say_what_they_lack(host):
+    for code in (CONNECTED, "x = 1", "x = 2"):
+        host.ok("execute", code=code)
+    assert SEVERED.search(host.ok("execute", code="1", background=True))
+    undone = host.ok("undo", steps=2)
+    assert "x = 2\n  x = 1" in undone and SEVERED.search(undone)
+    host.ok("execute", code=CONNECTED)
+    crash = host.fails("execute", code=SEGFAULT)
+    assert SEVERED.search(crash) and "but for what is named above" in crash
+
+
+@pytest.mark.parametrize("flags, cause", [
+    (["--no-protect"], "only if it was protected"), (["--undo-steps", "0"], "undo_steps is 0")])
+def test_the_flags_set_protection(connect, flags, cause):
+    host = connect(*flags)
+    host.ok("execute", code="1")
+    assert cause in host.fails("undo")
 
 
 def test_a_failed_pip_install_is_an_error(host):

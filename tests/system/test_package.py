@@ -14,6 +14,7 @@ import pytest
 import cellar
 import processes
 from cellar._render import render
+from copying import CONNECTED, SEGFAULT, SEVERED
 from harness import BUILD, PATIENCE, ROOT, wait_until
 
 VECTORS = json.loads((ROOT / "tests/vectors/render.json").read_text())["vectors"]
@@ -396,3 +397,25 @@ try:
 except cellar.Error as error:
     print(error.code)
 """) == "https://example.invalid/a True\ndenied\n"
+
+
+def test_undo_names_its_cells(place):
+    with cellar.Session(supervisor=place, protect=True, undo_steps=2) as session:
+        for n in range(3):
+            session.run(f"x = {n}")
+        with refused("not_found"):
+            session.undo(3)
+        assert session.undo(2) == ["x = 2", "x = 1"]
+
+
+@pytest.mark.parametrize("copy", [
+    lambda session: session.undo(), lambda session: session.run("%undo"),
+    lambda session: session.run(SEGFAULT, protect=True), lambda session: session.fork(),
+    lambda session: session.restore(session.snapshot()), lambda session: session.start("1")])
+def test_what_a_copy_lacks_is_a_warning(opened, copy):
+    opened.run(CONNECTED).check()
+    assert opened.run("1", protect=True).guards == []
+    with pytest.warns(cellar.GuardWarning) as caught:
+        copy(opened)
+    assert any(SEVERED.search(str(warning.message)) for warning in caught)
+    assert {warning.filename for warning in caught} == {__file__}

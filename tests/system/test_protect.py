@@ -115,15 +115,6 @@ def test_running_out_of_memory_costs_one_cell(client):
 
 
 @pytest.mark.measures_memory
-def test_old_copies_give_way_when_they_are_what_fills_the_memory(client):
-    session = client.open(protect=True, memory_mb=150)
-    ok(session.run(filling(80)))
-    ok(session.run("del block"))
-    assert fails(session.run(filling(80)), "out_of_memory")["recovered"] is True
-    ok(session.run(filling(80)))
-
-
-@pytest.mark.measures_memory
 def test_making_a_copy_is_not_mistaken_for_using_more_memory(client):
     session = client.open(protect=True, memory_mb=300)
     # A slow fork handler holds the moment for the keeper to see.

@@ -173,7 +173,7 @@ def test_the_repl_outlives_its_kernel(repl):
 def test_undo_takes_back_the_last_cell(repl):
     answer(repl, "x = 1")
     answer(repl, "x = 2")
-    answer(repl, "%undo", "cellar: the last cell is undone, in memory; files stay as they are")
+    answer(repl, "%undo", "cellar: undid the last cell, in memory only: x = 2")
     answer(repl, "x", "1")
 
 

@@ -14,6 +14,7 @@
 #define SHORTEST_REST_MS 50
 #define LONGEST_REST_MS 1000
 #define DUTY_CYCLE 20
+#define EVICTION_SECONDS 2
 
 static struct link_limits limits;
 static struct tally last;
@@ -28,6 +29,8 @@ limits_set(const struct link_limits *given)
 	limits.companion_count = MIN(limits.companion_count, LINK_MAX_COMPANIONS);
 	limits.rival_count = MIN(limits.rival_count, limits.companion_count);
 	limits.survivor_count = MIN(limits.survivor_count, limits.rival_count);
+	limits.evictable_count =
+	    MIN(limits.evictable_count, limits.companion_count - limits.rival_count);
 	rest_ms = SHORTEST_REST_MS;
 }
 
@@ -108,7 +111,8 @@ judge_memory(const struct proctree *all, struct proctree *tree, struct tally own
 		finding = judge(tree, 0, limits.memory_kb);
 	if (!finding.breach)
 		growth_restart(all, &limits, own);
-	else if (!may_pay || (finding.culprit = growth_find_culprit(all, &limits, own)))
+	else if (limits.evictable_count == 0 &&
+	         (!may_pay || (finding.culprit = growth_find_culprit(all, &limits, own))))
 		finding.breach = BREACH_NONE;
 	return finding;
 }
@@ -230,6 +234,39 @@ look_once(pid_t worker, bool has_survivors, unsigned family_members, bool has_co
 	return finding;
 }
 
+static bool
+has_evictable_workers(void)
+{
+	struct proctree all, tree = {0};
+
+	if (!proctree_read_all(&all))
+		fatal("cannot list the session's processes: %m");
+	for (size_t i = limits.companion_count - limits.evictable_count; i < limits.companion_count;
+	     i++)
+		proctree_select(&all, limits.companions[i], KEEPER_NAME, &tree);
+
+	bool found = tree.count > 0;
+	proctree_free(&tree);
+	proctree_free(&all);
+	return found;
+}
+
+/*
+ * Waits until they are reaped: while they exit they still take a share of the pages, which makes
+ * the others look smaller. They are not our children, so there is nothing to do but look.
+ */
+static void
+evict(void)
+{
+	static const struct timespec pause = {.tv_nsec = 2000000};
+	double deadline = clock_now() + EVICTION_SECONDS;
+
+	if (link_send(KEEPER_LINK_FD, &(struct link_message){.type = LINK_EVICT}))
+		while (has_evictable_workers() && clock_now() < deadline)
+			nanosleep(&pause, NULL);
+	limits.evictable_count = 0;
+}
+
 struct finding
 limits_look(pid_t worker, bool has_survivors, unsigned family_members)
 {
@@ -243,6 +280,12 @@ limits_look(pid_t worker, bool has_survivors, unsigned family_members)
 	double began = clock_now();
 	struct finding finding = look_once(worker, has_survivors, family_members, has_copies);
 
+	if (worker && finding.breach == BREACH_MEMORY && !finding.by_family &&
+	    limits.evictable_count > 0) {
+		evict();
+		began = clock_now();
+		finding = look_once(worker, has_survivors, family_members, has_copies);
+	}
 	/* A rival may have done its growing after it was listed, and before it was weighed. */
 	if (finding.breach == BREACH_MEMORY && has_rivals)
 		finding = look_once(worker, has_survivors, family_members, has_copies);

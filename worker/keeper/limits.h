@@ -21,7 +21,10 @@ int limits_rest_ms(void);
 /* Whether a look is affordable now. Looking takes at most a twentieth of the time. */
 bool limits_may_look(void);
 
-/* `worker` is 0 once that has ended. `family_members` is 0 unless this is the first keeper. */
+/*
+ * `worker` is 0 once that has ended. `family_members` is 0 unless this is the first keeper. Before
+ * it finds a breach of memory, it has the supervisor end the evictable workers, and waits for that.
+ */
 struct finding limits_look(pid_t worker, bool has_survivors, unsigned family_members);
 
 /* After a breach and the worker's end: whether the session has room only without our survivors. */

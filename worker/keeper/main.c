@@ -96,6 +96,9 @@ obey(const struct link_message *message)
 	case LINK_WATCH:
 		limits_set(&message->limits);
 		return !limits_may_look() || look();
+	case LINK_LIMITS:
+		limits_set(&message->limits);
+		return true;
 	case LINK_MEMBERS:
 		return true;
 	case LINK_CHECK:

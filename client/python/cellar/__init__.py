@@ -13,14 +13,14 @@ if sys.hexversion < 0x030A0000:
                       f"{sys.version.split()[0]}")
 
 from ._blocking import Session
-from ._errors import Disconnected, Error
+from ._errors import Disconnected, Error, GuardWarning
 from ._events import ClearOutput, Display, Event, PendingApproval, Stream
 from ._result import Result
 from ._supervisor import Supervisor
 
 __all__ = [
-    "AsyncSession", "ClearOutput", "Disconnected", "Display", "Error", "Event", "PendingApproval",
-    "Result", "Session", "Stream", "Supervisor",
+    "AsyncSession", "ClearOutput", "Disconnected", "Display", "Error", "Event", "GuardWarning",
+    "PendingApproval", "Result", "Session", "Stream", "Supervisor",
 ]
 
 if TYPE_CHECKING:

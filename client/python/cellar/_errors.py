@@ -1,4 +1,6 @@
-"""The package's exceptions."""
+"""The package's exceptions and warnings."""
+import sys
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,6 +22,19 @@ class Error(Exception):
 
 class Disconnected(Error):
     """There is no supervisor to be had, or it went away. A request may have taken effect."""
+
+
+class GuardWarning(RuntimeWarning):
+    """A copy of the kernel lacks something that the kernel had, such as a connection or a file."""
+
+
+def warn_of_guards(response: Mapping[str, Any]) -> None:
+    """The warnings name the line that called the package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    for guard in response.get("guards", ()):
+        warnings.warn(guard["message"], GuardWarning, level)
 
 
 def disconnected(message: str) -> Disconnected:

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 
 from . import _supervisor
 from ._connection import Connection, Frame, Receiver
-from ._errors import Disconnected, Error, disconnected
+from ._errors import Disconnected, Error, disconnected, warn_of_guards
 from ._events import Event, Screen
 from ._exchange import Exchange, Plan, checked
 from ._result import Result
@@ -64,7 +64,7 @@ class SessionBase:
         takeover: bool | None = None, create: bool | None = None,
         host_functions: HostFunctions = (), documents: Mapping[str, str] | None = None,
         taint: Literal["public", "private", "secret"] | None = None, untrusted: bool | None = None,
-        interpreters: Iterable[Path] = (),
+        interpreters: Iterable[Path] = (), undo_steps: int | None = None,
     ) -> None:
         self._is_named = name is not None
         self.supervisor = supervisor or (
@@ -85,7 +85,7 @@ class SessionBase:
             truncate=truncate, memory_mb=memory_mb, protect=protect, durable=durable,
             takeover=takeover, create=create, host_functions=names or None,
             documents=documents and dict(documents), taint=taint, untrusted=untrusted,
-            interpreters=programs or None)
+            interpreters=programs or None, undo_steps=undo_steps)
         self._begin()
 
     def _begin(self) -> None:
@@ -173,6 +173,8 @@ def _follow(exchange: Exchange, on_event: Callable[[Event], object] | None) -> P
     screen = exchange.screen = Screen()
     exchange.on_event = on_event
     response = yield exchange
+    if response.get("recovered") or "undone" in response:
+        warn_of_guards(response)
     # Only a cell that was accepted has an exit code.
     return Result(response if "exit_code" in response else checked(response), screen.displays)
 
@@ -203,6 +205,7 @@ def start(self: SessionBase, code: str, *, timeout: float | None = None, cwd: st
     """Starts a cell in a copy of the kernel, which leaves the session free. Gives the run's id."""
     response = yield from _ask(self, "execute", code=code, background=True, timeout=timeout,
                                cwd=cwd, run=run_id)
+    warn_of_guards(response)
     return str(response["run"])
 
 
@@ -245,7 +248,8 @@ def checkpoint(self: SessionBase) -> Plan[str]:
 def restore(self: SessionBase, snapshot: str | None = None, *, checkpoint: str | None = None,
             overwrite: bool = False) -> Plan[None]:
     """Goes back to a snapshot or a checkpoint. A host workspace's files need `overwrite`."""
-    yield from _ask(self, "restore", snapshot=snapshot, checkpoint=checkpoint, overwrite=overwrite)
+    warn_of_guards((yield from _ask(self, "restore", snapshot=snapshot, checkpoint=checkpoint,
+                                    overwrite=overwrite)))
 
 
 def drop(self: SessionBase, snapshot: str | None = None, *,
@@ -254,9 +258,15 @@ def drop(self: SessionBase, snapshot: str | None = None, *,
     yield from _ask(self, "drop", snapshot=snapshot, checkpoint=checkpoint)
 
 
-def undo(self: SessionBase) -> Plan[None]:
-    """Takes the memory back to before the last protected cell."""
-    yield from _ask(self, "undo")
+def undo(self: SessionBase, steps: int = 1) -> Plan[list[str]]:
+    """Takes the memory back to before the last `steps` protected cells, all or none.
+
+    Gives their first lines, newest first.
+    """
+    # An older supervisor refuses the field, and names no cells.
+    response = yield from _ask(self, "undo", steps=None if steps == 1 else steps)
+    warn_of_guards(response)
+    return list(response.get("undone", ()))
 
 
 def fork(self: Self, name: str | None, **fields: object) -> Plan[Self]:
@@ -265,6 +275,7 @@ def fork(self: Self, name: str | None, **fields: object) -> Plan[Self]:
     forked._owner = None
     forked._is_named = name is not None
     forked._settle(opened)
+    warn_of_guards(opened)
     return forked
 
 

@@ -26,6 +26,7 @@ class Result:
             self.displays = [*displays, loss_note(loss, seq=-1)]
         self.exit_code: int | None = response["exit_code"]  # None while it still runs.
         self.run_id: str = response["run"]
+        self.guards: list[dict[str, str]] = response.get("guards", [])
         self.response: dict[str, Any] = response
 
     @property

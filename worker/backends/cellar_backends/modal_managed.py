@@ -99,7 +99,7 @@ class Session:
 
     def _accept(self, kind: str, request: Frame) -> Callable[[], Frame]:
         if kind == "open":
-            for field in ("protect", "host_functions"):
+            for field in ("protect", "undo_steps", "host_functions"):
                 if request.get(field):
                     raise _unsupported(field)
             return lambda: self._open(request)

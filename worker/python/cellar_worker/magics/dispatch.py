@@ -12,7 +12,7 @@ from .calls import Call, Magic, UsageError
 
 
 def _undo(call: Call) -> None:
-    """%undo: take the variables back to before the last protected cell."""
+    """%undo [COUNT]: take the variables back to before the last protected cell, or cells."""
     # The supervisor does that, and never sends such a cell here.
     call.refuse("it has to be the only line of a cell that is not in the background")
 

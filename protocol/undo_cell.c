@@ -1,0 +1,70 @@
+#include "protocol/undo_cell.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "common/macros.h"
+
+#define MAGIC "%undo"
+
+static void
+strip(const char **start, const char **end)
+{
+	while (*start < *end && isspace((unsigned char)**start))
+		++*start;
+	while (*start < *end && isspace((unsigned char)(*end)[-1]))
+		--*end;
+}
+
+const char *
+cell_first_line(const char *code, size_t len, size_t *line_len)
+{
+	for (size_t at = 0; at < len;) {
+		const char *start = code + at, *end = memchr(start, '\n', len - at) ?: code + len;
+
+		at = end - code + 1;
+		strip(&start, &end);
+		if (start < end && *start != '#') {
+			*line_len = end - start;
+			return start;
+		}
+	}
+	return NULL;
+}
+
+bool
+undo_count_parse(const char *word, size_t len, unsigned *count)
+{
+	*count = 0;
+	for (size_t i = 0; i < len; i++)
+		if (!isdigit((unsigned char)word[i]) ||
+		    (*count = *count * 10 + (word[i] - '0')) > MAX_UNDO_STEPS)
+			return false;
+	return len > 0;
+}
+
+bool
+undo_cell_parse(const char *code, size_t len, unsigned *count, struct buf *why)
+{
+	size_t line_len, next_len;
+	const char *line = cell_first_line(code, len, &line_len);
+
+	if (!line || line_len < strlen(MAGIC) || memcmp(line, MAGIC, strlen(MAGIC)) != 0)
+		return false;
+	const char *rest = line + line_len, *start = line + strlen(MAGIC);
+	const char *end = memchr(start, '#', rest - start) ?: rest;
+
+	if (start < end && !isspace((unsigned char)*start))
+		return false;
+	strip(&start, &end);
+	*count = 1;
+	if (cell_first_line(rest, code + len - rest, &next_len)) {
+		*count = 0;
+		buf_add_string(why, MAGIC " has to be the only line of its cell, but for comments");
+	} else if (start < end && (!undo_count_parse(start, end - start, count) || *count == 0)) {
+		*count = 0;
+		buf_printf(why, "%s takes only a number of cells from 1 to %d, as in %s 3", MAGIC,
+		           MAX_UNDO_STEPS, MAGIC);
+	}
+	return true;
+}
