@@ -55,6 +55,16 @@ process_read(pid_t pid, struct process *process)
 }
 
 bool
+process_is_running(const struct process *process)
+{
+	struct process now;
+
+	/* A process whose main thread has ended shows as a zombie too. */
+	return process_read(process->pid, &now) && now.start_time == process->start_time &&
+	       (now.state != 'Z' || now.threads > 1);
+}
+
+bool
 process_signal(const struct process *process, int signal)
 {
 	int handle = (int)syscall(SYS_pidfd_open, process->pid, 0);

@@ -24,6 +24,9 @@ struct proctree {
 /* False if there is no such process. */
 bool process_read(pid_t pid, struct process *process);
 
+/* Whether the process that was read has not ended, and has not left its pid to another. */
+bool process_is_running(const struct process *process);
+
 /* Signals the process that was read, and never another that has its pid by now. */
 bool process_signal(const struct process *process, int signal);
 

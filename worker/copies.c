@@ -31,7 +31,6 @@
 /* What the live source had, and so what every copy that descends from it lacks. */
 static struct lacks {
 	unsigned threads, connections;
-	bool children;
 } lacks;
 
 /*
@@ -132,11 +131,10 @@ settle_in(struct fd_parcel *parcel, const struct copy_order *order,
 		link_report_failure(parcel->fds[LAUNCH_LINK], ERROR_LIMIT, buf_string(&why));
 		_exit(1);
 	}
-	leftovers_forget();
 }
 
 static void
-report_lacks(void)
+report_lacks(uint32_t flags)
 {
 	char text[128];
 
@@ -144,8 +142,7 @@ report_lacks(void)
 	         lacks.threads, lacks.threads > 1 ? "s" : "");
 	if (lacks.threads)
 		jobs_guard("threads", text);
-	if (lacks.children)
-		jobs_guard("processes", "the copy lacks the child processes that the kernel had");
+	leftovers_report_copy(flags);
 	snprintf(text, sizeof(text), "in the copy, %u socket%s closed", lacks.connections,
 	         lacks.connections > 1 ? "s are" : " is");
 	if (lacks.connections)
@@ -188,7 +185,7 @@ park(const struct copy_report *report)
 {
 	struct job job;
 
-	report_lacks();
+	report_lacks(JOB_PARK);
 	jobs_parked(report);
 	for (;;) {
 		if (!jobs_next(&job))
@@ -209,7 +206,7 @@ copies_make(const struct job *job, unsigned threads)
 	sigset_t all, before;
 
 	footprint_measure(job->flags, &report);
-	lacks = (struct lacks){.threads = threads, .children = leftovers_has_children()};
+	lacks = (struct lacks){.threads = threads};
 	/* No handler may run on a borrowed stack, or in a parked copy. */
 	sigfillset(&all);
 	if (pthread_sigmask(SIG_SETMASK, &all, &before) != 0)
@@ -220,7 +217,7 @@ copies_make(const struct job *job, unsigned threads)
 		report = (struct copy_report){0};
 	}
 	if (copy.is_copy)
-		report_lacks();
+		report_lacks(copy.flags);
 	if (pthread_sigmask(SIG_SETMASK, &before, NULL) != 0)
 		fatal("cannot unblock signals");
 	return copy;

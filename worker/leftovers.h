@@ -1,7 +1,11 @@
-/* The processes that cells have left running. A cell that started none pays one system call. */
+/*
+ * The processes that cells have left running, and what becomes of them in a copy. A cell that
+ * started none, in a session that has none, pays one system call.
+ */
 #pragma once
 
 #include "common/buf.h"
+#include "common/proctree.h"
 
 /*
  * Call when a cell ends, saying whether it reaped a child, which may have left orphans. Appends a
@@ -9,7 +13,14 @@
  */
 void leftovers_find(bool reaped, struct buf *warning, struct buf *children);
 
-bool leftovers_has_children(void);
+/* Before leftovers_find(): a library's own process, such as a pool's worker, is never reported. */
+void leftovers_note_helper(pid_t pid, bool with_descendants);
 
-/* In a copy, which has none of them. */
-void leftovers_forget(void);
+/*
+ * In each new copy, with the flags of its JOB_COPY. Sends a `processes` guard if the copy lacks
+ * any. Only a takeover inherits the processes. Allocates nothing itself, and takes no lock.
+ */
+void leftovers_report_copy(uint32_t flags);
+
+/* After a takeover: gives each child that the source had, even if it has ended, and then false. */
+bool leftovers_take_child(struct process *child);

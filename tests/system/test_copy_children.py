@@ -7,6 +7,7 @@ import pytest
 
 import probes
 import processes
+import pythons
 import rigs
 from copying import (SEGFAULT, await_copies, await_file, copies, every_isolation, filling, fork,
                      restore, snapshot)
@@ -23,6 +24,7 @@ STARTERS = {
     "bash": ("bash", "{} &"),
     "R": ("r", "system('{}', wait=FALSE)"),
 }
+METHODS = "fork", "spawn", "forkserver"
 CRASHES = {"python": SEGFAULT, "bash": "kill -KILL $$", "r": "tools::pskill(Sys.getpid(), 9)"}
 
 
@@ -50,6 +52,12 @@ def said(response, kind):
 @pytest.fixture
 def protected(lab, client):
     return client.open(workspace=str(lab.workspace), protect=True, timeout=30)
+
+
+@pytest.fixture
+def scientist(lab):
+    supervisor = lab.serve(python=pythons.science())
+    return supervisor.open(workspace=str(lab.workspace), protect=True, timeout=30)
 
 
 # The order of a takeover.
@@ -261,3 +269,85 @@ def test_survivors_count_toward_processes(lab):
     ok(session.run(five))
     crash(session)
     assert fails(session.run(five + "; time.sleep(20)"), "limit", "8 processes")["recovered"]
+
+
+# What the copy knows of them.
+
+def test_popen_tells_the_truth_about_a_survivor(protected):
+    server = start(protected)
+    assert said(crash(protected), "processes") == ""
+    assert protected.value("p.poll() is None") == "True"
+    fails(protected.run("p.wait(0.05)"), "exception", "timed out")
+    response = ok(protected.run("p.terminate(); p.wait()"))
+    assert server.is_gone() and response["result"] == "255"
+    assert "is unknown" in said(response, "processes")
+    assert said(crash(protected), "processes") == ""
+
+
+def test_a_child_that_the_undone_cell_ended_is_named(protected):
+    start(protected)
+    ok(protected.run("p.kill(); p.wait()"))
+    assert "sleep (pid" in said(undo(protected), "processes")
+    assert protected.value("p.poll()") == "255"
+
+
+def test_a_fork_leaves_its_parents_children_alone(protected):
+    server = start(protected)
+    child = fork(protected)
+    assert "sleep (pid" in said(child.opened, "processes")
+    assert said(crash(child), "processes") == ""
+    assert child.value("p.kill(); p.wait()") == "255"
+    ok(child.ask("close"))
+    assert server.is_running() and protected.value("p.poll() is None") == "True"
+
+
+@pytest.fixture
+def bash(client):
+    session = client.open(kernel="bash", protect=True, timeout=30)
+    session.server = start(session, "bash")
+    return session
+
+
+def test_bash_keeps_its_jobs_in_a_takeover(bash):
+    crash(bash, CRASHES["bash"])
+    assert "Running" in bash.stdout("jobs")
+    assert bash.stdout("(exit 3) & wait $!; echo $?") == "3\n"
+    fails(bash.run("wait", timeout=0.2), "timeout")
+    assert bash.stdout("kill %1; wait %1; echo $?; jobs -r") == "255\n"
+    assert bash.server.is_gone()
+
+
+def test_bash_sees_the_end_of_an_inherited_job(bash):
+    crash(bash, CRASHES["bash"])
+    os.kill(*bash.server.pids(), signal.SIGKILL)
+    wait_until(bash.server.is_gone, "the job ends")
+    assert bash.stdout("jobs -r") == ""
+
+
+def test_a_fork_of_bash_has_no_running_jobs(bash):
+    assert fork(bash).stdout("jobs -r; kill %1; wait; echo done") == "done\n"
+    assert bash.server.is_running() and "Running" in bash.stdout("jobs")
+
+
+# Noise.
+
+def test_a_librarys_threads_and_workers_get_no_warning(scientist):
+    assert ok(scientist.run("""
+import concurrent.futures as futures, multiprocessing, joblib, tqdm
+list(tqdm.tqdm(range(3)))
+joblib.Parallel(2)(joblib.delayed(abs)(n) for n in range(4))
+pools = [futures.ThreadPoolExecutor(2), futures.ProcessPoolExecutor(2),
+         multiprocessing.get_context('forkserver').Pool(2)]
+[list(pool.map(abs, range(4))) for pool in pools]"""))["guards"] == []
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_cells_own_process_and_thread_are_reported(session, method):
+    response = ok(session.run(f"""
+import multiprocessing, threading, time
+context = multiprocessing.get_context({method!r})
+jobs = context.Queue()
+context.Process(target=jobs.get, daemon=True).start()
+threading.Thread(target=time.sleep, args=[99], name='mine', daemon=True).start()"""))
+    assert "left 1 process running" in said(response, "processes")
+    assert said(response, "threads") == "the cell left 1 thread running: mine"

@@ -157,7 +157,7 @@ def test_a_cell_passes_for_the_script_that_is_run(shell):
     assert shell.stdout('echo "$0 $BASH_SOURCE"') == "d/x.sh d/x.sh\n"
 
 
-def test_a_copy_has_the_state_but_not_the_jobs(shell):
+def test_a_copy_has_the_state_and_only_a_takeover_the_jobs(shell):
     ok(shell.run("v=1; mkdir d; cd d; trap 'touch ../left' EXIT; sleep 100 & pid=$$; RANDOM=1"))
     check = "wait; [[ $$ = $BASHPID && $$ != $pid && $PWD = $(pwd -P) ]] && echo $v $RANDOM"
     snapshot = ok(shell.ask("snapshot"))["snapshot"]
@@ -165,7 +165,7 @@ def test_a_copy_has_the_state_but_not_the_jobs(shell):
     reply = fails(shell.ask("attach", run=run), "exit_status")
     assert reply["stdout"] == shell.stdout("echo $v $RANDOM; v=2; test ! -e ../left")
     ok(shell.ask("restore", snapshot=snapshot))
-    assert shell.stdout(check) == reply["stdout"]
+    assert shell.stdout(f"kill $! && {check}") == reply["stdout"]
     assert fails(shell.run("while :; do :; done", timeout=0.1), "timeout")["generation"] == 1
 
 

@@ -87,12 +87,12 @@ def test_guards_say_what_a_copy_lacks(session):
                    "server = socket.create_server(('127.0.0.1', 0))\nport = server.getsockname()"))
     taken = ok(session.ask("snapshot"))
     assert sleeper.is_running()
-    assert guards(taken) == guards(restore(session, taken["snapshot"])) == [
-        "processes", "sockets", "threads"]
+    assert guards(taken) == ["processes", "sockets", "threads"]
+    assert guards(restore(session, taken["snapshot"])) == ["sockets", "threads"]
     assert sleeper.is_running()
     assert session.value("threading.active_count()") == "1"
     ok(session.run("socket.create_server(port).close()"))
-    assert guards(ok(session.ask("snapshot"))) == []
+    assert guards(ok(session.ask("snapshot"))) == ["processes"]
 
 
 def test_a_snapshot_holds_no_lock_and_no_pipe_open(session):

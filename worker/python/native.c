@@ -11,6 +11,7 @@
 #include "worker/forker.h"
 #include "worker/interrupts.h"
 #include "worker/jobs.h"
+#include "worker/python/children.h"
 #include "worker/python/output.h"
 #include "worker/python/sigint.h"
 
@@ -322,6 +323,8 @@ static PyMethodDef functions[] = {
     {"finish", finish, METH_VARARGS, NULL},
     {"ask_input", ask_input, METH_VARARGS, NULL},
     {"write_all", (PyCFunction)(void (*)(void))output_write_all, METH_FASTCALL, NULL},
+    {"note_helper", children_note_helper, METH_VARARGS, NULL},
+    {"replace_semaphore", children_replace_semaphore, METH_VARARGS, NULL},
     {"gather_prints", output_gather_prints, METH_VARARGS, NULL},
     {"system", (PyCFunction)(void (*)(void))run_system, METH_VARARGS | METH_KEYWORDS,
      "Execute the command in a subshell."},
@@ -341,6 +344,7 @@ static const struct {
     {"FINISH", JOB_FINISH},
     {"COPY", JOB_COPY},
     {"RESEED", JOB_RESEED},
+    {"TAKE_OVER", JOB_TAKE_OVER},
     {"SHARED", JOB_SHARED},
     {"DOCUMENTS", ERRAND_DOCUMENTS},
     {"HOST_CALL", ERRAND_HOST_CALL},

@@ -76,12 +76,6 @@ environment_enter_copy(bool reseed)
 	notice_folder();
 	if (reseed)
 		seedrand();
-
-	/* Those processes are another's children. */
-	delete_all_jobs(0);
-	procsub_clear();
-	coproc_flush();
-	last_asynchronous_pid = NO_PID;
 	phash_flush();
 }
 

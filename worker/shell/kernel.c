@@ -8,6 +8,7 @@
 #include "worker/shell/children.h"
 #include "worker/shell/environment.h"
 #include "worker/shell/escapes.h"
+#include "worker/shell/inherited.h"
 #include "worker/shell/queries.h"
 #include "worker/shell/reserve.h"
 #include "worker/shell/sigint.h"
@@ -67,6 +68,7 @@ prepare_template(const WORD_LIST *preloads)
 
 	children_install();
 	escapes_install();
+	inherited_install();
 	reserve_install();
 	sigint_install();
 }
@@ -85,6 +87,7 @@ serve_forks(void)
 	set_sigchld_handler();
 	sigint_hold();
 	environment_enter_session();
+	inherited_forget();
 }
 
 static void
@@ -94,6 +97,10 @@ make_copy(const struct job *job)
 
 	if (copy.is_copy) {
 		environment_enter_copy(copy.flags & JOB_RESEED);
+		if (copy.flags & JOB_TAKE_OVER)
+			inherited_adopt();
+		else
+			inherited_forget();
 		jobs_ready();
 	}
 }
@@ -119,6 +126,7 @@ serve_jobs(void)
 			continue;
 		switch (job.kind) {
 		case JOB_EXECUTE:
+			inherited_refresh();
 			cell_run(&job);
 			break;
 		case JOB_ENVIRONMENT:

@@ -25,6 +25,7 @@ COPY: Final[int]
 SILENT: Final[int]
 STDIN: Final[int]
 RESEED: Final[int]
+TAKE_OVER: Final[int]
 SHARED: Final[int]
 
 # Kinds of errand: see protocol/errand.h.
@@ -114,6 +115,14 @@ def finish(outcome: int, exit_code: int, lineno: int, /) -> None:
 
 def ask_input(prompt: str, password: bool, /) -> str | None:
     """Ask the client for a line. None is end of file. Signal handlers run while it waits."""
+
+
+def note_helper(pid: int, with_descendants: bool, /) -> None:
+    """Keep a library's own process out of the `processes` guards. Call it at each cell's end."""
+
+
+def replace_semaphore(handle: int, value: int, name: str | None, /) -> None:
+    """Put a new semaphore, named or not, at the address of one that sem_open(3) gave."""
 
 
 def write_all(fd: int, data: ReadableBuffer, /) -> int:

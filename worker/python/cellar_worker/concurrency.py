@@ -4,7 +4,7 @@ from __future__ import annotations
 import os
 import sys
 
-from . import failures, imports
+from . import children, failures, guards, imports
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,17 +14,19 @@ if TYPE_CHECKING:
 def install() -> None:
     imports.when_imported("threading", _adapt_threading)
     imports.when_imported("multiprocessing.spawn", _adapt_spawn)
+    imports.when_imported("multiprocessing.util", children.adapt_multiprocessing)
+    imports.when_imported("subprocess", children.adapt_subprocess)
 
 
 def enter_session() -> None:
-    """A preloaded multiprocessing has noted the template's folder, and made a key in it."""
+    children.enter_session()
+    # A preloaded multiprocessing has noted the template's folder, and made a key in it.
     if process := sys.modules.get("multiprocessing.process"):
         setattr(process, "ORIGINAL_DIR", os.getcwd())
         process.current_process().authkey = os.urandom(32)
 
 
 def _adapt_threading(threading: Any) -> None:
-    """Before 3.13, its hook shows source lines only from real files."""
     def excepthook(args: Any, /) -> None:
         """Report an exception that ends a thread."""
         if not issubclass(args.exc_type, SystemExit) and sys.stderr:
@@ -33,6 +35,8 @@ def _adapt_threading(threading: Any) -> None:
             sys.stderr.write(f"Exception in thread {name}:\n{traceback}")
             sys.stderr.flush()
 
+    guards.note_own_threads(threading)
+    # Before 3.13, its hook shows source lines only from real files.
     if sys.version_info < (3, 13) and threading.excepthook is threading.__excepthook__:
         threading.excepthook = threading.__excepthook__ = excepthook
 

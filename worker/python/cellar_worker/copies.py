@@ -5,7 +5,7 @@ import _thread
 import os
 import sys
 
-from . import _native, buffers
+from . import _native, buffers, children
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def _settle_in(source: _Source, flags: int) -> None:
         _modules["numpy.random"].seed()
     if source.workspace in sys.path and _cwd() != source.workspace:
         sys.path[sys.path.index(source.workspace)] = _cwd()
-    _forget_helpers()
+    children.settle(beside=not flags & _native.TAKE_OVER)
     for pool in source.pools:
         _forget_threads(pool)
     if awaiting := _modules.get(f"{__package__}.awaiting"):
@@ -83,13 +83,3 @@ def _forget_threads(pool: Any) -> None:
     pool._threads = set()
     pool._idle_semaphore = type(pool._idle_semaphore)(0)
     pool._work_queue = type(pool._work_queue)()
-
-
-def _forget_helpers() -> None:
-    """Has multiprocessing start its helpers afresh. Those that it knows of are the source's."""
-    if process := _modules.get("multiprocessing.process"):
-        process._children.clear()
-    if tracker := _modules.get("multiprocessing.resource_tracker"):
-        tracker._resource_tracker._fd = tracker._resource_tracker._pid = None
-    if forkserver := _modules.get("multiprocessing.forkserver"):
-        forkserver._forkserver._forkserver_pid = None

@@ -1,18 +1,31 @@
-"""Warnings about the threads and figures that a cell left behind. Each is reported once."""
+"""Warnings about what a cell left behind. Each thing is reported once, and a library's never."""
 from __future__ import annotations
 
 import _thread
 import sys
 
-from . import _native
+from . import _native, children, origins
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from types import FrameType
     from typing import Any
 
 _MOST_NAMED = 8
 _MARK = "_cellar_reported"
+_OWN = "_cellar_own"
+
+
+def note_own_threads(threading: Any) -> None:
+    start = threading.Thread.start
+
+    def start_and_note(self: Any) -> None:
+        if origins.is_called_by_user():
+            vars(self)[_OWN] = True
+        start(self)
+
+    origins.replace(threading.Thread, "start", start_and_note)
 
 
 def report() -> None:
@@ -20,12 +33,35 @@ def report() -> None:
         _warn("threads", "thread", "running", _threads)
     if "matplotlib._pylab_helpers" in sys.modules:
         _warn("figures", "figure", "open", _figures)
+    try:
+        children.report()
+    except Exception:
+        pass  # As in _warn().
+
+
+def report_twin_threads() -> None:
+    """In a fork or a background run: names the threads that do the user's work on both sides."""
+    if not _thread._count() or not (threading := sys.modules.get("threading")):
+        return
+    frames = sys._current_frames()
+    names = [str(thread.name) for thread in threading.enumerate()
+             if thread is not threading.main_thread()
+             and (_OWN in vars(thread) or _runs_own_code(frames.get(thread.ident)))]
+    if names:
+        _native.guard("threads", f"{_count(names, 'thread')} will go on both here and in the "
+                      f"original kernel, and so may do a job twice: {_list(names)}; stop a thread "
+                      "before the copy if that would do harm")
+
+
+def _runs_own_code(frame: FrameType | None) -> bool:
+    while frame and not origins.is_own(frame.f_code):
+        frame = frame.f_back
+    return frame is not None
 
 
 def _threads() -> list[tuple[Any, str]]:
-    threading = sys.modules["threading"]
-    others = (thread for thread in threading.enumerate() if thread is not threading.main_thread())
-    return [(thread, thread.name) for thread in others]
+    threads = sys.modules["threading"].enumerate()
+    return [(thread, thread.name) for thread in threads if _OWN in vars(thread)]
 
 
 def _figures() -> list[tuple[Any, str]]:
@@ -44,6 +80,12 @@ def _warn(kind: str, noun: str, state: str, find: Callable[[], list[tuple[Any, s
     except Exception:
         return  # The module is absent, half loaded or patched. A warning is not worth a failure.
     if names:
-        counted = f"{len(names)} {noun}{'s' if len(names) > 1 else ''}"
-        listed = ", ".join(names[:_MOST_NAMED]) + (", ..." if len(names) > _MOST_NAMED else "")
-        _native.guard(kind, f"the cell left {counted} {state}: {listed}")
+        _native.guard(kind, f"the cell left {_count(names, noun)} {state}: {_list(names)}")
+
+
+def _count(names: list[str], noun: str) -> str:
+    return f"{len(names)} {noun}{'s' if len(names) > 1 else ''}"
+
+
+def _list(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + (", ..." if len(names) > _MOST_NAMED else "")

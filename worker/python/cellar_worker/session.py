@@ -4,8 +4,8 @@ from __future__ import annotations
 import os
 
 from . import (
-    _native, cells, copies, environment, failures, guards, imports, leaving, mime, notebook,
-    prompts, streams, usercode)
+    _native, cells, children, copies, environment, failures, guards, imports, leaving, mime,
+    notebook, prompts, streams, usercode)
 
 # The arguments of _native.finish(): the outcome, the exit code, and the line in the cell.
 Ending = tuple[int, int, int]
@@ -45,6 +45,7 @@ def _take_job() -> None:
             os._exit(0)
     elif kind == _native.COPY:
         copies.make()
+        children.await_pools()
     elif kind != _native.EXECUTE:
         _native.finish(*_answer(kind, text, cursor))
     elif cwd is None:

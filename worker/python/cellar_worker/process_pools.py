@@ -1,0 +1,333 @@
+"""What becomes of multiprocessing's processes in a copy. Loaded when multiprocessing is.
+
+A process that a library started, and gave queues or connections that the kernel still has, is a
+pool's worker. A copy's queues are new, and no longer lead to it. So each worker appears to have
+been killed, and the pool does what it does when that happens: it makes new ones, or fails.
+"""
+from __future__ import annotations
+
+import _signal  # type: ignore[import]
+import os
+import sys
+import threading
+import time
+import weakref
+
+from . import _native, children, origins, semaphores
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from typing import Any
+
+# Above any pid_max. Pools kill their workers by pid when they break.
+_NO_PID = 2**31 - 1
+_RECOVERY_SECONDS = 5
+_POLL_SECONDS = 0.001
+_MOST_NAMED = 8
+
+_modules: Any = sys.modules
+_trackers: tuple[int, list[Any]] = 0, []  # and the number of modules when they were looked for
+_recoveries: list[Callable[[float], None]] = []
+
+
+class _Started(children.Child):
+    """What is known of a Process. Its `_popen` has this as `_cellar`."""
+
+    def __init__(self, pid: int, parent: int, is_own: bool, channels: list[Any]) -> None:
+        super().__init__(pid, parent)
+        self.is_own = is_own
+        self.channels = [weakref.ref(channel) for channel in channels]
+        self.watcher: Any = None  # a thread that waits for its end
+
+    def is_cut_off(self) -> bool:
+        """Whether the kernel still has the end of a pipe that it gave to the process."""
+        return any((channel := reference()) and not channel.closed for reference in self.channels)
+
+    def is_pool_worker(self) -> bool:
+        return not self.is_own and self.is_cut_off()
+
+
+def install(util: Any) -> None:
+    base = util.process.BaseProcess
+    start, get_sentinel = base.start, base.sentinel.fget
+
+    def start_and_note(self: Any) -> None:
+        is_own, parent = origins.is_called_by_user(), os.getpid()
+        channels = list(_connections([getattr(self, name, None) for name in ("_args", "_kwargs")]
+                                     + list(vars(self).values())))
+        start(self)
+        started = self._popen._cellar = _Started(self.pid, parent, is_own, channels)
+        if self._popen.method != "forkserver":
+            children.unreaped[self.pid] = started
+        # The kernel may have been copied meanwhile.
+        if parent != os.getpid() and started.is_pool_worker():
+            _disown(self, started)
+
+    def sentinel(self: Any) -> object:
+        if threading.current_thread() is not threading.main_thread():
+            if started := getattr(self._popen, "_cellar", None):
+                started.watcher = threading.current_thread()
+        return get_sentinel(self)
+
+    # start(), join() and is_alive() insist on being called by the parent.
+    def parent_pid(self: Any) -> object:
+        children.await_settled()
+        return os.getpid() if _native.is_worker() else vars(self)["_parent_pid"]
+
+    def set_parent_pid(self: Any, pid: object) -> None:
+        vars(self)["_parent_pid"] = pid
+
+    origins.replace(base, "start", start_and_note)
+    base.sentinel = property(sentinel, doc=base.sentinel.__doc__)
+    base._parent_pid = property(parent_pid, set_parent_pid)
+    semaphores.install(util)
+
+
+def _connections(values: Any, depth: int = 3) -> Iterator[Any]:
+    """The connections and queues' pipes among a process's arguments."""
+    if not (connection := _modules.get("multiprocessing.connection")):
+        return
+    queues = _modules.get("multiprocessing.queues")
+    # The rest of a long list is data.
+    for value, _ in zip(values, range(64)):
+        kind = type(value)
+        if issubclass(kind, connection.Connection):
+            yield value
+        elif queues and issubclass(kind, (queues.Queue, queues.SimpleQueue)):
+            yield value._reader
+        elif kind in (list, tuple, dict) and depth > 1:
+            yield from _connections(value.values() if kind is dict else value, depth - 1)
+
+
+def _processes() -> list[tuple[Any, _Started]]:
+    found = ((process, getattr(process._popen, "_cellar", None))
+             for process in _modules["multiprocessing.process"]._children.copy())
+    return [(process, started) for process, started in found
+            if started and process._popen.returncode is None]
+
+
+def _find_trackers() -> list[Any]:
+    """multiprocessing's resource tracker, and the variants that libraries have of it."""
+    global _trackers
+    if _trackers[0] != len(_modules):
+        _trackers = len(_modules), [module for name, module in _modules.copy().items()
+                                    if name.endswith(".resource_tracker")]
+    return [tracker for module in _trackers[1]
+            if getattr(tracker := getattr(module, "_resource_tracker", None), "_pid", None)]
+
+
+def _forkserver() -> Any:
+    server = getattr(_modules.get("multiprocessing.forkserver"), "_forkserver", None)
+    return server if server and server._forkserver_pid else None
+
+
+def note_helpers() -> None:
+    """Keeps pools' workers, trackers and the fork server out of the `processes` guard."""
+    for _, started in _processes():
+        if started.is_pool_worker():
+            _native.note_helper(started.pid, True)
+    for tracker in _find_trackers():
+        _native.note_helper(tracker._pid, True)
+    if server := _forkserver():
+        _native.note_helper(server._forkserver_pid, False)
+
+
+def settle(beside: bool) -> None:
+    processes = _processes()
+    workers = [(process, started) for process, started in processes if started.is_pool_worker()]
+    _recoveries.clear()
+    try:
+        if not beside:
+            _kill_unneeded(processes)
+        semaphores.separate()
+        _claim_finalizers(beside)
+        _plan_recoveries([started for _, started in workers])
+        _warn(processes, beside)
+    finally:
+        for process, started in processes if beside else workers:
+            _disown(process, started)
+        _forget_helpers(beside)
+
+
+def _disown(process: Any, started: _Started) -> None:
+    started.is_lost = True
+    children.unreaped.pop(started.pid, None)
+    process._popen.pid = _NO_PID
+    process._popen.returncode = (-_signal.SIGKILL if started.is_pool_worker()
+                                 else children.UNKNOWN_STATUS)
+
+
+def _kill_unneeded(processes: list[tuple[Any, _Started]]) -> None:
+    """Pools' workers, and what the fork server has started for cells that are now undone."""
+    doomed = [started.pid for _, started in processes
+              if started.is_pool_worker() and started.is_running()]
+    if not (server := _forkserver()) and not doomed:
+        return
+    offspring: dict[int, list[int]] = {}
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        if stat := children.read_stat(name):
+            offspring.setdefault(int(stat[1]), []).append(int(name))
+    if server and _is_connected(server._forkserver_alive_fd):
+        wanted = {started.pid for _, started in processes}
+        doomed += [pid for pid in offspring.get(server._forkserver_pid, ()) if pid not in wanted]
+    for pid in doomed:
+        doomed += offspring.pop(pid, ())
+        try:
+            os.kill(pid, _signal.SIGKILL)
+        except ProcessLookupError:
+            pass
+
+
+def _is_connected(writer: int) -> bool:
+    """Whether a pipe has its reader, who is then alive and has not left its pid to another."""
+    import select
+    poller = select.poll()
+    poller.register(writer, 0)
+    return not poller.poll(0)
+
+
+def _claim_finalizers(beside: bool) -> None:
+    """A finalizer runs only in the process that made it. These release nothing of another's."""
+    util = _modules["multiprocessing.util"]
+    ours = {"_terminate_pool", "_finalize_close", "_finalize_join", "close_fds", "close"}
+    if not beside:
+        ours.add("_finalize_manager")
+        # A proxy connects to its manager again when it finds no connection here.
+        for reference in util._afterfork_registry.valuerefs():
+            if isinstance(local := reference(), util.ForkAwareLocal):
+                vars(local).clear()
+    for finalizer in util._finalizer_registry.copy().values():
+        callback = finalizer._callback
+        if (getattr(callback, "__name__", "") in ours
+                and str(callback.__module__).startswith(("multiprocessing.", "posix"))):
+            finalizer._pid = os.getpid()
+
+
+def _forget_helpers(beside: bool) -> None:
+    """Has multiprocessing start them afresh. A takeover keeps its trackers, and what they know."""
+    for tracker in _find_trackers():
+        if beside or not _is_connected(tracker._fd):
+            os.close(tracker._fd)
+            tracker._fd = tracker._pid = None
+    if server := _forkserver():
+        # The server exits when it has no children and this is closed.
+        os.close(server._forkserver_alive_fd)
+        server._forkserver_pid = server._forkserver_alive_fd = None
+    # When joblib's pool breaks, it deletes its temporary folders, which are the parent's.
+    executor = getattr(_modules.get("joblib.externals.loky.reusable_executor"), "_executor", None)
+    if beside and (manager := getattr(executor, "_temp_folder_manager", None)):
+        manager._cached_temp_folders = dict.fromkeys(manager._cached_temp_folders, "")
+
+
+def _warn(processes: list[tuple[Any, _Started]], beside: bool) -> None:
+    def say(message: str, chosen: list[str]) -> None:
+        if chosen:
+            names = ", ".join(sorted(chosen)[:_MOST_NAMED]) + ", ..." * (len(chosen) > _MOST_NAMED)
+            _native.guard("processes", message.format(names))
+
+    # A pool that watches its workers makes new ones, or fails with an error of its own.
+    say("a pool has lost its workers ({}); make the pool or data loader again",
+        [process.name for process, started in processes
+         if started.is_pool_worker() and not started.watcher])
+    if not beside:
+        cut_off = [(process, started) for process, started in processes
+                   if started.is_own and started.is_cut_off()]
+        say("the kernel's queues and pipes no longer lead to {}; terminate it and start it again",
+            [process.name for process, started in cut_off if started.is_running()])
+        for _, started in cut_off:
+            started.channels.clear()
+
+
+def _plan_recoveries(workers: list[_Started]) -> None:
+    watchers = {started.watcher for started in workers} - {None}
+    for finalizer in _modules["multiprocessing.util"]._finalizer_registry.copy().values():
+        if (getattr(finalizer._callback, "__name__", "") == "_terminate_pool"
+                and (pool := finalizer._weakref and finalizer._weakref())
+                and hasattr(pool._outqueue, "_reader")):
+            watchers.discard(pool._worker_handler)
+            _plan_for_pool(pool)
+    for watcher in watchers:
+        _plan_for_watcher(watcher)
+
+
+def _plan_for_pool(pool: Any) -> None:
+    """A multiprocessing.Pool replaces dead workers, but waits for ever for their results."""
+    old = list(pool._pool)
+    threads = pool._worker_handler, pool._task_handler, pool._result_handler
+    for process in old:
+        if started := getattr(process._popen, "_cellar", None):
+            started.watcher = pool._worker_handler
+
+    def await_workers(deadline: float) -> None:
+        while (pool._state == "RUN" and time.monotonic() < deadline
+               and (len(pool._pool) < pool._processes or set(old) & set(pool._pool))):
+            time.sleep(_POLL_SECONDS)
+
+    def fail_jobs(deadline: float) -> None:
+        for thread in threads:
+            thread.join(max(0, deadline - time.monotonic()))
+        for job in list(pool._cache.values()):
+            # Its error_callback is the user's code, and expects a thread of the pool's.
+            _run_aside(lambda: _fail_job(job), deadline)
+
+    if not pool._cache and pool._worker_handler.is_alive():
+        _recoveries.append(await_workers)
+        return
+    # Its pipes may hold half a message, so it cannot go on, nor be terminated in the usual way.
+    pool._terminate.cancel()
+    for part in pool, *threads:
+        part._state = "TERMINATE"
+    pool._change_notifier.put(None)
+    pool._inqueue._reader.close()
+    pool._outqueue._writer.close()
+    _recoveries.append(fail_jobs)
+    _native.guard("processes", "a multiprocessing.Pool has lost its workers and is terminated, and "
+                  "its unfinished tasks fail; make the pool again")
+
+
+def _fail_job(job: Any) -> None:
+    failure = False, _modules["multiprocessing"].ProcessError(
+        "the pool lost its workers when the kernel was copied; make the pool again")
+    if not hasattr(job, "_items"):
+        _modules["multiprocessing.pool"].ApplyResult._set(job, 0, failure)
+        return
+    with job._cond:  # It is from imap().
+        job._items.append(failure)
+        job._length = job._index
+        job._cond.notify_all()
+
+
+def _plan_for_watcher(watcher: Any) -> None:
+    """The thread of an executor fails the pending futures, marks the executor broken, and ends."""
+    executor = watcher.executor_reference() if hasattr(watcher, "executor_reference") else None
+    standard = getattr(_modules.get("concurrent.futures.process"), "ProcessPoolExecutor", None)
+    may_renew = standard and type(executor) is standard and not executor._shutdown_thread
+
+    def recover(deadline: float) -> None:
+        watcher.join(max(0, deadline - time.monotonic()))
+        # A copy that has no threads has to do the watcher's work itself.
+        if not watcher.is_alive() and executor and watcher.processes and not _is_broken(executor):
+            _run_aside(watcher.run, deadline)
+        if may_renew and executor._broken and not watcher.is_alive():
+            limit = getattr(executor, "_max_tasks_per_child", None)
+            executor.__init__(executor._max_workers, executor._mp_context, executor._initializer,
+                              executor._initargs, **{"max_tasks_per_child": limit} if limit else {})
+
+    _recoveries.append(recover)
+
+
+def _is_broken(executor: Any) -> bool:
+    return bool(executor._flags.broken if hasattr(executor, "_flags") else executor._broken)
+
+
+def _run_aside(function: Callable[[], object], deadline: float) -> None:
+    thread = threading.Thread(target=function, daemon=True)
+    thread.start()
+    thread.join(max(0, deadline - time.monotonic()))
+
+
+def await_recovery() -> None:
+    deadline = time.monotonic() + _RECOVERY_SECONDS
+    while _recoveries:
+        _recoveries.pop()(deadline)
