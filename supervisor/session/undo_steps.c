@@ -84,33 +84,36 @@ budget_kb(const struct session *session)
 }
 
 /* A page is in consecutive steps, so it is counted once: for the newest that has it. */
-static void
-trim_to_budget(struct session *session)
+static uint64_t
+cost_kb(const struct undo_step *step)
 {
-	struct undo_step *step = undo_steps_newest(session);
-	uint64_t left_kb = budget_kb(session);
+	return step->held_kb + worker_report(step->worker)->anonymous_kb / PAGE_TABLE_DIVISOR;
+}
 
-	while ((step = TAILQ_NEXT(step, entry))) {
-		uint64_t cost_kb =
-		    step->held_kb + worker_report(step->worker)->anonymous_kb / PAGE_TABLE_DIVISOR;
+/* `step` is the second newest. */
+static void
+discard_excess(struct undo_step *step)
+{
+	unsigned kept = 1, most = step->session->options.undo_steps;
+	uint64_t left_kb = budget_kb(step->session);
 
-		if (cost_kb > left_kb)
-			break;
-		left_kb -= cost_kb;
+	for (; step && kept < most && cost_kb(step) <= left_kb; step = TAILQ_NEXT(step, entry)) {
+		left_kb -= cost_kb(step);
+		kept++;
 	}
-	discard_with_older(step, UNDO_LOSS_BUDGET);
+	discard_with_older(step, kept < most ? UNDO_LOSS_BUDGET : UNDO_LOSS_COUNT);
 }
 
 /* A kernel that was restored or started afresh may share nothing with the step. */
 static void
-supersede(struct undo_step *step, const struct undo_step *newer)
+supersede(struct undo_step *older, const struct undo_step *newer)
 {
-	uint64_t left_kb = worker_report(step->worker)->anonymous_kb - step->held_kb;
+	uint64_t left_kb = worker_report(older->worker)->anonymous_kb - older->held_kb;
 
-	step->held_kb += newer->kernel == step->kernel
-	                     ? MIN(worker_report(newer->worker)->released_kb, left_kb)
-	                     : left_kb;
-	worker_set_evictable(step->worker, on_evicted);
+	older->held_kb += newer->kernel == older->kernel
+	                      ? MIN(worker_report(newer->worker)->released_kb, left_kb)
+	                      : left_kb;
+	worker_set_evictable(older->worker, on_evicted);
 }
 
 static pid_t
@@ -131,10 +134,10 @@ undo_steps_add(struct session *session, struct worker *parked, char *title)
 	TAILQ_INSERT_HEAD(&session->undo_steps, step, entry);
 	worker_hand_over(parked, &events, step);
 	worker_set_limits(parked, &session->options.limits);
-	undo_steps_trim(session, MAX(session->options.undo_steps, 1), UNDO_LOSS_COUNT);
-	if ((older = TAILQ_NEXT(step, entry)))
+	if ((older = TAILQ_NEXT(step, entry))) {
 		supersede(older, step);
-	trim_to_budget(session);
+		discard_excess(older);
+	}
 	if (session->worker)
 		worker_update_keeper(session->worker);
 }
@@ -142,10 +145,13 @@ undo_steps_add(struct session *session, struct worker *parked, char *title)
 void
 undo_steps_discard_newest(struct session *session)
 {
-	if (undo_steps_newest(session))
-		discard(undo_steps_newest(session));
-	if (undo_steps_newest(session))
-		worker_set_evictable(undo_steps_newest(session)->worker, NULL);
+	struct undo_step *step = undo_steps_newest(session);
+
+	if (!step)
+		return;
+	if (TAILQ_NEXT(step, entry))
+		worker_set_evictable(TAILQ_NEXT(step, entry)->worker, NULL);
+	discard(step);
 }
 
 void

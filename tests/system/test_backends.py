@@ -125,6 +125,13 @@ class Conformance:
         ok(session.ask("close"))
         wait_until(lambda: sleeper.is_gone() and not engine.leftovers(), "nothing is left")
 
+    def test_undo_steps_holds_on_the_far_side(self, start):
+        session = start().open(kernel="farsh", protect=True, undo_steps=1)
+        ok(session.run("x=1"))
+        ok(session.run("x=2"))
+        fails(session.ask("undo", steps=2), "not_found", "undo_steps is 1")
+        assert ok(session.run("%undo"))["undone"] == ["x=2"]
+
     def test_shell_cells_and_file_tools_share_the_files(self, start):
         client = start().connect()
         session = client.open(kernel="farsh")
