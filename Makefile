@@ -32,7 +32,7 @@ PROGRAM_RULES := $(sort $(wildcard supervisor/*/rules.mk client/*/rules.mk))
 SUPERVISOR_SOURCES := $(filter-out $(PROGRAM_RULES:rules.mk=%),$(call sources,supervisor))
 CLIENT_SOURCES := $(filter-out $(PROGRAM_RULES:rules.mk=%),$(call sources,client))
 KEEPER_SOURCES := $(call sources,worker/keeper)
-WORKER_SOURCES := $(wildcard worker/*.c worker/sandbox/*.c)
+WORKER_SOURCES := $(wildcard worker/*.c worker/copy/*.c worker/sandbox/*.c)
 PYTHON_SOURCES := $(call sources,worker/python)
 UNIT_SOURCES := $(call sources,tests/unit)
 

@@ -1,224 +1,275 @@
 #include "worker/copies.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <stdnoreturn.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
 #include "common/log.h"
-#include "common/mount_calls.h"
-#include "common/path.h"
 #include "protocol/errors.h"
 #include "protocol/launch.h"
 #include "protocol/link.h"
-#include "worker/descriptors.h"
+#include "worker/copy/descriptors.h"
+#include "worker/copy/fallback.h"
+#include "worker/copy/files.h"
+#include "worker/copy/pipes.h"
+#include "worker/copy/table.h"
+#include "worker/copy/thread_state.h"
+#include "worker/copy/threads.h"
+#include "worker/copy/workspace.h"
 #include "worker/footprint.h"
 #include "worker/leftovers.h"
-#include "worker/mappings.h"
 #include "worker/pair.h"
-#include "worker/pools.h"
-#include "worker/sandbox/namespaces.h"
-#include "worker/sandbox/privileges.h"
 
-/* What the live source had, and so what every copy that descends from it lacks. */
-static struct lacks {
-	unsigned threads, connections;
-} lacks;
+/* The live source, as every copy that descends from one fork of it needs to know it. */
+static struct {
+	enum {
+		THREADS_NONE,
+		THREADS_STOPPED,
+		THREADS_LEFT_BEHIND
+	} threads;
+	struct thread_state main_thread;
+	sigset_t mask;
+	size_t mapped_pages;
+	struct copy_report report;
+} source;
 
-/*
- * The keeper has to be the copy's parent, and no child of ours. The two processes in between share
- * our memory, so its page tables are copied once. Returns true in the copy.
- */
-/* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+/* The copy that is being made. These are static because it starts on a borrowed stack. */
+static uint32_t flags;
+static struct fd_parcel parcel;
+static struct copy_order order;
+static struct spawn how = {.parcel = &parcel, .keeper_path = order.keeper};
+
+/* Descriptors are lost if we have too many. The supervisor sees their end. */
 static bool
-fork_with_keeper(struct fd_parcel *parcel, const char *keeper_path)
+take_order(const struct job *job)
 {
-	pid_t middle = vfork();
-
-	if (middle == 0) {
-		pid_t keeper = vfork();
-
-		if (keeper == 0 && setsid() >= 0) {
-			pair_split(parcel, keeper_path, "copy");
-			return true;
-		}
-		if (keeper <= 0)
-			pair_report_no_fork(parcel);
-		_exit(0);
-	}
-	if (middle < 0)
-		pair_report_no_fork(parcel);
-	else if (TEMP_FAILURE_RETRY(waitpid(middle, NULL, 0)) < 0 && errno != ECHILD)
-		log_warning("cannot wait for a process: %m");
-	return false;
-}
-/* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
-
-/*
- * Each process that shares our memory seems to use all of it. Under a keeper's name, which they
- * inherit, the two in between are not held against the session's limits.
- */
-static bool
-fork_uncounted(struct fd_parcel *parcel, const char *keeper_path)
-{
-	char name[16];
-	bool is_renamed = prctl(PR_GET_NAME, name) == 0 && prctl(PR_SET_NAME, KEEPER_NAME) == 0;
-	bool is_copy = fork_with_keeper(parcel, keeper_path);
-
-	if (is_renamed && prctl(PR_SET_NAME, name) < 0)
-		fatal("cannot name the kernel's process: %m");
-	return is_copy;
-}
-
-/* Only a new user namespace gives the right to mount, and only the key lets one be made. */
-static bool
-mount_workspace(int tree, const char *path, uint64_t key, struct buf *why)
-{
-	uid_t uid = geteuid();
-	gid_t gid = getegid();
-
-	if (syscall(SYS_unshare, CLONE_NEWUSER | CLONE_NEWNS, 0, 0, 0, 0, key) < 0)
-		return fail(why, "cannot make namespaces for a fork: %m");
-	return namespaces_map_ids(uid, gid, why) &&
-	       (syscall(SYS_move_mount, tree, "", AT_FDCWD, path, MOVE_MOUNT_F_EMPTY_PATH, key) ==
-	            0 ||
-	        fail(why, "cannot mount a fork's workspace: %m")) &&
-	       privileges_drop(why);
-}
-
-static bool
-move_workspace(const struct fd_parcel *parcel, const struct copy_order *order, struct buf *why)
-{
-	char cwd[PATH_MAX];
-	bool has_cwd = getcwd(cwd, sizeof(cwd));
-
-	if (parcel->count > LAUNCH_FDS &&
-	    !mount_workspace(parcel->fds[LAUNCH_FDS], order->new_workspace, order->key, why))
-		return false;
-	if (!mappings_move(order->old_workspace, order->new_workspace))
-		return fail(why, "cannot map a fork's own files: %m");
-	if (has_cwd && !path_is_within(cwd, order->old_workspace))
-		return true;
-
-	char *same = xasprintf("%s%s", order->new_workspace,
-	                       has_cwd ? cwd + strlen(order->old_workspace) : "");
-	bool ok = chdir(same) == 0 || chdir(order->new_workspace) == 0 ||
-	          fail(why, "cannot enter a fork's workspace: %m");
-	free(same);
-	return ok;
-}
-
-static void
-settle_in(struct fd_parcel *parcel, const struct copy_order *order,
-          const struct descriptors *survey)
-{
-	const char *to = order->new_workspace[0] ? order->new_workspace : NULL;
-	struct buf why = {0};
-
-	if ((to && !move_workspace(parcel, order, &why)) ||
-	    (!descriptors_separate(survey, &parcel->fds[LAUNCH_STDOUT], order->old_workspace, to) &&
-	     !fail(&why, "cannot give a copy its own descriptors: %m")) ||
-	    (!jobs_change_channel(parcel->fds[LAUNCH_CHANNEL]) &&
-	     !fail(&why, "cannot give a copy its channel: %m"))) {
-		link_report_failure(parcel->fds[LAUNCH_LINK], ERROR_LIMIT, buf_string(&why));
-		_exit(1);
-	}
-}
-
-static void
-report_lacks(uint32_t flags)
-{
-	char text[128];
-
-	snprintf(text, sizeof(text), "the copy lacks the %u other thread%s that the kernel had",
-	         lacks.threads, lacks.threads > 1 ? "s" : "");
-	if (lacks.threads)
-		jobs_guard("threads", text);
-	leftovers_report_copy(flags);
-	snprintf(text, sizeof(text), "in the copy, %u socket%s closed", lacks.connections,
-	         lacks.connections > 1 ? "s are" : " is");
-	if (lacks.connections)
-		jobs_guard("sockets", text);
-}
-
-static bool
-copy_once(const struct job *job, bool is_live)
-{
-	struct descriptors survey = {0};
-	struct fd_parcel parcel;
-	struct copy_order order;
-	bool is_copy = false;
-
 	jobs_take_parcel(&parcel);
-	/* Descriptors are lost if we have too many. The supervisor sees their end. */
-	if (parcel.count >= LAUNCH_FDS && job->len == sizeof(order)) {
-		memcpy(&order, job->text, sizeof(order));
-		explicit_bzero((char *)job->text, sizeof(order.key));
-		if (is_live && !pools_rest(lacks.threads > 0))
-			link_report_failure(
-			    parcel.fds[LAUNCH_LINK], ERROR_LIMIT,
-			    "another thread is still computing, perhaps in OpenBLAS");
-		else if (!descriptors_survey(&survey, &parcel))
-			pair_report_no_fork(&parcel);
-		else if ((is_copy = fork_uncounted(&parcel, order.keeper)))
-			settle_in(&parcel, &order, &survey);
-		explicit_bzero(&order.key, sizeof(order.key));
-	}
-	if (is_live)
-		lacks.connections = survey.connections;
-	descriptors_free(&survey);
-	fd_parcel_close(&parcel);
-	return is_copy;
+	if (parcel.count < LAUNCH_FDS || job->len != sizeof(order))
+		return false;
+	flags = job->flags;
+	memcpy(&order, job->text, sizeof(order));
+	explicit_bzero((char *)job->text, sizeof(order.key));
+	return true;
 }
 
-/* Returns the flags of the job that has made this process, which is then not the parked one. */
-static uint32_t
-park(const struct copy_report *report)
+static void
+drop_order(void)
+{
+	explicit_bzero(&order.key, sizeof(order.key));
+	fd_parcel_close(&parcel);
+}
+
+static noreturn void
+give_up(const char *what)
+{
+	pair_report(&parcel, what);
+	_exit(1);
+}
+
+static size_t
+count_mapped_pages(void)
+{
+	static struct pages text;
+
+	text.len = 0;
+	return pages_add_file(&text, "/proc/self/statm") ? strtoul(text.data, NULL, 10) : 0;
+}
+
+static void
+report_lacks(void)
+{
+	if (source.threads == THREADS_LEFT_BEHIND)
+		fallback_report();
+	if (source.threads == THREADS_STOPPED && count_mapped_pages() < source.mapped_pages)
+		jobs_guard("memory",
+		           "the copy lacks memory that a library has marked MADV_DONTFORK, "
+		           "as those for network cards do; restart before using that library");
+	leftovers_report_copy(flags);
+	descriptors_report(flags);
+}
+
+static void
+spawn_from_parked(void)
+{
+	/* Only fork(3) leaves the C library fit for another. */
+	enum fork_kind own = how.kind;
+
+	how.kind = FORK_TO_TAKE_OVER;
+	if (flags & JOB_TAKE_OVER && table_is_held() && table_spawn(&how)) {
+		how.kind = own;
+		return;
+	}
+	how.kind = own == FORK_PLAIN ? FORK_PLAIN : FORK_BARE;
+	(void)spawn_copy(&how);
+}
+
+/* Each copy that is made from here jumps back to copies_make(). */
+static noreturn void
+park(void)
 {
 	struct job job;
 
-	report_lacks(JOB_PARK);
-	jobs_parked(report);
+	if (!descriptors_park())
+		give_up("give a copy its own descriptors");
+	drop_order();
+	report_lacks();
+	source.report.is_holding = table_is_held();
+	jobs_parked(&source.report);
+	source.report = (struct copy_report){0};
 	for (;;) {
-		if (!jobs_next(&job))
-			continue;
-		if (job.kind != JOB_COPY)
+		jobs_next_while_parked(&job);
+		if (job.kind == JOB_RELEASE) {
+			table_release();
+			jobs_finish_while_parked();
+		} else if (job.kind != JOB_COPY) {
 			_exit(0);
-		uint32_t flags = job.flags;
-		if (copy_once(&job, false))
-			return flags;
+		} else {
+			if (take_order(&job))
+				spawn_from_parked();
+			drop_order();
+		}
 	}
 }
 
-struct copy
-copies_make(const struct job *job, unsigned threads)
+static void
+go_live(void)
 {
-	struct copy copy = {.flags = job->flags};
-	struct copy_report report = {0};
-	sigset_t all, before;
+	struct buf why = {0};
 
-	footprint_measure(job->flags, &report);
-	lacks = (struct lacks){.threads = threads};
+	if (order.new_workspace[0] && !workspace_enter(&parcel, &order, &why)) {
+		link_report_failure(parcel.fds[LAUNCH_LINK], ERROR_LIMIT, buf_string(&why));
+		_exit(1);
+	}
+	if (!descriptors_renew(&parcel.fds[LAUNCH_STDOUT], &order, flags))
+		give_up("give a copy its own descriptors");
+	if (thread_state_is_supported()) {
+		thread_state_take_new_id();
+		thread_state_restore(&source.main_thread);
+	}
+	jobs_begin_copy();
+	/* Before any thread runs, which might unmap memory or close one of the parcel's numbers. */
+	report_lacks();
+	if (source.threads != THREADS_STOPPED)
+		threads_forget();
+	else if (!threads_make())
+		give_up("give a copy its threads");
+	drop_order();
+	if (source.threads == THREADS_STOPPED)
+		threads_start();
+}
+
+/* Where every copy starts. It returns only in a live one. */
+static void
+begin(void)
+{
+	if (how.kind == FORK_TO_HOLD ? !table_hold()
+	                             : how.kind == FORK_TO_TAKE_OVER && !table_take_over())
+		_exit(1);
+	if (how.kind < FORK_TO_HOLD)
+		table_forget();
+	if (source.threads == THREADS_LEFT_BEHIND)
+		survey_drop_closed();
+	if (!jobs_change_channel(parcel.fds[LAUNCH_CHANNEL]))
+		give_up("give a copy its channel");
+	if (flags & JOB_PARK)
+		park();
+	go_live();
+}
+
+/* Stops the other threads if it can. False, having said why, if no fork would be safe. */
+static bool
+settle_threads(void)
+{
+	bool has_others = threads_exist();
+	const char *obstacle = has_others ? threads_stop() : NULL;
+	char refusal[256];
+
+	source.threads = obstacle     ? THREADS_LEFT_BEHIND
+	                 : has_others ? THREADS_STOPPED
+	                              : THREADS_NONE;
+	if (!obstacle || fallback_prepare(obstacle))
+		return true;
+	snprintf(refusal, sizeof(refusal), "its threads are busy, and cannot be copied because %s",
+	         obstacle);
+	link_report_failure(parcel.fds[LAUNCH_LINK], ERROR_LIMIT, refusal);
+	return false;
+}
+
+static void
+spawn_from_live(void)
+{
+	bool is_alone = source.threads != THREADS_LEFT_BEHIND;
+
+	if (!survey_take(&parcel, is_alone)) {
+		pair_report(&parcel, "list the kernel's descriptors");
+		return;
+	}
+	if (thread_state_is_supported())
+		thread_state_save(&source.main_thread);
+	if (source.threads == THREADS_STOPPED)
+		source.mapped_pages = count_mapped_pages();
+	how.kind = is_alone && flags & JOB_PARK && flags & JOB_HOLD && table_prepare()
+	               ? FORK_TO_HOLD
+	           : source.threads == THREADS_STOPPED ? FORK_BARE
+	                                               : FORK_PLAIN;
+	if (spawn_copy(&how))
+		files_await_tick();
+}
+
+static void
+set_mask(const sigset_t *mask, sigset_t *old)
+{
+	if (pthread_sigmask(SIG_SETMASK, mask, old) != 0)
+		fatal("cannot set the signal mask");
+}
+
+static void
+copy_live(void (*before_fork)(void))
+{
+	sigset_t all;
+
+	if (!settle_threads())
+		return;
+	if (source.threads != THREADS_STOPPED && before_fork)
+		before_fork();
 	/* No handler may run on a borrowed stack, or in a parked copy. */
 	sigfillset(&all);
-	if (pthread_sigmask(SIG_SETMASK, &all, &before) != 0)
-		fatal("cannot block signals");
-	copy.is_copy = copy_once(job, true);
-	while (copy.is_copy && (copy.flags & JOB_PARK)) {
-		copy.flags = park(&report);
-		report = (struct copy_report){0};
+	set_mask(&all, &source.mask);
+	spawn_from_live();
+	drop_order();
+	if (source.threads == THREADS_STOPPED)
+		threads_release();
+	set_mask(&source.mask, NULL);
+}
+
+struct copy
+copies_make(const struct job *job, void (*before_fork)(void))
+{
+	static jmp_buf start;
+
+	source.report = (struct copy_report){0};
+	footprint_measure(job->flags, &source.report);
+	/* Its first call allocates. */
+	(void)thread_state_is_supported();
+	how.start = &start;
+	if (_setjmp(start) == 0) {
+		if (take_order(job))
+			copy_live(before_fork);
+		drop_order();
+		return (struct copy){.flags = job->flags};
 	}
-	if (copy.is_copy)
-		report_lacks(copy.flags);
-	if (pthread_sigmask(SIG_SETMASK, &before, NULL) != 0)
-		fatal("cannot unblock signals");
-	return copy;
+	begin();
+	set_mask(&source.mask, NULL);
+	return (struct copy){true, source.threads == THREADS_STOPPED, flags};
+}
+
+void
+copies_ready(void)
+{
+	pipes_hang_up();
+	jobs_ready();
 }

@@ -72,7 +72,7 @@ start_session(char *message, size_t len, struct fd_parcel *parcel, const struct 
 	launch_free(&launch);
 	policy_free(&policy);
 
-	pair_split(parcel, NULL, "first");
+	pair_split(parcel, NULL, "first", fork);
 	int channel = fcntl(parcel->fds[LAUNCH_CHANNEL], F_DUPFD_CLOEXEC, LOWEST_CHANNEL_FD);
 	if (channel < 0 || dup2(parcel->fds[LAUNCH_STDOUT], STDOUT_FILENO) < 0 ||
 	    dup2(parcel->fds[LAUNCH_STDERR], STDERR_FILENO) < 0 || close(TEMPLATE_KEEPER_FD) < 0 ||

@@ -4,12 +4,13 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "common/fd.h"
 #include "common/log.h"
 #include "common/utf8.h"
-#include "worker/descriptors.h"
+#include "worker/copy/stale.h"
 #include "worker/interrupts.h"
 #include "worker/leftovers.h"
 #include "worker/lost_files.h"
@@ -33,7 +34,14 @@ jobs_init(int fd)
 	channel = fd;
 	worker = getpid();
 	usage_init(channel + 1);
-	descriptors_note_output();
+	if (!survey_note_output(STDOUT_FILENO, STDERR_FILENO))
+		fatal("cannot look at the kernel's output: %m");
+}
+
+int
+jobs_channel(void)
+{
+	return channel;
 }
 
 void
@@ -46,12 +54,16 @@ jobs_take_parcel(struct fd_parcel *parcel)
 bool
 jobs_change_channel(int fd)
 {
+	return dup3(fd, channel, O_CLOEXEC) >= 0;
+}
+
+void
+jobs_begin_copy(void)
+{
 	worker = getpid();
 	buf_truncate(&in, last_record_size);
-	buf_clear(&out);
 	usage_init(channel + 1);
 	interrupts_begin_copy();
-	return dup3(fd, channel, O_CLOEXEC) >= 0;
 }
 
 bool
@@ -82,6 +94,22 @@ flush(void)
 	if (!fd_write_all(channel, out.data, out.len))
 		lost();
 	buf_clear(&out);
+}
+
+/* At once, past the buffer, so that it allocates nothing. */
+static void
+send_record(enum record_tag tag, const void *head, size_t head_len, const void *rest, size_t len)
+{
+	struct record_header header = {tag, head_len + len};
+	struct iovec parts[] = {
+	    {&header, sizeof(header)}, {(void *)head, head_len}, {(void *)rest, len}};
+	struct pollfd room = {.fd = channel, .events = POLLOUT};
+
+	/* See CHANNEL_MAX_PAYLOAD: it is written whole, or not at all. */
+	while (writev(channel, parts, COUNT_OF(parts)) < 0)
+		if (errno != EINTR &&
+		    (errno != EAGAIN || TEMP_FAILURE_RETRY(poll(&room, 1, -1)) < 0))
+			lost();
 }
 
 static void
@@ -141,15 +169,50 @@ receive(struct record *record)
 void
 jobs_ready(void)
 {
-	add_record(RECORD_READY, NULL, 0, NULL, 0);
-	flush();
+	send_record(RECORD_READY, NULL, 0, NULL, 0);
 }
 
 void
 jobs_parked(const struct copy_report *report)
 {
-	add_record(RECORD_READY, report, sizeof(*report), NULL, 0);
-	flush();
+	send_record(RECORD_READY, report, sizeof(*report), NULL, 0);
+}
+
+static void
+receive_exactly(void *data, size_t len)
+{
+	struct fd_parcel parcel;
+
+	for (ssize_t got = 0; len > 0; data = (char *)data + got, len -= got) {
+		if ((got = fd_receive(channel, data, len, &parcel)) <= 0)
+			_exit(1);
+		if (parcel.count > 0)
+			passed = parcel;
+	}
+}
+
+void
+jobs_next_while_parked(struct job *job)
+{
+	static struct copy_order text;
+	struct record_header header;
+
+	receive_exactly(&header, sizeof(header));
+	if (header.len < sizeof(current) || header.len > sizeof(current) + sizeof(text))
+		_exit(1);
+	receive_exactly(&current, sizeof(current));
+	*job = (struct job){.kind = header.tag,
+	                    .flags = current.flags,
+	                    .text = (char *)&text,
+	                    .len = header.len - sizeof(current)};
+	receive_exactly(&text, job->len);
+}
+
+void
+jobs_finish_while_parked(void)
+{
+	send_record(RECORD_DONE, &(struct job_report){.number = current.number},
+	            sizeof(struct job_report), NULL, 0);
 }
 
 bool
@@ -180,8 +243,10 @@ jobs_next(struct job *job)
 	};
 	interrupts_begin_job(current.number);
 	in_cell = job->kind == JOB_EXECUTE;
-	if (in_cell)
+	if (in_cell) {
+		stale_begin_cell();
 		usage_begin();
+	}
 	return true;
 }
 
@@ -215,15 +280,14 @@ jobs_guard(const char *kind, const char *message)
 {
 	size_t kind_size = strlen(kind) + 1;
 
-	add_record(RECORD_GUARD, kind, kind_size, message,
-	           fitting(message, strlen(message), CHANNEL_MAX_PAYLOAD / 2));
+	send_record(RECORD_GUARD, kind, kind_size, message,
+	            fitting(message, strlen(message), CHANNEL_MAX_PAYLOAD / 2));
 }
 
 void
 jobs_report_cold_cache(void)
 {
-	add_record(RECORD_COLD_CACHE, NULL, 0, NULL, 0);
-	flush();
+	send_record(RECORD_COLD_CACHE, NULL, 0, NULL, 0);
 }
 
 void
@@ -237,6 +301,7 @@ jobs_finish(enum job_outcome outcome, int exit_code, unsigned lineno)
 
 		leftovers_find(reaped, &warning, &children);
 		lost_files_find(&lost);
+		stale_end_cell();
 	}
 	if (warning.len > 0)
 		jobs_guard("processes", buf_string(&warning));

@@ -21,9 +21,14 @@ struct job {
 
 void jobs_init(int fd);
 
-/* For copies.c: the descriptors that came with a job; and in the copy, its own channel. */
+/*
+ * For copies: the descriptors that came with a job; in the copy, its own channel; and in a live
+ * one, the rest of what it needs to take jobs. None of these allocates, nor does jobs_guard().
+ */
+int jobs_channel(void);
 void jobs_take_parcel(struct fd_parcel *parcel);
 bool jobs_change_channel(int fd);
+void jobs_begin_copy(void);
 
 /* For errands.c. Any thread or child may call it at any time. False with errno. */
 bool jobs_pass_errand(int socket);
@@ -33,8 +38,10 @@ bool jobs_is_worker(void);
 
 void jobs_ready(void);
 
-/* The same, from a parked copy. */
+/* jobs_ready(), jobs_next() and jobs_finish() for a parked copy, which must not allocate. */
 void jobs_parked(const struct copy_report *report);
+void jobs_next_while_parked(struct job *job);
+void jobs_finish_while_parked(void);
 
 /* Waits a moment for the first job. If none comes, this worker is probably a spare. */
 bool jobs_are_slow_to_come(void);

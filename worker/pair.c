@@ -1,9 +1,11 @@
 #include "worker/pair.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdnoreturn.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -32,20 +34,27 @@ pair_pin_keeper(enum isolation isolation, const char *path)
 	return high >= 0;
 }
 
+/* Not "%m", which takes locks to translate. */
 static void
 report(int link, enum error_code code, const char *what)
 {
 	char text[256];
 
-	snprintf(text, sizeof(text), "cannot %s: %m%s", what,
+	snprintf(text, sizeof(text), "cannot %s: %s%s", what, strerrordesc_np(errno),
 	         code == ERROR_LIMIT ? SEE_RUNBOOK("out-of-resources") : "");
 	link_report_failure(link, code, text);
 }
 
 void
+pair_report(const struct fd_parcel *parcel, const char *what)
+{
+	report(parcel->fds[LAUNCH_LINK], ERROR_LIMIT, what);
+}
+
+void
 pair_report_no_fork(const struct fd_parcel *parcel)
 {
-	report(parcel->fds[LAUNCH_LINK], ERROR_LIMIT, "fork a kernel");
+	pair_report(parcel, "fork a kernel");
 }
 
 static noreturn void
@@ -57,7 +66,9 @@ become_keeper(pid_t worker, const int *fds, int program, const char *role)
 	char pid[16];
 
 	snprintf(pid, sizeof(pid), "%d", worker);
-	if (chdir("/") == 0 && fd_arrange(kept, COUNT_OF(kept))) {
+	/* A keeper that ignored SIGCHLD, as a cell may, would never see its worker end. */
+	if (signal(SIGCHLD, SIG_DFL) != SIG_ERR && chdir("/") == 0 &&
+	    fd_arrange(kept, COUNT_OF(kept))) {
 		link = KEEPER_LINK_FD;
 		program = COUNT_OF(kept) - 1;
 		if (fcntl(program, F_SETFD, FD_CLOEXEC) == 0)
@@ -69,9 +80,10 @@ become_keeper(pid_t worker, const int *fds, int program, const char *role)
 }
 
 void
-pair_split(const struct fd_parcel *parcel, const char *keeper_path, const char *role)
+pair_split(const struct fd_parcel *parcel, const char *keeper_path, const char *role,
+           pid_t (*split)(void))
 {
-	pid_t keeper = getpid(), worker = prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 ? fork() : -1;
+	pid_t keeper = getpid(), worker = prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 ? split() : -1;
 
 	if (worker < 0) {
 		pair_report_no_fork(parcel);

@@ -13,11 +13,14 @@
 bool pair_pin_keeper(enum isolation isolation, const char *path);
 
 /*
- * Forks, and returns only in the child, which is the worker. The parent runs the keeper with
- * `role`: the pinned one or else `keeper_path`, or if that is NULL the one at TEMPLATE_KEEPER_FD.
- * `parcel` has the LAUNCH_FDS. The parent allocates nothing, so it may be a child of vfork(2).
+ * Forks with `split`, and returns only in the child, which is the worker. The parent runs the
+ * keeper with `role`: the pinned one or else `keeper_path`, or if that is NULL the one at
+ * TEMPLATE_KEEPER_FD. `parcel` has the LAUNCH_FDS. The parent allocates nothing, so it may be a
+ * child of vfork(2).
  */
-void pair_split(const struct fd_parcel *parcel, const char *keeper_path, const char *role);
+void pair_split(const struct fd_parcel *parcel, const char *keeper_path, const char *role,
+                pid_t (*split)(void));
 
-/* Tells the supervisor that a fork has failed, with errno. */
+/* Tell the supervisor, with errno, that it "cannot" do something, or fork. They take no lock. */
+void pair_report(const struct fd_parcel *parcel, const char *what);
 void pair_report_no_fork(const struct fd_parcel *parcel);

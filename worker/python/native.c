@@ -7,12 +7,14 @@
 
 #include "common/utf8.h"
 #include "worker/copies.h"
+#include "worker/copy/threads.h"
 #include "worker/errands.h"
 #include "worker/forker.h"
 #include "worker/interrupts.h"
 #include "worker/jobs.h"
 #include "worker/python/children.h"
 #include "worker/python/output.h"
+#include "worker/python/running_loops.h"
 #include "worker/python/sigint.h"
 
 static struct job job;
@@ -151,21 +153,44 @@ interruptible(PyObject *module UNUSED, PyObject *args)
 	return result;
 }
 
-static PyObject *
-copy(PyObject *module UNUSED, PyObject *count)
-{
-	long threads = PyLong_AsLong(count);
+static bool has_prepared_fork;
 
-	if (threads < 0)
-		return NULL;
+static void
+prepare_fork(void)
+{
 	PyOS_BeforeFork();
-	struct copy made = copies_make(&job, threads);
-	if (!made.is_copy) {
-		PyOS_AfterFork_Parent();
+	has_prepared_fork = true;
+}
+
+static PyObject *
+copy(PyObject *module UNUSED, PyObject *unused UNUSED)
+{
+	has_prepared_fork = false;
+
+	struct copy made = copies_make(&job, prepare_fork);
+
+	if (has_prepared_fork)
+		(made.is_copy ? PyOS_AfterFork_Child : PyOS_AfterFork_Parent)();
+	if (!made.is_copy)
 		Py_RETURN_NONE;
-	}
-	PyOS_AfterFork_Child();
-	return PyLong_FromUnsignedLong(made.flags);
+	if (made.has_threads)
+		running_loops_adopt();
+	return Py_BuildValue("IN", made.flags, PyBool_FromLong(made.has_threads));
+}
+
+static PyObject *
+copy_is_ready(PyObject *module UNUSED, PyObject *unused UNUSED)
+{
+	copies_ready();
+	Py_RETURN_NONE;
+}
+
+static PyObject *
+new_thread_id(PyObject *module UNUSED, PyObject *args)
+{
+	int id;
+
+	return PyArg_ParseTuple(args, "i", &id) ? PyLong_FromLong(threads_new_id(id)) : NULL;
 }
 
 static PyObject *
@@ -315,7 +340,9 @@ static PyMethodDef functions[] = {
     {"repeat", repeat, METH_O, NULL},
     {"next_job", next_job, METH_NOARGS, NULL},
     {"interruptible", interruptible, METH_VARARGS, NULL},
-    {"copy", copy, METH_O, NULL},
+    {"copy", copy, METH_NOARGS, NULL},
+    {"copy_is_ready", copy_is_ready, METH_NOARGS, NULL},
+    {"new_thread_id", new_thread_id, METH_VARARGS, NULL},
     {"send_errand", send_errand, METH_VARARGS, NULL},
     {"is_worker", is_worker, METH_NOARGS, NULL},
     {"put", put, METH_VARARGS, NULL},

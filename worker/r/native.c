@@ -86,7 +86,7 @@ ROUTINE(serve_forks, char **needed, const int *count, char **step_line)
 
 ROUTINE(ready, void)
 {
-	jobs_ready();
+	copies_ready();
 }
 
 /* R's own seed comes from the clock and the pid, and sandboxes all have the same pids. */
@@ -203,7 +203,7 @@ ROUTINE(copy, int *is_copy, int *reseed)
 	/* Or else both would write what R's files have buffered. A failure shows at their close. */
 	(void)fflush(NULL);
 
-	struct copy made = copies_make(&job, 0);
+	struct copy made = copies_make(&job, NULL);
 	*is_copy = made.is_copy;
 	*reseed = !!(made.flags & JOB_RESEED);
 }

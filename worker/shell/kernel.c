@@ -93,7 +93,7 @@ serve_forks(void)
 static void
 make_copy(const struct job *job)
 {
-	struct copy copy = copies_make(job, 0);
+	struct copy copy = copies_make(job, NULL);
 
 	if (copy.is_copy) {
 		environment_enter_copy(copy.flags & JOB_RESEED);
@@ -101,7 +101,7 @@ make_copy(const struct job *job)
 			inherited_adopt();
 		else
 			inherited_forget();
-		jobs_ready();
+		copies_ready();
 	}
 }
 

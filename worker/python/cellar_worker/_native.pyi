@@ -89,8 +89,20 @@ def interruptible(function: Callable[..., _T], /, *args: object) -> _T:
     """
 
 
-def copy(threads: int, /) -> int | None:
-    """Carry out a COPY job. Gives None in the source, and its flags in a copy."""
+def copy() -> tuple[int, bool] | None:
+    """Carry out a COPY job. Gives None in the source.
+
+    In a copy it gives the job's flags, and whether other threads came along. If they did, no
+    handler of os.register_at_fork() has run.
+    """
+
+
+def copy_is_ready() -> None:
+    """Tell the supervisor that this copy takes jobs."""
+
+
+def new_thread_id(old: int, /) -> int:
+    """In a copy: the native id of the thread that stands for one of the source's, or 0."""
 
 
 def send_errand(kind: int, json: bytes, /) -> int:

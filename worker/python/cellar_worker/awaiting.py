@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 _loop: asyncio.AbstractEventLoop | None = None
-_abandoned: list[object] = []
 
 
 class _Outcome:
@@ -62,30 +61,13 @@ def restore_loop() -> None:
         _session_loop()
 
 
-def mend_loop() -> None:
-    """In a copy, whose descriptors no longer lead where they did: see worker/descriptors.h."""
-    global _loop
-    if isinstance(_loop, asyncio.SelectorEventLoop) and not _loop.is_running():
-        if not _loop.is_closed():
-            _reconnect(_loop)
-    else:
-        # It is kept from closing, and its tasks from complaining of their end.
-        _abandoned.append(_loop)
-        _loop = asyncio.new_event_loop()
-    asyncio.set_event_loop(_loop)
-
-
-def _reconnect(loop: Any) -> None:
-    """Its tasks, timers and queues go on. Its connections see their end, and its servers stop."""
-    selector = loop._selector
-    for key in list(selector.get_map().values()):
-        selector.unregister(key.fileobj)
-        if key.fd in loop._transports:
-            selector.register(key.fileobj, key.events, key.data)
-    loop._close_self_pipe()
-    loop._make_self_pipe()
-    if loop._signal_handlers:
-        signal.set_wakeup_fd(loop._csock.fileno())
+def keep_loop() -> None:
+    """After a fork, at which asyncio from 3.12 forgets the current loop and its signals."""
+    loop: Any = _loop
+    if loop and not loop.is_closed() and not loop.is_running():
+        asyncio.set_event_loop(loop)
+        if getattr(loop, "_signal_handlers", None):
+            signal.set_wakeup_fd(loop._csock.fileno())
 
 
 def _session_loop() -> asyncio.AbstractEventLoop:

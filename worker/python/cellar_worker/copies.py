@@ -1,7 +1,6 @@
 """What Python needs around a copy of the worker: see worker/copies.h."""
 from __future__ import annotations
 
-import _thread
 import os
 import sys
 
@@ -12,7 +11,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 _modules: Any = sys.modules
-_absent_threads = 0  # CPython goes on counting those that a fork left behind
 
 
 class _Source:
@@ -20,15 +18,12 @@ class _Source:
 
     random_state: object = None
     workspace = ""
-    pools: tuple[Any, ...] = ()
 
     def note(self) -> None:
         self.workspace = _cwd()
-        # CPython reseeds this in every child.
+        # CPython reseeds this after a fork.
         if hasattr(random := _modules.get("random"), "getstate"):
             self.random_state = random.getstate()
-        if _thread._count() and "concurrent.futures.thread" in _modules:
-            self.pools = _thread_pools()
 
 
 def make() -> None:
@@ -40,28 +35,27 @@ def make() -> None:
         source.note()
         buffers.flush_additions()
     finally:
-        if (flags := _native.copy(_thread._count() - _absent_threads)) is not None:
+        if made := _native.copy():
             try:
-                _settle_in(source, flags)
+                _settle_in(source, *made)
             finally:
-                _native.ready()
+                _native.copy_is_ready()
 
 
-def _settle_in(source: _Source, flags: int) -> None:
-    global _absent_threads
-    _absent_threads = _thread._count()
-    if not flags & _native.RESEED:
-        if source.random_state is not None:
-            _modules["random"].setstate(source.random_state)
-    elif "numpy.random" in _modules:
-        _modules["numpy.random"].seed()
+def _settle_in(source: _Source, flags: int, has_threads: bool) -> None:
     if source.workspace in sys.path and _cwd() != source.workspace:
         sys.path[sys.path.index(source.workspace)] = _cwd()
     children.settle(beside=not flags & _native.TAKE_OVER)
-    for pool in source.pools:
-        _forget_threads(pool)
-    if awaiting := _modules.get(f"{__package__}.awaiting"):
-        awaiting.mend_loop()
+    if has_threads:
+        _renumber_threads()
+    elif awaiting := _modules.get(f"{__package__}.awaiting"):
+        awaiting.keep_loop()
+    if flags & _native.RESEED:
+        for name in ("random", "numpy.random"):
+            if hasattr(module := _modules.get(name), "seed"):
+                module.seed()
+    elif not has_threads and source.random_state is not None:
+        _modules["random"].setstate(source.random_state)
 
 
 def _cwd() -> str:
@@ -71,15 +65,8 @@ def _cwd() -> str:
         return ""
 
 
-def _thread_pools() -> tuple[Any, ...]:
-    """Each thread of a ThreadPoolExecutor has a weak reference to it as its first argument."""
-    threads = list(_modules["concurrent.futures.thread"]._threads_queues)
-    pools = {arguments[0]() for thread in threads if (arguments := getattr(thread, "_args", ()))}
-    return tuple(pools - {None})
-
-
-def _forget_threads(pool: Any) -> None:
-    """Has a pool start threads afresh, where it would wait for those of the source."""
-    pool._threads = set()
-    pool._idle_semaphore = type(pool._idle_semaphore)(0)
-    pool._work_queue = type(pool._work_queue)()
+def _renumber_threads() -> None:
+    if threading := _modules.get("threading"):
+        for thread in list(threading._active.values()):
+            if thread._native_id:
+                thread._native_id = _native.new_thread_id(thread._native_id) or os.getpid()

@@ -1,0 +1,14 @@
+/* A copy's own eventfds, timerfds and epoll sets, each as the source's was. False with errno. */
+#pragma once
+
+#include "worker/copy/survey.h"
+
+/* In the source. */
+bool events_describe(struct descriptor *descriptor, bool is_alone);
+
+/* In the copy. An epoll set starts empty, and is filled once all that it watches is there. */
+bool events_renew(struct descriptor *descriptor);
+bool events_fill_epoll(const struct descriptor *epoll);
+
+/* A descriptor that is never readable, and on which every call for a socket or device fails. */
+int events_open_silent(void);

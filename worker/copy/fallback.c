@@ -1,0 +1,57 @@
+#include "worker/copy/fallback.h"
+
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/proctree.h"
+#include "worker/copy/pages.h"
+#include "worker/jobs.h"
+
+#define PATIENCE_SECONDS 1
+
+/* In a row, since a thread at work may be caught in a moment's wait. */
+#define QUIET_LOOKS 2
+
+static const struct timespec between_looks = {.tv_nsec = 500000};
+
+static struct pages ids;
+static char warning[512];
+
+static bool
+others_are_asleep(void)
+{
+	struct process thread;
+
+	if (!pages_list_threads(&ids))
+		return false;
+	PAGES_FOREACH (const int, id, &ids)
+		if (*id != gettid() && process_read(*id, &thread) && thread.state != 'S')
+			return false;
+	return true;
+}
+
+bool
+fallback_prepare(const char *reason)
+{
+	double deadline = clock_now() + PATIENCE_SECONDS;
+
+	for (int looks = 0; (looks = others_are_asleep() ? looks + 1 : 0) < QUIET_LOOKS;) {
+		if (clock_now() > deadline)
+			return false;
+		(void)nanosleep(&between_looks, NULL);
+	}
+	snprintf(
+	    warning, sizeof(warning),
+	    "the copy lacks the kernel's other threads (%zu), because %s; a library that waits "
+	    "for its own would hang, so save your data with one that has none, and restart",
+	    ids.len / sizeof(int) - 1, reason);
+	return true;
+}
+
+void
+fallback_report(void)
+{
+	jobs_guard("threads", warning);
+}

@@ -1,0 +1,345 @@
+#include "worker/copy/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+#include "common/checksum.h"
+#include "common/path.h"
+#include "common/strlist.h"
+#include "worker/copy/locks.h"
+#include "worker/copy/mappings.h"
+
+#define REOPENED_FLAGS (O_ACCMODE | O_APPEND | O_NONBLOCK | O_PATH | O_SYNC | O_DIRECT)
+#define SAMPLE_BYTES ((off_t)(4 * KIB))
+#define SHARED_MEMORY "/dev/shm/"
+
+/* Linux's clock for files ticks at least every 10 ms. */
+#define MOST_TICK_WAITS 20
+static const struct timespec tick_wait = {.tv_nsec = 500000};
+
+static bool
+has_contents(const struct descriptor *descriptor)
+{
+	return descriptor->kind == KIND_FILE && S_ISREG(descriptor->status.st_mode) &&
+	       !(descriptor->flags & O_PATH);
+}
+
+static bool
+is_writable(const struct descriptor *descriptor)
+{
+	return has_contents(descriptor) && (descriptor->flags & O_ACCMODE) != O_RDONLY;
+}
+
+bool
+files_can_overwrite(const struct descriptor *descriptor)
+{
+	return is_writable(descriptor) && !(descriptor->flags & O_APPEND);
+}
+
+bool
+files_is_shared_memory(const struct descriptor *descriptor)
+{
+	const char *name = descriptor_name(descriptor);
+
+	return descriptor->file.is_mapped && !descriptor->file.is_locked &&
+	       (descriptor->status.st_nlink == 0 ||
+	        (starts_with(name, SHARED_MEMORY) && !strchr(name + strlen(SHARED_MEMORY), '/')));
+}
+
+/* Of the start, the reader's position and the end: enough to tell a rewrite from an addition. */
+static uint64_t
+sample(const struct descriptor *descriptor)
+{
+	off_t size = descriptor->status.st_size;
+	const off_t ends[] = {SAMPLE_BYTES, descriptor->file.offset + SAMPLE_BYTES / 2, size};
+	char bytes[SAMPLE_BYTES];
+	uint64_t sum = 0;
+
+	for (size_t i = 0; i < COUNT_OF(ends); i++) {
+		off_t end = MIN(ends[i], size), start = MAX(end - SAMPLE_BYTES, 0);
+		ssize_t got = pread(descriptor->fd, bytes, end - start, start);
+
+		if (got < 0)
+			return 0;
+		sum = 31 * sum + checksum(bytes, got);
+	}
+	return sum;
+}
+
+bool
+files_stamp(struct descriptor *descriptor)
+{
+	descriptor->file.offset = MAX(lseek(descriptor->fd, 0, SEEK_CUR), 0);
+	if (fstat(descriptor->fd, &descriptor->status) < 0)
+		return false;
+	descriptor->file.sample = has_contents(descriptor) ? sample(descriptor) : 0;
+	return true;
+}
+
+/* An empty file's time says nothing: those who wait for a lock file keep truncating it. */
+static bool
+has_same_contents(const struct stat *one, const struct stat *other)
+{
+	return one->st_size == other->st_size &&
+	       (one->st_size == 0 || (one->st_mtim.tv_sec == other->st_mtim.tv_sec &&
+	                              one->st_mtim.tv_nsec == other->st_mtim.tv_nsec));
+}
+
+enum change
+files_compare(const struct descriptor *descriptor)
+{
+	const struct stat *then = &descriptor->status;
+	struct stat now;
+
+	if (!has_contents(descriptor))
+		return CHANGE_NONE;
+	/* What is written to a deleted file is lost, and a lock on it keeps nobody out. */
+	if (fstat(descriptor->fd, &now) < 0 ||
+	    (then->st_nlink > 0 && now.st_nlink == 0 &&
+	     (is_writable(descriptor) || descriptor->file.is_locked)))
+		return CHANGE_REWRITTEN;
+	if (has_same_contents(then, &now))
+		return CHANGE_NONE;
+	return now.st_size > then->st_size && sample(descriptor) == descriptor->file.sample
+	           ? CHANGE_GROWN
+	           : CHANGE_REWRITTEN;
+}
+
+bool
+files_describe(struct descriptor *descriptor)
+{
+	descriptor->file.mark = MAX(fcntl(descriptor->fd, F_GETSIG), 0);
+	return files_stamp(descriptor) && descriptor_save_info(descriptor);
+}
+
+static bool
+note_mappings(void)
+{
+	if (!mappings_read())
+		return false;
+	PAGES_FOREACH (struct mapping, mapping, &mappings) {
+		if (!mapping->descriptor || !(mapping->protection & PROT_WRITE))
+			continue;
+		SURVEY_FOREACH (descriptor)
+			if (descriptor_is_of_same_file(descriptor, mapping->descriptor))
+				descriptor->file.is_mapped = true;
+		/* Only a page fault changes the file's time. This loses nothing of a shared page.
+		 */
+		if (!files_is_shared_memory(mapping->descriptor))
+			(void)madvise(mapping->start, mapping->size, MADV_DONTNEED);
+	}
+	return true;
+}
+
+bool
+files_describe_all(void)
+{
+	bool may_be_mapped = false;
+
+	SURVEY_FOREACH (descriptor) {
+		may_be_mapped |=
+		    has_contents(descriptor) && (descriptor->flags & O_ACCMODE) == O_RDWR;
+		if (!locks_of_descriptor(descriptor))
+			continue;
+		SURVEY_FOREACH (other)
+			if (descriptor_is_of_same_file(descriptor, other))
+				other->file.is_locked = true;
+	}
+	return !may_be_mapped || note_mappings();
+}
+
+static bool
+was_written_in_this_tick(const struct descriptor *descriptor)
+{
+	const struct timespec *written = &descriptor->status.st_mtim;
+	struct timespec tick;
+
+	return has_contents(descriptor) && !(descriptor->flags & O_APPEND) &&
+	       descriptor->status.st_size > 0 && clock_gettime(CLOCK_REALTIME_COARSE, &tick) == 0 &&
+	       written->tv_sec == tick.tv_sec && written->tv_nsec == tick.tv_nsec;
+}
+
+void
+files_await_tick(void)
+{
+	int waits = 0;
+
+	SURVEY_FOREACH (descriptor)
+		while (was_written_in_this_tick(descriptor) && waits++ < MOST_TICK_WAITS)
+			(void)nanosleep(&tick_wait, NULL);
+}
+
+bool
+files_park(struct descriptor *descriptor)
+{
+	int access = descriptor->flags & O_ACCMODE;
+	int needed = (access != O_WRONLY ? R_OK : 0) | (access != O_RDONLY ? W_OK : 0);
+
+	/* A file that may no longer be opened is better shared than lost. */
+	return descriptor->flags & O_PATH ||
+	       faccessat(AT_FDCWD, FD_PATH(descriptor->fd), needed, 0) < 0 ||
+	       descriptor_replace(descriptor, open(FD_PATH(descriptor->fd), O_PATH));
+}
+
+/* A mapping keeps alive the description that it was made from, and that one's locks. */
+static bool
+holds_sources_lock(const struct mapping *mapping)
+{
+	return mapping->descriptor && locks_of_file(mapping->descriptor) & LOCK_OF_DESCRIPTION;
+}
+
+bool
+files_park_mappings(void)
+{
+	unsigned locks = 0;
+
+	SURVEY_FOREACH (descriptor)
+		locks |= locks_of_descriptor(descriptor);
+	if (!(locks & LOCK_OF_DESCRIPTION))
+		return true;
+	if (!mappings_read())
+		return false;
+	PAGES_FOREACH (struct mapping, mapping, &mappings)
+		if (holds_sources_lock(mapping) &&
+		    !mappings_replace(mapping, FD_PATH(mapping->descriptor->fd)))
+			return false;
+	return true;
+}
+
+/* False unless the file is in a workspace of which the copy has its own. */
+static bool
+path_in_fork(const char *path, const struct copy_order *order, char moved[PATH_MAX])
+{
+	return order->new_workspace[0] && path_is_within(path, order->old_workspace) &&
+	       snprintf(moved, PATH_MAX, "%s%s", order->new_workspace,
+	                path + strlen(order->old_workspace)) < PATH_MAX;
+}
+
+static bool
+is_as_surveyed(const struct descriptor *descriptor, const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && has_same_contents(&descriptor->status, &status);
+}
+
+/*
+ * A workspace is copied before its kernel, which may write to a file in between. If this fails, the
+ * fork's file has another time or size than the survey's, and so counts as changed.
+ */
+static void
+catch_up(const struct descriptor *old, const char *path)
+{
+	const char *source = FD_PATH(old->fd);
+	bool is_log = old->flags & O_APPEND;
+
+	if (!is_writable(old) || is_as_surveyed(old, path) ||
+	    !(is_log || is_as_surveyed(old, source)))
+		return;
+	int from = open(source, O_RDONLY | O_CLOEXEC);
+	int to =
+	    from < 0 ? -1 : open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC | (is_log ? 0 : O_TRUNC));
+	off_t at = to < 0 ? -1 : lseek(to, 0, SEEK_END), size = old->status.st_size;
+
+	while (at >= 0 && at < size && sendfile(to, from, &at, size - at) > 0)
+		continue;
+	if (at == size && is_as_surveyed(old, source))
+		(void)futimens(to, (struct timespec[]){old->status.st_atim, old->status.st_mtim});
+	fd_close(&from);
+	fd_close(&to);
+}
+
+/* Whether the file has been deleted, and a checkpoint has since put it back. */
+static bool
+has_come_back(const struct descriptor *descriptor)
+{
+	struct stat now;
+
+	return has_contents(descriptor) && descriptor->status.st_nlink > 0 &&
+	       descriptor->status.st_size > 0 && fstat(descriptor->fd, &now) == 0 &&
+	       now.st_nlink == 0 && is_as_surveyed(descriptor, descriptor_name(descriptor));
+}
+
+/* Whether its writes and the live source's could land on each other, with no lock to stop them. */
+static bool
+could_collide(const struct descriptor *descriptor)
+{
+	return files_can_overwrite(descriptor) && !descriptor->file.is_mapped &&
+	       !(locks_of_file(descriptor) & LOCK_FOR_WRITING);
+}
+
+static int
+open_again(struct descriptor *descriptor, const struct copy_order *order, bool is_beside)
+{
+	int flags = descriptor->flags & REOPENED_FLAGS, fd = -1;
+	char moved[PATH_MAX];
+
+	if (path_in_fork(descriptor_name(descriptor), order, moved)) {
+		catch_up(descriptor, moved);
+		fd = open(moved, flags);
+	} else if (!is_beside && has_come_back(descriptor)) {
+		fd = open(descriptor_name(descriptor), flags);
+	}
+	if ((descriptor->is_moved = fd >= 0))
+		return fd;
+	if (is_beside && could_collide(descriptor))
+		flags &= ~O_ACCMODE;
+	/* This reaches a file that has been deleted or renamed, too. */
+	return open(FD_PATH(descriptor->fd), flags);
+}
+
+static bool
+put_back_settings(const struct descriptor *descriptor)
+{
+	int fd = descriptor->fd;
+
+	return descriptor->flags & O_PATH ||
+	       (((descriptor->file.offset == 0 && !descriptor->is_inherited) ||
+	         lseek(fd, descriptor->file.offset, SEEK_SET) >= 0) &&
+	        (!descriptor->file.mark || fcntl(fd, F_SETSIG, descriptor->file.mark) == 0));
+}
+
+bool
+files_renew(struct descriptor *descriptor, const struct copy_order *order, uint32_t flags)
+{
+	if (descriptor->is_inherited)
+		return put_back_settings(descriptor);
+	int fd = open_again(descriptor, order, flags & JOB_BESIDE);
+
+	if (fd >= 0)
+		return descriptor_replace(descriptor, fd) && put_back_settings(descriptor);
+	if (errno == EMFILE || errno == ENFILE || errno == ENOMEM)
+		return false;
+	/* What the copy still has is a parked one's path, or else is shared with its source. */
+	descriptor->is_stale = fcntl(descriptor->fd, F_GETFL) != descriptor->flags ||
+	                       (flags & JOB_BESIDE && could_collide(descriptor));
+	return descriptor->is_stale || flags & JOB_BESIDE || put_back_settings(descriptor);
+}
+
+bool
+files_renew_mappings(const struct copy_order *order)
+{
+	char moved[PATH_MAX];
+
+	if (!mappings_read())
+		return false;
+	PAGES_FOREACH (struct mapping, mapping, &mappings) {
+		const struct descriptor *descriptor = mapping->descriptor;
+		const char *path = NULL;
+
+		if (descriptor && (descriptor->is_moved ||
+		                   (holds_sources_lock(mapping) && !descriptor->is_inherited)))
+			path = fd_path(moved, descriptor->fd);
+		else if (!descriptor &&
+		         (mapping->is_moved = path_in_fork(mapping->path, order, moved)))
+			path = moved;
+		if (path && !mappings_replace(mapping, path))
+			return false;
+	}
+	return true;
+}

@@ -1,0 +1,61 @@
+#include "worker/copy/cpu.h"
+
+#if !defined(__x86_64__) && !defined(__aarch64__)
+
+#include <stdlib.h>
+
+#include "common/macros.h"
+
+const uint32_t cpu_rseq_signature = 0;
+
+bool
+cpu_is_supported(void)
+{
+	return false;
+}
+
+/* The rest is never called where the answer above is no. */
+
+void *
+cpu_thread_pointer(void)
+{
+	abort();
+}
+
+struct registers
+cpu_read(const ucontext_t *context UNUSED)
+{
+	abort();
+}
+
+void
+cpu_set_result(ucontext_t *context UNUSED, long result UNUSED)
+{
+	abort();
+}
+
+void
+cpu_rewind(ucontext_t *context UNUSED, const struct call *call UNUSED)
+{
+	abort();
+}
+
+void
+cpu_claim_registers(const ucontext_t *context UNUSED)
+{
+	abort();
+}
+
+long
+cpu_call_unmasked(const struct unmasked_call *call UNUSED)
+{
+	abort();
+}
+
+struct unmasked_call *
+cpu_interrupted_call(const ucontext_t *context UNUSED, bool *has_result UNUSED)
+{
+	abort();
+}
+
+#endif

@@ -1,0 +1,55 @@
+/*
+ * Resumes the system call that a thread was in when a signal stopped it, so that the thread sees
+ * neither EINTR nor a short count, and a sleep ends when it was due to. SA_RESTART does that for
+ * only some calls.
+ *
+ * The call's result overwrites its number or its first argument, so the sender of the signal reads
+ * the call from /proc beforehand.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "worker/copy/cpu.h"
+
+/* A thread that was seen asleep in a system call. */
+struct sighting {
+	struct call call;
+	uintptr_t sp, pc;
+};
+
+struct resumption {
+	struct unmasked_call next;
+	ucontext_t *context;
+	struct call call; /* what is left of the thread's own */
+	enum {
+		RESUME_NOTHING,
+		RESUME_BY_REPEATING,
+		RESUME_SLEEP,
+		RESUME_TRANSFER
+	} plan;
+	bool is_call_known;
+	bool has_restart_block; /* Linux remembers when the sleep ends: see restart_syscall(2) */
+	long transferred;
+};
+
+/* Looks at a thread of this process. False, and `seen` is left as it was, if it is running. */
+bool resume_look(pid_t thread, struct sighting *seen);
+
+/* In the handler. `seen` is trusted only if the thread is still where it was. */
+void resume_plan(struct resumption *resumption, ucontext_t *context, const struct sighting *seen);
+
+/* In the thread that stands for the stopped one in a copy. */
+void resume_in_copy(struct resumption *resumption);
+
+/*
+ * Last in the handler. A sleep or a transfer is finished in here, with the thread's own signal
+ * mask, since returning from a handler makes Linux forget a sleep's end.
+ */
+void resume_run(struct resumption *resumption);
+
+/*
+ * The resume_run() that the same signal has interrupted, or NULL. The new handler must jump back to
+ * the old one, which calls resume_run() again; or each copy would deepen the thread's stack.
+ */
+struct resumption *resume_interrupted(const ucontext_t *context);

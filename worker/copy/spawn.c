@@ -1,0 +1,132 @@
+#include "worker/copy/spawn.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdint.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "protocol/link.h"
+#include "worker/pair.h"
+
+/* For the caller's own frame, and clone()'s. */
+#define STACK_GAP 512
+
+/* Only a process that has been stopped or killed takes this long. */
+static const struct timespec patience = {.tv_sec = 10};
+
+static const struct spawn *plan;
+static char name[16];
+static bool has_forked;
+
+/* unshare(2) would do, but sandboxes forbid it. */
+static bool
+unshare_table(void)
+{
+	return close_range(~0U, ~0U, CLOSE_RANGE_UNSHARE) == 0;
+}
+
+bool
+spawn_can_unshare_table(void)
+{
+	return close_range(~0U, ~0U, 0) == 0;
+}
+
+bool
+spawn_stop_sharing(void)
+{
+	return unshare_table() && kill(getppid(), SIGCHLD) == 0;
+}
+
+/* The keeper and the copy tell each other by SIGCHLD, which the keeper gets at a death too. */
+static bool
+await_word(void)
+{
+	sigset_t word;
+
+	return sigemptyset(&word) == 0 && sigaddset(&word, SIGCHLD) == 0 &&
+	       TEMP_FAILURE_RETRY(sigtimedwait(&word, NULL, &patience)) == SIGCHLD;
+}
+
+static pid_t
+fork_sharing_table(void)
+{
+	pid_t child = (pid_t)syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0);
+
+	if (child == 0 && plan->kind == FORK_TO_TAKE_OVER && !await_word())
+		_exit(1);
+	if (child <= 0 || (unshare_table() &&
+	                   (plan->kind == FORK_TO_HOLD ? await_word() : kill(child, SIGCHLD) == 0)))
+		return child;
+	(void)kill(child, SIGKILL);
+	return -1;
+}
+
+static pid_t
+fork_as_planned(void)
+{
+	pid_t child = plan->kind == FORK_PLAIN  ? fork()
+	              : plan->kind == FORK_BARE ? (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)
+	                                        : fork_sharing_table();
+
+	has_forked = child > 0;
+	return child;
+}
+
+/* Like vfork(2), but the child may share descriptors too, and signals nobody at its end. */
+__attribute__((noinline)) static pid_t
+borrow_memory(int (*child)(void *))
+{
+	char *stack = (char *)__builtin_frame_address(0) - STACK_GAP;
+	int files = plan->kind >= FORK_TO_HOLD ? CLONE_FILES : 0;
+	pid_t pid =
+	    clone(child, stack - (uintptr_t)stack % 16, CLONE_VM | CLONE_VFORK | files, NULL);
+
+	if (pid < 0)
+		pair_report_no_fork(plan->parcel);
+	return pid;
+}
+
+static int
+split(void *unused UNUSED)
+{
+	if (setsid() < 0) {
+		pair_report_no_fork(plan->parcel);
+		return 1;
+	}
+	pair_split(plan->parcel, plan->keeper_path, "copy", fork_as_planned);
+	if (prctl(PR_SET_NAME, name) < 0)
+		_exit(1);
+	_longjmp(*plan->start, 1);
+}
+
+static int
+make_orphan(void *unused UNUSED)
+{
+	return borrow_memory(split) < 0;
+}
+
+bool
+spawn_copy(const struct spawn *how)
+{
+	plan = how;
+	has_forked = false;
+	/*
+	 * Each process that shares our memory seems to use all of it. Under a keeper's name, which
+	 * they inherit, the two in between are not held against the session's limits.
+	 */
+	if (prctl(PR_GET_NAME, name) < 0 || prctl(PR_SET_NAME, KEEPER_NAME) < 0) {
+		pair_report_no_fork(how->parcel);
+		return false;
+	}
+	pid_t middle = borrow_memory(make_orphan);
+
+	/* Neither can fail, and nothing could be logged here. */
+	if (middle > 0)
+		(void)TEMP_FAILURE_RETRY(waitpid(middle, NULL, __WALL));
+	(void)prctl(PR_SET_NAME, name);
+	return has_forked;
+}

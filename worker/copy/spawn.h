@@ -1,0 +1,34 @@
+/*
+ * The fork that makes a copy, and its keeper. The keeper has to be the copy's parent, and no child
+ * of the source's. The two processes in between share the source's memory, so that its page tables
+ * are copied once.
+ */
+#pragma once
+
+#include <setjmp.h>
+
+#include "common/fd.h"
+
+enum fork_kind {
+	FORK_PLAIN, /* fork(3), which takes the C library's locks and runs the atfork handlers */
+	FORK_BARE,  /* the system call alone, as are the rest */
+
+	/* The child shares the caller's descriptors: see table.h. */
+	FORK_TO_HOLD,      /* the caller waits until the child calls spawn_stop_sharing() */
+	FORK_TO_TAKE_OVER, /* for good */
+};
+
+struct spawn {
+	enum fork_kind kind;
+	const struct fd_parcel *parcel; /* with the LAUNCH_FDS */
+	const char *keeper_path;
+	jmp_buf *start; /* where the copy goes, for its stack is a borrowed one */
+};
+
+/* Call it with all signals blocked. If it gives false, it has told the supervisor why. */
+bool spawn_copy(const struct spawn *how);
+
+bool spawn_can_unshare_table(void);
+
+/* Gives the calling thread a table of its own. False with errno. */
+bool spawn_stop_sharing(void);

@@ -1,0 +1,331 @@
+#include "worker/copy/stale.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdalign.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "common/log.h"
+#include "common/strlist.h"
+#include "worker/copy/files.h"
+#include "worker/copy/locks.h"
+#include "worker/copy/mappings.h"
+#include "worker/copy/names.h"
+#include "worker/jobs.h"
+
+#define REMEDY "; close what has each open, and open it again"
+
+static struct names changed = {
+    "files",
+    "changed since this kernel's memory was copied, so what had it open now fails: ", REMEDY, ""};
+static struct names locked = {
+    "files", "locked by another process or session, so what had it open now fails: ",
+    REMEDY " once it is free", ""};
+static struct names unmapped = {
+    "files", "no longer as it was mapped, so using the mapping crashes the kernel: ", REMEDY, ""};
+static struct names read_only = {
+    "files",
+    "shared with the session that this kernel was copied from, so what had it open can only read: ",
+    "; to write, open it again", ""};
+
+static struct pages watched; /* an array of struct descriptor */
+static bool has_lock_keepers, has_stale_mappings;
+
+static bool
+is_later(const struct timespec *one, const struct timespec *other)
+{
+	return one->tv_sec > other->tv_sec ||
+	       (one->tv_sec == other->tv_sec && one->tv_nsec > other->tv_nsec);
+}
+
+/*
+ * Writing to a mapping under a mere read lock is how processes keep a table in common, as SQLite's
+ * and LMDB's do. The others' changes are expected for as long as the lock has been held.
+ */
+static bool
+is_common_table(const struct descriptor *descriptor)
+{
+	return descriptor->file.is_mapped &&
+	       (locks_of_file(descriptor) & (LOCK_ANY | LOCK_FOR_WRITING)) == LOCK_ANY;
+}
+
+static bool
+is_harmed_by(const struct descriptor *descriptor, enum change change)
+{
+	if (descriptor->flags & O_APPEND || descriptor->file.mark == MARK_LOCK_KEEPER)
+		return false;
+	return change == CHANGE_REWRITTEN ||
+	       (change == CHANGE_GROWN &&
+	        (files_can_overwrite(descriptor) || descriptor->file.is_locked));
+}
+
+/* A database's journal is named after it, as with "a.db.wal", and its lock stands for both. */
+static bool
+is_companion(const char *name, const char *principal)
+{
+	size_t len = strlen(principal);
+
+	return strncmp(name, principal, len) == 0 && (name[len] == '.' || name[len] == '-');
+}
+
+static bool
+has_newer_companion(const char *path)
+{
+	alignas(struct dirent64) char entries[2 * KIB];
+	const char *base = strrchr(path, '/') + 1;
+	char parent[PATH_MAX];
+	struct stat status;
+	bool found = false;
+
+	snprintf(parent, sizeof(parent), "%.*s", (int)(base - path), path);
+	int folder = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	for (ssize_t got; !found && (got = getdents64(folder, entries, sizeof(entries))) > 0;) {
+		for (ssize_t at = 0; !found && at < got;) {
+			const struct dirent64 *entry = (void *)(entries + at);
+
+			found = is_companion(entry->d_name, base) &&
+			        fstatat(folder, entry->d_name, &status, 0) == 0 &&
+			        S_ISREG(status.st_mode) && is_later(&status.st_mtim, &survey.time);
+			at += entry->d_reclen;
+		}
+	}
+	fd_close(&folder);
+	return found;
+}
+
+static void
+judge_with_companions(struct descriptor *principal)
+{
+	const char *path = descriptor_name(principal);
+	bool is_stale = principal->is_stale || (!principal->is_moved && has_newer_companion(path));
+
+	SURVEY_FOREACH (other)
+		is_stale |= other->kind == KIND_FILE && other->change != CHANGE_NONE &&
+		            is_companion(descriptor_name(other), path);
+	SURVEY_FOREACH (other) {
+		if (is_stale && other->kind == KIND_FILE && !(other->flags & O_PATH) &&
+		    (other == principal || is_companion(descriptor_name(other), path))) {
+			other->is_stale = true;
+			other->has_lost_lock = principal->has_lost_lock;
+		}
+	}
+}
+
+static void
+lose_lock(const struct descriptor *descriptor)
+{
+	SURVEY_FOREACH (other)
+		if (descriptor_is_of_same_file(descriptor, other) && !(other->flags & O_PATH))
+			other->has_lost_lock = true;
+}
+
+/* The locks come first: once they are held, a file that is unchanged stays so. */
+static void
+judge(void)
+{
+	SURVEY_FOREACH (descriptor) {
+		if (descriptor->kind != KIND_FILE || !descriptor->file.is_locked)
+			continue;
+		if (!locks_take(descriptor, descriptor->fd, LOCK_ANY))
+			lose_lock(descriptor);
+		if (descriptor->is_inherited)
+			locks_drop_newer(descriptor);
+	}
+	SURVEY_FOREACH (descriptor) {
+		if (descriptor->kind != KIND_FILE)
+			continue;
+		struct stat now;
+		bool is_expected = files_is_shared_memory(descriptor) ||
+		                   (is_common_table(descriptor) && descriptor->is_inherited &&
+		                    fstat(descriptor->fd, &now) == 0 && now.st_nlink > 0);
+
+		descriptor->change = is_expected ? CHANGE_NONE : files_compare(descriptor);
+		descriptor->is_stale |=
+		    descriptor->has_lost_lock || is_harmed_by(descriptor, descriptor->change);
+	}
+	SURVEY_FOREACH (descriptor)
+		if (locks_of_descriptor(descriptor) & LOCK_FOR_WRITING &&
+		    descriptor->status.st_size > 0 && descriptor->file.mark != MARK_LOCK_KEEPER)
+			judge_with_companions(descriptor);
+}
+
+bool
+stale_keep_for_locks(int fd)
+{
+	has_lock_keepers = true;
+	locks_drop_own(fd);
+	return fcntl(fd, F_SETFD, FD_CLOEXEC) == 0 && fcntl(fd, F_SETSIG, MARK_LOCK_KEEPER) == 0;
+}
+
+/*
+ * A library that has the file open twice counts on the first descriptor's fcntl(2) locks for the
+ * second, so those outlast the stale descriptor.
+ */
+static bool
+disable(struct descriptor *descriptor)
+{
+	bool keeps_locks =
+	    !descriptor->has_lost_lock && locks_of_descriptor(descriptor) & LOCK_OF_PROCESS;
+	int keeper = keeps_locks ? fcntl(descriptor->fd, F_DUPFD_CLOEXEC, jobs_channel()) : -1;
+
+	if (descriptor->file.mark != MARK_LOCK_KEEPER)
+		names_add(descriptor->has_lost_lock ? &locked : &changed,
+		          descriptor_name(descriptor));
+	if (!descriptor_replace(descriptor, open(FD_PATH(descriptor->fd), O_PATH)))
+		return false;
+	descriptor->fd = keeper;
+	/* Only a descriptor with O_PATH, which holds no lock, refuses the mark. */
+	if (keeper >= 0 && !stale_keep_for_locks(keeper))
+		fd_close(&descriptor->fd);
+	return true;
+}
+
+static bool
+is_mapping_stale(const struct mapping *mapping)
+{
+	const struct descriptor *descriptor = mapping->descriptor;
+	struct stat now;
+
+	if (descriptor && descriptor->change == CHANGE_GROWN && !descriptor->file.is_locked)
+		return mapping->protection & PROT_WRITE;
+	if (descriptor)
+		return descriptor->is_stale || descriptor->change != CHANGE_NONE;
+	/* Its descriptor has been closed, so all that is known is the time of the copy. */
+	return !starts_with(mapping->path, "/dev/") && stat(mapping->path, &now) == 0 &&
+	       is_later(&now.st_mtim, &survey.time) && is_later(&now.st_ctim, &survey.time);
+}
+
+static bool
+disable_the_stale(void)
+{
+	bool has_disabled = false;
+
+	PAGES_FOREACH (struct mapping, mapping, &mappings) {
+		/* It is named again in each copy, since it may be why the kernel crashed. */
+		if (mapping->protection == PROT_NONE ? !has_stale_mappings
+		                                     : !is_mapping_stale(mapping))
+			continue;
+		if (mprotect(mapping->start, mapping->size, PROT_NONE) < 0)
+			return false;
+		has_stale_mappings = true;
+		names_add(&unmapped, mapping->path);
+	}
+	SURVEY_FOREACH (descriptor) {
+		if (descriptor->is_stale && !disable(descriptor))
+			return false;
+		has_disabled |= descriptor->is_stale;
+	}
+	SURVEY_FOREACH (descriptor)
+		if (has_disabled && descriptor->fd >= 0 && locks_of_descriptor(descriptor))
+			(void)locks_take(descriptor, descriptor->fd, LOCK_OF_PROCESS);
+	names_report(&changed);
+	names_report(&locked);
+	names_report(&unmapped);
+	return true;
+}
+
+static bool
+needs_watching(const struct descriptor *descriptor)
+{
+	return descriptor->kind == KIND_FILE && S_ISREG(descriptor->status.st_mode) &&
+	       !(descriptor->flags & (O_PATH | O_APPEND)) && !descriptor->is_stale &&
+	       !descriptor->is_moved && descriptor->file.mark != MARK_LOCK_KEEPER &&
+	       !files_is_shared_memory(descriptor) && !is_common_table(descriptor);
+}
+
+static bool
+watch_shared_files(void)
+{
+	watched.len = 0;
+	SURVEY_FOREACH (descriptor) {
+		if (!needs_watching(descriptor))
+			continue;
+		if ((fcntl(descriptor->fd, F_GETFL) ^ descriptor->flags) & O_ACCMODE)
+			names_add(&read_only, descriptor_name(descriptor));
+		if (fcntl(descriptor->fd, F_SETSIG, MARK_WATCHED) < 0 ||
+		    !pages_add(&watched, descriptor, sizeof(*descriptor)))
+			return false;
+	}
+	names_report(&read_only);
+	return true;
+}
+
+bool
+stale_settle(uint32_t flags)
+{
+	judge();
+	return disable_the_stale() && (!(flags & JOB_BESIDE) || watch_shared_files());
+}
+
+/* The cell may have closed it, and opened something else under its number. */
+static bool
+is_still_watched(const struct descriptor *descriptor)
+{
+	return fcntl(descriptor->fd, F_GETSIG) == MARK_WATCHED;
+}
+
+void
+stale_begin_cell(void)
+{
+	bool has_stale = false;
+
+	PAGES_FOREACH (struct descriptor, descriptor, &watched) {
+		descriptor->change =
+		    is_still_watched(descriptor) ? files_compare(descriptor) : CHANGE_NONE;
+		has_stale |= descriptor->is_stale = is_harmed_by(descriptor, descriptor->change);
+	}
+	if (!has_stale)
+		return;
+	bool ok = survey_take(&(struct fd_parcel){0}, false) && mappings_read();
+
+	SURVEY_FOREACH (descriptor)
+		PAGES_FOREACH (const struct descriptor, old, &watched)
+			if (old->fd == descriptor->fd && old->is_stale)
+				descriptor->is_stale = true;
+	if (!ok || !disable_the_stale())
+		fatal("cannot disable a descriptor whose file has changed: %m");
+}
+
+static bool
+is_last_of_its_file(int fd, const struct pages *numbers)
+{
+	struct stat own, status;
+
+	PAGES_FOREACH (const int, other, numbers)
+		if (fcntl(*other, F_GETSIG) != MARK_LOCK_KEEPER && fstat(*other, &status) == 0 &&
+		    fstat(fd, &own) == 0 && status.st_dev == own.st_dev &&
+		    status.st_ino == own.st_ino)
+			return false;
+	return true;
+}
+
+static void
+close_lock_keepers(void)
+{
+	static struct pages numbers;
+
+	has_lock_keepers = !pages_list_descriptors(&numbers);
+	PAGES_FOREACH (int, fd, &numbers) {
+		if (fcntl(*fd, F_GETSIG) != MARK_LOCK_KEEPER)
+			continue;
+		if (is_last_of_its_file(*fd, &numbers))
+			fd_close(fd);
+		else
+			has_lock_keepers = true;
+	}
+}
+
+void
+stale_end_cell(void)
+{
+	/* What the cell itself has done to a file is in this kernel's memory too. */
+	PAGES_FOREACH (struct descriptor, descriptor, &watched)
+		if (is_still_watched(descriptor))
+			(void)files_stamp(descriptor);
+	if (has_lock_keepers)
+		close_lock_keepers();
+}

@@ -1,0 +1,24 @@
+/*
+ * Keeps a copy from corrupting or misreading a file that is no longer as the copy's memory has it.
+ * A stale descriptor becomes one with O_PATH, on which reads and writes fail, and a stale mapping
+ * loses all access. A guard names each. docs/snapshots.md has the rules. False with errno.
+ */
+#pragma once
+
+#include "worker/copy/survey.h"
+
+/* In a live copy whose files are open: takes their locks, and disables what is stale. */
+bool stale_settle(uint32_t flags);
+
+/*
+ * Around each cell. A copy beside its source looks again at the files that the two share. Other
+ * kernels pay nothing.
+ */
+void stale_begin_cell(void);
+void stale_end_cell(void);
+
+/*
+ * Closing any descriptor of a file drops the process's fcntl(2) locks on it. So one that must go is
+ * given to this, and is closed after the first cell that leaves the file with no other.
+ */
+bool stale_keep_for_locks(int fd);

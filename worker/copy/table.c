@@ -1,0 +1,346 @@
+#include "worker/copy/table.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "worker/copy/stale.h"
+#include "worker/copy/thread_state.h"
+#include "worker/jobs.h"
+
+/* It shares the main thread's thread-local storage too, so the two never run at once. */
+#define THREAD_FLAGS                                                                               \
+	(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM)
+
+enum command {
+	COMMAND_NONE,
+	COMMAND_SPAWN,
+	COMMAND_LEAVE
+};
+
+enum {
+	MAIL_OUT,
+	MAIL_IN
+};
+
+static struct {
+	int fd;
+	ino_t inode;
+} mailbox[2] = {{.fd = -1}, {.fd = -1}};
+
+static bool is_held;
+static atomic_int command;
+static struct spawn pending;
+
+/* The parked copy's own descriptors, as numbers. */
+static struct pages wanted;
+
+bool
+table_is_mailbox(int fd)
+{
+	struct stat status;
+
+	/* A cell may have closed it, and opened something else. */
+	for (size_t i = 0; i < COUNT_OF(mailbox); i++)
+		if (fd == mailbox[i].fd && fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) &&
+		    status.st_ino == mailbox[i].inode)
+			return true;
+	return false;
+}
+
+static bool
+has_mailbox(void)
+{
+	return table_is_mailbox(mailbox[MAIL_OUT].fd) && table_is_mailbox(mailbox[MAIL_IN].fd);
+}
+
+void
+table_forget(void)
+{
+	for (size_t i = 0; i < COUNT_OF(mailbox); i++)
+		if (table_is_mailbox(mailbox[i].fd))
+			fd_close(&mailbox[i].fd);
+	is_held = false;
+}
+
+static bool
+open_mailbox(void)
+{
+	struct stat status;
+	int pair[2];
+
+	table_forget();
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) < 0)
+		return false;
+	for (size_t i = 0; i < COUNT_OF(mailbox); i++) {
+		mailbox[i].fd = fcntl(pair[i], F_DUPFD_CLOEXEC, jobs_channel());
+		mailbox[i].inode = fstat(pair[i], &status) == 0 ? status.st_ino : 0;
+		fd_close(&pair[i]);
+	}
+	return has_mailbox();
+}
+
+static bool
+is_worth_inheriting(const struct descriptor *descriptor)
+{
+	switch (descriptor->kind) {
+	case KIND_FILE:
+		return descriptor->file.is_locked && !(descriptor->flags & O_PATH);
+	case KIND_PIPE:
+	case KIND_PAIR:
+		return !(descriptor->original ?: descriptor)->peer;
+	case KIND_SOCKET:
+	case KIND_OTHER:
+		return true;
+	default:
+		return false;
+	}
+}
+
+bool
+table_prepare(void)
+{
+	bool is_needed = false;
+
+	SURVEY_FOREACH (descriptor)
+		is_needed |= is_worth_inheriting(descriptor);
+	return is_needed && thread_state_is_supported() && spawn_can_unshare_table() &&
+	       (has_mailbox() || open_mailbox());
+}
+
+static void
+set_command(enum command next)
+{
+	command = next;
+	(void)syscall(SYS_futex, &command, FUTEX_WAKE_PRIVATE, 1);
+}
+
+static void
+await_command(bool is_given)
+{
+	for (int seen; ((seen = command) != COMMAND_NONE) != is_given;)
+		(void)syscall(SYS_futex, &command, FUTEX_WAIT_PRIVATE, seen, NULL);
+}
+
+static void
+spawn_successor(void)
+{
+	struct fd_parcel parcel = {0};
+	struct spawn how = pending;
+	char nothing;
+
+	how.parcel = &parcel;
+	if (!has_mailbox() || fd_receive(mailbox[MAIL_IN].fd, &nothing, 1, &parcel) < 0 ||
+	    parcel.count != pending.parcel->count)
+		pending.parcel = NULL;
+	else if (spawn_copy(&how))
+		return;
+	fd_parcel_close(&parcel);
+}
+
+static int
+hold(void *unused UNUSED)
+{
+	for (await_command(true); command == COMMAND_SPAWN; await_command(true)) {
+		spawn_successor();
+		set_command(COMMAND_NONE);
+	}
+	/* An exit would do as much, but only after the main thread had been told. */
+	(void)close_range(0, ~0U, CLOSE_RANGE_UNSHARE);
+	set_command(COMMAND_NONE);
+	return 0;
+}
+
+bool
+table_hold(void)
+{
+	alignas(16) static char stack[64 * KIB];
+
+	command = COMMAND_NONE;
+	/* With no room for a thread, the copy is of use all the same. */
+	is_held = clone(hold, stack + sizeof(stack), THREAD_FLAGS, NULL) > 0;
+	return spawn_stop_sharing();
+}
+
+bool
+table_is_held(void)
+{
+	return is_held;
+}
+
+void
+table_release(void)
+{
+	if (is_held) {
+		set_command(COMMAND_LEAVE);
+		await_command(false);
+	}
+	is_held = false;
+}
+
+static struct descriptor *
+find_surveyed(int fd)
+{
+	SURVEY_FOREACH (descriptor)
+		if (descriptor->fd == fd)
+			return descriptor;
+	return NULL;
+}
+
+/* Each letter has descriptors, and their numbers. The rest are made anew, whatever they are now. */
+static bool
+post_descriptors(void)
+{
+	struct fd_parcel letter = {0};
+
+	PAGES_FOREACH (const int, fd, &wanted) {
+		const struct descriptor *descriptor = find_surveyed(*fd);
+
+		if (descriptor ? descriptor->kind == KIND_FILE || descriptor->kind == KIND_SHARED
+		               : !table_is_mailbox(*fd))
+			letter.fds[letter.count++] = *fd;
+		if (letter.count < FD_MAX_PASSED && (char *)(fd + 1) < wanted.data + wanted.len)
+			continue;
+		if (letter.count > 0 && fd_send(mailbox[MAIL_OUT].fd, letter.fds,
+		                                letter.count * sizeof(int), &letter) < 0)
+			return false;
+		letter.count = 0;
+	}
+	return true;
+}
+
+static void
+empty_mailbox(void)
+{
+	while (recv(mailbox[MAIL_IN].fd, &(char){0}, 1, 0) > 0)
+		continue;
+}
+
+bool
+table_spawn(const struct spawn *how)
+{
+	pending = *how;
+	empty_mailbox();
+	if (pages_list_descriptors(&wanted) &&
+	    fd_send(mailbox[MAIL_OUT].fd, "", 1, how->parcel) >= 0 && post_descriptors()) {
+		set_command(COMMAND_SPAWN);
+		await_command(false);
+		if (pending.parcel)
+			return true;
+	}
+	empty_mailbox();
+	table_release();
+	return false;
+}
+
+static bool
+is_still_there(const struct descriptor *descriptor)
+{
+	const char *name = descriptor_name(descriptor);
+	struct stat now;
+	char link[64];
+
+	if (fstat(descriptor->fd, &now) < 0 || now.st_ino != descriptor->status.st_ino ||
+	    now.st_dev != descriptor->status.st_dev ||
+	    (fcntl(descriptor->fd, F_GETFL) ^ descriptor->flags) & (O_ACCMODE | O_PATH))
+		return false;
+	/* Those without a type all have one inode. */
+	return descriptor->kind != KIND_OTHER ||
+	       (readlink(FD_PATH(descriptor->fd), link, sizeof(link)) == (ssize_t)strlen(name) &&
+	        memcmp(link, name, strlen(name)) == 0);
+}
+
+static bool
+is_inherited(int fd)
+{
+	const struct descriptor *descriptor = find_surveyed(fd);
+
+	return descriptor ? descriptor->is_inherited : table_is_mailbox(fd);
+}
+
+static bool
+is_of_inherited_file(int fd)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+		return false;
+	SURVEY_FOREACH (descriptor)
+		if (descriptor->is_inherited && descriptor->status.st_ino == status.st_ino &&
+		    descriptor->status.st_dev == status.st_dev)
+			return true;
+	return false;
+}
+
+static bool
+is_wanted(int fd)
+{
+	PAGES_FOREACH (const int, number, &wanted)
+		if (*number == fd)
+			return true;
+	return false;
+}
+
+/* Closes what the dead kernel had, and takes up each wanted number so that no letter lands on it.
+ */
+static bool
+clear_places(void)
+{
+	static struct pages present;
+
+	if (!pages_list_descriptors(&present))
+		return false;
+	PAGES_FOREACH (int, fd, &present)
+		if (!is_wanted(*fd) && !(is_of_inherited_file(*fd) && stale_keep_for_locks(*fd)))
+			fd_close(fd);
+	PAGES_FOREACH (const int, fd, &wanted)
+		if (!is_inherited(*fd) && dup3(mailbox[MAIL_OUT].fd, *fd, O_CLOEXEC) < 0)
+			return false;
+	return true;
+}
+
+static bool
+collect_descriptors(void)
+{
+	int numbers[FD_MAX_PASSED];
+	struct fd_parcel letter;
+	ssize_t len;
+
+	while ((len = fd_receive(mailbox[MAIL_IN].fd, numbers, sizeof(numbers), &letter)) > 0) {
+		if (letter.count != len / sizeof(int)) {
+			errno = EMFILE;
+			return false;
+		}
+		for (size_t i = 0; i < letter.count; i++)
+			if (!is_inherited(numbers[i]) &&
+			    dup3(letter.fds[i], numbers[i], O_CLOEXEC) < 0)
+				return false;
+		fd_parcel_close(&letter);
+	}
+	return len < 0 && errno == EAGAIN;
+}
+
+bool
+table_take_over(void)
+{
+	is_held = false;
+	SURVEY_FOREACH (descriptor)
+		descriptor->is_inherited =
+		    is_worth_inheriting(descriptor) && is_still_there(descriptor);
+	if (!clear_places() || !collect_descriptors())
+		return false;
+	SURVEY_FOREACH (descriptor)
+		if (fcntl(descriptor->fd, F_SETFD, descriptor->fd_flags) < 0 ||
+		    (descriptor->is_inherited &&
+		     fcntl(descriptor->fd, F_SETFL, descriptor->flags) < 0))
+			return false;
+	return true;
+}

@@ -1,0 +1,31 @@
+/* What Linux knows of a thread, beyond its registers, and does not pass to a new one. */
+#pragma once
+
+#include <sched.h>
+#include <signal.h>
+#include <stdbool.h>
+
+struct thread_state {
+	void *thread_pointer;
+	int *cleared_at_exit; /* what pthread_join() waits for */
+	void *robust_list;
+	size_t robust_list_size;
+	char name[16];
+	cpu_set_t cpus;
+	int policy, nice;
+	struct sched_param priority;
+	stack_t alternate_stack;
+};
+
+/* Whether the rest works with this processor, Linux and C library. Its first call allocates. */
+bool thread_state_is_supported(void);
+
+/* Both are for the calling thread. A scheduling setting that is refused stays as it was. */
+void thread_state_save(struct thread_state *state);
+void thread_state_restore(const struct thread_state *state);
+
+/*
+ * Tells the C library the calling thread's new id, as fork(3) does. Only a copy's main thread may:
+ * another thread may hold a mutex that records its old id, and could then never unlock it.
+ */
+void thread_state_take_new_id(void);

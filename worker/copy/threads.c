@@ -1,0 +1,417 @@
+#include "worker/copy/threads.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <setjmp.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/macros.h"
+#include "common/proctree.h"
+#include "worker/copy/pages.h"
+#include "worker/copy/resume.h"
+#include "worker/copy/thread_state.h"
+
+/* glibc's own, for setuid(). No library can block it, and glibc's helper threads do not. */
+#define STOP_SIGNAL 33
+
+#define THREAD_FLAGS                                                                               \
+	(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM |        \
+	 CLONE_SETTLS)
+
+/* For a thread that is in a long read from a disk, say. */
+#define PATIENCE_SECONDS 2
+
+/* glibc blocks every signal at times, and may then wait for a lock that a stopped thread holds. */
+#define MASKED_SECONDS 0.01
+#define ATTEMPTS 5
+
+static const struct timespec between_looks = {.tv_nsec = 500000};
+
+/* On a stopped thread's stack. */
+struct frame {
+	struct thread *thread;
+	struct resumption resumption;
+	struct thread_state state;
+	jmp_buf jump;
+	void *free_stack;
+	int saved_errno;
+};
+
+enum jump {
+	STOP_AGAIN = 1,
+	REVIVE
+};
+
+enum stage {
+	RUNNING,
+	SIGNALLED,
+	EXCUSED, /* the signal is still on its way, but there is no need to stop */
+	STOPPED
+};
+
+struct thread {
+	pid_t id, old_id; /* an id of 0 marks a free place */
+	_Atomic enum stage stage;
+	bool is_masked;
+	struct sighting seen;
+	struct frame *frame;
+};
+
+/* struct sigaction as Linux has it, since glibc's function refuses this signal. */
+struct action {
+	void (*handler)(int, siginfo_t *, void *);
+	unsigned long flags;
+	void (*restorer)(void);
+	uint64_t mask;
+};
+
+static struct action glibcs_action;
+static struct thread *threads;
+static size_t count;
+static atomic_int awaited, releases;
+
+static void
+futex(atomic_int *word, int operation, int value, const struct timespec *timeout)
+{
+	/* Every caller looks again, whatever the result. */
+	(void)syscall(SYS_futex, word, operation | FUTEX_PRIVATE_FLAG, value, timeout);
+}
+
+/* Not inlined, so that its frame lies below the handler's. */
+__attribute__((noinline)) static void
+stand_still(struct frame *frame)
+{
+	struct thread *thread = frame->thread;
+	enum stage stage = thread->stage;
+
+	thread_state_save(&frame->state);
+	frame->free_stack = __builtin_frame_address(0);
+	thread->frame = frame;
+	while (!atomic_compare_exchange_weak(&thread->stage, &stage,
+	                                     stage == SIGNALLED ? STOPPED : RUNNING))
+		continue;
+	if (stage == SIGNALLED && --awaited <= 0)
+		futex(&awaited, FUTEX_WAKE, 1, NULL);
+	for (int seen = releases; thread->stage == STOPPED; seen = releases)
+		futex(&releases, FUTEX_WAIT, seen, NULL);
+}
+
+static void
+on_signal(int number, siginfo_t *info, void *context)
+{
+	struct thread *thread = info->si_value.sival_ptr;
+	struct resumption *interrupted;
+
+	if (info->si_code != SI_QUEUE || thread < threads || thread >= threads + count) {
+		glibcs_action.handler(number, info, context);
+		return;
+	}
+	if ((interrupted = resume_interrupted(context))) {
+		struct frame *outer = CONTAINER_OF(interrupted, struct frame, resumption);
+
+		outer->thread = thread;
+		_longjmp(outer->jump, STOP_AGAIN);
+	}
+	struct frame frame = {.thread = thread, .saved_errno = errno};
+
+	resume_plan(&frame.resumption, context, &thread->seen);
+	if (_setjmp(frame.jump) != REVIVE)
+		stand_still(&frame);
+	resume_run(&frame.resumption);
+	errno = frame.saved_errno;
+}
+
+/* The handler stays, since a signal may arrive at any later time. */
+static bool
+install_handler(void)
+{
+	struct action action;
+
+	if (syscall(SYS_rt_sigaction, STOP_SIGNAL, NULL, &action, sizeof(action.mask)) < 0 ||
+	    !(action.flags & SA_SIGINFO))
+		return false;
+	if (action.handler == on_signal)
+		return true;
+	glibcs_action = action;
+	action.handler = on_signal;
+	/* A goroutine's stack has no room for a signal frame. */
+	action.flags |= SA_RESTART | SA_ONSTACK;
+	action.mask = UINT64_MAX;
+	return syscall(SYS_rt_sigaction, STOP_SIGNAL, &action, NULL, sizeof(action.mask)) == 0;
+}
+
+static size_t
+count_all(void)
+{
+	struct stat folder;
+
+	return stat("/proc/self/task", &folder) == 0 && folder.st_nlink > 2 ? folder.st_nlink - 2
+	                                                                    : 0;
+}
+
+bool
+threads_exist(void)
+{
+	return count_all() != 1;
+}
+
+static bool
+has_ended(pid_t id)
+{
+	return tgkill(getpid(), id, 0) < 0 && errno == ESRCH;
+}
+
+/* A thread keeps its place, and so its last sighting. NULL if there are too many. */
+static struct thread *
+place_of(pid_t id)
+{
+	static size_t next;
+	struct thread *vacant = NULL;
+
+	/* They are listed in the same order each time. */
+	for (size_t tried = 0; tried < count; tried++) {
+		struct thread *thread = &threads[next++ % count];
+
+		if (thread->id == id)
+			return thread;
+		vacant = thread->id ? vacant : thread;
+	}
+	if (!vacant && count == MAX_COPIED_THREADS)
+		return NULL;
+	vacant = vacant ?: &threads[count++];
+	*vacant = (struct thread){.id = id};
+	return vacant;
+}
+
+static bool
+send_stop(struct thread *thread)
+{
+	siginfo_t info = {.si_signo = STOP_SIGNAL, .si_code = SI_QUEUE};
+
+	info.si_value.sival_ptr = thread;
+	awaited++;
+	if (atomic_exchange(&thread->stage, SIGNALLED) == EXCUSED ||
+	    syscall(SYS_rt_tgsigqueueinfo, getpid(), thread->id, STOP_SIGNAL, &info) == 0)
+		return true;
+	awaited--;
+	*thread = (struct thread){0};
+	return errno == ESRCH;
+}
+
+/* Counts in `linuxs_own` those that run no code of ours, such as io_uring's. */
+static bool
+signal_the_rest(size_t *linuxs_own)
+{
+	static struct pages ids;
+	pid_t self = gettid();
+
+	*linuxs_own = 0;
+	if (!pages_list_threads(&ids))
+		return false;
+	PAGES_FOREACH (const int, id, &ids) {
+		if (*id == self)
+			continue;
+		struct thread *thread = place_of(*id);
+
+		if (!thread)
+			return false;
+		if (thread->stage == SIGNALLED || thread->stage == STOPPED)
+			continue;
+		if (thread->stage == RUNNING && resume_look(*id, &thread->seen) && !thread->seen.pc)
+			++*linuxs_own;
+		else if (!send_stop(thread))
+			return false;
+	}
+	return true;
+}
+
+static size_t
+count_at(enum stage stage)
+{
+	size_t found = 0;
+
+	for (size_t i = 0; i < count; i++)
+		found += threads[i].stage == stage;
+	return found;
+}
+
+static void
+forget_the_ended(void)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (threads[i].id && threads[i].stage != STOPPED && has_ended(threads[i].id)) {
+			awaited -= threads[i].stage == SIGNALLED;
+			threads[i] = (struct thread){0};
+		}
+	}
+}
+
+/* A thread that sleeps on with a signal pending has blocked it. */
+static struct thread *
+find_masked(void)
+{
+	struct process task;
+
+	for (size_t i = 0; i < count; i++)
+		if (threads[i].stage == SIGNALLED && process_read(threads[i].id, &task) &&
+		    task.state == 'S' && threads[i].stage == SIGNALLED)
+			return &threads[i];
+	return NULL;
+}
+
+static const char *
+blame(const struct thread *thread, const char *fault)
+{
+	static char phrase[96];
+	struct process task = {0};
+
+	(void)process_read(thread->id, &task);
+	snprintf(phrase, sizeof(phrase), "the thread %s (%d) %s", task.name, thread->id, fault);
+	return phrase;
+}
+
+static const char *
+blame_the_slow(void)
+{
+	for (size_t i = 0; i < count; i++)
+		if (threads[i].stage == SIGNALLED)
+			return blame(&threads[i], "did not stop in time");
+	return "new threads kept starting";
+}
+
+/* If it fails because a thread has blocked the signal, that is `*masked`. */
+static const char *
+try_to_stop(double deadline, struct thread **masked)
+{
+	double suspicious_after = clock_now() + MASKED_SECONDS;
+	size_t linuxs_own;
+
+	*masked = NULL;
+	awaited = 0;
+	for (;;) {
+		if (!signal_the_rest(&linuxs_own))
+			return "there are too many to signal";
+
+		int left = awaited;
+		for (int before = 0; left > 0 && left != before; before = left, left = awaited)
+			futex(&awaited, FUTEX_WAIT, left, &between_looks);
+
+		/* A thread may have started another before it stopped, or be ending. */
+		size_t stopped = count_at(STOPPED);
+		if (stopped + linuxs_own + 1 == count_all())
+			return NULL;
+		forget_the_ended();
+		if (clock_now() > suspicious_after && (*masked = find_masked()))
+			return blame(*masked, "blocks every signal");
+		if (clock_now() > deadline)
+			return blame_the_slow();
+	}
+}
+
+const char *
+threads_stop(void)
+{
+	static struct pages places;
+	double deadline = clock_now() + PATIENCE_SECONDS;
+	struct thread *masked = NULL;
+	const char *fault = NULL;
+
+	/* All at once, since a handler may be using its place at any time. */
+	threads = pages_reserve(&places, MAX_COPIED_THREADS * sizeof(*threads));
+	if (!threads || !thread_state_is_supported() || !install_handler())
+		return "this processor or C library does not allow it";
+	forget_the_ended();
+	for (size_t i = 0; i < count; i++)
+		if (threads[i].stage == EXCUSED && threads[i].is_masked)
+			return blame(&threads[i], "blocks every signal");
+		else
+			threads[i].is_masked = false;
+	for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+		if (!(fault = try_to_stop(deadline, &masked)))
+			return NULL;
+		threads_release();
+		if (!masked)
+			return fault;
+		(void)nanosleep(&between_looks, NULL);
+	}
+	masked->is_masked = true;
+	return fault;
+}
+
+void
+threads_release(void)
+{
+	for (size_t i = 0; i < count; i++) {
+		enum stage stage = SIGNALLED;
+
+		if (!atomic_compare_exchange_strong(&threads[i].stage, &stage, EXCUSED) &&
+		    stage == STOPPED)
+			threads[i].stage = RUNNING;
+	}
+	releases++;
+	futex(&releases, FUTEX_WAKE, INT_MAX, NULL);
+}
+
+static atomic_int may_start;
+
+static int
+begin_again(void *argument)
+{
+	struct frame *frame = argument;
+
+	thread_state_restore(&frame->state);
+	cpu_claim_registers(frame->resumption.context);
+	resume_in_copy(&frame->resumption);
+	while (!may_start)
+		futex(&may_start, FUTEX_WAIT, false, NULL);
+	_longjmp(frame->jump, REVIVE);
+}
+
+bool
+threads_make(void)
+{
+	may_start = false;
+	for (size_t i = 0; i < count; i++) {
+		struct frame *frame = threads[i].stage == STOPPED ? threads[i].frame : NULL;
+
+		threads[i] = (struct thread){.old_id = frame ? threads[i].id : 0};
+		if (!frame)
+			continue;
+		char *stack = (char *)frame->free_stack - (uintptr_t)frame->free_stack % 16;
+
+		threads[i].id = clone(begin_again, stack, THREAD_FLAGS, frame, NULL,
+		                      frame->state.thread_pointer);
+		if (threads[i].id < 0)
+			return false;
+	}
+	return true;
+}
+
+void
+threads_start(void)
+{
+	may_start = true;
+	futex(&may_start, FUTEX_WAKE, INT_MAX, NULL);
+}
+
+void
+threads_forget(void)
+{
+	count = 0;
+}
+
+int
+threads_new_id(int old_id)
+{
+	for (size_t i = 0; i < count; i++)
+		if (threads[i].old_id == old_id)
+			return threads[i].id;
+	return 0;
+}

@@ -1,0 +1,35 @@
+/*
+ * Carries a process's threads across a fork. Each is stopped in a signal handler, which leaves its
+ * registers on its own stack. In the child, a new thread takes over that stack, and returns from
+ * that handler.
+ *
+ * A stopped thread may hold any lock. So until the threads are released or started, the caller must
+ * take none: no malloc(), no stdio stream, no "%m", no logging.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#define MAX_COPIED_THREADS 16384
+
+/* Whether the process has more threads than the caller. */
+bool threads_exist(void);
+
+/*
+ * Stops all threads but the caller, which is the main one. If it cannot, it leaves them running and
+ * gives the reason, as a phrase. Otherwise NULL.
+ */
+const char *threads_stop(void);
+
+/* In the source. */
+void threads_release(void);
+
+/* In the child: makes them all, or gives false with errno; and then lets them go on. */
+bool threads_make(void);
+void threads_start(void);
+
+/* In a child that goes without them. */
+void threads_forget(void);
+
+/* In the child: the id of the thread that stands for one of the source's, or 0. */
+int threads_new_id(int old_id);
