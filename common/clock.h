@@ -1,10 +1,14 @@
 /* Time, in seconds. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/resource.h>
+#include <time.h>
 
 /* Since some fixed instant. It never goes back. */
 double clock_now(void);
 
 /* User and system time together. */
 double clock_cpu(const struct rusage *usage);
+
+bool clock_is_later(const struct timespec *one, const struct timespec *other);

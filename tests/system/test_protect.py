@@ -84,7 +84,8 @@ threading.Thread(target=lambda: [far.send(byte) for byte in iter(lambda: far.rec
     assert protected.value("cat.stdin.close(); cat.wait()") == "0"
     fails(protected.run("os.wait()"), "exception", "No child")
     assert rigs.pid_of(protected) == pid
-    assert guards(fails(protected.run(SEGFAULT), "kernel_died")) == ["threads"]
+    assert guards(fails(protected.run(SEGFAULT), "kernel_died")) == []
+    assert protected.value("near.send(b'c'); near.recv(1)") == "b'c'"
 
 
 def test_a_thread_that_is_in_openblas_is_not_disturbed(protected):
@@ -102,7 +103,7 @@ def multiply():
 
     ok(protected.run("threading.Thread(target=hashlib.pbkdf2_hmac,\n"
                      "                 args=('sha1', b'', b'', 10**9)).start()"))
-    fails(protected.ask("snapshot"), "limit", "still computing")
+    assert guards(ok(protected.ask("snapshot"))) == []
 
 
 @pytest.mark.measures_memory

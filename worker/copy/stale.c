@@ -1,16 +1,14 @@
 #include "worker/copy/stale.h"
 
-#include <dirent.h>
 #include <fcntl.h>
-#include <stdalign.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "common/log.h"
 #include "common/strlist.h"
 #include "worker/copy/files.h"
+#include "worker/copy/journals.h"
 #include "worker/copy/locks.h"
 #include "worker/copy/mappings.h"
 #include "worker/copy/names.h"
@@ -34,13 +32,6 @@ static struct names read_only = {
 static struct pages watched; /* an array of struct descriptor */
 static bool has_lock_keepers, has_stale_mappings;
 
-static bool
-is_later(const struct timespec *one, const struct timespec *other)
-{
-	return one->tv_sec > other->tv_sec ||
-	       (one->tv_sec == other->tv_sec && one->tv_nsec > other->tv_nsec);
-}
-
 /*
  * Writing to a mapping under a mere read lock is how processes keep a table in common, as SQLite's
  * and LMDB's do. The others' changes are expected for as long as the lock has been held.
@@ -62,55 +53,29 @@ is_harmed_by(const struct descriptor *descriptor, enum change change)
 	        (files_can_overwrite(descriptor) || descriptor->file.is_locked));
 }
 
-/* A database's journal is named after it, as with "a.db.wal", and its lock stands for both. */
+/* An empty file is a mere lock file. */
 static bool
-is_companion(const char *name, const char *principal)
+is_database(const struct descriptor *descriptor)
 {
-	size_t len = strlen(principal);
-
-	return strncmp(name, principal, len) == 0 && (name[len] == '.' || name[len] == '-');
-}
-
-static bool
-has_newer_companion(const char *path)
-{
-	alignas(struct dirent64) char entries[2 * KIB];
-	const char *base = strrchr(path, '/') + 1;
-	char parent[PATH_MAX];
-	struct stat status;
-	bool found = false;
-
-	snprintf(parent, sizeof(parent), "%.*s", (int)(base - path), path);
-	int folder = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-	for (ssize_t got; !found && (got = getdents64(folder, entries, sizeof(entries))) > 0;) {
-		for (ssize_t at = 0; !found && at < got;) {
-			const struct dirent64 *entry = (void *)(entries + at);
-
-			found = is_companion(entry->d_name, base) &&
-			        fstatat(folder, entry->d_name, &status, 0) == 0 &&
-			        S_ISREG(status.st_mode) && is_later(&status.st_mtim, &survey.time);
-			at += entry->d_reclen;
-		}
-	}
-	fd_close(&folder);
-	return found;
+	return locks_of_descriptor(descriptor) & LOCK_FOR_WRITING &&
+	       descriptor->status.st_size > 0 && descriptor->file.mark != MARK_LOCK_KEEPER;
 }
 
 static void
-judge_with_companions(struct descriptor *principal)
+judge_with_journals(struct descriptor *database)
 {
-	const char *path = descriptor_name(principal);
-	bool is_stale = principal->is_stale || (!principal->is_moved && has_newer_companion(path));
+	const char *path = descriptor_name(database);
+	bool is_stale = database->is_stale ||
+	                (!database->is_moved && journals_changed_since(path, &survey.time));
 
 	SURVEY_FOREACH (other)
 		is_stale |= other->kind == KIND_FILE && other->change != CHANGE_NONE &&
-		            is_companion(descriptor_name(other), path);
+		            journals_belongs(descriptor_name(other), path);
 	SURVEY_FOREACH (other) {
 		if (is_stale && other->kind == KIND_FILE && !(other->flags & O_PATH) &&
-		    (other == principal || is_companion(descriptor_name(other), path))) {
+		    (other == database || journals_belongs(descriptor_name(other), path))) {
 			other->is_stale = true;
-			other->has_lost_lock = principal->has_lost_lock;
+			other->has_lost_lock = database->has_lost_lock;
 		}
 	}
 }
@@ -148,9 +113,8 @@ judge(void)
 		    descriptor->has_lost_lock || is_harmed_by(descriptor, descriptor->change);
 	}
 	SURVEY_FOREACH (descriptor)
-		if (locks_of_descriptor(descriptor) & LOCK_FOR_WRITING &&
-		    descriptor->status.st_size > 0 && descriptor->file.mark != MARK_LOCK_KEEPER)
-			judge_with_companions(descriptor);
+		if (is_database(descriptor))
+			judge_with_journals(descriptor);
 }
 
 bool
@@ -175,7 +139,8 @@ disable(struct descriptor *descriptor)
 	if (descriptor->file.mark != MARK_LOCK_KEEPER)
 		names_add(descriptor->has_lost_lock ? &locked : &changed,
 		          descriptor_name(descriptor));
-	if (!descriptor_replace(descriptor, open(FD_PATH(descriptor->fd), O_PATH)))
+	if (!descriptor_replace(descriptor, open(FD_PATH(descriptor->fd), O_PATH)) ||
+	    (is_database(descriptor) && !journals_protect(descriptor->fd)))
 		return false;
 	descriptor->fd = keeper;
 	/* Only a descriptor with O_PATH, which holds no lock, refuses the mark. */
@@ -196,7 +161,8 @@ is_mapping_stale(const struct mapping *mapping)
 		return descriptor->is_stale || descriptor->change != CHANGE_NONE;
 	/* Its descriptor has been closed, so all that is known is the time of the copy. */
 	return !starts_with(mapping->path, "/dev/") && stat(mapping->path, &now) == 0 &&
-	       is_later(&now.st_mtim, &survey.time) && is_later(&now.st_ctim, &survey.time);
+	       clock_is_later(&now.st_mtim, &survey.time) &&
+	       clock_is_later(&now.st_ctim, &survey.time);
 }
 
 static bool
@@ -286,7 +252,7 @@ stale_begin_cell(void)
 		PAGES_FOREACH (const struct descriptor, old, &watched)
 			if (old->fd == descriptor->fd && old->is_stale)
 				descriptor->is_stale = true;
-	if (!ok || !disable_the_stale())
+	if (!ok || !disable_the_stale() || !journals_enforce())
 		fatal("cannot disable a descriptor whose file has changed: %m");
 }
 

@@ -1,0 +1,23 @@
+/*
+ * A database keeps its journal beside it and names it after it, as with "a.db.wal" or
+ * "a.db-journal", and its write lock on the database stands for both. A library reaches the journal
+ * by path. So one whose descriptor is stale could still commit there, and leave a database that
+ * cannot be opened.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <time.h>
+
+/* Both are absolute paths, or both are names in one folder. */
+bool journals_belongs(const char *journal, const char *database);
+
+bool journals_changed_since(const char *database, const struct timespec *time);
+
+/*
+ * For as long as this stale descriptor is open, the process fails with ESTALE to write, remove or
+ * rename a journal of its file. That begins at journals_enforce(), which takes locks, and is free
+ * if there is nothing to do. False with errno.
+ */
+bool journals_protect(int fd);
+bool journals_enforce(void);
