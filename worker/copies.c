@@ -15,6 +15,7 @@
 #include "worker/copy/descriptors.h"
 #include "worker/copy/fallback.h"
 #include "worker/copy/files.h"
+#include "worker/copy/inodes.h"
 #include "worker/copy/journals.h"
 #include "worker/copy/pipes.h"
 #include "worker/copy/table.h"
@@ -161,8 +162,8 @@ go_live(void)
 	drop_order();
 	if (source.threads == THREADS_STOPPED)
 		threads_start();
-	if (!journals_enforce())
-		fatal("cannot protect the journal of a stale database: %m");
+	if (!inodes_enforce() || !journals_enforce())
+		fatal("cannot redirect the libraries' calls on files: %m");
 }
 
 /* Where every copy starts. It returns only in a live one. */

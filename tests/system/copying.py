@@ -5,7 +5,7 @@ import pytest
 
 import probes
 import processes
-from harness import Session, ok, wait_until
+from harness import Session, fails, ok, wait_until
 
 SEGFAULT = "import ctypes; ctypes.string_at(0)"
 
@@ -15,6 +15,9 @@ with socket.create_server(('127.0.0.1', 0)) as server:
     connection = socket.create_connection(server.getsockname())
     subprocess.Popen(['sleep', '100'], pass_fds=[server.fileno()])"""
 SEVERED = re.compile("socket|connection")
+
+TAKEOVERS = ["undo", "recovery", "restore"]
+WAYS = [*TAKEOVERS, "fork"]
 
 every_isolation = pytest.mark.parametrize("isolation", [
     "namespaces", "none", pytest.param("landlock", marks=probes.needs_landlock)])
@@ -38,6 +41,28 @@ def background(session, code, **fields):
 
 def guards(response):
     return sorted(guard["kind"] for guard in response["guards"])
+
+
+def guard_text(response, kind):
+    return "\n".join(guard["message"] for guard in response["guards"] if guard["kind"] == kind)
+
+
+def copied(session, way, meanwhile="pass"):
+    """Copies the kernel in one of the WAYS, and runs `meanwhile` in the source.
+
+    Gives the session whose kernel the copy is, and the response that has the copy's guards.
+    """
+    if way == "fork":
+        branch = fork(session)
+        ok(session.run(meanwhile))
+        return branch, branch.opened
+    if way == "recovery":
+        reply = fails(session.run(f"{meanwhile}\n{SEGFAULT}", protect=True), "kernel_died")
+        assert reply["recovered"]
+        return session, reply
+    taken = way == "restore" and snapshot(session)
+    ok(session.run(meanwhile, protect=not taken))
+    return session, restore(session, taken) if taken else ok(session.ask("undo"))
 
 
 def filling(mib, name="block"):

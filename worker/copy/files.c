@@ -11,6 +11,7 @@
 #include "common/checksum.h"
 #include "common/path.h"
 #include "common/strlist.h"
+#include "worker/copy/inodes.h"
 #include "worker/copy/locks.h"
 #include "worker/copy/mappings.h"
 
@@ -304,6 +305,23 @@ put_back_settings(const struct descriptor *descriptor)
 	        (!descriptor->file.mark || fcntl(fd, F_SETSIG, descriptor->file.mark) == 0));
 }
 
+/* Only for what may be a database, since it costs a look at every loaded library. */
+static bool
+keep_inode_number(struct descriptor *descriptor)
+{
+	struct stat moved;
+
+	SURVEY_FOREACH (other)
+		if (other < descriptor && other->keeps_inode &&
+		    descriptor_is_of_same_file(other, descriptor))
+			return true;
+	if (!descriptor->is_moved || !has_contents(descriptor) ||
+	    ((descriptor->flags & O_ACCMODE) != O_RDWR && !descriptor->file.is_locked))
+		return true;
+	descriptor->keeps_inode = true;
+	return fstat(descriptor->fd, &moved) == 0 && inodes_exchange(&descriptor->status, &moved);
+}
+
 bool
 files_renew(struct descriptor *descriptor, const struct copy_order *order, uint32_t flags)
 {
@@ -312,7 +330,8 @@ files_renew(struct descriptor *descriptor, const struct copy_order *order, uint3
 	int fd = open_again(descriptor, order, flags & JOB_BESIDE);
 
 	if (fd >= 0)
-		return descriptor_replace(descriptor, fd) && put_back_settings(descriptor);
+		return descriptor_replace(descriptor, fd) && put_back_settings(descriptor) &&
+		       keep_inode_number(descriptor);
 	if (errno == EMFILE || errno == ENFILE || errno == ENOMEM)
 		return false;
 	/* What the copy still has is a parked one's path, or else is shared with its source. */

@@ -8,12 +8,6 @@
 
 #include "common/macros.h"
 
-#if __ELF_NATIVE_CLASS == 64
-#define SYMBOL_OF ELF64_R_SYM
-#else
-#define SYMBOL_OF ELF32_R_SYM
-#endif
-
 /* NOLINTBEGIN(performance-no-int-to-ptr) */
 
 struct object {
@@ -45,6 +39,14 @@ write_slot(const struct object *object, uintptr_t slot, void *function)
 }
 
 static bool
+is_named(const char *symbol, const char *name)
+{
+	size_t len = strlen(name);
+
+	return strncmp(symbol, name, len) == 0 && (!symbol[len] || strcmp(symbol + len, "64") == 0);
+}
+
+static bool
 redirect(const struct object *object, int tag, int size_tag, const struct interposition *list)
 {
 	const ElfW(Rela) *relocations = table(object, tag);
@@ -52,12 +54,12 @@ redirect(const struct object *object, int tag, int size_tag, const struct interp
 	const char *names = table(object, DT_STRTAB);
 
 	for (size_t i = 0; i < object->dynamic[size_tag] / sizeof(*relocations); i++) {
-		const ElfW(Sym) *symbol = &symbols[SYMBOL_OF(relocations[i].r_info)];
+		const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM((uint64_t)relocations[i].r_info)];
 
 		if (symbol == symbols || symbol->st_shndx != SHN_UNDEF || relocations[i].r_addend)
 			continue;
 		for (const struct interposition *item = list; item->name; item++)
-			if (strcmp(names + symbol->st_name, item->name) == 0 &&
+			if (is_named(names + symbol->st_name, item->name) &&
 			    !write_slot(object, object->base + relocations[i].r_offset,
 			                item->function))
 				return false;
@@ -95,5 +97,5 @@ visit(struct dl_phdr_info *loaded, size_t size UNUSED, void *list)
 bool
 interpose(const struct interposition *list)
 {
-	return dl_iterate_phdr(visit, (void *)list) == 0;
+	return sizeof(void *) != sizeof(uint64_t) || dl_iterate_phdr(visit, (void *)list) == 0;
 }

@@ -1,13 +1,14 @@
 /*
  * Sends the calls that loaded libraries make of a function to another, as LD_PRELOAD would have if
- * it had been set. Cellar's own calls, and those of libraries loaded later, are left alone.
+ * it had been set. Cellar's own calls, and those of libraries loaded later, are left alone, and so
+ * is all of a 32-bit process.
  */
 #pragma once
 
 #include <stdbool.h>
 
 struct interposition {
-	const char *name;
+	const char *name; /* it stands for the same with "64" after it too */
 	void *function;
 };
 

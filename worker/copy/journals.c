@@ -193,11 +193,13 @@ bool
 journals_enforce(void)
 {
 	static const struct interposition guards[] = {
-	    {"open", guarded_open},     {"open64", guarded_open},
-	    {"openat", guarded_openat}, {"openat64", guarded_openat},
-	    {"fopen", guarded_fopen},   {"fopen64", guarded_fopen},
-	    {"unlink", guarded_unlink}, {"remove", guarded_remove},
-	    {"rename", guarded_rename}, {0},
+	    {"open", guarded_open},
+	    {"openat", guarded_openat},
+	    {"fopen", guarded_fopen},
+	    {"unlink", guarded_unlink},
+	    {"remove", guarded_remove},
+	    {"rename", guarded_rename},
+	    {0},
 	};
 	bool is_due = has_news;
 

@@ -63,7 +63,7 @@ struct descriptor {
 
 	/* In a copy that goes live. */
 	bool is_inherited; /* it is the dead kernel's own: see table.h */
-	bool is_made, is_moved, has_lost_lock, is_stale;
+	bool is_made, is_moved, keeps_inode, has_lost_lock, is_stale;
 	enum change change;
 };
 

@@ -1,0 +1,296 @@
+"""A copy holds the kernel's locks, and has no stale view of a file."""
+import contextlib
+import fcntl
+import sqlite3
+import threading
+
+import pytest
+
+import probes
+import pythons
+from copying import (
+    SEGFAULT, TAKEOVERS, background, copied, every_isolation, fork, guard_text, guards, restore,
+    snapshot)
+from harness import fails, ok, wait_until
+
+every_takeover = pytest.mark.parametrize("way", TAKEOVERS)
+every_journal = pytest.mark.parametrize("journal", ["delete", "wal"])
+
+LOCKS = {
+    "flock": "fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)",
+    "process": "fcntl.lockf(held, fcntl.LOCK_EX | fcntl.LOCK_NB)",
+    "description": "fcntl.fcntl(held, fcntl.F_OFD_SETLK, struct.pack('hhqqi', 1, 0, 0, 0, 0))",
+}
+every_lock = pytest.mark.parametrize("kind", LOCKS)
+
+
+def take_lock(session, kind):
+    ok(session.run(f"import fcntl, struct\nheld = open('lock', 'w+b', 0)\n{LOCKS[kind]}"))
+
+
+def is_free(lab, kind, start=0, length=0):
+    with open(lab.workspace / "lock", "r+b") as file:
+        try:
+            if kind == "flock":
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            else:
+                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB, length, start)
+        except BlockingIOError:
+            return False
+    return True
+
+
+@contextlib.contextmanager
+def contending(lab, kind):
+    """Tries for the lock all the time, and must never get it."""
+    outcomes, done = set(), threading.Event()
+
+    def contend():
+        while not done.is_set():
+            outcomes.add(is_free(lab, kind))
+
+    (thread := threading.Thread(target=contend)).start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+    assert outcomes == {False}
+
+
+def outside(lab, query):
+    with contextlib.closing(sqlite3.connect(lab.workspace / "a.db")) as database, database:
+        return [row[0] for row in database.execute(query)]
+
+
+def open_database(session, journal):
+    ok(session.run(f"import sqlite3\nc = sqlite3.connect('a.db')\n"
+                   f"c.execute('pragma journal_mode={journal}')\nc.execute('create table t(x)')\n"
+                   "def add(x, to): to.execute('insert into t values (?)', [x]); to.commit()\n"
+                   "def rows(): return [x for x, in c.execute('select x from t')]\nadd(1, c)"))
+
+
+@every_isolation
+@every_lock
+def test_a_lock_is_never_free_during_a_takeover(lab, isolation, kind):
+    session = probes.start(probes.serve(lab, isolation), isolation, workspace=str(lab.workspace))
+    take_lock(session, kind)
+    with contending(lab, kind):
+        for way in TAKEOVERS * 3:
+            assert guards(copied(session, way)[1]) == []
+    ok(session.run("held.write(b'x'); held.close()", protect=True))
+    assert is_free(lab, kind)
+
+
+@every_lock
+def test_parked_copies_keep_no_lock_past_a_restart_or_a_crash(lab, session, kind):
+    take_lock(session, kind)
+    taken = snapshot(session)
+    for end in (lambda: ok(session.ask("restart")), lambda: session.run(SEGFAULT)):
+        assert not is_free(lab, kind)
+        snapshot(session)
+        end()
+        wait_until(lambda: is_free(lab, kind), "the lock is free")
+        assert guards(restore(session, taken)) == []
+
+
+@every_lock
+def test_undo_gives_up_a_lock_and_takes_one_back(lab, session, kind):
+    take_lock(session, kind)
+    ok(session.run("held.close()", protect=True))
+    ok(session.run("held = open('lock', 'w+b', 0)", protect=True))
+    ok(session.run(LOCKS[kind], protect=True))
+    ok(session.run("pass", protect=True))
+    for was_free in (False, True, True, False):
+        assert guards(ok(session.ask("undo"))) == []
+        assert is_free(lab, kind) == was_free
+
+
+def test_a_crashed_cells_further_locks_are_given_up(lab, session):
+    ok(session.run("import fcntl\nheld = open('lock', 'w+b', 0)\n"
+                   "fcntl.lockf(held, fcntl.LOCK_EX, 10, 10)"))
+    with contending(lab, "process"):
+        fails(session.run(f"second = open('lock')\nfcntl.lockf(held, fcntl.LOCK_EX)\n{SEGFAULT}",
+                          protect=True), "kernel_died")
+    assert [is_free(lab, "process", start, 10) for start in (0, 10, 20)] == [True, False, True]
+
+
+@every_lock
+def test_a_lock_that_the_parent_holds_is_stale_in_a_fork(lab, session, kind):
+    take_lock(session, kind)
+    branch = fork(session)
+    assert "locked" in guard_text(branch.opened, "files")
+    fails(branch.run("held.write(b'x')"), "exception", "Bad file descriptor")
+    ok(branch.run("held.close()"))
+    assert not is_free(lab, kind)
+    ok(session.run("held.write(b'x'); held.close()"))
+    assert is_free(lab, kind)
+
+
+def test_a_mapping_in_a_parked_copy_keeps_no_lock(lab, session):
+    take_lock(session, "flock")
+    ok(session.run("import mmap\nheld.write(b'x')\narea = mmap.mmap(held.fileno(), 1)"))
+    ok(session.run("area.close(); held.close()", protect=True))
+    assert is_free(lab, "flock")
+
+
+@every_takeover
+@pytest.mark.parametrize("mode, change, use, result", [
+    ("r+", "f.write(b'AB')", "f.write(b'!')", None),
+    ("r+", "f.seek(0, 2); f.write(b'more')", "f.write(b'!')", None),
+    ("r+", "os.unlink('data')", "f.write(b'!')", None),
+    ("r+", "f.read(); f.close()", "f.write(b'!'), f.read()", "(1, b'3456789')"),
+    ("r", "Path('data').write_text('abcdefghij')", "f.read()", None),
+    ("r", "Path('data').write_text('abcdefghij and more')", "f.read()", None),
+    ("r", "open('data', 'a').write('+')", "f.read()", "b'23456789+'"),
+    ("r", "os.rename('data', 'old'); Path('data').write_text('new')", "f.read()", "b'23456789'"),
+    ("a+", "f.write(b'+')", "f.write(b'!'); Path('data').read_text()", "'0123456789+!'"),
+], ids="overwritten extended deleted closed rewritten longer grown replaced appended".split())
+def test_a_descriptor_is_stale_just_when_it_could_do_harm(lab, session, way, mode, change, use,
+                                                          result):
+    ok(session.run("import os\nfrom pathlib import Path\nPath('data').write_text('0123456789')\n"
+                   f"f = open('data', '{mode}b', 0)\nf.read(2)"))
+    _, reply = copied(session, way, change)
+    if result:
+        assert (guards(reply), session.value(use)) == ([], result)
+        return
+    assert "data" in guard_text(reply, "files") and "open it again" in guard_text(reply, "files")
+    fails(session.run(use), "exception", "Bad file descriptor")
+    ok(session.run("f.close()"))
+    assert not any(b"!" in path.read_bytes() for path in lab.workspace.iterdir())
+
+
+def test_each_of_many_stale_files_is_named(session):
+    ok(session.run("files = [open(f'file-{n}-\\udcff', 'wb', 0) for n in range(60)]"))
+    text = guard_text(copied(session, "undo", "[f.write(b'x') for f in files]")[1], "files")
+    assert all(f"/file-{n}-?" in text for n in range(60))
+
+
+def test_duplicates_still_share_their_position(lab, session):
+    lab.write("data", "0123")
+    ok(session.run("import os\na, c = os.open('data', 0), os.open('data', 0)\nb = os.dup(a)"))
+    copied(session, "undo")
+    assert session.value("[os.read(fd, 1) for fd in (a, b, c)]") == "[b'0', b'1', b'0']"
+
+
+@pytest.mark.parametrize("keeps_descriptor", [True, False])
+def test_a_stale_mapping_can_never_write(lab, session, keeps_descriptor):
+    lab.write("data", "0123")
+    ok(session.run("import mmap, os\nwith open('data', 'r+b') as f: area = mmap.mmap(f.fileno(), 0)"
+                   "\nnumber = os.dup(0) + 1; os.close(number - 1)\narea[:1] = b'a'"))
+    if not keeps_descriptor:
+        ok(session.run("os.close(number)"))
+    assert guards(copied(session, "undo")[1]) == []
+    assert session.value("area[:]") == "b'a123'"
+    change = "area[1:2] = b'b'" if keeps_descriptor else (
+        "import time; time.sleep(0.02); open('data', 'r+b', 0).write(b'ab')")
+    assert "data" in guard_text(copied(session, "undo", change)[1], "files")
+    crash = fails(session.run("area[:1] = b'!'", protect=True), "kernel_died")
+    assert "data" in guard_text(crash, "files")
+    assert guards(copied(session, "undo", "pass")[1]) == ["files"]
+    assert (lab.workspace / "data").read_text() == "ab23"
+    ok(session.run("area.close()" if keeps_descriptor else "del area"))
+    assert guards(copied(session, "undo")[1]) == []
+
+
+def test_shared_memory_stays_shared(session):
+    ok(session.run("import multiprocessing as mp, multiprocessing.shared_memory as shared\n"
+                   "value, block = mp.Value('i'), shared.SharedMemory(create=True, size=1)"))
+    assert "files" not in guards(copied(session, "undo", "value.value = block.buf[0] = 5")[1])
+    assert session.value("value.value, block.buf[0]") == "(5, 5)"
+
+
+def test_files_that_come_back_with_the_memory_are_not_stale(client):
+    session = client.open()
+    ok(session.run("import os\nfiles = [open(name, 'w+') for name in 'ab']\n"
+                   "for f in files: f.write('one ')"))
+    taken = ok(session.ask("snapshot", files=True))["snapshot"]
+    ok(session.run("for f in files: f.write('two '); f.flush()\nos.unlink('b')"))
+    use = "for f in files: f.write('3'); f.flush()\n[open(name).read() for name in 'ab']"
+    branch = fork(session, snapshot=taken)
+    assert guards(branch.opened) == guards(restore(session, taken)) == []
+    assert branch.value(use) == session.value(use) == "['one 3', 'one 3']"
+
+
+def test_a_copy_beside_its_source_cannot_overwrite_and_stops_reading_at_a_change(lab, session):
+    ok(session.run("f = open('data', 'w+b', 0); f.write(b'one '); log = open('log', 'ab', 0)"))
+    reply = fails(session.ask("attach", run=background(session, "log.write(b'a'); f.write(b'!')")),
+                  "exception")
+    assert "data" in guard_text(reply, "files") and "log" not in guard_text(reply, "files")
+    branch = fork(session)
+    assert branch.value("f.seek(0); f.read()") == "b'one '"
+    copied(branch, "undo")
+    ok(session.run("f.write(b'two'); log.write(b'b')"))
+    assert "data" in guard_text(fails(branch.run("f.read()"), "exception"), "files")
+    ok(branch.run("f.close(); f = open('data', 'r+b', 0); log.write(b'c')"))
+    ok(session.run("f.write(b'+')"))
+    assert branch.value("f.read(), open('log').read()") == "(b'one two+', 'abc')"
+
+
+@every_journal
+@every_takeover
+def test_sqlite_goes_on_after_a_cell_that_only_read(lab, session, journal, way):
+    open_database(session, journal)
+    assert guards(copied(session, way, "rows()")[1]) == []
+    assert outside(lab, "select x from t") == [1]
+    ok(session.run("add(2, c)"))
+    outside(lab, "insert into t values (3)")
+    assert session.value("rows()") == "[1, 2, 3]"
+    ok(session.run("c.close()"))
+    assert outside(lab, "select x from t") == [1, 2, 3]
+
+
+@every_journal
+@pytest.mark.parametrize("closes", [True, False])
+def test_sqlite_loses_no_row_after_a_cell_that_wrote(lab, session, journal, closes):
+    open_database(session, journal)
+    _, reply = copied(session, "undo", "add(2, c); c.execute('pragma wal_checkpoint').fetchall()")
+    assert "a.db" in guard_text(reply, "files")
+    fails(session.run("add(0, c)"), "exception")
+    ok(session.run(f"old = c; c.{'close' if closes else 'rollback'}()\n"
+                   "c = sqlite3.connect('a.db'); add(3, c)"))
+    outside(lab, "insert into t values (4)")
+    ok(session.run("add(5, c); c.close(); old.close()"))
+    assert outside(lab, "select x from t") == [1, 2, 3, 4, 5]
+    assert outside(lab, "pragma journal_mode=delete") == ["delete"]
+
+
+@every_journal
+def test_sqlite_in_a_crashed_transaction_loses_only_that(lab, session, journal):
+    open_database(session, journal)
+    fails(session.run(f"c.execute('insert into t values (0)')\n{SEGFAULT}", protect=True),
+          "kernel_died")
+    outside(lab, "insert into t values (2)")
+    ok(session.run("add(3, c); c.close()"))
+    assert outside(lab, "select x from t") == [1, 2, 3]
+
+
+@every_journal
+def test_sqlite_reads_beside_its_source_and_writes_in_its_own_workspace(lab, client, journal):
+    session = client.open()
+    open_database(session, journal)
+    assert ok(session.ask("attach", run=background(session, "rows()")))["result"] == "[1]"
+    branch = fork(session)
+    assert guards(branch.opened) == []
+    branch = fork(branch)
+    ok(branch.run("second = sqlite3.connect('a.db'); add(2, second); second.close(); add(4, c)"))
+    ok(branch.ask("restart"))
+    assert branch.value("import sqlite3; sqlite3.connect('a.db').execute('select sum(x) from t')"
+                        ".fetchone()") == "(7,)"
+    assert session.value("add(3, c); rows()") == "[1, 3]"
+
+
+@pytest.mark.parametrize("change", [
+    "insert into t values (2)", "drop table t; create table t as select 1 x union select 2; checkpoint"])
+def test_a_stale_duckdb_cannot_commit_to_its_journal(client, change):
+    session = client.open(interpreter=str(pythons.science()))
+    ok(session.run("import duckdb\nc = duckdb.connect('d.db')\n"
+                   "c.execute('create table t as select 1 x; checkpoint');"))
+    beside = session.ask("attach", run=background(session, "c.execute('create table u(x int)')"))
+    assert not beside["ok"] and "d.db" in guard_text(beside, "files")
+    assert "d.db" in guard_text(copied(session, "undo", f"c.execute('{change}');")[1], "files")
+    fails(session.run("c.execute('create table u(x int)')"), "exception")
+    assert session.value("c.close(); c = duckdb.connect('d.db')\n"
+                         "c.execute('insert into t values (3)')\n"
+                         "c.sql('select sum(x) from t').fetchall(), c.sql('show tables').fetchall()"
+                         ) == "([(6,)], [('t',)])"
