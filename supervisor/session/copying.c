@@ -37,12 +37,13 @@ destroy(struct copying *copying)
 }
 
 static void
-conclude(struct copying *copying)
+conclude(struct copying *copying, task_starter *then)
 {
 	struct session *session = copying->session;
+	struct request *request = copying->request;
 
 	destroy(copying);
-	lifecycle_end_task(session);
+	lifecycle_next_task(session, then ? then(session, request) : NULL);
 }
 
 static void
@@ -51,7 +52,7 @@ on_ready(void *owner)
 	struct copying *copying = owner;
 
 	copying->made(copying, copying->worker);
-	conclude(copying);
+	conclude(copying, copying->then);
 }
 
 static bool
@@ -71,7 +72,7 @@ on_ended(void *owner, const struct worker_end *end)
 	copying->failed(copying, end->code == ERROR_NO_KERNEL ? ERROR_KERNEL_DIED : end->code,
 	                message);
 	free(message);
-	conclude(copying);
+	conclude(copying, NULL);
 }
 
 static void

@@ -13,6 +13,7 @@ struct copying {
 	/* One of these is called, and the session's task then ends. `made` takes the copy over. */
 	void (*made)(struct copying *copying, struct worker *copy);
 	void (*failed)(struct copying *copying, enum error_code code, const char *message);
+	task_starter *then; /* after `made`, for the same request; may be NULL */
 
 	struct worker *worker;
 };

@@ -101,17 +101,34 @@ snapshots_have_room(const struct session *session, struct request *request)
 	return count < MAX_SNAPSHOTS;
 }
 
+static struct task *
+park(struct session *session, struct request *request, struct copying plan)
+{
+	plan.session = session;
+	plan.request = request;
+	plan.failed = copying_fail_request;
+	if (session->worker)
+		return copying_start(&plan, session->worker, &to_park);
+	request_fail(request, ERROR_KERNEL_DIED, "the kernel died before it was copied");
+	return NULL;
+}
+
 struct task *
 snapshots_take(struct session *session, struct request *request)
 {
-	if (session->worker)
-		return copying_start(&(struct copying){.session = session,
-		                                       .request = request,
-		                                       .made = on_taken,
-		                                       .failed = copying_fail_request},
-		                     session->worker, &to_park);
-	request_fail(request, ERROR_KERNEL_DIED, "the kernel died before it was copied");
-	return NULL;
+	return park(session, request, (struct copying){.made = on_taken});
+}
+
+static void
+on_flushed(struct copying *copying, struct worker *copy)
+{
+	copying_discard(copying->session, copy);
+}
+
+struct task *
+snapshots_flush(struct session *session, struct request *request, task_starter *then)
+{
+	return park(session, request, (struct copying){.made = on_flushed, .then = then});
 }
 
 static void

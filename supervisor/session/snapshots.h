@@ -17,6 +17,13 @@ struct snapshot {
 bool snapshots_have_room(const struct session *session, struct request *request);
 
 task_starter snapshots_take, snapshots_restore;
+
+/*
+ * A kernel writes out its files' buffers as it is copied. This has it do so ahead of a checkpoint,
+ * which would otherwise lack what the snapshot after it takes to be written.
+ */
+struct task *snapshots_flush(struct session *session, struct request *request, task_starter *then);
+
 void snapshots_drop(struct session *session, struct request *request);
 
 /* The one that the request names. If there is none, it answers the request. */

@@ -15,8 +15,8 @@ start_snapshot(struct session *session, struct request *request)
 {
 	if (!snapshots_have_room(session, request))
 		return NULL;
-	return (request_flag(request, "files") ? checkpoints_take : snapshots_take)(session,
-	                                                                            request);
+	return request_flag(request, "files") ? snapshots_flush(session, request, checkpoints_take)
+	                                      : snapshots_take(session, request);
 }
 
 static struct task *
