@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 import harness
+from copying import CONNECTED, SEVERED
 
 GATED = ("import os, sys, time\nprint('begun')\n"
          "while not os.path.exists('go'): time.sleep(0.01)\nprint('ended'); sys.exit(3)")
@@ -133,9 +134,9 @@ def test_a_snapshot_is_restored_until_it_is_dropped(cellar):
 
 
 def test_what_a_copy_lacks_is_said(cellar):
-    cellar("exec", "-s", "a", "import threading as t; t.Thread(target=t.Event().wait).start()")
+    cellar("exec", "-s", "a", CONNECTED)
     status, stdout, stderr = cellar("snapshot", "a")
-    assert (status, stdout.count("\n")) == (0, 1) and "thread" in stderr
+    assert (status, stdout.count("\n")) == (0, 1) and SEVERED.search(stderr)
 
 
 def test_a_fork_outlasts_the_command_and_its_parent(cellar):
