@@ -65,6 +65,10 @@ def copied(session, way, meanwhile="pass"):
     return session, restore(session, taken) if taken else ok(session.ask("undo"))
 
 
+def said(response, kind):
+    return " ".join(guard["message"] for guard in response["guards"] if guard["kind"] == kind)
+
+
 def filling(mib, name="block"):
     return f"{name} = bytearray(b'x') * ({mib} << 20)\n"
 

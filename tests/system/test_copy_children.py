@@ -10,7 +10,7 @@ import processes
 import pythons
 import rigs
 from copying import (SEGFAULT, await_copies, await_file, copies, every_isolation, filling, fork,
-                     restore, snapshot)
+                     restore, said, snapshot)
 from harness import fails, ok, wait_until
 from processes import Sleeper
 
@@ -43,10 +43,6 @@ def crash(session, code=SEGFAULT):
     response = fails(session.run(code), "kernel_died")
     assert response["recovered"]
     return response
-
-
-def said(response, kind):
-    return " ".join(guard["message"] for guard in response["guards"] if guard["kind"] == kind)
 
 
 @pytest.fixture

@@ -133,8 +133,11 @@ def note_helper(pid: int, with_descendants: bool, /) -> None:
     """Keep a library's own process out of the `processes` guards. Call it at each cell's end."""
 
 
-def replace_semaphore(handle: int, value: int, name: str | None, /) -> None:
-    """Put a new semaphore, named or not, at the address of one that sem_open(3) gave."""
+def replace_semaphore(semlock: object, name: str | None, resets_lock: bool, /) -> None:
+    """Give a _multiprocessing.SemLock a new semaphore, named or not, with the old one's value.
+
+    With `resets_lock` it is instead held if and only if a thread of this process holds it.
+    """
 
 
 def write_all(fd: int, data: ReadableBuffer, /) -> int:

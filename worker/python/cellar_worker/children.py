@@ -141,6 +141,12 @@ def await_pools() -> None:
         pools.await_recovery()
 
 
+def leave() -> None:
+    """At an exit, which may have run no exit handlers."""
+    if pools := _pools():
+        pools.leave()
+
+
 def report() -> None:
     """At the end of a cell."""
     if pools := _pools():

@@ -4,7 +4,7 @@ from __future__ import annotations
 import os
 import sys
 
-from . import children, failures, guards, imports
+from . import children, failures, guards, imports, listeners
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ def install() -> None:
     imports.when_imported("multiprocessing.spawn", _adapt_spawn)
     imports.when_imported("multiprocessing.util", children.adapt_multiprocessing)
     imports.when_imported("subprocess", children.adapt_subprocess)
+    imports.when_imported("socket", listeners.adapt_socket)
 
 
 def enter_session() -> None:

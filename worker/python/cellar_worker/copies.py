@@ -4,7 +4,7 @@ from __future__ import annotations
 import os
 import sys
 
-from . import _native, buffers, children
+from . import _native, buffers, children, guards, listeners
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -45,9 +45,13 @@ def make() -> None:
 def _settle_in(source: _Source, flags: int, has_threads: bool) -> None:
     if source.workspace in sys.path and _cwd() != source.workspace:
         sys.path[sys.path.index(source.workspace)] = _cwd()
+    if not flags & _native.TAKE_OVER:
+        listeners.disown()
     children.settle(beside=not flags & _native.TAKE_OVER)
     if has_threads:
         _renumber_threads()
+        if not flags & _native.TAKE_OVER:
+            guards.report_twin_threads()
     elif awaiting := _modules.get(f"{__package__}.awaiting"):
         awaiting.keep_loop()
     if flags & _native.RESEED:

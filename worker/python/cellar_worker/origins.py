@@ -33,6 +33,6 @@ def replace(owner: Any, name: str, hook: Callable[..., Any]) -> None:
     """Puts `hook` in the place of a function, under whose name and help it then goes."""
     original = getattr(owner, name)
     for attribute in "__module__", "__name__", "__qualname__", "__doc__":
-        setattr(hook, attribute, getattr(original, attribute))
+        setattr(hook, attribute, getattr(original, attribute, None))
     setattr(hook, "__wrapped__", original)
     setattr(owner, name, hook)

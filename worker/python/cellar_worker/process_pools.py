@@ -10,25 +10,23 @@ import _signal  # type: ignore[import]
 import os
 import sys
 import threading
-import time
+import types
 import weakref
 
-from . import _native, children, origins, semaphores
+from . import _native, children, origins, pool_recovery, semaphores
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Iterator
     from typing import Any
 
 # Above any pid_max. Pools kill their workers by pid when they break.
 _NO_PID = 2**31 - 1
-_RECOVERY_SECONDS = 5
-_POLL_SECONDS = 0.001
 _MOST_NAMED = 8
 
 _modules: Any = sys.modules
 _trackers: tuple[int, list[Any]] = 0, []  # and the number of modules when they were looked for
-_recoveries: list[Callable[[float], None]] = []
+_hidden_trackers: list[tuple[Any, int, int]] = []
 
 
 class _Started(children.Child):
@@ -42,7 +40,10 @@ class _Started(children.Child):
 
     def is_cut_off(self) -> bool:
         """Whether the kernel still has the end of a pipe that it gave to the process."""
-        return any((channel := reference()) and not channel.closed for reference in self.channels)
+        return any(not getattr(channel, "_reader", channel).closed for channel in self.given())
+
+    def given(self) -> list[Any]:
+        return [channel for reference in self.channels if (channel := reference()) is not None]
 
     def is_pool_worker(self) -> bool:
         return not self.is_own and self.is_cut_off()
@@ -54,8 +55,7 @@ def install(util: Any) -> None:
 
     def start_and_note(self: Any) -> None:
         is_own, parent = origins.is_called_by_user(), os.getpid()
-        channels = list(_connections([getattr(self, name, None) for name in ("_args", "_kwargs")]
-                                     + list(vars(self).values())))
+        channels = list(_connections(_given(self)))
         start(self)
         started = self._popen._cellar = _Started(self.pid, parent, is_own, channels)
         if self._popen.method != "forkserver":
@@ -82,20 +82,31 @@ def install(util: Any) -> None:
     base.sentinel = property(sentinel, doc=base.sentinel.__doc__)
     base._parent_pid = property(parent_pid, set_parent_pid)
     semaphores.install(util)
+    os.register_at_fork(after_in_child=_hide_trackers)
+
+
+def _given(process: Any) -> list[object]:
+    """Its arguments and attributes, and what its function is bound to or names."""
+    values = list(vars(process).values())
+    target = vars(process).get("_target")
+    if isinstance(target, types.MethodType):
+        values.append(target.__self__)
+    elif isinstance(target, types.FunctionType):
+        values.append([target.__globals__.get(name) for name in target.__code__.co_names])
+    return values
 
 
 def _connections(values: Any, depth: int = 3) -> Iterator[Any]:
-    """The connections and queues' pipes among a process's arguments."""
+    """The connections and queues among a process's arguments."""
     if not (connection := _modules.get("multiprocessing.connection")):
         return
     queues = _modules.get("multiprocessing.queues")
+    kinds = connection.Connection, *((queues.Queue, queues.SimpleQueue) if queues else ())
     # The rest of a long list is data.
     for value, _ in zip(values, range(64)):
         kind = type(value)
-        if issubclass(kind, connection.Connection):
+        if issubclass(kind, kinds):
             yield value
-        elif queues and issubclass(kind, (queues.Queue, queues.SimpleQueue)):
-            yield value._reader
         elif kind in (list, tuple, dict) and depth > 1:
             yield from _connections(value.values() if kind is dict else value, depth - 1)
 
@@ -117,6 +128,14 @@ def _find_trackers() -> list[Any]:
             if getattr(tracker := getattr(module, "_resource_tracker", None), "_pid", None)]
 
 
+def _hide_trackers() -> None:
+    """A tracker's own hook, which runs next, would close its pipe, and it would then delete all."""
+    if _native.is_worker():
+        for tracker in _find_trackers():
+            _hidden_trackers.append((tracker, tracker._fd, tracker._pid))
+            tracker._fd = None
+
+
 def _forkserver() -> Any:
     server = getattr(_modules.get("multiprocessing.forkserver"), "_forkserver", None)
     return server if server and server._forkserver_pid else None
@@ -136,13 +155,17 @@ def note_helpers() -> None:
 def settle(beside: bool) -> None:
     processes = _processes()
     workers = [(process, started) for process, started in processes if started.is_pool_worker()]
-    _recoveries.clear()
+    while _hidden_trackers:
+        tracker, fd, pid = _hidden_trackers.pop()
+        tracker._fd, tracker._pid = fd, pid
     try:
         if not beside:
             _kill_unneeded(processes)
+        semaphores.drop_old_names(
+            unlink=not beside and all(_is_connected(tracker._fd) for tracker in _find_trackers()))
         semaphores.separate()
         _claim_finalizers(beside)
-        _plan_recoveries([started for _, started in workers])
+        pool_recovery.plan([started for _, started in workers])
         _warn(processes, beside)
     finally:
         for process, started in processes if beside else workers:
@@ -239,95 +262,19 @@ def _warn(processes: list[tuple[Any, _Started]], beside: bool) -> None:
             started.channels.clear()
 
 
-def _plan_recoveries(workers: list[_Started]) -> None:
-    watchers = {started.watcher for started in workers} - {None}
-    for finalizer in _modules["multiprocessing.util"]._finalizer_registry.copy().values():
-        if (getattr(finalizer._callback, "__name__", "") == "_terminate_pool"
-                and (pool := finalizer._weakref and finalizer._weakref())
-                and hasattr(pool._outqueue, "_reader")):
-            watchers.discard(pool._worker_handler)
-            _plan_for_pool(pool)
-    for watcher in watchers:
-        _plan_for_watcher(watcher)
-
-
-def _plan_for_pool(pool: Any) -> None:
-    """A multiprocessing.Pool replaces dead workers, but waits for ever for their results."""
-    old = list(pool._pool)
-    threads = pool._worker_handler, pool._task_handler, pool._result_handler
-    for process in old:
-        if started := getattr(process._popen, "_cellar", None):
-            started.watcher = pool._worker_handler
-
-    def await_workers(deadline: float) -> None:
-        while (pool._state == "RUN" and time.monotonic() < deadline
-               and (len(pool._pool) < pool._processes or set(old) & set(pool._pool))):
-            time.sleep(_POLL_SECONDS)
-
-    def fail_jobs(deadline: float) -> None:
-        for thread in threads:
-            thread.join(max(0, deadline - time.monotonic()))
-        for job in list(pool._cache.values()):
-            # Its error_callback is the user's code, and expects a thread of the pool's.
-            _run_aside(lambda: _fail_job(job), deadline)
-
-    if not pool._cache and pool._worker_handler.is_alive():
-        _recoveries.append(await_workers)
+def leave() -> None:
+    """A kernel that exits without its handlers would leave the semaphores in /dev/shm."""
+    if not (unlinkers := semaphores.unlinkers()):
         return
-    # Its pipes may hold half a message, so it cannot go on, nor be terminated in the usual way.
-    pool._terminate.cancel()
-    for part in pool, *threads:
-        part._state = "TERMINATE"
-    pool._change_notifier.put(None)
-    pool._inqueue._reader.close()
-    pool._outqueue._writer.close()
-    _recoveries.append(fail_jobs)
-    _native.guard("processes", "a multiprocessing.Pool has lost its workers and is terminated, and "
-                  "its unfinished tasks fail; make the pool again")
-
-
-def _fail_job(job: Any) -> None:
-    failure = False, _modules["multiprocessing"].ProcessError(
-        "the pool lost its workers when the kernel was copied; make the pool again")
-    if not hasattr(job, "_items"):
-        _modules["multiprocessing.pool"].ApplyResult._set(job, 0, failure)
-        return
-    with job._cond:  # It is from imap().
-        job._items.append(failure)
-        job._length = job._index
-        job._cond.notify_all()
-
-
-def _plan_for_watcher(watcher: Any) -> None:
-    """The thread of an executor fails the pending futures, marks the executor broken, and ends."""
-    executor = watcher.executor_reference() if hasattr(watcher, "executor_reference") else None
-    standard = getattr(_modules.get("concurrent.futures.process"), "ProcessPoolExecutor", None)
-    may_renew = standard and type(executor) is standard and not executor._shutdown_thread
-
-    def recover(deadline: float) -> None:
-        watcher.join(max(0, deadline - time.monotonic()))
-        # A copy that has no threads has to do the watcher's work itself.
-        if not watcher.is_alive() and executor and watcher.processes and not _is_broken(executor):
-            _run_aside(watcher.run, deadline)
-        if may_renew and executor._broken and not watcher.is_alive():
-            limit = getattr(executor, "_max_tasks_per_child", None)
-            executor.__init__(executor._max_workers, executor._mp_context, executor._initializer,
-                              executor._initargs, **{"max_tasks_per_child": limit} if limit else {})
-
-    _recoveries.append(recover)
-
-
-def _is_broken(executor: Any) -> bool:
-    return bool(executor._flags.broken if hasattr(executor, "_flags") else executor._broken)
-
-
-def _run_aside(function: Callable[[], object], deadline: float) -> None:
-    thread = threading.Thread(target=function, daemon=True)
-    thread.start()
-    thread.join(max(0, deadline - time.monotonic()))
+    # A worker that is still starting would complain that the names are gone.
+    for pool in pool_recovery.standard_pools():
+        pool._worker_handler._state = "TERMINATE"
+    for process, started in _processes():
+        if started.is_pool_worker():
+            process._popen.terminate()
+    for finalizer in unlinkers:
+        finalizer()
 
 
 def await_recovery() -> None:
-    deadline = time.monotonic() + _RECOVERY_SECONDS
-    while _recoveries:
-        _recoveries.pop()(deadline)
+    pool_recovery.finish()

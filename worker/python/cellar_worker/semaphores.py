@@ -7,6 +7,7 @@ values that they guard.
 from __future__ import annotations
 
 import os
+import sys
 import weakref
 
 from . import _native, origins
@@ -32,17 +33,40 @@ def install(util: Any) -> None:
     origins.replace(util, "register_after_fork", register_after_fork)
 
 
+def owner_of(finalizer: Any) -> Any:
+    reference = getattr(finalizer, "_weakref", None)
+    return reference() if reference else None
+
+
+def unlinkers() -> list[Any]:
+    """The finalizers that delete these semaphores' names, which no copy needs."""
+    found = []
+    for finalizer in sys.modules["multiprocessing.util"]._finalizer_registry.copy().values():
+        owner = owner_of(finalizer)
+        if isinstance(owner, _Renamed) or (owner is not None and id(owner) in _private):
+            found.append(finalizer)
+    return found
+
+
+def drop_old_names(unlink: bool) -> None:
+    """In a new copy. They are left alone unless `unlink`, since they may be a live parent's."""
+    for finalizer in unlinkers():
+        # The undone cell, or an earlier takeover, may have done it.
+        if unlink and os.path.exists(f"/dev/shm/sem.{finalizer._args[0][1:]}"):
+            finalizer._pid = os.getpid()
+            finalizer()
+        else:
+            finalizer.cancel()
+
+
 def separate() -> None:
     for reference in _private.valuerefs():
         if (lock := reference()) is None:
             continue
         native = getattr(lock._semlock, "native", lock._semlock)
-        if any(kind.__name__ in ("Lock", "RLock") for kind in type(lock).__mro__):
-            value = int(native._count() <= 0)  # Only this process's threads will release it.
-        else:
-            value = native._get_value()
+        is_lock = any(kind.__name__ in ("Lock", "RLock") for kind in type(lock).__mro__)
         # In place, since threads have kept its bound methods.
-        _native.replace_semaphore(native.handle, value, None)
+        _native.replace_semaphore(native, None, is_lock)
         if native.name:
             lock._semlock = _Renamed(native)
 
@@ -62,7 +86,7 @@ class _Renamed:
         if not self._name:
             from multiprocessing import resource_tracker, synchronize, util
             name = f"/mp-{os.urandom(8).hex()}"
-            _native.replace_semaphore(self.native.handle, self.native._get_value(), name)
+            _native.replace_semaphore(self.native, name, False)
             self._name = name
             resource_tracker.register(name, "semaphore")
             util.Finalize(self, getattr(synchronize.SemLock, "_cleanup"), (name,), exitpriority=0)

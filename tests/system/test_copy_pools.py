@@ -1,0 +1,259 @@
+"""Pools of processes in a copy: they make new workers or fail, and leave a parent's alone."""
+import ast
+
+import pytest
+
+import processes
+import pythons
+import rigs
+from copying import SEGFAULT, background, fork, said
+from harness import fails, ok, wait_until
+
+METHODS = "fork", "spawn", "forkserver"
+PRELUDE = """
+import concurrent.futures as futures, multiprocessing, os, threading, time
+context = multiprocessing.get_context({!r})
+def workers(): return sorted(process.pid for process in multiprocessing.active_children())
+"""
+POOLS = {"Pool": "context.Pool(2)", "executor": "futures.ProcessPoolExecutor(2, context)"}
+SEMAPHORES = "len(os.listdir('/dev/shm'))"
+USE = "sum(pool.map(abs, range(-5, 0)))"
+
+
+def begin(lab, method="fork", python=None):
+    supervisor = lab.serve(python=pythons.find(python)) if python else lab.serve()
+    session = supervisor.open(workspace=str(lab.workspace), protect=True, timeout=30)
+    session.supervisor = supervisor
+    ok(session.run(PRELUDE.format(method)))
+    return session
+
+
+def quietly(response):
+    assert response["guards"] == [] and response.get("stderr", "") == ""
+    return response
+
+
+def undo(session):
+    ok(session.run("pass"))
+    return ok(session.ask("undo"))
+
+
+def works_in_every_copy(session, use, result):
+    def check(kernel):
+        assert quietly(ok(kernel.run(use)))["result"] == result
+
+    check(session)
+    quietly(undo(session))
+    check(session)
+    assert quietly(fails(session.run(SEGFAULT), "kernel_died"))["recovered"]
+    check(session)
+
+    before = session.value("workers()")
+    child = fork(session)
+    quietly(child.opened)
+    check(child)
+    ok(child.ask("close"))
+    assert quietly(ok(session.ask("attach", run=background(session, use))))["result"] == result
+    check(session)
+    assert set(ast.literal_eval(before)) <= set(ast.literal_eval(session.value("workers()")))
+
+
+@pytest.mark.parametrize("python", [None, "oldest", "newest"])
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("kind", POOLS)
+def test_an_idle_pool_makes_new_workers(lab, kind, method, python):
+    session = begin(lab, method, python)
+    quietly(ok(session.run(f"pool = {POOLS[kind]}")))
+    works_in_every_copy(session, USE, "15")
+    ok(session.run(f"with pool: {USE}"))
+    assert session.value("workers()") == "[]"
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_old_workers_do_not_pile_up(lab, method):
+    session = begin(lab, method)
+    ok(session.run(f"pool = context.Pool(2); {USE}"))
+
+    def count():
+        undo(session)
+        assert session.value(USE) == "15"
+        return sum(processes.arguments(pid)[:1] != ["cellar-keeper"]
+                   for pid in session.supervisor.descendants())
+
+    def use_without_keeping_steps():
+        ok(session.ask("undo"))
+        return count()
+
+    first = count()
+    descriptors = processes.descriptor_count(rigs.pid_of(session))
+    semaphores = int(session.value(SEMAPHORES))
+    ok(session.ask("undo"))
+    for _ in range(4):
+        use_without_keeping_steps()
+    wait_until(lambda: use_without_keeping_steps() <= first, "the old workers have ended")
+    assert processes.descriptor_count(rigs.pid_of(session)) <= descriptors
+    ok(session.ask("attach", run=background(session, USE)))
+    assert int(session.value(SEMAPHORES)) <= semaphores
+
+
+@pytest.mark.parametrize("end", ["pool.terminate()", "pool.close()"])
+def test_a_fork_can_end_its_pool_and_not_its_parents(lab, end):
+    session = begin(lab)
+    ok(session.run(f"pool = context.Pool(2); {USE}"))
+    before = session.value("workers()")
+    assert fork(session).value(f"{end}; pool.join(); workers()") == "[]"
+    assert session.value(f"{USE}, workers()") == f"(15, {before})"
+    ok(session.run(f"{end}; pool.join()"))
+    quietly(undo(session))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_unfinished_tasks_of_a_pool_fail(lab, method):
+    session = begin(lab, method)
+    ok(session.run("""
+pool = context.Pool(2)
+one, many = pool.apply_async(time.sleep, [99]), pool.map_async(time.sleep, [99] * 3)
+lazy = pool.imap(len, [bytes(100_000)] * 9)"""))
+    child = fork(session)
+    for kernel, response in (child, child.opened), (session, undo(session)):
+        assert "make the pool again" in said(response, "processes")
+        for code in "one.get()", "many.get()":
+            fails(kernel.run(code), "exception", "lost its workers")
+        fails(kernel.run("list(lazy)"), "exception")
+        fails(kernel.run(USE), "exception", "not running")
+        quietly(ok(kernel.run("pool.terminate(); pool.join()")))
+        assert kernel.value(f"pool = context.Pool(2); {USE}") == "15"
+
+
+def test_the_unfinished_futures_of_an_executor_fail_only_in_the_copy(lab):
+    session = begin(lab)
+    ok(session.run(f"pool = {POOLS['executor']}\n"
+                   f"slow = pool.submit(exec, {rigs.awaiting('go')!r})"))
+    child = fork(session)
+    fails(child.run("slow.result()"), "exception", "terminated abruptly")
+    assert child.value(USE) == "15"
+    (lab.workspace / "go").touch()
+    ok(session.run("slow.result()"))
+
+
+@pytest.mark.parametrize("kind", POOLS)
+def test_an_undone_cells_results_never_arrive(lab, kind):
+    session = begin(lab)
+    ok(session.run(f"pool = {POOLS[kind]}; {USE}"))
+    submit = "pool.map_async" if kind == "Pool" else "pool.map"
+    fails(session.run(f"{submit}(abs, range(1000, 2000)); {SEGFAULT}"), "kernel_died")
+    assert session.value(USE) == "15"
+
+
+def test_joblib_and_scikit_learn_work_again(lab):
+    session = begin(lab, python="science")
+    ok(session.run("""
+import joblib, numpy
+from sklearn import dummy, model_selection
+x, y = numpy.ones((200_000, 2)), numpy.arange(200_000) % 2"""))
+    works_in_every_copy(session, "float(model_selection.cross_val_score("
+                        "dummy.DummyClassifier(), x, y, cv=2, n_jobs=2).mean())", "0.5")
+
+
+def test_a_fork_leaves_joblibs_temporary_files(lab):
+    session = begin(lab, python="science")
+    ok(session.run(f"""
+import joblib, numpy
+def slow(array):
+    exec({rigs.awaiting('go')!r})
+    return os.path.exists(array.filename)
+results = joblib.Parallel(2, return_as='generator')(
+    joblib.delayed(slow)(numpy.ones(200_000)) for _ in range(2))"""))
+    fails(fork(session).run("list(results)"), "exception", "unexpectedly terminated")
+    (lab.workspace / "go").touch()
+    assert session.value("list(results)") == "[True, True]"
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_process_of_the_users_survives_and_can_be_ended(lab, method):
+    session = begin(lab, method)
+    ok(session.run("""
+def echo(pipe):
+    while True: pipe.send(pipe.recv())
+ours, theirs = context.Pipe()
+server = context.Process(target=echo, args=[theirs], daemon=True)
+server.start(); theirs.close()"""))
+    assert fork(session).value("server.kill(); server.join(); server.is_alive()") == "False"
+    undone = "other = context.Process(target=time.sleep, args=[99]); other.start(); other.pid"
+    other = session.value(undone)
+    quietly(ok(session.ask("undo")))
+    wait_until(lambda: session.value(f"os.path.exists('/proc/{other}')") == "False", "it is killed")
+    assert session.value("ours.send(7); ours.recv(), server.is_alive()") == "(7, True)"
+    assert session.value("server.terminate(); server.join(); server.exitcode") in ("255", "-15")
+
+
+def test_a_process_that_has_lost_its_queue_is_named(lab):
+    session = begin(lab)
+    ok(session.run("jobs = context.Queue()\n"
+                   "p = context.Process(target=jobs.get, name='mine', daemon=True); p.start()"))
+    assert "no longer lead to mine" in said(undo(session), "processes")
+    assert session.value("jobs.put(1); jobs.get(), p.is_alive()") == "(1, True)"
+
+
+@pytest.mark.parametrize("python", [None, "newest"])
+def test_a_tracker_keeps_shared_memory_through_a_takeover(lab, python):
+    session = begin(lab, python=python)
+    ok(session.run("from multiprocessing.shared_memory import SharedMemory\n"
+                   "block = SharedMemory(create=True, size=9)"))
+    for _ in range(2):
+        quietly(undo(session))
+        assert quietly(ok(session.run("SharedMemory(block.name).size")))["result"] == "9"
+    quietly(ok(session.run("block.unlink()")))
+
+
+def test_a_pool_that_does_not_watch_its_workers_is_named_and_fails_at_once(lab):
+    session = begin(lab)
+    library = """
+def work(asks, answers):
+    while True: answers.put(asks.get())
+asks, answers = context.Queue(), context.Queue()
+context.Process(target=work, args=[asks, answers], name='hand', daemon=True).start()"""
+    quietly(ok(session.run(f"exec(compile({library!r}, '/site-packages/hands.py', 'exec'))")))
+    use = "asks.put(1); answers.get()"
+    assert session.value(use) == "1"
+    child = fork(session)
+    assert fails(child.run(use), "exception")["error"]["name"] == "EOFError"
+    assert session.value(use) == "1"
+    for response in child.opened, undo(session):
+        assert "lost its workers (hand)" in said(response, "processes")
+    assert fails(session.run(use), "exception")["error"]["name"] == "EOFError"
+
+
+def test_a_forks_threads_do_not_reconnect_to_its_parents_server(lab):
+    session = begin(lab)
+    ok(session.run("""
+import socket
+server = socket.create_server(('', 0)); address = 'localhost', server.getsockname()[1]
+client = futures.ThreadPoolExecutor(1)
+def connect(): client.submit(socket.create_connection, address).result().close()
+connect()"""))
+    fails(fork(session).run("connect()"), "exception", "was copied from")
+    undo(session)
+    ok(session.run("connect()"))
+
+
+def test_a_manager_outlives_a_takeover(lab):
+    session = begin(lab)
+    ok(session.run("manager = context.Manager(); shared = manager.dict(a=1)"))
+    undo(session)
+    assert session.value("shared['a']") == "1"
+    assert session.value("manager.shutdown(); workers()") == "[]"
+
+
+def test_a_fork_names_the_threads_that_may_do_a_job_twice(lab):
+    session = begin(lab)
+    ok(session.run("idle = futures.ThreadPoolExecutor(1, 'idle'); idle.submit(int).result()"))
+    quietly(fork(session).opened)
+    ok(session.run("""
+threading.Thread(target=time.sleep, args=[99], name='mine', daemon=True).start()
+began = threading.Event()
+busy = futures.ThreadPoolExecutor(1, 'busy'); busy.submit(lambda: began.set() or time.sleep(99))
+began.wait()"""))
+    for response in fork(session).opened, ok(session.ask("attach", run=background(session, "1"))):
+        assert "may do a job twice: mine, busy_0;" in said(response, "threads")
+    quietly(undo(session))

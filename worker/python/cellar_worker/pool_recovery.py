@@ -1,0 +1,129 @@
+"""Sees a copy's pools through the loss of their workers, before the next cell meets them."""
+from __future__ import annotations
+
+import sys
+import threading
+import time
+
+from . import _native, semaphores
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from typing import Any
+
+_RECOVERY_SECONDS = 5
+_POLL_SECONDS = 0.001
+
+_modules: Any = sys.modules
+_recoveries: list[Callable[[float], None]] = []  # each takes a deadline
+
+
+def standard_pools() -> Iterator[Any]:
+    """Each multiprocessing.Pool of processes that has not been terminated."""
+    for finalizer in _modules["multiprocessing.util"]._finalizer_registry.copy().values():
+        if (getattr(finalizer._callback, "__name__", "") == "_terminate_pool"
+                and (pool := semaphores.owner_of(finalizer))
+                and hasattr(pool._outqueue, "_reader")):
+            yield pool
+
+
+def plan(workers: list[Any]) -> None:
+    """Before the workers appear to have ended."""
+    _recoveries.clear()
+    watchers = {started.watcher for started in workers} - {None}
+    for pool in standard_pools():
+        watchers.discard(pool._worker_handler)
+        _plan_for_pool(pool)
+    for watcher in watchers:
+        _plan_for_watcher(watcher)
+    # Such a pool learns at once of their end if the queues that only they wrote to have ended.
+    for started in workers:
+        for queue in () if started.watcher else started.given():
+            if getattr(queue, "_thread", True) is None:
+                queue._writer.close()
+
+
+def _plan_for_pool(pool: Any) -> None:
+    """A multiprocessing.Pool replaces dead workers, but waits for ever for their results."""
+    old = list(pool._pool)
+    threads = pool._worker_handler, pool._task_handler, pool._result_handler
+    for process in old:
+        if started := getattr(process._popen, "_cellar", None):
+            started.watcher = pool._worker_handler
+
+    def await_workers(deadline: float) -> None:
+        while (pool._state == "RUN" and time.monotonic() < deadline
+               and (len(pool._pool) < pool._processes or set(old) & set(pool._pool))):
+            time.sleep(_POLL_SECONDS)
+
+    def fail_jobs(deadline: float) -> None:
+        for thread in threads:
+            thread.join(max(0, deadline - time.monotonic()))
+        for job in list(pool._cache.values()):
+            # Its error_callback is the user's code, and expects a thread of the pool's.
+            _run_aside(lambda: _fail_job(job), deadline)
+
+    if not pool._cache and (pool._state != "RUN" or pool._worker_handler.is_alive()):
+        _recoveries.append(await_workers)
+        return
+    # Its pipes may hold half a message, so it cannot go on, nor be terminated in the usual way.
+    pool._terminate.cancel()
+    for part in pool, *threads:
+        part._state = "TERMINATE"
+    pool._change_notifier.put(None)
+    pool._inqueue._reader.close()
+    pool._outqueue._writer.close()
+    _recoveries.append(fail_jobs)
+    _native.guard("processes", "a multiprocessing.Pool has lost its workers and is terminated, and "
+                  "its unfinished tasks fail; make the pool again")
+
+
+def _fail_job(job: Any) -> None:
+    failure = False, _modules["multiprocessing"].ProcessError(
+        "the pool lost its workers when the kernel was copied; make the pool again")
+    if not hasattr(job, "_items"):
+        _modules["multiprocessing.pool"].ApplyResult._set(job, 0, failure)
+        return
+    with job._cond:  # It is from imap().
+        job._items.append(failure)
+        job._length = job._index
+        job._cond.notify_all()
+
+
+def _plan_for_watcher(watcher: Any) -> None:
+    """The thread of an executor fails the pending futures, marks the executor broken, and ends."""
+    executor = watcher.executor_reference() if hasattr(watcher, "executor_reference") else None
+    standard = getattr(_modules.get("concurrent.futures.process"), "ProcessPoolExecutor", None)
+    # If its watcher has noticed already, it has been shut down for being broken.
+    may_renew = (standard and type(executor) is standard
+                 and (not executor._shutdown_thread or executor._broken))
+
+    def recover(deadline: float) -> None:
+        watcher.join(max(0, deadline - time.monotonic()))
+        # A copy that has no threads has to do the watcher's work itself.
+        if not watcher.is_alive() and executor and watcher.processes and not _is_broken(executor):
+            _run_aside(watcher.run, deadline)
+        if may_renew and executor._broken and not watcher.is_alive():
+            limit = getattr(executor, "_max_tasks_per_child", None)
+            executor.__init__(executor._max_workers, executor._mp_context, executor._initializer,
+                              executor._initargs, **{"max_tasks_per_child": limit} if limit else {})
+
+    _recoveries.append(recover)
+
+
+def _is_broken(executor: Any) -> bool:
+    return bool(executor._flags.broken if hasattr(executor, "_flags") else executor._broken)
+
+
+def _run_aside(function: Callable[[], object], deadline: float) -> None:
+    thread = threading.Thread(target=function, daemon=True)
+    thread.start()
+    thread.join(max(0, deadline - time.monotonic()))
+
+
+def finish() -> None:
+    """Once the copy is ready, and so its pipes to the workers have ended."""
+    deadline = time.monotonic() + _RECOVERY_SECONDS
+    while _recoveries:
+        _recoveries.pop()(deadline)
