@@ -8,7 +8,7 @@ import shutil
 import sys
 import tempfile
 
-from . import enclosure, summary
+from . import acts, enclosure, summary
 from .conductor import Conductor, Plan
 from .plants import PLANTS
 from .record import Record, Surprise
@@ -25,6 +25,8 @@ def parse() -> argparse.Namespace:
     add("--patience", type=float, default=120, help="seconds for a response (%(default)s)")
     add("--calm", action="store_true", help="do no harm, and excuse no failure")
     add("--plant", choices=PLANTS, help="add a proxy that " + "; or ".join(PLANTS.values()))
+    add("--favor", choices=[act.name for act in acts.ACTS], metavar="ACT",
+        help="play this act at least half of the time, where it suits")
     add("--verbose", action="store_true", help="list the acts, harms and failures by kind")
     return parser.parse_args()
 
@@ -32,6 +34,8 @@ def parse() -> argparse.Namespace:
 def main() -> int:
     options = parse()
     enclosure.enter()
+    if options.favor:
+        acts.favor(options.favor)
     root = pathlib.Path(tempfile.mkdtemp(prefix="cellar-soak-")).resolve()
     rig = Rig(pathlib.Path(os.environ.get("CELLAR_BUILD", "build")).resolve(), root)
     record = Record(options.patience)

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 
-from . import enclosure
+from . import busy, enclosure
 from .languages import INSTALLED
 from .record import Surprise
 
@@ -64,6 +64,7 @@ class Rig:
         enclosure.mount_tmpfs(self.disk, f"size=256m,nr_inodes={DISK_INODES},mode=700")
         for folder in self.far, self.disk / "tmp", self.disk / "work":
             folder.mkdir()
+        self.busy_cell = busy.starting_cell(self.root)
         (self.root / "fox.txt").write_text(DOCUMENT)
         subprocess.run([self._bin / "cellar", "--home", self.home, "docs", "add", "fox.txt"],
                        cwd=self.root, env=self._environment(), stdout=subprocess.DEVNULL,

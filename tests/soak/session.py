@@ -45,6 +45,7 @@ class Session:
         self.owners: frozenset[str] = frozenset([self.tag, *(parent.owners if parent else [])])
         self.held: str = parent.held if parent else ""
         self.generation = 1
+        self.opened: Frame = {}
 
     def options(self) -> Frame:
         kind = self.kind
@@ -63,7 +64,7 @@ class Session:
         """Takes the response to the `open` or `fork` that makes it."""
         if self.kind.is_named:
             self.client.names.append(self.name)
-        response = expect(await exchange.response)
+        self.opened = response = expect(await exchange.response)
         self.name, self.generation = response["session"], response["generation"]
         return response
 

@@ -34,6 +34,13 @@ def act(weight: float, *conditions: Condition) -> Callable[[Play], Play]:
     return add
 
 
+def favor(name: str) -> None:
+    """Gives an act as much weight as all have together."""
+    total = sum(each.weight for each in ACTS)
+    ACTS[:] = [dataclasses.replace(each, weight=total) if each.name == name else each
+               for each in ACTS]
+
+
 def python(kind: Kind) -> bool:
     return kind.language is PYTHON
 
