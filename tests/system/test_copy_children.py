@@ -113,6 +113,24 @@ def test_a_takeover_can_be_abandoned(supervisor, session, kind):
     assert server.is_gone()
 
 
+LOCK = "import fcntl; file = open('lock', 'a'); fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)"
+
+
+@pytest.mark.parametrize("end", ["restore", "restart", "crash"])
+def test_parked_copies_release_a_lock_that_no_kernel_inherits(protected, end):
+    before = snapshot(protected)
+    ok(protected.run(LOCK))
+    snapshot(protected)
+    ok(protected.run("pass"))
+    if end == "restore":
+        restore(protected, before)
+    elif end == "restart":
+        ok(protected.ask("restart"))
+    else:
+        fails(protected.run(SEGFAULT, protect=False), "kernel_died")
+    ok(protected.run(LOCK))
+
+
 # Which processes survive.
 
 @every_isolation
@@ -280,6 +298,24 @@ def test_popen_tells_the_truth_about_a_survivor(protected):
     assert said(crash(protected), "processes") == ""
 
 
+def test_the_pipes_to_a_survivor_stay_connected(protected):
+    ok(protected.run("from subprocess import PIPE, Popen\n"
+                     "cat = Popen('cat', stdin=PIPE, stdout=PIPE)"))
+    crash(protected)
+    crash(protected)
+    assert protected.value("cat.communicate(b'still here')[0]") == "b'still here'"
+
+
+def test_a_thread_that_waits_for_a_survivor_goes_on_waiting(protected):
+    start(protected)
+    ok(protected.run("import threading; ends = []\n"
+                     "waiter = threading.Thread(target=lambda: ends.append(p.wait()))\n"
+                     "waiter.start()"))
+    crash(protected)
+    assert protected.value("waiter.join(0.1); ends") == "[]"
+    assert protected.value("p.terminate(); waiter.join(); ends") == "[255]"
+
+
 def test_a_child_that_the_undone_cell_ended_is_named(protected):
     start(protected)
     ok(protected.run("p.kill(); p.wait()"))
@@ -311,6 +347,12 @@ def test_bash_keeps_its_jobs_in_a_takeover(bash):
     fails(bash.run("wait", timeout=0.2), "timeout")
     assert bash.stdout("kill %1; wait %1; echo $?; jobs -r") == "255\n"
     assert bash.server.is_gone()
+
+
+def test_bash_keeps_a_coprocess_in_a_takeover(bash):
+    ok(bash.run("coproc cat"))
+    crash(bash, CRASHES["bash"])
+    assert bash.stdout("echo hi >&${COPROC[1]}; read -ru ${COPROC[0]} w; echo $w") == "hi\n"
 
 
 def test_bash_sees_the_end_of_an_inherited_job(bash):
