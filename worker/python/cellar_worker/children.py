@@ -142,7 +142,7 @@ def await_pools() -> None:
 
 
 def leave() -> None:
-    """At an exit, which may have run no exit handlers."""
+    """At an exit that runs no exit handlers."""
     if pools := _pools():
         pools.leave()
 

@@ -26,6 +26,7 @@ _MOST_NAMED = 8
 
 _modules: Any = sys.modules
 _trackers: tuple[int, list[Any]] = 0, []  # and the number of modules when they were looked for
+_helpers: dict[int, children.Child] = {}  # trackers and the fork server, at the last cell's end
 _hidden_trackers: list[tuple[Any, int, int]] = []
 
 
@@ -146,10 +147,19 @@ def note_helpers() -> None:
     for _, started in _processes():
         if started.is_pool_worker():
             _native.note_helper(started.pid, True)
-    for tracker in _find_trackers():
-        _native.note_helper(tracker._pid, True)
+    pids = [tracker._pid for tracker in _find_trackers()]
     if server := _forkserver():
-        _native.note_helper(server._forkserver_pid, False)
+        pids.append(server._forkserver_pid)
+    for pid in _helpers.keys() - pids:
+        del _helpers[pid]
+    for pid in pids:
+        _native.note_helper(pid, False)
+        if pid not in _helpers:
+            _helpers[pid] = children.Child(pid, os.getpid())
+
+
+def _is_running(helper: int) -> bool:
+    return helper in _helpers and _helpers[helper].is_running()
 
 
 def settle(beside: bool) -> None:
@@ -162,7 +172,7 @@ def settle(beside: bool) -> None:
         if not beside:
             _kill_unneeded(processes)
         semaphores.drop_old_names(
-            unlink=not beside and all(_is_connected(tracker._fd) for tracker in _find_trackers()))
+            unlink=not beside and all(_is_running(tracker._pid) for tracker in _find_trackers()))
         semaphores.separate()
         _claim_finalizers(beside)
         pool_recovery.plan([started for _, started in workers])
@@ -191,7 +201,7 @@ def _kill_unneeded(processes: list[tuple[Any, _Started]]) -> None:
     for name in filter(str.isdigit, os.listdir("/proc")):
         if stat := children.read_stat(name):
             offspring.setdefault(int(stat[1]), []).append(int(name))
-    if server and _is_connected(server._forkserver_alive_fd):
+    if server and _is_running(server._forkserver_pid):
         wanted = {started.pid for _, started in processes}
         doomed += [pid for pid in offspring.get(server._forkserver_pid, ()) if pid not in wanted]
     for pid in doomed:
@@ -200,14 +210,6 @@ def _kill_unneeded(processes: list[tuple[Any, _Started]]) -> None:
             os.kill(pid, _signal.SIGKILL)
         except ProcessLookupError:
             pass
-
-
-def _is_connected(writer: int) -> bool:
-    """Whether a pipe has its reader, who is then alive and has not left its pid to another."""
-    import select
-    poller = select.poll()
-    poller.register(writer, 0)
-    return not poller.poll(0)
 
 
 def _claim_finalizers(beside: bool) -> None:
@@ -230,7 +232,7 @@ def _claim_finalizers(beside: bool) -> None:
 def _forget_helpers(beside: bool) -> None:
     """Has multiprocessing start them afresh. A takeover keeps its trackers, and what they know."""
     for tracker in _find_trackers():
-        if beside or not _is_connected(tracker._fd):
+        if beside or not _is_running(tracker._pid):
             os.close(tracker._fd)
             tracker._fd = tracker._pid = None
     if server := _forkserver():
@@ -238,9 +240,13 @@ def _forget_helpers(beside: bool) -> None:
         os.close(server._forkserver_alive_fd)
         server._forkserver_pid = server._forkserver_alive_fd = None
     # When joblib's pool breaks, it deletes its temporary folders, which are the parent's.
+    if beside and (folders := _joblib_folders()):
+        folders._cached_temp_folders = dict.fromkeys(folders._cached_temp_folders, "")
+
+
+def _joblib_folders() -> Any:
     executor = getattr(_modules.get("joblib.externals.loky.reusable_executor"), "_executor", None)
-    if beside and (manager := getattr(executor, "_temp_folder_manager", None)):
-        manager._cached_temp_folders = dict.fromkeys(manager._cached_temp_folders, "")
+    return getattr(executor, "_temp_folder_manager", None)
 
 
 def _warn(processes: list[tuple[Any, _Started]], beside: bool) -> None:
@@ -263,9 +269,8 @@ def _warn(processes: list[tuple[Any, _Started]], beside: bool) -> None:
 
 
 def leave() -> None:
-    """A kernel that exits without its handlers would leave the semaphores in /dev/shm."""
-    if not (unlinkers := semaphores.unlinkers()):
-        return
+    """A kernel that exits without its handlers would leave its pools' files in /dev/shm."""
+    unlinkers = semaphores.unlinkers()
     # A worker that is still starting would complain that the names are gone.
     for pool in pool_recovery.standard_pools():
         pool._worker_handler._state = "TERMINATE"
@@ -274,6 +279,12 @@ def leave() -> None:
             process._popen.terminate()
     for finalizer in unlinkers:
         finalizer()
+    if folders := _joblib_folders():
+        folders._clean_temporary_resources(allow_non_empty=True)
+    # A tracker would complain of what is left, and delete what a copy may be using.
+    for tracker in _find_trackers():
+        if _is_running(tracker._pid):
+            os.kill(tracker._pid, _signal.SIGKILL)
 
 
 def await_recovery() -> None:

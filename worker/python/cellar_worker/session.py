@@ -41,7 +41,8 @@ def _take_job() -> None:
     elif kind == _native.FINISH:
         try:
             leaving.tidy_up(shared=bool(flags & _native.SHARED))
-            children.leave()
+            if flags & _native.SHARED:
+                children.leave()
         finally:
             os._exit(0)
     elif kind == _native.COPY:
