@@ -53,6 +53,7 @@ def show_stacks(supervisor):
             if len(os.listdir(f"/proc/{pid}/task")) > 1:
                 print(f"process {pid}: {processes.arguments(pid)}", file=sys.stderr, flush=True)
                 subprocess.run(["gdb", "-nx", "-batch", "-iex", "set sysroot /", "-p", str(pid),
+                                "-ex", "set print frame-arguments none",
                                 "-ex", "thread apply all backtrace 25"], stdout=sys.stderr)
 
 
@@ -92,7 +93,7 @@ def main():
         f"{os.cpu_count()} {platform.machine()} cores" + f" with {busy} busy processes" * bool(busy)
         + f", Linux {platform.release().partition('-')[0]} and Python {platform.python_version()}. "
         "An *announced* use raised an exception that a guard had warned of, and then worked after "
-        "the guard's remedy.", 100), end="\n\n")
+        "the guard's remedy.", 100, break_on_hyphens=False), end="\n\n")
     row("library", "version", "threads", *WAYS)
     row(*["---"] * (3 + len(WAYS)))
     with load(busy):

@@ -82,6 +82,7 @@ class Database(Case):
         self._lab = lab
         self._first, self._forks = Ledger(), {}
         self._outsiders = itertools.count(-1, -1)
+        self._remembered = None
 
     def forked(self, parent, child):
         if not self.has_host_workspace:
@@ -101,16 +102,19 @@ class Database(Case):
     def lost_cell(self, n, way):
         if not self.lost_cell_writes:
             return "unrelated = 1"
+        self._remembered = summary_of(self._first.committed)
         self._first.committed.add(n)
         return (f"commit({n})\n" + "checkpoint()\n" * (n % 4 < 2)
                 + f"begin({n})\n" * (way == RECOVERY))
 
     def check(self, session, n, response):
         ledger = self._ledger(session)
+        # From its cache, a stale connection may still give the rows from before the lost cell.
+        remembered, self._remembered = self._remembered, None
         for line in response["stdout"].splitlines():
             if line == "committed":
                 ledger.committed.add(n)
-            else:
+            elif n in ledger.committed or json.loads(line) != remembered:
                 ledger.compare(json.loads(line), WRONG)
         if n not in ledger.committed:
             if response["ok"]:
