@@ -80,6 +80,8 @@ struct copy_order {
 
 struct copy_report {
 	uint32_t is_holding; /* it has heeded JOB_HOLD, and does so until JOB_RELEASE or its end */
+	uint32_t
+	    has_no_files; /* so its successor may be made while the old kernel is still dying */
 	uint64_t anonymous_kb;
 	uint64_t released_kb; /* of the step before, what the kernel has since rewritten or freed */
 };

@@ -120,6 +120,7 @@ park(void)
 	drop_order();
 	report_lacks();
 	source.report.is_holding = table_is_held();
+	source.report.has_no_files = !table_is_held() && !survey_has(KIND_FILE);
 	jobs_parked(&source.report);
 	source.report = (struct copy_report){0};
 	for (;;) {

@@ -18,7 +18,11 @@ def copying(report: Report, other: pathlib.Path, held: str, setup: str, samples:
     with product.serve() as ours, product.serve(programs=other.resolve() / "bin") as theirs:
         new, old = Kernel(ours, setup), Kernel(theirs, setup)
         for what, sample in SAMPLERS.items():
-            now, then = medians_in_turn(samples, rest, lambda: sample(new), lambda: sample(old))
+            now, then, our_fork, their_fork = medians_in_turn(
+                samples, rest, lambda: sample(new), lambda: sample(old),
+                new.bare_fork, old.bare_fork)
+            # A large kernel's fork is up to half as slow again by where its pages happen to lie.
+            then *= our_fork / their_fork if setup else 1
             report.within(f"{what}, {held}", now, "the other build", then, TARGET)
 
 

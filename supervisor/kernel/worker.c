@@ -556,3 +556,23 @@ worker_copy(struct worker *source, const struct copy_wishes *wishes,
 		channel_order_copy(source, wishes->flags, &order, parcel);
 	return worker;
 }
+
+void
+worker_defer_events(struct worker *worker)
+{
+	channel_stop(worker);
+	ev_io_stop(EV_DEFAULT, &worker->link);
+	deadline_stop(&worker->deadline);
+}
+
+void
+worker_resume_events(struct worker *worker)
+{
+	if (!worker->failure)
+		ev_io_start(EV_DEFAULT, &worker->link);
+	if (!worker->failure && !worker->killed)
+		channel_release(worker);
+	deadline_set(&worker->deadline, worker->failure  ? DEADLINE_NOW
+	                                : worker->killed ? KILL_SECONDS
+	                                                 : START_SECONDS);
+}

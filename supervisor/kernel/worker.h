@@ -81,6 +81,10 @@ struct copy_wishes {
 struct worker *worker_copy(struct worker *source, const struct copy_wishes *wishes,
                            const struct worker_events *events, void *owner);
 
+/* For a copy that has just been ordered: it gives no event, not even its end, between these. */
+void worker_defer_events(struct worker *worker);
+void worker_resume_events(struct worker *worker);
+
 /* Gives it another owner, who gets no `ready` event if it is ready already. */
 void worker_hand_over(struct worker *worker, const struct worker_events *events, void *owner);
 

@@ -8,6 +8,7 @@ struct takeover {
 	struct task task; /* the session's, until the copy is ordered */
 	struct copying plan;
 	struct worker *parked; /* may have ended: see has_parked() */
+	struct copying *early; /* a copy that was ordered before the wait was over */
 	bool parked_is_discarded;
 	bool killed_kernel;
 	ev_check progress;
@@ -20,9 +21,18 @@ has_parked(const struct takeover *takeover)
 }
 
 static void
-detach(struct takeover *takeover)
+stop_waiting(struct takeover *takeover)
 {
 	ev_check_stop(EV_DEFAULT, &takeover->progress);
+	if (takeover->early)
+		worker_resume_events(takeover->early->worker);
+	takeover->early = NULL;
+}
+
+static void
+detach(struct takeover *takeover)
+{
+	stop_waiting(takeover);
 	takeover->plan.session->takeover = NULL;
 	if (takeover->parked_is_discarded && has_parked(takeover))
 		worker_kill(takeover->parked);
@@ -88,28 +98,37 @@ on_failed(struct copying *copying, enum error_code code, const char *message)
 		abort_takeover(&takeover->task, code, message);
 }
 
+static struct task *
+order_copy(struct takeover *takeover)
+{
+	return copying_start(&(struct copying){.session = takeover->plan.session,
+	                                       .context = takeover,
+	                                       .made = on_made,
+	                                       .failed = on_failed},
+	                     takeover->parked,
+	                     &(struct copy_wishes){.flags = JOB_TAKE_OVER, .mount = -1});
+}
+
 /* Gives the session's task from now on, or NULL if the takeover has failed. */
 static struct task *
 advance(struct takeover *takeover)
 {
 	struct session *session = takeover->plan.session;
 	struct worker_limits *workers = &session->options.limits;
+	struct copying *early = takeover->early;
 
 	if (session->worker)
-		return &takeover->task;
-	if (!has_parked(takeover)) {
+		return session->task;
+	if (!early && !has_parked(takeover)) {
 		fail_takeover(takeover, ERROR_KERNEL_DIED, "the saved copy of the kernel has died");
 		return NULL;
 	}
-	if (!worker_is_holding(takeover->parked))
+	if (early || !worker_is_holding(takeover->parked))
 		workers_release(workers);
 	if (!workers_have_let_go(workers))
-		return &takeover->task;
-	ev_check_stop(EV_DEFAULT, &takeover->progress);
-	return copying_start(
-	    &(struct copying){
-	        .session = session, .context = takeover, .made = on_made, .failed = on_failed},
-	    takeover->parked, &(struct copy_wishes){.flags = JOB_TAKE_OVER, .mount = -1});
+		return session->task;
+	stop_waiting(takeover);
+	return early ? &early->task : order_copy(takeover);
 }
 
 static void
@@ -144,7 +163,11 @@ takeover_start(const struct copying *plan, struct worker *parked)
 	ev_set_priority(&takeover->progress, EV_MINPRI);
 	ev_check_start(EV_DEFAULT, &takeover->progress);
 	ev_feed_event(EV_DEFAULT, &takeover->progress, EV_CHECK);
-	return &takeover->task;
+	if (!worker_report(parked)->has_no_files)
+		return &takeover->task;
+	takeover->early = CONTAINER_OF(order_copy(takeover), struct copying, task);
+	worker_defer_events(takeover->early->worker);
+	return &takeover->early->task;
 }
 
 bool

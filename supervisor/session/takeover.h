@@ -6,7 +6,8 @@
  * them. First the old kernel is killed, with the processes that are younger than the parked copy.
  * Then, unless the chosen parked copy is holding descriptors (see JOB_HOLD), the others are told to
  * release theirs. The copy is ordered once they have, and once every worker that the session has
- * discarded is dead.
+ * discarded is dead. One that has no files to judge is made meanwhile, since a large kernel is as
+ * slow to die as to copy.
  */
 #pragma once
 

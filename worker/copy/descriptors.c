@@ -114,12 +114,3 @@ descriptors_report(uint32_t flags)
 	names_report(&devices);
 	names_report(&others);
 }
-
-bool
-descriptors_have_gpu(void)
-{
-	SURVEY_FOREACH (descriptor)
-		if (descriptor->kind == KIND_GPU)
-			return true;
-	return false;
-}

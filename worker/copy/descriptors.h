@@ -16,5 +16,3 @@ bool descriptors_renew(const int output[2], const struct copy_order *order, uint
 
 /* Sends guards that name what this copy lacks; or if it is parked, what those made of it will. */
 void descriptors_report(uint32_t flags);
-
-bool descriptors_have_gpu(void);

@@ -239,6 +239,15 @@ survey_take(const struct fd_parcel *skipped, bool is_alone)
 	       clock_gettime(CLOCK_REALTIME, &survey.time) == 0;
 }
 
+bool
+survey_has(enum kind kind)
+{
+	SURVEY_FOREACH (descriptor)
+		if (descriptor->kind == kind)
+			return true;
+	return false;
+}
+
 void
 survey_drop_closed(void)
 {

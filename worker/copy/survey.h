@@ -81,6 +81,8 @@ bool survey_note_output(int out, int error);
  */
 bool survey_take(const struct fd_parcel *skipped, bool is_alone);
 
+bool survey_has(enum kind kind);
+
 /* In a copy of a source whose other threads ran on between the survey and the fork. */
 void survey_drop_closed(void);
 
