@@ -11,9 +11,9 @@
 #include "supervisor/session/listing.h"
 
 static const char *const features[] = {
-    "stream",   "stdin",        "queries",        "display",   "background",     "snapshots",
-    "fork",     "checkpoints",  "durable",        "documents", "host_functions", "tools",
-    "backends", "interpreters", "interrupt_kill", "undo_steps"};
+    "stream",   "stdin",        "queries",        "display",    "background",     "snapshots",
+    "fork",     "checkpoints",  "durable",        "documents",  "host_functions", "tools",
+    "backends", "interpreters", "interrupt_kill", "undo_steps", "copy_threads"};
 
 static void
 put_identity(struct buf *out)

@@ -281,7 +281,8 @@ def test_sqlite_reads_beside_its_source_and_writes_in_its_own_workspace(lab, cli
 
 
 @pytest.mark.parametrize("change", [
-    "insert into t values (2)", "drop table t; create table t as select 1 x union select 2; checkpoint"])
+    "insert into t values (2)",
+    "drop table t; create table t as select 1 x union select 2; checkpoint"])
 def test_a_stale_duckdb_cannot_commit_to_its_journal(client, change):
     session = client.open(interpreter=str(pythons.science()))
     ok(session.run("import duckdb\nc = duckdb.connect('d.db')\n"

@@ -76,6 +76,10 @@ await asyncio.sleep(0)"""))
     assert session.value("gate.set(); submitted.result()") == "True"
 
 
+def test_hello_says_so(client):
+    assert "copy_threads" in ok(client.ask("hello"))["features"]
+
+
 def test_a_parked_copy_runs_nothing(lab, session):
     ok(session.run("import threading, time\nlog = open('log', 'ab', 0)\nwrites = 0\n"
                    "def write():\n    global writes\n"
@@ -126,7 +130,8 @@ import concurrent.futures, os, select, socket
 data, (reader, writer), (near, far) = os.urandom(1 << 20), os.pipe(), socket.socketpair()
 pool = concurrent.futures.ThreadPoolExecutor(2)
 near.send(b'ab')
-written, received = pool.submit(os.write, writer, data), pool.submit(far.recv, 4, socket.MSG_WAITALL)
+written = pool.submit(os.write, writer, data)
+received = pool.submit(far.recv, 4, socket.MSG_WAITALL)
 select.select([reader], [], [])
 while select.select([far], [], [], 0)[0]: pass"""))
     snapshot(session)

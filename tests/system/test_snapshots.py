@@ -84,14 +84,13 @@ def test_guards_say_what_a_copy_lacks(session):
     assert guards(ok(session.ask("snapshot"))) == []
     ok(session.run(f"import socket, subprocess, threading\nsubprocess.Popen({sleeper.argv})\n"
                    "threading.Timer(100, print).start()\n"
-                   "server = socket.create_server(('127.0.0.1', 0))\nport = server.getsockname()"))
+                   "server = socket.create_server(('127.0.0.1', 0))\n"
+                   "client = socket.create_connection(server.getsockname())"))
     taken = ok(session.ask("snapshot"))
+    assert guards(taken) == ["processes", "sockets"]
+    assert guards(restore(session, taken["snapshot"])) == ["sockets"]
     assert sleeper.is_running()
-    assert guards(taken) == ["processes", "sockets", "threads"]
-    assert guards(restore(session, taken["snapshot"])) == ["sockets", "threads"]
-    assert sleeper.is_running()
-    assert session.value("threading.active_count()") == "1"
-    ok(session.run("socket.create_server(port).close()"))
+    assert session.value("threading.active_count()") == "2"
     assert guards(ok(session.ask("snapshot"))) == ["processes"]
 
 

@@ -83,7 +83,8 @@ sleep_once(enum way way)
 	case POLL:
 		return poll(NULL, 0, nap_ms);
 	case SELECT:
-		return select(0, NULL, NULL, NULL, &(struct timeval){span.tv_sec, span.tv_nsec / 1000});
+		return select(0, NULL, NULL, NULL,
+		              &(struct timeval){span.tv_sec, span.tv_nsec / 1000});
 	default:
 		return sem_timedwait(&never, &end) < 0 && errno == ETIMEDOUT ? 0 : -1;
 	}
@@ -216,7 +217,8 @@ churn(void *kind)
 
 			free(block);
 		} else if ((long)kind == 1) {
-			faults += pthread_create(&child, NULL, do_nothing, NULL) || pthread_join(child, NULL);
+			faults += pthread_create(&child, NULL, do_nothing, NULL) ||
+			          pthread_join(child, NULL);
 		} else {
 			faults += pthread_mutex_lock(&recursive) != 0;
 			for (volatile int i = 0; i < 1000; i++)
