@@ -20,6 +20,9 @@ HURRY_SECONDS = 0.03
 # Counted, not timed, since the kernel may be stopped for a while.
 MOST_POLLS = 3000
 
+# The fork and the background run may each write a record that the source had made but not written.
+MOST_REPEATS = 2
+
 NUMBER = struct.Struct("Q")
 RECORD = struct.Struct("QQ")
 
@@ -43,8 +46,10 @@ class Log:
         assert data.startswith(self._seen), f"{self.path} was overwritten"
         self._seen = data
         own = [step for pid, step in RECORD.iter_unpack(data) if pid == os.getpid()]
-        assert own and own[-1] >= steps - 1, f"{self.path} lacks its last record"
-        assert own == list(range(own[0], own[-1] + 1)), f"{self.path} lacks or repeats a record"
+        firsts = list(dict.fromkeys(own))
+        assert firsts and firsts[-1] >= steps - 1, f"{self.path} lacks its last record"
+        assert firsts == list(range(firsts[0], firsts[-1] + 1)), f"{self.path} lacks a record"
+        assert len(own) - len(firsts) <= MOST_REPEATS, f"{self.path} repeats records"
 
 
 def allocate(step: int) -> None:
