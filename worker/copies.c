@@ -185,12 +185,28 @@ begin(void)
 	go_live();
 }
 
+/*
+ * Stops the other threads and takes the survey. Gives why the threads cannot be copied, or NULL.
+ * A driver counts on its atfork handler to keep a child away from its parent's GPU.
+ */
+static const char *
+stop_and_survey(bool *is_surveyed)
+{
+	const char *obstacle = threads_stop();
+
+	if (obstacle || !(*is_surveyed = survey_take(&parcel, true)) || !survey_has(KIND_GPU))
+		return obstacle;
+	threads_release();
+	*is_surveyed = false;
+	return "a GPU driver is loaded";
+}
+
 /* Stops the other threads if it can. False, having said why, if no fork would be safe. */
 static bool
-settle_threads(void)
+settle_threads(bool *is_surveyed)
 {
 	bool has_others = threads_exist();
-	const char *obstacle = has_others ? threads_stop() : NULL;
+	const char *obstacle = has_others ? stop_and_survey(is_surveyed) : NULL;
 	char refusal[256];
 
 	source.threads = obstacle     ? THREADS_LEFT_BEHIND
@@ -205,11 +221,11 @@ settle_threads(void)
 }
 
 static void
-spawn_from_live(void)
+spawn_from_live(bool is_surveyed)
 {
 	bool is_alone = source.threads != THREADS_LEFT_BEHIND;
 
-	if (!survey_take(&parcel, is_alone)) {
+	if (!is_surveyed && !survey_take(&parcel, is_alone)) {
 		pair_report(&parcel, "list the kernel's descriptors");
 		return;
 	}
@@ -235,16 +251,17 @@ set_mask(const sigset_t *mask, sigset_t *old)
 static void
 copy_live(void (*before_fork)(void))
 {
+	bool is_surveyed = false;
 	sigset_t all;
 
-	if (!settle_threads())
+	if (!settle_threads(&is_surveyed))
 		return;
 	if (source.threads != THREADS_STOPPED && before_fork)
 		before_fork();
 	/* No handler may run on a borrowed stack, or in a parked copy. */
 	sigfillset(&all);
 	set_mask(&all, &source.mask);
-	spawn_from_live();
+	spawn_from_live(is_surveyed);
 	drop_order();
 	if (source.threads == THREADS_STOPPED)
 		threads_release();

@@ -23,6 +23,21 @@ int team(void) {
 }
 """
 
+# A thread that blocks every signal cannot be stopped, so the copies are plain forks.
+UNSTOPPABLE = """
+import ctypes, os, threading
+def block():
+    number = {'x86_64': 14, 'aarch64': 135}[os.uname().machine]
+    ctypes.CDLL(None).syscall(number, 2, ctypes.byref(ctypes.c_long(-1)), None, 8)
+    blocked.set()
+    threading.Event().wait()
+blocked = threading.Event()
+threading.Thread(target=block, daemon=True).start()
+blocked.wait()
+"""
+with_and_without_threads = pytest.mark.parametrize("setup", ["pass", UNSTOPPABLE],
+                                                   ids=["threads", "plain"])
+
 
 def there_and_back(session):
     return restore(session, snapshot(session))
@@ -103,7 +118,9 @@ def test_a_snapshot_holds_no_lock_and_no_pipe_open(session):
                          "cat.wait()") == "0"
 
 
-def test_numpy_works_on_both_sides(session):
+@with_and_without_threads
+def test_numpy_works_on_both_sides(session, setup):
+    ok(session.run(setup))
     product = "int((ones @ ones).sum())"
     ok(session.run(f"import numpy\nones = numpy.ones((200, 200))\n{product}"))
     taken = snapshot(session)
@@ -114,7 +131,9 @@ def test_numpy_works_on_both_sides(session):
 
 @pytest.mark.skipif(not (shutil.which("gcc") and ctypes.util.find_library("gomp")),
                     reason="there is no GCC with OpenMP")
-def test_openmp_works_on_both_sides(lab, session):
+@with_and_without_threads
+def test_openmp_works_on_both_sides(lab, session, setup):
+    ok(session.run(setup))
     lab.run("gcc", "-shared", "-fPIC", "-fopenmp", "-o", "team.so", lab.write("team.c", OPENMP),
             check=True)
     assert session.value("import ctypes\nteam = ctypes.CDLL('./team.so').team\nteam()") == "3"
@@ -124,7 +143,9 @@ def test_openmp_works_on_both_sides(lab, session):
     assert session.value("team()") == "3"
 
 
-def test_pools_work_after_a_restore(session):
+@with_and_without_threads
+def test_pools_work_after_a_restore(session, setup):
+    ok(session.run(setup))
     ok(session.run("import concurrent.futures, multiprocessing\n"
                    "pool = concurrent.futures.ThreadPoolExecutor(1)\n"
                    "def spawned():\n"

@@ -1,15 +1,21 @@
 #include "worker/copy/fallback.h"
 
+#include <dlfcn.h>
+#include <link.h>
 #include <stdio.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/macros.h"
 #include "common/proctree.h"
+#include "common/strlist.h"
 #include "worker/copy/pages.h"
 #include "worker/jobs.h"
 
 #define PATIENCE_SECONDS 1
+#define OMP_PAUSE_SOFT 1
 
 /* In a row, since a thread at work may be caught in a moment's wait. */
 #define QUIET_LOOKS 2
@@ -32,11 +38,39 @@ others_are_asleep(void)
 	return true;
 }
 
+static int
+note_openmp(struct dl_phdr_info *library, size_t size UNUSED, void *names)
+{
+	if (strstr(basename(library->dlpi_name), "omp"))
+		strlist_add(names, library->dlpi_name);
+	return 0;
+}
+
+/* An OpenMP runtime then starts its threads afresh, on both sides. */
+static void
+pause_openmp(void)
+{
+	struct strlist names = {0};
+
+	dl_iterate_phdr(note_openmp, &names);
+	for (size_t i = 0; i < names.count; i++) {
+		void *library = dlopen(names.items[i], RTLD_LAZY | RTLD_NOLOAD);
+		int (*pause_all)(int) = library ? dlsym(library, "omp_pause_resource_all") : NULL;
+
+		if (pause_all)
+			pause_all(OMP_PAUSE_SOFT);
+		if (library)
+			dlclose(library);
+	}
+	strlist_free(&names);
+}
+
 bool
 fallback_prepare(const char *reason)
 {
 	double deadline = clock_now() + PATIENCE_SECONDS;
 
+	pause_openmp();
 	for (int looks = 0; (looks = others_are_asleep() ? looks + 1 : 0) < QUIET_LOOKS;) {
 		if (clock_now() > deadline)
 			return false;

@@ -18,12 +18,17 @@ class _Source:
 
     random_state: object = None
     workspace = ""
+    pools: tuple[Any, ...] = ()
 
     def note(self) -> None:
         self.workspace = _cwd()
         # CPython reseeds this after a fork.
         if hasattr(random := _modules.get("random"), "getstate"):
             self.random_state = random.getstate()
+        # Each thread of a ThreadPoolExecutor has a weak reference to it as its first argument.
+        if executors := _modules.get("concurrent.futures.thread"):
+            self.pools = tuple(arguments[0] for thread in list(executors._threads_queues)
+                               if (arguments := getattr(thread, "_args", ())))
 
 
 def make() -> None:
@@ -52,8 +57,10 @@ def _settle_in(source: _Source, flags: int, has_threads: bool) -> None:
         _renumber_threads()
         if not flags & _native.TAKE_OVER:
             guards.report_twin_threads()
-    elif awaiting := _modules.get(f"{__package__}.awaiting"):
-        awaiting.keep_loop()
+    else:
+        _forget_threads(source.pools)
+        if awaiting := _modules.get(f"{__package__}.awaiting"):
+            awaiting.keep_loop()
     if flags & _native.RESEED:
         for name in ("random", "numpy.random"):
             if hasattr(module := _modules.get(name), "seed"):
@@ -74,3 +81,11 @@ def _renumber_threads() -> None:
         for thread in list(threading._active.values()):
             if thread._native_id:
                 thread._native_id = _native.new_thread_id(thread._native_id) or os.getpid()
+
+
+def _forget_threads(pools: tuple[Any, ...]) -> None:
+    """Where threads could not be copied: has each pool start its own afresh."""
+    for pool in {reference() for reference in pools} - {None}:
+        pool._threads = set()
+        pool._idle_semaphore = type(pool._idle_semaphore)(0)
+        pool._work_queue = type(pool._work_queue)()
