@@ -17,7 +17,7 @@
 
 const uint32_t cpu_rseq_signature = 0xd428bc00;
 
-extern const char cpu_call_begins[], cpu_call_returns[];
+extern const char cpu_call_begins[];
 
 /* x9 keeps the argument, for cpu_interrupted_call(). A system call changes x0 alone. */
 __asm__(".text\n"
@@ -89,6 +89,19 @@ cpu_rewind(ucontext_t *context, const struct call *call)
 {
 	context->uc_mcontext.regs[0] = call->args[0];
 	context->uc_mcontext.pc -= SVC_SIZE;
+}
+
+bool
+cpu_next_call(const ucontext_t *context, struct call *call)
+{
+	*call = cpu_read(context).call;
+	return memcmp((void *)context->uc_mcontext.pc, SVC_INSTRUCTION, SVC_SIZE) == 0;
+}
+
+void
+cpu_skip_call(ucontext_t *context)
+{
+	context->uc_mcontext.pc += SVC_SIZE;
 }
 
 /* sigreturn(2) makes room for SVE and SME by itself. */

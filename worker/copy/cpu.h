@@ -45,12 +45,19 @@ void cpu_set_result(ucontext_t *context, long result);
 /* Has the thread make its last system call again. */
 void cpu_rewind(ucontext_t *context, const struct call *call);
 
+/* The system call that the thread is about to make, as after SA_RESTART; and a step past it. */
+bool cpu_next_call(const ucontext_t *context, struct call *call);
+void cpu_skip_call(ucontext_t *context);
+
 /* In a new thread: asks Linux for the registers that `context` holds and a thread starts without.
  */
 void cpu_claim_registers(const ucontext_t *context);
 
 /* Sets the thread's signal mask and makes the call. Gives its result, or minus an errno. */
 long cpu_call_unmasked(const struct unmasked_call *call);
+
+/* Where a thread stands that is asleep in that call. */
+extern const char cpu_call_returns[];
 
 /* The cpu_call_unmasked() that a signal has interrupted, or NULL. */
 struct unmasked_call *cpu_interrupted_call(const ucontext_t *context, bool *has_result);

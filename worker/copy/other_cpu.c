@@ -7,6 +7,7 @@
 #include "common/macros.h"
 
 const uint32_t cpu_rseq_signature = 0;
+const char cpu_call_returns[1];
 
 bool
 cpu_is_supported(void)
@@ -36,6 +37,18 @@ cpu_set_result(ucontext_t *context UNUSED, long result UNUSED)
 
 void
 cpu_rewind(ucontext_t *context UNUSED, const struct call *call UNUSED)
+{
+	abort();
+}
+
+bool
+cpu_next_call(const ucontext_t *context UNUSED, struct call *call UNUSED)
+{
+	abort();
+}
+
+void
+cpu_skip_call(ucontext_t *context UNUSED)
 {
 	abort();
 }

@@ -17,6 +17,9 @@
 /* For one more signal frame, with the largest set of registers. */
 #define STACK_TO_SLEEP_ON (16 * KIB)
 
+/* With any timeout a signal ends a wait, as pthread_cancel() needs it to in our handler. */
+static const struct timespec never = {.tv_sec = (time_t)(1ULL << 33)};
+
 bool
 resume_look(pid_t thread, struct sighting *seen)
 {
@@ -109,11 +112,22 @@ is_whole_transfer(const struct call *call)
 	       type == SOCK_STREAM;
 }
 
-static void
-take_result(struct resumption *resumption, long result)
+static bool
+is_futex_wait(const struct call *call)
+{
+	int command = (int)call->args[1] & FUTEX_CMD_MASK;
+
+	return call->number == SYS_futex && (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET);
+}
+
+void
+resume_take(struct resumption *resumption, long result)
 {
 	long *args = resumption->call.args;
 
+	/* Whoever waits on a futex expects to be woken for nothing at times. */
+	if (resumption->plan == RESUME_WAIT && args[3] == (long)&never && result == -EINTR)
+		result = 0;
 	if (resumption->plan == RESUME_TRANSFER && result > 0) {
 		resumption->transferred += result;
 		args[1] += result;
@@ -133,16 +147,26 @@ resume_plan(struct resumption *resumption, ucontext_t *context, const struct sig
 
 	*resumption = (struct resumption){
 	    .context = context, .call = *call, .is_call_known = was_seen || now.has_first_arg};
+	struct call next;
+
+	if (cpu_next_call(context, &next) && is_futex_wait(&next) && !next.args[3]) {
+		cpu_skip_call(context);
+		cpu_set_result(context, 0);
+		next.args[3] = (long)&never;
+		resumption->call = next;
+		resumption->plan = RESUME_WAIT;
+		return;
+	}
 	if (!was_seen && !(now.follows_call && now.has_number))
 		return;
 	if (now.result == -EINTR && is_relative_sleep(call)) {
 		resumption->plan = RESUME_SLEEP;
 		resumption->has_restart_block = true;
 	} else if (now.result == -EINTR && resumption->is_call_known && may_be_repeated(call)) {
-		resumption->plan = RESUME_BY_REPEATING;
+		resumption->plan = is_futex_wait(call) ? RESUME_WAIT : RESUME_BY_REPEATING;
 	} else if (now.result > 0 && resumption->is_call_known && is_whole_transfer(call)) {
 		resumption->plan = RESUME_TRANSFER;
-		take_result(resumption, now.result);
+		resume_take(resumption, now.result);
 	}
 }
 
@@ -170,7 +194,7 @@ is_signal_due(const ucontext_t *context)
 	struct sigaction action;
 	sigset_t pending;
 
-	if (sigpending(&pending) < 0)
+	if (sigemptyset(&pending) < 0 || sigpending(&pending) < 0 || sigisemptyset(&pending))
 		return false;
 	for (int number = 1; number < NSIG; number++)
 		if (sigismember(&pending, number) == 1 &&
@@ -190,22 +214,26 @@ has_stack_to_sleep_on(const struct resumption *resumption)
 	return room >= alternate->ss_size || room >= STACK_TO_SLEEP_ON;
 }
 
-void
-resume_run(struct resumption *resumption)
+const struct unmasked_call *
+resume_next(struct resumption *resumption)
 {
 	static const struct call restart = {.number = SYS_restart_syscall};
 
 	if (resumption->plan == RESUME_NOTHING || is_signal_due(resumption->context))
-		return;
+		return NULL;
 	if (resumption->plan == RESUME_BY_REPEATING) {
 		cpu_rewind(resumption->context, &resumption->call);
-		return;
+		return NULL;
 	}
 	memcpy(&resumption->next.mask, &resumption->context->uc_sigmask, sizeof(uint64_t));
-	while (resumption->plan != RESUME_NOTHING && has_stack_to_sleep_on(resumption)) {
-		resumption->next.call = resumption->has_restart_block ? restart : resumption->call;
-		take_result(resumption, cpu_call_unmasked(&resumption->next));
-	}
+	resumption->next.call = resumption->has_restart_block ? restart : resumption->call;
+	return has_stack_to_sleep_on(resumption) ? &resumption->next : NULL;
+}
+
+bool
+resume_is_idle(const struct resumption *resumption)
+{
+	return resumption->plan == RESUME_WAIT || resumption->plan == RESUME_SLEEP;
 }
 
 struct resumption *
@@ -220,7 +248,7 @@ resume_interrupted(const ucontext_t *context)
 	long result = cpu_read(context).result;
 
 	if (has_result && result != -EINTR)
-		take_result(resumption, result);
+		resume_take(resumption, result);
 	else if (has_result && resumption->plan == RESUME_SLEEP)
 		resumption->has_restart_block = true;
 	return resumption;

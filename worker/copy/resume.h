@@ -26,6 +26,7 @@ struct resumption {
 		RESUME_NOTHING,
 		RESUME_BY_REPEATING,
 		RESUME_SLEEP,
+		RESUME_WAIT, /* on a futex, as an idle pool's threads do */
 		RESUME_TRANSFER
 	} plan;
 	bool is_call_known;
@@ -43,13 +44,19 @@ void resume_plan(struct resumption *resumption, ucontext_t *context, const struc
 void resume_in_copy(struct resumption *resumption);
 
 /*
- * Last in the handler. A sleep or a transfer is finished in here, with the thread's own signal
- * mask, since returning from a handler makes Linux forget a sleep's end.
+ * Last in the handler: gives each call that it is to make for the thread, and takes its result; and
+ * then gives NULL. A sleep has to be finished there, since a handler's return makes Linux forget
+ * when it ends.
  */
-void resume_run(struct resumption *resumption);
+const struct unmasked_call *resume_next(struct resumption *resumption);
+void resume_take(struct resumption *resumption, long result);
+
+/* Whether that call only waits, so that a copy may make it again whatever its result here. */
+bool resume_is_idle(const struct resumption *resumption);
 
 /*
- * The resume_run() that the same signal has interrupted, or NULL. The new handler must jump back to
- * the old one, which calls resume_run() again; or each copy would deepen the thread's stack.
+ * The resumption whose call the same signal has interrupted, or NULL. The new handler must jump
+ * back to the old one, which goes on with resume_next(); or each copy would deepen the thread's
+ * stack.
  */
 struct resumption *resume_interrupted(const ucontext_t *context);

@@ -25,6 +25,9 @@
 	(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM |        \
 	 CLONE_SETTLS)
 
+/* As pthread_getcpuclockid() makes it. */
+#define CPU_CLOCK_OF(thread) ((clockid_t)(~(unsigned)(thread) << 3 | 6))
+
 /* For a thread that is in a long read from a disk, say. */
 #define PATIENCE_SECONDS 2
 
@@ -53,7 +56,12 @@ enum stage {
 	RUNNING,
 	SIGNALLED,
 	EXCUSED, /* the signal is still on its way, but there is no need to stop */
-	STOPPED
+	STOPPED,
+
+	/* A thread that waits on inside the handler has its registers saved, and needs no signal.
+	 */
+	IDLE,
+	HELD /* an idle one that must not go on if it wakes */
 };
 
 struct thread {
@@ -62,6 +70,7 @@ struct thread {
 	bool is_masked;
 	struct sighting seen;
 	struct frame *frame;
+	struct timespec idle_at; /* its CPU time when it was last seen to be idle */
 };
 
 /* struct sigaction as Linux has it, since glibc's function refuses this signal. */
@@ -84,6 +93,19 @@ futex(atomic_int *word, int operation, int value, const struct timespec *timeout
 	(void)syscall(SYS_futex, word, operation | FUTEX_PRIVATE_FLAG, value, timeout);
 }
 
+static bool
+change_stage(struct thread *thread, enum stage from, enum stage to)
+{
+	return atomic_compare_exchange_strong(&thread->stage, &from, to);
+}
+
+static void
+await_release(const struct thread *thread, enum stage stage)
+{
+	for (int seen = releases; thread->stage == stage; seen = releases)
+		futex(&releases, FUTEX_WAIT, seen, NULL);
+}
+
 /* Not inlined, so that its frame lies below the handler's. */
 __attribute__((noinline)) static void
 stand_still(struct frame *frame)
@@ -99,8 +121,22 @@ stand_still(struct frame *frame)
 		continue;
 	if (stage == SIGNALLED && --awaited <= 0)
 		futex(&awaited, FUTEX_WAKE, 1, NULL);
-	for (int seen = releases; thread->stage == STOPPED; seen = releases)
-		futex(&releases, FUTEX_WAIT, seen, NULL);
+	await_release(thread, STOPPED);
+}
+
+static long
+wait_idly(struct frame *frame, const struct unmasked_call *call)
+{
+	struct thread *thread = frame->thread;
+
+	thread->frame = frame;
+	(void)change_stage(thread, RUNNING, IDLE);
+
+	long result = cpu_call_unmasked(call);
+	while (!change_stage(thread, IDLE, RUNNING) &&
+	       (thread->stage == HELD || thread->stage == IDLE))
+		await_release(thread, HELD);
+	return result;
 }
 
 static void
@@ -124,7 +160,10 @@ on_signal(int number, siginfo_t *info, void *context)
 	resume_plan(&frame.resumption, context, &thread->seen);
 	if (_setjmp(frame.jump) != REVIVE)
 		stand_still(&frame);
-	resume_run(&frame.resumption);
+	for (const struct unmasked_call *call; (call = resume_next(&frame.resumption));)
+		resume_take(&frame.resumption, resume_is_idle(&frame.resumption)
+		                                   ? wait_idly(&frame, call)
+		                                   : cpu_call_unmasked(call));
 	errno = frame.saved_errno;
 }
 
@@ -205,6 +244,30 @@ send_stop(struct thread *thread)
 	return errno == ESRCH;
 }
 
+/* Another signal's handler may be running on top of ours, or have left it by longjmp(). */
+static bool
+hold_if_idle(struct thread *thread)
+{
+	struct timespec used;
+
+	if (thread->stage != IDLE || clock_gettime(CPU_CLOCK_OF(thread->id), &used) < 0)
+		return false;
+	if (clock_is_later(&used, &thread->idle_at) &&
+	    (!resume_look(thread->id, &thread->seen) ||
+	     thread->seen.pc != (uintptr_t)cpu_call_returns))
+		return false;
+	thread->idle_at = used;
+	return change_stage(thread, IDLE, HELD);
+}
+
+static bool
+is_still(const struct thread *thread)
+{
+	enum stage stage = thread->stage;
+
+	return stage == STOPPED || stage == HELD;
+}
+
 /* Counts in `linuxs_own` those that run no code of ours, such as io_uring's. */
 static bool
 signal_the_rest(size_t *linuxs_own)
@@ -222,7 +285,7 @@ signal_the_rest(size_t *linuxs_own)
 
 		if (!thread)
 			return false;
-		if (thread->stage == SIGNALLED || thread->stage == STOPPED)
+		if (thread->stage == SIGNALLED || is_still(thread) || hold_if_idle(thread))
 			continue;
 		if (thread->stage == RUNNING && resume_look(*id, &thread->seen) && !thread->seen.pc)
 			++*linuxs_own;
@@ -233,12 +296,12 @@ signal_the_rest(size_t *linuxs_own)
 }
 
 static size_t
-count_at(enum stage stage)
+count_still(void)
 {
 	size_t found = 0;
 
 	for (size_t i = 0; i < count; i++)
-		found += threads[i].stage == stage;
+		found += is_still(&threads[i]);
 	return found;
 }
 
@@ -246,7 +309,7 @@ static void
 forget_the_ended(void)
 {
 	for (size_t i = 0; i < count; i++) {
-		if (threads[i].id && threads[i].stage != STOPPED && has_ended(threads[i].id)) {
+		if (threads[i].id && !is_still(&threads[i]) && has_ended(threads[i].id)) {
 			awaited -= threads[i].stage == SIGNALLED;
 			threads[i] = (struct thread){0};
 		}
@@ -304,7 +367,7 @@ try_to_stop(double deadline, struct thread **masked)
 			futex(&awaited, FUTEX_WAIT, left, &between_looks);
 
 		/* A thread may have started another before it stopped, or be ending. */
-		size_t stopped = count_at(STOPPED);
+		size_t stopped = count_still();
 		if (stopped + linuxs_own + 1 == count_all())
 			return NULL;
 		forget_the_ended();
@@ -348,13 +411,10 @@ threads_stop(void)
 void
 threads_release(void)
 {
-	for (size_t i = 0; i < count; i++) {
-		enum stage stage = SIGNALLED;
-
-		if (!atomic_compare_exchange_strong(&threads[i].stage, &stage, EXCUSED) &&
-		    stage == STOPPED)
-			threads[i].stage = RUNNING;
-	}
+	for (size_t i = 0; i < count; i++)
+		if (!change_stage(&threads[i], SIGNALLED, EXCUSED) &&
+		    !change_stage(&threads[i], STOPPED, RUNNING))
+			(void)change_stage(&threads[i], HELD, IDLE);
 	releases++;
 	futex(&releases, FUTEX_WAKE, INT_MAX, NULL);
 }
@@ -378,8 +438,12 @@ bool
 threads_make(void)
 {
 	may_start = false;
+	/* They start with the mask that the handler has. */
+	if (syscall(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){UINT64_MAX}, NULL,
+	            sizeof(uint64_t)) < 0)
+		return false;
 	for (size_t i = 0; i < count; i++) {
-		struct frame *frame = threads[i].stage == STOPPED ? threads[i].frame : NULL;
+		struct frame *frame = is_still(&threads[i]) ? threads[i].frame : NULL;
 
 		threads[i] = (struct thread){.old_id = frame ? threads[i].id : 0};
 		if (!frame)

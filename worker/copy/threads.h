@@ -24,7 +24,10 @@ const char *threads_stop(void);
 /* In the source. */
 void threads_release(void);
 
-/* In the child: makes them all, or gives false with errno; and then lets them go on. */
+/*
+ * In the child: makes them all, or gives false with errno; and then lets them go on. The caller is
+ * left with every signal blocked.
+ */
 bool threads_make(void);
 void threads_start(void);
 

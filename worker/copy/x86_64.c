@@ -22,7 +22,7 @@
 
 const uint32_t cpu_rseq_signature = 0x53053053;
 
-extern const char cpu_call_begins[], cpu_call_returns[];
+extern const char cpu_call_begins[];
 
 /* %rbx keeps the argument, for cpu_interrupted_call(). */
 __asm__(".text\n"
@@ -123,6 +123,25 @@ cpu_rewind(ucontext_t *context, const struct call *call)
 {
 	context->uc_mcontext.gregs[REG_RAX] = call->number;
 	context->uc_mcontext.gregs[REG_RIP] -= SYSCALL_SIZE;
+}
+
+bool
+cpu_next_call(const ucontext_t *context, struct call *call)
+{
+	const greg_t *saved = context->uc_mcontext.gregs;
+
+	*call = cpu_read(context).call;
+	call->number = saved[REG_RAX];
+	/* NOLINTBEGIN(performance-no-int-to-ptr) */
+	return saved[REG_RCX] == saved[REG_RIP] + SYSCALL_SIZE &&
+	       memcmp((void *)saved[REG_RIP], SYSCALL_INSTRUCTION, SYSCALL_SIZE) == 0;
+	/* NOLINTEND(performance-no-int-to-ptr) */
+}
+
+void
+cpu_skip_call(ucontext_t *context)
+{
+	context->uc_mcontext.gregs[REG_RIP] += SYSCALL_SIZE;
 }
 
 /*
