@@ -333,6 +333,39 @@ def test_a_fork_leaves_its_parents_children_alone(protected):
     assert server.is_running() and protected.value("p.poll() is None") == "True"
 
 
+def test_a_fork_cannot_signal_its_parents_child_by_its_pid(protected):
+    server = start(protected)
+    fails(fork(protected).run("import os; os.kill(p.pid, 9)"), "exception", "No such process")
+    assert server.is_running()
+
+
+@pytest.mark.parametrize("python", ["oldest", "newest"])
+def test_a_child_of_asyncio_stays_with_the_kernel_and_outlives_a_takeover(lab, python):
+    session = lab.serve(python=pythons.find(python)).open(protect=True, timeout=10)
+    ok(session.run("import asyncio\n"
+                   "p = await asyncio.create_subprocess_exec('cat', stdin=-1, stdout=-1)"))
+    end = "if p.returncode is None: p.kill()\nawait p.wait()"
+    assert fork(session).value(end) == "255"
+    crash(session)
+    assert session.value("p.stdin.write(b'a'); await p.stdout.read(1)") == "b'a'"
+    assert session.value(end) == "255"
+
+
+@pytest.mark.parametrize("script, status", [("exit 0", "0"), ("exit 3", "3"), ("kill $$", "-15")])
+def test_a_child_that_ended_before_the_copy_keeps_its_status(protected, script, status):
+    ok(protected.run(f"import os, subprocess; p = subprocess.Popen({script!r}, shell=True)\n"
+                     "os.waitid(os.P_PID, p.pid, os.WEXITED | os.WNOWAIT)"))
+    assert fork(protected).value("p.wait()") == status
+    crash(protected)
+    response = ok(protected.run("p.wait()"))
+    assert (response["result"], response["guards"]) == (status, [])
+
+
+def test_the_functions_that_wait_can_still_be_pickled(session):
+    assert session.value("import os, pickle, subprocess\n"
+                         "pickle.loads(pickle.dumps(os.waitpid)) is os.waitpid") == "True"
+
+
 @pytest.fixture
 def bash(client):
     session = client.open(kernel="bash", protect=True, timeout=30)

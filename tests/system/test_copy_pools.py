@@ -130,10 +130,77 @@ def test_the_unfinished_futures_of_an_executor_fail_only_in_the_copy(lab):
     ok(session.run(f"pool = {POOLS['executor']}\n"
                    f"slow = pool.submit(exec, {rigs.awaiting('go')!r})"))
     child = fork(session)
+    assert "unfinished futures fail" in said(child.opened, "processes")
     fails(child.run("slow.result()"), "exception", "terminated abruptly")
     assert child.value(USE) == "15"
     (lab.workspace / "go").touch()
     ok(session.run("slow.result()"))
+
+
+def test_a_recovery_says_that_an_earlier_cells_futures_are_lost(lab):
+    session = begin(lab)
+    ok(session.run(f"pool = {POOLS['executor']}; slow = pool.submit(time.sleep, 99)"))
+    assert "futures fail" in said(fails(session.run(SEGFAULT), "kernel_died"), "processes")
+
+
+def test_a_subclass_of_the_executor_makes_new_workers(lab):
+    session = begin(lab)
+    ok(session.run("class Mine(futures.ProcessPoolExecutor):\n"
+                   "    def __init__(self): super().__init__(2, context)\n"
+                   "pool = Mine()"))
+    works_in_every_copy(session, USE, "15")
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_an_executor_that_the_undone_cell_shut_down_works_again(lab, method):
+    session = begin(lab, method, "newest")
+    ok(session.run(f"pool = {POOLS['executor']}; {USE}"))
+    for _ in range(5):
+        ok(session.run("pool.shutdown()"))
+        ok(session.ask("undo"))
+        assert session.value(USE) == "15"
+
+
+def test_a_pool_whose_watcher_goes_on_does_not_hold_up_the_next_cell(lab):
+    session = begin(lab)
+    library = """
+asks, watching = context.Queue(), threading.Event()
+hand = context.Process(target=asks.get, daemon=True); hand.start()
+def watch(): hand.sentinel; watching.set(); time.sleep(99)
+threading.Thread(target=watch, daemon=True).start(); watching.wait()"""
+    ok(session.run(f"exec(compile({library!r}, '/site-packages/hands.py', 'exec'))"))
+    undo(session)
+    ok(session.run("pass", timeout=3, protect=False))
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_queues_counts_go_back_with_its_contents(lab, method):
+    session = begin(lab, method)
+    ok(session.run("jobs = context.JoinableQueue(2); jobs.put(1); jobs._reader.poll(None)"))
+    for undone in "jobs.get(); jobs.task_done()", "jobs.put(2)":
+        ok(session.run(undone))
+        ok(session.ask("undo"))
+        assert session.value("jobs.qsize()") == "1"
+    ok(session.run("jobs.get(); jobs.task_done(); jobs.join()"))
+
+
+@pytest.mark.parametrize("holder", ["lock.acquire()", "pool.apply(hold)"])
+def test_a_lock_whose_holder_a_takeover_killed_is_free(lab, holder):
+    session = begin(lab)
+    ok(session.run("lock, kept = context.Lock(), context.Lock(); kept.acquire()\n"
+                   "def hold(): lock.acquire()\n"
+                   "pool = context.Pool(1)"))
+    fails(session.run(f"{holder}; {SEGFAULT}"), "kernel_died")
+    assert session.value("lock.acquire(False), kept.acquire(False)") == "(True, False)"
+
+
+def test_a_lock_that_a_survivor_holds_stays_held(lab):
+    session = begin(lab)
+    ok(session.run("lock, held = context.Lock(), context.Event()\n"
+                   "def hold(): lock.acquire(); held.set(); time.sleep(99)\n"
+                   "context.Process(target=hold, daemon=True).start(); held.wait()"))
+    undo(session)
+    assert session.value("lock.acquire(False)") == "False"
 
 
 @pytest.mark.parametrize("kind", POOLS)
@@ -243,6 +310,15 @@ def test_a_manager_outlives_a_takeover(lab):
     undo(session)
     assert session.value("shared['a']") == "1"
     assert session.value("manager.shutdown(); workers()") == "[]"
+
+
+def test_a_fork_cannot_change_the_objects_of_its_parents_manager(lab):
+    session = begin(lab)
+    ok(session.run("manager = context.Manager(); shared = manager.dict()"))
+    child = fork(session)
+    fails(child.run("shared['a'] = 1"), "exception")
+    assert session.value("dict(shared)") == "{}"
+    assert child.value("context.Manager().dict(b=2)['b']") == "2"
 
 
 def test_a_fork_names_the_threads_that_may_do_a_job_twice(lab):

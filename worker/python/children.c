@@ -1,5 +1,6 @@
 #include "worker/python/children.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <semaphore.h>
@@ -60,39 +61,72 @@ move_to_memory(sem_t *old)
 	return munmap(new, sizeof(*new)) == 0 && ok;
 }
 
-static bool
-set_lock(sem_t *lock, bool is_held)
+/* NULL with an exception if there is none. */
+static sem_t *
+semaphore_of(PyObject *semlock)
 {
+	PyObject *handle = PyObject_GetAttrString(semlock, "handle");
+	sem_t *semaphore = handle ? PyLong_AsVoidPtr(handle) : NULL;
+
+	Py_XDECREF(handle);
+	if (!semaphore && !PyErr_Occurred())
+		PyErr_Format(PyExc_ValueError, "no semaphore");
+	return semaphore;
+}
+
+PyObject *
+children_replace_semaphore(PyObject *module UNUSED, PyObject *args)
+{
+	PyObject *semlock;
+	const char *name;
+	sem_t *semaphore;
+
+	if (!PyArg_ParseTuple(args, "Oz", &semlock, &name) || !(semaphore = semaphore_of(semlock)))
+		return NULL;
+	if (!(name ? move_to_file(semaphore, name) : move_to_memory(semaphore)))
+		return PyErr_SetFromErrno(PyExc_OSError);
+	Py_RETURN_NONE;
+}
+
+static PyObject *
+set_value(PyObject *semlock, int wanted)
+{
+	sem_t *semaphore = semaphore_of(semlock);
 	int value;
 
-	if (sem_getvalue(lock, &value) < 0)
-		return false;
-	return is_held == (value == 0) || (is_held ? sem_trywait(lock) : sem_post(lock)) == 0;
+	if (!semaphore)
+		return NULL;
+	bool ok = sem_getvalue(semaphore, &value) == 0;
+
+	for (; ok && value < wanted; value++)
+		ok = sem_post(semaphore) == 0;
+	/* A thread that was waiting may get there first. */
+	for (; ok && value > wanted; value--)
+		ok = sem_trywait(semaphore) == 0 || errno == EAGAIN;
+	if (!ok)
+		return PyErr_SetFromErrno(PyExc_OSError);
+	Py_RETURN_NONE;
+}
+
+PyObject *
+children_set_semaphore(PyObject *module UNUSED, PyObject *args)
+{
+	PyObject *semlock;
+	int value;
+
+	return PyArg_ParseTuple(args, "Oi", &semlock, &value) ? set_value(semlock, value) : NULL;
 }
 
 /* No Python code runs in here, so no other thread takes or releases the lock half way. */
 PyObject *
-children_replace_semaphore(PyObject *module UNUSED, PyObject *args)
+children_reset_lock(PyObject *module UNUSED, PyObject *semlock)
 {
-	PyObject *semlock, *handle, *count;
-	const char *name;
-	int resets_lock;
+	PyObject *count = PyObject_CallMethod(semlock, "_count", NULL);
 
-	if (!PyArg_ParseTuple(args, "Ozp", &semlock, &name, &resets_lock) ||
-	    !(handle = PyObject_GetAttrString(semlock, "handle")))
-		return NULL;
-	sem_t *semaphore = PyLong_AsVoidPtr(handle);
-
-	Py_DECREF(handle);
-	if (!semaphore)
-		return PyErr_Occurred() ? NULL : PyErr_Format(PyExc_ValueError, "no semaphore");
-	if (!(count = PyObject_CallMethod(semlock, "_count", NULL)))
+	if (!count)
 		return NULL;
 	bool is_held = PyLong_AsLong(count) > 0;
 
 	Py_DECREF(count);
-	if (!(name ? move_to_file(semaphore, name) : move_to_memory(semaphore)) ||
-	    (resets_lock && !set_lock(semaphore, is_held)))
-		return PyErr_SetFromErrno(PyExc_OSError);
-	Py_RETURN_NONE;
+	return set_value(semlock, !is_held);
 }

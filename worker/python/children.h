@@ -5,3 +5,5 @@
 
 PyObject *children_note_helper(PyObject *module, PyObject *args);
 PyObject *children_replace_semaphore(PyObject *module, PyObject *args);
+PyObject *children_set_semaphore(PyObject *module, PyObject *args);
+PyObject *children_reset_lock(PyObject *module, PyObject *semlock);

@@ -352,6 +352,8 @@ static PyMethodDef functions[] = {
     {"write_all", (PyCFunction)(void (*)(void))output_write_all, METH_FASTCALL, NULL},
     {"note_helper", children_note_helper, METH_VARARGS, NULL},
     {"replace_semaphore", children_replace_semaphore, METH_VARARGS, NULL},
+    {"set_semaphore", children_set_semaphore, METH_VARARGS, NULL},
+    {"reset_lock", children_reset_lock, METH_O, NULL},
     {"gather_prints", output_gather_prints, METH_VARARGS, NULL},
     {"system", (PyCFunction)(void (*)(void))run_system, METH_VARARGS | METH_KEYWORDS,
      "Execute the command in a subshell."},

@@ -133,11 +133,16 @@ def note_helper(pid: int, with_descendants: bool, /) -> None:
     """Keep a library's own process out of the `processes` guards. Call it at each cell's end."""
 
 
-def replace_semaphore(semlock: object, name: str | None, resets_lock: bool, /) -> None:
-    """Give a _multiprocessing.SemLock a new semaphore, named or not, with the old one's value.
+def replace_semaphore(semlock: object, name: str | None, /) -> None:
+    """Give a _multiprocessing.SemLock a new semaphore, named or not, with the old one's value."""
 
-    With `resets_lock` it is instead held if and only if a thread of this process holds it.
-    """
+
+def set_semaphore(semlock: object, value: int, /) -> None:
+    """Set a SemLock's value, and not its count of how often this process holds it."""
+
+
+def reset_lock(semlock: object, /) -> None:
+    """Have a SemLock be held if and only if a thread of this process holds it."""
 
 
 def write_all(fd: int, data: ReadableBuffer, /) -> int:

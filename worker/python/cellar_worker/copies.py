@@ -39,6 +39,7 @@ def make() -> None:
     try:
         source.note()
         buffers.flush_additions()
+        children.note()
     finally:
         if made := _native.copy():
             try:

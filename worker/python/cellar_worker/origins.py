@@ -34,5 +34,8 @@ def replace(owner: Any, name: str, hook: Callable[..., Any]) -> None:
     original = getattr(owner, name)
     for attribute in "__module__", "__name__", "__qualname__", "__doc__":
         setattr(hook, attribute, getattr(original, attribute, None))
+    # That is where pickle looks for it.
+    if isinstance(owner, type(sys)):
+        hook.__module__ = owner.__name__
     setattr(hook, "__wrapped__", original)
     setattr(owner, name, hook)

@@ -17,6 +17,22 @@ _POLL_SECONDS = 0.001
 
 _modules: Any = sys.modules
 _recoveries: list[Callable[[float], None]] = []  # each takes a deadline
+_executors: list[_Executor] = []  # those that had workers at the last copy
+
+
+class _Executor:
+    """An executor as it was before the copy, in which its thread may run ahead of plan()."""
+
+    def __init__(self, watcher: Any) -> None:
+        self.watcher = watcher
+        self.was_busy = bool(watcher.pending_work_items)
+        self.was_open = not getattr(watcher.executor_reference(), "_shutdown_thread", True)
+
+
+def note() -> None:
+    _executors[:] = [_Executor(thread) for thread in threading.enumerate()
+                     if {"executor_reference", "pending_work_items"} <= vars(thread).keys()
+                     and vars(thread).get("processes")]
 
 
 def standard_pools() -> Iterator[Any]:
@@ -31,12 +47,13 @@ def standard_pools() -> Iterator[Any]:
 def plan(workers: list[Any]) -> None:
     """Before the workers appear to have ended."""
     _recoveries.clear()
-    watchers = {started.watcher for started in workers} - {None}
     for pool in standard_pools():
-        watchers.discard(pool._worker_handler)
         _plan_for_pool(pool)
-    for watcher in watchers:
-        _plan_for_watcher(watcher)
+    for noted in _executors:
+        _plan_for_executor(noted)
+    if any(noted.was_busy for noted in _executors):
+        _native.guard("processes", "an executor has lost its worker processes, and its unfinished "
+                      "futures fail; submit them again")
     # Such a pool learns at once of their end if the queues that only they wrote to have ended.
     for started in workers:
         for queue in () if started.watcher else started.given():
@@ -91,13 +108,12 @@ def _fail_job(job: Any) -> None:
         job._cond.notify_all()
 
 
-def _plan_for_watcher(watcher: Any) -> None:
+def _plan_for_executor(noted: _Executor) -> None:
     """The thread of an executor fails the pending futures, marks the executor broken, and ends."""
-    executor = watcher.executor_reference() if hasattr(watcher, "executor_reference") else None
-    standard = getattr(_modules.get("concurrent.futures.process"), "ProcessPoolExecutor", None)
-    # If its watcher has noticed already, it has been shut down for being broken.
-    may_renew = (standard and type(executor) is standard
-                 and (not executor._shutdown_thread or executor._broken))
+    watcher = noted.watcher
+    executor = watcher.executor_reference()
+    standard: Any = getattr(_modules.get("concurrent.futures.process"), "ProcessPoolExecutor", ())
+    may_renew = noted.was_open and isinstance(executor, standard)
 
     def recover(deadline: float) -> None:
         watcher.join(max(0, deadline - time.monotonic()))
@@ -106,8 +122,9 @@ def _plan_for_watcher(watcher: Any) -> None:
             _run_aside(watcher.run, deadline)
         if may_renew and executor._broken and not watcher.is_alive():
             limit = getattr(executor, "_max_tasks_per_child", None)
-            executor.__init__(executor._max_workers, executor._mp_context, executor._initializer,
-                              executor._initargs, **{"max_tasks_per_child": limit} if limit else {})
+            standard.__init__(executor, executor._max_workers, executor._mp_context,
+                              executor._initializer, executor._initargs,
+                              **{"max_tasks_per_child": limit} if limit else {})
 
     _recoveries.append(recover)
 

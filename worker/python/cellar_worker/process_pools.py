@@ -20,9 +20,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-# Above any pid_max. Pools kill their workers by pid when they break.
-_NO_PID = 2**31 - 1
 _MOST_NAMED = 8
+_NO_ADDRESS = "/nonexistent/the manager stays with the original kernel"
 
 _modules: Any = sys.modules
 _trackers: tuple[int, list[Any]] = 0, []  # and the number of modules when they were looked for
@@ -33,8 +32,8 @@ _hidden_trackers: list[tuple[Any, int, int]] = []
 class _Started(children.Child):
     """What is known of a Process. Its `_popen` has this as `_cellar`."""
 
-    def __init__(self, pid: int, parent: int, is_own: bool, channels: list[Any]) -> None:
-        super().__init__(pid, parent)
+    def __init__(self, popen: Any, parent: int, is_own: bool, channels: list[Any]) -> None:
+        super().__init__(popen.pid, parent, popen)
         self.is_own = is_own
         self.channels = [weakref.ref(channel) for channel in channels]
         self.watcher: Any = None  # a thread that waits for its end
@@ -58,12 +57,12 @@ def install(util: Any) -> None:
         is_own, parent = origins.is_called_by_user(), os.getpid()
         channels = list(_connections(_given(self)))
         start(self)
-        started = self._popen._cellar = _Started(self.pid, parent, is_own, channels)
+        started = self._popen._cellar = _Started(self._popen, parent, is_own, channels)
         if self._popen.method != "forkserver":
             children.unreaped[self.pid] = started
         # The kernel may have been copied meanwhile.
         if parent != os.getpid() and started.is_pool_worker():
-            _disown(self, started)
+            _disown(started)
 
     def sentinel(self: Any) -> object:
         if threading.current_thread() is not threading.main_thread():
@@ -162,33 +161,54 @@ def _is_running(helper: int) -> bool:
     return helper in _helpers and _helpers[helper].is_running()
 
 
+def note() -> None:
+    pool_recovery.note()
+    semaphores.note()
+
+
 def settle(beside: bool) -> None:
     processes = _processes()
-    workers = [(process, started) for process, started in processes if started.is_pool_worker()]
+    workers = [started for _, started in processes if started.is_pool_worker()]
     while _hidden_trackers:
         tracker, fd, pid = _hidden_trackers.pop()
         tracker._fd, tracker._pid = fd, pid
     try:
-        if not beside:
+        if beside:
+            _cut_off_managers()
+        else:
             _kill_unneeded(processes)
+            if all(started in workers or not started.is_running() for _, started in processes):
+                semaphores.reset_shared_locks()
         semaphores.drop_old_names(
             unlink=not beside and all(_is_running(tracker._pid) for tracker in _find_trackers()))
         semaphores.separate()
         _claim_finalizers(beside)
-        pool_recovery.plan([started for _, started in workers])
+        pool_recovery.plan(workers)
         _warn(processes, beside)
     finally:
-        for process, started in processes if beside else workers:
-            _disown(process, started)
+        for started in [started for _, started in processes] if beside else workers:
+            _disown(started)
         _forget_helpers(beside)
 
 
-def _disown(process: Any, started: _Started) -> None:
-    started.is_lost = True
+def _disown(started: _Started) -> None:
     children.unreaped.pop(started.pid, None)
-    process._popen.pid = _NO_PID
-    process._popen.returncode = (-_signal.SIGKILL if started.is_pool_worker()
-                                 else children.UNKNOWN_STATUS)
+    started.disown(-_signal.SIGKILL if started.is_pool_worker() else started.exit_code())
+
+
+def _cut_off_managers() -> None:
+    """A proxy that has no connection would make one, and change the original's objects."""
+    util, addresses = _modules["multiprocessing.util"], []
+    for finalizer in util._finalizer_registry.copy().values():
+        if (getattr(finalizer._callback, "__name__", "") == "_finalize_manager"
+                and (manager := semaphores.owner_of(finalizer))):
+            addresses.append(manager._address)
+            manager._address = _NO_ADDRESS
+    for reference in util._afterfork_registry.valuerefs() if addresses else ():
+        proxy = reference()
+        if (isinstance(proxy, _modules["multiprocessing.managers"].BaseProxy)
+                and proxy._token.address in addresses):
+            proxy._token.address = _NO_ADDRESS
 
 
 def _kill_unneeded(processes: list[tuple[Any, _Started]]) -> None:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 _FACTORIES = tuple(f"multiprocessing.{name}" for name in ("synchronize", "context", "sharedctypes"))
 
 _private: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+_shared: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+_counts: dict[int, int] = {}  # of the private ones that are not locks, at the last copy
 
 
 def install(util: Any) -> None:
@@ -26,8 +28,8 @@ def install(util: Any) -> None:
 
     # Each kind of SemLock registers itself so.
     def register_after_fork(obj: Any, func: Any) -> None:
-        if hasattr(obj, "_semlock") and not origins.is_called_by_user(through=_FACTORIES):
-            _private[id(obj)] = obj
+        if hasattr(obj, "_semlock"):
+            (_shared if origins.is_called_by_user(through=_FACTORIES) else _private)[id(obj)] = obj
         register(obj, func)
 
     origins.replace(util, "register_after_fork", register_after_fork)
@@ -59,16 +61,38 @@ def drop_old_names(unlink: bool) -> None:
             finalizer.cancel()
 
 
+def _alive(semaphores: weakref.WeakValueDictionary[int, Any]) -> list[Any]:
+    return [found for reference in semaphores.valuerefs() if (found := reference()) is not None]
+
+
+def _is_lock(semaphore: object) -> bool:
+    return any(kind.__name__ in ("Lock", "RLock") for kind in type(semaphore).__mro__)
+
+
+def note() -> None:
+    """A queue's counts have to go back with its contents."""
+    global _counts
+    _counts = {id(semaphore): semaphore._semlock._get_value() for semaphore in _alive(_private)
+               if not _is_lock(semaphore)}
+
+
 def separate() -> None:
-    for reference in _private.valuerefs():
-        if (lock := reference()) is None:
-            continue
-        native = getattr(lock._semlock, "native", lock._semlock)
-        is_lock = any(kind.__name__ in ("Lock", "RLock") for kind in type(lock).__mro__)
+    for semaphore in _alive(_private):
+        native = getattr(semaphore._semlock, "native", semaphore._semlock)
         # In place, since threads have kept its bound methods.
-        _native.replace_semaphore(native, None, is_lock)
+        _native.replace_semaphore(native, None)
+        if _is_lock(semaphore):
+            _native.reset_lock(native)
+        elif id(semaphore) in _counts:
+            _native.set_semaphore(native, _counts[id(semaphore)])
         if native.name:
-            lock._semlock = _Renamed(native)
+            semaphore._semlock = _Renamed(native)
+
+
+def reset_shared_locks() -> None:
+    """For a takeover that leaves no process to release what the dead ones held."""
+    for lock in filter(_is_lock, _alive(_shared)):
+        _native.reset_lock(lock._semlock)
 
 
 class _Renamed:
@@ -86,7 +110,7 @@ class _Renamed:
         if not self._name:
             from multiprocessing import resource_tracker, synchronize, util
             name = f"/mp-{os.urandom(8).hex()}"
-            _native.replace_semaphore(self.native, name, False)
+            _native.replace_semaphore(self.native, name)
             self._name = name
             resource_tracker.register(name, "semaphore")
             util.Finalize(self, getattr(synchronize.SemLock, "_cleanup"), (name,), exitpriority=0)
