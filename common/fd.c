@@ -155,6 +155,15 @@ fd_parcel_close(struct fd_parcel *parcel)
 		fd_close(&parcel->fds[--parcel->count]);
 }
 
+bool
+fd_parcel_has(const struct fd_parcel *parcel, int fd)
+{
+	for (size_t i = 0; i < parcel->count; i++)
+		if (parcel->fds[i] == fd)
+			return true;
+	return false;
+}
+
 pid_t
 fd_peek_sender(int socket)
 {

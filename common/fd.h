@@ -44,6 +44,7 @@ struct fd_parcel {
 ssize_t fd_send(int socket, const void *data, size_t len, const struct fd_parcel *parcel);
 ssize_t fd_receive(int socket, void *data, size_t len, struct fd_parcel *parcel);
 void fd_parcel_close(struct fd_parcel *parcel);
+bool fd_parcel_has(const struct fd_parcel *parcel, int fd);
 
 /* Who sent the next message on a socket with SO_PASSCRED, as our namespace numbers it, or 0. */
 pid_t fd_peek_sender(int socket);

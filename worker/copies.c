@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <stdnoreturn.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/log.h"
@@ -35,6 +36,7 @@ static struct {
 	} threads;
 	struct thread_state main_thread;
 	sigset_t mask;
+	struct rlimit file_limit;
 	size_t mapped_pages;
 	struct copy_report report;
 } source;
@@ -70,6 +72,25 @@ give_up(const char *what)
 {
 	pair_report(&parcel, what);
 	_exit(1);
+}
+
+/* A cell may have used up its soft limit, or lowered it below a number that is open. */
+static void
+lift_file_limit(void)
+{
+	struct rlimit *own = &source.file_limit;
+
+	/* If it cannot be lifted, the copy may well do without. */
+	if (getrlimit(RLIMIT_NOFILE, own) < 0 || own->rlim_cur == own->rlim_max ||
+	    setrlimit(RLIMIT_NOFILE, &(struct rlimit){own->rlim_max, own->rlim_max}) < 0)
+		*own = (struct rlimit){0};
+}
+
+static void
+put_back_file_limit(void)
+{
+	if (source.file_limit.rlim_max > 0 && setrlimit(RLIMIT_NOFILE, &source.file_limit) < 0)
+		fatal("cannot put back the limit on open files: %m");
 }
 
 static size_t
@@ -161,6 +182,7 @@ go_live(void)
 	else if (!threads_make())
 		give_up("give a copy its threads");
 	drop_order();
+	put_back_file_limit();
 	if (source.threads == THREADS_STOPPED)
 		threads_start();
 	if (!inodes_enforce() || !journals_enforce())
@@ -172,7 +194,7 @@ static void
 begin(void)
 {
 	if (how.kind == FORK_TO_HOLD ? !table_hold()
-	                             : how.kind == FORK_TO_TAKE_OVER && !table_take_over())
+	                             : how.kind == FORK_TO_TAKE_OVER && !table_take_over(&parcel))
 		_exit(1);
 	if (how.kind < FORK_TO_HOLD)
 		table_forget();
@@ -261,7 +283,9 @@ copy_live(void (*before_fork)(void))
 	/* No handler may run on a borrowed stack, or in a parked copy. */
 	sigfillset(&all);
 	set_mask(&all, &source.mask);
+	lift_file_limit();
 	spawn_from_live(is_surveyed);
+	put_back_file_limit();
 	drop_order();
 	if (source.threads == THREADS_STOPPED)
 		threads_release();

@@ -115,6 +115,21 @@ def test_a_crashed_cells_further_locks_are_given_up(lab, session):
     assert [is_free(lab, "process", start, 10) for start in (0, 10, 20)] == [True, False, True]
 
 
+@pytest.mark.parametrize("kind, wait", [("process", fcntl.lockf), ("flock", fcntl.flock)])
+def test_a_crashed_cells_further_descriptors_let_no_waiter_in(lab, session, kind, wait):
+    take_lock(session, kind)
+    more = "import os; more = [(open('lock'), os.dup(held.fileno())) for _ in range(5)]"
+    with open(lab.workspace / "lock", "r+b") as file:
+        (waiter := threading.Thread(target=wait, args=(file, fcntl.LOCK_EX))).start()
+        try:
+            for _ in range(20):
+                _, reply = copied(session, "recovery", more)
+                assert guards(reply) == [] and waiter.is_alive()
+        finally:
+            ok(session.ask("restart"))
+            waiter.join()
+
+
 @every_lock
 def test_a_lock_that_the_parent_holds_is_stale_in_a_fork(lab, session, kind):
     take_lock(session, kind)
@@ -193,6 +208,79 @@ def test_a_stale_mapping_can_never_write(lab, session, keeps_descriptor):
     assert guards(copied(session, "undo")[1]) == []
 
 
+def test_a_private_mapping_is_stale_once_its_file_is_rewritten(lab, session):
+    lab.write("data", "0123")
+    ok(session.run("import mmap\nwith open('data') as f:\n"
+                   "    area = mmap.mmap(f.fileno(), 0, mmap.MAP_PRIVATE, mmap.PROT_READ)"))
+    assert guards(copied(session, "undo", "open('data', 'a').write('+')")[1]) == []
+    assert session.value("area[:]") == "b'0123'"
+    _, reply = copied(session, "undo", "open('data', 'w').write('ab')")
+    assert "data" in guard_text(reply, "files")
+    fails(session.run("area[:]", protect=True), "kernel_died")
+
+
+def test_a_private_mapping_moves_to_a_forks_own_file(client):
+    session = client.open()
+    ok(session.run("import mmap\nopen('data', 'w').write('old')\nwith open('data') as f:\n"
+                   "    area = mmap.mmap(f.fileno(), 0, mmap.MAP_PRIVATE, mmap.PROT_READ)"))
+    branch, reply = copied(session, "fork", "open('data', 'w').write('new')")
+    assert (guards(reply), branch.value("area[:]")) == ([], "b'old'")
+
+
+def test_a_copy_beside_its_source_cannot_write_through_its_mapping(lab, session):
+    lab.write("data", "0123")
+    ok(session.run("import mmap\nwith open('data', 'r+b') as f: area = mmap.mmap(f.fileno(), 0)"))
+    branch = fork(session)
+    assert "data" in guard_text(branch.opened, "files")
+    assert branch.value("area[:]") == "b'0123'"
+    fails(branch.run("area[:1] = b'!'", protect=True), "kernel_died")
+    ok(branch.run("with open('data', 'r+b') as f: mmap.mmap(f.fileno(), 0)[1:2] = b'b'"))
+    assert session.value("area[2:3] = b'c'; area[:]") == "b'0bc3'"
+
+
+def test_a_copy_of_a_fork_sees_a_change_that_the_fork_has_not_looked_for(lab, session):
+    lab.write("data", "0123")
+    ok(session.run("f = open('data', 'rb', 0); f.read(2)"))
+    branch, _ = copied(session, "fork", "open('data', 'w').write('abc')")
+    twig = fork(branch)
+    assert "data" in guard_text(twig.opened, "files")
+    fails(twig.run("f.read()"), "exception", "Bad file descriptor")
+
+
+@every_takeover
+@pytest.mark.parametrize("child_writes_first", [False, True])
+def test_nothing_overwrites_a_surviving_childs_log(lab, session, way, child_writes_first):
+    ok(session.run("""
+import subprocess as sp
+log = open('log', 'w+b', 0)
+child = sp.Popen(['sh', '-c', 'while read line; do echo $line >&2; echo; done'],
+                 stdin=sp.PIPE, stdout=sp.PIPE, stderr=log, bufsize=0)
+def say(line): child.stdin.write(line + b'\\n'); child.stdout.readline()
+say(b'one')"""))
+    copied(session, way, "say(b'two')" if child_writes_first else "log.seek(0)")
+    ok(session.run("say(b'3')"))
+    assert session.run("log.write(b'end')")["ok"] != child_writes_first
+    assert (lab.workspace / "log").read_text().split() == (
+        ["one", "two", "3"] if child_writes_first else ["one", "3", "end"])
+
+
+@every_lock
+def test_a_crashed_cells_first_lock_on_an_open_file_is_given_up(lab, session, kind):
+    ok(session.run("import fcntl, struct\nheld = open('lock', 'w+b', 0)"))
+    copied(session, "recovery", LOCKS[kind])
+    assert is_free(lab, kind)
+
+
+@pytest.mark.parametrize("way", ["undo", "fork"])
+@pytest.mark.parametrize("limit, count", [(32, 1), (256, 235)])
+def test_a_copy_is_not_held_to_the_cells_limit_on_open_files(session, way, limit, count):
+    ok(session.run(f"import resource as r\nfiles = [open(str(n), 'a') for n in range({count})]\n"
+                   f"r.setrlimit(r.RLIMIT_NOFILE, ({limit}, r.getrlimit(r.RLIMIT_NOFILE)[1]))"))
+    copy, _ = copied(session, way)
+    for each in (session, copy):
+        assert each.value("r.getrlimit(r.RLIMIT_NOFILE)[0]") == str(limit)
+
+
 def test_shared_memory_stays_shared(session):
     ok(session.run("import multiprocessing as mp, multiprocessing.shared_memory as shared\n"
                    "value, block = mp.Value('i'), shared.SharedMemory(create=True, size=1)"))
@@ -266,6 +354,38 @@ def test_sqlite_in_a_crashed_transaction_loses_only_that(lab, session, journal):
 
 
 @every_journal
+@every_takeover
+def test_sqlite_goes_on_with_a_transaction_that_was_open(lab, session, journal, way):
+    open_database(session, journal)
+    ok(session.run("c.execute('insert into t values (2)')"))
+    assert guards(copied(session, way, "rows()")[1]) == []
+    ok(session.run("c.commit()"))
+    assert outside(lab, "select x from t") == [1, 2]
+
+
+@pytest.mark.parametrize("closes_first", [True, False])
+@pytest.mark.parametrize("way, before, meanwhile", [
+    ("undo", "c.execute('insert into t values (2)')", "c.commit()"),
+    ("fork", "c.execute('insert into t values (2)')", "c.commit()"),
+    ("undo", "add(2, c)", "c.close()"),
+    ("undo", "c.close(); c = sqlite3.connect('a.db'); rows()",
+     "c.close(); c = sqlite3.connect('a.db'); add(2, c)"),
+], ids=["committed", "committed-beside", "closed", "reopened"])
+def test_sqlite_with_a_stale_table_can_be_closed_and_opened_again(lab, session, way, before,
+                                                                  meanwhile, closes_first):
+    open_database(session, "wal")
+    ok(session.run(before))
+    copy, reply = copied(session, way, meanwhile)
+    assert "a.db" in guard_text(reply, "files")
+    outside(lab, "insert into t values (3)")
+    ok(copy.run(f"old = c; {'old.close()' if closes_first else ''}\n"
+                "c = sqlite3.connect('a.db'); add(4, c); old.close()"))
+    outside(lab, "insert into t values (5)")
+    assert copy.value("add(6, c); rows()") == "[1, 2, 3, 4, 5, 6]"
+    assert outside(lab, "select x from t") == [1, 2, 3, 4, 5, 6]
+
+
+@every_journal
 def test_sqlite_reads_beside_its_source_and_writes_in_its_own_workspace(lab, client, journal):
     session = client.open()
     open_database(session, journal)
@@ -290,6 +410,7 @@ def test_a_stale_duckdb_cannot_commit_to_its_journal(client, change):
     beside = session.ask("attach", run=background(session, "c.execute('create table u(x int)')"))
     assert not beside["ok"] and "d.db" in guard_text(beside, "files")
     assert "d.db" in guard_text(copied(session, "undo", f"c.execute('{change}');")[1], "files")
+    assert "d.db" in guard_text(copied(session, "recovery")[1], "files")
     fails(session.run("c.execute('create table u(x int)')"), "exception")
     assert session.value("c.close(); c = duckdb.connect('d.db')\n"
                          "c.execute('insert into t values (3)')\n"

@@ -124,13 +124,12 @@ note_mappings(void)
 	if (!mappings_read())
 		return false;
 	PAGES_FOREACH (struct mapping, mapping, &mappings) {
-		if (!mapping->descriptor || !(mapping->protection & PROT_WRITE))
+		if (!mapping->descriptor || !mappings_can_write_file(mapping))
 			continue;
 		SURVEY_FOREACH (descriptor)
 			if (descriptor_is_of_same_file(descriptor, mapping->descriptor))
 				descriptor->file.is_mapped = true;
-		/* Only a page fault changes the file's time. This loses nothing of a shared page.
-		 */
+		/* Only a page fault changes the file's time. No shared page is lost. */
 		if (!files_is_shared_memory(mapping->descriptor))
 			(void)madvise(mapping->start, mapping->size, MADV_DONTNEED);
 	}
@@ -266,12 +265,12 @@ has_come_back(const struct descriptor *descriptor)
 	       now.st_nlink == 0 && is_as_surveyed(descriptor, descriptor_name(descriptor));
 }
 
-/* Whether its writes and the live source's could land on each other, with no lock to stop them. */
-static bool
-could_collide(const struct descriptor *descriptor)
+bool
+files_could_collide(const struct descriptor *descriptor)
 {
-	return files_can_overwrite(descriptor) && !descriptor->file.is_mapped &&
-	       !(locks_of_file(descriptor) & LOCK_FOR_WRITING);
+	return files_can_overwrite(descriptor) && !files_is_shared_memory(descriptor) &&
+	       !(locks_of_file(descriptor) &
+	         (descriptor->file.is_mapped ? LOCK_ANY : LOCK_FOR_WRITING));
 }
 
 static int
@@ -288,10 +287,23 @@ open_again(struct descriptor *descriptor, const struct copy_order *order, bool i
 	}
 	if ((descriptor->is_moved = fd >= 0))
 		return fd;
-	if (is_beside && could_collide(descriptor))
+	if (is_beside && files_could_collide(descriptor))
 		flags &= ~O_ACCMODE;
 	/* This reaches a file that has been deleted or renamed, too. */
 	return open(FD_PATH(descriptor->fd), flags);
+}
+
+/*
+ * A surviving child may be writing through an inherited one, and must not be sent back over what it
+ * has written. Ours is stale in that case.
+ */
+static bool
+needs_seek(const struct descriptor *descriptor)
+{
+	if (!descriptor->is_inherited)
+		return descriptor->file.offset != 0;
+	return lseek(descriptor->fd, 0, SEEK_CUR) != descriptor->file.offset &&
+	       !(files_can_overwrite(descriptor) && files_compare(descriptor) != CHANGE_NONE);
 }
 
 static bool
@@ -300,8 +312,7 @@ put_back_settings(const struct descriptor *descriptor)
 	int fd = descriptor->fd;
 
 	return descriptor->flags & O_PATH ||
-	       (((descriptor->file.offset == 0 && !descriptor->is_inherited) ||
-	         lseek(fd, descriptor->file.offset, SEEK_SET) >= 0) &&
+	       ((!needs_seek(descriptor) || lseek(fd, descriptor->file.offset, SEEK_SET) >= 0) &&
 	        (!descriptor->file.mark || fcntl(fd, F_SETSIG, descriptor->file.mark) == 0));
 }
 
@@ -336,7 +347,7 @@ files_renew(struct descriptor *descriptor, const struct copy_order *order, uint3
 		return false;
 	/* What the copy still has is a parked one's path, or else is shared with its source. */
 	descriptor->is_stale = fcntl(descriptor->fd, F_GETFL) != descriptor->flags ||
-	                       (flags & JOB_BESIDE && could_collide(descriptor));
+	                       (flags & JOB_BESIDE && files_could_collide(descriptor));
 	return descriptor->is_stale || flags & JOB_BESIDE || put_back_settings(descriptor);
 }
 
@@ -344,6 +355,7 @@ bool
 files_renew_mappings(const struct copy_order *order)
 {
 	char moved[PATH_MAX];
+	bool has_new_paths = false;
 
 	if (!mappings_read())
 		return false;
@@ -354,11 +366,11 @@ files_renew_mappings(const struct copy_order *order)
 		if (descriptor && (descriptor->is_moved ||
 		                   (holds_sources_lock(mapping) && !descriptor->is_inherited)))
 			path = fd_path(moved, descriptor->fd);
-		else if (!descriptor &&
-		         (mapping->is_moved = path_in_fork(mapping->path, order, moved)))
+		else if (!descriptor && path_in_fork(mapping->path, order, moved))
 			path = moved;
 		if (path && !mappings_replace(mapping, path))
 			return false;
+		has_new_paths |= path && !descriptor;
 	}
-	return true;
+	return !has_new_paths || mappings_read();
 }

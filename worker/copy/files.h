@@ -40,5 +40,8 @@ enum change files_compare(const struct descriptor *descriptor);
 /* Whether it writes at a position of its own, and not at the file's end. */
 bool files_can_overwrite(const struct descriptor *descriptor);
 
+/* Whether its writes and a live source's could land on each other, with no lock to stop them. */
+bool files_could_collide(const struct descriptor *descriptor);
+
 /* Whether the file is there to be changed by other processes while it is mapped. */
 bool files_is_shared_memory(const struct descriptor *descriptor);

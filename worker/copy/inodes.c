@@ -24,6 +24,13 @@ inodes_exchange(const struct stat *old, const struct stat *moved)
 	return pages_add(&exchanges, &exchange, sizeof(exchange));
 }
 
+bool
+inodes_renumber(const struct stat *file)
+{
+	return inodes_exchange(
+	    file, &(struct stat){.st_dev = file->st_dev, .st_ino = ~(ino_t)exchanges.len});
+}
+
 /* The newest first, which leads a fork of a fork back to the first number. */
 static int
 renumber(int result, struct stat *status)

@@ -15,3 +15,6 @@
  */
 bool inodes_exchange(const struct stat *old, const struct stat *moved);
 bool inodes_enforce(void);
+
+/* In the same way, gives a file a number that none has had. */
+bool inodes_renumber(const struct stat *file);

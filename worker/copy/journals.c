@@ -190,6 +190,17 @@ journals_protect(int fd)
 }
 
 bool
+journals_are_protected(int fd)
+{
+	char path[PATH_MAX];
+
+	for (size_t i = 0; i < count; i++)
+		if (databases[i] == fd + 1)
+			return read_database(&databases[i], path);
+	return false;
+}
+
+bool
 journals_enforce(void)
 {
 	static const struct interposition guards[] = {

@@ -21,3 +21,5 @@ bool journals_changed_since(const char *database, const struct timespec *time);
  */
 bool journals_protect(int fd);
 bool journals_enforce(void);
+
+bool journals_are_protected(int fd);

@@ -21,11 +21,31 @@ find_descriptor(dev_t device, ino_t inode, const char *path)
 	return NULL;
 }
 
+/* A library's private mappings come one after another, with several protections. */
+static bool
+is_of_library(const struct mapping *mapping, ino_t *library)
+{
+	const struct mapping *all = (void *)mappings.data;
+	size_t count = mappings.len / sizeof(*all);
+
+	if (!mapping->is_private)
+		return false;
+	while (count > 0 && all[count - 1].is_private && all[count - 1].inode == mapping->inode) {
+		if (all[--count].protection != mapping->protection)
+			*library = mapping->inode;
+	}
+	if (mapping->protection & PROT_EXEC)
+		*library = mapping->inode;
+	if (*library == mapping->inode)
+		mappings.len = count * sizeof(*all);
+	return *library == mapping->inode;
+}
+
 /* `line` is as in proc(5): START-END MODE OFFSET MAJOR:MINOR INODE PATH. */
 static bool
-add(char *line)
+add(char *line, ino_t *library)
 {
-	char *mode = strchr(line, ' ') + 1, *path = mode[3] == 's' ? strchr(mode, '/') : NULL, *at;
+	char *mode = strchr(line, ' ') + 1, *path = strchr(mode, '/'), *at;
 
 	if (!path)
 		return true;
@@ -39,9 +59,13 @@ add(char *line)
 	                  (mode[2] == 'x' ? PROT_EXEC : 0),
 	    .offset = offset,
 	    .path = path,
-	    .descriptor = find_descriptor(makedev(major, minor), strtoull(at, NULL, 10), path),
+	    .inode = strtoull(at, NULL, 10),
+	    .is_private = mode[3] == 'p',
 	};
 
+	if (is_of_library(&mapping, library))
+		return true;
+	mapping.descriptor = find_descriptor(makedev(major, minor), mapping.inode, path);
 	return pages_add(&mappings, &mapping, sizeof(mapping));
 }
 
@@ -49,23 +73,33 @@ bool
 mappings_read(void)
 {
 	static struct pages listing;
+	ino_t library = 0;
 
 	listing.len = mappings.len = 0;
 	if (!pages_add_file(&listing, "/proc/self/maps"))
 		return false;
 	for (char *line, *rest = listing.data; (line = strsep(&rest, "\n")) && *line;)
-		if (!add(line))
+		if (!add(line, &library))
 			return false;
 	return true;
 }
 
 bool
-mappings_replace(struct mapping *mapping, const char *path)
+mappings_can_write_file(const struct mapping *mapping)
 {
+	return !mapping->is_private && mapping->protection & PROT_WRITE;
+}
+
+bool
+mappings_replace(const struct mapping *mapping, const char *path)
+{
+	if (mapping->is_private && mapping->protection != PROT_READ)
+		return true;
+	int flags = MAP_FIXED | (mapping->is_private ? MAP_PRIVATE : MAP_SHARED);
 	int access = mapping->protection & PROT_WRITE ? O_RDWR : O_RDONLY;
 	int fd = open(path, access | O_NONBLOCK | O_CLOEXEC);
-	bool ok = fd < 0 || mmap(mapping->start, mapping->size, mapping->protection,
-	                         MAP_SHARED | MAP_FIXED, fd, mapping->offset) != MAP_FAILED;
+	bool ok = fd < 0 || mmap(mapping->start, mapping->size, mapping->protection, flags, fd,
+	                         mapping->offset) != MAP_FAILED;
 
 	fd_close(&fd);
 	return ok;

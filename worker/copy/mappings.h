@@ -1,4 +1,4 @@
-/* The process's shared mappings of files. False with errno. */
+/* The process's mappings of files, other than of programs and libraries. False with errno. */
 #pragma once
 
 #include "worker/copy/survey.h"
@@ -8,9 +8,10 @@ struct mapping {
 	size_t size;
 	int protection;
 	off_t offset;
+	ino_t inode;
 	const char *path;              /* ends in " (deleted)" if the file has none */
 	struct descriptor *descriptor; /* of the same file, in the survey; or NULL */
-	bool is_moved;
+	bool is_private;
 };
 
 /* An array of struct mapping, as of the last mappings_read(). */
@@ -18,5 +19,10 @@ extern struct pages mappings;
 
 bool mappings_read(void);
 
-/* Maps the file at `path` in its place. If that cannot be opened, the mapping stays. */
-bool mappings_replace(struct mapping *mapping, const char *path);
+bool mappings_can_write_file(const struct mapping *mapping);
+
+/*
+ * Maps the file at `path` in its place. The mapping stays if that cannot be opened, or if it may
+ * have pages of its own.
+ */
+bool mappings_replace(const struct mapping *mapping, const char *path);

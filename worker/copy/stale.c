@@ -8,13 +8,14 @@
 #include "common/log.h"
 #include "common/strlist.h"
 #include "worker/copy/files.h"
+#include "worker/copy/inodes.h"
 #include "worker/copy/journals.h"
 #include "worker/copy/locks.h"
 #include "worker/copy/mappings.h"
 #include "worker/copy/names.h"
 #include "worker/jobs.h"
 
-#define REMEDY "; close what has each open, and open it again"
+#define REMEDY "; first close what has each open, then open it again"
 
 static struct names changed = {
     "files",
@@ -24,10 +25,16 @@ static struct names locked = {
     REMEDY " once it is free", ""};
 static struct names unmapped = {
     "files", "no longer as it was mapped, so using the mapping crashes the kernel: ", REMEDY, ""};
+static struct names still_stale = {
+    "files", "still stale, so writing to it fails, or crashes the kernel: ", REMEDY, ""};
 static struct names read_only = {
     "files",
     "shared with the session that this kernel was copied from, so what had it open can only read: ",
     "; to write, open it again", ""};
+static struct names mapped_read_only = {"files",
+                                        "shared with the session that this kernel was copied from, "
+                                        "so writing to the mapping crashes the kernel: ",
+                                        "; to write, map it again", ""};
 
 static struct pages watched; /* an array of struct descriptor */
 static bool has_lock_keepers, has_stale_mappings;
@@ -80,6 +87,67 @@ judge_with_journals(struct descriptor *database)
 	}
 }
 
+static bool
+has_stale_table(const struct descriptor *database)
+{
+	SURVEY_FOREACH (other)
+		if (other->kind == KIND_FILE && other->is_stale && other->file.is_mapped &&
+		    other->file.is_locked &&
+		    journals_belongs(descriptor_name(other), descriptor_name(database)))
+			return true;
+	return false;
+}
+
+/*
+ * A library goes through a database's table even to close it, and shares it with any connection to
+ * the same inode. So the old connections are left with blank memory for a table, and neither files
+ * nor locks, and a new one takes the database for another.
+ */
+static bool
+retire(const struct descriptor *database)
+{
+	struct stat now;
+
+	SURVEY_FOREACH (other)
+		if (other->kind == KIND_FILE && !(other->flags & O_PATH) &&
+		    (descriptor_is_of_same_file(database, other) ||
+		     (journals_belongs(descriptor_name(other), descriptor_name(database)) &&
+		      (other->flags & (O_ACCMODE | O_APPEND)) == O_RDWR)))
+			other->is_stale = other->is_retired = true;
+	return fstat(database->fd, &now) == 0 && inodes_renumber(&now);
+}
+
+/* The cell may have closed it, and opened something else under its number. */
+static bool
+is_still_watched(const struct descriptor *descriptor)
+{
+	return fcntl(descriptor->fd, F_GETSIG) == MARK_WATCHED;
+}
+
+/* Whether it is among those that the last look_at_watched() found stale. */
+static bool
+was_found_stale(const struct descriptor *descriptor)
+{
+	PAGES_FOREACH (const struct descriptor, old, &watched)
+		if (old->fd == descriptor->fd && old->is_stale)
+			return true;
+	return false;
+}
+
+/* True if any has become stale. */
+static bool
+look_at_watched(void)
+{
+	bool has_stale = false;
+
+	PAGES_FOREACH (struct descriptor, descriptor, &watched) {
+		descriptor->is_stale = is_still_watched(descriptor) &&
+		                       is_harmed_by(descriptor, files_compare(descriptor));
+		has_stale |= descriptor->is_stale;
+	}
+	return has_stale;
+}
+
 static void
 lose_lock(const struct descriptor *descriptor)
 {
@@ -89,11 +157,14 @@ lose_lock(const struct descriptor *descriptor)
 }
 
 /* The locks come first: once they are held, a file that is unchanged stays so. */
-static void
+static bool
 judge(void)
 {
+	/* The survey takes for granted a change that its source had not yet looked for. */
+	bool has_older_changes = look_at_watched();
+
 	SURVEY_FOREACH (descriptor) {
-		if (descriptor->kind != KIND_FILE || !descriptor->file.is_locked)
+		if (descriptor->kind != KIND_FILE)
 			continue;
 		if (!locks_take(descriptor, descriptor->fd, LOCK_ANY))
 			lose_lock(descriptor);
@@ -103,18 +174,22 @@ judge(void)
 	SURVEY_FOREACH (descriptor) {
 		if (descriptor->kind != KIND_FILE)
 			continue;
-		struct stat now;
 		bool is_expected = files_is_shared_memory(descriptor) ||
-		                   (is_common_table(descriptor) && descriptor->is_inherited &&
-		                    fstat(descriptor->fd, &now) == 0 && now.st_nlink > 0);
+		                   (is_common_table(descriptor) && descriptor->is_inherited);
 
 		descriptor->change = is_expected ? CHANGE_NONE : files_compare(descriptor);
-		descriptor->is_stale |=
-		    descriptor->has_lost_lock || is_harmed_by(descriptor, descriptor->change);
+		descriptor->is_stale |= descriptor->has_lost_lock ||
+		                        is_harmed_by(descriptor, descriptor->change) ||
+		                        (has_older_changes && was_found_stale(descriptor));
 	}
 	SURVEY_FOREACH (descriptor)
 		if (is_database(descriptor))
 			judge_with_journals(descriptor);
+	SURVEY_FOREACH (descriptor)
+		if (locks_of_descriptor(descriptor) && !descriptor->is_retired &&
+		    has_stale_table(descriptor) && !retire(descriptor))
+			return false;
+	return true;
 }
 
 bool
@@ -132,8 +207,8 @@ stale_keep_for_locks(int fd)
 static bool
 disable(struct descriptor *descriptor)
 {
-	bool keeps_locks =
-	    !descriptor->has_lost_lock && locks_of_descriptor(descriptor) & LOCK_OF_PROCESS;
+	bool keeps_locks = !descriptor->has_lost_lock && !descriptor->is_retired &&
+	                   locks_of_descriptor(descriptor) & LOCK_OF_PROCESS;
 	int keeper = keeps_locks ? fcntl(descriptor->fd, F_DUPFD_CLOEXEC, jobs_channel()) : -1;
 
 	if (descriptor->file.mark != MARK_LOCK_KEEPER)
@@ -156,7 +231,7 @@ is_mapping_stale(const struct mapping *mapping)
 	struct stat now;
 
 	if (descriptor && descriptor->change == CHANGE_GROWN && !descriptor->file.is_locked)
-		return mapping->protection & PROT_WRITE;
+		return mappings_can_write_file(mapping);
 	if (descriptor)
 		return descriptor->is_stale || descriptor->change != CHANGE_NONE;
 	/* Its descriptor has been closed, so all that is known is the time of the copy. */
@@ -171,12 +246,20 @@ disable_the_stale(void)
 	bool has_disabled = false;
 
 	PAGES_FOREACH (struct mapping, mapping, &mappings) {
+		if (mapping->descriptor && mapping->descriptor->is_retired &&
+		    mapping->descriptor->file.is_locked && mapping->protection & PROT_WRITE) {
+			if (mmap(mapping->start, mapping->size, mapping->protection,
+			         MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
+				return false;
+			continue;
+		}
 		/* It is named again in each copy, since it may be why the kernel crashed. */
 		if (mapping->protection == PROT_NONE ? !has_stale_mappings
 		                                     : !is_mapping_stale(mapping))
 			continue;
 		if (mprotect(mapping->start, mapping->size, PROT_NONE) < 0)
 			return false;
+		mapping->protection = PROT_NONE;
 		has_stale_mappings = true;
 		names_add(&unmapped, mapping->path);
 	}
@@ -210,7 +293,8 @@ watch_shared_files(void)
 	SURVEY_FOREACH (descriptor) {
 		if (!needs_watching(descriptor))
 			continue;
-		if ((fcntl(descriptor->fd, F_GETFL) ^ descriptor->flags) & O_ACCMODE)
+		if ((fcntl(descriptor->fd, F_GETFL) ^ descriptor->flags) & O_ACCMODE &&
+		    !descriptor->file.is_mapped)
 			names_add(&read_only, descriptor_name(descriptor));
 		if (fcntl(descriptor->fd, F_SETSIG, MARK_WATCHED) < 0 ||
 		    !pages_add(&watched, descriptor, sizeof(*descriptor)))
@@ -220,38 +304,50 @@ watch_shared_files(void)
 	return true;
 }
 
+static bool
+protect_shared_mappings(void)
+{
+	PAGES_FOREACH (const struct mapping, mapping, &mappings) {
+		const struct descriptor *descriptor = mapping->descriptor;
+
+		if (!mappings_can_write_file(mapping) || !descriptor || descriptor->is_moved ||
+		    !files_could_collide(descriptor))
+			continue;
+		if (mprotect(mapping->start, mapping->size, mapping->protection & ~PROT_WRITE) < 0)
+			return false;
+		names_add(&mapped_read_only, mapping->path);
+	}
+	names_report(&mapped_read_only);
+	return true;
+}
+
+/* A database's library may abort when it cannot commit, which may be why this copy is needed. */
+static void
+report_stale_databases(void)
+{
+	SURVEY_FOREACH (descriptor)
+		if (descriptor->flags & O_PATH && journals_are_protected(descriptor->fd))
+			names_add(&still_stale, descriptor_name(descriptor));
+	names_report(&still_stale);
+}
+
 bool
 stale_settle(uint32_t flags)
 {
-	judge();
-	return disable_the_stale() && (!(flags & JOB_BESIDE) || watch_shared_files());
-}
-
-/* The cell may have closed it, and opened something else under its number. */
-static bool
-is_still_watched(const struct descriptor *descriptor)
-{
-	return fcntl(descriptor->fd, F_GETSIG) == MARK_WATCHED;
+	report_stale_databases();
+	return judge() && disable_the_stale() &&
+	       (!(flags & JOB_BESIDE) || (watch_shared_files() && protect_shared_mappings()));
 }
 
 void
 stale_begin_cell(void)
 {
-	bool has_stale = false;
-
-	PAGES_FOREACH (struct descriptor, descriptor, &watched) {
-		descriptor->change =
-		    is_still_watched(descriptor) ? files_compare(descriptor) : CHANGE_NONE;
-		has_stale |= descriptor->is_stale = is_harmed_by(descriptor, descriptor->change);
-	}
-	if (!has_stale)
+	if (!look_at_watched())
 		return;
 	bool ok = survey_take(&(struct fd_parcel){0}, false) && mappings_read();
 
 	SURVEY_FOREACH (descriptor)
-		PAGES_FOREACH (const struct descriptor, old, &watched)
-			if (old->fd == descriptor->fd && old->is_stale)
-				descriptor->is_stale = true;
+		descriptor->is_stale = was_found_stale(descriptor);
 	if (!ok || !disable_the_stale() || !journals_enforce())
 		fatal("cannot disable a descriptor whose file has changed: %m");
 }

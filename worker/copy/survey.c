@@ -203,10 +203,7 @@ find_original(struct descriptor *descriptor)
 static bool
 is_left_out(int fd, const struct fd_parcel *skipped)
 {
-	for (size_t i = 0; i < skipped->count; i++)
-		if (skipped->fds[i] == fd)
-			return true;
-	return fd == jobs_channel() || table_is_mailbox(fd);
+	return fd_parcel_has(skipped, fd) || fd == jobs_channel() || table_is_mailbox(fd);
 }
 
 bool

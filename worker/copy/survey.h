@@ -1,6 +1,7 @@
 /*
  * What a kernel's descriptors were at the moment that it was copied. The source takes the survey,
  * and every copy that descends from that fork builds its own descriptors from it.
+ * False with errno.
  */
 #pragma once
 
@@ -64,6 +65,7 @@ struct descriptor {
 	/* In a copy that goes live. */
 	bool is_inherited; /* it is the dead kernel's own: see table.h */
 	bool is_made, is_moved, keeps_inode, has_lost_lock, is_stale;
+	bool is_retired; /* stale, and of a database that has lost its table: see stale.c */
 	enum change change;
 };
 
@@ -77,8 +79,7 @@ extern struct survey {
 /* In a new worker, and in each copy: notes which pipes are its stdout and its stderr. */
 bool survey_note_output(int out, int error);
 
-/* Leaves out the worker's own, and `skipped`. `is_alone` if no other thread runs. False with errno.
- */
+/* Leaves out the worker's own and `skipped`. `is_alone` if no other thread runs. */
 bool survey_take(const struct fd_parcel *skipped, bool is_alone);
 
 bool survey_has(enum kind kind);

@@ -12,6 +12,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "worker/copy/files.h"
+#include "worker/copy/locks.h"
 #include "worker/copy/stale.h"
 #include "worker/copy/thread_state.h"
 #include "worker/jobs.h"
@@ -40,8 +42,11 @@ static bool is_held;
 static atomic_int command;
 static struct spawn pending;
 
-/* The parked copy's own descriptors, as numbers. */
+/* The parked copy's own descriptors, as numbers. Its parcel is not among them. */
 static struct pages wanted;
+
+/* That parcel in the held table, under numbers that the dead kernel was not using. */
+static struct fd_parcel received;
 
 bool
 table_is_mailbox(int fd)
@@ -93,7 +98,10 @@ is_worth_inheriting(const struct descriptor *descriptor)
 {
 	switch (descriptor->kind) {
 	case KIND_FILE:
-		return descriptor->file.is_locked && !(descriptor->flags & O_PATH);
+		/* A log may share its position with a child that writes to it too. */
+		return (descriptor->file.is_locked && !(descriptor->flags & O_PATH)) ||
+		       (files_can_overwrite(descriptor) &&
+		        descriptor->file.offset == descriptor->status.st_size);
 	case KIND_PIPE:
 	case KIND_PAIR:
 		return !(descriptor->original ?: descriptor)->peer;
@@ -130,20 +138,45 @@ await_command(bool is_given)
 		(void)syscall(SYS_futex, &command, FUTEX_WAIT_PRIVATE, seen, NULL);
 }
 
+static bool
+is_wanted(int fd)
+{
+	PAGES_FOREACH (const int, number, &wanted)
+		if (*number == fd)
+			return true;
+	return false;
+}
+
+static bool
+move_off_wanted(struct fd_parcel *parcel)
+{
+	for (size_t i = 0; i < parcel->count; i++) {
+		while (is_wanted(parcel->fds[i])) {
+			int next = fcntl(parcel->fds[i], F_DUPFD_CLOEXEC, parcel->fds[i]);
+
+			if (next < 0)
+				return false;
+			fd_close(&parcel->fds[i]);
+			parcel->fds[i] = next;
+		}
+	}
+	return true;
+}
+
 static void
 spawn_successor(void)
 {
-	struct fd_parcel parcel = {0};
 	struct spawn how = pending;
 	char nothing;
 
-	how.parcel = &parcel;
-	if (!has_mailbox() || fd_receive(mailbox[MAIL_IN].fd, &nothing, 1, &parcel) < 0 ||
-	    parcel.count != pending.parcel->count)
+	how.parcel = &received;
+	received.count = 0;
+	if (!has_mailbox() || fd_receive(mailbox[MAIL_IN].fd, &nothing, 1, &received) < 0 ||
+	    received.count != pending.parcel->count || !move_off_wanted(&received))
 		pending.parcel = NULL;
 	else if (spawn_copy(&how))
 		return;
-	fd_parcel_close(&parcel);
+	fd_parcel_close(&received);
 }
 
 static int
@@ -224,13 +257,28 @@ empty_mailbox(void)
 		continue;
 }
 
+static bool
+list_wanted(const struct fd_parcel *parcel)
+{
+	if (!pages_list_descriptors(&wanted))
+		return false;
+	int *all = (void *)wanted.data;
+	size_t kept = 0;
+
+	PAGES_FOREACH (const int, fd, &wanted)
+		if (!fd_parcel_has(parcel, *fd))
+			all[kept++] = *fd;
+	wanted.len = kept * sizeof(*all);
+	return true;
+}
+
 bool
 table_spawn(const struct spawn *how)
 {
 	pending = *how;
 	empty_mailbox();
-	if (pages_list_descriptors(&wanted) &&
-	    fd_send(mailbox[MAIL_OUT].fd, "", 1, how->parcel) >= 0 && post_descriptors()) {
+	if (list_wanted(how->parcel) && fd_send(mailbox[MAIL_OUT].fd, "", 1, how->parcel) >= 0 &&
+	    post_descriptors()) {
 		set_command(COMMAND_SPAWN);
 		await_command(false);
 		if (pending.parcel)
@@ -250,6 +298,8 @@ is_still_there(const struct descriptor *descriptor)
 
 	if (fstat(descriptor->fd, &now) < 0 || now.st_ino != descriptor->status.st_ino ||
 	    now.st_dev != descriptor->status.st_dev ||
+	    (descriptor->kind == KIND_FILE && now.st_nlink == 0 &&
+	     descriptor->status.st_nlink > 0) ||
 	    (fcntl(descriptor->fd, F_GETFL) ^ descriptor->flags) & (O_ACCMODE | O_PATH))
 		return false;
 	/* Those without a type all have one inode. */
@@ -267,7 +317,7 @@ is_inherited(int fd)
 }
 
 static bool
-is_of_inherited_file(int fd)
+has_locks_of_process(int fd)
 {
 	struct stat status;
 
@@ -276,21 +326,11 @@ is_of_inherited_file(int fd)
 	SURVEY_FOREACH (descriptor)
 		if (descriptor->is_inherited && descriptor->status.st_ino == status.st_ino &&
 		    descriptor->status.st_dev == status.st_dev)
-			return true;
+			return locks_of_file(descriptor) & LOCK_OF_PROCESS;
 	return false;
 }
 
-static bool
-is_wanted(int fd)
-{
-	PAGES_FOREACH (const int, number, &wanted)
-		if (*number == fd)
-			return true;
-	return false;
-}
-
-/* Closes what the dead kernel had, and takes up each wanted number so that no letter lands on it.
- */
+/* Closes what the dead kernel had, and fills each wanted number so that no letter lands on it. */
 static bool
 clear_places(void)
 {
@@ -299,7 +339,8 @@ clear_places(void)
 	if (!pages_list_descriptors(&present))
 		return false;
 	PAGES_FOREACH (int, fd, &present)
-		if (!is_wanted(*fd) && !(is_of_inherited_file(*fd) && stale_keep_for_locks(*fd)))
+		if (!is_wanted(*fd) && !fd_parcel_has(&received, *fd) &&
+		    !(has_locks_of_process(*fd) && stale_keep_for_locks(*fd)))
 			fd_close(fd);
 	PAGES_FOREACH (const int, fd, &wanted)
 		if (!is_inherited(*fd) && dup3(mailbox[MAIL_OUT].fd, *fd, O_CLOEXEC) < 0)
@@ -329,8 +370,9 @@ collect_descriptors(void)
 }
 
 bool
-table_take_over(void)
+table_take_over(struct fd_parcel *parcel)
 {
+	*parcel = received;
 	is_held = false;
 	SURVEY_FOREACH (descriptor)
 		descriptor->is_inherited =

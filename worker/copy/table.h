@@ -24,15 +24,15 @@ bool table_hold(void);
 bool table_is_held(void);
 void table_release(void);
 
-/* Forks the successor into the held table. If that cannot be tried, it releases it and gives false.
- */
+/* Forks the successor into the held table. False, with the table released, if it cannot try. */
 bool table_spawn(const struct spawn *how);
 
 /*
  * In that successor: makes the table like the parked copy's own, but for the descriptors that it
- * inherits, which it marks in the survey. False with errno.
+ * inherits, which it marks in the survey. `parcel` gets its numbers in this table. False with
+ * errno.
  */
-bool table_take_over(void);
+bool table_take_over(struct fd_parcel *parcel);
 
 /* In any other copy. */
 void table_forget(void);
