@@ -175,6 +175,20 @@ def test_a_descriptor_is_stale_just_when_it_could_do_harm(lab, session, way, mod
     assert not any(b"!" in path.read_bytes() for path in lab.workspace.iterdir())
 
 
+def test_the_remedy_for_a_file_that_was_being_written_does_not_empty_it(session):
+    ok(session.run("f = open('log', 'wb', 0)"))
+    reply = copied(session, "undo", "f.write(b'x')")[1]
+    assert "/log; close that, then open the file again to append" in guard_text(reply, "files")
+
+
+def test_a_log_that_was_rotated_away_is_named(session):
+    ok(session.run("import logging.handlers\nlog = logging.getLogger('a')\n"
+                   "log.addHandler(logging.handlers.RotatingFileHandler('log', 'a', 10, 1))"))
+    assert guards(copied(session, "undo", "log.error('1')")[1]) == []
+    reply = copied(session, "undo", "for _ in range(3): log.error('a long line')")[1]
+    assert "what is appended to it is lost" in guard_text(reply, "files")
+
+
 def test_each_of_many_stale_files_is_named(session):
     ok(session.run("files = [open(f'file-{n}-\\udcff', 'wb', 0) for n in range(60)]"))
     text = guard_text(copied(session, "undo", "[f.write(b'x') for f in files]")[1], "files")
@@ -416,3 +430,22 @@ def test_a_stale_duckdb_cannot_commit_to_its_journal(client, change):
                          "c.execute('insert into t values (3)')\n"
                          "c.sql('select sum(x) from t').fetchall(), c.sql('show tables').fetchall()"
                          ) == "([(6,)], [('t',)])"
+
+
+def test_a_stale_duckdb_is_named_until_it_is_closed(lab, client):
+    session = client.open(interpreter=str(pythons.science()), workspace=str(lab.workspace))
+    ok(session.run("import duckdb\nc = duckdb.connect('d.db')\n"
+                   "c.execute('create table t as select 1 x; checkpoint');"))
+    branch = fork(session)
+    assert guards(ok(branch.run("1"))) == []
+    copied(session, "undo", "c.execute('insert into t values (2)');")
+    assert "old data" in guard_text(ok(branch.run("1")), "files")
+
+    # The new connection is made while the old one lives, and so gets the old one's database.
+    count = "c.sql('select count(*) from t').fetchone()[0]"
+    reply = ok(session.run(f"c = duckdb.connect('d.db'); {count}"))
+    assert reply["result"] == "1" and "old data" in guard_text(reply, "files")
+    reply = session.run("c.execute('insert into t values (3)');", protect=True)
+    assert not reply["ok"] and "d.db" in guard_text(reply, "files")
+    reply = ok(session.run(f"c.close(); c = duckdb.connect('d.db'); {count}"))
+    assert (reply["result"], guards(reply)) == ("2", [])

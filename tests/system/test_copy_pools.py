@@ -321,7 +321,7 @@ def test_a_fork_cannot_change_the_objects_of_its_parents_manager(lab):
     assert child.value("context.Manager().dict(b=2)['b']") == "2"
 
 
-def test_a_fork_names_the_threads_that_may_do_a_job_twice(lab):
+def test_a_copy_names_the_threads_that_may_do_a_job_twice(lab):
     session = begin(lab)
     ok(session.run("idle = futures.ThreadPoolExecutor(1, 'idle'); idle.submit(int).result()"))
     quietly(fork(session).opened)
@@ -332,4 +332,4 @@ busy = futures.ThreadPoolExecutor(1, 'busy'); busy.submit(lambda: began.set() or
 began.wait()"""))
     for response in fork(session).opened, ok(session.ask("attach", run=background(session, "1"))):
         assert "may do a job twice: mine, busy_0;" in said(response, "threads")
-    quietly(undo(session))
+    assert "may do a job twice: mine, busy_0;" in said(undo(session), "threads")

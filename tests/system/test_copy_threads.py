@@ -221,7 +221,7 @@ server = http.server.ThreadingHTTPServer(('127.0.0.1', 0), http.server.SimpleHTT
 port = server.server_port
 threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()"""))
     for _ in range(2):
-        assert guards(copied(session, way)[1]) == []
+        assert guards(copied(session, way)[1]) == ["threads"]
         assert session.value(get) == "200"
     branch = fork(session)
     assert session.value("port") in guard_text(branch.opened, "sockets")

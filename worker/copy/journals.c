@@ -23,6 +23,7 @@
 /* Each is a descriptor plus one, or 0. Any thread reads them. */
 static atomic_int databases[MAX_STALE_DATABASES];
 static atomic_size_t count;
+static struct timespec known_until[MAX_STALE_DATABASES];
 static bool has_news;
 
 bool
@@ -173,7 +174,7 @@ guarded_rename(const char *from, const char *to)
 }
 
 bool
-journals_protect(int fd)
+journals_protect(int fd, const struct timespec *time)
 {
 	size_t place = 0;
 
@@ -184,20 +185,30 @@ journals_protect(int fd)
 		return false;
 	}
 	databases[place] = fd + 1;
+	known_until[place] = *time;
 	count = MAX(count, place + 1);
 	has_news = true;
 	return true;
 }
 
-bool
-journals_are_protected(int fd)
+static bool
+has_changed_since(const char *database, const struct timespec *time)
+{
+	struct stat status;
+
+	return stat(database, &status) < 0 || clock_is_later(&status.st_mtim, time) ||
+	       journals_changed_since(database, time);
+}
+
+void
+journals_list_protected(struct names *names, bool only_changed)
 {
 	char path[PATH_MAX];
 
 	for (size_t i = 0; i < count; i++)
-		if (databases[i] == fd + 1)
-			return read_database(&databases[i], path);
-	return false;
+		if (read_database(&databases[i], path) &&
+		    (!only_changed || has_changed_since(path, &known_until[i])))
+			names_add(names, path);
 }
 
 bool

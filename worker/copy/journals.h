@@ -9,6 +9,8 @@
 #include <stdbool.h>
 #include <time.h>
 
+#include "worker/copy/names.h"
+
 /* Both are absolute paths, or both are names in one folder. */
 bool journals_belongs(const char *journal, const char *database);
 
@@ -17,9 +19,10 @@ bool journals_changed_since(const char *database, const struct timespec *time);
 /*
  * For as long as this stale descriptor is open, the process fails with ESTALE to write, remove or
  * rename a journal of its file. That begins at journals_enforce(), which takes locks, and is free
- * if there is nothing to do. False with errno.
+ * if there is nothing to do. The process knows the database as it was at `time`. False with errno.
  */
-bool journals_protect(int fd);
+bool journals_protect(int fd, const struct timespec *time);
 bool journals_enforce(void);
 
-bool journals_are_protected(int fd);
+/* Adds the databases that are still protected, or those of them that have changed since. */
+void journals_list_protected(struct names *names, bool only_changed);

@@ -15,18 +15,29 @@
 #include "worker/copy/names.h"
 #include "worker/jobs.h"
 
+#define CHANGED "changed since this kernel's memory was copied"
 #define REMEDY "; first close what has each open, then open it again"
 
 static struct names changed = {
+    "files", CHANGED ", so what had it open now fails, or gives old data from a cache: ", REMEDY,
+    ""};
+static struct names changed_output = {
+    "files", CHANGED ", so what was writing it now fails: ",
+    "; close that, then open the file again to append, or write it anew", ""};
+static struct names deleted_output = {
     "files",
-    "changed since this kernel's memory was copied, so what had it open now fails: ", REMEDY, ""};
+    "deleted since this kernel's memory was copied, so what is appended to it is lost: ", REMEDY,
+    ""};
 static struct names locked = {
     "files", "locked by another process or session, so what had it open now fails: ",
     REMEDY " once it is free", ""};
 static struct names unmapped = {
     "files", "no longer as it was mapped, so using the mapping crashes the kernel: ", REMEDY, ""};
 static struct names still_stale = {
-    "files", "still stale, so writing to it fails, or crashes the kernel: ", REMEDY, ""};
+    "files", "still stale, so reading may give old data, and writing fails or crashes the kernel: ",
+    "; close every connection to it and delete the results made from those, or restart, before you "
+    "open it again",
+    ""};
 static struct names read_only = {
     "files",
     "shared with the session that this kernel was copied from, so what had it open can only read: ",
@@ -200,6 +211,21 @@ stale_keep_for_locks(int fd)
 	return fcntl(fd, F_SETFD, FD_CLOEXEC) == 0 && fcntl(fd, F_SETSIG, MARK_LOCK_KEEPER) == 0;
 }
 
+static struct names *
+guard_for(const struct descriptor *stale)
+{
+	if (stale->has_lost_lock)
+		return &locked;
+	return (stale->flags & O_ACCMODE) == O_WRONLY ? &changed_output : &changed;
+}
+
+static bool
+protect_journals(const struct descriptor *database)
+{
+	return journals_protect(database->fd,
+	                        database->has_lost_lock ? &survey.time : &(struct timespec){0});
+}
+
 /*
  * A library that has the file open twice counts on the first descriptor's fcntl(2) locks for the
  * second, so those outlast the stale descriptor.
@@ -212,10 +238,9 @@ disable(struct descriptor *descriptor)
 	int keeper = keeps_locks ? fcntl(descriptor->fd, F_DUPFD_CLOEXEC, jobs_channel()) : -1;
 
 	if (descriptor->file.mark != MARK_LOCK_KEEPER)
-		names_add(descriptor->has_lost_lock ? &locked : &changed,
-		          descriptor_name(descriptor));
+		names_add(guard_for(descriptor), descriptor_name(descriptor));
 	if (!descriptor_replace(descriptor, open(FD_PATH(descriptor->fd), O_PATH)) ||
-	    (is_database(descriptor) && !journals_protect(descriptor->fd)))
+	    (is_database(descriptor) && !protect_journals(descriptor)))
 		return false;
 	descriptor->fd = keeper;
 	/* Only a descriptor with O_PATH, which holds no lock, refuses the mark. */
@@ -272,6 +297,7 @@ disable_the_stale(void)
 		if (has_disabled && descriptor->fd >= 0 && locks_of_descriptor(descriptor))
 			(void)locks_take(descriptor, descriptor->fd, LOCK_OF_PROCESS);
 	names_report(&changed);
+	names_report(&changed_output);
 	names_report(&locked);
 	names_report(&unmapped);
 	return true;
@@ -321,20 +347,33 @@ protect_shared_mappings(void)
 	return true;
 }
 
-/* A database's library may abort when it cannot commit, which may be why this copy is needed. */
 static void
-report_stale_databases(void)
+report_stale_databases(bool only_changed)
 {
-	SURVEY_FOREACH (descriptor)
-		if (descriptor->flags & O_PATH && journals_are_protected(descriptor->fd))
-			names_add(&still_stale, descriptor_name(descriptor));
+	journals_list_protected(&still_stale, only_changed);
 	names_report(&still_stale);
+}
+
+/* As when a log has been rotated. Appending does no harm, so it is left to go on. */
+static void
+report_deleted_logs(void)
+{
+	struct stat now;
+
+	SURVEY_FOREACH (descriptor)
+		if (descriptor->kind == KIND_FILE && descriptor->flags & O_APPEND &&
+		    !descriptor->is_stale && descriptor->status.st_nlink > 0 &&
+		    fstat(descriptor->fd, &now) == 0 && now.st_nlink == 0)
+			names_add(&deleted_output, descriptor_name(descriptor));
+	names_report(&deleted_output);
 }
 
 bool
 stale_settle(uint32_t flags)
 {
-	report_stale_databases();
+	/* A database's library may abort when it cannot commit, which may be why we are needed. */
+	report_stale_databases(false);
+	report_deleted_logs();
 	return judge() && disable_the_stale() &&
 	       (!(flags & JOB_BESIDE) || (watch_shared_files() && protect_shared_mappings()));
 }
@@ -390,4 +429,6 @@ stale_end_cell(void)
 			(void)files_stamp(descriptor);
 	if (has_lock_keepers)
 		close_lock_keepers();
+	/* A library may hand a new connection the old one's state, and give no sign of that. */
+	report_stale_databases(true);
 }

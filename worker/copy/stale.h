@@ -11,8 +11,8 @@
 bool stale_settle(uint32_t flags);
 
 /*
- * Around each cell. A copy beside its source looks again at the files that the two share. Other
- * kernels pay nothing.
+ * Around each cell. A copy beside its source looks again at the files that the two share, and a
+ * stale database is named until it is closed. Other kernels pay nothing.
  */
 void stale_begin_cell(void);
 void stale_end_cell(void);

@@ -56,8 +56,8 @@ def _settle_in(source: _Source, flags: int, has_threads: bool) -> None:
     children.settle(beside=not flags & _native.TAKE_OVER)
     if has_threads:
         _renumber_threads()
-        if not flags & _native.TAKE_OVER:
-            guards.report_twin_threads()
+        _keep_inner_addresses()
+        guards.report_copied_threads(bool(flags & _native.TAKE_OVER))
     else:
         _forget_threads(source.pools)
         if awaiting := _modules.get(f"{__package__}.awaiting"):
@@ -82,6 +82,19 @@ def _renumber_threads() -> None:
         for thread in list(threading._active.values()):
             if thread._native_id:
                 thread._native_id = _native.new_thread_id(thread._native_id) or os.getpid()
+
+
+def _keep_inner_addresses() -> None:
+    """The addresses in dask's cluster of threads hold the pid. With another, dask would hang."""
+    inproc = _modules.get("distributed.comm.inproc")
+    if not hasattr(inproc, "global_manager"):
+        return
+
+    def check_all_but_pid(address: str) -> None:
+        host, _, number = address.split("/")
+        inproc.Manager.validate_address(inproc.global_manager, f"{host}/{os.getpid()}/{number}")
+
+    inproc.global_manager.validate_address = check_all_but_pid
 
 
 def _forget_threads(pools: tuple[Any, ...]) -> None:

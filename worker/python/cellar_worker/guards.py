@@ -39,18 +39,22 @@ def report() -> None:
         pass  # As in _warn().
 
 
-def report_twin_threads() -> None:
-    """In a fork or a background run: names the threads that do the user's work on both sides."""
+def report_copied_threads(is_takeover: bool) -> None:
+    """In a new copy: names the threads that do the user's work, which the source's did too."""
     if not _thread._count() or not (threading := sys.modules.get("threading")):
         return
     frames = sys._current_frames()
     names = [str(thread.name) for thread in threading.enumerate()
              if thread is not threading.main_thread()
              and (_OWN in vars(thread) or _runs_own_code(frames.get(thread.ident)))]
-    if names:
-        _native.guard("threads", f"{_count(names, 'thread')} will go on both here and in the "
-                      f"original kernel, and so may do a job twice: {_list(names)}; stop a thread "
-                      "before the copy if that would do harm")
+    if not names:
+        return
+    fate, remedy = (("went back with the variables", "check what has been written or sent since")
+                    if is_takeover else
+                    ("will go on both here and in the original kernel",
+                     "stop a thread before the copy if that would do harm"))
+    _native.guard("threads", f"{_count(names, 'thread')} {fate}, and so may do a job twice: "
+                  f"{_list(names)}; {remedy}")
 
 
 def _runs_own_code(frame: FrameType | None) -> bool:
