@@ -213,11 +213,8 @@ begin_execute(struct session *session, const struct cell *cell)
 
 	json_put_text(request, "code", cell->code, cell->len);
 	json_put_bool(request, "silent", cell->silent);
-	/* Otherwise the session's own choice holds. */
-	if (session->protection == PROTECTION_OFF)
-		json_put_bool(request, "protect", false);
-	else if (cell->protect)
-		json_put_bool(request, "protect", true);
+	if (cell->protection != PROTECTION_UNSAID)
+		json_put_bool(request, "protect", cell->protection == PROTECTION_ON);
 	if (session->timeout >= 0)
 		json_put_seconds(request, "timeout", session->timeout);
 	return request;

@@ -24,9 +24,9 @@ struct cell {
 	const struct cell_sink *sink; /* NULL leaves the output in the response */
 	bool reads_input;
 	bool silent;
-	bool protect;        /* unless the flags say otherwise */
-	bool is_interactive; /* so the first SIGINT does not kill it: see interrupter.h */
-	bool is_saved;       /* so, once we are ending, it is not waited for to the last moment */
+	enum protection protection; /* if unsaid, the session's own choice holds */
+	bool is_interactive;        /* so the first SIGINT does not kill it: see interrupter.h */
+	bool is_saved; /* so, once we are ending, it is not waited for to the last moment */
 };
 
 /*

@@ -111,7 +111,7 @@ command_exec(const struct options *options, char *const *operands)
 		    .len = code.len,
 		    .sink = outcome_sink(options),
 		    .reads_input = !from_input,
-		    .protect = session.protection == PROTECTION_ON,
+		    .protection = session.protection,
 		};
 
 		status =

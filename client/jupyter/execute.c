@@ -54,7 +54,7 @@ evaluate_expressions(struct kernel *kernel, const struct request *request, struc
 		struct json *response = kernel_open_session(kernel);
 
 		if (!response) {
-			begin_execute(kernel, code);
+			json_put_bool(begin_execute(kernel, code), "protect", false);
 			response = kernel_ask(kernel);
 		}
 		json_open(out, json_key(code), '{');

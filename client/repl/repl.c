@@ -137,11 +137,13 @@ run_cell(struct repl *repl)
 		return undo(repl, steps_to_undo(code));
 
 	/* A comment that is typed before `%undo` is not the cell to take back. */
-	bool has_code = cell_first_line(code->data, code->len, &(size_t){0});
+	bool protect = repl->session.protection != PROTECTION_OFF &&
+	               cell_first_line(code->data, code->len, &(size_t){0});
 	struct json *response =
 	    cell_run(&repl->session,
 	             &(struct cell){code->data, code->len, &figures_to_files, .reads_input = true,
-	                            .protect = has_code, .is_interactive = repl->interactive});
+	                            .protection = protect ? PROTECTION_ON : PROTECTION_OFF,
+	                            .is_interactive = repl->interactive});
 	bool alive = response && !has_error_code(response, ERROR_NO_SESSION) &&
 	             !has_error_code(response, ERROR_SHUTTING_DOWN);
 

@@ -233,8 +233,7 @@ run_step(struct runner *runner)
 	    &runner->session,
 	    &(struct cell){step->code.data, step->code.len,
 	                   runner->output ? &into_notebook : &cell_to_console, .reads_input = true,
-	                   .protect = runner->session.protection == PROTECTION_ON,
-	                   .is_saved = runner->output});
+	                   .protection = runner->session.protection, .is_saved = runner->output});
 	if (!response) {
 		outputs_add_unfinished(&step->outputs,
 		                       runner->session.connection.lost

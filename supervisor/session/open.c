@@ -185,13 +185,26 @@ agrees(const char *key, const char *wanted, const char *actual, struct buf *why)
 }
 
 static bool
+undo_steps_agree(const struct session_options *options, const struct request *request,
+                 struct buf *why)
+{
+	int64_t wanted = json_integer(request_field(request, "undo_steps"), -1);
+
+	if (wanted < 0)
+		return true;
+	if (!options->protect && json_bool(request_field(request, "protect"), true))
+		return fail(why, "does not protect its cells; give undo_steps to a new session, or "
+		                 "protect single cells (--protect)");
+	return wanted == options->undo_steps ||
+	       fail(why, "its undo_steps is %u, not %" PRId64, options->undo_steps, wanted);
+}
+
+static bool
 check_agreement(const struct session *session, const struct request *request, struct buf *why)
 {
 	const struct session_options *options = &session->options;
 	const char *workspace = request_string(request, "workspace");
 	char *real = workspace && workspace[0] == '/' ? realpath(workspace, NULL) : NULL;
-	int64_t undo_steps =
-	    json_integer(request_field(request, "undo_steps"), options->undo_steps);
 	bool ok =
 	    agrees("kernel", request_string(request, "kernel"), options->kernel, why) &&
 	    agrees("workspace", real ?: workspace, options->launch.workspace, why) &&
@@ -200,8 +213,7 @@ check_agreement(const struct session *session, const struct request *request, st
 	                    &options->launch, why) &&
 	    agrees("interpreter", request_string(request, "interpreter"),
 	           options->recipe.interpreter, why) &&
-	    (undo_steps == options->undo_steps ||
-	     fail(why, "its undo_steps is %u, not %" PRId64, options->undo_steps, undo_steps));
+	    undo_steps_agree(options, request, why);
 
 	free(real);
 	return ok;

@@ -154,7 +154,8 @@ opening_read_plain(const struct json *fields, struct session_options *options)
 	    .max_output = json_integer(json_get(fields, "max_output"), settings.max_output),
 	    .truncation =
 	        json_equals(json_get(fields, "truncate"), "end") ? TRUNCATE_END : TRUNCATE_MIDDLE,
-	    .protect = json_bool(json_get(fields, "protect"), false),
+	    .protect = json_bool(json_get(fields, "protect"),
+	                         json_is_given(json_get(fields, "undo_steps"))),
 	    .undo_steps = json_integer(json_get(fields, "undo_steps"), DEFAULT_UNDO_STEPS),
 	    .taint = taint_of(fields),
 	    .untrusted = is_untrusted(fields),

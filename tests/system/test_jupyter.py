@@ -155,6 +155,12 @@ def test_the_installed_flags_set_protection(start, flags, cause):
     assert cause in kernel.run("%undo 2").reply["evalue"]
 
 
+def test_a_user_expression_is_no_step_of_undo(start):
+    kernel = start("--undo-steps", "1")
+    kernel.run("x = 1", user_expressions={"a": "x"})
+    assert "x = 1" in kernel.run("%undo").text("stdout")
+
+
 @pytest.mark.parametrize("stop, status, value", [(True, "aborted", "1"), (False, "ok", "2")])
 def test_a_failure_skips_the_cells_queued_behind_it(lab, kernel, stop, status, value):
     failing = kernel.client.execute(

@@ -400,7 +400,7 @@ except cellar.Error as error:
 
 
 def test_undo_names_its_cells(place):
-    with cellar.Session(supervisor=place, protect=True, undo_steps=2) as session:
+    with cellar.Session(supervisor=place, undo_steps=2) as session:
         for n in range(3):
             session.run(f"x = {n}")
         with refused("not_found"):

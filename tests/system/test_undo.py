@@ -66,7 +66,7 @@ def test_unprotected_cells_that_go_too_are_counted(protected):
 @local_and_durable
 def test_undo_steps_is_the_most_that_are_kept(client, durable):
     assert "undo_steps" in ok(client.ask("hello"))["features"]
-    parent = client.open(session="a", protect=True, undo_steps=2, durable=durable)
+    parent = client.open(session="a", undo_steps=2, durable=durable)
     for session in parent, fork(parent, name="b"):
         assert session.opened["undo_steps"] == 2
         for n in range(4):
@@ -76,7 +76,17 @@ def test_undo_steps_is_the_most_that_are_kept(client, durable):
         assert session.value("x") == "1"
     fails(client.ask("open", session="a", undo_steps=3), "exists", "undo_steps is 2, not 3")
     ok(parent.ask("close", keep=True))
-    assert client.open(session="a").opened["undo_steps"] == 2
+    resumed = client.open(session="a")
+    assert resumed.opened["undo_steps"] == 2 and "recovered" in resumed.run("1")
+
+
+def test_undo_steps_protects_later_commands_or_is_refused(client, cellar):
+    cellar("exec", "-s", "a", "--undo-steps", "2", "x = 1")
+    cellar("exec", "-s", "a", "x = 2")
+    assert cellar("-s", "a", input="# oops\n%undo\nx\n").stdout == "1\n"
+    assert "recovered" not in client.open(session="b", undo_steps=8, protect=False).run("1")
+    client.open(session="b", undo_steps=8, protect=False)
+    assert "does not protect" in cellar("exec", "-s", "b", "--undo-steps", "8", "1").stderr
 
 
 def test_the_most_steps_can_all_be_undone(client):
