@@ -68,3 +68,14 @@ undo_cell_parse(const char *code, size_t len, unsigned *count, struct buf *why)
 	}
 	return true;
 }
+
+unsigned
+undo_cell_count(const char *code, size_t len)
+{
+	struct buf why = {0};
+	unsigned count = 0;
+
+	undo_cell_parse(code, len, &count, &why);
+	buf_free(&why);
+	return count;
+}

@@ -20,3 +20,6 @@ bool undo_count_parse(const char *word, size_t len, unsigned *count);
 
 /* The first line that is not blank or a comment, without the blanks around it; or NULL. */
 const char *cell_first_line(const char *code, size_t len, size_t *line_len);
+
+/* The steps that it asks for: 0 for any other cell, and for a malformed one. */
+unsigned undo_cell_count(const char *code, size_t len);

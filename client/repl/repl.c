@@ -85,18 +85,6 @@ is_blank_from(struct buf *text, size_t start)
 	return start + strspn(buf_string(text) + start, " \t\n") == text->len;
 }
 
-/* 0 for any other cell, and for a malformed `%undo`, which the supervisor explains. */
-static unsigned
-steps_to_undo(const struct buf *code)
-{
-	struct buf why = {0};
-	unsigned count = 0;
-
-	undo_cell_parse(code->data, code->len, &count, &why);
-	buf_free(&why);
-	return count;
-}
-
 /* By request, so that its report is not among the cells' output. Returns whether to go on. */
 static bool
 undo(struct repl *repl, unsigned count)
@@ -133,8 +121,10 @@ run_cell(struct repl *repl)
 		editor_release();
 		history_remember(buf_string(code));
 	}
-	if (steps_to_undo(code) > 0)
-		return undo(repl, steps_to_undo(code));
+	unsigned steps = undo_cell_count(code->data, code->len);
+
+	if (steps > 0)
+		return undo(repl, steps);
 
 	/* A comment that is typed before `%undo` is not the cell to take back. */
 	bool protect = repl->session.protection != PROTECTION_OFF &&
@@ -170,7 +160,7 @@ weigh_line(struct repl *repl, enum edit edit, size_t line_start)
 	/* Only a person ends a block with an empty line. Files have them inside their blocks. */
 	if (edit == EDIT_PASTED || (!repl->interactive && is_blank_from(&repl->cell, line_start)))
 		return UNFINISHED;
-	return steps_to_undo(&repl->cell) > 0 ? FINISHED : judge(repl);
+	return undo_cell_count(repl->cell.data, repl->cell.len) > 0 ? FINISHED : judge(repl);
 }
 
 /* Returns whether to go on. */

@@ -1,6 +1,7 @@
 #include "client/run/plan.h"
 
 #include "common/alloc.h"
+#include "protocol/undo_cell.h"
 
 struct step *
 plan_add(struct plan *plan, size_t number)
@@ -20,4 +21,13 @@ plan_free(struct plan *plan)
 	}
 	free(plan->steps);
 	json_free(plan->notebook);
+}
+
+bool
+plan_has_undo(const struct plan *plan)
+{
+	for (size_t i = 0; i < plan->count; i++)
+		if (undo_cell_count(plan->steps[i].code.data, plan->steps[i].code.len) > 0)
+			return true;
+	return false;
 }

@@ -27,6 +27,8 @@ struct plan {
 struct step *plan_add(struct plan *plan, size_t number);
 void plan_free(struct plan *plan);
 
+bool plan_has_undo(const struct plan *plan);
+
 /* Cuts a script at its `# %%` lines. Each cell is padded, so that line numbers are the file's. */
 void plan_from_script(struct plan *plan, const char *text, size_t len, const char *kernel);
 

@@ -305,6 +305,9 @@ run_in_session(struct runner *runner)
 	                       text_of(runner->session.opened, "language")))
 		return false;
 
+	if (runner->session.protection == PROTECTION_UNSAID && plan_has_undo(&runner->plan))
+		runner->session.protection = PROTECTION_ON;
+
 	bool ok = run_steps(runner);
 	/* After a failure too: what did run may have taken hours. */
 	return (!runner->output || write_notebook(runner)) && ok;

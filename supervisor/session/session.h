@@ -20,9 +20,10 @@ enum session_state {
 	SESSION_STATES
 };
 
-/* Why the steps of undo that were last dropped have gone. */
+/* Why undo reaches no further back than it does. */
 enum undo_loss {
 	UNDO_LOSS_NONE,
+	UNDO_LOSS_UNPROTECTED,
 	UNDO_LOSS_COUNT,
 	UNDO_LOSS_BUDGET,
 	UNDO_LOSS_MEMORY_MB,

@@ -196,9 +196,13 @@ undo_note_unprotected(struct session *session, const struct request *request)
 	struct undo_step *step = undo_steps_newest(session);
 	size_t len;
 
-	if (step && request->type == REQUEST_EXECUTE && !request_flag(request, "silent") &&
-	    cell_first_line(json_string(code), json_length(code), &len))
+	if (request->type != REQUEST_EXECUTE || request_flag(request, "silent") ||
+	    !cell_first_line(json_string(code), json_length(code), &len))
+		return;
+	if (step)
 		step->unprotected++;
+	else
+		session->undo_loss = UNDO_LOSS_UNPROTECTED;
 }
 
 void

@@ -164,12 +164,19 @@ undo_steps_note_takeover(struct session *session)
 static void
 explain_loss(const struct session *session, struct buf *why)
 {
-	static const char remedy[] = "to keep a state whatever it costs, take a snapshot";
+	static const char remedy[] = "the last cell can always be undone, so undo a cell before "
+	                             "running the next, or first save to a file what it replaces";
 
 	switch (session->undo_loss) {
 	case UNDO_LOSS_NONE:
-		buf_add_string(why, "a cell can be undone only if it was protected, and only until "
-		                    "the session is restarted");
+		buf_add_string(why, "undo goes back no further than the session's start, its last "
+		                    "restart, or a restored checkpoint");
+		break;
+	case UNDO_LOSS_UNPROTECTED:
+		buf_add_string(why,
+		               "a cell can be undone only if it was protected; leave out "
+		               "--no-protect, give `cellar exec` or `cellar run` --protect, or "
+		               "open the session with protect or undo_steps (--undo-steps)");
 		break;
 	case UNDO_LOSS_COUNT:
 		buf_printf(why,

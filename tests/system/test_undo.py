@@ -127,6 +127,21 @@ def test_undo_steps_protects_the_cells_of_exec_and_run(cellar, lab):
         assert refused.returncode == 1 and "undo_steps is 2, not 3" in refused.stderr
 
 
+def test_nothing_to_undo_has_a_remedy_only_if_a_cell_was_unprotected(cellar, lab):
+    cellar("exec", "-s", "a", "x = 1")
+    assert "--protect" in cellar("undo", "a").stderr
+    cellar("restart", "a")
+    cellar("run", "-s", "a", "--protect", lab.write("a.py", "x = 2"))
+    assert "x = 2" in cellar("undo", "a").stderr
+    assert "last restart" in cellar("undo", "a").stderr
+
+
+def test_run_protects_a_file_that_has_an_undo_cell(cellar, lab):
+    script = lab.write("a.py", "x = 1\n# %%\nx = 2\n# %%\n%undo\n# %%\nprint(x)\n")
+    assert cellar("run", script).stdout.endswith("x = 2\n1\n")
+    assert "leave out --no-protect" in cellar("run", "--no-protect", script).stderr
+
+
 @pytest.mark.parametrize("words, cause", [
     ("--undo-steps 65", "from 0 to 64"), ("--undo-steps=", "from 0 to 64"),
     ("mcp --undo-steps 1 --no-protect", "contradicts --undo-steps"),

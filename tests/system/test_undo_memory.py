@@ -65,7 +65,7 @@ class TestBudget:
         await_copies(supervisor, 1)
         assert sum(processes.status_kib(pid, "RssAnon") for pid in parked(supervisor)) < 50 * 1024
         ok(budgeted.ask("undo"))
-        fails(budgeted.ask("undo"), "not_found", "take a snapshot")
+        fails(budgeted.ask("undo"), "not_found", "undo a cell before running the next")
 
     def test_the_newest_step_is_kept_whatever_it_holds(self, budgeted):
         run_all(budgeted, filling(200), "del block")
@@ -88,7 +88,7 @@ class TestBudget:
         run_all(budgeted, filling(100), REWRITE, "x = 1", REWRITE)
         ok(budgeted.ask("undo"))
         run_all(budgeted, "x = 2", "x = 3")
-        assert_steps(budgeted, 5, "protected")
+        assert_steps(budgeted, 5, "session's start")
         run_all(budgeted, REWRITE, "x = 4")
         assert_steps(budgeted, 5, "memory budget")
 
