@@ -280,9 +280,7 @@ cell_warn(struct session *session, const struct json *response)
 	int64_t generation = json_integer(json_get(response, "generation"), session->generation);
 
 	response_warn(response);
-	/* The error of a kernel that died says so itself. */
-	if (generation > session->generation &&
-	    !strstr(text_of(json_get(response, "error"), "message"), "variables are lost"))
+	if (generation > session->generation && !error_tells_of_lost_variables(response))
 		notify("the kernel was replaced, so its variables are lost");
 	session->generation = generation;
 	hints_give(session, response);

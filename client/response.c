@@ -24,6 +24,12 @@ has_error_code(const struct json *response, enum error_code code)
 	return json_equals(json_get(json_get(response, "error"), "code"), error_name(code));
 }
 
+bool
+error_tells_of_lost_variables(const struct json *response)
+{
+	return strstr(text_of(json_get(response, "error"), "message"), "variables are lost");
+}
+
 const char *
 text_of(const struct json *object, const char *key)
 {

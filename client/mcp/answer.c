@@ -29,12 +29,7 @@ note_outcome(struct call *call, const struct json *response)
 		buf_printf(&call->notes, "[%s]\n", loss);
 	free(loss);
 	note_guards(call, response);
-	if (json_bool(json_get(response, "recovered"), false))
-		buf_printf(&call->notes, "[the variables are as they were before this cell%s]\n",
-		           json_first(json_get(response, "guards"))
-		               ? ", but for what is named above"
-		               : "");
-	if (generation > session->generation)
+	if (generation > session->generation && !error_tells_of_lost_variables(response))
 		buf_add_string(&call->notes,
 		               "[the interpreter was replaced: its variables are lost]\n");
 	session->generation = MAX(generation, session->generation);

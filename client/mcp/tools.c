@@ -4,6 +4,10 @@
 
 #include "protocol/json_write.h"
 #include "protocol/requests.h"
+#include "protocol/undo_cell.h"
+
+#define QUOTED(word) #word
+#define TEXT_OF(macro) QUOTED(macro)
 
 enum kind {
 	TEXT,
@@ -12,7 +16,8 @@ enum kind {
 	LANGUAGE,
 	FLAG,
 	SECONDS,
-	COUNT
+	COUNT,
+	STEPS
 };
 
 struct argument {
@@ -35,6 +40,8 @@ static const struct {
 	[SECONDS] = {"\"type\":\"number\",\"minimum\":0",
 	             "a number of seconds from 0 to 1000000000"},
 	[COUNT] = {"\"type\":\"integer\",\"minimum\":0", "an integer, 0 or more"},
+	[STEPS] = {"\"type\":\"integer\",\"minimum\":1,\"maximum\":" TEXT_OF(MAX_UNDO_STEPS),
+	           "an integer from 1 to " TEXT_OF(MAX_UNDO_STEPS)},
 };
 
 #define ARGUMENTS(...) (const struct argument[]){__VA_ARGS__, {0}}
@@ -82,7 +89,7 @@ static const struct {
 	    "Files stay as they are. By default the last 8 cells are kept, or fewer if they replaced "
 	    "large data.",
 	    .arguments = ARGUMENTS(SESSION,
-	                           TAKES("steps", COUNT, "How many cells; 1 by default."))},
+	                           TAKES("steps", STEPS, "How many cells; 1 by default."))},
 	[MCP_READ_FILE] = {"read_file",
 	    "Read a text file, a piece at a time if it is long, or look at a PNG, JPEG, GIF or "
 	    "WebP image.",
@@ -143,6 +150,9 @@ is_of_kind(const struct json *value, enum kind kind)
 		return json_number(value, -1) >= 0 && json_number(value, -1) <= MAX_SECONDS;
 	case COUNT:
 		return json_is_integer(value) && json_integer(value, -1) >= 0;
+	case STEPS:
+		return json_is_integer(value) && json_integer(value, 0) >= 1 &&
+		       json_integer(value, 0) <= MAX_UNDO_STEPS;
 	}
 	return false;
 }

@@ -42,7 +42,7 @@ def test_cells_keep_their_variables_through_errors_crashes_and_undo(host):
     assert "[exit code: 124]" in host.fails("execute", code="while True: pass", timeout=0.05)
     assert "EOFError" in host.fails("execute", code="input()")
     crash = host.fails("execute", code="x = 2; import ctypes; ctypes.string_at(0)")
-    assert "SIGSEGV" in crash and "as they were before this cell" in crash
+    assert "SIGSEGV" in crash and crash.count("as they were before this cell") == 1
     assert host.ok("execute", code="x += 2; x") == "3\n"
     host.ok("undo")
     assert host.ok("execute", code="x") == "1\n"
@@ -58,7 +58,19 @@ def test_undo_names_its_cells_and_copies_say_what_they_lack(host):
     assert "x = 2\n  x = 1" in undone and SEVERED.search(undone)
     host.ok("execute", code=CONNECTED)
     crash = host.fails("execute", code=SEGFAULT)
-    assert SEVERED.search(crash) and "but for what is named above" in crash
+    assert SEVERED.search(crash) and "must be opened again" in crash
+
+
+def test_the_schema_has_the_range_of_steps(host):
+    [undo] = [tool for tool in host.result(host.send("listTools"))["tools"]
+              if tool["name"] == "undo"]
+    steps = undo["inputSchema"]["properties"]["steps"]
+    assert (steps["minimum"], steps["maximum"]) == (1, 64)
+    assert "from 1 to 64" in host.fails("undo", steps=0)
+
+
+def test_lost_variables_are_told_once(connect):
+    assert connect("--no-protect").fails("execute", code=SEGFAULT).count("variables are lost") == 1
 
 
 @pytest.mark.parametrize("flags, cause", [
