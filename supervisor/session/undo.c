@@ -9,6 +9,9 @@
 #include "supervisor/session/undo_steps.h"
 
 #define MAX_TITLE_CHARS 72
+#define MEMORY_ADVICE                                                                              \
+	"; protection keeps all that a cell rewrites or frees, which can double its memory, so "   \
+	"raise memory_mb, or run it with --no-protect (protect set to false)"
 
 /* An undo that is under way, and what it will say that it has taken back. */
 struct undoing {
@@ -119,6 +122,7 @@ go_back(struct session *session, struct request *request, struct run *run, unsig
 	describe(undoing, undo_steps_newest(session));
 	while (--count > 0)
 		undo_steps_discard_newest(session);
+	worker_set_evictable(undo_steps_newest(session)->worker, NULL);
 	return takeover_start(&(struct copying){.session = session,
 	                                        .request = run ? NULL : request,
 	                                        .context = undoing,
@@ -199,10 +203,13 @@ undo_note_unprotected(struct session *session, const struct request *request)
 	if (request->type != REQUEST_EXECUTE || request_flag(request, "silent") ||
 	    !cell_first_line(json_string(code), json_length(code), &len))
 		return;
-	if (step)
-		step->unprotected++;
-	else
+	if (!step) {
 		session->undo_loss = UNDO_LOSS_UNPROTECTED;
+		return;
+	}
+	step->unprotected++;
+	if (!json_bool(request_field(request, "protect"), true))
+		undo_steps_expose_newest(session);
 }
 
 void
@@ -222,10 +229,12 @@ on_recovered(struct copying *copying, struct worker *copy UNUSED)
 	run->ending.recovered = true;
 	replace_string(
 	    &run->ending.message,
-	    xasprintf("%s; the variables are as they were before this cell%s", run->ending.message,
+	    xasprintf("%s; the variables are as they were before this cell%s%s",
+	              run->ending.message,
 	              copying->said.guard_count > 0
 	                  ? ", but some of what they refer to is lost or must be opened again"
-	                  : ""));
+	                  : "",
+	              run->ending.code == ERROR_OUT_OF_MEMORY ? MEMORY_ADVICE : ""));
 	answer_add_guards(&run->answer, &copying->said);
 	run_end(run);
 }

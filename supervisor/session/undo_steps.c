@@ -155,6 +155,13 @@ undo_steps_discard_newest(struct session *session)
 }
 
 void
+undo_steps_expose_newest(struct session *session)
+{
+	worker_set_evictable(undo_steps_newest(session)->worker, on_evicted);
+	worker_update_keeper(session->worker);
+}
+
+void
 undo_steps_note_takeover(struct session *session)
 {
 	if (undo_steps_newest(session))

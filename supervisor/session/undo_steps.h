@@ -1,8 +1,8 @@
 /*
  * A session's steps of undo: the copies that were parked before its protected cells, and which of
- * them are kept. The newest always is. The older ones are kept up to the session's `undo_steps`,
- * while the memory that they alone hold is within the budget, and until memory runs short. A step
- * that goes takes all older steps with it, so the rest are always the last cells.
+ * them are kept. The last cell's always is. The older ones are kept up to the session's
+ * `undo_steps`, while the memory that they alone hold is within the budget, and until memory runs
+ * short. A step that goes takes all older steps with it, so the rest are always the last cells.
  */
 #pragma once
 
@@ -36,6 +36,9 @@ void undo_steps_add(struct session *session, struct worker *parked, char *title)
 bool undo_steps_suffice(const struct session *session, unsigned count, struct buf *why);
 
 void undo_steps_discard_newest(struct session *session);
+
+/* For a cell that declines protection: the newest step too gives way if memory runs short. */
+void undo_steps_expose_newest(struct session *session);
 
 /* The session's kernel is now a copy of its newest step, or of the newer one just discarded. */
 void undo_steps_note_takeover(struct session *session);

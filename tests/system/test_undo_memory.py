@@ -125,6 +125,13 @@ class TestMemoryLimit:
         assert fails(crowded.run(filling(610)), "out_of_memory")["recovered"] is True
         assert crowded.value("'block' in globals()") == "False"
 
+    def test_a_cell_that_is_killed_for_its_copy_fits_with_the_advice(self, budgeted):
+        run_all(budgeted, filling(350))
+        fails(budgeted.run(REWRITE + "; import time; time.sleep(30)"), "out_of_memory",
+              "--no-protect")
+        ok(budgeted.run(REWRITE, protect=False))
+        assert budgeted.value("block[0] - ord('x')") == "1"
+
 
 def test_older_steps_go_when_the_machine_is_short(lab):
     # The supervisor alone sees this folder in place of the machine's cgroups.
