@@ -62,12 +62,15 @@ read_piped_line(struct repl *repl)
 	return EDIT_ENDED;
 }
 
-/* Anything but a clear "incomplete" runs, so that the kernel can say what is wrong with it. */
+/*
+ * Judges the cell's first `len` bytes. Anything but a clear "incomplete" runs, so that the kernel
+ * can say what is wrong with it.
+ */
 static enum verdict
-judge(struct repl *repl)
+judge(struct repl *repl, size_t len)
 {
 	json_put_text(session_begin(&repl->session, REQUEST_IS_COMPLETE), "code", repl->cell.data,
-	              repl->cell.len);
+	              len);
 
 	struct json *response = connection_ask(&repl->session.connection);
 	if (!response)
@@ -160,7 +163,19 @@ weigh_line(struct repl *repl, enum edit edit, size_t line_start)
 	/* Only a person ends a block with an empty line. Files have them inside their blocks. */
 	if (edit == EDIT_PASTED || (!repl->interactive && is_blank_from(&repl->cell, line_start)))
 		return UNFINISHED;
-	return undo_cell_count(repl->cell.data, repl->cell.len) > 0 ? FINISHED : judge(repl);
+	return undo_cell_count(repl->cell.data, repl->cell.len) > 0 ? FINISHED
+	                                                            : judge(repl, repl->cell.len);
+}
+
+/* In a pipe no empty line ends a block, so a `%undo` does, unless it is in a string or the like. */
+static unsigned
+steps_after_block(struct repl *repl, size_t line_start)
+{
+	if (repl->interactive || line_start == 0 || line_start >= repl->cell.len)
+		return 0;
+	unsigned steps = undo_cell_count(repl->cell.data + line_start, repl->cell.len - line_start);
+
+	return steps > 0 && judge(repl, line_start) == FINISHED ? steps : 0;
 }
 
 /* Returns whether to go on. */
@@ -170,7 +185,11 @@ take_line(struct repl *repl)
 	size_t start = repl->cell.len;
 	enum edit edit = repl->interactive ? editor_read(&repl->cell, start ? repl->indent : "")
 	                                   : read_piped_line(repl);
-	enum verdict verdict = weigh_line(repl, edit, start);
+	unsigned steps = steps_after_block(repl, start);
+
+	if (steps > 0)
+		buf_truncate(&repl->cell, start);
+	enum verdict verdict = weigh_line(repl, steps > 0 ? EDIT_ENDED : edit, start);
 
 	if (repl->session.connection.lost) {
 		repl->failed = true;
@@ -184,6 +203,8 @@ take_line(struct repl *repl)
 	bool go_on = verdict == FINISHED
 	                 ? run_cell(repl) && (edit != EDIT_ENDED || repl->interactive)
 	                 : edit != EDIT_ENDED;
+	if (steps > 0 && go_on && verdict == FINISHED && !signals_are_ending())
+		go_on = undo(repl, steps);
 	buf_clear(&repl->cell);
 	return go_on;
 }

@@ -157,6 +157,12 @@ def test_the_repl_undoes_code_and_not_comments(cellar):
     assert re.search("last 2 cells.*\n.*x = 3\n.*x = 2\n.*from 1 to 64", done.stderr)
 
 
+@pytest.mark.parametrize("gap", ["", "\n", "# oops\n"])
+def test_an_undo_in_a_pipe_ends_a_block_but_not_a_string(cellar, gap):
+    done = cellar(input=f"x = 1\nif x:\n    x = 2\n{gap}%undo\nx\n'''\n%undo\n'''\n")
+    assert (done.returncode, done.stdout) == (0, "1\n'\\n%undo\\n'\n")
+
+
 def test_every_command_says_what_a_copy_lacks(cellar):
     def said(*words, **options):
         return cellar("-s", "a", *words, **options).stderr
