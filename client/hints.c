@@ -11,13 +11,10 @@
 /* The cause is near the end. */
 #define EXAMINED_BYTES (16 * KIB)
 
-static const char *const network_words[] = {"Network is unreachable",
-                                            "Temporary failure in name resolution",
-                                            "Could not resolve",
-                                            "Name or service not known",
-                                            "Couldn't resolve host",
-                                            "Connection refused",
-                                            NULL};
+static const char *const network_words[] = {
+    "Network is unreachable", "Temporary failure in name resolution",
+    "Could not resolve",      "Name or service not known",
+    "Couldn't resolve host",  NULL};
 static const char *const file_words[] = {"No such file or directory", "Permission denied",
                                          "Read-only file system", NULL};
 
@@ -95,10 +92,23 @@ consider_line(const char *workspace, const char *line)
 	strlist_free(&parts);
 }
 
+/* With no network, only the session's own loopback is there to refuse a connection. */
+static void
+consider_network(const char *line)
+{
+	static bool said_network, said_refused;
+
+	if (mentions(line, network_words))
+		once(&said_network, "", "cells have no network; --network host gives them one");
+	else if (strstr(line, "Connection refused"))
+		once(&said_refused, "",
+		     "nothing in this session listens there; the session has its own localhost, so "
+		     "a server outside it needs --network host");
+}
+
 static void
 consider_text(const struct session *session, const struct json *text)
 {
-	static bool said_network;
 	size_t len = MIN(json_length(text), EXAMINED_BYTES);
 	struct strlist lines = {0};
 
@@ -108,10 +118,8 @@ consider_text(const struct session *session, const struct json *text)
 	for (size_t i = 0; i < lines.count; i++) {
 		if (mentions(lines.items[i], file_words))
 			consider_line(text_of(session->opened, "workspace"), lines.items[i]);
-		else if (mentions(lines.items[i], network_words) &&
-		         json_equals(json_get(session->opened, "network"), "none"))
-			once(&said_network, "",
-			     "cells have no network; --network host gives them one");
+		else if (json_equals(json_get(session->opened, "network"), "none"))
+			consider_network(lines.items[i]);
 	}
 	strlist_free(&lines);
 }

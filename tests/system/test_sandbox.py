@@ -226,7 +226,7 @@ def test_a_cell_cannot_supply_a_path_that_is_to_be_shown(lab):
     ("open('../other/notes')", "--workspace DIR", ["--sandbox", "off"]),
     ("import os\nassert not os.system('cat {root}/other/notes')", "outside", ["--sandbox", "off"]),
     ("open('.env')", "hide_secrets", ["--sandbox", "off"]),
-    ("import socket\nsocket.create_connection({address})", "--network host", ["--network", "host"]),
+    ("import socket\nsocket.create_connection({address})", "own localhost", ["--network", "host"]),
 ])
 def test_the_command_hints_at_what_would_allow_a_cell(lab, code, hint, flags):
     lab.write(".env", "")
