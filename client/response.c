@@ -97,9 +97,16 @@ report_undone(const struct json *response)
 	strlist_free(&lines);
 }
 
+int64_t
+response_known_guards(const struct json *response)
+{
+	return response_error(response) ? 0 : json_integer(json_get(response, "guards_given"), 0);
+}
+
 void
 response_warn(const struct json *response)
 {
+	int64_t known = response_known_guards(response);
 	char *loss = result_loss(response);
 
 	if (loss)
@@ -110,7 +117,8 @@ response_warn(const struct json *response)
 			notify("the cell's %s went over max_output, so some may be missing",
 			       json_key(count));
 	JSON_FOREACH (guard, json_get(response, "guards"))
-		notify("%s", text_of(guard, "message"));
+		if (known-- <= 0)
+			notify("%s", text_of(guard, "message"));
 	if (json_bool(json_get(response, "recovered"), false))
 		notify("the session has recovered%s",
 		       json_first(json_get(response, "guards"))
