@@ -314,7 +314,7 @@ run_end(struct run *run)
 		history_add(run->session, run, request_field(run->sender->request, "code"));
 	buf_free(&run->displays);
 	followers_conclude(run);
-	runs_note_end(run, has_begun);
+	runs_note_end(run, has_begun || run->ending.undone);
 	run->session = NULL;
 	run_release(run);
 }

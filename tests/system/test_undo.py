@@ -36,6 +36,14 @@ def test_an_undo_cell_takes_a_count_and_comments(client, kernel, assign, show):
     assert session.stdout(show) == "1\n"
 
 
+def test_an_undo_cell_that_is_sent_again_undoes_no_more(protected):
+    for n in range(3):
+        ok(protected.run(f"x = {n}"))
+    for _ in range(2):
+        assert ok(protected.run("%undo", run="once"))["undone"] == ["x = 2"]
+    assert protected.value("x") == "1"
+
+
 def test_a_malformed_undo_cell_does_nothing(protected):
     ok(protected.run("x = 1"))
     for words in ("0", "-1", "65", "1.5", "two", "1 2", "9" * 30, "\0"):
