@@ -1,5 +1,7 @@
 #include "supervisor/relay/outcome.h"
 
+#include <string.h>
+
 #include "common/alloc.h"
 #include "supervisor/counts.h"
 #include "supervisor/outcall.h"
@@ -27,6 +29,29 @@ note_fields(struct relay *relay, const struct request *request, const struct jso
 	}
 }
 
+/* The request was checked here, so a far side that finds it bad does not know its newer field. */
+static void
+respond(const struct relay *relay, struct request *request, const struct json *response)
+{
+	static const struct {
+		const char *field, *consequence;
+	} newer[REQUEST_TYPES] = {
+	    [REQUEST_OPEN] = {"undo_steps", "which keeps 8 steps of undo"},
+	    [REQUEST_INTERRUPT] = {"kill", "whose interrupts always kill"},
+	    [REQUEST_UNDO] = {"steps", "which undoes one cell at a time"},
+	};
+	const char *field = newer[request->type].field;
+
+	/* An `open` can be bad there alone, as for its workspace. */
+	if (field && reply_code(response) == ERROR_BAD_REQUEST && request_field(request, field) &&
+	    (request->type != REQUEST_OPEN || strstr(reply_message(response), field)))
+		request_fail(request, ERROR_UNSUPPORTED,
+		             "this session is in an older version of Cellar, %s; leave out \"%s\"",
+		             newer[request->type].consequence, field);
+	else
+		translation_respond(relay, request, response);
+}
+
 static void
 on_opened(struct relay *relay, struct request *request, const struct json *response)
 {
@@ -40,7 +65,7 @@ on_opened(struct relay *relay, struct request *request, const struct json *respo
 		                                      relay->epoch_base, session->epoch);
 		visits_note(session, request->connection);
 	}
-	translation_respond(relay, request, response);
+	respond(relay, request, response);
 	if (code && (!session->established || code == ERROR_NO_SESSION))
 		relay_end(session, ERROR_NO_SESSION, reply_message(response), NULL);
 }
@@ -101,19 +126,6 @@ on_forked(struct relay *parent, struct request *request, const struct json *resp
 		relay_forward(child, request_internal(REQUEST_CLOSE, child->name, NULL, false));
 }
 
-/* The request was checked here, so a far side that finds it bad does not know `kill`. */
-static void
-on_interrupted(const struct relay *relay, struct request *request, const struct json *response)
-{
-	if (reply_code(response) == ERROR_BAD_REQUEST)
-		request_fail(
-		    request, ERROR_UNSUPPORTED,
-		    "this session is in an older version of Cellar, whose interrupts always "
-		    "kill; leave out \"kill\"");
-	else
-		translation_respond(relay, request, response);
-}
-
 void
 outcome_apply(struct relay *relay, struct request *request, const struct json *response)
 {
@@ -124,8 +136,6 @@ outcome_apply(struct relay *relay, struct request *request, const struct json *r
 		on_closed(relay, request, response);
 	else if (request->type == REQUEST_FORK)
 		on_forked(relay, request, response);
-	else if (request->type == REQUEST_INTERRUPT)
-		on_interrupted(relay, request, response);
 	else
-		translation_respond(relay, request, response);
+		respond(relay, request, response);
 }

@@ -96,13 +96,16 @@ def test_only_an_interrupt_that_kills_gives_a_far_side_a_deadline(lab):
     ok(client.response(slow))
 
 
-def test_a_far_side_that_does_not_know_kill(lab):
-    session = serve_mock(lab).open(kernel="far")
-    handler = ("respond(ok=False, error={'code': 'bad_request', 'message': 'unknown field'}) "
-               "if 'kill' in request else respond()")
-    ok(session.run(f"handlers['interrupt'] = {handler!r}; respond()"))
-    fails(session.ask("interrupt", kill=False), "unsupported", "older version")
-    ok(session.ask("interrupt", kill=True))
+@pytest.mark.parametrize("kind, field, value, usual", [
+    ("interrupt", "kill", False, {"kill": True}), ("undo", "steps", 2, {}),
+    ("open", "undo_steps", 2, {})])
+def test_a_far_side_that_does_not_know_a_field(lab, kind, field, value, usual):
+    session = serve_mock(lab).open(kernel="far", session="a")
+    handler = (f"respond(ok=False, error=dict(code='bad_request', message='no field {field}')) "
+               f"if {field!r} in request else respond()")
+    ok(session.run(f"handlers[{kind!r}] = {handler!r}; respond()"))
+    fails(session.ask(kind, **{field: value}), "unsupported", "older version")
+    ok(session.ask(kind, **usual))
 
 
 def test_the_package(lab, supervisor, client):
