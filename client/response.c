@@ -97,16 +97,9 @@ report_undone(const struct json *response)
 	strlist_free(&lines);
 }
 
-int64_t
-response_known_guards(const struct json *response)
-{
-	return response_error(response) ? 0 : json_integer(json_get(response, "guards_given"), 0);
-}
-
 void
 response_warn(const struct json *response)
 {
-	int64_t known = response_known_guards(response);
 	char *loss = result_loss(response);
 
 	if (loss)
@@ -117,8 +110,7 @@ response_warn(const struct json *response)
 			notify("the cell's %s went over max_output, so some may be missing",
 			       json_key(count));
 	JSON_FOREACH (guard, json_get(response, "guards"))
-		if (known-- <= 0)
-			notify("%s", text_of(guard, "message"));
+		notify("%s", text_of(guard, "message"));
 	if (json_bool(json_get(response, "recovered"), false))
 		notify("the session has recovered%s",
 		       json_first(json_get(response, "guards"))

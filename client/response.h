@@ -25,10 +25,6 @@ const struct json *response_error(const struct json *response);
 char *frame_loss(const struct json *frame);
 char *result_loss(const struct json *response);
 
-/* How many guards, from the first, were told as the run started. 0 if it failed: they may say why.
- */
-int64_t response_known_guards(const struct json *response);
-
 /* Tells which cells an `undo` has taken back. */
 void report_undone(const struct json *response);
 

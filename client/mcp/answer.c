@@ -14,11 +14,8 @@
 static void
 note_guards(struct call *call, const struct json *response)
 {
-	int64_t known = response_known_guards(response);
-
 	JSON_FOREACH (guard, json_get(response, "guards"))
-		if (known-- <= 0)
-			buf_printf(&call->notes, "[%s]\n", text_of(guard, "message"));
+		buf_printf(&call->notes, "[%s]\n", text_of(guard, "message"));
 }
 
 static void

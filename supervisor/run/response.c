@@ -114,8 +114,6 @@ put_cell_fields(struct buf *out, const struct view *view)
 	json_put_integer(out, "peak_rss_kb", (int64_t)MIN(ending->peak_rss_kb, INT64_MAX));
 	json_close(out, '}');
 	response_put_guards(out, answer);
-	if (run->guards_given > 0 && run_has_ended(run))
-		json_put_integer(out, "guards_given", run->guards_given);
 	json_put_string(out, "run", run->id);
 	json_put_integer(out, "generation", ending->generation);
 	if (view->has_state)

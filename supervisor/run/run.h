@@ -53,8 +53,6 @@ struct run {
 	char *id;
 	uint64_t code_hash;
 	size_t kept_bytes;
-	bool had_to_wait;      /* when it was sent, so its sender may not have stayed */
-	unsigned guards_given; /* the first so many went to the client that started it */
 	bool is_listed, has_own_id, is_background, is_protected, is_cancelled;
 
 	/* Until it has ended. */

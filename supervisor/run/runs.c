@@ -62,11 +62,8 @@ runs_admit(struct session *session, struct request *request)
 
 	if (!id)
 		return true;
-	if (!run && !tfind(id, &session->runs.forgotten_set, compare_texts)) {
-		runs_of(session, request)->had_to_wait =
-		    session->run || session->task || !TAILQ_EMPTY(&session->queue);
-		return true;
-	}
+	if (!run && !tfind(id, &session->runs.forgotten_set, compare_texts))
+		return runs_of(session, request);
 	if (!run)
 		request_fail(request, ERROR_UNKNOWN_RUN,
 		             "the run \"%s\" has ended, and is no longer kept", id);

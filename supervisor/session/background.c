@@ -76,8 +76,6 @@ on_made(struct copying *copying, struct worker *copy)
 		return;
 	}
 	answer_add_guards(&run->answer, &copying->said);
-	if (!run->had_to_wait && !copying->request->connection->gone)
-		run->guards_given = copying->said.guard_count;
 	lifecycle_retain(session);
 	session->background_runs++;
 	worker_hand_over(copy, &events, run);

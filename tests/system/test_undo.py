@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from copying import CONNECTED, SEGFAULT, SEVERED, await_copies, await_file, fork
+from copying import CONNECTED, SEGFAULT, SEVERED, await_copies, fork
 from harness import fails, ok
 from storing import local_and_durable
 
@@ -169,22 +169,6 @@ def test_the_repl_undoes_code_and_not_comments(cellar):
 def test_an_undo_in_a_pipe_ends_a_block_but_not_a_string(cellar, gap):
     done = cellar(input=f"x = 1\nif x:\n    x = 2\n{gap}%undo\nx\n'''\n%undo\n'''\n")
     assert (done.returncode, done.stdout) == (0, "1\n'\\n%undo\\n'\n")
-
-
-def test_a_background_run_warns_once(cellar, client, lab):
-    session = client.open(session="a", workspace=str(lab.workspace))
-    ok(session.run(CONNECTED))
-    assert SEVERED.search(cellar("exec", "-s", "a", "--background", "1").stderr)
-    assert cellar("attach", "a").stderr == ""
-
-    # The command does not wait for a run that is queued, so `attach` has to tell.
-    busy = session.start("import os\nopen('begun', 'w').close()\n"
-                         "while not os.path.exists('go'): pass")
-    await_file(lab, "begun")
-    run = cellar("exec", "-s", "a", "--background", "1").stdout.strip()
-    lab.write("go", "")
-    ok(session.finish(busy))
-    assert SEVERED.search(cellar("attach", "a", run).stderr)
 
 
 def test_every_command_says_what_a_copy_lacks(cellar):
