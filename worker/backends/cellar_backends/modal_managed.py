@@ -99,9 +99,11 @@ class Session:
 
     def _accept(self, kind: str, request: Frame) -> Callable[[], Frame]:
         if kind == "open":
-            for field in ("protect", "undo_steps", "host_functions"):
+            for field in ("protect", "host_functions"):
                 if request.get(field):
                     raise _unsupported(field)
+            if request.get("undo_steps") is not None:
+                raise _unsupported("undo_steps")
             return lambda: self._open(request)
         if kind == "execute":
             return self._accept_cell(request)
