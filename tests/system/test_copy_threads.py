@@ -107,7 +107,8 @@ def test_sleeps_end_in_the_copy(rigged, way):
 
 
 def test_many_copies_do_not_deepen_a_sleeping_threads_stack(rigged):
-    ok(rigged.run("import threading\nthreading.stack_size(1 << 16)\n"
+    ok(rigged.run("import os, threading\n"
+                  "threading.stack_size(max(1 << 16, os.sysconf('SC_THREAD_STACK_MIN')))\n"
                   "threading.Thread(target=ctypes.CDLL(None).sleep, args=[999]).start()"))
     for _ in range(100):
         ok(rigged.run("pass", protect=True))

@@ -103,7 +103,7 @@ def test_guards_say_what_a_copy_lacks(session):
                    "client = socket.create_connection(server.getsockname())"))
     taken = ok(session.ask("snapshot"))
     assert guards(taken) == ["processes", "sockets"]
-    assert guards(restore(session, taken["snapshot"])) == ["sockets"]
+    assert guards(restore(session, taken["snapshot"])) == ["sockets", "threads"]
     assert sleeper.is_running()
     assert session.value("threading.active_count()") == "2"
     assert guards(ok(session.ask("snapshot"))) == ["processes"]

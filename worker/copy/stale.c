@@ -10,6 +10,7 @@
 #include "worker/copy/files.h"
 #include "worker/copy/inodes.h"
 #include "worker/copy/journals.h"
+#include "worker/copy/lock_keepers.h"
 #include "worker/copy/locks.h"
 #include "worker/copy/mappings.h"
 #include "worker/copy/names.h"
@@ -48,7 +49,7 @@ static struct names mapped_read_only = {"files",
                                         "; to write, map it again", ""};
 
 static struct pages watched; /* an array of struct descriptor */
-static bool has_lock_keepers, has_stale_mappings;
+static bool has_stale_mappings;
 
 /*
  * Writing to a mapping under a mere read lock is how processes keep a table in common, as SQLite's
@@ -203,14 +204,6 @@ judge(void)
 	return true;
 }
 
-bool
-stale_keep_for_locks(int fd)
-{
-	has_lock_keepers = true;
-	locks_drop_own(fd);
-	return fcntl(fd, F_SETFD, FD_CLOEXEC) == 0 && fcntl(fd, F_SETSIG, MARK_LOCK_KEEPER) == 0;
-}
-
 static struct names *
 guard_for(const struct descriptor *stale)
 {
@@ -244,7 +237,7 @@ disable(struct descriptor *descriptor)
 		return false;
 	descriptor->fd = keeper;
 	/* Only a descriptor with O_PATH, which holds no lock, refuses the mark. */
-	if (keeper >= 0 && !stale_keep_for_locks(keeper))
+	if (keeper >= 0 && !lock_keepers_add(keeper))
 		fd_close(&descriptor->fd);
 	return true;
 }
@@ -391,35 +384,6 @@ stale_begin_cell(void)
 		fatal("cannot disable a descriptor whose file has changed: %m");
 }
 
-static bool
-is_last_of_its_file(int fd, const struct pages *numbers)
-{
-	struct stat own, status;
-
-	PAGES_FOREACH (const int, other, numbers)
-		if (fcntl(*other, F_GETSIG) != MARK_LOCK_KEEPER && fstat(*other, &status) == 0 &&
-		    fstat(fd, &own) == 0 && status.st_dev == own.st_dev &&
-		    status.st_ino == own.st_ino)
-			return false;
-	return true;
-}
-
-static void
-close_lock_keepers(void)
-{
-	static struct pages numbers;
-
-	has_lock_keepers = !pages_list_descriptors(&numbers);
-	PAGES_FOREACH (int, fd, &numbers) {
-		if (fcntl(*fd, F_GETSIG) != MARK_LOCK_KEEPER)
-			continue;
-		if (is_last_of_its_file(*fd, &numbers))
-			fd_close(fd);
-		else
-			has_lock_keepers = true;
-	}
-}
-
 void
 stale_end_cell(void)
 {
@@ -427,8 +391,7 @@ stale_end_cell(void)
 	PAGES_FOREACH (struct descriptor, descriptor, &watched)
 		if (is_still_watched(descriptor))
 			(void)files_stamp(descriptor);
-	if (has_lock_keepers)
-		close_lock_keepers();
+	lock_keepers_close();
 	/* A library may hand a new connection the old one's state, and give no sign of that. */
 	report_stale_databases(true);
 }

@@ -16,9 +16,3 @@ bool stale_settle(uint32_t flags);
  */
 void stale_begin_cell(void);
 void stale_end_cell(void);
-
-/*
- * Closing any descriptor of a file drops the process's fcntl(2) locks on it. So one that must go is
- * given to this, and is closed after the first cell that leaves the file with no other.
- */
-bool stale_keep_for_locks(int fd);

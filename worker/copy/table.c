@@ -13,8 +13,8 @@
 #include <unistd.h>
 
 #include "worker/copy/files.h"
+#include "worker/copy/lock_keepers.h"
 #include "worker/copy/locks.h"
-#include "worker/copy/stale.h"
 #include "worker/copy/thread_state.h"
 #include "worker/jobs.h"
 
@@ -340,7 +340,7 @@ clear_places(void)
 		return false;
 	PAGES_FOREACH (int, fd, &present)
 		if (!is_wanted(*fd) && !fd_parcel_has(&received, *fd) &&
-		    !(has_locks_of_process(*fd) && stale_keep_for_locks(*fd)))
+		    !(has_locks_of_process(*fd) && lock_keepers_add(*fd)))
 			fd_close(fd);
 	PAGES_FOREACH (const int, fd, &wanted)
 		if (!is_inherited(*fd) && dup3(mailbox[MAIL_OUT].fd, *fd, O_CLOEXEC) < 0)
