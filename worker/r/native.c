@@ -208,6 +208,11 @@ ROUTINE(copy, int *is_copy, int *reseed)
 	*reseed = !!(made.flags & JOB_RESEED);
 }
 
+ROUTINE(guard, char **kind, char **message)
+{
+	jobs_guard(*kind, *message);
+}
+
 /* Ends the process, unless its temporary files may be another's too, or .Last fails. */
 ROUTINE(tidy_up, void)
 {

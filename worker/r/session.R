@@ -114,10 +114,12 @@ answer_job <- function() {
 }
 
 copy <- function() {
+    jobs <- forked_jobs()
     made <- .C(native$copy, is_copy = FALSE, reseed = FALSE)
     if (!made$is_copy)
         return()
-    job$duties <- c(if (made$reseed) reseed, function() .C(native$ready))
+    job$duties <- c(if (made$reseed) reseed, function() report_lost_workers(jobs),
+                    function() .C(native$ready))
 }
 
 leave <- function() {
