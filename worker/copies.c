@@ -299,6 +299,7 @@ copies_make(const struct job *job, void (*before_fork)(void))
 
 	source.report = (struct copy_report){0};
 	footprint_measure(job->flags, &source.report);
+	leftovers_prepare_copy();
 	/* Its first call allocates. */
 	(void)thread_state_is_supported();
 	how.start = &start;

@@ -11,6 +11,7 @@
 #include "common/log.h"
 #include "common/utf8.h"
 #include "worker/copy/stale.h"
+#include "worker/exits.h"
 #include "worker/interrupts.h"
 #include "worker/leftovers.h"
 #include "worker/lost_files.h"
@@ -294,22 +295,26 @@ void
 jobs_finish(enum job_outcome outcome, int exit_code, unsigned lineno)
 {
 	struct job_report report = {current.number, outcome, exit_code, .lineno = lineno};
-	struct buf warning = {0}, children = {0}, lost = {0};
+	struct buf warning = {0}, unknown = {0}, children = {0}, lost = {0};
 
 	if (in_cell) {
 		bool reaped = usage_end(&report);
 
 		leftovers_find(reaped, &warning, &children);
+		exits_end_cell(&unknown);
 		lost_files_find(&lost);
 		stale_end_cell();
 	}
 	if (warning.len > 0)
 		jobs_guard("processes", buf_string(&warning));
+	if (unknown.len > 0)
+		jobs_guard("processes", buf_string(&unknown));
 	if (lost.len > 0)
 		jobs_guard("files", buf_string(&lost));
 	add_record(RECORD_DONE, &report, sizeof(report), children.data, children.len);
 	flush();
 	buf_free(&warning);
+	buf_free(&unknown);
 	buf_free(&children);
 	buf_free(&lost);
 }

@@ -2,11 +2,14 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/alloc.h"
 #include "protocol/link.h"
+#include "worker/copy/pipes.h"
+#include "worker/exits.h"
 #include "worker/jobs.h"
 
 #define MOST_NAMED 8
@@ -15,6 +18,11 @@ struct leftover {
 	struct process process;
 	bool is_child;
 	bool is_helper, has_helpers; /* the second is about its descendants */
+	bool is_job;                 /* it does not descend from another of the user's */
+	bool is_old;                 /* it is an earlier cell's, or descends from one that is */
+	bool is_awaited;             /* the interpreter has just seen it running */
+	bool has_ended;              /* before the copy */
+	ino_t outputs[2];            /* a job's stdout and stderr at the copy, if they are pipes */
 	bool is_inherited;           /* from an earlier kernel, whose keeper has it */
 	bool is_lost;                /* this copy has said that it lacks the process */
 };
@@ -98,6 +106,9 @@ search(struct leftovers *found, struct names *new, struct buf *children)
 		                      *noted = find(&noted_helpers, process->pid),
 		                      *parent = find(found, process->parent);
 		bool is_below_helper = parent && parent->has_helpers;
+		bool is_job = !parent || parent->is_helper;
+		bool is_old = (before && before->process.start_time == process->start_time) ||
+		              (!is_job && parent->is_old);
 		int32_t pid = process->pid;
 
 		if (pid == worker || process->state == 'Z')
@@ -105,12 +116,13 @@ search(struct leftovers *found, struct names *new, struct buf *children)
 		add(found, &(struct leftover){.process = *process,
 		                              .is_child = process->parent == worker,
 		                              .is_helper = noted || is_below_helper,
-		                              .has_helpers = (noted && noted->has_helpers) ||
-		                                             is_below_helper});
+		                              .has_helpers =
+		                                  (noted && noted->has_helpers) || is_below_helper,
+		                              .is_job = is_job,
+		                              .is_old = is_old});
 		if (process->parent == worker && children->len < CHANNEL_MAX_SPARED * sizeof(pid))
 			buf_add(children, &pid, sizeof(pid));
-		if (!noted && !is_below_helper &&
-		    (!before || before->process.start_time != process->start_time))
+		if (!noted && !is_below_helper && !is_old)
 			add_name(new, process);
 	}
 	proctree_free(&tree);
@@ -142,44 +154,132 @@ leftovers_find(bool reaped, struct buf *warning, struct buf *children)
 }
 
 void
-leftovers_report_copy(uint32_t flags)
+leftovers_note_child(pid_t pid)
 {
-	struct names names = {0};
-	char text[sizeof(names.text) + 256];
+	struct leftover child = {.is_child = true, .is_job = true};
+
+	if (!find(&known, pid) && process_read(pid, &child.process))
+		add(&known, &child);
+	for (size_t i = 0; i < known.count; i++)
+		known.items[i].is_awaited |= known.items[i].process.pid == pid;
+}
+
+static ino_t
+pipe_at(pid_t pid, int fd)
+{
+	struct stat status;
+	char path[48];
+
+	snprintf(path, sizeof(path), "/proc/%d/fd/%d", pid, fd);
+	return stat(path, &status) == 0 && S_ISFIFO(status.st_mode) ? status.st_ino : 0;
+}
+
+void
+leftovers_prepare_copy(void)
+{
+	for (size_t i = 0; i < known.count; i++) {
+		struct leftover *leftover = &known.items[i];
+		pid_t pid = leftover->process.pid;
+		siginfo_t info;
+
+		if (leftover->is_lost || leftover->is_helper)
+			continue;
+		leftover->has_ended = !process_is_running(&leftover->process);
+		if (leftover->has_ended &&
+		    waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0) {
+			leftover->is_child = false;
+		} else if (leftover->is_job) {
+			exits_watch(&leftover->process);
+			leftover->outputs[0] = pipe_at(pid, STDOUT_FILENO);
+			leftover->outputs[1] = pipe_at(pid, STDERR_FILENO);
+			leftover->has_ended &= !leftover->is_awaited;
+		}
+		leftover->is_awaited = false;
+	}
+}
+
+/* Whether the dead kernel has read from the job's pipes, as far as that shows. */
+static bool
+has_lost_output(const struct leftover *job)
+{
+	enum pipe_fate out = pipes_fate(job->outputs[0]), error = pipes_fate(job->outputs[1]);
+
+	return out == PIPE_READ || error == PIPE_READ ||
+	       (job->is_lost && MAX(out, error) == PIPE_EMPTY);
+}
+
+static void
+warn(const struct names *names, const char *before, const char *between, const char *after)
+{
+	char text[sizeof(names->text) + 256];
+
+	if (names->count == 0)
+		return;
+	snprintf(text, sizeof(text), "%s %zu process%s%s: %s; %s", before, names->count,
+	         plural(names), between, names->text, after);
+	jobs_guard("processes", text);
+}
+
+static void
+report_takeover(void)
+{
+	struct names ended = {0}, skipped = {0};
 
 	for (size_t i = 0; i < known.count; i++) {
 		struct leftover *leftover = &known.items[i];
 
 		if (leftover->is_lost)
 			continue;
-		if (!(flags & JOB_PARK)) {
-			leftover->is_inherited =
-			    (flags & JOB_TAKE_OVER) && process_is_running(&leftover->process);
-			leftover->is_lost = !leftover->is_inherited;
-			leftover->is_child &= (flags & JOB_TAKE_OVER) != 0;
-		}
-		if (!leftover->is_helper && (leftover->is_lost || (flags & JOB_PARK)))
-			add_name(&names, &leftover->process);
+		leftover->is_inherited = process_is_running(&leftover->process);
+		leftover->is_lost = !leftover->is_inherited;
+		if (leftover->is_helper || !leftover->is_job || leftover->has_ended)
+			continue;
+		if (leftover->is_lost && !exits_has_succeeded(leftover->process.pid))
+			add_name(&ended, &leftover->process);
+		else if (has_lost_output(leftover))
+			add_name(&skipped, &leftover->process);
 	}
-	if (names.count == 0)
-		return;
-	if (flags & JOB_PARK)
-		snprintf(text, sizeof(text),
-		         "the snapshot does not include %zu process%s: %s; a restore leaves a "
-		         "process running as it is by then",
-		         names.count, plural(&names), names.text);
-	else if (flags & JOB_TAKE_OVER)
-		snprintf(
-		    text, sizeof(text),
-		    "the restored kernel lacks %zu process%s that ended meanwhile: %s; start again "
-		    "any that you need",
-		    names.count, plural(&names), names.text);
+	warn(&ended, "the restored kernel lacks", " that ended meanwhile",
+	     "start again any that you need");
+	warn(&skipped, "the restored kernel may lack output from", "",
+	     "what the old kernel read from a pipe cannot be read twice, so start again any whose "
+	     "output you need");
+}
+
+/* For a copy that does not take its source's place, or not yet. */
+static void
+report_absent(bool is_parked)
+{
+	struct names names = {0};
+
+	for (size_t i = 0; i < known.count; i++) {
+		struct leftover *leftover = &known.items[i];
+
+		if (!leftover->is_lost && !leftover->is_helper && !leftover->has_ended)
+			add_name(&names, &leftover->process);
+		if (!is_parked) {
+			leftover->is_lost = true;
+			leftover->is_inherited = leftover->is_child = false;
+		}
+	}
+	if (is_parked)
+		warn(&names, "the snapshot does not include", "",
+		     "a restore leaves a process running as it is by then");
 	else
-		snprintf(text, sizeof(text),
-		         "the copy lacks %zu process%s: %s; a process stays with the original "
-		         "kernel and counts as ended here, so start again any that you need",
-		         names.count, plural(&names), names.text);
-	jobs_guard("processes", text);
+		warn(&names, "the copy lacks", "",
+		     "a process stays with the original kernel and counts as ended here, so start "
+		     "again any that you need");
+}
+
+void
+leftovers_report_copy(uint32_t flags)
+{
+	if (!(flags & JOB_PARK))
+		exits_begin_copy(flags & JOB_TAKE_OVER);
+	if ((flags & (JOB_PARK | JOB_TAKE_OVER)) == JOB_TAKE_OVER)
+		report_takeover();
+	else
+		report_absent(flags & JOB_PARK);
 }
 
 bool

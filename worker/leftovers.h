@@ -16,6 +16,12 @@ void leftovers_find(bool reaped, struct buf *warning, struct buf *children);
 /* Before leftovers_find(): a library's own process, such as a pool's worker, is never reported. */
 void leftovers_note_helper(pid_t pid, bool with_descendants);
 
+/* Before leftovers_prepare_copy(): a running child, which may have begun between cells. */
+void leftovers_note_child(pid_t pid);
+
+/* In the source, before each copy. */
+void leftovers_prepare_copy(void);
+
 /*
  * In each new copy, with the flags of its JOB_COPY. Sends a `processes` guard if the copy lacks
  * any. Only a takeover inherits the processes. Allocates nothing itself, and takes no lock.

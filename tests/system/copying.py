@@ -1,4 +1,5 @@
 """What the tests of snapshots, forks and background runs share."""
+import os
 import re
 
 import pytest
@@ -15,6 +16,9 @@ with socket.create_server(('127.0.0.1', 0)) as server:
     connection = socket.create_connection(server.getsockname())
     subprocess.Popen(['sleep', '100'], pass_fds=[server.fileno()])"""
 SEVERED = re.compile("socket|connection")
+
+# Whether Linux tells how a process ended to others than its parent.
+KEEPS_STATUS = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 15)
 
 TAKEOVERS = ["undo", "recovery", "restore"]
 WAYS = [*TAKEOVERS, "fork"]

@@ -6,7 +6,7 @@ import pytest
 import processes
 import pythons
 import rigs
-from copying import SEGFAULT, background, fork, said
+from copying import KEEPS_STATUS, SEGFAULT, TAKEOVERS, background, copied, fork, said
 from harness import fails, ok, wait_until
 
 METHODS = "fork", "spawn", "forkserver"
@@ -96,6 +96,43 @@ def test_old_workers_do_not_pile_up(lab, method):
     assert int(session.value(SEMAPHORES)) <= semaphores
 
 
+@pytest.mark.parametrize("kind", POOLS)
+def test_new_workers_do_not_hold_the_pipes_of_a_thread_in_popen(lab, kind):
+    session = begin(lab)
+    ok(session.run(f"""
+import subprocess
+pool = {POOLS[kind]}; {USE}
+turns = threading.Semaphore(0)
+class Slow(subprocess.Popen):
+    def _execute_child(self, *args):
+        time.sleep(0.05)
+        super()._execute_child(*args)
+def loop():
+    while True:
+        Slow('cat', stdin=-1, stdout=-1).communicate(b'x')
+        turns.release()
+threading.Thread(target=loop, daemon=True).start()"""))
+    for _ in range(3):
+        undo(session)
+        assert session.value(f"{USE}; turns = threading.Semaphore(0); turns.acquire(timeout=10)"
+                             ) == "True"
+
+
+@pytest.mark.parametrize("kind", POOLS)
+def test_new_workers_hold_the_input_of_only_the_children_that_the_old_ones_did(lab, kind):
+    session = begin(lab)
+    ok(session.run(f"""
+import subprocess
+early = subprocess.Popen('cat', stdin=-1, stdout=-1)
+def tell(text): os.write(early.stdin.fileno(), text)
+pool = {POOLS[kind]}; {USE}
+late = subprocess.Popen('cat', stdin=-1, stdout=-1)"""))
+    for _ in range(2):
+        undo(session)
+        assert session.value("list(pool.map(tell, [b'a'])); early.stdout.read(1)") == "b'a'"
+    assert session.value("late.communicate(b'b', timeout=10)[0]") == "b'b'"
+
+
 @pytest.mark.parametrize("end", ["pool.terminate()", "pool.close()"])
 def test_a_fork_can_end_its_pool_and_not_its_parents(lab, end):
     session = begin(lab)
@@ -137,10 +174,19 @@ def test_the_unfinished_futures_of_an_executor_fail_only_in_the_copy(lab):
     ok(session.run("slow.result()"))
 
 
-def test_a_recovery_says_that_an_earlier_cells_futures_are_lost(lab):
+@pytest.mark.parametrize("way", TAKEOVERS)
+@pytest.mark.parametrize("python", [None, "oldest", "newest"])
+def test_a_takeover_says_that_an_earlier_cells_futures_are_lost(lab, way, python):
+    session = begin(lab, python=python)
+    ok(session.run(f"pool = {POOLS['executor']}; slow = pool.submit(time.sleep, 99)"))
+    assert "futures fail" in said(copied(session, way)[1], "processes")
+
+
+def test_the_undo_magic_says_that_futures_are_lost(lab):
     session = begin(lab)
     ok(session.run(f"pool = {POOLS['executor']}; slow = pool.submit(time.sleep, 99)"))
-    assert "futures fail" in said(fails(session.run(SEGFAULT), "kernel_died"), "processes")
+    ok(session.run("pass"))
+    assert "futures fail" in said(ok(session.run("%undo")), "processes")
 
 
 def test_a_subclass_of_the_executor_makes_new_workers(lab):
@@ -252,6 +298,19 @@ server.start(); theirs.close()"""))
     wait_until(lambda: session.value(f"os.path.exists('/proc/{other}')") == "False", "it is killed")
     assert session.value("ours.send(7); ours.recv(), server.is_alive()") == "(7, True)"
     assert session.value("server.terminate(); server.join(); server.exitcode") in ("255", "-15")
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_process_that_the_undone_cell_joined_has_its_status_or_a_guard(lab, method):
+    session = begin(lab, method)
+    ok(session.run(f"p = context.Process(target=exec, args=[{rigs.awaiting('go')!r}]); p.start()"))
+    ok(session.run("open('go', 'w').close(); p.join()"))
+    undone = ok(session.ask("undo"))
+    response = ok(session.run("p.join(); p.exitcode"))
+    if KEEPS_STATUS:
+        assert quietly(undone) and quietly(response)["result"] == "0"
+    else:
+        assert "is unknown" in said(response, "processes")
 
 
 def test_a_process_that_has_lost_its_queue_is_named(lab):

@@ -51,8 +51,11 @@ end_message(struct descriptor *descriptor, ssize_t len)
 static bool
 save_pipe(struct descriptor *descriptor)
 {
+	struct pollfd state = {.fd = descriptor->fd};
 	int waiting = 0, spare[2];
 
+	descriptor->is_whole = descriptor_name(descriptor)[0] != '/' && poll(&state, 1, 0) > 0 &&
+	                       state.revents & POLLHUP;
 	descriptor->capacity = fcntl(descriptor->fd, F_GETPIPE_SZ);
 	if (!is_readable(descriptor) || ioctl(descriptor->fd, FIONREAD, &waiting) < 0 || !waiting)
 		return true;
@@ -239,4 +242,24 @@ pipes_hang_up(void)
 	PAGES_FOREACH (int, fd, &far_ends)
 		fd_close(fd);
 	far_ends.len = 0;
+}
+
+enum pipe_fate
+pipes_fate(ino_t inode)
+{
+	SURVEY_FOREACH (descriptor) {
+		size_t before = descriptor->saved_len - MIN(descriptor->saved_len, sizeof(ssize_t));
+		int waiting;
+
+		if (descriptor->kind != KIND_PIPE || descriptor->status.st_ino != inode ||
+		    descriptor->original || descriptor->peer || !is_readable(descriptor))
+			continue;
+		if (descriptor->is_whole)
+			return PIPE_FILLED;
+		if (!descriptor->is_inherited || ioctl(descriptor->fd, FIONREAD, &waiting) < 0 ||
+		    (size_t)waiting < before)
+			return PIPE_READ;
+		return waiting > 0 ? PIPE_FILLED : PIPE_EMPTY;
+	}
+	return PIPE_FOREIGN;
 }

@@ -17,3 +17,13 @@ bool pipes_renew(struct descriptor *descriptor);
  * can put its objects right before a thread learns that a process has gone, and acts on that.
  */
 void pipes_hang_up(void);
+
+enum pipe_fate {
+	PIPE_FOREIGN, /* the kernel had not the reading end alone */
+	PIPE_EMPTY,   /* as it was, though more may have come and been read */
+	PIPE_FILLED,  /* it holds no less than it did */
+	PIPE_READ,    /* or closed */
+};
+
+/* After a takeover: what the dead kernel has done with a pipe since the copy. */
+enum pipe_fate pipes_fate(ino_t inode);

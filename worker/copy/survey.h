@@ -60,7 +60,8 @@ struct descriptor {
 			bool is_semaphore;
 		} event;
 	};
-	int capacity; /* of a pipe or a pair */
+	int capacity;  /* of a pipe or a pair */
+	bool is_whole; /* a pipe that can have no more writers, so all that is left is saved */
 
 	/* In a copy that goes live. */
 	bool is_inherited; /* it is the dead kernel's own: see table.h */

@@ -104,7 +104,8 @@ is_worth_inheriting(const struct descriptor *descriptor)
 		        descriptor->file.offset == descriptor->status.st_size);
 	case KIND_PIPE:
 	case KIND_PAIR:
-		return !(descriptor->original ?: descriptor)->peer;
+		descriptor = descriptor->original ?: descriptor;
+		return !descriptor->peer && !descriptor->is_whole;
 	case KIND_SOCKET:
 	case KIND_OTHER:
 		return true;

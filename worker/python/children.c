@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "worker/exits.h"
 #include "worker/leftovers.h"
 
 PyObject *
@@ -18,6 +19,25 @@ children_note_helper(PyObject *module UNUSED, PyObject *args)
 		return NULL;
 	leftovers_note_helper(pid, with_descendants);
 	Py_RETURN_NONE;
+}
+
+PyObject *
+children_note_child(PyObject *module UNUSED, PyObject *args)
+{
+	int pid;
+
+	if (!PyArg_ParseTuple(args, "i", &pid))
+		return NULL;
+	leftovers_note_child(pid);
+	Py_RETURN_NONE;
+}
+
+PyObject *
+children_take_status(PyObject *module UNUSED, PyObject *args)
+{
+	int pid;
+
+	return PyArg_ParseTuple(args, "i", &pid) ? PyLong_FromLong(exits_take(pid)) : NULL;
 }
 
 /* sem_open(3) maps a page for each semaphore. With an old size of 0, mremap() maps it again. */

@@ -4,6 +4,8 @@
 #include "worker/python/stable_abi.h"
 
 PyObject *children_note_helper(PyObject *module, PyObject *args);
+PyObject *children_note_child(PyObject *module, PyObject *args);
+PyObject *children_take_status(PyObject *module, PyObject *args);
 PyObject *children_replace_semaphore(PyObject *module, PyObject *args);
 PyObject *children_set_semaphore(PyObject *module, PyObject *args);
 PyObject *children_reset_lock(PyObject *module, PyObject *semlock);

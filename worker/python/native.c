@@ -351,6 +351,8 @@ static PyMethodDef functions[] = {
     {"ask_input", ask_input, METH_VARARGS, NULL},
     {"write_all", (PyCFunction)(void (*)(void))output_write_all, METH_FASTCALL, NULL},
     {"note_helper", children_note_helper, METH_VARARGS, NULL},
+    {"note_child", children_note_child, METH_VARARGS, NULL},
+    {"take_status", children_take_status, METH_VARARGS, NULL},
     {"replace_semaphore", children_replace_semaphore, METH_VARARGS, NULL},
     {"set_semaphore", children_set_semaphore, METH_VARARGS, NULL},
     {"reset_lock", children_reset_lock, METH_O, NULL},

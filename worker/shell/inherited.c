@@ -6,13 +6,11 @@
 
 #include "common/alloc.h"
 #include "common/log.h"
+#include "worker/exits.h"
 #include "worker/jobs.h"
 #include "worker/leftovers.h"
 #include "worker/shell/bash.h"
 #include "worker/shell/imports.h"
-
-/* Only a process's parent learns how it ended. */
-#define UNKNOWN_STATUS W_EXITCODE(255, 0)
 
 static const struct timespec poll_interval = {.tv_nsec = 10000000};
 
@@ -28,7 +26,7 @@ take_ended(int *status)
 		if (process_is_running(&inherited[i]))
 			continue;
 		inherited[i] = inherited[--count];
-		*status = UNKNOWN_STATUS;
+		*status = exits_take(pid);
 		return pid;
 	}
 	return 0;

@@ -133,6 +133,14 @@ def note_helper(pid: int, with_descendants: bool, /) -> None:
     """Keep a library's own process out of the `processes` guards. Call it at each cell's end."""
 
 
+def note_child(pid: int, /) -> None:
+    """Have the next copy know of a child, which a thread may have started between cells."""
+
+
+def take_status(pid: int, /) -> int:
+    """Give, once, the wait status of an earlier kernel's child. If unknown: 255, and a guard."""
+
+
 def replace_semaphore(semlock: object, name: str | None, /) -> None:
     """Give a _multiprocessing.SemLock a new semaphore, named or not, with the old one's value."""
 

@@ -2,7 +2,8 @@
 
 A copy is not their parent, so waitpid() denies that they exist, and subprocess takes that for an
 exit status of 0. Here os.waitpid() and os.waitid() answer for them instead. After a takeover a
-child runs until it ends. In a fork or a background run it counts as ended, and loses its pid.
+child runs until it ends, and worker/exits.h has its status. In a fork or a background run it counts
+as ended, and loses its pid.
 
 The hooks are in place before any copy is made, since a copy's threads may run before settle().
 """
@@ -11,17 +12,16 @@ from __future__ import annotations
 import _signal  # type: ignore[import]
 import _thread
 import os
-import sys
 import time
 from _weakref import ref
 
-from . import _native, imports, origins
+from . import _native, imports, launches, origins
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_UNKNOWN_STATUS = 255  # as in multiprocessing and asyncio
+_LOST_CODE = 255  # as in worker/exits.c
 _NO_PID = 2**31 - 1  # above any pid_max
 _POLL_SECONDS = 0.005
 _SETTLE_SECONDS = 10
@@ -29,7 +29,7 @@ _SETTLE_SECONDS = 10
 _waitpid, _waitid = os.waitpid, os.waitid
 _main_thread = _thread.get_ident()
 _settled_pid = 0
-_unknown: list[int] = []  # the children that have been given _UNKNOWN_STATUS
+_pools: Any = None  # process_pools, once multiprocessing is in use
 unreaped: dict[int, Child] = {}
 
 
@@ -49,7 +49,8 @@ class Child:
         self.pid = pid
         self.parent = parent
         self.is_lost = False  # it belongs to another live kernel
-        self.end: os.waitid_result | None = None  # if that came before the copy
+        self.code: int | None = None  # as a `returncode`, once it is known
+        self.birth = time.monotonic()
         self._popen: ref[Any] | None = ref(popen) if popen is not None else None
         self._start_time = read_stat(pid)[19:20]
 
@@ -60,16 +61,25 @@ class Child:
         # A process whose main thread has ended shows as a zombie too.
         return stat[0] != b"Z" or int(stat[17]) > 1
 
-    def exit_code(self) -> int:
-        if not self.end:
-            return _UNKNOWN_STATUS
-        return self.end.si_status if self.end.si_code == os.CLD_EXITED else -self.end.si_status
+    def is_pool_worker(self) -> bool:
+        return False
 
-    def disown(self, exit_code: int) -> None:
+    def popen(self) -> Any:
+        return self._popen() if self._popen else None
+
+    def exit_code(self) -> int:
+        """For an earlier kernel's child that is no longer running."""
+        if self.code is None:
+            self.code = os.waitstatus_to_exitcode(_native.take_status(self.pid))
+        return self.code
+
+    def disown(self) -> None:
         """Pools, asyncio and cells all send signals by the pid."""
         self.is_lost = True
-        if self._popen and (popen := self._popen()) is not None:
-            popen.pid, popen.returncode = _NO_PID, exit_code
+        if self.code is None:
+            self.code = _LOST_CODE
+        if (popen := self.popen()) is not None:
+            popen.pid, popen.returncode = _NO_PID, self.code
 
 
 def enter_session() -> None:
@@ -97,9 +107,8 @@ def _await_end(child: Child, options: int) -> bool:
         if options & os.WNOHANG:
             return False
         time.sleep(_POLL_SECONDS)
-    reaped = None if options & os.WNOWAIT else unreaped.pop(child.pid, None)
-    if reaped and not child.is_lost and not child.end:
-        _unknown.append(child.pid)
+    if not options & os.WNOWAIT:
+        unreaped.pop(child.pid, None)
     return True
 
 
@@ -127,27 +136,34 @@ def _waitid_of_any(idtype: int, pid: int, options: int, /) -> os.waitid_result |
             raise
     if not _await_end(child, options):
         return None
-    return child.end or os.waitid_result(
-        (pid, os.getuid(), _signal.SIGCHLD, _UNKNOWN_STATUS, os.CLD_EXITED))
+    code = child.exit_code()
+    return os.waitid_result((pid, os.getuid(), _signal.SIGCHLD, abs(code),
+                             os.CLD_EXITED if code >= 0 else os.CLD_KILLED))
 
 
 def _adapt_waits() -> None:
     if os.waitpid is _waitpid:
         origins.replace(os, "waitpid", _waitpid_of_any)
+        launches.install()
     if os.waitid is _waitid:
         origins.replace(os, "waitid", _waitid_of_any)
 
 
 def adapt_subprocess(subprocess: Any) -> None:
-    popen, execute = subprocess.Popen, subprocess.Popen._execute_child
+    popen, initialize = subprocess.Popen, subprocess.Popen.__init__
 
-    def execute_child(self: Any, *args: object, **keywords: object) -> None:
-        parent = os.getpid()
-        execute(self, *args, **keywords)
-        unreaped[self.pid] = Child(self.pid, parent, self)
+    def launch(self: Any, /, *args: object, **keywords: object) -> None:
+        try:
+            launches.begin()
+            await_settled()
+            parent = os.getpid()
+            initialize(self, *args, **keywords)
+            unreaped[self.pid] = Child(self.pid, parent, self)
+        finally:
+            launches.end()
 
     _adapt_waits()
-    origins.replace(popen, "_execute_child", execute_child)
+    origins.replace(popen, "__init__", launch)
     # The module has kept the original, in one place or the other.
     if hasattr(subprocess, "_del_safe"):
         subprocess._del_safe.waitpid = _waitpid_of_any
@@ -156,58 +172,71 @@ def adapt_subprocess(subprocess: Any) -> None:
         for value in popen._internal_poll.__defaults__)
 
 
-def _pools() -> Any:
-    return sys.modules.get(f"{__package__}.process_pools")
-
-
-def adapt_multiprocessing(util: Any) -> None:
+def adapt_processes(process: Any) -> None:
     with imports.standard_library():
         from . import process_pools
     _adapt_waits()
-    process_pools.install(util)
+    process_pools.install(process.BaseProcess)
+
+
+def adapt_multiprocessing(util: Any) -> None:
+    """That module is loaded for the first lock or queue, or during the first start()."""
+    global _pools
+    from . import process_pools, semaphores
+    semaphores.install(util)
+    _pools = process_pools
+
+
+def _note_own(child: Child) -> None:
+    try:
+        end = _waitid(os.P_PID, child.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        unreaped.pop(child.pid, None)
+        return
+    if end:
+        child.code = end.si_status if end.si_code == os.CLD_EXITED else -end.si_status
+    elif not child.is_pool_worker():
+        _native.note_child(child.pid)
 
 
 def note() -> None:
     """In the source, just before a copy."""
+    launches.pause()
     for child in unreaped.copy().values():
         if child.parent == os.getpid():
-            try:
-                child.end = _waitid(os.P_PID, child.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-            except ChildProcessError:
-                unreaped.pop(child.pid, None)
-    if pools := _pools():
-        pools.note()
+            _note_own(child)
+        elif not child.is_running():
+            child.exit_code()
+    if _pools:
+        _pools.note()
 
 
 def settle(beside: bool) -> None:
     """In each copy that goes live, before it is ready. `beside` is false only for a takeover."""
     try:
-        if pools := _pools():
-            pools.settle(beside)
+        if _pools:
+            _pools.settle(beside)
     finally:
         for child in unreaped.copy().values():
             if beside and not child.is_lost:
-                child.disown(child.exit_code())
+                child.disown()
         enter_session()
 
 
 def await_pools() -> None:
-    """Once a copy is ready: waits until its pools have noticed that their workers are gone."""
-    if pools := _pools():
-        pools.await_recovery()
+    """After a copy, on both sides. A copy waits until its pools find their workers gone."""
+    launches.resume()
+    if _pools:
+        _pools.await_recovery()
 
 
 def leave() -> None:
     """At an exit that runs no exit handlers."""
-    if pools := _pools():
-        pools.leave()
+    if _pools:
+        _pools.leave()
 
 
 def report() -> None:
     """At the end of a cell."""
-    if pools := _pools():
-        pools.note_helpers()
-    if _unknown:
-        pids = [str(_unknown.pop(0)) for _ in range(len(_unknown))]
-        _native.guard("processes", f"the exit status of pid {', '.join(pids)} is unknown, because "
-                      f"an earlier kernel was the parent; {_UNKNOWN_STATUS} stands for it")
+    if _pools:
+        _pools.note_helpers()

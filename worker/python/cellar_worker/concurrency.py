@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 def install() -> None:
     imports.when_imported("threading", _adapt_threading)
     imports.when_imported("multiprocessing.spawn", _adapt_spawn)
+    imports.when_imported("multiprocessing.process", children.adapt_processes)
     imports.when_imported("multiprocessing.util", children.adapt_multiprocessing)
     imports.when_imported("subprocess", children.adapt_subprocess)
     imports.when_imported("socket", listeners.adapt_socket)

@@ -7,13 +7,14 @@ been killed, and the pool does what it does when that happens: it makes new ones
 from __future__ import annotations
 
 import _signal  # type: ignore[import]
+import math
 import os
 import sys
 import threading
 import types
 import weakref
 
-from . import _native, children, origins, pool_recovery, semaphores
+from . import _native, children, launches, origins, pool_recovery, semaphores
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ _modules: Any = sys.modules
 _trackers: tuple[int, list[Any]] = 0, []  # and the number of modules when they were looked for
 _helpers: dict[int, children.Child] = {}  # trackers and the fork server, at the last cell's end
 _hidden_trackers: list[tuple[Any, int, int]] = []
+_oldest_lost_worker = math.inf  # its birth
+_forking_workers: set[int] = set()  # the threads that are doing so
 
 
 class _Started(children.Child):
@@ -49,14 +52,20 @@ class _Started(children.Child):
         return not self.is_own and self.is_cut_off()
 
 
-def install(util: Any) -> None:
-    base = util.process.BaseProcess
+def install(base: Any) -> None:
     start, get_sentinel = base.start, base.sentinel.fget
 
     def start_and_note(self: Any) -> None:
         is_own, parent = origins.is_called_by_user(), os.getpid()
         channels = list(_connections(_given(self)))
-        start(self)
+        try:
+            launches.pause()
+            if channels and not is_own:
+                _forking_workers.add(threading.get_ident())
+            start(self)
+        finally:
+            _forking_workers.discard(threading.get_ident())
+            launches.resume()
         started = self._popen._cellar = _Started(self._popen, parent, is_own, channels)
         if self._popen.method != "forkserver":
             children.unreaped[self.pid] = started
@@ -81,8 +90,20 @@ def install(util: Any) -> None:
     origins.replace(base, "start", start_and_note)
     base.sentinel = property(sentinel, doc=base.sentinel.__doc__)
     base._parent_pid = property(parent_pid, set_parent_pid)
-    semaphores.install(util)
     os.register_at_fork(after_in_child=_hide_trackers)
+    os.register_at_fork(after_in_child=_drop_later_inputs)
+
+
+def _drop_later_inputs() -> None:
+    """A new worker must not keep a child's stdin from ending, if the worker it replaces did not."""
+    if threading.get_ident() in _forking_workers:
+        for child in children.unreaped.values():
+            stdin = getattr(child.popen(), "stdin", None)
+            if child.birth > _oldest_lost_worker and stdin and not stdin.closed:
+                # The number stays taken, since the file object still has it.
+                with open(os.devnull, "rb", buffering=0) as unwritable:
+                    os.dup2(unwritable.fileno(), stdin.fileno(), inheritable=False)
+    _forking_workers.clear()
 
 
 def _given(process: Any) -> list[object]:
@@ -162,6 +183,10 @@ def _is_running(helper: int) -> bool:
 
 
 def note() -> None:
+    for process, started in _processes():
+        # The fork server's word of the end can be read only once.
+        if process._popen.method == "forkserver" and not started.is_pool_worker():
+            process._popen.poll()
     pool_recovery.note()
     semaphores.note()
 
@@ -177,6 +202,10 @@ def settle(beside: bool) -> None:
             _cut_off_managers()
         else:
             _kill_unneeded(processes)
+            for process, started in processes:
+                if (process._popen.method == "forkserver" and started not in workers
+                        and not started.is_running()):
+                    process._popen.returncode = started.exit_code()
             if all(started in workers or not started.is_running() for _, started in processes):
                 semaphores.reset_shared_locks()
         semaphores.drop_old_names(
@@ -192,8 +221,12 @@ def settle(beside: bool) -> None:
 
 
 def _disown(started: _Started) -> None:
+    global _oldest_lost_worker
     children.unreaped.pop(started.pid, None)
-    started.disown(-_signal.SIGKILL if started.is_pool_worker() else started.exit_code())
+    if started.is_pool_worker():
+        started.code = -_signal.SIGKILL
+        _oldest_lost_worker = min(_oldest_lost_worker, started.birth)
+    started.disown()
 
 
 def _cut_off_managers() -> None:
