@@ -84,7 +84,7 @@ threading.Thread(target=lambda: [far.send(byte) for byte in iter(lambda: far.rec
     assert protected.value("cat.stdin.close(); cat.wait()") == "0"
     fails(protected.run("os.wait()"), "exception", "No child")
     assert rigs.pid_of(protected) == pid
-    assert guards(fails(protected.run(SEGFAULT), "kernel_died")) == []
+    assert guards(fails(protected.run(SEGFAULT), "kernel_died")) == ["threads"]
     assert protected.value("near.send(b'c'); near.recv(1)") == "b'c'"
 
 

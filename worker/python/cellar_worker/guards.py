@@ -44,6 +44,7 @@ def report_copied_threads(is_takeover: bool) -> None:
     if not _thread._count() or not (threading := sys.modules.get("threading")):
         return
     frames = sys._current_frames()
+    del frames[_thread.get_ident()]  # A cycle would keep our callers' variables alive.
     names = [str(thread.name) for thread in threading.enumerate()
              if thread is not threading.main_thread()
              and (_OWN in vars(thread) or _runs_own_code(frames.get(thread.ident)))]
