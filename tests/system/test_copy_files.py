@@ -189,6 +189,17 @@ def test_a_log_that_was_rotated_away_is_named(session):
     assert "what is appended to it is lost" in guard_text(reply, "files")
 
 
+def test_a_journal_that_is_written_just_after_the_copy_is_noticed(session):
+    # Linux's clock for files lags by some milliseconds. Nothing stats the journal beforehand,
+    # since newer versions then use a finer one.
+    for number in range(60):
+        ok(session.run(f"import fcntl, os, time\nheld = open('{number}', 'wb', 0)\n"
+                       "held.write(b'x'); fcntl.lockf(held, fcntl.LOCK_EX)\n"
+                       f"os.mknod('{number}.wal'); time.sleep(0.01)"))
+        write = f"os.write(os.open('{number}.wal', os.O_WRONLY), b'x')"
+        assert "changed since" in guard_text(copied(session, "undo", write)[1], "files")
+
+
 def test_each_of_many_stale_files_is_named(session):
     ok(session.run("files = [open(f'file-{n}-\\udcff', 'wb', 0) for n in range(60)]"))
     text = guard_text(copied(session, "undo", "[f.write(b'x') for f in files]")[1], "files")

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/checksum.h"
+#include "common/clock.h"
 #include "common/path.h"
 #include "common/strlist.h"
 #include "worker/copy/inodes.h"
@@ -20,7 +21,7 @@
 #define SHARED_MEMORY "/dev/shm/"
 
 /* Linux's clock for files ticks at least every 10 ms. */
-#define MOST_TICK_WAITS 20
+#define MOST_TICK_WAITS 40
 static const struct timespec tick_wait = {.tv_nsec = 500000};
 
 static bool
@@ -50,6 +51,14 @@ files_is_shared_memory(const struct descriptor *descriptor)
 	return descriptor->file.is_mapped && !descriptor->file.is_locked &&
 	       (descriptor->status.st_nlink == 0 ||
 	        (starts_with(name, SHARED_MEMORY) && !strchr(name + strlen(SHARED_MEMORY), '/')));
+}
+
+/* An empty file is a mere lock file. */
+bool
+files_is_database(const struct descriptor *descriptor)
+{
+	return locks_of_descriptor(descriptor) & LOCK_FOR_WRITING &&
+	       descriptor->status.st_size > 0 && descriptor->file.mark != MARK_LOCK_KEEPER;
 }
 
 /* Of the start, the reader's position and the end: enough to tell a rewrite from an addition. */
@@ -154,14 +163,19 @@ files_describe_all(void)
 }
 
 static bool
-was_written_in_this_tick(const struct descriptor *descriptor)
+could_miss_a_write(const struct descriptor *descriptor)
 {
 	const struct timespec *written = &descriptor->status.st_mtim;
 	struct timespec tick;
 
-	return has_contents(descriptor) && !(descriptor->flags & O_APPEND) &&
-	       descriptor->status.st_size > 0 && clock_gettime(CLOCK_REALTIME_COARSE, &tick) == 0 &&
-	       written->tv_sec == tick.tv_sec && written->tv_nsec == tick.tv_nsec;
+	if (!has_contents(descriptor) || descriptor->status.st_size == 0 ||
+	    clock_gettime(CLOCK_REALTIME_COARSE, &tick) < 0)
+		return false;
+	/* Its journals are judged by the survey's time. */
+	if (files_is_database(descriptor))
+		return !clock_is_later(&tick, &survey.time);
+	return !(descriptor->flags & O_APPEND) && written->tv_sec == tick.tv_sec &&
+	       written->tv_nsec == tick.tv_nsec;
 }
 
 void
@@ -170,7 +184,7 @@ files_await_tick(void)
 	int waits = 0;
 
 	SURVEY_FOREACH (descriptor)
-		while (was_written_in_this_tick(descriptor) && waits++ < MOST_TICK_WAITS)
+		while (could_miss_a_write(descriptor) && waits++ < MOST_TICK_WAITS)
 			(void)nanosleep(&tick_wait, NULL);
 }
 

@@ -17,7 +17,7 @@ enum mark {
 bool files_describe(struct descriptor *descriptor);
 bool files_describe_all(void);
 
-/* After the fork: waits, if it must, until a write would change each file's time. */
+/* After the fork: waits, if it must, until a write would change each file's time, or a journal's. */
 void files_await_tick(void);
 
 /* In a parked copy: keeps a way to the file, but holds no lock on it and cannot write to it. */
@@ -42,6 +42,9 @@ bool files_can_overwrite(const struct descriptor *descriptor);
 
 /* Whether its writes and a live source's could land on each other, with no lock to stop them. */
 bool files_could_collide(const struct descriptor *descriptor);
+
+/* Whether it has a write lock that stands for the file's journals too: see journals.h. */
+bool files_is_database(const struct descriptor *descriptor);
 
 /* Whether the file is there to be changed by other processes while it is mapped. */
 bool files_is_shared_memory(const struct descriptor *descriptor);

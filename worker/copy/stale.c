@@ -72,14 +72,6 @@ is_harmed_by(const struct descriptor *descriptor, enum change change)
 	        (files_can_overwrite(descriptor) || descriptor->file.is_locked));
 }
 
-/* An empty file is a mere lock file. */
-static bool
-is_database(const struct descriptor *descriptor)
-{
-	return locks_of_descriptor(descriptor) & LOCK_FOR_WRITING &&
-	       descriptor->status.st_size > 0 && descriptor->file.mark != MARK_LOCK_KEEPER;
-}
-
 static void
 judge_with_journals(struct descriptor *database)
 {
@@ -195,7 +187,7 @@ judge(void)
 		                        (has_older_changes && was_found_stale(descriptor));
 	}
 	SURVEY_FOREACH (descriptor)
-		if (is_database(descriptor))
+		if (files_is_database(descriptor))
 			judge_with_journals(descriptor);
 	SURVEY_FOREACH (descriptor)
 		if (locks_of_descriptor(descriptor) && !descriptor->is_retired &&
@@ -233,7 +225,7 @@ disable(struct descriptor *descriptor)
 	if (descriptor->file.mark != MARK_LOCK_KEEPER)
 		names_add(guard_for(descriptor), descriptor_name(descriptor));
 	if (!descriptor_replace(descriptor, open(FD_PATH(descriptor->fd), O_PATH)) ||
-	    (is_database(descriptor) && !protect_journals(descriptor)))
+	    (files_is_database(descriptor) && !protect_journals(descriptor)))
 		return false;
 	descriptor->fd = keeper;
 	/* Only a descriptor with O_PATH, which holds no lock, refuses the mark. */
