@@ -306,6 +306,20 @@ def test_a_copy_is_not_held_to_the_cells_limit_on_open_files(session, way, limit
         assert each.value("r.getrlimit(r.RLIMIT_NOFILE)[0]") == str(limit)
 
 
+def test_a_device_is_held_by_the_live_kernel_alone(session):
+    ok(session.run("import fcntl, os\nmaster, port = os.openpty(); name = os.ttyname(port)\n"
+                   "fcntl.flock(port, fcntl.LOCK_EX); null = open('/dev/null', 'wb', 0)"))
+    branch = fork(session)
+    lacks = guard_text(branch.opened, "files")
+    assert "/dev/pts/" in lacks and "/dev/null" not in lacks
+    fails(branch.run("os.write(port, b'fork')"), "exception")
+    for way in TAKEOVERS:
+        assert guards(copied(session, way)[1]) == []
+        assert session.value("os.write(port, b'x'); os.read(master, 9)") == "b'x'"
+    ok(session.run("os.close(port)\nport = os.open(name, os.O_RDWR | os.O_NOCTTY)\n"
+                   "fcntl.flock(port, fcntl.LOCK_EX | fcntl.LOCK_NB)", protect=True))
+
+
 def test_shared_memory_stays_shared(session):
     ok(session.run("import multiprocessing as mp, multiprocessing.shared_memory as shared\n"
                    "value, block = mp.Value('i'), shared.SharedMemory(create=True, size=1)"))

@@ -105,7 +105,7 @@ descriptors_report(uint32_t flags)
 		else if (is_lost && descriptor->kind == KIND_SOCKET && descriptor->socket.is_bound)
 			names_add(&listeners, name);
 		else if (is_lost && descriptor->kind == KIND_OTHER)
-			names_add(&others, strchr(name, ':') + 1);
+			names_add(&others, name[0] == '/' ? name : strchr(name, ':') + 1);
 		else if (is_lost && descriptor->kind == KIND_PIPE && name[0] == '/')
 			names_add(&others, name);
 	}

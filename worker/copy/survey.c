@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/major.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "common/path.h"
@@ -126,6 +128,8 @@ kind_of(const struct descriptor *descriptor)
 		return KIND_FILE;
 	if (descriptor->flags & O_PATH)
 		return KIND_SHARED;
+	if (S_ISCHR(mode) && major(descriptor->status.st_rdev) != MEM_MAJOR)
+		return KIND_OTHER;
 	return S_ISFIFO(mode) ? KIND_PIPE : S_ISSOCK(mode) ? KIND_SOCKET : KIND_SHARED;
 }
 

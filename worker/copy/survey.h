@@ -13,7 +13,7 @@
 #include "worker/copy/pages.h"
 
 enum kind {
-	KIND_SHARED, /* such as a terminal: the copy uses the same one */
+	KIND_SHARED, /* such as /dev/null: the copy uses the same one */
 	KIND_STDOUT,
 	KIND_STDERR,
 	KIND_FILE, /* or a folder */
@@ -25,7 +25,7 @@ enum kind {
 	KIND_TIMERFD,
 	KIND_EPOLL,
 	KIND_GPU,
-	KIND_OTHER, /* such as inotify's, which can be neither shared nor made anew */
+	KIND_OTHER, /* such as a terminal or inotify's: it can be neither shared nor made anew */
 };
 
 enum change {

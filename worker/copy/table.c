@@ -304,7 +304,7 @@ is_still_there(const struct descriptor *descriptor)
 	    (fcntl(descriptor->fd, F_GETFL) ^ descriptor->flags) & (O_ACCMODE | O_PATH))
 		return false;
 	/* Those without a type all have one inode. */
-	return descriptor->kind != KIND_OTHER ||
+	return descriptor->kind != KIND_OTHER || S_ISCHR(now.st_mode) ||
 	       (readlink(FD_PATH(descriptor->fd), link, sizeof(link)) == (ssize_t)strlen(name) &&
 	        memcmp(link, name, strlen(name)) == 0);
 }
