@@ -232,6 +232,15 @@ threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()"
     ok(session.run("socket.create_server(('127.0.0.1', port))"))
 
 
+def test_nobody_comes_to_a_forks_listener_and_waiting_on_it_does_not_fail(session):
+    ok(session.run("import socket\nserver = socket.create_server(('127.0.0.1', 0))\n"
+                   "server.setblocking(False)"))
+    branch = fork(session)
+    fails(branch.run("socket.create_connection(server.getsockname())"), "exception", "refused")
+    fails(branch.run("server.accept()"), "exception", "Resource temporarily unavailable")
+    assert guards(fork(branch).opened) == []
+
+
 @every_way
 def test_a_connection_is_named_and_ends_only_in_the_copy(session, way):
     ok(session.run("import socket\nserver = socket.create_server(('127.0.0.1', 0))\n"

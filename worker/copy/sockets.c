@@ -12,6 +12,8 @@
 /* A NUL and five digits: see "Autobind feature" in unix(7). */
 #define AUTOMATIC_NAME_SIZE (sizeof(sa_family_t) + 6)
 
+#define NO_SUCH_INTERFACE INT32_MAX
+
 struct address {
 	union {
 		struct sockaddr any;
@@ -68,6 +70,14 @@ save_address(struct descriptor *descriptor, const struct address *address)
 	return pages_add(&survey.text, text, strlen(text) + 1);
 }
 
+/* Whether it is one of open_deaf()'s. */
+static bool
+is_deaf(const struct descriptor *descriptor)
+{
+	return descriptor->socket.is_listening &&
+	       option(descriptor->fd, SO_BINDTOIFINDEX) == NO_SUCH_INTERFACE;
+}
+
 bool
 sockets_describe(struct descriptor *descriptor)
 {
@@ -79,8 +89,8 @@ sockets_describe(struct descriptor *descriptor)
 	descriptor->socket.type = option(fd, SO_TYPE);
 	descriptor->socket.protocol = option(fd, SO_PROTOCOL);
 	descriptor->socket.is_listening = option(fd, SO_ACCEPTCONN);
-	descriptor->socket.is_bound =
-	    getsockname(fd, &own.any, &own.size) == 0 && !is_nameless(&own);
+	descriptor->socket.is_bound = getsockname(fd, &own.any, &own.size) == 0 &&
+	                              !is_nameless(&own) && !is_deaf(descriptor);
 	/* Every netlink socket says that it has a peer. */
 	if (is_connected && !descriptor->socket.is_bound && is_nameless(&peer))
 		descriptor->kind = descriptor->socket.domain == AF_UNIX ? KIND_PAIR : KIND_SOCKET;
@@ -101,17 +111,31 @@ open_ended(void)
 	return pair[0];
 }
 
+/* A listener that nobody can reach. A server would spin on one that was readable, or failed. */
+static int
+open_deaf(int flags)
+{
+	struct sockaddr_in loopback = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+	int fd = socket(AF_INET, SOCK_STREAM | flags, 0), interface = NO_SUCH_INTERFACE;
+
+	if (fd >= 0 &&
+	    (setsockopt(fd, SOL_SOCKET, SO_BINDTOIFINDEX, &interface, sizeof(interface)) < 0 ||
+	     bind(fd, &loopback, sizeof(loopback)) < 0 || listen(fd, 0) < 0))
+		fd_close(&fd);
+	return fd;
+}
+
 bool
 sockets_renew(struct descriptor *descriptor)
 {
-	int fd = -1;
+	int flags = descriptor->flags & O_NONBLOCK;
 
 	if (descriptor->kind == KIND_CONNECTION)
 		return descriptor_replace(descriptor, open_ended());
-	if (!descriptor->socket.is_listening)
-		fd = socket(descriptor->socket.domain,
-		            descriptor->socket.type | (descriptor->flags & O_NONBLOCK),
-		            descriptor->socket.protocol);
-	/* A listener that was readable would have its server's loop spin. */
+	int fd = descriptor->socket.is_listening
+	             ? open_deaf(flags)
+	             : socket(descriptor->socket.domain, descriptor->socket.type | flags,
+	                      descriptor->socket.protocol);
+
 	return descriptor_replace(descriptor, fd >= 0 ? fd : events_open_silent());
 }
