@@ -154,13 +154,14 @@ def test_a_mapping_in_a_parked_copy_keeps_no_lock(lab, session):
     ("r+", "f.write(b'AB')", "f.write(b'!')", None),
     ("r+", "f.seek(0, 2); f.write(b'more')", "f.write(b'!')", None),
     ("r+", "os.unlink('data')", "f.write(b'!')", None),
+    ("r+", "f.close(); os.rename('data', 'backup')", "f.write(b'!')", None),
     ("r+", "f.read(); f.close()", "f.write(b'!'), f.read()", "(1, b'3456789')"),
     ("r", "Path('data').write_text('abcdefghij')", "f.read()", None),
     ("r", "Path('data').write_text('abcdefghij and more')", "f.read()", None),
     ("r", "open('data', 'a').write('+')", "f.read()", "b'23456789+'"),
     ("r", "os.rename('data', 'old'); Path('data').write_text('new')", "f.read()", "b'23456789'"),
     ("a+", "f.write(b'+')", "f.write(b'!'); Path('data').read_text()", "'0123456789+!'"),
-], ids="overwritten extended deleted closed rewritten longer grown replaced appended".split())
+], ids="overwritten extended deleted renamed closed rewritten longer grown replaced appended".split())
 def test_a_descriptor_is_stale_just_when_it_could_do_harm(lab, session, way, mode, change, use,
                                                           result):
     ok(session.run("import os\nfrom pathlib import Path\nPath('data').write_text('0123456789')\n"
@@ -181,12 +182,13 @@ def test_the_remedy_for_a_file_that_was_being_written_does_not_empty_it(session)
     assert "/log; close that, then open the file again to append" in guard_text(reply, "files")
 
 
-def test_a_log_that_was_rotated_away_is_named(session):
+@pytest.mark.parametrize("lines", [1, 3], ids=["renamed", "deleted"])
+def test_a_log_that_was_rotated_away_is_named(session, lines):
     ok(session.run("import logging.handlers\nlog = logging.getLogger('a')\n"
                    "log.addHandler(logging.handlers.RotatingFileHandler('log', 'a', 10, 1))"))
     assert guards(copied(session, "undo", "log.error('1')")[1]) == []
-    reply = copied(session, "undo", "for _ in range(3): log.error('a long line')")[1]
-    assert "what is appended to it is lost" in guard_text(reply, "files")
+    reply = copied(session, "undo", f"for _ in range({lines}): log.error('a long line')")[1]
+    assert "what is appended to it is not at its path" in guard_text(reply, "files")
 
 
 def test_a_journal_that_is_written_just_after_the_copy_is_noticed(session):

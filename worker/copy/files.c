@@ -121,6 +121,21 @@ files_compare(const struct descriptor *descriptor)
 }
 
 bool
+files_has_left_its_path(const struct descriptor *descriptor)
+{
+	const char *name = descriptor_name(descriptor);
+	char link[PATH_MAX] = "";
+	struct stat there;
+
+	/* The link alone also changes when a mount namespace ends. */
+	return has_contents(descriptor) && !descriptor->is_moved &&
+	       descriptor->status.st_nlink > 0 &&
+	       (stat(name, &there) < 0 || there.st_ino != descriptor->status.st_ino) &&
+	       readlink(FD_PATH(descriptor->fd), link, sizeof(link) - 1) > 0 &&
+	       strcmp(link, name) != 0;
+}
+
+bool
 files_describe(struct descriptor *descriptor)
 {
 	descriptor->file.mark = MAX(fcntl(descriptor->fd, F_GETSIG), 0);

@@ -37,6 +37,9 @@ bool files_renew_mappings(const struct copy_order *order);
 bool files_stamp(struct descriptor *descriptor);
 enum change files_compare(const struct descriptor *descriptor);
 
+/* Whether the file has been renamed or deleted since the last survey. */
+bool files_has_left_its_path(const struct descriptor *descriptor);
+
 /* Whether it writes at a position of its own, and not at the file's end. */
 bool files_can_overwrite(const struct descriptor *descriptor);
 

@@ -25,10 +25,10 @@ static struct names changed = {
 static struct names changed_output = {
     "files", CHANGED ", so what was writing it now fails: ",
     "; close that, then open the file again to append, or write it anew", ""};
-static struct names deleted_output = {
-    "files",
-    "deleted since this kernel's memory was copied, so what is appended to it is lost: ", REMEDY,
-    ""};
+static struct names gone_output = {"files",
+                                   "renamed or deleted since this kernel's memory was copied, so "
+                                   "what is appended to it is not at its path: ",
+                                   REMEDY, ""};
 static struct names locked = {
     "files", "locked by another process or session, so what had it open now fails: ",
     REMEDY " once it is free", ""};
@@ -180,9 +180,11 @@ judge(void)
 			continue;
 		bool is_expected = files_is_shared_memory(descriptor) ||
 		                   (is_common_table(descriptor) && descriptor->is_inherited);
+		bool would_write_elsewhere = !is_expected && files_can_overwrite(descriptor) &&
+		                             files_has_left_its_path(descriptor);
 
 		descriptor->change = is_expected ? CHANGE_NONE : files_compare(descriptor);
-		descriptor->is_stale |= descriptor->has_lost_lock ||
+		descriptor->is_stale |= descriptor->has_lost_lock || would_write_elsewhere ||
 		                        is_harmed_by(descriptor, descriptor->change) ||
 		                        (has_older_changes && was_found_stale(descriptor));
 	}
@@ -341,16 +343,13 @@ report_stale_databases(bool only_changed)
 
 /* As when a log has been rotated. Appending does no harm, so it is left to go on. */
 static void
-report_deleted_logs(void)
+report_gone_logs(void)
 {
-	struct stat now;
-
 	SURVEY_FOREACH (descriptor)
-		if (descriptor->kind == KIND_FILE && descriptor->flags & O_APPEND &&
-		    !descriptor->is_stale && descriptor->status.st_nlink > 0 &&
-		    fstat(descriptor->fd, &now) == 0 && now.st_nlink == 0)
-			names_add(&deleted_output, descriptor_name(descriptor));
-	names_report(&deleted_output);
+		if (descriptor->flags & O_APPEND && !descriptor->is_stale &&
+		    files_has_left_its_path(descriptor))
+			names_add(&gone_output, descriptor_name(descriptor));
+	names_report(&gone_output);
 }
 
 bool
@@ -358,7 +357,7 @@ stale_settle(uint32_t flags)
 {
 	/* A database's library may abort when it cannot commit, which may be why we are needed. */
 	report_stale_databases(false);
-	report_deleted_logs();
+	report_gone_logs();
 	return judge() && disable_the_stale() &&
 	       (!(flags & JOB_BESIDE) || (watch_shared_files() && protect_shared_mappings()));
 }
