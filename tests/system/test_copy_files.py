@@ -329,6 +329,13 @@ def test_shared_memory_stays_shared(session):
     assert session.value("value.value, block.buf[0]") == "(5, 5)"
 
 
+def test_a_fork_is_told_that_it_shares_a_mapped_temporary_file(session):
+    ok(session.run("import mmap, multiprocessing, tempfile\nn = multiprocessing.Value('i')"))
+    assert guards(fork(session).opened) == []
+    ok(session.run("f = tempfile.TemporaryFile(); f.truncate(9); m = mmap.mmap(f.fileno(), 9)"))
+    assert "changes it there too" in guard_text(fork(session).opened, "files")
+
+
 def test_files_that_come_back_with_the_memory_are_not_stale(client):
     session = client.open()
     ok(session.run("import os\nfiles = [open(name, 'w+') for name in 'ab']\n"

@@ -47,13 +47,17 @@ static struct names mapped_read_only = {"files",
                                         "shared with the session that this kernel was copied from, "
                                         "so writing to the mapping crashes the kernel: ",
                                         "; to write, map it again", ""};
+static struct names mapped_by_both = {"files",
+                                      "shared with the session that this kernel was copied from, "
+                                      "so writing to the mapping changes it there too: ",
+                                      "; work on a copy of the data", ""};
 
 static struct pages watched; /* an array of struct descriptor */
 static bool has_stale_mappings;
 
 /*
  * Writing to a mapping under a mere read lock is how processes keep a table in common, as SQLite's
- * and LMDB's do. The others' changes are expected for as long as the lock has been held.
+ * do. The others' changes are expected for as long as the lock has been held.
  */
 static bool
 is_common_table(const struct descriptor *descriptor)
@@ -323,13 +327,18 @@ protect_shared_mappings(void)
 	PAGES_FOREACH (const struct mapping, mapping, &mappings) {
 		const struct descriptor *descriptor = mapping->descriptor;
 
-		if (!mappings_can_write_file(mapping) || !descriptor || descriptor->is_moved ||
-		    !files_could_collide(descriptor))
+		if (!mappings_can_write_file(mapping) || !descriptor || descriptor->is_moved)
+			continue;
+		if (files_is_shared_memory(descriptor) && !starts_with(mapping->path, "/dev/") &&
+		    !starts_with(mapping->path, "/memfd:"))
+			names_add(&mapped_by_both, mapping->path);
+		if (!files_could_collide(descriptor))
 			continue;
 		if (mprotect(mapping->start, mapping->size, mapping->protection & ~PROT_WRITE) < 0)
 			return false;
 		names_add(&mapped_read_only, mapping->path);
 	}
+	names_report(&mapped_by_both);
 	names_report(&mapped_read_only);
 	return true;
 }
