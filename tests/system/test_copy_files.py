@@ -161,7 +161,8 @@ def test_a_mapping_in_a_parked_copy_keeps_no_lock(lab, session):
     ("r", "open('data', 'a').write('+')", "f.read()", "b'23456789+'"),
     ("r", "os.rename('data', 'old'); Path('data').write_text('new')", "f.read()", "b'23456789'"),
     ("a+", "f.write(b'+')", "f.write(b'!'); Path('data').read_text()", "'0123456789+!'"),
-], ids="overwritten extended deleted renamed closed rewritten longer grown replaced appended".split())
+], ids=("overwritten extended deleted renamed closed rewritten longer grown replaced "
+        "appended").split())
 def test_a_descriptor_is_stale_just_when_it_could_do_harm(lab, session, way, mode, change, use,
                                                           result):
     ok(session.run("import os\nfrom pathlib import Path\nPath('data').write_text('0123456789')\n"

@@ -17,7 +17,7 @@ enum mark {
 bool files_describe(struct descriptor *descriptor);
 bool files_describe_all(void);
 
-/* After the fork: waits, if it must, until a write would change each file's time, or a journal's. */
+/* After the fork: waits, if it must, until a write to a file or a journal would show. */
 void files_await_tick(void);
 
 /* In a parked copy: keeps a way to the file, but holds no lock on it and cannot write to it. */

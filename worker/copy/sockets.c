@@ -89,8 +89,8 @@ sockets_describe(struct descriptor *descriptor)
 	descriptor->socket.type = option(fd, SO_TYPE);
 	descriptor->socket.protocol = option(fd, SO_PROTOCOL);
 	descriptor->socket.is_listening = option(fd, SO_ACCEPTCONN);
-	descriptor->socket.is_bound = getsockname(fd, &own.any, &own.size) == 0 &&
-	                              !is_nameless(&own) && !is_deaf(descriptor);
+	descriptor->socket.is_bound =
+	    getsockname(fd, &own.any, &own.size) == 0 && !is_nameless(&own) && !is_deaf(descriptor);
 	/* Every netlink socket says that it has a peer. */
 	if (is_connected && !descriptor->socket.is_bound && is_nameless(&peer))
 		descriptor->kind = descriptor->socket.domain == AF_UNIX ? KIND_PAIR : KIND_SOCKET;
