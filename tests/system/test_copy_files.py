@@ -192,6 +192,13 @@ def test_a_log_that_was_rotated_away_is_named(session, lines):
     assert "what is appended to it is not at its path" in guard_text(reply, "files")
 
 
+def test_a_stale_journal_is_not_named_as_a_log_too(session):
+    ok(session.run("import fcntl, os\nheld = open('db', 'wb', 0); held.write(b'x')\n"
+                   "fcntl.lockf(held, fcntl.LOCK_EX); journal = open('db.wal', 'a')"))
+    reply = copied(session, "undo", "os.unlink('db.wal')")[1]
+    assert guard_text(reply, "files").count("db.wal") == 1
+
+
 def test_a_journal_that_is_written_just_after_the_copy_is_noticed(session):
     # Linux's clock for files lags by some milliseconds. Nothing stats the journal beforehand,
     # since newer versions then use a finer one.

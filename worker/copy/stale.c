@@ -366,8 +366,10 @@ stale_settle(uint32_t flags)
 {
 	/* A database's library may abort when it cannot commit, which may be why we are needed. */
 	report_stale_databases(false);
+	if (!judge())
+		return false;
 	report_gone_logs();
-	return judge() && disable_the_stale() &&
+	return disable_the_stale() &&
 	       (!(flags & JOB_BESIDE) || (watch_shared_files() && protect_shared_mappings()));
 }
 
