@@ -71,7 +71,7 @@ def _plan_for_pool(pool: Any) -> None:
 
     def await_workers(deadline: float) -> None:
         while (pool._state == "RUN" and time.monotonic() < deadline
-               and (len(pool._pool) < pool._processes or set(old) & set(pool._pool))):
+               and len(set(pool._pool).difference(old)) < pool._processes):
             time.sleep(_POLL_SECONDS)
 
     def fail_jobs(deadline: float) -> None:
