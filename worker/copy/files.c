@@ -113,8 +113,11 @@ files_compare(const struct descriptor *descriptor)
 	    (then->st_nlink > 0 && now.st_nlink == 0 &&
 	     (is_writable(descriptor) || descriptor->file.is_locked)))
 		return CHANGE_REWRITTEN;
+	/* On tmpfs, a write through a mapping may leave the time as it was. */
 	if (has_same_contents(then, &now))
-		return CHANGE_NONE;
+		return descriptor->file.is_mapped && sample(descriptor) != descriptor->file.sample
+		           ? CHANGE_REWRITTEN
+		           : CHANGE_NONE;
 	return now.st_size > then->st_size && sample(descriptor) == descriptor->file.sample
 	           ? CHANGE_GROWN
 	           : CHANGE_REWRITTEN;
