@@ -170,7 +170,7 @@ go_live(void)
 	}
 	if (!descriptors_renew(&parcel.fds[LAUNCH_STDOUT], &order, flags))
 		give_up("give a copy its own descriptors");
-	if (thread_state_is_supported()) {
+	if (how.kind != FORK_PLAIN) {
 		thread_state_take_new_id();
 		thread_state_restore(&source.main_thread);
 	}
@@ -251,14 +251,14 @@ spawn_from_live(bool is_surveyed)
 		pair_report(&parcel, "list the kernel's descriptors");
 		return;
 	}
-	if (thread_state_is_supported())
-		thread_state_save(&source.main_thread);
 	if (source.threads == THREADS_STOPPED)
 		source.mapped_pages = count_mapped_pages();
 	how.kind = is_alone && flags & JOB_PARK && flags & JOB_HOLD && table_prepare()
 	               ? FORK_TO_HOLD
 	           : source.threads == THREADS_STOPPED ? FORK_BARE
 	                                               : FORK_PLAIN;
+	if (how.kind != FORK_PLAIN)
+		thread_state_save(&source.main_thread);
 	if (spawn_copy(&how))
 		files_await_tick();
 }

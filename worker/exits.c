@@ -47,9 +47,9 @@ static size_t unknown_count;
 static struct watch *
 find(pid_t pid)
 {
-	WATCHES_FOREACH(watch)
-	if (watch->pid == pid)
-		return watch;
+	WATCHES_FOREACH (watch)
+		if (watch->pid == pid)
+			return watch;
 	return NULL;
 }
 
@@ -103,9 +103,9 @@ find_room(void)
 	if (used < COUNT_OF(watches))
 		return &watches[used++];
 	/* A status that nobody has taken. */
-	WATCHES_FOREACH(watch)
-	if (watch->fd < 0)
-		return watch;
+	WATCHES_FOREACH (watch)
+		if (watch->fd < 0)
+			return watch;
 	return NULL;
 }
 
@@ -136,8 +136,7 @@ exits_watch(const struct process *process)
 void
 exits_begin_copy(bool is_takeover)
 {
-	WATCHES_FOREACH(watch)
-	{
+	WATCHES_FOREACH (watch) {
 		watch->is_inherited = true;
 		if (!is_takeover)
 			drop(watch);
@@ -180,9 +179,9 @@ exits_take(pid_t pid)
 void
 exits_end_cell(struct buf *warning)
 {
-	WATCHES_FOREACH(watch)
-	if (update(watch) && !watch->is_inherited)
-		drop(watch);
+	WATCHES_FOREACH (watch)
+		if (update(watch) && !watch->is_inherited)
+			drop(watch);
 	if (unknown_count == 0)
 		return;
 	buf_printf(warning, "the exit status of pid ");

@@ -14,6 +14,9 @@
  */
 #define BRIEF_CPU_SECONDS 0.005
 
+/* So is any kernel whose faults could account for no more than this. */
+#define LITTLE_KB (8 * KIB)
+
 struct activity {
 	pid_t pid;
 	double cpu_s;
@@ -69,21 +72,34 @@ read_anonymous_kb(void)
 	return pages_kb(excess(pages[RESIDENT], pages[FILE_BACKED]));
 }
 
+static bool
+read_figure(const char *path, const char *key, uint64_t *figure)
+{
+	struct buf text = {0};
+	const char *line = file_read(path, 64 * KIB, &text) ? strstr(buf_string(&text), key) : NULL;
+	bool found = line;
+
+	if (found)
+		*figure = strtoull(line + strlen(key), NULL, 10);
+	buf_free(&text);
+	return found;
+}
+
 /* Anonymous pages are dirty, unlike those of libraries. False where there is no such file. */
 static bool
 read_shared_kb(uint64_t *kb)
 {
-	static const char key[] = "\nShared_Dirty:";
-	struct buf text = {0};
-	const char *line = file_read("/proc/self/smaps_rollup", 4 * KIB, &text)
-	                       ? strstr(buf_string(&text), key)
-	                       : NULL;
-	bool found = line;
+	return read_figure("/proc/self/smaps_rollup", "\nShared_Dirty:", kb);
+}
 
-	if (found)
-		*kb = strtoull(line + strlen(key), NULL, 10);
-	buf_free(&text);
-	return found;
+/* Whether a fault has taken a huge page since the last call. Only the machine has a count. */
+static bool
+may_have_new_huge_pages(void)
+{
+	static uint64_t count;
+	uint64_t before = count;
+
+	return !read_figure("/proc/vmstat", "\nthp_fault_alloc ", &count) || count != before;
 }
 
 static void
@@ -95,10 +111,14 @@ update_released(uint64_t now_kb)
 	/* A copy's counters start at zero. */
 	if (now.pid != last.pid)
 		last = (struct activity){0};
-	if (now.cpu_s - last.cpu_s > BRIEF_CPU_SECONDS && read_shared_kb(&shared_kb))
+	/* A fault adds a page or replaces one. */
+	uint64_t most_kb = excess(last_kb + pages_kb(excess(now.faults, last.faults)), now_kb);
+
+	if (now.cpu_s - last.cpu_s > BRIEF_CPU_SECONDS &&
+	    (may_have_new_huge_pages() || most_kb > LITTLE_KB) && read_shared_kb(&shared_kb))
 		released_kb = MAX(released_kb, excess(step_kb, MIN(shared_kb, now_kb)));
-	else /* A fault adds a page or replaces one. */
-		released_kb += excess(last_kb + pages_kb(excess(now.faults, last.faults)), now_kb);
+	else
+		released_kb += most_kb;
 }
 
 void

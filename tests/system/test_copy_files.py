@@ -244,7 +244,8 @@ def test_a_stale_mapping_can_never_write(lab, session, keeps_descriptor):
 
 
 def test_a_write_through_a_mapping_is_seen_on_tmpfs(session):
-    ok(session.run("import mmap, os\nos.mkdir('/dev/shm/a'); f = open('/dev/shm/a/data', 'w+b', 0)\n"
+    ok(session.run("import mmap, os\nos.mkdir('/dev/shm/a')\n"
+                   "f = open('/dev/shm/a/data', 'w+b', 0)\n"
                    "f.write(b'0123'); area = mmap.mmap(f.fileno(), 0)"))
     assert guards(copied(session, "undo")[1]) == []
     assert "data" in guard_text(copied(session, "undo", "area[1] = area[0]")[1], "files")

@@ -141,9 +141,9 @@ family_has_survivors(void)
 	return found;
 }
 
-/* Returns whether there were any. */
+/* Returns whether there were any to kill. */
 static bool
-kill_descendants(pid_t worker, bool spare_copies, struct link_mark mark)
+kill_descendants(pid_t worker, bool spare_copies, struct link_mark mark, bool *has_survivors)
 {
 	size_t spared = 0;
 
@@ -169,6 +169,7 @@ kill_descendants(pid_t worker, bool spare_copies, struct link_mark mark)
 	}
 
 	bool found = tree.count > spared;
+	*has_survivors = spared > 0;
 	proctree_free(&tree);
 	return found;
 }
@@ -183,7 +184,7 @@ await_death(void)
 	return sigtimedwait(&deaths, NULL, &sweep_patience) == SIGCHLD;
 }
 
-void
+bool
 family_sweep(pid_t worker, bool spare_copies, struct link_mark mark, struct link_end *end)
 {
 	/* The usual case, a worker alone, needs no search. Its group takes in most fork bombs. */
@@ -191,14 +192,15 @@ family_sweep(pid_t worker, bool spare_copies, struct link_mark mark, struct link
 	    (mark.pid || kill(-worker, SIGKILL) == 0 || errno == ESRCH))
 		await_death();
 	for (;;) {
+		bool has_survivors = false;
 		pid_t pid;
 
 		while ((pid = reap_one(worker, WNOHANG, end)) > 0)
 			if (pid == worker)
 				worker = 0;
-		if (pid < 0 ||
-		    (!kill_descendants(worker, spare_copies, mark) && spare_copies && !worker))
-			return;
+		if (pid < 0 || (!kill_descendants(worker, spare_copies, mark, &has_survivors) &&
+		                spare_copies && !worker))
+			return has_survivors;
 		await_death();
 	}
 }

@@ -11,9 +11,10 @@ bool family_reap(pid_t worker, struct link_end *end);
 
 /*
  * Kills and reaps every descendant, or with `spare_copies` all but the copies, their keepers, and
- * the survivors that `mark` gives. If the worker is still among them, fills in `end`.
+ * the survivors that `mark` gives. If the worker is still among them, fills in `end`. Returns
+ * whether there are survivors.
  */
-void family_sweep(pid_t worker, bool spare_copies, struct link_mark mark, struct link_end *end);
+bool family_sweep(pid_t worker, bool spare_copies, struct link_mark mark, struct link_end *end);
 
 /* Whether any descendant is left, other than the copies and their keepers. */
 bool family_has_survivors(void);

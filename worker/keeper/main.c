@@ -182,11 +182,12 @@ sweep(void)
 
 	if (link_ended || !may_spare_copies() || (has_survivors && finding.breach))
 		mark = (struct link_mark){0};
-	family_sweep(worker, may_spare_copies(), mark, end);
+	bool has_spared = family_sweep(worker, may_spare_copies(), mark, end);
+
 	worker = 0;
 	if (mark.pid && finding.breach && limits_are_broken_by_survivors()) {
 		mark = (struct link_mark){0};
-		family_sweep(0, true, mark, end);
+		has_spared = family_sweep(0, true, mark, end);
 	}
 	if (has_survivors) {
 		end->survivors_breach = finding.breach;
@@ -194,7 +195,7 @@ sweep(void)
 		end->breach = finding.breach;
 		end->peak_rss_kb = MAX(end->peak_rss_kb, finding.resident_kb);
 	}
-	has_survivors = mark.pid && family_has_survivors();
+	has_survivors = mark.pid && has_spared;
 	end->spared = has_survivors ? mark : (struct link_mark){0};
 	return link_send(KEEPER_LINK_FD, &last_words);
 }

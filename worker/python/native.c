@@ -13,6 +13,7 @@
 #include "worker/interrupts.h"
 #include "worker/jobs.h"
 #include "worker/python/children.h"
+#include "worker/python/open_files.h"
 #include "worker/python/output.h"
 #include "worker/python/running_loops.h"
 #include "worker/python/sigint.h"
@@ -350,6 +351,7 @@ static PyMethodDef functions[] = {
     {"finish", finish, METH_VARARGS, NULL},
     {"ask_input", ask_input, METH_VARARGS, NULL},
     {"write_all", (PyCFunction)(void (*)(void))output_write_all, METH_FASTCALL, NULL},
+    {"open_for_writing", open_files_list_writable, METH_NOARGS, NULL},
     {"note_helper", children_note_helper, METH_VARARGS, NULL},
     {"note_child", children_note_child, METH_VARARGS, NULL},
     {"take_status", children_take_status, METH_VARARGS, NULL},

@@ -129,6 +129,10 @@ def ask_input(prompt: str, password: bool, /) -> str | None:
     """Ask the client for a line. None is end of file. Signal handlers run while it waits."""
 
 
+def open_for_writing() -> list[tuple[int, int]]:
+    """Give the descriptor and the inode of each regular file that is, other than /proc's."""
+
+
 def note_helper(pid: int, with_descendants: bool, /) -> None:
     """Keep a library's own process out of the `processes` guards. Call it at each cell's end."""
 

@@ -8,8 +8,9 @@ from __future__ import annotations
 import gc
 import io
 import os
-import stat
 from _weakref import ref
+
+from . import _native
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,21 +21,6 @@ _GENERATIONS = range(3)
 
 # By descriptor and inode.
 _known: dict[tuple[int, int], list[ref[Any]]] = {}
-
-
-def open_for_writing() -> list[tuple[int, int]]:
-    """The descriptor and the inode of each regular file that is."""
-    found = []
-    for name in os.listdir("/proc/self/fd"):
-        link = f"/proc/self/fd/{name}"
-        try:
-            status = os.fstat(int(name))
-            if (stat.S_ISREG(status.st_mode) and os.lstat(link).st_mode & stat.S_IWUSR
-                    and not os.readlink(link).startswith("/proc/")):
-                found.append((int(name), status.st_ino))
-        except OSError:
-            pass  # It has been closed since, as the listing's own has.
-    return found
 
 
 def flush_all() -> None:
@@ -53,7 +39,7 @@ def flush_additions() -> None:
 
 def _bring_up_to_date() -> None:
     global _known
-    keys = open_for_writing()
+    keys = _native.open_for_writing()
     sought = {key[0]: key for key in keys if not _is_current(key)}
     _known = {key: [] if key[0] in sought else _known[key] for key in keys}
     # The youngest first, since a file that is new to us is most often new.

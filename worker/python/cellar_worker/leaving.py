@@ -4,7 +4,7 @@ from __future__ import annotations
 import atexit
 import gc
 
-from . import buffers, cells
+from . import _native, buffers, cells
 
 
 def prepare() -> None:
@@ -17,7 +17,7 @@ def tidy_up(shared: bool) -> None:
     if not shared:
         getattr(atexit, "_run_exitfuncs")()
     # Taking a large session apart is slow, so it is done only if something may come of it.
-    if not buffers.open_for_writing():
+    if not _native.open_for_writing():
         return
     if not shared:
         cells.namespace.clear()
