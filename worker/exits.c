@@ -31,8 +31,8 @@ struct pidfd_report {
 /* A place is free if its pid is 0. Bash's signal handler may take one, so none is ever moved. */
 static struct watch {
 	pid_t pid;
-	uint64_t start_time;
 	int fd; /* -1 once there is no more to learn */
+	uint64_t start_time;
 	ino_t inode;
 	int status;        /* -1 if it is not known */
 	bool is_inherited; /* if not, wait(2) still tells */
@@ -42,7 +42,8 @@ static size_t used;
 static pid_t unknown[MOST_NAMED];
 static size_t unknown_count;
 
-#define WATCHES_FOREACH(item) for (struct watch *item = watches; item < watches + used; item++)
+#define WATCHES_FOREACH(item)                                                                      \
+	for (struct watch * (item) = watches; (item) < watches + used; (item)++)
 
 static struct watch *
 find(pid_t pid)
@@ -128,7 +129,7 @@ exits_watch(const struct process *process)
 		return;
 	}
 	*watch =
-	    (struct watch){process->pid, process->start_time, high, status.st_ino, .status = -1};
+	    (struct watch){process->pid, high, process->start_time, status.st_ino, .status = -1};
 	/* This closes it at once where Linux is too old to be asked. */
 	(void)update(watch);
 }

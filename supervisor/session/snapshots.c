@@ -172,6 +172,9 @@ snapshots_drop(struct session *session, struct request *request)
 void
 snapshots_forget(struct session *session)
 {
-	while (!TAILQ_EMPTY(&session->snapshots))
-		discard(TAILQ_FIRST(&session->snapshots));
+	for (struct snapshot *snapshot = TAILQ_FIRST(&session->snapshots), *next; snapshot;
+	     snapshot = next) {
+		next = TAILQ_NEXT(snapshot, entry);
+		discard(snapshot);
+	}
 }

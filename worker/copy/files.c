@@ -356,7 +356,7 @@ keep_inode_number(struct descriptor *descriptor)
 
 	SURVEY_FOREACH (other)
 		if (other < descriptor && other->keeps_inode &&
-		    descriptor_is_of_same_file(other, descriptor))
+		    descriptor_is_of_same_file(descriptor, other))
 			return true;
 	if (!descriptor->is_moved || !has_contents(descriptor) ||
 	    ((descriptor->flags & O_ACCMODE) != O_RDWR && !descriptor->file.is_locked))

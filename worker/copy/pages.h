@@ -14,9 +14,11 @@ struct pages {
 };
 
 /* Loops over pages that hold an array of `type`. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a type can have none. */
 #define PAGES_FOREACH(type, item, pages)                                                           \
 	for (type *item = (void *)(pages)->data;                                                   \
 	     item && (char *)item < (pages)->data + (pages)->len; item++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Room for `len` bytes at the end. The caller adds to `pages->len` what it has used. */
 void *pages_reserve(struct pages *pages, size_t len);

@@ -118,13 +118,13 @@ save_pair(struct descriptor *descriptor)
 }
 
 static bool
-leads_to(const struct descriptor *one, const struct descriptor *other)
+leads_to(const struct descriptor *from, const struct descriptor *to)
 {
 	struct sockaddr_un peer, own;
 	socklen_t peer_size = sizeof(peer), own_size = sizeof(own);
 
-	return getpeername(one->fd, &peer, &peer_size) == 0 &&
-	       getsockname(other->fd, &own, &own_size) == 0 && own_size > sizeof(sa_family_t) &&
+	return getpeername(from->fd, &peer, &peer_size) == 0 &&
+	       getsockname(to->fd, &own, &own_size) == 0 && own_size > sizeof(sa_family_t) &&
 	       own_size == peer_size && memcmp(&peer, &own, own_size) == 0;
 }
 
