@@ -379,6 +379,12 @@ def test_a_copy_beside_its_source_cannot_overwrite_and_stops_reading_at_a_change
     assert branch.value("f.read(), open('log').read()") == "(b'one two+', 'abc')"
 
 
+def test_a_copy_beside_its_source_is_not_told_to_reopen_the_sources_output(session):
+    ok(session.run("out = open('scores', 'w')"))
+    advice = guard_text(fork(session).opened, "files")
+    assert "scores; write to another file" in advice and "open it again" not in advice
+
+
 @every_journal
 @every_takeover
 def test_sqlite_goes_on_after_a_cell_that_only_read(lab, session, journal, way):

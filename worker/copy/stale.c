@@ -43,6 +43,11 @@ static struct names read_only = {
     "files",
     "shared with the session that this kernel was copied from, so what had it open can only read: ",
     "; to write, open it again", ""};
+/* Opening it again would not do: the session goes on at its position, over whatever is there. */
+static struct names shared_output = {
+    "files",
+    "shared with the session that this kernel was copied from, so what was writing it now fails: ",
+    "; write to another file, or have the session open it to append", ""};
 static struct names mapped_read_only = {"files",
                                         "shared with the session that this kernel was copied from, "
                                         "so writing to the mapping crashes the kernel: ",
@@ -202,12 +207,18 @@ judge(void)
 	return true;
 }
 
+static bool
+is_output(const struct descriptor *descriptor)
+{
+	return (descriptor->flags & O_ACCMODE) == O_WRONLY;
+}
+
 static struct names *
 guard_for(const struct descriptor *stale)
 {
 	if (stale->has_lost_lock)
 		return &locked;
-	return (stale->flags & O_ACCMODE) == O_WRONLY ? &changed_output : &changed;
+	return is_output(stale) ? &changed_output : &changed;
 }
 
 static bool
@@ -312,12 +323,14 @@ watch_shared_files(void)
 			continue;
 		if ((fcntl(descriptor->fd, F_GETFL) ^ descriptor->flags) & O_ACCMODE &&
 		    !descriptor->file.is_mapped)
-			names_add(&read_only, descriptor_name(descriptor));
+			names_add(is_output(descriptor) ? &shared_output : &read_only,
+			          descriptor_name(descriptor));
 		if (fcntl(descriptor->fd, F_SETSIG, MARK_WATCHED) < 0 ||
 		    !pages_add(&watched, descriptor, sizeof(*descriptor)))
 			return false;
 	}
 	names_report(&read_only);
+	names_report(&shared_output);
 	return true;
 }
 
