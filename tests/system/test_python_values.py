@@ -74,6 +74,13 @@ def test_an_underscore_in_other_use_is_left_alone(session):
     assert session.value("_('word')") == "'word'"
 
 
+@pytest.mark.parametrize("drop", ["del _", "_ = None", "for _ in range(2): pass"])
+def test_a_result_is_freed_when_its_underscore_lets_go(session, drop):
+    ok(session.run("import weakref\nclass Big: pass\nbig = Big(); seen = weakref.ref(big)\nbig"))
+    ok(session.run(f"del big\n{drop}"))
+    assert ok(session.run("print(seen())"))["stdout"] == "None\n"
+
+
 def test_underscore_survives_doctest(session):
     ok(session.run("import doctest\ndef one():\n    '>>> one()\\n1'\n    return 1"))
     assert session.value("tuple(doctest.testmod())") == "(0, 1)"

@@ -21,6 +21,7 @@ _RUNS_LOOP = frozenset({"run", "run_until_complete", "run_forever"})
 _FINDS_LOOP = frozenset({"asyncio", "ensure_future", "gather", "get_event_loop"})
 
 _RECENT_NAMES = "_", "__", "___"
+_RELEASED = object()
 
 _main = ModuleType("__main__")
 namespace: dict[str, Any] = vars(_main)
@@ -102,8 +103,16 @@ def keep_result(value: object) -> None:
         for name in known:
             namespace.pop(name, None)
         return
-    _recent_values[:] = [value, *_recent_values][:len(_RECENT_NAMES)]
+    older = [None if old is _RELEASED else old for old in _recent_values]
+    _recent_values[:] = [value, *older][:len(_RECENT_NAMES)]
     namespace.update(zip(_RECENT_NAMES, _recent_values))
+
+
+def release_results() -> None:
+    """Lets go of each result whose name the user has deleted or assigned to."""
+    for index, value in enumerate(_recent_values):
+        if namespace.get(_RECENT_NAMES[index], _RELEASED) is not value:
+            _recent_values[index] = _RELEASED
 
 
 def _needs_loop(parts: list[CodeType]) -> bool:

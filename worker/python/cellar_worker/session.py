@@ -114,6 +114,7 @@ def _run_cell(text: str, filename: str, silent: bool, client_answers: bool) -> m
         interrupted = True
         raise
     finally:
+        cells.release_results()
         prompts.end_cell()
         streams.flush()
         notebook.end_cell(interrupted)
