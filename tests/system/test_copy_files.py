@@ -505,3 +505,21 @@ def test_a_stale_duckdb_is_named_until_it_is_closed(lab, client):
     assert not reply["ok"] and "d.db" in guard_text(reply, "files")
     reply = ok(session.run(f"c.close(); c = duckdb.connect('d.db'); {count}"))
     assert (reply["result"], guards(reply)) == ("2", [])
+
+
+@pytest.mark.parametrize("last", ["pass", "c.close()"])
+def test_a_read_only_duckdb_is_stale_once_another_has_written(client, last):
+    session = client.open(interpreter=str(pythons.science()))
+    connect = ("c = duckdb.connect('d.db', read_only=True)\n"
+               "c.sql('select count(*) from t').fetchone()")
+    ok(session.run("import duckdb\n"
+                   "with duckdb.connect('d.db') as c: c.sql('create table t(x int)')"))
+    assert session.value(connect) == "(0,)"
+    branch = fork(session, files=False)
+    assert guards(copied(session, "undo")[1]) == guards(branch.opened) == []
+    ok(branch.ask("close"))
+    write = f"c.close(); c = duckdb.connect('d.db'); c.sql('insert into t values (1)'); {last}"
+    assert "d.db" in guard_text(copied(session, "undo", write)[1], "files")
+    assert "old data" in guard_text(session.run(connect), "files")
+    reply = ok(session.run(f"c.close(); {connect}"))
+    assert (reply["result"], guards(reply)) == ("(1,)", [])

@@ -23,6 +23,7 @@
 /* Each is a descriptor plus one, or 0. Any thread reads them. */
 static atomic_int databases[MAX_STALE_DATABASES];
 static atomic_size_t count;
+static atomic_bool are_writers[MAX_STALE_DATABASES];
 static struct timespec known_until[MAX_STALE_DATABASES];
 static bool has_news;
 
@@ -105,7 +106,7 @@ is_refused(int folder, const char *path)
 	int saved_errno = errno;
 
 	for (size_t i = 0; path && i < count; i++) {
-		if (read_database(&databases[i], database) &&
+		if (are_writers[i] && read_database(&databases[i], database) &&
 		    journals_belongs(basename(path), basename(database)) &&
 		    have_same_parent(folder, path, database)) {
 			errno = ESTALE;
@@ -174,7 +175,7 @@ guarded_rename(const char *from, const char *to)
 }
 
 bool
-journals_protect(int fd, const struct timespec *time)
+journals_note_stale(int fd, bool is_writer, const struct timespec *time)
 {
 	size_t place = 0;
 
@@ -184,10 +185,11 @@ journals_protect(int fd, const struct timespec *time)
 		errno = EMFILE;
 		return false;
 	}
+	are_writers[place] = is_writer;
 	databases[place] = fd + 1;
 	known_until[place] = *time;
 	count = MAX(count, place + 1);
-	has_news = true;
+	has_news |= is_writer;
 	return true;
 }
 
@@ -201,7 +203,7 @@ has_changed_since(const char *database, const struct timespec *time)
 }
 
 void
-journals_list_protected(struct names *names, bool only_changed)
+journals_list_stale(struct names *names, bool only_changed)
 {
 	char path[PATH_MAX];
 

@@ -17,12 +17,13 @@ bool journals_belongs(const char *journal, const char *database);
 bool journals_changed_since(const char *database, const struct timespec *time);
 
 /*
- * For as long as this stale descriptor is open, the process fails with ESTALE to write, remove or
- * rename a journal of its file. That begins at journals_enforce(), which takes locks, and is free
- * if there is nothing to do. The process knows the database as it was at `time`. False with errno.
+ * Notes a stale descriptor of a database, which the process knows as it was at `time`. For as long
+ * as a writer's is open, the process fails with ESTALE to write, remove or rename a journal of that
+ * file. That begins at journals_enforce(), which takes locks, and is free if there is nothing to
+ * do. False with errno.
  */
-bool journals_protect(int fd, const struct timespec *time);
+bool journals_note_stale(int fd, bool is_writer, const struct timespec *time);
 bool journals_enforce(void);
 
-/* Adds the databases that are still protected, or those of them that have changed since. */
-void journals_list_protected(struct names *names, bool only_changed);
+/* Adds the databases whose stale descriptors are still open, or those that have changed since. */
+void journals_list_stale(struct names *names, bool only_changed);

@@ -23,26 +23,26 @@ static struct names changed = {
     "files", CHANGED ", so what had it open now fails, or gives old data from a cache: ", REMEDY,
     ""};
 static struct names changed_output = {
-    "files", CHANGED ", so what was writing it now fails: ",
-    "; close that, then open the file again to append, or write it anew", ""};
+    "files", CHANGED ", so this kernel's own writes to it now fail: ",
+    "; close that, then open the file again to append, or write to another", ""};
 static struct names gone_output = {"files",
                                    "renamed or deleted since this kernel's memory was copied, so "
                                    "what is appended to it is not at its path: ",
                                    REMEDY, ""};
 static struct names locked = {
     "files", "locked by another process or session, so what had it open now fails: ",
-    REMEDY " once it is free", ""};
+    REMEDY " once the other has closed it", ""};
 static struct names unmapped = {
     "files", "no longer as it was mapped, so using the mapping crashes the kernel: ", REMEDY, ""};
 static struct names still_stale = {
     "files", "still stale, so reading may give old data, and writing fails or crashes the kernel: ",
-    "; close every connection to it and delete the results made from those, or restart, before you "
-    "open it again",
+    "; before you open it again, close every connection to it, delete the results made from those "
+    "and collect the garbage, or else restart",
     ""};
 static struct names read_only = {
     "files",
     "shared with the session that this kernel was copied from, so what had it open can only read: ",
-    "; to write, open it again", ""};
+    "; to write to a database, connect again, and otherwise write to another file", ""};
 /* Opening it again would not do: the session goes on at its position, over whatever is there. */
 static struct names shared_output = {
     "files",
@@ -79,6 +79,24 @@ is_harmed_by(const struct descriptor *descriptor, enum change change)
 	return change == CHANGE_REWRITTEN ||
 	       (change == CHANGE_GROWN &&
 	        (files_can_overwrite(descriptor) || descriptor->file.is_locked));
+}
+
+/*
+ * Whether it reads a database under a lock that was let go, so that another may have written to the
+ * journal. Not so if a locked table beside the database tells readers of that.
+ */
+static bool
+is_unaware_reader(const struct descriptor *descriptor)
+{
+	if (!locks_of_descriptor(descriptor) || descriptor->is_inherited ||
+	    (descriptor->flags & O_ACCMODE) != O_RDONLY || descriptor->status.st_size == 0 ||
+	    !S_ISREG(descriptor->status.st_mode) || descriptor->file.mark == MARK_LOCK_KEEPER)
+		return false;
+	SURVEY_FOREACH (other)
+		if (other->kind == KIND_FILE && other->file.is_locked &&
+		    journals_belongs(descriptor_name(other), descriptor_name(descriptor)))
+			return false;
+	return true;
 }
 
 static void
@@ -198,7 +216,7 @@ judge(void)
 		                        (has_older_changes && was_found_stale(descriptor));
 	}
 	SURVEY_FOREACH (descriptor)
-		if (files_is_database(descriptor))
+		if (files_is_database(descriptor) || is_unaware_reader(descriptor))
 			judge_with_journals(descriptor);
 	SURVEY_FOREACH (descriptor)
 		if (locks_of_descriptor(descriptor) && !descriptor->is_retired &&
@@ -222,10 +240,13 @@ guard_for(const struct descriptor *stale)
 }
 
 static bool
-protect_journals(const struct descriptor *database)
+note_if_database(const struct descriptor *stale)
 {
-	return journals_protect(database->fd,
-	                        database->has_lost_lock ? &survey.time : &(struct timespec){0});
+	bool is_writer = files_is_database(stale);
+
+	return !(is_writer || is_unaware_reader(stale)) ||
+	       journals_note_stale(stale->fd, is_writer,
+	                           stale->has_lost_lock ? &survey.time : &(struct timespec){0});
 }
 
 /*
@@ -242,7 +263,7 @@ disable(struct descriptor *descriptor)
 	if (descriptor->file.mark != MARK_LOCK_KEEPER)
 		names_add(guard_for(descriptor), descriptor_name(descriptor));
 	if (!descriptor_replace(descriptor, open(FD_PATH(descriptor->fd), O_PATH)) ||
-	    (files_is_database(descriptor) && !protect_journals(descriptor)))
+	    !note_if_database(descriptor))
 		return false;
 	descriptor->fd = keeper;
 	/* Only a descriptor with O_PATH, which holds no lock, refuses the mark. */
@@ -359,7 +380,7 @@ protect_shared_mappings(void)
 static void
 report_stale_databases(bool only_changed)
 {
-	journals_list_protected(&still_stale, only_changed);
+	journals_list_stale(&still_stale, only_changed);
 	names_report(&still_stale);
 }
 
