@@ -392,3 +392,16 @@ began.wait()"""))
     for response in fork(session).opened, ok(session.ask("attach", run=background(session, "1"))):
         assert "may do a job twice: mine, busy_0;" in said(response, "threads")
     assert "may do a job twice: mine, busy_0;" in said(undo(session), "threads")
+
+
+def test_a_thread_that_is_using_a_queue_goes_on(lab):
+    session = begin(lab)
+    ok(session.run("""
+queue, passed = context.SimpleQueue(), threading.Event()
+def use():
+    while True:
+        queue.put(1); queue.get(); passed.set()
+threading.Thread(target=use, daemon=True).start()"""))
+    for _ in range(30):
+        undo(session)
+        assert session.value("passed.clear(); passed.wait(10)") == "True"

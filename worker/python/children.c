@@ -101,9 +101,9 @@ children_replace_semaphore(PyObject *module UNUSED, PyObject *args)
 	const char *name;
 	sem_t *semaphore;
 
-	if (!PyArg_ParseTuple(args, "Oz", &semlock, &name) || !(semaphore = semaphore_of(semlock)))
+	if (!PyArg_ParseTuple(args, "Os", &semlock, &name) || !(semaphore = semaphore_of(semlock)))
 		return NULL;
-	if (!(name ? move_to_file(semaphore, name) : move_to_memory(semaphore)))
+	if (!move_to_file(semaphore, name))
 		return PyErr_SetFromErrno(PyExc_OSError);
 	Py_RETURN_NONE;
 }
@@ -128,15 +128,6 @@ set_value(PyObject *semlock, int wanted)
 	Py_RETURN_NONE;
 }
 
-PyObject *
-children_set_semaphore(PyObject *module UNUSED, PyObject *args)
-{
-	PyObject *semlock;
-	int value;
-
-	return PyArg_ParseTuple(args, "Oi", &semlock, &value) ? set_value(semlock, value) : NULL;
-}
-
 /* No Python code runs in here, so no other thread takes or releases the lock half way. */
 PyObject *
 children_reset_lock(PyObject *module UNUSED, PyObject *semlock)
@@ -149,4 +140,53 @@ children_reset_lock(PyObject *module UNUSED, PyObject *semlock)
 
 	Py_DECREF(count);
 	return set_value(semlock, !is_held);
+}
+
+static bool
+note_value(PyObject *values, PyObject *semlock)
+{
+	PyObject *value = PyObject_CallMethod(semlock, "_get_value", NULL);
+	bool ok = value && PyList_Append(values, value) == 0;
+
+	Py_XDECREF(value);
+	return ok;
+}
+
+PyObject *
+children_read_semaphores(PyObject *semlocks)
+{
+	PyObject *values = PyList_New(0);
+
+	for (Py_ssize_t i = 0; values && i < PyList_Size(semlocks); i++)
+		if (!note_value(values, PyList_GetItem(semlocks, i)))
+			Py_CLEAR(values);
+	if (!values)
+		PyErr_WriteUnraisable(NULL);
+	return values;
+}
+
+/* `value` is NULL for a lock. */
+static void
+separate(PyObject *semlock, PyObject *value)
+{
+	sem_t *semaphore = semaphore_of(semlock);
+	PyObject *done = NULL;
+
+	if (semaphore && !move_to_memory(semaphore))
+		PyErr_SetFromErrno(PyExc_OSError);
+	else if (semaphore)
+		done = value ? set_value(semlock, (int)PyLong_AsLong(value))
+		             : children_reset_lock(NULL, semlock);
+	if (!done)
+		PyErr_WriteUnraisable(semlock);
+	Py_XDECREF(done);
+}
+
+void
+children_separate_semaphores(PyObject *locks, PyObject *others, PyObject *values)
+{
+	for (Py_ssize_t i = 0; i < PyList_Size(locks); i++)
+		separate(PyList_GetItem(locks, i), NULL);
+	for (Py_ssize_t i = 0; values && i < PyList_Size(values); i++)
+		separate(PyList_GetItem(others, i), PyList_GetItem(values, i));
 }

@@ -164,12 +164,20 @@ prepare_fork(void)
 }
 
 static PyObject *
-copy(PyObject *module UNUSED, PyObject *unused UNUSED)
+copy(PyObject *module UNUSED, PyObject *args)
 {
+	PyObject *locks, *semaphores;
+
+	if (!PyArg_ParseTuple(args, "O!O!", &PyList_Type, &locks, &PyList_Type, &semaphores))
+		return NULL;
 	has_prepared_fork = false;
 
+	PyObject *values = children_read_semaphores(semaphores);
 	struct copy made = copies_make(&job, prepare_fork);
 
+	if (made.is_copy)
+		children_separate_semaphores(locks, semaphores, values);
+	Py_XDECREF(values);
 	if (has_prepared_fork)
 		(made.is_copy ? PyOS_AfterFork_Child : PyOS_AfterFork_Parent)();
 	if (!made.is_copy)
@@ -341,7 +349,7 @@ static PyMethodDef functions[] = {
     {"repeat", repeat, METH_O, NULL},
     {"next_job", next_job, METH_NOARGS, NULL},
     {"interruptible", interruptible, METH_VARARGS, NULL},
-    {"copy", copy, METH_NOARGS, NULL},
+    {"copy", copy, METH_VARARGS, NULL},
     {"copy_is_ready", copy_is_ready, METH_NOARGS, NULL},
     {"new_thread_id", new_thread_id, METH_VARARGS, NULL},
     {"send_errand", send_errand, METH_VARARGS, NULL},
@@ -356,7 +364,6 @@ static PyMethodDef functions[] = {
     {"note_child", children_note_child, METH_VARARGS, NULL},
     {"take_status", children_take_status, METH_VARARGS, NULL},
     {"replace_semaphore", children_replace_semaphore, METH_VARARGS, NULL},
-    {"set_semaphore", children_set_semaphore, METH_VARARGS, NULL},
     {"reset_lock", children_reset_lock, METH_O, NULL},
     {"gather_prints", output_gather_prints, METH_VARARGS, NULL},
     {"system", (PyCFunction)(void (*)(void))run_system, METH_VARARGS | METH_KEYWORDS,

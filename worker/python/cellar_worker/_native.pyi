@@ -89,11 +89,12 @@ def interruptible(function: Callable[..., _T], /, *args: object) -> _T:
     """
 
 
-def copy() -> tuple[int, bool] | None:
+def copy(locks: list[object], semaphores: list[object], /) -> tuple[int, bool] | None:
     """Carry out a COPY job. Gives None in the source.
 
     In a copy it gives the job's flags, and whether other threads came along. If they did, no
-    handler of os.register_at_fork() has run.
+    handler of os.register_at_fork() has run. The arguments are _multiprocessing.SemLocks: the copy
+    has its own of each, as it was for this process, before any thread can use it.
     """
 
 
@@ -145,12 +146,8 @@ def take_status(pid: int, /) -> int:
     """Give, once, the wait status of an earlier kernel's child. If unknown: 255, and a guard."""
 
 
-def replace_semaphore(semlock: object, name: str | None, /) -> None:
-    """Give a _multiprocessing.SemLock a new semaphore, named or not, with the old one's value."""
-
-
-def set_semaphore(semlock: object, value: int, /) -> None:
-    """Set a SemLock's value, and not its count of how often this process holds it."""
+def replace_semaphore(semlock: object, name: str, /) -> None:
+    """Give a _multiprocessing.SemLock a new semaphore of this name, with the old one's value."""
 
 
 def reset_lock(semlock: object, /) -> None:

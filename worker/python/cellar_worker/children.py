@@ -199,16 +199,16 @@ def _note_own(child: Child) -> None:
         _native.note_child(child.pid)
 
 
-def note() -> None:
-    """In the source, just before a copy."""
+def note() -> tuple[list[object], list[object]]:
+    """In the source, just before a copy. Gives the arguments of _native.copy()."""
     launches.pause()
     for child in unreaped.copy().values():
         if child.parent == os.getpid():
             _note_own(child)
         elif not child.is_running():
             child.exit_code()
-    if _pools:
-        _pools.note()
+    locks, semaphores = _pools.note() if _pools else ([], [])
+    return locks, semaphores
 
 
 def settle(beside: bool) -> None:

@@ -34,14 +34,15 @@ class _Source:
 def make() -> None:
     """Returns in the source, and in each copy that is to run cells."""
     source = _Source()
+    semaphores: tuple[list[object], list[object]] = [], []
     # A cell may have patched any module, or left a signal handler that raises. The supervisor
     # waits for the copy all the same.
     try:
         source.note()
         buffers.flush_additions()
-        children.note()
+        semaphores = children.note()
     finally:
-        if made := _native.copy():
+        if made := _native.copy(*semaphores):
             try:
                 _settle_in(source, *made)
             finally:

@@ -182,13 +182,13 @@ def _is_running(helper: int) -> bool:
     return helper in _helpers and _helpers[helper].is_running()
 
 
-def note() -> None:
+def note() -> tuple[list[object], list[object]]:
     for process, started in _processes():
         # The fork server's word of the end can be read only once.
         if process._popen.method == "forkserver" and not started.is_pool_worker():
             process._popen.poll()
     pool_recovery.note()
-    semaphores.note()
+    return semaphores.to_separate()
 
 
 def settle(beside: bool) -> None:
@@ -210,7 +210,7 @@ def settle(beside: bool) -> None:
                 semaphores.reset_shared_locks()
         semaphores.drop_old_names(
             unlink=not beside and all(_is_running(tracker._pid) for tracker in _find_trackers()))
-        semaphores.separate()
+        semaphores.rename()
         _claim_finalizers(beside)
         pool_recovery.plan(workers)
         _warn(processes, beside)

@@ -20,7 +20,6 @@ _FACTORIES = tuple(f"multiprocessing.{name}" for name in ("synchronize", "contex
 
 _private: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 _shared: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-_counts: dict[int, int] = {}  # of the private ones that are not locks, at the last copy
 
 
 def install(util: Any) -> None:
@@ -69,23 +68,21 @@ def _is_lock(semaphore: object) -> bool:
     return any(kind.__name__ in ("Lock", "RLock") for kind in type(semaphore).__mro__)
 
 
-def note() -> None:
-    """A queue's counts have to go back with its contents."""
-    global _counts
-    _counts = {id(semaphore): semaphore._semlock._get_value() for semaphore in _alive(_private)
-               if not _is_lock(semaphore)}
+def _native_of(semaphore: Any) -> Any:
+    return getattr(semaphore._semlock, "native", semaphore._semlock)
 
 
-def separate() -> None:
+def to_separate() -> tuple[list[object], list[object]]:
+    """The arguments of _native.copy(). It works in place, since threads have kept bound methods."""
+    private = _alive(_private)
+    return ([_native_of(semaphore) for semaphore in private if _is_lock(semaphore)],
+            [_native_of(semaphore) for semaphore in private if not _is_lock(semaphore)])
+
+
+def rename() -> None:
+    """In a new copy, whose semaphores the old names no longer lead to."""
     for semaphore in _alive(_private):
-        native = getattr(semaphore._semlock, "native", semaphore._semlock)
-        # In place, since threads have kept its bound methods.
-        _native.replace_semaphore(native, None)
-        if _is_lock(semaphore):
-            _native.reset_lock(native)
-        elif id(semaphore) in _counts:
-            _native.set_semaphore(native, _counts[id(semaphore)])
-        if native.name:
+        if (native := _native_of(semaphore)).name:
             semaphore._semlock = _Renamed(native)
 
 
