@@ -224,6 +224,8 @@ threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()"
     for _ in range(2):
         assert guards(copied(session, way)[1]) == ["threads"]
         assert session.value(get) == "200"
+        wait_until(lambda: session.value("threading.active_count()") == "2",
+                   "the request's thread has closed its connection")
     branch = fork(session)
     assert session.value("port") in guard_text(branch.opened, "sockets")
     ok(branch.run("server.shutdown(); server.server_close()"))

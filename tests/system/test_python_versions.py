@@ -54,6 +54,7 @@ place = {place}
 with cellar.Session(supervisor=place) as s, concurrent.futures.ThreadPoolExecutor(4) as pool:
     print(sum(pool.map(lambda n: int(s.run(f"{{n}} * 2").result), range(100))))
 async def main():
+    asyncio.get_running_loop().slow_callback_duration = 60  # The machine may be busy.
     async with cellar.AsyncSession(supervisor=place) as s:
         print((await s.run("6 * 7")).result)
 asyncio.run(main())
