@@ -16,6 +16,7 @@
 #include "worker/python/open_files.h"
 #include "worker/python/output.h"
 #include "worker/python/running_loops.h"
+#include "worker/python/semaphores.h"
 #include "worker/python/sigint.h"
 
 static struct job job;
@@ -172,11 +173,11 @@ copy(PyObject *module UNUSED, PyObject *args)
 		return NULL;
 	has_prepared_fork = false;
 
-	PyObject *values = children_read_semaphores(semaphores);
+	PyObject *values = semaphores_read(semaphores);
 	struct copy made = copies_make(&job, prepare_fork);
 
 	if (made.is_copy)
-		children_separate_semaphores(locks, semaphores, values);
+		semaphores_separate(locks, semaphores, values);
 	Py_XDECREF(values);
 	if (has_prepared_fork)
 		(made.is_copy ? PyOS_AfterFork_Child : PyOS_AfterFork_Parent)();
@@ -363,8 +364,8 @@ static PyMethodDef functions[] = {
     {"note_helper", children_note_helper, METH_VARARGS, NULL},
     {"note_child", children_note_child, METH_VARARGS, NULL},
     {"take_status", children_take_status, METH_VARARGS, NULL},
-    {"replace_semaphore", children_replace_semaphore, METH_VARARGS, NULL},
-    {"reset_lock", children_reset_lock, METH_O, NULL},
+    {"replace_semaphore", semaphores_replace, METH_VARARGS, NULL},
+    {"reset_lock", semaphores_reset_lock, METH_O, NULL},
     {"gather_prints", output_gather_prints, METH_VARARGS, NULL},
     {"system", (PyCFunction)(void (*)(void))run_system, METH_VARARGS | METH_KEYWORDS,
      "Execute the command in a subshell."},
