@@ -23,6 +23,7 @@ KEEPS_STATUS = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6
 TAKEOVERS = ["undo", "recovery", "restore"]
 WAYS = [*TAKEOVERS, "fork"]
 
+every_takeover = pytest.mark.parametrize("way", TAKEOVERS)
 every_isolation = pytest.mark.parametrize("isolation", [
     "namespaces", "none", pytest.param("landlock", marks=probes.needs_landlock)])
 

@@ -119,6 +119,7 @@ def test_the_rest_is_unsupported(rig, shell):
     fails(shell.ask("tool", tool="list_dir", arguments={"path": "."}), "unsupported")
     fails(shell.client.ask("open", kernel="sh", network="host", protect=True), "unsupported")
     fails(shell.client.ask("open", kernel="sh", network="host", undo_steps=0), "unsupported")
+    fails(shell.client.ask("open", kernel="sh", network="host", undo_steps=2), "unsupported")
     fails(shell.client.ask("open", kernel="py", network="host"), "unsupported", "python")
     fails(shell.client.ask("open", kernel="sh"), "unsupported", "network")
     ok(shell.ask("close"))
