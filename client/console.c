@@ -10,6 +10,7 @@
 #include "client/signals.h"
 #include "common/alloc.h"
 #include "common/fd.h"
+#include "common/file.h"
 #include "common/utf8.h"
 
 #define DEFAULT_WIDTH 80
@@ -33,8 +34,7 @@ outlets_are_one_file(void)
 	struct stat out, err;
 
 	if (answer < 0)
-		answer = fstat(OUT, &out) == 0 && fstat(ERR, &err) == 0 &&
-		         out.st_dev == err.st_dev && out.st_ino == err.st_ino;
+		answer = fstat(OUT, &out) == 0 && fstat(ERR, &err) == 0 && file_is_same(&out, &err);
 	return answer;
 }
 

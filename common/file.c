@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -14,6 +15,7 @@
 #include "common/random.h"
 
 #define READ_SIZE (16 * KIB)
+#define SHORT_FILE_SIZE (64 * KIB)
 #define MAX_LINKS 40
 
 bool
@@ -38,6 +40,28 @@ file_read(const char *path, size_t limit, struct buf *out)
 
 	fd_close(&fd);
 	return ok;
+}
+
+bool
+file_read_number(const char *path, const char *key, uint64_t *number)
+{
+	struct buf text = {0};
+	bool is_read = file_read(path, SHORT_FILE_SIZE, &text);
+	const char *line = is_read ? strstr(buf_string(&text), key) : NULL;
+	bool found = line;
+
+	if (found)
+		*number = strtoull(line + strlen(key), NULL, 10);
+	else if (is_read)
+		errno = ENODATA;
+	buf_free(&text);
+	return found;
+}
+
+bool
+file_is_same(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
 bool

@@ -3,11 +3,17 @@
 
 #include "common/buf.h"
 
+#include <stdint.h>
 #include <sys/stat.h>
 
 /* These append to `out`. More than `limit` bytes is EFBIG. */
 bool file_read(const char *path, size_t limit, struct buf *out);
 bool file_read_fd(int fd, size_t limit, struct buf *out);
+
+/* The number after `key` in a short file, such as one of /proc's. ENODATA if there is no `key`. */
+bool file_read_number(const char *path, const char *key, uint64_t *number);
+
+bool file_is_same(const struct stat *a, const struct stat *b);
 
 /*
  * Gives a file that may be written new contents, all or none. It keeps its mode and, where that is

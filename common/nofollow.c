@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "common/file.h"
 
 #define FOLDER_FLAGS (O_PATH | O_DIRECTORY | O_CLOEXEC)
 
@@ -67,7 +68,7 @@ is_below(int *folder, size_t depth, int top)
 	if (*folder < 0 || fstat(*folder, &found) < 0 || fstat(top, &expected) < 0)
 		return false;
 	errno = EXDEV;
-	return found.st_dev == expected.st_dev && found.st_ino == expected.st_ino;
+	return file_is_same(&found, &expected);
 }
 
 static int

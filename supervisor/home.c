@@ -82,7 +82,7 @@ home_keep_lock(void)
 	char *path = home_lock_path();
 	struct stat held, named;
 	bool is_intact = lock >= 0 && fstat(lock, &held) == 0 && lstat(path, &named) == 0 &&
-	                 held.st_dev == named.st_dev && held.st_ino == named.st_ino;
+	                 file_is_same(&held, &named);
 	struct buf why = {0};
 
 	free(path);

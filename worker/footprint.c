@@ -1,7 +1,6 @@
 #include "worker/footprint.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "common/clock.h"
@@ -72,24 +71,11 @@ read_anonymous_kb(void)
 	return pages_kb(excess(pages[RESIDENT], pages[FILE_BACKED]));
 }
 
-static bool
-read_figure(const char *path, const char *key, uint64_t *figure)
-{
-	struct buf text = {0};
-	const char *line = file_read(path, 64 * KIB, &text) ? strstr(buf_string(&text), key) : NULL;
-	bool found = line;
-
-	if (found)
-		*figure = strtoull(line + strlen(key), NULL, 10);
-	buf_free(&text);
-	return found;
-}
-
 /* Anonymous pages are dirty, unlike those of libraries. False where there is no such file. */
 static bool
 read_shared_kb(uint64_t *kb)
 {
-	return read_figure("/proc/self/smaps_rollup", "\nShared_Dirty:", kb);
+	return file_read_number("/proc/self/smaps_rollup", "\nShared_Dirty:", kb);
 }
 
 /* Whether a fault has taken a huge page since the last call. Only the machine has a count. */
@@ -99,7 +85,7 @@ may_have_new_huge_pages(void)
 	static uint64_t count;
 	uint64_t before = count;
 
-	return !read_figure("/proc/vmstat", "\nthp_fault_alloc ", &count) || count != before;
+	return !file_read_number("/proc/vmstat", "\nthp_fault_alloc ", &count) || count != before;
 }
 
 static void

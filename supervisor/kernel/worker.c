@@ -11,6 +11,7 @@
 
 #include "common/alloc.h"
 #include "common/exit_status.h"
+#include "common/file.h"
 #include "common/log.h"
 #include "common/path.h"
 #include "common/proctree.h"
@@ -79,12 +80,6 @@ worker_depth(const struct worker *worker)
 	return worker->depth;
 }
 
-static bool
-is_same_file(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 bool
 worker_works_in(const struct worker *worker, const char *workspace)
 {
@@ -93,11 +88,11 @@ worker_works_in(const struct worker *worker, const char *workspace)
 
 	if (stat(workspace, &found) < 0)
 		return false;
-	if (is_same_file(&found, &worker->family->workspace))
+	if (file_is_same(&found, &worker->family->workspace))
 		return true;
 	/* With no sandbox, a cell can go into the new folder. */
 	snprintf(link, sizeof(link), "/proc/%d/cwd", worker->pid);
-	return stat(link, &current) == 0 && is_same_file(&found, &current);
+	return stat(link, &current) == 0 && file_is_same(&found, &current);
 }
 
 bool

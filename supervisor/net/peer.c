@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "common/alloc.h"
+#include "common/file.h"
 #include "common/proctree.h"
 #include "protocol/link.h"
 
@@ -15,7 +16,7 @@ shares_pid_namespace(pid_t pid)
 	char *path = xasprintf("/proc/%d/ns/pid", pid);
 	struct stat theirs, ours;
 	bool shares = stat(path, &theirs) == 0 && stat("/proc/self/ns/pid", &ours) == 0 &&
-	              theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
+	              file_is_same(&theirs, &ours);
 
 	free(path);
 	return shares;

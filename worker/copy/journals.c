@@ -14,6 +14,7 @@
 
 #include "common/clock.h"
 #include "common/fd.h"
+#include "common/file.h"
 #include "common/macros.h"
 #include "worker/copy/interpose.h"
 
@@ -74,7 +75,7 @@ have_same_parent(int folder, const char *path, const char *database)
 	                 open_parent(AT_FDCWD, database, O_PATH)};
 	struct stat one, other;
 	bool are_same = fstat(parents[0], &one) == 0 && fstat(parents[1], &other) == 0 &&
-	                one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+	                file_is_same(&one, &other);
 
 	fd_close(&parents[0]);
 	fd_close(&parents[1]);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "common/file.h"
 #include "worker/copy/files.h"
 #include "worker/copy/locks.h"
 
@@ -22,8 +23,7 @@ is_last_of_its_file(int fd, const struct pages *numbers)
 
 	PAGES_FOREACH (const int, other, numbers)
 		if (fcntl(*other, F_GETSIG) != MARK_LOCK_KEEPER && fstat(*other, &status) == 0 &&
-		    fstat(fd, &own) == 0 && status.st_dev == own.st_dev &&
-		    status.st_ino == own.st_ino)
+		    fstat(fd, &own) == 0 && file_is_same(&status, &own))
 			return false;
 	return true;
 }

@@ -9,6 +9,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "common/file.h"
 #include "common/path.h"
 #include "common/strlist.h"
 #include "worker/copy/events.h"
@@ -81,8 +82,7 @@ descriptor_save_info(struct descriptor *descriptor)
 bool
 descriptor_is_of_same_file(const struct descriptor *one, const struct descriptor *other)
 {
-	return one->kind == other->kind && one->status.st_ino == other->status.st_ino &&
-	       one->status.st_dev == other->status.st_dev;
+	return one->kind == other->kind && file_is_same(&one->status, &other->status);
 }
 
 bool

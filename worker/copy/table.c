@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/file.h"
 #include "worker/copy/files.h"
 #include "worker/copy/lock_keepers.h"
 #include "worker/copy/locks.h"
@@ -297,8 +298,7 @@ is_still_there(const struct descriptor *descriptor)
 	struct stat now;
 	char link[64];
 
-	if (fstat(descriptor->fd, &now) < 0 || now.st_ino != descriptor->status.st_ino ||
-	    now.st_dev != descriptor->status.st_dev ||
+	if (fstat(descriptor->fd, &now) < 0 || !file_is_same(&now, &descriptor->status) ||
 	    (descriptor->kind == KIND_FILE && now.st_nlink == 0 &&
 	     descriptor->status.st_nlink > 0) ||
 	    (fcntl(descriptor->fd, F_GETFL) ^ descriptor->flags) & (O_ACCMODE | O_PATH))
@@ -325,8 +325,7 @@ has_locks_of_process(int fd)
 	if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
 		return false;
 	SURVEY_FOREACH (descriptor)
-		if (descriptor->is_inherited && descriptor->status.st_ino == status.st_ino &&
-		    descriptor->status.st_dev == status.st_dev)
+		if (descriptor->is_inherited && file_is_same(&descriptor->status, &status))
 			return locks_of_file(descriptor) & LOCK_OF_PROCESS;
 	return false;
 }

@@ -66,17 +66,15 @@ proportional_kb(const struct proctree *tree)
 	uint64_t total = 0;
 
 	for (size_t i = 0; i < tree->count; i++) {
-		struct buf text = {0};
 		struct process now;
-		const char *line;
+		uint64_t kb;
 		char path[64];
 
 		snprintf(path, sizeof(path), "/proc/%d/smaps_rollup", tree->items[i].pid);
-		if (file_read(path, 4 * KIB, &text) && (line = strstr(buf_string(&text), "\nPss:")))
-			total += strtoull(line + strlen("\nPss:"), NULL, 10);
+		if (file_read_number(path, "\nPss:", &kb))
+			total += kb;
 		else if (process_read(tree->items[i].pid, &now))
 			total += now.resident_kb;
-		buf_free(&text);
 	}
 	return total;
 }

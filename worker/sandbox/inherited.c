@@ -8,6 +8,7 @@
 
 #include "common/alloc.h"
 #include "common/fd.h"
+#include "common/file.h"
 #include "common/log.h"
 #include "protocol/launch.h"
 
@@ -57,8 +58,7 @@ is_on(int fd, const struct stat *file)
 {
 	struct stat status;
 
-	return fstat(fd, &status) == 0 && status.st_dev == file->st_dev &&
-	       status.st_ino == file->st_ino;
+	return fstat(fd, &status) == 0 && file_is_same(&status, file);
 }
 
 static bool

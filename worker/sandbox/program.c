@@ -85,7 +85,7 @@ run_again(int root, const struct stat *program, struct buf *why)
 
 	if (!path || fstatat(root, path + 1, &found, 0) < 0) {
 		fail(why, "cannot find the running program: %m");
-	} else if (found.st_dev != program->st_dev || found.st_ino != program->st_ino) {
+	} else if (!file_is_same(&found, program)) {
 		fail(why, "%s has been replaced since it started", path);
 	} else if (read_strings("/proc/self/cmdline", &argv, why) &&
 	           read_strings("/proc/self/environ", &env, why)) {
