@@ -27,9 +27,9 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 guest_objects = $(patsubst %.c,$(BUILD)/guest/%.o,$(1))
 
 BASE_SOURCES := $(call sources,common protocol)
-# A folder of supervisor/ or client/ that has a rules.mk is a program of its own.
-PROGRAM_RULES := $(sort $(wildcard supervisor/*/rules.mk client/*/rules.mk))
-SUPERVISOR_SOURCES := $(filter-out $(PROGRAM_RULES:rules.mk=%),$(call sources,supervisor))
+# A folder that has a rules.mk is a program of its own.
+PROGRAM_RULES := $(sort $(wildcard helpers/*/rules.mk client/*/rules.mk))
+SUPERVISOR_SOURCES := $(call sources,supervisor)
 CLIENT_SOURCES := $(filter-out $(PROGRAM_RULES:rules.mk=%),$(call sources,client))
 KEEPER_SOURCES := $(call sources,worker/keeper)
 WORKER_SOURCES := $(wildcard worker/*.c worker/copy/*.c worker/sandbox/*.c)

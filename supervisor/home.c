@@ -16,7 +16,7 @@
 #include "common/strlist.h"
 #include "protocol/errors.h"
 #include "protocol/home_lock.h"
-#include "supervisor/janitor.h"
+#include "supervisor/base/janitor.h"
 #include "supervisor/kernel/confinement.h"
 
 #define UNUSABLE SEE_RUNBOOK("home-unusable")

@@ -16,7 +16,7 @@
 #include "protocol/places.h"
 #include "supervisor/config/settings.h"
 #include "supervisor/home.h"
-#include "supervisor/janitor.h"
+#include "supervisor/base/janitor.h"
 #include "supervisor/kernel/filter.h"
 
 #define MAX_INTERPRETER_PATHS 4096

@@ -6,7 +6,7 @@
 #include "common/alloc.h"
 #include "common/path.h"
 #include "supervisor/home.h"
-#include "supervisor/janitor.h"
+#include "supervisor/base/janitor.h"
 #include "supervisor/kernel/confinement.h"
 
 /* So that making the next one does not compete with the first cell of the last. */

@@ -19,7 +19,7 @@
 #include "protocol/home_lock.h"
 #include "supervisor/deadline.h"
 #include "supervisor/home.h"
-#include "supervisor/janitor.h"
+#include "supervisor/base/janitor.h"
 #include "supervisor/kernel/confinement.h"
 #include "supervisor/net/socket_file.h"
 #include "supervisor/session/open.h"

@@ -4,7 +4,7 @@
 
 #include "common/alloc.h"
 #include "protocol/launch.h"
-#include "supervisor/janitor.h"
+#include "supervisor/base/janitor.h"
 
 struct folder *
 folder_new_shared(char *path)

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "protocol/json_write.h"
-#include "supervisor/audit/scan.h"
+#include "helpers/audit/scan.h"
 #include "tests/fuzz/support/fuzz.h"
 
 static char *days[] = {"2026-01-01.jsonl", "2026-01-02.jsonl", NULL};

@@ -1,4 +1,4 @@
-#include "supervisor/download/address.h"
+#include "helpers/download/address.h"
 
 #include <arpa/inet.h>
 

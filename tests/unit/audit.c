@@ -1,4 +1,4 @@
-#include "supervisor/audit/audit.h"
+#include "helpers/audit/audit.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "supervisor/store/database.h"
+#include "helpers/store/database.h"
 
 #include <sys/stat.h>
 

@@ -1,7 +1,7 @@
 /* One conformance suite: each test runs against the stored kind and against its twin. */
-#include "supervisor/store/instances.h"
+#include "helpers/store/instances.h"
 
-#include "supervisor/store/schema.h"
+#include "helpers/store/schema.h"
 #include "tests/unit/unit.h"
 
 #define CONFORMS(name)                                                                             \

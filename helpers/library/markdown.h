@@ -1,0 +1,7 @@
+/* CommonMark with tables, as items. Their text has no markup, but for a table's bars. */
+#pragma once
+
+#include "helpers/library/outline.h"
+
+/* `text` ends in a NUL. False past MAX_ITEMS, or if links would swell it beyond reason. */
+bool markdown_outline(const char *text, size_t len, struct outline *outline);

@@ -1,0 +1,157 @@
+#include "helpers/library/tree/client.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "common/checksum.h"
+#include "common/fd.h"
+#include "common/log.h"
+#include "protocol/documents.h"
+#include "protocol/errand.h"
+#include "protocol/json.h"
+#include "protocol/json_write.h"
+
+static LIST_HEAD(, inquiry) waiting;
+static size_t waiting_count;
+
+static bool
+send_errand(const struct buf *text, int *ours)
+{
+	struct fd_parcel parcel = {.count = 1};
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return false;
+	parcel.fds[0] = ends[1];
+	bool ok = fd_write_all(ends[0], &(char){ERRAND_DOCUMENTS}, 1) &&
+	          fd_write_all(ends[0], text->data, text->len) && shutdown(ends[0], SHUT_WR) == 0 &&
+	          fd_send(TREE_SUPERVISOR_FD, &(char){TREE_ERRAND}, 1, &parcel) == 1;
+
+	fd_parcel_close(&parcel);
+	if (ok)
+		*ours = ends[0];
+	else
+		fd_close(&ends[0]);
+	return ok;
+}
+
+void
+client_ask(struct inquiry *inquiry)
+{
+	struct buf text = {0};
+
+	json_open(&text, NULL, '{');
+	json_put_string(&text, "op", inquiry->kind == INQUIRY_LIST ? "list" : "read");
+	json_put_string(&text, "id", inquiry->id);
+	json_put_string(&text, "name", document_file_names[inquiry->file]);
+	json_put_integer(&text, "group", inquiry->reader ? getpgid(inquiry->reader) : 0);
+	json_close(&text, '}');
+	if (waiting_count == MAX_ERRANDS)
+		fail(&inquiry->why, "at most %d reads may be under way at once", MAX_ERRANDS);
+	else if (!send_errand(&text, &inquiry->socket))
+		fail(&inquiry->why, "cannot ask the supervisor: %m");
+	buf_free(&text);
+	if (inquiry->socket) {
+		LIST_INSERT_HEAD(&waiting, inquiry, entry);
+		waiting_count++;
+	} else {
+		inquiry->error = EIO;
+		inquiry->done(inquiry);
+	}
+}
+
+void
+client_abandon(struct inquiry *inquiry)
+{
+	if (!inquiry->socket)
+		return;
+	LIST_REMOVE(inquiry, entry);
+	waiting_count--;
+	fd_close(&inquiry->socket);
+	inquiry->socket = 0;
+}
+
+static bool
+is_file_name(const struct json *value)
+{
+	const char *name = json_string(value);
+
+	return json_is_text(value) && strcspn(name, "/") == json_length(value) && name[0] &&
+	       json_length(value) <= NAME_MAX && strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
+}
+
+static bool
+take_list(struct inquiry *inquiry, const struct json *result)
+{
+	if (json_type(result) != JSON_ARRAY)
+		return fail(&inquiry->why, "documents.list must give a list");
+	JSON_FOREACH (document, result) {
+		if (!is_file_name(json_get(document, "id")))
+			return fail(&inquiry->why,
+			            "documents.list gave an id that cannot name a folder");
+		strlist_add(&inquiry->ids, json_string(json_get(document, "id")));
+	}
+	return true;
+}
+
+static bool
+take_file(struct inquiry *inquiry, const struct json *result)
+{
+	if (!json_is_given(result)) {
+		inquiry->error = ENOENT;
+		return true;
+	}
+	if (!json_is_text(result))
+		return fail(&inquiry->why, "documents.read must give a text, or null");
+	inquiry->size = json_length(result);
+	/* Only the client could make two collide. */
+	inquiry->version = checksum(json_string(result), inquiry->size);
+	buf_add(&inquiry->data, json_string(result), inquiry->size);
+	return true;
+}
+
+static void
+conclude(struct inquiry *inquiry)
+{
+	size_t len = inquiry->data.len;
+	char *answer = buf_take(&inquiry->data);
+	struct json *result = NULL;
+
+	client_abandon(inquiry);
+	if (answer[0] == ERRAND_DONE)
+		result = json_parse(answer + 1, len - 1, &(struct json_rules){0}, &inquiry->why);
+	else
+		fail(&inquiry->why, "%s", len > 1 ? answer + 1 : "the supervisor dropped the call");
+	if (!result || !(inquiry->kind == INQUIRY_LIST ? take_list : take_file)(inquiry, result))
+		inquiry->error = EIO;
+	json_free(result);
+	free(answer);
+	inquiry->done(inquiry);
+}
+
+bool
+client_wait(int fd)
+{
+	struct pollfd polled[1 + MAX_ERRANDS] = {{fd, POLLIN, 0}};
+	struct inquiry *inquiry;
+	size_t count = 1;
+
+	LIST_FOREACH (inquiry, &waiting, entry)
+		polled[count++] = (struct pollfd){inquiry->socket, POLLIN, 0};
+	if (TEMP_FAILURE_RETRY(poll(polled, count, -1)) < 0)
+		fatal("cannot wait: %m");
+	count = 1;
+	LIST_FOREACH (inquiry, &waiting, entry)
+		if (polled[count++].revents &&
+		    buf_read(&inquiry->data, inquiry->socket, MIB) <= 0) {
+			/* That changes the list. The others are still ready the next time. */
+			conclude(inquiry);
+			break;
+		}
+	return polled[0].revents;
+}

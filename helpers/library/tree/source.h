@@ -1,0 +1,52 @@
+/* Where a tree's documents come from: the library, through a filter, or else the client. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "common/strlist.h"
+#include "helpers/library/library.h"
+
+enum inquiry_kind {
+	INQUIRY_LIST,    /* gives `ids` */
+	INQUIRY_EXAMINE, /* gives a file's `version`, `size` and `time` */
+	INQUIRY_READ,    /* and its `data` too */
+};
+
+/* It starts as all zeros. */
+struct inquiry {
+	enum inquiry_kind kind;
+	char *id; /* freed with it */
+	enum document_file file;
+	pid_t reader; /* the process for which it is made, or 0 */
+	void (*done)(struct inquiry *inquiry);
+
+	int error; /* 0, ENOENT, or EIO with `why` */
+	struct buf why;
+	struct strlist ids;
+	uint64_t version; /* a file's contents are the same for as long as this is */
+	size_t size;
+	int64_t time;
+	struct buf data;
+
+	/* For client.c. */
+	LIST_ENTRY(inquiry) entry;
+	int socket; /* 0 unless it waits */
+};
+
+/* Without this, the source is the client. */
+void source_use_library(const char *path, const char *glob);
+
+/* Has all later answers from the library be of one instant. */
+void source_hold_still(void);
+
+/* How long an answer may be taken to hold. */
+double source_cache_seconds(void);
+
+/* `done` is called once, at once or from source_wait(), unless the inquiry is freed first. */
+void source_ask(struct inquiry *inquiry);
+void inquiry_free(struct inquiry *inquiry);
+
+/* Waits for the client to answer, or for `fd`. Returns whether that is readable or has ended. */
+bool source_wait(int fd);
+
+void source_close(void);

@@ -1,0 +1,33 @@
+/* The store's folder, and the frame around each operation on it. */
+#pragma once
+
+#include "protocol/oneshot.h"
+#include "helpers/store/database.h"
+
+/* The context of every call. */
+struct store {
+	char *folder; /* absolute */
+	struct database db;
+	bool has_spent_reserve;
+};
+
+enum access {
+	ACCESS_READ,
+	ACCESS_WRITE,
+	ACCESS_GROW,   /* a write that may not use the reserve */
+	ACCESS_SHRINK, /* a write after which blobs may be unreferenced */
+};
+
+/* It need not report a failure of the database, which overrides whatever it returns. */
+typedef enum error_code store_work(struct oneshot *call, struct database *db, void *context);
+
+/*
+ * Runs `work` in a transaction, which is committed only if it succeeds. If the disk is full, it may
+ * run again, with the reserve's room.
+ */
+enum error_code store_transact(struct oneshot *call, enum access access, store_work *work,
+                               void *context);
+
+void store_close(struct store *store);
+
+int64_t store_now_ms(void);

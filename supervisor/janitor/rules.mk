@@ -1,5 +1,0 @@
-PRODUCTS += $(LIB)/janitor
-
-$(LIB)/janitor: $(addprefix $(BUILD)/obj/,supervisor/janitor/main.o base.a)
-	@mkdir -p $(@D)
-	$(LINK) $(PROGRAM_CHECKS) -o $@ $^

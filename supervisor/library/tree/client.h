@@ -1,8 +1,0 @@
-/* For source.c: inquiries as errands, which the supervisor puts to its client as host calls. */
-#pragma once
-
-#include "supervisor/library/tree/source.h"
-
-void client_ask(struct inquiry *inquiry);
-void client_abandon(struct inquiry *inquiry);
-bool client_wait(int fd);

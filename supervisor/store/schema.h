@@ -1,6 +1,0 @@
-/* The tables of store.db. docs/store.md describes them. */
-#pragma once
-
-#include "supervisor/store/database.h"
-
-extern const struct database_format store_format;
