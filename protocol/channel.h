@@ -15,7 +15,7 @@
 
 /*
  * Of the worker's records; the supervisor's are as large as a request can be. Linux does not split
- * a write of twice this, so another thread's RECORD_ERRAND cannot land inside a record.
+ * a write of twice this, so another thread's RECORD_WORKER_CALL cannot land inside a record.
  */
 #define CHANNEL_MAX_PAYLOAD (16 * KIB)
 
@@ -45,7 +45,7 @@ enum record_tag {
 	RECORD_ANSWER,        /* a JSON object: the fields of a query's response */
 	RECORD_GUARD,         /* its kind, a NUL, and its message */
 	RECORD_INPUT_REQUEST, /* a struct input_header, then the prompt */
-	RECORD_ERRAND,        /* with a socket: see errand.h */
+	RECORD_WORKER_CALL,   /* with a socket: see worker_call.h */
 	RECORD_COLD_CACHE,    /* it wishes that the user had a cache to borrow */
 	RECORD_DONE,          /* a struct job_report, then the pids that an interrupt must spare */
 };
@@ -73,7 +73,7 @@ enum job_flag {
 };
 
 struct copy_order {
-	uint64_t key; /* with a mount: see supervisor/kernel/filter.h */
+	uint64_t key; /* with a mount: see supervisor/sandbox/filter.h */
 	char keeper[PATH_MAX];
 	char old_workspace[PATH_MAX], new_workspace[PATH_MAX]; /* empty unless it gets its own */
 };

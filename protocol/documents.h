@@ -28,6 +28,6 @@ enum tree_fd {
 };
 
 enum tree_report {
-	TREE_MOUNTED = 'm', /* before the sandbox is answered */
-	TREE_ERRAND = 'e',  /* with the socket of an ERRAND_DOCUMENTS */
+	TREE_MOUNTED = 'm',     /* before the sandbox is answered */
+	TREE_WORKER_CALL = 'e', /* with the socket of an WORKER_CALL_DOCUMENTS */
 };

@@ -1,6 +1,7 @@
 /*
- * The file `lock` in a supervisor's home, or in a holder's folder. The lock ends with its process.
- * Its length tells others whether the owner is serving, which needs no room on the disk.
+ * The file `lock` in a supervisor's home, or in a durable supervisor's folder. The lock ends with
+ * its process. Its length tells others whether the owner is serving, which needs no room on the
+ * disk.
  */
 #pragma once
 

@@ -6,9 +6,9 @@
 #include "common/alloc.h"
 #include "common/log.h"
 #include "common/utf8.h"
-#include "protocol/errand.h"
 #include "protocol/json_scan.h"
 #include "protocol/json_write.h"
+#include "protocol/worker_call.h"
 
 /*
  * A struct json is a cJSON node that restore() has been over. A number or an opaque value is then
@@ -117,8 +117,8 @@ json_check_object(struct buf *text, struct buf *why)
 {
 	if (text->len == 0 || text->data[0] != '{')
 		return fail(why, "not a JSON object");
-	if (!json_scan(text->data, text->len, &(struct json_rules){.max_values = MAX_ERRAND_VALUES},
-	               NULL, why))
+	if (!json_scan(text->data, text->len,
+	               &(struct json_rules){.max_values = MAX_WORKER_CALL_VALUES}, NULL, why))
 		return false;
 	for (size_t i = 0; i < text->len; i++)
 		if (text->data[i] == '\n' || text->data[i] == '\r')

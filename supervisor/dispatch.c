@@ -1,9 +1,9 @@
 #include "supervisor/dispatch.h"
 
 #include "common/log.h"
-#include "protocol/errand.h"
+#include "protocol/worker_call.h"
+#include "supervisor/base/counts.h"
 #include "supervisor/broker/approvals.h"
-#include "supervisor/counts.h"
 #include "supervisor/net/call.h"
 #include "supervisor/reports.h"
 #include "supervisor/service.h"
@@ -122,7 +122,7 @@ static const struct json_rules *
 rules_for(const struct line *line)
 {
 	static const struct json_rules for_request = {.max_values = MAX_REQUEST_VALUES};
-	static const struct json_rules for_result = {MAX_ERRAND_VALUES, .allow_nan = true};
+	static const struct json_rules for_result = {MAX_WORKER_CALL_VALUES, .allow_nan = true};
 
 	return strcmp(buf_string(&line->envelope->values[ENVELOPE_TYPE]), "\"host_response\"") == 0
 	           ? &for_result

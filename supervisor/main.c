@@ -11,15 +11,15 @@
 #include "common/log.h"
 #include "common/path.h"
 #include "common/spawn.h"
+#include "supervisor/base/home.h"
 #include "supervisor/broker/approvals.h"
 #include "supervisor/broker/authority.h"
-#include "supervisor/config/far_settings.h"
+#include "supervisor/config/remote_settings.h"
 #include "supervisor/dispatch.h"
-#include "supervisor/home.h"
-#include "supervisor/kernel/confinement.h"
 #include "supervisor/kernel/spare.h"
 #include "supervisor/net/listener.h"
-#include "supervisor/relay/holder.h"
+#include "supervisor/relay/durable.h"
+#include "supervisor/sandbox/confinement.h"
 #include "supervisor/service.h"
 #include "supervisor/stored/catalog.h"
 
@@ -53,7 +53,7 @@ take_inheritance(const struct options *options, const struct places *places, str
 	if (!check_audit(options, why))
 		return false;
 	/* In this order, so that one which is just closing with `keep` is found by one of them. */
-	holders_adopt(options, places);
+	durable_adopt(options, places);
 	return catalog_load(why);
 }
 
@@ -63,7 +63,7 @@ hold_sessions(const struct options *options, struct buf *why)
 	struct strlist hidden = {0};
 	struct buf packed = {0};
 
-	if (!file_read_fd(HOLDER_HIDDEN_FD, MIB, &packed) || close(HOLDER_HIDDEN_FD) < 0)
+	if (!file_read_fd(DURABLE_HIDDEN_FD, MIB, &packed) || close(DURABLE_HIDDEN_FD) < 0)
 		return fail(why, "--hold is for the supervisor's own use");
 	strlist_split(&hidden, packed.data, packed.len, '\0');
 	for (size_t i = 0; i < hidden.count; i++)
@@ -71,10 +71,10 @@ hold_sessions(const struct options *options, struct buf *why)
 	strlist_free(&hidden);
 	buf_free(&packed);
 
-	char *socket = holder_socket_in_home(settings.home, options->holder);
+	char *socket = durable_socket_in_home(settings.home, options->durable);
 	bool ok = prepare_process(options, why) &&
-	          home_open_held(settings.home, options->holder, why) &&
-	          listeners_take_over(HOLDER_LISTENER_FD, socket, dispatch_line, why);
+	          home_open_held(settings.home, options->durable, why) &&
+	          listeners_take_over(DURABLE_LISTENER_FD, socket, dispatch_line, why);
 
 	free(socket);
 	if (!ok)
@@ -186,7 +186,7 @@ main(int argc, char **argv)
 	if (!fd_ensure_standard())
 		return 1;
 	options_parse(argc, argv, &options);
-	if (options.relay && !(options.config = far_settings_receive(&why)))
+	if (options.relay && !(options.config = remote_settings_receive(&why)))
 		fatal("%s", buf_string(&why));
 	if (!settings_load(&options, &settings, &why))
 		fatal("%s" SEE_RUNBOOK("bad-configuration"), buf_string(&why));

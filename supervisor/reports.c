@@ -4,9 +4,9 @@
 
 #include "common/proctree.h"
 #include "protocol/caps.h"
+#include "supervisor/base/counts.h"
 #include "supervisor/config/settings.h"
-#include "supervisor/counts.h"
-#include "supervisor/kernel/confinement.h"
+#include "supervisor/sandbox/confinement.h"
 #include "supervisor/service.h"
 #include "supervisor/session/listing.h"
 

@@ -9,23 +9,23 @@
 #include "common/fd.h"
 #include "common/log.h"
 #include "protocol/link.h"
-#include "supervisor/backend/site.h"
-#include "supervisor/child.h"
-#include "supervisor/chore.h"
-#include "supervisor/deadline.h"
-#include "supervisor/home.h"
-#include "supervisor/kernel/confinement.h"
+#include "supervisor/backend/remote_sandbox.h"
+#include "supervisor/base/child.h"
+#include "supervisor/base/deadline.h"
+#include "supervisor/base/forked_job.h"
+#include "supervisor/base/helper_call.h"
+#include "supervisor/base/home.h"
 #include "supervisor/kernel/spare.h"
 #include "supervisor/net/listener.h"
-#include "supervisor/outcall.h"
-#include "supervisor/relay/holder.h"
+#include "supervisor/relay/durable.h"
+#include "supervisor/sandbox/confinement.h"
 #include "supervisor/session/lifecycle.h"
 
 /* How long clients have to read their last answers. */
 #define FAREWELL_SECONDS 5
 #define FAREWELL_REPEAT_SECONDS 0.1
 
-#define HOLDER_CHECK_SECONDS 0.1
+#define DURABLE_CHECK_SECONDS 0.1
 #define KEEPERS_SECONDS 1
 
 static const struct options *command_line;
@@ -66,7 +66,7 @@ reload(struct buf *why)
 		confinement_configure();
 		spares_discard();
 		templates_retire();
-		holders_retire();
+		durable_retire();
 		log_info("reloaded %s", settings.file ?: "the default settings");
 	} else {
 		log_warning("%s; the settings in force are kept" SEE_RUNBOOK("bad-configuration"),
@@ -126,16 +126,16 @@ on_farewell(struct deadline *deadline)
 {
 	deadline_set(deadline, FAREWELL_REPEAT_SECONDS);
 	out_of_patience = true;
-	outcalls_cancel_all();
+	helper_calls_cancel_all();
 }
 
 static void
 on_stopping_turn(struct ev_loop *loop, ev_prepare *watcher UNUSED, int events UNUSED)
 {
 	/* Workers have deadlines of their own. */
-	if (sessions_are_gone() && workers_count() == 0 && chores_count() == 0 &&
-	    outcalls_are_over() && helpers_count() == 0 && !leashes_are_pausing() &&
-	    (out_of_patience || (connections_settled() && sites_are_gone())))
+	if (sessions_are_gone() && workers_count() == 0 && forked_jobs_count() == 0 &&
+	    helper_calls_are_over() && helpers_count() == 0 && !cleanups_are_pausing() &&
+	    (out_of_patience || (connections_settled() && remote_sandboxes_are_gone())))
 		ev_break(loop, EVBREAK_ALL);
 }
 
@@ -147,7 +147,7 @@ end_sessions(void)
 	home_set_serving(false);
 	listeners_close();
 	spares_discard();
-	holders_retire();
+	durable_retire();
 	while ((session = TAILQ_FIRST(&sessions)))
 		lifecycle_close(session, ERROR_SHUTTING_DOWN, NULL);
 }
@@ -192,7 +192,7 @@ check_vacancy(void)
 	double now = ev_now(EV_DEFAULT),
 	       unused = now - MAX(last_occupied, connections_last_departure());
 
-	if (connections_count() > 0 || (sessions_count() > 0 && !settings.is_holder))
+	if (connections_count() > 0 || (sessions_count() > 0 && !settings.is_durable))
 		last_occupied = now;
 	else if (sessions_count() == 0 && unused >= command_line->exit_idle)
 		return "it has had no session and no client for a while";
@@ -253,7 +253,7 @@ service_run(void)
 	last_occupied = ev_now(EV_DEFAULT);
 	deadline_init(&vacancy, on_vacancy);
 	ev_timer_init(&vacancy_poll, on_vacancy_poll, 0,
-	              settings.is_holder ? HOLDER_CHECK_SECONDS : command_line->exit_idle / 10);
+	              settings.is_durable ? DURABLE_CHECK_SECONDS : command_line->exit_idle / 10);
 	ev_timer_again(EV_DEFAULT, &vacancy_poll);
 	/* A signal may have come while it started. */
 	if (!stopping)
@@ -261,7 +261,7 @@ service_run(void)
 	else
 		end_sessions();
 	ev_run(EV_DEFAULT, 0);
-	sites_report_remaining();
+	remote_sandboxes_report_remaining();
 	templates_stop();
 	/* A first keeper leaves just after its last report, and by now has fallen to us. */
 	children_await(KEEPER_NAME, KEEPERS_SECONDS);

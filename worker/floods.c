@@ -6,7 +6,7 @@
 
 #include "common/fd.h"
 #include "common/utf8.h"
-#include "worker/errands.h"
+#include "worker/worker_calls.h"
 
 #define PIECE_CHARS MIB
 
@@ -40,11 +40,11 @@ flood_omit(struct flood *flood, int fd)
 	buf_printf(&request, "{\"pipe\":%ju,\"characters\":%zu}", (uintmax_t)status.st_ino,
 	           flood->chars);
 
-	int socket = errand_send(ERRAND_OMISSION, request.data, request.len);
+	int socket = worker_call_send(WORKER_CALL_OMISSION, request.data, request.len);
 	/* Not to be given up for a signal, since the supervisor may have counted them already. */
-	while (socket >= 0 && !errand_await(socket, &answer))
+	while (socket >= 0 && !worker_call_await(socket, &answer))
 		continue;
-	if (buf_string(&answer)[0] == ERRAND_DONE)
+	if (buf_string(&answer)[0] == WORKER_CALL_DONE)
 		advance(flood, MIN(flood->chars, strtoull(answer.data + 1, NULL, 10)));
 	fd_close(&socket);
 	buf_free(&request);

@@ -68,9 +68,9 @@ jobs_begin_copy(void)
 }
 
 bool
-jobs_pass_errand(int socket)
+jobs_pass_worker_call(int socket)
 {
-	struct record_header header = {RECORD_ERRAND, 0};
+	struct record_header header = {RECORD_WORKER_CALL, 0};
 
 	return fd_send(channel, &header, sizeof(header), &(struct fd_parcel){{socket}, 1}) >= 0;
 }

@@ -30,8 +30,8 @@ void jobs_take_parcel(struct fd_parcel *parcel);
 bool jobs_change_channel(int fd);
 void jobs_begin_copy(void);
 
-/* For errands.c. Any thread or child may call it at any time. False with errno. */
-bool jobs_pass_errand(int socket);
+/* For worker_calls.c. Any thread or child may call it at any time. False with errno. */
+bool jobs_pass_worker_call(int socket);
 
 /* False in a process that a cell forked. */
 bool jobs_is_worker(void);

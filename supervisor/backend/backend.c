@@ -5,23 +5,23 @@
 
 #include "common/alloc.h"
 #include "supervisor/backend/records.h"
-#include "supervisor/backend/site.h"
+#include "supervisor/backend/remote_sandbox.h"
 #include "supervisor/backend/survey.h"
-#include "supervisor/chore.h"
-#include "supervisor/stored/calls.h"
+#include "supervisor/base/forked_job.h"
+#include "supervisor/base/store.h"
 #include "supervisor/stored/catalog.h"
 #include "supervisor/stored/checkpoints.h"
 #include "supervisor/stored/deletion.h"
 
-/* A relay's `state`. It outlasts the relay while a chore of its own is running. */
+/* A relay's `state`. It outlasts the relay while a forked job of its own is running. */
 struct tenancy {
 	struct relay *relay; /* NULL once that has ended */
-	struct site *site;
+	struct remote_sandbox *sandbox;
 	bool is_fork;
-	struct buf far_settings;
+	struct buf remote_settings;
 	size_t max_output; /* as those have it */
 	struct strlist sync;
-	struct chore *survey;
+	struct forked_job *survey;
 	struct buf synced, syncing;
 };
 
@@ -58,7 +58,8 @@ add_list(struct buf *ini, const char *key, const struct strlist *items)
 }
 
 static void
-compose_settings(const struct kernel_settings *kernel, const struct site *site, struct buf *ini)
+compose_settings(const struct kernel_settings *kernel, const struct remote_sandbox *sandbox,
+                 struct buf *ini)
 {
 	buf_printf(ini,
 	           "[limits]\nmax_output = %" PRId64
@@ -68,8 +69,8 @@ compose_settings(const struct kernel_settings *kernel, const struct site *site, 
 	           settings.max_output, settings.timeout, settings.grace, settings.memory_mb,
 	           settings.processes, settings.tmp_mb, settings.download_mb,
 	           settings.download_timeout, settings.hide_secrets ? "true" : "false");
-	add_list(ini, "read_only", &site->protection.read_only);
-	add_list(ini, "hidden", &site->protection.hidden);
+	add_list(ini, "read_only", &sandbox->protection.read_only);
+	add_list(ini, "hidden", &sandbox->protection.hidden);
 	buf_printf(ini, "\n[kernel.%s]\nlanguage = %s", kernel->name,
 	           language_names[kernel->language]);
 	if (kernel->interpreter)
@@ -83,7 +84,7 @@ free_if_unused(struct tenancy *tenancy)
 {
 	if (tenancy->relay || tenancy->survey)
 		return;
-	buf_free(&tenancy->far_settings);
+	buf_free(&tenancy->remote_settings);
 	strlist_free(&tenancy->sync);
 	buf_free(&tenancy->synced);
 	buf_free(&tenancy->syncing);
@@ -102,29 +103,30 @@ begin(struct relay *relay, struct buf *why)
 	const char *kernel = relay->session->options.kernel;
 	const struct backend_settings *backend = backend_of(kernel);
 	struct buf cause = {0};
-	struct site *site = site_new(relay->session, backend, &cause);
+	struct remote_sandbox *sandbox = remote_sandbox_new(relay->session, backend, &cause);
 
-	if (!site) {
+	if (!sandbox) {
 		buf_printf(why, "cannot access host workspace path: %s", buf_string(&cause));
 		buf_free(&cause);
 		return ADMIT_NEVER;
 	}
 	struct tenancy *tenancy = relay->state = xcalloc(1, sizeof(*tenancy));
 
-	*tenancy = (struct tenancy){relay, site, .max_output = settings.max_output};
-	compose_settings(settings_find_kernel(&settings, kernel), site, &tenancy->far_settings);
+	*tenancy = (struct tenancy){relay, sandbox, .max_output = settings.max_output};
+	compose_settings(settings_find_kernel(&settings, kernel), sandbox,
+	                 &tenancy->remote_settings);
 	strlist_add_all(&tenancy->sync, &backend->sync);
-	site_create(site, on_prepared, tenancy);
+	remote_sandbox_create(sandbox, on_prepared, tenancy);
 	return ADMIT_LATER;
 }
 
 static void
-take_survey(void *context, struct chore_result *result)
+take_survey(void *context, struct forked_job_result *result)
 {
 	struct buf why = {0};
 
 	if (!survey_take(&((struct tenancy *)context)->sync, &result->text, &why))
-		*result = (struct chore_result){ERROR_BACKEND_FAILED, why, -1};
+		*result = (struct forked_job_result){ERROR_BACKEND_FAILED, why, -1};
 }
 
 static void
@@ -141,7 +143,7 @@ on_synced(void *context, enum error_code code, const char *message)
 }
 
 static void
-on_surveyed(void *context, struct chore_result *result)
+on_surveyed(void *context, struct forked_job_result *result)
 {
 	struct tenancy *tenancy = context;
 	struct buf pairs = {0};
@@ -159,7 +161,7 @@ on_surveyed(void *context, struct chore_result *result)
 	}
 	buf_clear(&tenancy->syncing);
 	buf_add(&tenancy->syncing, result->text.data, result->text.len);
-	site_sync(tenancy->site, &pairs, on_synced, tenancy);
+	remote_sandbox_sync(tenancy->sandbox, &pairs, on_synced, tenancy);
 	buf_free(&pairs);
 }
 
@@ -215,27 +217,27 @@ admit(struct relay *relay, struct request *request, struct buf *why)
 		return ADMIT_NEVER;
 	}
 	if (keeps && !tenancy->is_fork) {
-		site_snapshot(tenancy->site, on_kept, tenancy);
+		remote_sandbox_snapshot(tenancy->sandbox, on_kept, tenancy);
 		return ADMIT_LATER;
 	}
 	if (request->type == REQUEST_EXECUTE && tenancy->sync.count > 0) {
-		tenancy->survey = chore_start(take_survey, on_surveyed, tenancy);
+		tenancy->survey = forked_job_start(take_survey, on_surveyed, tenancy);
 		return ADMIT_LATER;
 	}
 	return ADMIT_NOW;
 }
 
-static struct wire *
-connect_site(struct relay *relay)
+static struct upstream *
+connect_sandbox(struct relay *relay)
 {
 	struct tenancy *tenancy = relay->state;
-	struct wire *wire =
-	    wire_open(site_connect(tenancy->site), tenancy->max_output, "its helper cannot be run");
+	struct upstream *upstream = upstream_open(remote_sandbox_connect(tenancy->sandbox),
+	                                          tenancy->max_output, "its helper cannot be run");
 
-	json_put_text(wire_begin(wire, "settings", NULL), "settings", tenancy->far_settings.data,
-	              tenancy->far_settings.len);
-	wire_send(wire);
-	return wire;
+	json_put_text(upstream_begin(upstream, "settings", NULL), "settings",
+	              tenancy->remote_settings.data, tenancy->remote_settings.len);
+	upstream_send(upstream);
+	return upstream;
 }
 
 static void
@@ -244,27 +246,27 @@ inherit(struct relay *child, const struct relay *parent)
 	struct tenancy *tenancy = child->state = xcalloc(1, sizeof(*tenancy));
 
 	*tenancy =
-	    (struct tenancy){child, ((struct tenancy *)parent->state)->site, .is_fork = true};
-	tenancy->site->users++;
+	    (struct tenancy){child, ((struct tenancy *)parent->state)->sandbox, .is_fork = true};
+	tenancy->sandbox->users++;
 }
 
 static bool
 handle_loss(struct relay *relay, struct buf *why)
 {
 	struct tenancy *tenancy = relay->state;
-	const char *words = site_last_words(tenancy->site);
+	const char *words = remote_sandbox_last_words(tenancy->sandbox);
 
 	if (*words)
 		buf_printf(why, ":\n%s", words);
 	if (!tenancy->is_fork)
-		site_disconnect(tenancy->site);
+		remote_sandbox_disconnect(tenancy->sandbox);
 	return !tenancy->is_fork;
 }
 
 static void
 describe(const struct relay *relay, const char **origin)
 {
-	if (((struct tenancy *)relay->state)->site->was_resumed && strcmp(*origin, "new") == 0)
+	if (((struct tenancy *)relay->state)->sandbox->was_resumed && strcmp(*origin, "new") == 0)
 		*origin = "checkpoint";
 }
 
@@ -276,7 +278,7 @@ leave(struct relay *relay, struct request *closer)
 
 	if (closer && !request_flag(closer, "keep")) {
 		/* A snapshot is on record a moment before its name is in the catalog. */
-		if (tenancy && !tenancy->is_fork && tenancy->site->successor &&
+		if (tenancy && !tenancy->is_fork && tenancy->sandbox->successor &&
 		    !checkpoints_may_exist(name))
 			records_forget(name);
 		deletion_start(name, NULL, NULL);
@@ -288,22 +290,22 @@ leave(struct relay *relay, struct request *closer)
 	}
 	tenancy->relay = NULL;
 	if (tenancy->survey)
-		chore_cancel(tenancy->survey);
+		forked_job_cancel(tenancy->survey);
 	if (!tenancy->is_fork)
-		site_cancel(tenancy->site);
-	site_leave(tenancy->site, closer);
+		remote_sandbox_cancel(tenancy->sandbox);
+	remote_sandbox_leave(tenancy->sandbox, closer);
 	free_if_unused(tenancy);
 }
 
 const struct relay_kind backend_kind = {
-    .connect = connect_site,
+    .connect = connect_sandbox,
     .admit = admit,
     .inherit = inherit,
     .handle_loss = handle_loss,
     .describe = describe,
-    .put_guards = sites_put_undeleted,
+    .put_guards = remote_sandboxes_put_undeleted,
     .leave = leave,
     .loss = ERROR_BACKEND_FAILED,
-    .far_side = "the link to the backend",
+    .remote = "the link to the backend",
     .is_distrusted = true,
 };

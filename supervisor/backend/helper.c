@@ -15,13 +15,13 @@
 #include "common/random.h"
 #include "common/spawn.h"
 #include "supervisor/backend/undeleted.h"
-#include "supervisor/child.h"
+#include "supervisor/base/child.h"
+#include "supervisor/base/deadline.h"
 #include "supervisor/config/settings.h"
-#include "supervisor/deadline.h"
 
 #define INSTANCE_PREFIX "cellar-"
 #define MAX_LINE_BYTES 1000
-#define LEASH_WORDS_BYTES 600 /* so that a line of the log has room for them */
+#define CLEANUP_WORDS_BYTES 600 /* so that a line of the log has room for them */
 #define OPERATION_SECONDS 3600
 #define TERM_SECONDS 2
 
@@ -29,7 +29,7 @@
  * NOTE BACKEND DIGEST COMMAND...
  * What it says goes to a file, since we may be dead, and a write to our pipe would then kill it.
  */
-static const char leash_script[] =
+static const char cleanup_script[] =
     "note=$1 backend=$2 digest=$3; shift 3\n"
     "while read -r line; do CELLAR_SANDBOX_ID=$line; done\n"
     "export CELLAR_SANDBOX_ID\n"
@@ -132,11 +132,11 @@ finish(struct helper_run *run, int wait_status)
 	struct helper_result result = {run->start_error ? 1 : exit_status_code(wait_status),
 	                               .line = line};
 
-	/* Of a leash's output, it is the end that says what went wrong. */
+	/* Of a clean-up process's output, it is the end that says what went wrong. */
 	off_t size = run->outlives_us && run->output >= 0 ? lseek(run->output, 0, SEEK_END) : 0;
 
 	if (run->output >= 0 &&
-	    pread(run->output, line, MAX_LINE_BYTES, MAX(size - LEASH_WORDS_BYTES, 0)) > 0 &&
+	    pread(run->output, line, MAX_LINE_BYTES, MAX(size - CLEANUP_WORDS_BYTES, 0)) > 0 &&
 	    run->outlives_us)
 		buf_add_string(&run->last_words.text, line);
 	line[strcspn(line, "\r\n")] = '\0';
@@ -178,9 +178,9 @@ set_deadline(struct helper_run *run, double seconds)
 }
 
 void
-helper_let_go(struct helper_run *run, int *leash)
+helper_let_go(struct helper_run *run, int *cleanup)
 {
-	fd_close(leash);
+	fd_close(cleanup);
 	set_deadline(run, OPERATION_SECONDS);
 }
 
@@ -299,15 +299,15 @@ helper_connect(const struct helper *helper, int *socket, helper_callback *done, 
 }
 
 struct helper_run *
-helper_arm(const struct helper *helper, int *leash, helper_callback *done, void *context)
+helper_arm(const struct helper *helper, int *cleanup, helper_callback *done, void *context)
 {
 	struct helper_run *run = create(helper, "destroy", done, context);
 	struct strlist argv = {0};
 	int ends[2] = {-1, -1};
 
-	strlist_add_all(&argv,
-	                &(struct strlist){
-	                    (char *[]){"/bin/sh", "-c", (char *)leash_script, "cellar-leash"}, 4});
+	strlist_add_all(
+	    &argv, &(struct strlist){
+	               (char *[]){"/bin/sh", "-c", (char *)cleanup_script, "cellar-cleanup"}, 4});
 	strlist_adopt(&argv, undeleted_path(helper->instance));
 	strlist_add(&argv, helper->backend);
 	strlist_add(&argv, helper->digest);
@@ -319,6 +319,6 @@ helper_arm(const struct helper *helper, int *leash, helper_callback *done, void 
 	fd_close(&ends[0]);
 	if (run->start_error)
 		fd_close(&ends[1]);
-	*leash = ends[1];
+	*cleanup = ends[1];
 	return run;
 }

@@ -42,18 +42,19 @@ struct helper_run *helper_connect(const struct helper *helper, int *socket, help
                                   void *context);
 
 /*
- * Starts a process that outlives us, and runs `destroy` once *leash is closed, by us or by our
- * death. A line written there is the sandbox's id. *leash is -1 if it could not be started.
+ * Starts a process that outlives us, and runs `destroy` once *clean-up process is closed, by us or
+ * by our death. A line written there is the sandbox's id. *clean-up process is -1 if it could not
+ * be started.
  *
  * If `destroy` fails and there is no note of undeleted.h yet, the process writes the note, and
  * leaves a child to go on trying for a day, or until the note has gone. So nothing depends on our
  * staying.
  */
-struct helper_run *helper_arm(const struct helper *helper, int *leash, helper_callback *done,
+struct helper_run *helper_arm(const struct helper *helper, int *cleanup, helper_callback *done,
                               void *context);
 
-/* Closes *leash. From then on it has as long as any operation has. */
-void helper_let_go(struct helper_run *run, int *leash);
+/* Closes *clean-up process. From then on it has as long as any operation has. */
+void helper_let_go(struct helper_run *run, int *cleanup);
 
 /* Ends it and its process group. `done` is still called. */
 void helper_cancel(struct helper_run *run);

@@ -8,7 +8,7 @@
 #include "common/path.h"
 #include "protocol/secrets.h"
 #include "supervisor/config/settings.h"
-#include "supervisor/kernel/confinement.h"
+#include "supervisor/sandbox/confinement.h"
 
 static void
 add_if_inside(struct strlist *paths, const char *path, const char *workspace)

@@ -5,14 +5,14 @@
 #include "common/alloc.h"
 #include "common/log.h"
 #include "supervisor/backend/helper.h"
+#include "supervisor/base/store.h"
 #include "supervisor/config/settings.h"
-#include "supervisor/stored/calls.h"
 
 /* A session's name has no slash. */
 #define LIVE "live/"
 
 static void
-call_with_key(const char *op, const char *key, outcall_callback *done, void *context)
+call_with_key(const char *op, const char *key, reply_callback *done, void *context)
 {
 	struct buf call;
 
@@ -23,7 +23,7 @@ call_with_key(const char *op, const char *key, outcall_callback *done, void *con
 
 static void
 put(const char *key, const struct sandbox_record *sandbox, const char *snapshot,
-    outcall_callback *done, void *context)
+    reply_callback *done, void *context)
 {
 	struct buf call;
 
@@ -38,7 +38,7 @@ put(const char *key, const struct sandbox_record *sandbox, const char *snapshot,
 
 void
 records_put_sandbox(const char *instance, const struct sandbox_record *sandbox,
-                    outcall_callback *done, void *context)
+                    reply_callback *done, void *context)
 {
 	char *key = xasprintf(LIVE "%s", instance);
 
@@ -65,7 +65,7 @@ records_instance(const struct json *record)
 
 void
 records_put_snapshot(const char *snapshot, const struct sandbox_record *source,
-                     outcall_callback *done, void *context)
+                     reply_callback *done, void *context)
 {
 	put(source->session, source, snapshot, done, context);
 }
@@ -77,7 +77,7 @@ records_delete_snapshot(const char *session)
 }
 
 void
-records_get_snapshot(const char *session, outcall_callback *done, void *context)
+records_get_snapshot(const char *session, reply_callback *done, void *context)
 {
 	call_with_key("instance_get", session, done, context);
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "supervisor/outcall.h"
+#include "supervisor/base/helper_call.h"
 
 struct sandbox_record {
 	const char *backend, *session;
@@ -13,18 +13,18 @@ struct sandbox_record {
 
 /* `done` is as for store_call(). */
 void records_put_sandbox(const char *instance, const struct sandbox_record *sandbox,
-                         outcall_callback *done, void *context);
+                         reply_callback *done, void *context);
 void records_delete_sandbox(const char *instance);
 
 /* The instance that a record is about; NULL if it is a snapshot's. */
 const char *records_instance(const struct json *record);
 
 void records_put_snapshot(const char *snapshot, const struct sandbox_record *source,
-                          outcall_callback *done, void *context);
+                          reply_callback *done, void *context);
 void records_delete_snapshot(const char *session);
 
 /* The second reads the first's reply. It gives NULL unless the snapshot is that backend's. */
-void records_get_snapshot(const char *session, outcall_callback *done, void *context);
+void records_get_snapshot(const char *session, reply_callback *done, void *context);
 const char *records_snapshot_in(const struct json *reply, const char *backend);
 
 /* Has a backend delete a snapshot, which may be NULL. A failure is logged. */

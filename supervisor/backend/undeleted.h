@@ -1,7 +1,8 @@
 /*
- * Sandboxes that `destroy` has failed to remove. A leash writes a note of each in the home's folder
- * "undeleted", and removes the note once `destroy` succeeds. The store cannot do this job: a
- * private supervisor's store is temporary, and a leash may outlive its supervisor.
+ * Sandboxes that `destroy` has failed to remove. A clean-up process writes a note of each in the
+ * home's folder "undeleted", and removes the note once `destroy` succeeds. The store cannot do this
+ * job: a private supervisor's store is temporary, and a clean-up process may outlive its
+ * supervisor.
  *
  * A note is named after its instance. Its lines are UNDELETED_VERSION, the backend's name, the
  * backend_digest() of its section, and the sandbox's id, which may be empty.

@@ -1,7 +1,7 @@
 /* Calls that wait for a person. One approval covers one call. */
 #pragma once
 
-#include "supervisor/deadline.h"
+#include "supervisor/base/deadline.h"
 #include "supervisor/net/request.h"
 
 #define MAX_APPROVALS 4096

@@ -7,8 +7,8 @@
 #include "common/log.h"
 #include "common/path.h"
 #include "protocol/tools.h"
+#include "supervisor/base/home.h"
 #include "supervisor/broker/approvals.h"
-#include "supervisor/home.h"
 #include "supervisor/net/call.h"
 #include "supervisor/session/opening.h"
 
@@ -19,10 +19,10 @@ struct submission {
 	struct session *session; /* NULL once it is withdrawn */
 	char *session_name;
 	struct json *message;
-	outcall_callback *done;
+	reply_callback *done;
 	void *context;
 	struct approval approval;
-	struct call call; /* on the far side */
+	struct call call; /* on the remote supervisor */
 	ev_timer later;
 	struct buf verdict;
 };
@@ -63,7 +63,7 @@ deliver_own(struct submission *submission)
 	json_free(verdict);
 }
 
-/* It bears the session's taint, so that the far side keeps up. */
+/* It bears the session's taint, so that the remote supervisor keeps up. */
 static struct buf *
 begin_verdict(struct submission *submission)
 {
@@ -146,12 +146,13 @@ begin_record(struct buf *out, const struct submission *submission, const char *e
 
 /* The program is given the home, since it keeps the log's head in the store's folder. */
 static void
-call_audit(const struct buf *request, outcall_callback *done, void *context)
+call_audit(const struct buf *request, reply_callback *done, void *context)
 {
 	char *log = home_path("audit"), *home = path_parent(log);
 
-	outcall_start(&(struct outcall_plan){"audit", home, ERROR_STORAGE_FAILED, done, context},
-	              request);
+	helper_call_start(
+	    &(struct helper_call_plan){"audit", home, ERROR_STORAGE_FAILED, done, context},
+	    request);
 	free(home);
 	free(log);
 }
@@ -338,7 +339,7 @@ pass_up(struct submission *submission, struct request *listener)
 
 struct submission *
 authority_submit(struct session *session, const struct buf *message, struct request *listener,
-                 outcall_callback *done, void *context)
+                 reply_callback *done, void *context)
 {
 	struct submission *submission = xcalloc(1, sizeof(*submission));
 
@@ -346,7 +347,7 @@ authority_submit(struct session *session, const struct buf *message, struct requ
 	    (struct submission){session, xstrdup(session->name),
 	                        json_try(message->data, message->len), done, .context = context};
 	ev_timer_init(&submission->later, on_later, 0, 0);
-	if (settings.is_far_side)
+	if (settings.is_remote)
 		pass_up(submission, listener);
 	else if (json_equals(json_get(submission->message, "event"), "result"))
 		take_result(submission);
@@ -365,7 +366,7 @@ void
 authority_withdraw(struct submission *submission)
 {
 	submission->session = NULL;
-	if (settings.is_far_side) {
+	if (settings.is_remote) {
 		destroy(submission);
 	} else if (submission->approval.is_pending) {
 		approval_withdraw(&submission->approval);

@@ -10,7 +10,7 @@ static void withdraw_from_cell(struct wait *wait);
 struct request *
 tool_call_listener(struct tool_call *call)
 {
-	return call->run ? followers_listener(call->run) : call->request;
+	return call->run ? subscribers_listener(call->run) : call->request;
 }
 
 void
@@ -50,10 +50,11 @@ answer(struct tool_call *call)
 		json_put_raw(response_begin(call->request), "result", call->result.data,
 		             call->result.len);
 		response_end(call->request);
-	} else if (call->errand && call->code) {
-		errand_fail(call->errand, "%s: %s", error_name(call->code), call->message);
-	} else if (call->errand) {
-		errand_answer(call->errand, call->result.data, call->result.len);
+	} else if (call->worker_call && call->code) {
+		worker_call_fail(call->worker_call, "%s: %s", error_name(call->code),
+		                 call->message);
+	} else if (call->worker_call) {
+		worker_call_answer(call->worker_call, call->result.data, call->result.len);
 	}
 }
 
@@ -84,8 +85,8 @@ withdraw_from_cell(struct wait *wait)
 	struct tool_call *call = CONTAINER_OF(wait, struct tool_call, wait);
 
 	LIST_REMOVE(wait, entry);
-	errand_fail(call->errand, "aborted: the cell has ended");
-	call->errand = NULL;
+	worker_call_fail(call->worker_call, "aborted: the cell has ended");
+	call->worker_call = NULL;
 	call->run = NULL;
 	tool_call_stop(call);
 }
@@ -158,20 +159,20 @@ dispatcher_start(struct session *session, struct request *request)
 }
 
 void
-dispatcher_take_errand(struct run *run, struct errand *errand)
+dispatcher_take_worker_call(struct run *run, struct worker_call *worker_call)
 {
 	struct buf why = {0};
-	struct json *fields = errand_parse(errand, &why);
+	struct json *fields = worker_call_parse(worker_call, &why);
 	struct tool_call *call = fields ? create(run->session, fields, &why) : NULL;
 
 	if (!call) {
-		errand_fail(errand, "bad_request: %s", buf_string(&why));
+		worker_call_fail(worker_call, "bad_request: %s", buf_string(&why));
 		json_free(fields);
 		buf_free(&why);
 		return;
 	}
 	call->run = run;
-	call->errand = errand;
+	call->worker_call = worker_call;
 	LIST_INSERT_HEAD(&run->waits, &call->wait, entry);
 	begin_next(run);
 }

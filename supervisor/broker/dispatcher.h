@@ -14,4 +14,4 @@
 #define MAX_REDIRECTS 10
 
 task_starter dispatcher_start;
-void dispatcher_take_errand(struct run *run, struct errand *errand);
+void dispatcher_take_worker_call(struct run *run, struct worker_call *worker_call);

@@ -25,13 +25,13 @@ target_of(const struct session *session, enum need need)
 		return options->launch.workspace;
 	if (need == NEED_NETWORK)
 		return options->launch.network ? "host" : NULL;
-	return options->chooses_code ? options->recipe.interpreter : NULL;
+	return options->chooses_code ? options->template_key.interpreter : NULL;
 }
 
 bool
 gate_is_needed(const struct session *session)
 {
-	if (settings.grants.is_built_in || settings.is_far_side)
+	if (settings.grants.is_built_in || settings.is_remote)
 		return false;
 	for (enum need need = 0; need < NEEDS; need++)
 		if (target_of(session, need))

@@ -6,8 +6,8 @@
 #include "protocol/secrets.h"
 #include "supervisor/broker/dispatcher.h"
 #include "supervisor/broker/tool_call.h"
-#include "supervisor/kernel/confinement.h"
 #include "supervisor/run/runs.h"
+#include "supervisor/sandbox/confinement.h"
 #include "supervisor/session/lost_folders.h"
 
 /* Room in a frame for all but the result. */
@@ -21,7 +21,7 @@ static void seek_decision(struct tool_call *call);
 static bool
 is_awaited(const struct tool_call *call)
 {
-	return call->request || call->errand;
+	return call->request || call->worker_call;
 }
 
 static void
@@ -48,11 +48,11 @@ begin_op(struct buf *out, const char *op, const struct tool_call *call, const ch
 }
 
 static void
-end_op(struct buf *op, const char *program, struct tool_call *call, outcall_callback *done)
+end_op(struct buf *op, const char *program, struct tool_call *call, reply_callback *done)
 {
 	json_close(op, '}');
-	call->outcall =
-	    outcall_start(&(struct outcall_plan){program, NULL, ERROR_TOOL_FAILED, done, call}, op);
+	call->helper_call = helper_call_start(
+	    &(struct helper_call_plan){program, NULL, ERROR_TOOL_FAILED, done, call}, op);
 	buf_free(op);
 }
 
@@ -124,7 +124,7 @@ begin_message(struct buf *out, const char *event, const struct tool_call *call)
 }
 
 static void
-submit(struct buf *message, struct tool_call *call, outcall_callback *done)
+submit(struct buf *message, struct tool_call *call, reply_callback *done)
 {
 	json_close(message, '}');
 	call->submission =
@@ -158,7 +158,7 @@ on_tool_done(void *context, const struct json *reply)
 	const struct json *result = json_get(reply, "result");
 	struct buf message = {0};
 
-	call->outcall = NULL;
+	call->helper_call = NULL;
 	if (call->cut_by && !result)
 		set_failure(call, call->cut_by, CUT_SHORT);
 	else if (reply_code(reply))
@@ -283,7 +283,7 @@ seek_decision(struct tool_call *call)
 static bool
 take_reply(struct tool_call *call, const struct json *reply)
 {
-	call->outcall = NULL;
+	call->helper_call = NULL;
 	if (!is_awaited(call)) {
 		tool_call_conclude(call);
 		return false;
@@ -414,8 +414,8 @@ tool_call_cut_short(struct tool_call *call, enum error_code code)
 	if (call->tool->target != TARGET_URL)
 		return;
 	call->cut_by = code;
-	if (call->outcall)
-		outcall_cancel(call->outcall);
+	if (call->helper_call)
+		helper_call_cancel(call->helper_call);
 }
 
 void
@@ -423,9 +423,9 @@ tool_call_stop(struct tool_call *call)
 {
 	if (call->is_running_tool)
 		tool_call_cut_short(call, ERROR_ABORTED);
-	else if (call->outcall)
-		outcall_cancel(call->outcall);
-	if (call->outcall)
+	else if (call->helper_call)
+		helper_call_cancel(call->helper_call);
+	if (call->helper_call)
 		return;
 	if (call->submission)
 		authority_withdraw(call->submission);

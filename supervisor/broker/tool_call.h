@@ -17,12 +17,12 @@ struct tool_call {
 	struct request *request;
 	struct wait wait;
 	struct run *run;
-	struct errand *errand;
+	struct worker_call *worker_call;
 	bool has_begun, has_paused_clock;
 
 	/* What it is waiting for. */
 	struct submission *submission;
-	struct outcall *outcall;
+	struct helper_call *helper_call;
 	bool is_running_tool;   /* until its result is recorded */
 	enum error_code cut_by; /* why it is to go no further, if that is so */
 

@@ -69,7 +69,7 @@ static const struct {
     [LISTEN] = {"--listen", OPTIONAL_VALUE},
     [STDIO] = {"--stdio", NO_VALUE},
     [CHECK_CONFIG] = {"--check-config", VALUE},
-    [HOLD] = {"--hold", VALUE}, /* not for users: see relay/holder.h */
+    [HOLD] = {"--hold", VALUE}, /* not for users: see relay/durable.h */
     [HELP] = {"--help", NO_VALUE},
     [VERSION] = {"--version", NO_VALUE},
     [HOME] = {"--home", VALUE},
@@ -201,7 +201,7 @@ options_parse(int argc, char **argv, struct options *options)
 	*options = (struct options){
 	    .mode = choose_mode(values),
 	    .socket = values[LISTEN] && *values[LISTEN] ? values[LISTEN] : NULL,
-	    .holder = values[HOLD],
+	    .durable = values[HOLD],
 	    .relay = values[RELAY],
 	    .home = values[HOME],
 	    .is_guest = values[GUEST],

@@ -15,7 +15,7 @@ enum mode {
 struct options {
 	enum mode mode;
 	const char *socket;
-	const char *holder; /* its id */
+	const char *durable; /* its id */
 	const char *relay;
 	const char *home;
 	bool is_guest; /* it heeds that home, but keeps no state there and takes no lock */

@@ -93,8 +93,8 @@ settings_load(const struct options *options, struct settings *loaded, struct buf
 	    .grace = 2,
 	    .idle_timeout = 3600,
 	    .orphan_timeout = 3600,
-	    .is_holder = options->mode == MODE_HOLD,
-	    .is_far_side = options->mode == MODE_HOLD || options->relay,
+	    .is_durable = options->mode == MODE_HOLD,
+	    .is_remote = options->mode == MODE_HOLD || options->relay,
 	    .relay_folder = options->relay,
 	    .max_sessions = 4096,
 	    .approval_ttl_ms = 900000,
@@ -109,8 +109,7 @@ settings_load(const struct options *options, struct settings *loaded, struct buf
 	for (enum language language = 0; language_names[language]; language++)
 		settings_add_kernel(loaded, language_names[language], language);
 	if ((loaded->file && !settings_file_read(loaded, why)) ||
-	    !grants_load(loaded->is_far_side ? NULL : loaded->grants_folder, &loaded->grants,
-	                 why)) {
+	    !grants_load(loaded->is_remote ? NULL : loaded->grants_folder, &loaded->grants, why)) {
 		settings_free(loaded);
 		return false;
 	}

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/strlist.h"
-#include "supervisor/broker/grants.h"
 #include "supervisor/config/backends.h"
+#include "supervisor/config/grants.h"
 #include "supervisor/config/options.h"
 
 #define DEFAULT_KERNEL "python"
@@ -37,8 +37,8 @@ struct settings {
 	char *file; /* the one that was read, or NULL */
 	char *home;
 	const char *relay_folder; /* on a backend: where the first session's files stay */
-	bool is_holder;           /* see relay/holder.h */
-	bool is_far_side; /* its client is a supervisor, which sees to expiry and permissions */
+	bool is_durable;          /* see relay/durable.h */
+	bool is_remote; /* its client is a supervisor, which sees to expiry and permissions */
 
 	int64_t max_output;
 	double timeout;

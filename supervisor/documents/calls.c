@@ -1,7 +1,7 @@
 #include "supervisor/documents/calls.h"
 
 #include "common/alloc.h"
-#include "supervisor/outcall.h"
+#include "supervisor/base/helper_call.h"
 #include "supervisor/run/host.h"
 #include "supervisor/session/session.h"
 
@@ -11,10 +11,10 @@
 struct lookup {
 	struct wait wait;
 	struct run *run; /* NULL once that has ended */
-	struct errand *errand;
+	struct worker_call *worker_call;
 	struct buf request;
 	char *library;
-	struct outcall *outcall; /* NULL until its turn */
+	struct helper_call *helper_call; /* NULL until its turn */
 };
 
 static void start_next(struct run *run);
@@ -33,10 +33,10 @@ on_withdrawn(struct wait *wait)
 	struct lookup *lookup = CONTAINER_OF(wait, struct lookup, wait);
 
 	LIST_REMOVE(wait, entry);
-	errand_fail(lookup->errand, "the cell has ended");
+	worker_call_fail(lookup->worker_call, "the cell has ended");
 	lookup->run = NULL;
-	if (lookup->outcall)
-		outcall_cancel(lookup->outcall);
+	if (lookup->helper_call)
+		helper_call_cancel(lookup->helper_call);
 	else
 		destroy(lookup);
 }
@@ -48,8 +48,8 @@ on_reply(void *context, const struct json *reply)
 
 	if (lookup->run) {
 		LIST_REMOVE(&lookup->wait, entry);
-		host_answer_errand(lookup->errand, json_get(reply, "result"),
-		                   reply_code(reply) ? reply_message(reply) : NULL);
+		host_answer_worker_call(lookup->worker_call, json_get(reply, "result"),
+		                        reply_code(reply) ? reply_message(reply) : NULL);
 		start_next(lookup->run);
 	}
 	destroy(lookup);
@@ -65,16 +65,16 @@ start_next(struct run *run)
 	LIST_FOREACH (wait, &run->waits, entry) {
 		if (wait->withdraw != on_withdrawn)
 			continue;
-		if (CONTAINER_OF(wait, struct lookup, wait)->outcall)
+		if (CONTAINER_OF(wait, struct lookup, wait)->helper_call)
 			running++;
 		else
 			oldest = CONTAINER_OF(wait, struct lookup, wait);
 	}
 	if (oldest && running < MOST_AT_ONCE)
-		oldest->outcall =
-		    outcall_start(&(struct outcall_plan){"library", oldest->library,
-		                                         ERROR_STORAGE_FAILED, on_reply, oldest},
-		                  &oldest->request);
+		oldest->helper_call = helper_call_start(
+		    &(struct helper_call_plan){"library", oldest->library, ERROR_STORAGE_FAILED,
+		                               on_reply, oldest},
+		    &oldest->request);
 }
 
 static bool
@@ -84,7 +84,8 @@ is_op(const struct json *fields, const char *name)
 }
 
 static bool
-ask_library(struct run *run, struct errand *errand, const struct json *fields, struct buf *why)
+ask_library(struct run *run, struct worker_call *worker_call, const struct json *fields,
+            struct buf *why)
 {
 	static const char *const passed[] = {"op", "query", "limit", "after"};
 
@@ -95,7 +96,7 @@ ask_library(struct run *run, struct errand *errand, const struct json *fields, s
 		return false;
 	struct lookup *lookup = xcalloc(1, sizeof(*lookup));
 
-	*lookup = (struct lookup){{.withdraw = on_withdrawn}, run, errand, .library = library};
+	*lookup = (struct lookup){{.withdraw = on_withdrawn}, run, worker_call, .library = library};
 	json_open(&lookup->request, NULL, '{');
 	for (size_t i = 0; i < COUNT_OF(passed); i++)
 		json_put_value(&lookup->request, passed[i], json_get(fields, passed[i]));
@@ -132,29 +133,30 @@ documents_compose_call(const struct json *fields, struct buf *members, struct bu
 }
 
 static bool
-ask_client(struct run *run, struct errand *errand, const struct json *fields, struct buf *why)
+ask_client(struct run *run, struct worker_call *worker_call, const struct json *fields,
+           struct buf *why)
 {
 	struct buf members = {0};
 	bool ok = documents_compose_call(fields, &members, why);
 
 	if (ok)
-		host_call(run, &members, host_answer_errand, errand);
+		host_call(run, &members, host_answer_worker_call, worker_call);
 	buf_free(&members);
 	return ok;
 }
 
 void
-documents_take_errand(struct run *run, struct errand *errand)
+documents_take_worker_call(struct run *run, struct worker_call *worker_call)
 {
 	const struct session_options *options = &run->session->options;
 	struct buf why = {0};
-	struct json *fields = errand_parse(errand, &why);
+	struct json *fields = worker_call_parse(worker_call, &why);
 
 	if (!options->launch.has_documents)
-		errand_fail(errand, "this session was opened without documents");
-	else if (!fields ||
-	         !(options->documents.filter ? ask_library : ask_client)(run, errand, fields, &why))
-		errand_fail(errand, "%s", buf_string(&why));
+		worker_call_fail(worker_call, "this session was opened without documents");
+	else if (!fields || !(options->documents.filter ? ask_library : ask_client)(
+	                        run, worker_call, fields, &why))
+		worker_call_fail(worker_call, "%s", buf_string(&why));
 	json_free(fields);
 	buf_free(&why);
 }

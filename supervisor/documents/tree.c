@@ -19,11 +19,11 @@
 struct tree {
 	char *folder;
 	ev_io reports;
-	struct errands errands;
+	struct worker_calls worker_calls;
 
 	/* While the first kernel's tree is being written, which takes one call at a time. */
 	struct call call;
-	struct errand *errand;
+	struct worker_call *worker_call;
 };
 
 static bool
@@ -72,20 +72,20 @@ find_opening(const struct tree *tree)
 static void
 on_answer(struct call *call, const struct json *answer)
 {
-	host_answer_errand(CONTAINER_OF(call, struct tree, call)->errand,
-	                   json_get(answer, "result"),
-	                   answer ? json_string(json_get(answer, "error"))
-	                          : "the client has gone, or its answer was bad or too large");
+	host_answer_worker_call(CONTAINER_OF(call, struct tree, call)->worker_call,
+	                        json_get(answer, "result"),
+	                        answer ? json_string(json_get(answer, "error"))
+	                               : "the client has gone, or its answer was bad or too large");
 }
 
 static bool
-ask_opener(struct tree *tree, struct errand *errand, const struct buf *members)
+ask_opener(struct tree *tree, struct worker_call *worker_call, const struct buf *members)
 {
 	struct request *request = tree->call.number ? NULL : find_opening(tree);
 
 	if (!request || !call_open(&tree->call, request->connection, on_answer))
 		return false;
-	tree->errand = errand;
+	tree->worker_call = worker_call;
 
 	struct buf *out = frame_begin(request, "host_call");
 	json_put_integer(out, "call", tree->call.number);
@@ -95,19 +95,19 @@ ask_opener(struct tree *tree, struct errand *errand, const struct buf *members)
 }
 
 static void
-on_errand(struct errands *errands, struct errand *errand)
+on_worker_call(struct worker_calls *worker_calls, struct worker_call *worker_call)
 {
-	struct tree *tree = CONTAINER_OF(errands, struct tree, errands);
+	struct tree *tree = CONTAINER_OF(worker_calls, struct tree, worker_calls);
 	struct buf members = {0}, why = {0};
-	struct json *fields = errand_parse(errand, &why);
+	struct json *fields = worker_call_parse(worker_call, &why);
 	struct run *run = find_run(tree, (pid_t)json_integer(json_get(fields, "group"), 0));
 
 	if (!fields || !documents_compose_call(fields, &members, &why))
-		errand_fail(errand, "%s", buf_string(&why));
+		worker_call_fail(worker_call, "%s", buf_string(&why));
 	else if (run)
-		host_call(run, &members, host_answer_errand, errand);
-	else if (!ask_opener(tree, errand, &members))
-		errand_fail(errand, "no cell is running, so there is no client to ask");
+		host_call(run, &members, host_answer_worker_call, worker_call);
+	else if (!ask_opener(tree, worker_call, &members))
+		worker_call_fail(worker_call, "no cell is running, so there is no client to ask");
 	json_free(fields);
 	buf_free(&members);
 	buf_free(&why);
@@ -118,10 +118,10 @@ destroy(struct tree *tree)
 {
 	ev_io_stop(EV_DEFAULT, &tree->reports);
 	fd_close(&tree->reports.fd);
-	errands_abandon(&tree->errands);
+	worker_calls_abandon(&tree->worker_calls);
 	if (tree->call.number) {
 		call_cancel(&tree->call);
-		errand_fail(tree->errand, "the tree has gone");
+		worker_call_fail(tree->worker_call, "the tree has gone");
 	}
 	free(tree->folder);
 	free(tree);
@@ -139,8 +139,8 @@ on_report(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
 	if (got <= 0) {
 		if (got == 0 || errno != EAGAIN)
 			destroy(tree);
-	} else if (report == TREE_ERRAND && parcel.count == 1) {
-		errands_accept(&tree->errands, parcel.fds[0]);
+	} else if (report == TREE_WORKER_CALL && parcel.count == 1) {
+		worker_calls_accept(&tree->worker_calls, parcel.fds[0]);
 	} else if (report == TREE_MOUNTED) {
 		TAILQ_FOREACH (session, &sessions, entry)
 			if (uses(session, tree))
@@ -179,7 +179,7 @@ watch(const char *folder, int socket)
 	struct tree *tree = xcalloc(1, sizeof(*tree));
 
 	tree->folder = xstrdup(folder);
-	tree->errands.arrived = on_errand;
+	tree->worker_calls.arrived = on_worker_call;
 	ev_io_init(&tree->reports, on_report, socket, EV_READ);
 	/* TREE_MOUNTED is sent before the kernel is ready, and has to be read before that too. */
 	ev_set_priority(&tree->reports, EV_MAXPRI);

@@ -7,7 +7,7 @@
 
 #include "common/log.h"
 #include "protocol/caps.h"
-#include "supervisor/kernel/vigil.h"
+#include "supervisor/kernel/busy_poll.h"
 #include "supervisor/kernel/worker_state.h"
 
 #define READ_SIZE (64 * KIB)
@@ -66,7 +66,7 @@ static void
 begin_record(struct worker *worker, enum record_tag tag, size_t len)
 {
 	if (worker->out.len > max_frame_bytes(settings.max_output) + 2 * MIB)
-		worker_condemn(worker, "stopped reading its channel");
+		worker_reject(worker, "stopped reading its channel");
 	record_begin(&worker->out, tag, len);
 }
 
@@ -88,8 +88,8 @@ worker_send_job(struct worker *worker, enum record_tag kind, struct job_header h
 	buf_add(&worker->out, text, len);
 	flush(worker);
 	if (worker->job) {
-		patrol_add(worker);
-		vigil_begin();
+		limit_monitor_add(worker);
+		busy_poll_begin();
 	}
 }
 
@@ -148,7 +148,7 @@ hold_if_suspect(struct worker *worker, struct record done)
 	size_t children = done.len / sizeof(int32_t);
 	uint64_t memory_kb = worker->limits->memory_mb * KIB;
 
-	patrol_describe(worker, &message.limits);
+	limit_monitor_describe(worker, &message.limits);
 	if ((memory_kb && (report.peak_rss_kb > memory_kb || children > 0 ||
 	                   message.limits.companion_count > 0)) ||
 	    (worker->limits->processes && children >= worker->limits->processes))
@@ -179,7 +179,7 @@ take_done(struct worker *worker, struct record *record)
 		survivors_drain(worker->limits);
 	}
 	worker->job = 0;
-	vigil_end();
+	busy_poll_end();
 	worker->events->done(worker->owner, &report);
 	return true;
 }
@@ -196,7 +196,7 @@ take_record(struct worker *worker, struct record *record)
 	}
 	if (!worker_is_ready(worker) && record->tag != RECORD_GUARD)
 		return false;
-	if (record->tag == RECORD_ERRAND)
+	if (record->tag == RECORD_WORKER_CALL)
 		return true;
 	if (record->tag == RECORD_DONE)
 		return take_done(worker, record);
@@ -219,7 +219,7 @@ take_records(struct worker *worker)
 		if (worker->held)
 			return;
 		if (status == RECORD_OVERSIZED || !take_record(worker, &record))
-			worker_condemn(worker, "wrote nonsense to its channel");
+			worker_reject(worker, "wrote nonsense to its channel");
 		else
 			buf_consume(&worker->in, size);
 	}
@@ -257,7 +257,7 @@ read_some(struct worker *worker)
 		buf_add(&worker->in, data, got);
 		take_records(worker);
 		if (parcel.count == 1 && is_heard(worker) && worker_is_ready(worker))
-			errands_accept(&worker->errands, parcel.fds[--parcel.count]);
+			worker_calls_accept(&worker->worker_calls, parcel.fds[--parcel.count]);
 		fd_parcel_close(&parcel);
 	} else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
 		/* Its keeper reports a death. If it lives on, as after exec, it times out. */
@@ -283,21 +283,21 @@ channel_read_last(struct worker *worker)
 }
 
 static void
-on_errand(struct errands *errands, struct errand *errand)
+on_worker_call(struct worker_calls *worker_calls, struct worker_call *worker_call)
 {
-	struct worker *worker = CONTAINER_OF(errands, struct worker, errands);
+	struct worker *worker = CONTAINER_OF(worker_calls, struct worker, worker_calls);
 
-	vigil_end();
-	if (worker->events->errand)
-		worker->events->errand(worker->owner, errand);
+	busy_poll_end();
+	if (worker->events->worker_call)
+		worker->events->worker_call(worker->owner, worker_call);
 	else
-		errand_fail(errand, "no cell is running");
+		worker_call_fail(worker_call, "no cell is running");
 }
 
 void
 channel_open(struct worker *worker, int fd)
 {
-	worker->errands.arrived = on_errand;
+	worker->worker_calls.arrived = on_worker_call;
 	ev_io_init(&worker->reader, on_readable, fd, EV_READ);
 	ev_io_init(&worker->writer, on_writable, fd, EV_WRITE);
 	if (fd >= 0)
@@ -315,7 +315,7 @@ void
 channel_close(struct worker *worker)
 {
 	channel_stop(worker);
-	errands_abandon(&worker->errands);
+	worker_calls_abandon(&worker->worker_calls);
 	fd_parcel_close(&worker->parcel);
 	fd_close(&worker->reader.fd);
 	buf_free(&worker->in);

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "common/log.h"
-#include "supervisor/headroom.h"
+#include "supervisor/base/headroom.h"
 #include "supervisor/kernel/worker_state.h"
 
 /* The next look comes before cells that fill memory this fast could have used up the headroom. */

@@ -187,14 +187,14 @@ add_folders(const char *folders, const char *top, struct strlist *paths)
 }
 
 void
-interpreter_paths_of(const struct recipe *recipe, struct strlist *paths)
+interpreter_paths_of(const struct template_key *template_key, struct strlist *paths)
 {
 	static const char *const variables[] = {"PYTHONPATH", "R_LIBS", "R_LIBS_USER",
 	                                        "R_LIBS_SITE", "LD_LIBRARY_PATH"};
 	struct strlist env = {0};
 
-	interpreter_paths(recipe->interpreter, recipe->language, paths);
-	environment_for_template(&recipe->env, &env);
+	interpreter_paths(template_key->interpreter, template_key->language, paths);
+	environment_for_template(&template_key->env, &env);
 	for (size_t i = 0; i < COUNT_OF(variables); i++) {
 		char **entry = strlist_find_variable(&env, variables[i]);
 

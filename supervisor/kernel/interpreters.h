@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "supervisor/kernel/recipe.h"
+#include "supervisor/kernel/template_key.h"
 
 /*
  * Its program and installation and, for Python, the folders that its .pth files add to the import
@@ -17,7 +17,7 @@
 void interpreter_paths(const char *program, enum language language, struct strlist *paths);
 
 /* The same, and the folders that variables such as PYTHONPATH name and that exist. */
-void interpreter_paths_of(const struct recipe *recipe, struct strlist *paths);
+void interpreter_paths_of(const struct template_key *template_key, struct strlist *paths);
 
 /* The folders of our PATH that exist and lie below a workspace, where an interpreter is sought. */
 void interpreter_search_paths(const char *workspace, struct strlist *paths);

@@ -5,16 +5,16 @@
 
 #include "common/alloc.h"
 #include "common/path.h"
-#include "supervisor/home.h"
+#include "supervisor/base/home.h"
 #include "supervisor/base/janitor.h"
-#include "supervisor/kernel/confinement.h"
+#include "supervisor/sandbox/confinement.h"
 
 /* So that making the next one does not compete with the first cell of the last. */
 #define REFILL_SECONDS 0.001
 
 struct spare {
 	LIST_ENTRY(spare) entry;
-	struct recipe recipe;
+	struct template_key template_key;
 	struct launch launch;
 	struct worker *worker; /* NULL until the refill */
 	bool discarded;
@@ -29,7 +29,7 @@ destroy(struct spare *spare)
 {
 	LIST_REMOVE(spare, entry);
 	ev_timer_stop(EV_DEFAULT, &spare->refill);
-	recipe_free(&spare->recipe);
+	template_key_free(&spare->template_key);
 	launch_free(&spare->launch);
 	free(spare);
 }
@@ -52,11 +52,11 @@ on_refill(struct ev_loop *loop, ev_timer *timer, int revents UNUSED)
 
 	ev_timer_stop(loop, timer);
 	spare->launch.folder = home_session_folder();
-	spare->worker = worker_start(&spare->recipe, &spare->launch, -1, &events, spare);
+	spare->worker = worker_start(&spare->template_key, &spare->launch, -1, &events, spare);
 }
 
 static void
-add(const struct recipe *recipe)
+add(const struct template_key *template_key)
 {
 	struct launch launch = {0};
 	struct buf why = {0};
@@ -67,7 +67,7 @@ add(const struct recipe *recipe)
 	}
 	struct spare *spare = xcalloc(1, sizeof(*spare));
 	spare->launch = launch;
-	recipe_copy(&spare->recipe, recipe);
+	template_key_copy(&spare->template_key, template_key);
 	ev_timer_init(&spare->refill, on_refill, 0, REFILL_SECONDS);
 	ev_timer_again(EV_DEFAULT, &spare->refill);
 	LIST_INSERT_HEAD(&spares, spare, entry);
@@ -76,14 +76,14 @@ add(const struct recipe *recipe)
 void
 spares_start(void)
 {
-	struct recipe recipe;
+	struct template_key template_key;
 
 	wanted = true;
 	if (settings_find_kernel(&settings, DEFAULT_KERNEL)->backend)
 		return;
-	recipe_init(&recipe, settings_find_kernel(&settings, DEFAULT_KERNEL), NULL);
-	add(&recipe);
-	recipe_free(&recipe);
+	template_key_init(&template_key, settings_find_kernel(&settings, DEFAULT_KERNEL), NULL);
+	add(&template_key);
+	template_key_free(&template_key);
 }
 
 /* Its sandbox would keep the removed folders, in which nothing can be made. */
@@ -103,14 +103,14 @@ has_lost_folders(const struct spare *spare)
 }
 
 struct worker *
-spare_claim(const struct recipe *recipe, struct launch *launch)
+spare_claim(const struct template_key *template_key, struct launch *launch)
 {
 	struct spare *spare;
 
 	if (launch->workspace || launch->network || launch->has_documents)
 		return NULL;
 	LIST_FOREACH (spare, &spares, entry) {
-		if (spare->discarded || !recipe_equal(&spare->recipe, recipe))
+		if (spare->discarded || !template_key_equal(&spare->template_key, template_key))
 			continue;
 		if (has_lost_folders(spare)) {
 			spare->discarded = true;
@@ -128,8 +128,8 @@ spare_claim(const struct recipe *recipe, struct launch *launch)
 		ev_timer_again(EV_DEFAULT, &spare->refill);
 		return worker;
 	}
-	if (wanted && recipe_is_configured(recipe))
-		add(recipe);
+	if (wanted && template_key_is_configured(template_key))
+		add(template_key);
 	wanted = true;
 	return NULL;
 }

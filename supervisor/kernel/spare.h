@@ -13,7 +13,7 @@ void spares_start(void);
  * Gives a worker that was made as these say, ready or not, and puts its folder in `launch`.
  * The caller hands it over at once. NULL if there is none.
  */
-struct worker *spare_claim(const struct recipe *recipe, struct launch *launch);
+struct worker *spare_claim(const struct template_key *template_key, struct launch *launch);
 
 /* Ends those that there are. More are made after the next claim. */
 void spares_discard(void);

@@ -49,7 +49,7 @@ void
 worker_watch_survivors(struct worker *kernel)
 {
 	if (kernel->limits->survivors > 0)
-		patrol_add(kernel);
+		limit_monitor_add(kernel);
 }
 
 void

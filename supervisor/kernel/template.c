@@ -17,10 +17,10 @@
 #include "common/spawn.h"
 #include "protocol/errors.h"
 #include "protocol/link.h"
-#include "supervisor/child.h"
-#include "supervisor/deadline.h"
-#include "supervisor/kernel/confinement.h"
+#include "supervisor/base/child.h"
+#include "supervisor/base/deadline.h"
 #include "supervisor/kernel/environment.h"
+#include "supervisor/sandbox/confinement.h"
 
 #define RESPAWN_SECONDS 1.0
 #define UNUSED_SECONDS 600.0
@@ -36,7 +36,7 @@ enum template_state {
 struct template
 {
 	TAILQ_ENTRY(template) entry; /* the last used is first */
-	struct recipe recipe;
+	struct template_key template_key;
 	enum template_state state;
 	bool retired; /* takes no more orders, and is freed once it has none */
 	TAILQ_HEAD(, order) orders;
@@ -91,7 +91,7 @@ destroy(struct template *template)
 	deadline_stop(&template->timer);
 	ev_timer_stop(EV_DEFAULT, &template->resend);
 	close_control(template);
-	recipe_free(&template->recipe);
+	template_key_free(&template->template_key);
 	last_words_clear(&template->last_words);
 	free(template);
 }
@@ -148,7 +148,7 @@ record_failure(struct template *template, enum error_code code, const char *form
 }
 
 static pid_t
-spawn_process(const struct recipe *recipe, int control, int output, int keeper)
+spawn_process(const struct template_key *template_key, int control, int output, int keeper)
 {
 	struct strlist argv = {0}, env = {0};
 	const int fds[] = {-1,
@@ -158,8 +158,8 @@ spawn_process(const struct recipe *recipe, int control, int output, int keeper)
 	                   [TEMPLATE_KEEPER_FD] = keeper,
 	                   [TEMPLATE_MOUNT_FD] = -1};
 
-	recipe_command(recipe, &argv);
-	environment_for_template(&recipe->env, &env);
+	template_key_command(template_key, &argv);
+	environment_for_template(&template_key->env, &env);
 	pid_t pid = spawn(&(struct spawn){argv.items, env.items, fds, COUNT_OF(fds), SIGKILL});
 	strlist_free(&argv);
 	strlist_free(&env);
@@ -179,7 +179,7 @@ record_spawn_failure(struct template *template, const char *program)
 static void
 start(struct template *template)
 {
-	const char *interpreter = template->recipe.interpreter;
+	const char *interpreter = template->template_key.interpreter;
 	char *keeper_path = path_in_prefix("lib/cellar/keeper");
 	int control[2] = {-1, -1}, output[2] = {-1, -1}, keeper = -1;
 	pid_t pid = -1;
@@ -189,14 +189,14 @@ start(struct template *template)
 	if (interpreter[0] != '/')
 		record_failure(template, ERROR_NO_KERNEL,
 		               "there is no %s on PATH; install it (on Debian, the package %s)",
-		               interpreter, recipe_package(&template->recipe));
+		               interpreter, template_key_package(&template->template_key));
 	else if ((keeper = open(keeper_path, O_PATH | O_CLOEXEC)) < 0)
 		record_spawn_failure(template, keeper_path);
 	else if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, control) < 0 ||
 	         pipe2(output, O_CLOEXEC) < 0 || !fd_set_nonblocking(control[0]) ||
 	         !fd_set_nonblocking(output[0]) ||
 	         fd_send(control[0], &(char){(char)confinement_isolation()}, 1, NULL) < 0 ||
-	         (pid = spawn_process(&template->recipe, control[1], output[1], keeper)) < 0)
+	         (pid = spawn_process(&template->template_key, control[1], output[1], keeper)) < 0)
 		record_spawn_failure(template, interpreter);
 	free(keeper_path);
 	fd_close(&keeper);
@@ -278,9 +278,9 @@ on_exit_of(struct ev_loop *loop, ev_child *child, int events UNUSED)
 	close_control(template);
 	if (template->state == WARMING)
 		record_failure(template, ERROR_NO_KERNEL, "%s %s before it was ready",
-		               template->recipe.interpreter, how);
+		               template->template_key.interpreter, how);
 	else if (template->state == WARM)
-		log_warning("the template of %s %s", template->recipe.interpreter, how);
+		log_warning("the template of %s %s", template->template_key.interpreter, how);
 	last_words_clear(&template->last_words);
 	free(how);
 
@@ -295,11 +295,11 @@ on_timer(struct deadline *deadline)
 
 	if (template->state == WARMING) {
 		record_failure(template, ERROR_NO_KERNEL, "%s was not ready after %d seconds",
-		               template->recipe.interpreter, TEMPLATE_WARM_SECONDS);
+		               template->template_key.interpreter, TEMPLATE_WARM_SECONDS);
 		end_process(template);
 	} else if (template->state == WARM) {
 		/* A configured kernel stays warm: the first session is the one that counts. */
-		if (!recipe_is_configured(&template->recipe))
+		if (!template_key_is_configured(&template->template_key))
 			retire(template);
 	} else if (TAILQ_EMPTY(&template->orders)) {
 		destroy(template);
@@ -309,11 +309,11 @@ on_timer(struct deadline *deadline)
 }
 
 static struct template *
-create(const struct recipe *recipe)
+create(const struct template_key *template_key)
 {
 	struct template *template = xcalloc(1, sizeof(*template));
 
-	recipe_copy(&template->recipe, recipe);
+	template_key_copy(&template->template_key, template_key);
 	TAILQ_INIT(&template->orders);
 	ev_init(&template->child, on_exit_of);
 	ev_io_init(&template->control, on_control, -1, EV_READ);
@@ -326,7 +326,7 @@ create(const struct recipe *recipe)
 
 /* NULL if there is no room, because all the templates have orders waiting. */
 static struct template *
-find_or_create(const struct recipe *recipe)
+find_or_create(const struct template_key *template_key)
 {
 	struct template *template, *stalest = NULL;
 	size_t count = 0;
@@ -334,7 +334,7 @@ find_or_create(const struct recipe *recipe)
 	TAILQ_FOREACH (template, &templates, entry) {
 		if (template->retired)
 			continue;
-		if (recipe_equal(&template->recipe, recipe)) {
+		if (template_key_equal(&template->template_key, template_key)) {
 			TAILQ_REMOVE(&templates, template, entry);
 			TAILQ_INSERT_HEAD(&templates, template, entry);
 			return template;
@@ -348,18 +348,19 @@ find_or_create(const struct recipe *recipe)
 			return NULL;
 		retire(stalest);
 	}
-	return create(recipe);
+	return create(template_key);
 }
 
 void
-template_order(const struct recipe *recipe, const struct launch *launch, struct order *order)
+template_order(const struct template_key *template_key, const struct launch *launch,
+               struct order *order)
 {
 	static const struct link_failure crowded = {
 	    ERROR_LIMIT, "too many different interpreters are starting at once"};
 	static const struct link_failure unconfinable = {
 	    ERROR_SANDBOX_FAILED,
 	    "the seccomp filter cannot be compiled, or read_only is too long"};
-	struct template *template = find_or_create(recipe);
+	struct template *template = find_or_create(template_key);
 
 	if (!template || template->failure.code) {
 		refuse(order, template ? &template->failure : &crowded);
@@ -383,7 +384,7 @@ order_note_lost(const struct order *order)
 	TAILQ_FOREACH (template, &templates, entry)
 		if (template->state == WARM && template->child.pid == order->sent_to) {
 			log_warning("the template of %s lost an order, and is replaced",
-			            template->recipe.interpreter);
+			            template->template_key.interpreter);
 			dismiss(template);
 		}
 }

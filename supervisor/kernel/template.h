@@ -1,7 +1,7 @@
 /*
- * Templates: warm interpreters that fork workers. One is started for a recipe when it is first
- * needed, and again if it dies, though never twice in a second. An order has no answer here: the
- * keeper speaks on the order's link, and so does this module when the template fails.
+ * Templates: warm interpreters that fork workers. One is started for a template key when it is
+ * first needed, and again if it dies, though never twice in a second. An order has no answer here:
+ * the keeper speaks on the order's link, and so does this module when the template fails.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 
 #include "common/fd.h"
 #include "protocol/launch.h"
-#include "supervisor/kernel/recipe.h"
+#include "supervisor/kernel/template_key.h"
 
 #define MAX_TEMPLATES 32
 #define TEMPLATE_WARM_SECONDS 120
@@ -24,7 +24,8 @@ struct order {
 	TAILQ_ENTRY(order) entry;
 };
 
-void template_order(const struct recipe *recipe, const struct launch *launch, struct order *order);
+void template_order(const struct template_key *template_key, const struct launch *launch,
+                    struct order *order);
 
 /* Withdraws an order that is still waiting. Its link then ends without a word. */
 void order_cancel(struct order *order);

@@ -15,8 +15,8 @@
 #include "common/log.h"
 #include "common/path.h"
 #include "common/proctree.h"
-#include "supervisor/kernel/filter.h"
 #include "supervisor/kernel/worker_state.h"
+#include "supervisor/sandbox/filter.h"
 
 #define START_SECONDS (TEMPLATE_WARM_SECONDS + 30)
 #define KILL_SECONDS 5
@@ -69,9 +69,9 @@ void
 worker_mark_as_background_run(struct worker *worker, struct worker *kernel)
 {
 	worker->is_background_run = true;
-	/* The next patrol tells the kernel's keeper of its rival. */
+	/* The next limit monitor tells the kernel's keeper of its rival. */
 	if (kernel && worker->limits->memory_mb)
-		patrol_add(kernel);
+		limit_monitor_add(kernel);
 }
 
 unsigned
@@ -107,7 +107,7 @@ worker_order_kill(struct worker *worker)
 {
 	worker->killed = true;
 	channel_stop(worker);
-	patrol_remove(worker);
+	limit_monitor_remove(worker);
 	eviction_remove(worker);
 	order_cancel(&worker->order);
 	/* If this cannot be sent the keeper has gone, and the link is about to say so. */
@@ -185,7 +185,7 @@ workers_include(const struct worker_limits *limits, const struct worker *worker)
 }
 
 void
-worker_condemn(struct worker *worker, const char *offence)
+worker_reject(struct worker *worker, const char *offence)
 {
 	if (!worker->killed)
 		worker->fault = xasprintf("the kernel %s, and was killed", offence);
@@ -205,12 +205,13 @@ worker_interrupt(struct worker *worker)
 }
 
 static void
-on_output(struct outlet *outlet, const char *text, size_t len)
+on_output(struct output_pipe *output_pipe, const char *text, size_t len)
 {
-	struct worker *worker = outlet->context;
+	struct worker *worker = output_pipe->context;
 
 	if (worker->events->output)
-		worker->events->output(worker->owner, outlet - worker->outlets, text, len);
+		worker->events->output(worker->owner, output_pipe - worker->output_pipes, text,
+		                       len);
 }
 
 bool
@@ -218,14 +219,15 @@ worker_has_pipe(const struct worker *worker, enum stream stream, uint64_t inode)
 {
 	struct stat status;
 
-	return fstat(worker->outlets[stream].reader.fd, &status) == 0 && status.st_ino == inode;
+	return fstat(worker->output_pipes[stream].reader.fd, &status) == 0 &&
+	       status.st_ino == inode;
 }
 
 void
 worker_drain(struct worker *worker)
 {
 	for (enum stream stream = 0; stream < STREAMS; stream++)
-		outlet_drain(&worker->outlets[stream]);
+		output_pipe_drain(&worker->output_pipes[stream]);
 }
 
 void
@@ -233,7 +235,7 @@ worker_end_output(struct worker *worker)
 {
 	worker_drain(worker);
 	for (enum stream stream = 0; stream < STREAMS; stream++)
-		outlet_end_text(&worker->outlets[stream]);
+		output_pipe_end_text(&worker->output_pipes[stream]);
 }
 
 void
@@ -264,13 +266,13 @@ release(struct worker *worker)
 {
 	worker->killed = true;
 	order_cancel(&worker->order);
-	patrol_remove(worker);
+	limit_monitor_remove(worker);
 	eviction_remove(worker);
 	channel_close(worker);
 	ev_io_stop(EV_DEFAULT, &worker->link);
 	deadline_stop(&worker->deadline);
 	for (enum stream stream = 0; stream < STREAMS; stream++)
-		outlet_close(&worker->outlets[stream]);
+		output_pipe_close(&worker->output_pipes[stream]);
 	if (worker->limits)
 		LIST_REMOVE(worker, limits_entry);
 	if (worker->limits && worker->is_survivors)
@@ -301,7 +303,7 @@ accept_survivors(struct worker *worker, struct link_mark spared)
 	worker->killed = false;
 	deadline_stop(&worker->deadline);
 	/* Their keeper may not have been told the limits yet. */
-	patrol_add(worker);
+	limit_monitor_add(worker);
 	return true;
 }
 
@@ -404,7 +406,7 @@ on_link(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
 	           (worker->held || worker->killed || worker->is_survivors)) {
 		channel_release(worker);
 	} else if (got > 0 && message.type == LINK_BLAME && worker->limits) {
-		patrol_pass_blame(worker, &message);
+		limit_monitor_pass_blame(worker, &message);
 	} else if (got > 0 && message.type == LINK_EVICT && worker->limits) {
 		eviction_make_room(worker->limits);
 	} else if (got > 0 && message.type == LINK_FAILED) {
@@ -425,15 +427,15 @@ on_deadline(struct deadline *deadline)
 	struct worker *worker = CONTAINER_OF(deadline, struct worker, deadline);
 
 	if (!worker->killed && worker->is_releasing) {
-		worker_condemn(worker, "did not release its files");
+		worker_reject(worker, "did not release its files");
 		return;
 	}
 	if (!worker->killed && !worker->failure) {
 		/* Its template may have hung. */
 		if (!worker->finishing && worker->link.fd == worker->family->link)
 			templates_retire();
-		worker_condemn(worker,
-		               worker->finishing ? "was slow to finish" : "did not become ready");
+		worker_reject(worker,
+		              worker->finishing ? "was slow to finish" : "did not become ready");
 		return;
 	}
 	if (!worker->fault) {
@@ -482,8 +484,10 @@ create(const struct worker_events *events, void *owner)
 			fd_close(&fds[i]);
 	}
 	channel_open(worker, fds[LAUNCH_CHANNEL]);
-	outlet_open(&worker->outlets[STREAM_STDOUT], fds[LAUNCH_STDOUT], on_output, worker);
-	outlet_open(&worker->outlets[STREAM_STDERR], fds[LAUNCH_STDERR], on_output, worker);
+	output_pipe_open(&worker->output_pipes[STREAM_STDOUT], fds[LAUNCH_STDOUT], on_output,
+	                 worker);
+	output_pipe_open(&worker->output_pipes[STREAM_STDERR], fds[LAUNCH_STDERR], on_output,
+	                 worker);
 	ev_io_init(&worker->link, on_link, fds[LAUNCH_LINK], EV_READ);
 	if (!worker->failure)
 		ev_io_start(EV_DEFAULT, &worker->link);
@@ -493,7 +497,7 @@ create(const struct worker_events *events, void *owner)
 }
 
 struct worker *
-worker_start(const struct recipe *recipe, const struct launch *launch, int tree,
+worker_start(const struct template_key *template_key, const struct launch *launch, int tree,
              const struct worker_events *events, void *owner)
 {
 	struct worker *worker = create(events, owner);
@@ -506,7 +510,7 @@ worker_start(const struct recipe *recipe, const struct launch *launch, int tree,
 	if (tree >= 0)
 		worker->order.parcel.fds[worker->order.parcel.count++] = tree;
 	if (!worker->failure)
-		template_order(recipe, launch, &worker->order);
+		template_order(template_key, launch, &worker->order);
 	return worker;
 }
 

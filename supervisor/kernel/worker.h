@@ -7,8 +7,8 @@
 
 #include "protocol/errors.h"
 #include "protocol/link.h"
-#include "supervisor/kernel/errand.h"
 #include "supervisor/kernel/template.h"
+#include "supervisor/kernel/worker_call.h"
 
 enum stream {
 	STREAM_STDOUT,
@@ -39,13 +39,13 @@ struct worker_events {
 	void (*output)(void *owner, enum stream stream, const char *text, size_t len);
 
 	/*
-	 * Any but READY, ERRAND and DONE. A copy sends guards before it is ready. Returning false
-	 * says that it is out of order.
+	 * Called for any record but READY, WORKER_CALL and DONE. A copy sends guards before it is
+	 * ready. Returns false for a record that is out of order.
 	 */
 	bool (*record)(void *owner, struct record *record);
 
 	/* The owner must answer it, though that may be after the worker has ended. */
-	void (*errand)(void *owner, struct errand *errand);
+	void (*worker_call)(void *owner, struct worker_call *worker_call);
 
 	/* The job has ended, and what it wrote has been passed on. */
 	void (*done)(void *owner, const struct job_report *report);
@@ -65,8 +65,8 @@ struct worker_limits {
 struct worker;
 
 /* Takes over `tree`, the socket for its documents, or -1. A failure is an `ended` event. */
-struct worker *worker_start(const struct recipe *recipe, const struct launch *launch, int tree,
-                            const struct worker_events *events, void *owner);
+struct worker *worker_start(const struct template_key *template_key, const struct launch *launch,
+                            int tree, const struct worker_events *events, void *owner);
 
 struct copy_wishes {
 	uint32_t flags; /* of a JOB_COPY */

@@ -3,8 +3,8 @@
 
 #include <sys/stat.h>
 
-#include "supervisor/deadline.h"
-#include "supervisor/kernel/outlet.h"
+#include "supervisor/base/deadline.h"
+#include "supervisor/kernel/output_pipe.h"
 #include "supervisor/kernel/worker.h"
 
 /* See protocol/link.h. */
@@ -22,7 +22,7 @@ struct worker {
 	struct order order;
 	struct family *family;
 	ev_io link;
-	struct outlet outlets[STREAMS];
+	struct output_pipe output_pipes[STREAMS];
 	struct deadline deadline;
 	pid_t pid;
 	int32_t keeper; /* its pid in the family's namespace; 0 until it has started */
@@ -42,7 +42,7 @@ struct worker {
 	struct buf in, out;
 	struct fd_parcel parcel; /* to go with the byte of `out` at `parcel_at` */
 	size_t parcel_at;
-	struct errands errands;
+	struct worker_calls worker_calls;
 	uint32_t last_job;
 	enum record_tag job; /* the kind that is under way, or 0 */
 	bool has_run_cell;
@@ -51,11 +51,11 @@ struct worker {
 	struct buf spared;
 	double total_cpu_s;
 
-	/* The patrol. */
+	/* The limit monitor. */
 	struct worker_limits *limits;
 	LIST_ENTRY(worker) limits_entry;
-	TAILQ_ENTRY(worker) patrol_entry;
-	bool patrolled;
+	TAILQ_ENTRY(worker) monitor_entry;
+	bool is_monitored;
 	bool is_background_run;
 
 	/* Eviction. */
@@ -67,7 +67,7 @@ struct worker {
 /* worker.c */
 bool worker_tell_keeper(struct worker *worker, struct link_message *message);
 void worker_order_kill(struct worker *worker);
-void worker_condemn(struct worker *worker, const char *offence);
+void worker_reject(struct worker *worker, const char *offence);
 void worker_announce_if_ready(struct worker *worker);
 void worker_end_output(struct worker *worker);
 
@@ -93,11 +93,11 @@ void channel_order_release(struct worker *worker);
 /* Takes what the worker sent before it died. */
 void channel_read_last(struct worker *worker);
 
-/* patrol.c: has the keepers of busy workers look at their limits. Idle ones cost nothing. */
-void patrol_add(struct worker *worker);
-void patrol_remove(struct worker *worker);
-void patrol_describe(const struct worker *worker, struct link_limits *limits);
-void patrol_pass_blame(const struct worker *sender, struct link_message *message);
+/* limit_monitor.c: has the keepers of busy workers look at their limits. Idle ones cost nothing. */
+void limit_monitor_add(struct worker *worker);
+void limit_monitor_remove(struct worker *worker);
+void limit_monitor_describe(const struct worker *worker, struct link_limits *limits);
+void limit_monitor_pass_blame(const struct worker *sender, struct link_message *message);
 
 /* eviction.c */
 void eviction_make_room(struct worker_limits *limits);

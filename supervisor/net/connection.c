@@ -7,8 +7,8 @@
 
 #include "common/alloc.h"
 #include "common/fd.h"
+#include "supervisor/base/heap.h"
 #include "supervisor/config/settings.h"
-#include "supervisor/heap.h"
 
 #define READ_SIZE (64 * KIB)
 

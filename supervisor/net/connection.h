@@ -9,7 +9,7 @@
 #include <sys/queue.h>
 
 #include "protocol/lines.h"
-#include "supervisor/deadline.h"
+#include "supervisor/base/deadline.h"
 
 /* Past these, no more is read until the client has read, or some requests have been answered. */
 #define MAX_BACKLOG_BYTES (16 * MIB)

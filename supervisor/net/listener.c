@@ -15,12 +15,12 @@
 #include "common/log.h"
 #include "common/path.h"
 #include "protocol/errors.h"
-#include "supervisor/home.h"
-#include "supervisor/kernel/confinement.h"
+#include "supervisor/base/home.h"
+#include "supervisor/base/path_watch.h"
+#include "supervisor/base/reserve.h"
 #include "supervisor/net/peer.h"
 #include "supervisor/net/socket_file.h"
-#include "supervisor/path_watch.h"
-#include "supervisor/reserve.h"
+#include "supervisor/sandbox/confinement.h"
 
 /* Descriptors that clients cannot take: for the admin socket, and for replacing a kernel. */
 #define RESERVED_FDS 16
@@ -363,7 +363,7 @@ listeners_take_over(int fd, const char *path_in_home, line_handler *handle, stru
 	(void)socket_file_claim(&client->file);
 	add_socket_in_home(client, path_in_home);
 	make_socket_in_home(client->in_home);
-	/* Its supervisor's sandboxes are older than a holder. */
+	/* Its supervisor's sandboxes are older than a durable supervisor. */
 	client->may_be_seen = client->in_home->may_be_seen = true;
 	begin_serving();
 	return true;

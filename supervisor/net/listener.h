@@ -20,7 +20,8 @@ bool listeners_prepare(const struct places *places, const char *client_socket, s
  */
 bool listeners_open(line_handler *handle, bool (*is_in_sandbox)(const char *path), struct buf *why);
 
-/* For a holder, instead of those two: accepts clients on a socket, as if it were made here. */
+/* For a durable supervisor, instead of those two: accepts clients on a socket, as if it were made
+ * here. */
 bool listeners_take_over(int fd, const char *path_in_home, line_handler *handle, struct buf *why);
 
 /* The client socket's path. */

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "common/alloc.h"
+#include "supervisor/base/counts.h"
 #include "supervisor/config/settings.h"
-#include "supervisor/counts.h"
 
 /* About what a request takes beyond its text, and what each variable in its `env` does. */
 #define REQUEST_OVERHEAD KIB
@@ -69,12 +69,12 @@ request_flag(const struct request *request, const char *name)
 }
 
 void
-request_condemn(struct request *request, enum error_code verdict, const char *message)
+request_reject(struct request *request, enum error_code verdict, const char *message)
 {
 	if (request->verdict)
 		return;
 	request->verdict = verdict;
-	request->verdict_message = xstrdup(message);
+	request->pending_message = xstrdup(message);
 }
 
 struct buf *
@@ -165,7 +165,7 @@ response_end(struct request *request)
 	frame_end(request);
 	connection_release(request->connection, request->cost);
 	json_free(request->frame);
-	free(request->verdict_message);
+	free(request->pending_message);
 	free(request->checkpoint);
 	free(request->id);
 	if (request->answered)

@@ -17,7 +17,7 @@ struct request {
 	/* For whoever queues it. */
 	TAILQ_ENTRY(request) entry;
 	enum error_code verdict; /* if set, it is to get this instead of being carried out */
-	char *verdict_message;
+	char *pending_message;
 	struct run *run;                 /* of a cell or a query, once it has one */
 	char *checkpoint;                /* that it has taken, or is to restore */
 	void (*answered)(void *context); /* if set, called after its response */
@@ -54,7 +54,7 @@ const char *request_string(const struct request *request, const char *name);
 bool request_flag(const struct request *request, const char *name);
 
 /* Sets the verdict, unless there is one already. */
-void request_condemn(struct request *request, enum error_code verdict, const char *message);
+void request_reject(struct request *request, enum error_code verdict, const char *message);
 
 /* These give the buffer to add members to. frame_begin() writes only `type` and `id`. */
 struct buf *frame_begin(struct request *request, const char *type);

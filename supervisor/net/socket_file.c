@@ -14,7 +14,7 @@
 #include "common/log.h"
 #include "common/path.h"
 #include "protocol/errors.h"
-#include "supervisor/home.h"
+#include "supervisor/base/home.h"
 
 #define LONGEST_PATH (sizeof(((struct sockaddr_un *)0)->sun_path) - 1)
 

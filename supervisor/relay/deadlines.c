@@ -43,7 +43,7 @@ on_tick(struct deadline *deadline)
 		deadline_stop(deadline);
 		return;
 	}
-	if (wire_is_waiting(relay->user.wire))
+	if (upstream_is_waiting(relay->user.upstream))
 		return;
 	TAILQ_FOREACH (forward, &relay->forwards, entry) {
 		bool is_ordered = request_is_ordered(forward->request->type);
@@ -51,7 +51,7 @@ on_tick(struct deadline *deadline)
 		if ((is_first || !is_ordered) && !forward_awaits_person(forward) &&
 		    (forward->waited += TICK_SECONDS) >
 		        MIN(allowance(relay, forward->request), forward->limit))
-			wire_cut(relay->user.wire, "the far side did not answer in time");
+			upstream_cut(relay->user.upstream, "the far side did not answer in time");
 		is_first &= !is_ordered;
 	}
 }

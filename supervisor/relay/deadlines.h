@@ -1,4 +1,5 @@
-/* For a far side that is not trusted to keep its own: cuts the wire when an answer is overdue. */
+/* For a remote supervisor that is not trusted to keep its own: cuts the upstream when an answer is
+ * overdue. */
 #pragma once
 
 #include "supervisor/relay/relay.h"

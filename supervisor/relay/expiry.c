@@ -2,7 +2,7 @@
 
 #include "common/log.h"
 #include "supervisor/relay/forward.h"
-#include "supervisor/session/visits.h"
+#include "supervisor/session/attachments.h"
 #include "supervisor/stored/catalog.h"
 
 void
@@ -17,7 +17,7 @@ expiry_touch(struct relay *relay)
 static bool
 is_in_use(const struct relay *relay)
 {
-	return relay->is_held || relay->is_closing || visits_are_holding(relay->session);
+	return relay->is_held || relay->is_closing || attachments_are_holding(relay->session);
 }
 
 static void
@@ -44,7 +44,7 @@ on_runs_known(struct relay *relay, struct request *request, const struct json *r
 		retire(relay->session);
 }
 
-/* Only the far side knows of its background runs. */
+/* Only the remote supervisor knows of its background runs. */
 static void
 on_expiry(struct deadline *deadline)
 {
@@ -53,7 +53,7 @@ on_expiry(struct deadline *deadline)
 
 	if (relay->is_expiring || is_in_use(relay))
 		return;
-	if (!relay->user.wire) {
+	if (!relay->user.upstream) {
 		retire(session);
 		return;
 	}

@@ -9,9 +9,9 @@
 #include "supervisor/net/call.h"
 #include "supervisor/relay/deadlines.h"
 #include "supervisor/relay/translation.h"
-#include "supervisor/session/visits.h"
+#include "supervisor/session/attachments.h"
 
-#define MAX_QUESTIONS (MAX_ERRANDS + 1)
+#define MAX_QUESTIONS (MAX_WORKER_CALLS + 1)
 
 struct question {
 	LIST_ENTRY(question) entry;
@@ -19,7 +19,7 @@ struct question {
 	struct call call;
 	struct submission *submission; /* if it is for the broker, and not the client */
 	struct json *decision;         /* if that is what it asks the broker for */
-	int64_t far_call;
+	int64_t remote_call;
 	bool is_input;
 };
 
@@ -87,18 +87,20 @@ drop_question(struct question *question)
 
 /* `answer` is NULL if the client has none. */
 static void
-pass_answer(struct wire *wire, bool is_input, int64_t far_call, const struct json *answer)
+pass_answer(struct upstream *upstream, bool is_input, int64_t remote_call,
+            const struct json *answer)
 {
-	struct buf *out = wire_begin(wire, is_input ? "input_response" : "host_response", NULL);
+	struct buf *out =
+	    upstream_begin(upstream, is_input ? "input_response" : "host_response", NULL);
 
-	json_put_integer(out, "call", far_call);
+	json_put_integer(out, "call", remote_call);
 	JSON_FOREACH (member, answer)
 		if (!is_one_of(member, "type", "id", "call"))
 			json_put_member(out, member);
 	if (!answer && !is_input)
 		json_put_string(out, "error",
 		                "the client has gone, or its answer was bad or too large");
-	wire_send(wire);
+	upstream_send(upstream);
 }
 
 static void
@@ -106,8 +108,8 @@ on_answer(struct call *call, const struct json *answer)
 {
 	struct question *question = CONTAINER_OF(call, struct question, call);
 
-	pass_answer(question->forward->relay->user.wire, question->is_input, question->far_call,
-	            answer);
+	pass_answer(question->forward->relay->user.upstream, question->is_input,
+	            question->remote_call, answer);
 	drop_question(question);
 }
 
@@ -119,7 +121,7 @@ add_question(struct forward *forward, const struct json *frame)
 
 	*question =
 	    (struct question){.forward = forward,
-	                      .far_call = json_integer(json_get(frame, "call"), 0),
+	                      .remote_call = json_integer(json_get(frame, "call"), 0),
 	                      .is_input = json_equals(json_get(frame, "type"), "input_request")};
 	LIST_INSERT_HEAD(&forward->questions, question, entry);
 	if (++forward->question_count <= MAX_QUESTIONS)
@@ -145,12 +147,12 @@ static void
 on_verdict(void *context, const struct json *verdict)
 {
 	struct question *question = context;
-	struct wire *wire = question->forward->relay->user.wire;
-	struct buf *out = wire_begin(wire, "host_response", NULL);
+	struct upstream *upstream = question->forward->relay->user.upstream;
+	struct buf *out = upstream_begin(upstream, "host_response", NULL);
 
-	json_put_integer(out, "call", question->far_call);
+	json_put_integer(out, "call", question->remote_call);
 	json_put_value(out, "result", verdict);
-	wire_send(wire);
+	upstream_send(upstream);
 	if (question->decision && !reply_code(verdict) && !json_get(verdict, "needs_approval"))
 		permits_add(&question->forward->permits, question->decision);
 	question->submission = NULL;
@@ -182,7 +184,7 @@ mind_backlog(struct forward *forward)
 	struct connection *connection = forward->request->connection;
 
 	if (connection->out.len >= MAX_BACKLOG_BYTES)
-		wire_wait_for(forward->relay->user.wire, connection);
+		upstream_wait_for(forward->relay->user.upstream, connection);
 }
 
 static void
@@ -199,13 +201,14 @@ on_frame(struct exchange *exchange, const struct json *frame)
 	if (json_equals(type, "stream") &&
 	    !translation_admits_stream(forward->relay, frame, &forward->streamed))
 		return;
-	/* A question stops the clock, so the far side may not ask one that was not invited. */
+	/* A question stops the clock, so the remote supervisor may not ask one that was not
+	 * invited. */
 	if (json_equals(type, "input_request") && !request_flag(forward->request, "stdin")) {
-		pass_answer(forward->relay->user.wire, true,
+		pass_answer(forward->relay->user.upstream, true,
 		            json_integer(json_get(frame, "call"), 0), NULL);
 		return;
 	}
-	/* Approvals are ours: the far side must not lead a client to give one. */
+	/* Approvals are ours: the remote supervisor must not lead a client to give one. */
 	if (json_equals(type, "pending_approval") ||
 	    ((json_equals(type, "input_request") || json_equals(type, "host_call")) &&
 	     !(call = ask_client(forward, frame))))
@@ -253,26 +256,27 @@ on_done(struct exchange *exchange, const struct json *response)
 struct request *
 forward_withdraw(struct forward *forward)
 {
-	wire_forget(forward->relay->user.wire, &forward->exchange);
+	upstream_forget(forward->relay->user.upstream, &forward->exchange);
 	return destroy(forward);
 }
 
 static bool
-is_for_far_side(const struct relay *relay, const struct json *member)
+is_for_remote(const struct relay *relay, const struct json *member)
 {
 	/* The first `open` makes it there, even if here it was found among the stored. */
 	if (strcmp(json_key(member), "create") == 0)
 		return relay->session->established;
 	if (strcmp(json_key(member), "keep") == 0)
 		return relay->kind->shares_our_store;
-	/* An older far side refuses the field, and always kills. */
+	/* An older remote supervisor refuses the field, and always kills. */
 	if (strcmp(json_key(member), "kill") == 0)
 		return !json_bool(member, true);
 	return !is_one_of(member, "type", "id", "session") &&
 	       !is_one_of(member, "epoch", "interpreters", NULL);
 }
 
-/* A holder builds its own sandboxes, and does not know the other sessions' interpreters. */
+/* A durable supervisor builds its own sandboxes, and does not know the other sessions'
+ * interpreters. */
 static void
 put_guarded(struct buf *out, const struct strlist *paths)
 {
@@ -289,7 +293,7 @@ forward_start(struct relay *relay, struct request *request,
               void (*answered)(struct relay *, struct request *, const struct json *response))
 {
 	struct forward *forward = xcalloc(1, sizeof(*forward));
-	int64_t epoch = visits_claimed_epoch(relay->session, request);
+	int64_t epoch = attachments_claimed_epoch(relay->session, request);
 
 	*forward = (struct forward){{on_frame, on_done, .id = 0},
 	                            .relay = relay,
@@ -308,18 +312,19 @@ forward_start(struct relay *relay, struct request *request,
 
 	/* One that is to be refused still takes its turn: an `open` goes in its place. */
 	enum request_type type = request->verdict ? REQUEST_OPEN : request->type;
-	struct buf *out = wire_begin(relay->user.wire, request_type_name(type), &forward->exchange);
+	struct buf *out =
+	    upstream_begin(relay->user.upstream, request_type_name(type), &forward->exchange);
 
-	json_put_string(out, "session", relay->far_name);
+	json_put_string(out, "session", relay->remote_name);
 	if (request->verdict)
 		json_put_bool(out, "create", false);
 	JSON_FOREACH (member, request->frame)
-		if (!request->verdict && is_for_far_side(relay, member))
+		if (!request->verdict && is_for_remote(relay, member))
 			json_put_member(out, member);
 	if (type == REQUEST_OPEN && !relay->session->established && relay->kind->shares_our_store)
 		put_guarded(out, &relay->session->options.launch.guarded);
 	/* There, all clients are one connection, and a takeover may be queued ahead of this. */
 	if (epoch > relay->epoch_base)
 		json_put_integer(out, "epoch", epoch - relay->epoch_base);
-	wire_send(relay->user.wire);
+	upstream_send(relay->user.upstream);
 }

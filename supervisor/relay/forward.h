@@ -1,4 +1,5 @@
-/* One request that has been passed to the far side, with the questions that its cell asks. */
+/* One request that has been passed to the remote supervisor, with the questions that its cell asks.
+ */
 #pragma once
 
 #include "supervisor/relay/permits.h"
@@ -18,7 +19,7 @@ struct forward {
 	void (*answered)(struct relay *relay, struct request *request, const struct json *response);
 };
 
-/* `answered` must answer the request. Its `response` is NULL if the wire was lost. */
+/* `answered` must answer the request. Its `response` is NULL if the upstream was lost. */
 void forward_start(struct relay *relay, struct request *request,
                    void (*answered)(struct relay *, struct request *, const struct json *response));
 
@@ -28,6 +29,6 @@ bool forward_awaits_person(const struct forward *forward);
 /* Gives its request back, unanswered. */
 struct request *forward_withdraw(struct forward *forward);
 
-/* A fork that a far side has been asked for has its name, and its place, already. */
+/* A fork that a remote supervisor has been asked for has its name, and its place, already. */
 bool forward_is_forking(const char *name);
 size_t forward_count_forks(void);

@@ -3,13 +3,13 @@
 #include <string.h>
 
 #include "common/alloc.h"
-#include "supervisor/counts.h"
-#include "supervisor/outcall.h"
+#include "supervisor/base/counts.h"
+#include "supervisor/base/helper_call.h"
 #include "supervisor/relay/expiry.h"
 #include "supervisor/relay/translation.h"
+#include "supervisor/session/attachments.h"
 #include "supervisor/session/closing.h"
 #include "supervisor/session/opening.h"
-#include "supervisor/session/visits.h"
 
 static void
 note_fields(struct relay *relay, const struct request *request, const struct json *response)
@@ -29,7 +29,8 @@ note_fields(struct relay *relay, const struct request *request, const struct jso
 	}
 }
 
-/* The request was checked here, so a far side that finds it bad does not know its newer field. */
+/* The request was checked here, so a remote supervisor that finds it bad does not know its newer
+ * field. */
 static void
 respond(const struct relay *relay, struct request *request, const struct json *response)
 {
@@ -63,7 +64,7 @@ on_opened(struct relay *relay, struct request *request, const struct json *respo
 		session->established = true;
 		session->epoch = translation_of_count(json_get(response, "epoch"),
 		                                      relay->epoch_base, session->epoch);
-		visits_note(session, request->connection);
+		attachments_note(session, request->connection);
 	}
 	respond(relay, request, response);
 	if (code && (!session->established || code == ERROR_NO_SESSION))
@@ -91,7 +92,7 @@ static void
 on_forked(struct relay *parent, struct request *request, const struct json *response)
 {
 	const char *name = request_string(request, "name");
-	const char *far_name = json_string(json_get(response, "session")) ?: "";
+	const char *remote_name = json_string(json_get(response, "session")) ?: "";
 	struct connection *connection = request->connection;
 	struct session_options options;
 
@@ -104,22 +105,22 @@ on_forked(struct relay *parent, struct request *request, const struct json *resp
 	session_options_copy(&options, &parent->session->options);
 	if (request_string(request, "checkpoint"))
 		opening_make_managed(&options);
-	/* What a holder stores of it has to be found by its name here. */
+	/* What a durable supervisor stores of it has to be found by its name here. */
 	struct session *child = !name && parent->kind->shares_our_store
-	                            ? session_create_unnamed(far_name, &options)
+	                            ? session_create_unnamed(remote_name, &options)
 	                            : session_create(name, &options);
 
 	session_inherit(child, parent->session);
 	relay_begin(child, parent->kind, parent->place, name || !is_wanted ? NULL : connection);
-	replace_string(&child->relay->far_name, xstrdup(far_name));
+	replace_string(&child->relay->remote_name, xstrdup(remote_name));
 	child->established = true;
 	if (parent->kind->inherit)
 		parent->kind->inherit(child->relay, parent);
 
-	struct wire *own =
+	struct upstream *own =
 	    name && parent->kind->connect_fork ? parent->kind->connect_fork(parent) : NULL;
-	wire_join(own ?: parent->user.wire, &child->relay->user);
-	visits_note(child, connection);
+	upstream_join(own ?: parent->user.upstream, &child->relay->user);
+	attachments_note(child, connection);
 	expiry_touch(child->relay);
 	translation_respond(child->relay, request, response);
 	if (!is_wanted)

@@ -1,4 +1,4 @@
-/* What a far side's response does here: to the session, the counts and the catalog. */
+/* What a remote supervisor's response does here: to the session, the counts and the catalog. */
 #pragma once
 
 #include "supervisor/relay/relay.h"

@@ -1,6 +1,7 @@
 /*
- * The tool calls that a far side has been allowed, and has not reported on. It can report only
- * while the request is under way, so at its end the audit log is told that the rest were aborted.
+ * The tool calls that a remote supervisor has been allowed, and has not reported on. It can report
+ * only while the request is under way, so at its end the audit log is told that the rest were
+ * aborted.
  */
 #pragma once
 

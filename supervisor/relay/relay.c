@@ -4,7 +4,7 @@
 
 #include "common/alloc.h"
 #include "common/log.h"
-#include "supervisor/outcall.h"
+#include "supervisor/base/helper_call.h"
 #include "supervisor/relay/deadlines.h"
 #include "supervisor/relay/expiry.h"
 #include "supervisor/relay/forward.h"
@@ -18,7 +18,7 @@
 static void
 refuse(struct session *session, struct request *request, enum error_code code, const char *message)
 {
-	request_condemn(request, code, message);
+	request_reject(request, code, message);
 	TAILQ_INSERT_TAIL(&session->queue, request, entry);
 	queue_advance(session);
 }
@@ -50,7 +50,7 @@ relay_end(struct session *session, enum error_code verdict, const char *message,
 		TAILQ_REMOVE(&session->latecomers, held, entry);
 		refuse(session, held, verdict, message);
 	}
-	wire_leave(&relay->user);
+	upstream_leave(&relay->user);
 	if (verdict != ERROR_SHUTTING_DOWN)
 		shared_store_note_end(relay);
 	if (relay->kind->leave)
@@ -61,12 +61,12 @@ relay_end(struct session *session, enum error_code verdict, const char *message,
 	buf_free(&relay->reopening);
 	free(relay->loss);
 	free(relay->place);
-	free(relay->far_name);
+	free(relay->remote_name);
 	free(relay);
 	session_free(session);
 }
 
-/* Once for each wire, before any of its requests is told. */
+/* Once for each upstream, before any of its requests is told. */
 static void
 note_loss(struct relay *relay)
 {
@@ -75,7 +75,8 @@ note_loss(struct relay *relay)
 
 	if (relay->loss)
 		return;
-	buf_printf(&why, "%s was lost: %s", relay->kind->far_side, wire_cause(relay->user.wire));
+	buf_printf(&why, "%s was lost: %s", relay->kind->remote,
+	           upstream_cause(relay->user.upstream));
 	relay->may_reconnect = relay->kind->handle_loss(relay, &why) && session->established;
 	relay->loss = buf_take(&why);
 	relay->generation_base = session->generation++;
@@ -84,7 +85,7 @@ note_loss(struct relay *relay)
 }
 
 static void
-on_lost(struct wire_user *user)
+on_lost(struct upstream_user *user)
 {
 	struct relay *relay = CONTAINER_OF(user, struct relay, user);
 
@@ -93,7 +94,7 @@ on_lost(struct wire_user *user)
 		relay_end(relay->session, relay->kind->loss, relay->loss, NULL);
 		return;
 	}
-	wire_leave(user);
+	upstream_leave(user);
 	replace_string(&relay->loss, NULL);
 }
 
@@ -136,7 +137,7 @@ on_answered(struct relay *relay, struct request *request, const struct json *res
 	expiry_touch(relay);
 	/* To our client that code would say that we are stopping. */
 	if (response && reply_code(response) == ERROR_SHUTTING_DOWN) {
-		wire_cut(relay->user.wire, "it was told to stop");
+		upstream_cut(relay->user.upstream, "it was told to stop");
 		response = NULL;
 	}
 	if (!request->verdict)
@@ -148,7 +149,7 @@ on_answered(struct relay *relay, struct request *request, const struct json *res
 		else
 			refuse(session, request, relay->kind->loss, relay->loss);
 	} else if (request->verdict) {
-		refuse(session, request, request->verdict, request->verdict_message);
+		refuse(session, request, request->verdict, request->pending_message);
 	} else {
 		outcome_apply(relay, request, response);
 	}
@@ -158,7 +159,7 @@ static void
 refuse_in_turn(struct relay *relay, struct request *request, enum error_code code,
                const char *message)
 {
-	request_condemn(request, code, message);
+	request_reject(request, code, message);
 	if (relay->ordered > 0 && request_is_ordered(request->type))
 		forward_start(relay, request, on_answered);
 	else
@@ -170,14 +171,14 @@ on_reopened(struct relay *relay, struct request *request, const struct json *res
 {
 	expiry_touch(relay);
 	if (response && reply_code(response))
-		wire_cut(relay->user.wire, reply_message(response));
+		upstream_cut(relay->user.upstream, reply_message(response));
 	request_succeed(request);
 }
 
 static void
-connect_wire(struct relay *relay, const struct request *request)
+connect_upstream(struct relay *relay, const struct request *request)
 {
-	wire_join(relay->kind->connect(relay), &relay->user);
+	upstream_join(relay->kind->connect(relay), &relay->user);
 	if (relay->reopening.len == 0) {
 		json_open(&relay->reopening, NULL, '{');
 		JSON_FOREACH (member, request->frame)
@@ -225,7 +226,7 @@ relay_resume(struct relay *relay, enum error_code code, const char *message)
 	struct session *session = relay->session;
 	struct request *held = TAILQ_FIRST(&session->latecomers);
 
-	if (code && !session->established && !relay->user.wire) {
+	if (code && !session->established && !relay->user.upstream) {
 		relay_end(session, code, message, NULL);
 		return;
 	}
@@ -264,33 +265,34 @@ waits_to_be_kept(const struct session *session)
 	return false;
 }
 
-/* On a backend, a `close` waits neither for a new wire nor for a helper. */
+/* On a backend, a `close` waits neither for a new upstream nor for a helper. */
 static bool
 closes_at_once(const struct relay *relay, const struct request *request)
 {
 	const struct session *session = relay->session;
-	bool has_wire = relay->user.wire;
+	bool has_upstream = relay->user.upstream;
 
 	if (!relay->kind->leave)
 		return false;
 	if (request_flag(request, "keep"))
-		return !has_wire && (request->was_admitted || !session->established);
+		return !has_upstream && (request->was_admitted || !session->established);
 	/* Its owner need not stay for the answer to `keep`. */
 	if (request_is_internal(request) && waits_to_be_kept(session))
 		return false;
-	return !has_wire || relay->is_held || !session->established;
+	return !has_upstream || relay->is_held || !session->established;
 }
 
 static void
 close_at_once(struct relay *relay, struct request *request)
 {
-	/* Its forks may keep the wire, so the far side is told. No exchange has this id. */
-	if (relay->user.wire) {
-		struct buf *out = wire_begin(relay->user.wire, "close", NULL);
+	/* Its forks may keep the upstream, so the remote supervisor is told. No exchange has this
+	 * id. */
+	if (relay->user.upstream) {
+		struct buf *out = upstream_begin(relay->user.upstream, "close", NULL);
 
 		json_put_integer(out, "id", 0);
-		json_put_string(out, "session", relay->far_name);
-		wire_send(relay->user.wire);
+		json_put_string(out, "session", relay->remote_name);
+		upstream_send(relay->user.upstream);
 	}
 	relay_end(relay->session, ERROR_ABORTED, CLOSED_MESSAGE, request);
 }
@@ -320,8 +322,8 @@ relay_forward(struct session *session, struct request *request)
 	if ((request->type == REQUEST_FORK && !has_room_for_fork(relay, request)) ||
 	    !admit(relay, request))
 		return;
-	if (!relay->user.wire)
-		connect_wire(relay, request);
+	if (!relay->user.upstream)
+		connect_upstream(relay, request);
 	relay->is_closing = request->type == REQUEST_CLOSE;
 	forward_start(relay, request, on_answered);
 	expiry_touch(relay);

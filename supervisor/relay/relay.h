@@ -1,12 +1,12 @@
 /*
- * Sessions that live in another supervisor: a holder, for a durable one, or one on a backend.
- * Here such a session has its name, its owner, its expiry and its fence. Its requests are passed on
- * as they come, and their frames passed back.
+ * Sessions that live in another supervisor: a durable supervisor, for a durable one, or one on a
+ * backend. Here such a session has its name, its owner, its expiry and its fence. Its requests are
+ * passed on as they come, and their frames passed back.
  */
 #pragma once
 
-#include "supervisor/deadline.h"
-#include "supervisor/relay/wire.h"
+#include "supervisor/base/deadline.h"
+#include "supervisor/net/upstream.h"
 #include "supervisor/session/session.h"
 
 struct relay;
@@ -19,14 +19,15 @@ enum admission {
 
 /* What differs between the places where a session can be. */
 struct relay_kind {
-	/* Gives a wire to where the session is, or is to be made. */
-	struct wire *(*connect)(struct relay *relay);
+	/* Gives an upstream to where the session is, or is to be made. */
+	struct upstream *(*connect)(struct relay *relay);
 
-	/* Adds to why the wire was lost, and says whether a new one could take its place. */
+	/* Adds to why the upstream was lost, and says whether a new one could take its place. */
 	bool (*handle_loss)(struct relay *relay, struct buf *why);
 
-	/* For a named fork of it. If this is NULL, or gives that, it shares its parent's wire. */
-	struct wire *(*connect_fork)(const struct relay *parent);
+	/* For a named fork of it. If this is NULL, or gives that, it shares its parent's upstream.
+	 */
+	struct upstream *(*connect_fork)(const struct relay *parent);
 
 	/* These may be NULL. The first sees each request before it is passed on. */
 	enum admission (*admit)(struct relay *relay, struct request *request, struct buf *why);
@@ -35,24 +36,24 @@ struct relay_kind {
 	/* May change the `origin` that an `open` is told. */
 	void (*describe)(const struct relay *relay, const char **origin);
 
-	/* If set, writes the `guards` of an `open`, in place of the far side's. */
+	/* If set, writes the `guards` of an `open`, in place of the remote supervisor's. */
 	void (*put_guards)(struct buf *out);
 
 	/* The session has ended. This answers `closer`, which may be NULL. */
 	void (*leave)(struct relay *relay, struct request *closer);
 
 	bool is_distrusted;    /* so deadlines are kept here too */
-	enum error_code loss;  /* what its requests get when the wire is lost */
-	const char *far_side;  /* for that message */
+	enum error_code loss;  /* what its requests get when the upstream is lost */
+	const char *remote;    /* for that message */
 	bool shares_our_store; /* so its checkpoints are in our catalog */
 };
 
 struct relay {
 	const struct relay_kind *kind;
 	struct session *session;
-	char *place;    /* for its kind to use */
-	char *far_name; /* on a backend, an unnamed fork has another name than here */
-	struct wire_user user;
+	char *place;       /* for its kind to use */
+	char *remote_name; /* on a backend, an unnamed fork has another name than here */
+	struct upstream_user user;
 	TAILQ_HEAD(, forward) forwards;
 	unsigned ordered; /* how many of those take a turn there */
 	bool is_closing;  /* so later requests wait, to learn whether it did */
@@ -62,8 +63,8 @@ struct relay {
 	void *state;            /* for its kind */
 	struct deadline ticker; /* for deadlines.c */
 
-	/* For a session that outlasts its wire. */
-	char *loss; /* why the wire was lost, while its requests are being told */
+	/* For a session that outlasts its upstream. */
+	char *loss; /* why the upstream was lost, while its requests are being told */
 	bool may_reconnect;
 	struct buf reopening; /* the members of the `open` that made it */
 	int64_t generation_base, epoch_base;

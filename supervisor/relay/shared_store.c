@@ -1,6 +1,6 @@
 #include "supervisor/relay/shared_store.h"
 
-#include "supervisor/outcall.h"
+#include "supervisor/base/helper_call.h"
 #include "supervisor/session/opening.h"
 #include "supervisor/stored/catalog.h"
 #include "supervisor/stored/deletion.h"

@@ -2,12 +2,12 @@
 
 #include <string.h>
 
-#include "supervisor/outcall.h"
+#include "supervisor/base/helper_call.h"
 #include "supervisor/run/streamer.h"
 
 #define MAX_COUNT (INT64_C(1) << 40)
 
-/* A text that the far side has cut has its marker too. */
+/* A text that the remote supervisor has cut has its marker too. */
 #define MARKER_CHARS 64
 
 int64_t
@@ -141,7 +141,8 @@ put_members(struct buf *out, const struct relay *relay, const struct request *re
 		put_missing_cell_fields(out, response);
 }
 
-/* The far side's cap may be higher than ours. A cell's response then loses only `result_data`. */
+/* The remote supervisor's cap may be higher than ours. A cell's response then loses only
+ * `result_data`. */
 static void
 replace_cell_response(const struct relay *relay, struct request *request,
                       const struct json *response)

@@ -1,9 +1,9 @@
-/* A far side's response, in this supervisor's terms. */
+/* A remote supervisor's response, in this supervisor's terms. */
 #pragma once
 
 #include "supervisor/relay/relay.h"
 
-/* A number that the far side counts from 1 again each time that it is started. */
+/* A number that the remote supervisor counts from 1 again each time that it is started. */
 int64_t translation_of_count(const struct json *far, int64_t base, int64_t otherwise);
 
 /* Answers a request. `relay` is that of the session which the response describes. */

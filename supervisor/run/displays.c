@@ -32,20 +32,21 @@ put_display(struct buf *members, struct buf *identity, const struct json *fields
 /* The display keeps its identity, so that updates find their place. */
 static void
 put_lost_display(struct buf *members, struct buf *identity, const struct run *run,
-                 struct errand *errand, struct buf *why)
+                 struct worker_call *worker_call, struct buf *why)
 {
 	json_put_bool(members, "ok", false);
 	json_open(members, "error", '{');
-	if (errand->size > errand->text.len) {
-		frame_put_too_large(members, errand->size, run->frame_cap);
+	if (worker_call->size > worker_call->text.len) {
+		frame_put_too_large(members, worker_call->size, run->frame_cap);
 	} else {
 		error_put(members, ERROR_LIMIT, buf_string(why), why->len);
-		envelope_scan(&errand->envelope, errand->text.data, errand->text.len);
+		envelope_scan(&worker_call->envelope, worker_call->text.data,
+		              worker_call->text.len);
 	}
 	json_close(members, '}');
 
-	struct json *id = envelope_parse(&errand->envelope, ENVELOPE_DISPLAY_ID);
-	struct json *update = envelope_parse(&errand->envelope, ENVELOPE_UPDATE);
+	struct json *id = envelope_parse(&worker_call->envelope, ENVELOPE_DISPLAY_ID);
+	struct json *update = envelope_parse(&worker_call->envelope, ENVELOPE_UPDATE);
 
 	put_identity(identity, id, update);
 	json_free(id);
@@ -53,25 +54,25 @@ put_lost_display(struct buf *members, struct buf *identity, const struct run *ru
 }
 
 void
-displays_take_errand(struct run *run, struct errand *errand)
+displays_take_worker_call(struct run *run, struct worker_call *worker_call)
 {
 	struct buf members = {0}, identity = {0}, why = {0};
-	struct json *fields = errand_parse(errand, &why);
-	bool is_display = errand->kind == ERRAND_DISPLAY;
+	struct json *fields = worker_call_parse(worker_call, &why);
+	bool is_display = worker_call->kind == WORKER_CALL_DISPLAY;
 
 	if (!is_display)
 		json_put_bool(&members, "wait", json_bool(json_get(fields, "wait"), false));
 	else if (fields)
 		put_display(&members, &identity, fields);
 	else
-		put_lost_display(&members, &identity, run, errand, &why);
+		put_lost_display(&members, &identity, run, worker_call, &why);
 	if (identity.len > 0)
 		json_put_raw(&members, NULL, identity.data, identity.len);
 	history_note_display(run, is_display ? &members : NULL, &identity);
 	worker_drain(run->worker);
-	followers_publish(run, is_display ? ENTRY_DISPLAY : ENTRY_CLEAR_OUTPUT, members.data,
-	                  members.len);
-	followers_acknowledge(run, errand);
+	subscribers_publish(run, is_display ? ENTRY_DISPLAY : ENTRY_CLEAR_OUTPUT, members.data,
+	                    members.len);
+	subscribers_acknowledge(run, worker_call);
 	json_free(fields);
 	buf_free(&members);
 	buf_free(&identity);

@@ -38,7 +38,7 @@ void
 host_call(struct run *run, const struct buf *members, host_callback *done, void *context)
 {
 	struct host_wait *waiting = xcalloc(1, sizeof(*waiting));
-	struct request *listener = followers_listener(run);
+	struct request *listener = subscribers_listener(run);
 
 	*waiting =
 	    (struct host_wait){.wait.withdraw = on_withdrawn, .done = done, .context = context};
@@ -63,16 +63,16 @@ host_call(struct run *run, const struct buf *members, host_callback *done, void 
 }
 
 void
-host_answer_errand(void *errand, const struct json *result, const char *failure)
+host_answer_worker_call(void *worker_call, const struct json *result, const char *failure)
 {
 	struct buf text = {0};
 
 	if (failure) {
-		errand_fail(errand, "%s", failure);
+		worker_call_fail(worker_call, "%s", failure);
 		return;
 	}
 	json_put_value(&text, NULL, result);
-	errand_answer(errand, text.data, text.len);
+	worker_call_answer(worker_call, text.data, text.len);
 	buf_free(&text);
 }
 
@@ -100,19 +100,19 @@ put_or(struct buf *out, const char *key, const struct json *value, enum json_typ
 }
 
 void
-host_take_errand(struct run *run, struct errand *errand)
+host_take_worker_call(struct run *run, struct worker_call *worker_call)
 {
 	struct buf members = {0}, why = {0};
-	struct json *fields = errand_parse(errand, &why);
+	struct json *fields = worker_call_parse(worker_call, &why);
 	const char *name = json_string(json_get(fields, "name")) ?: "";
 
 	if (fields && check_name(&run->session->options.host_functions, name, &why)) {
 		json_put_string(&members, "name", name);
 		put_or(&members, "args", json_get(fields, "args"), JSON_ARRAY);
 		put_or(&members, "kwargs", json_get(fields, "kwargs"), JSON_OBJECT);
-		host_call(run, &members, host_answer_errand, errand);
+		host_call(run, &members, host_answer_worker_call, worker_call);
 	} else {
-		errand_fail(errand, "%s", buf_string(&why));
+		worker_call_fail(worker_call, "%s", buf_string(&why));
 	}
 	json_free(fields);
 	buf_free(&members);

@@ -30,7 +30,7 @@ questions_ask_input(struct run *run, struct record *record)
 		run_resume_clock(run);
 	}
 	worker_drain(run->worker);
-	if (!run->takes_input || !(listener = followers_listener(run)) ||
+	if (!run->takes_input || !(listener = subscribers_listener(run)) ||
 	    !call_open(&run->input, listener->connection, on_input)) {
 		worker_send_input(run->worker, header.serial, NULL, 0);
 		return true;
@@ -48,10 +48,10 @@ questions_ask_input(struct run *run, struct record *record)
 
 /* The text's end must still fill the tails, and nothing may be left out before they are reached. */
 static void
-omit(struct run *run, struct errand *errand)
+omit(struct run *run, struct worker_call *worker_call)
 {
 	struct buf answer = {0}, why = {0};
-	struct json *fields = errand_parse(errand, &why);
+	struct json *fields = worker_call_parse(worker_call, &why);
 	int64_t coming = MIN(json_integer(json_get(fields, "characters"), 0), MAX_OMITTED_AT_ONCE);
 	int64_t omitted = 0;
 
@@ -68,27 +68,28 @@ omit(struct run *run, struct errand *errand)
 		streamer_skip(&run->streamer, stream, omitted);
 	}
 	json_put_integer(&answer, NULL, omitted);
-	errand_answer(errand, answer.data, answer.len);
+	worker_call_answer(worker_call, answer.data, answer.len);
 	json_free(fields);
 	buf_free(&answer);
 	buf_free(&why);
 }
 
 void
-questions_take_errand(struct run *run, struct errand *errand)
+questions_take_worker_call(struct run *run, struct worker_call *worker_call)
 {
-	if (errand->kind == ERRAND_DISPLAY || errand->kind == ERRAND_CLEAR_OUTPUT)
-		displays_take_errand(run, errand);
-	else if (errand->kind == ERRAND_OMISSION)
-		omit(run, errand);
-	else if (errand->kind == ERRAND_HOST_CALL)
-		host_take_errand(run, errand);
-	else if (errand->kind == ERRAND_DOCUMENTS)
-		documents_take_errand(run, errand);
-	else if (errand->kind == ERRAND_TOOL)
-		dispatcher_take_errand(run, errand);
+	if (worker_call->kind == WORKER_CALL_DISPLAY ||
+	    worker_call->kind == WORKER_CALL_CLEAR_OUTPUT)
+		displays_take_worker_call(run, worker_call);
+	else if (worker_call->kind == WORKER_CALL_OMISSION)
+		omit(run, worker_call);
+	else if (worker_call->kind == WORKER_CALL_HOST_CALL)
+		host_take_worker_call(run, worker_call);
+	else if (worker_call->kind == WORKER_CALL_DOCUMENTS)
+		documents_take_worker_call(run, worker_call);
+	else if (worker_call->kind == WORKER_CALL_TOOL)
+		dispatcher_take_worker_call(run, worker_call);
 	else
-		errand_fail(errand, "this supervisor has no such errand");
+		worker_call_fail(worker_call, "this supervisor has no such worker call");
 }
 
 void

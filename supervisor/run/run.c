@@ -6,7 +6,7 @@
 #include "common/clock.h"
 #include "common/random.h"
 #include "protocol/caps.h"
-#include "supervisor/counts.h"
+#include "supervisor/base/counts.h"
 #include "supervisor/run/questions.h"
 #include "supervisor/run/runs.h"
 #include "supervisor/session/lost_folders.h"
@@ -181,12 +181,12 @@ run_take_record(struct run *run, struct record *record)
 }
 
 void
-run_take_errand(struct run *run, struct errand *errand)
+run_take_worker_call(struct run *run, struct worker_call *worker_call)
 {
 	if (run->type == REQUEST_EXECUTE && run->worker)
-		questions_take_errand(run, errand);
+		questions_take_worker_call(run, worker_call);
 	else
-		errand_fail(errand, "no cell is running");
+		worker_call_fail(worker_call, "no cell is running");
 }
 
 void
@@ -313,7 +313,7 @@ run_end(struct run *run)
 	    !request_flag(run->sender->request, "silent"))
 		history_add(run->session, run, request_field(run->sender->request, "code"));
 	buf_free(&run->displays);
-	followers_conclude(run);
+	subscribers_conclude(run);
 	runs_note_end(run, has_begun || run->ending.undone);
 	run->session = NULL;
 	run_release(run);

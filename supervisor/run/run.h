@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include "supervisor/deadline.h"
+#include "supervisor/base/deadline.h"
 #include "supervisor/net/call.h"
 #include "supervisor/run/answer.h"
-#include "supervisor/run/followers.h"
 #include "supervisor/run/streamer.h"
+#include "supervisor/run/subscribers.h"
 
 #define QUERY_SECONDS 10
 
@@ -67,7 +67,7 @@ struct run {
 	uint32_t input_serial;
 	struct buf displays; /* for the history */
 	struct streamer streamer;
-	struct errand **held; /* displays that wait for a slow reader */
+	struct worker_call **held; /* displays that wait for a slow reader */
 	size_t held_count;
 
 	/* While it runs, a `code` here is why it is being stopped, and stands however it ends. */
@@ -75,8 +75,8 @@ struct run {
 	struct capture output[STREAMS];
 	struct answer answer;
 	struct journal journal;
-	LIST_HEAD(, follower) followers;
-	struct follower *sender;
+	LIST_HEAD(, subscriber) subscribers;
+	struct subscriber *sender;
 };
 
 /* It has one reference, which its end releases. */
@@ -90,7 +90,7 @@ bool run_has_ended(const struct run *run);
 void run_begin(struct run *run, const struct request *request, struct worker *worker);
 void run_take_output(struct run *run, enum stream stream, const char *text, size_t len);
 bool run_take_record(struct run *run, struct record *record);
-void run_take_errand(struct run *run, struct errand *errand);
+void run_take_worker_call(struct run *run, struct worker_call *worker_call);
 
 /* Interrupts it. With `kill`, its worker is killed if it still runs `grace` seconds later. */
 void run_interrupt(struct run *run, bool kill);

@@ -72,7 +72,7 @@ runs_admit(struct session *session, struct request *request)
 	else if (request_flag(request, "background"))
 		respond_with_run_id(request, run);
 	else
-		followers_attach(run, request, 0, -1);
+		subscribers_attach(run, request, 0, -1);
 	return false;
 }
 
@@ -188,8 +188,8 @@ runs_attach(struct session *session, struct request *request)
 	struct run *run = runs_named(session, request);
 
 	if (run)
-		followers_attach(run, request, json_integer(request_field(request, "from"), 0),
-		                 json_number(request_field(request, "wait"), -1));
+		subscribers_attach(run, request, json_integer(request_field(request, "from"), 0),
+		                   json_number(request_field(request, "wait"), -1));
 }
 
 void

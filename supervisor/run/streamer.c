@@ -27,7 +27,7 @@ add_newest(struct streamer *streamer)
 		json_put_string(&members, "name", stream_name(stream));
 		json_put_text(&members, "text", lane->newest.text.data, lane->newest.text.len);
 		json_put_integer(&members, "skipped", (int64_t)(lane->beyond - lane->newest.chars));
-		followers_publish(streamer->run, ENTRY_STREAM, members.data, members.len);
+		subscribers_publish(streamer->run, ENTRY_STREAM, members.data, members.len);
 		buf_free(&members);
 		tail_clear(&lane->newest);
 		lane->beyond = 0;
@@ -41,7 +41,7 @@ on_tick(struct ev_loop *loop, ev_timer *timer, int events UNUSED)
 {
 	struct streamer *streamer = CONTAINER_OF(timer, struct streamer, ticker);
 
-	if (!followers_lag(streamer->run) && !add_newest(streamer))
+	if (!subscribers_lag(streamer->run) && !add_newest(streamer))
 		ev_timer_stop(loop, timer);
 }
 
@@ -66,7 +66,7 @@ streamer_add(struct streamer *streamer, enum stream stream, const char *text, si
 
 	lane->room -= fitting;
 	if (split > 0)
-		followers_publish(streamer->run, (enum entry_kind)stream, text, split);
+		subscribers_publish(streamer->run, (enum entry_kind)stream, text, split);
 	if (split == len)
 		return;
 	tail_add(&lane->newest, text + split, len - split, chars - fitting);

@@ -19,9 +19,9 @@ on_record(void *owner, struct record *record)
 }
 
 static void
-on_errand(void *owner, struct errand *errand)
+on_worker_call(void *owner, struct worker_call *worker_call)
 {
-	run_take_errand(owner, errand);
+	run_take_worker_call(owner, worker_call);
 }
 
 /* It is not answered until its files are written out and its processes are gone. */
@@ -54,7 +54,7 @@ refuse(struct request *request, enum error_code code, const char *message)
 {
 	struct run *run = request->run;
 
-	followers_add_sender(run, request);
+	subscribers_add_sender(run, request);
 	run_note_refusal(run, code, message);
 	run_end(run);
 }
@@ -64,7 +64,7 @@ on_made(struct copying *copying, struct worker *copy)
 {
 	static const struct worker_events events = {.output = on_output,
 	                                            .record = on_record,
-	                                            .errand = on_errand,
+	                                            .worker_call = on_worker_call,
 	                                            .done = on_done,
 	                                            .ended = on_ended};
 	struct session *session = copying->session;

@@ -106,10 +106,10 @@ lifecycle_fail_to_begin(struct session *session, enum error_code code, const cha
 
 	/* The others are told what they would have been, had they waited for the `open`. */
 	TAILQ_FOREACH (request, &session->queue, entry)
-		request_condemn(request,
-		                queue_is_opening(request) || session->principal ? code
-		                                                                : ERROR_NO_SESSION,
-		                message);
+		request_reject(request,
+		               queue_is_opening(request) || session->principal ? code
+		                                                               : ERROR_NO_SESSION,
+		               message);
 	if (!session->is_unborn || !session->was_stored) {
 		lifecycle_close(session, ERROR_NO_SESSION, NULL);
 		return;
@@ -131,7 +131,7 @@ on_cleared(void *context)
 	while ((request = TAILQ_FIRST(&session->waiters))) {
 		TAILQ_REMOVE(&session->waiters, request, entry);
 		if (request->verdict)
-			request_fail(request, request->verdict, "%s", request->verdict_message);
+			request_fail(request, request->verdict, "%s", request->pending_message);
 		else if (session->close_failure)
 			request_fail(request, ERROR_STORAGE_FAILED,
 			             "the session has ended, but its checkpoints remain: %s",

@@ -8,19 +8,19 @@
 #include "common/mount_calls.h"
 #include "common/own_files.h"
 #include "common/tree_copy.h"
-#include "supervisor/chore.h"
+#include "supervisor/base/forked_job.h"
 #include "supervisor/run/response.h"
+#include "supervisor/session/attachments.h"
 #include "supervisor/session/copying.h"
 #include "supervisor/session/lifecycle.h"
 #include "supervisor/session/lost_folders.h"
 #include "supervisor/session/open.h"
 #include "supervisor/session/snapshots.h"
-#include "supervisor/session/visits.h"
 #include "supervisor/stored/storing.h"
 
 struct forking {
-	struct task task;    /* while the files are being copied */
-	struct chore *chore; /* NULL while the store has them */
+	struct task task;              /* while the files are being copied */
+	struct forked_job *forked_job; /* NULL while the store has them */
 	bool has_files;
 	bool moves; /* to a copy of the workspace */
 	struct session *parent;
@@ -52,10 +52,10 @@ fork_may_begin(struct request *request)
 	const char *name = request_string(request, "name");
 
 	/*
-	 * An unnamed one would have ended with its connection. In a holder, a named one could come
-	 * after the next supervisor has asked what there is to adopt.
+	 * An unnamed one would have ended with its connection. In a durable supervisor, a named one
+	 * could come after the next supervisor has asked what there is to adopt.
 	 */
-	if ((asker->gone && !name) || (asker->input_ended && settings.is_holder)) {
+	if ((asker->gone && !name) || (asker->input_ended && settings.is_durable)) {
 		request_fail(request, ERROR_ABORTED, "the client has gone");
 		return false;
 	}
@@ -79,7 +79,7 @@ on_made(struct copying *copying, struct worker *copy)
 
 	lifecycle_begin(child, name ? NULL : request->connection, copy);
 	session_inherit(child, copying->session);
-	visits_note(child, request->connection);
+	attachments_note(child, request->connection);
 	open_put_session(out, child, "new");
 	response_put_guards(out, &copying->said);
 	response_end(request);
@@ -129,7 +129,7 @@ copy_kernel(struct forking *forking, int mount)
 	return task;
 }
 
-/* In the chore, which has a user namespace of its own by now. */
+/* In the forked job, which has a user namespace of its own by now. */
 static int
 detach_folder(const char *path)
 {
@@ -144,7 +144,7 @@ detach_folder(const char *path)
 }
 
 static void
-copy_files(void *context, struct chore_result *result)
+copy_files(void *context, struct forked_job_result *result)
 {
 	const struct forking *forking = context;
 	const char *path = forking->options.workspace->path;
@@ -160,7 +160,7 @@ copy_files(void *context, struct chore_result *result)
 }
 
 static void
-on_files_copied(void *context, struct chore_result *result)
+on_files_copied(void *context, struct forked_job_result *result)
 {
 	struct forking *forking = context;
 	struct session *parent = forking->parent;
@@ -189,7 +189,7 @@ on_files_restored(void *context, const struct json *reply)
 
 	if (is_awaited && !storing_failed(forking->request, reply)) {
 		forking->has_files = true;
-		forking->chore = chore_start(copy_files, on_files_copied, forking);
+		forking->forked_job = forked_job_start(copy_files, on_files_copied, forking);
 		return;
 	}
 	destroy(forking);
@@ -208,7 +208,7 @@ fetch_files(struct forking *forking)
 	struct buf call;
 
 	if (!checkpoint) {
-		forking->chore = chore_start(copy_files, on_files_copied, forking);
+		forking->forked_job = forked_job_start(copy_files, on_files_copied, forking);
 		return;
 	}
 	store_begin(&call, "restore", parent->name);
@@ -224,8 +224,8 @@ abort_forking(struct task *task, enum error_code verdict, const char *message)
 
 	request_fail(forking->request, verdict, "%s", message);
 	forking->request = NULL;
-	if (forking->chore)
-		chore_cancel(forking->chore);
+	if (forking->forked_job)
+		forked_job_cancel(forking->forked_job);
 }
 
 static bool

@@ -6,12 +6,12 @@
 #include "supervisor/run/run.h"
 #include "supervisor/run/runs.h"
 #include "supervisor/service.h"
+#include "supervisor/session/attachments.h"
 #include "supervisor/session/background.h"
 #include "supervisor/session/closing.h"
 #include "supervisor/session/listing.h"
 #include "supervisor/session/open.h"
 #include "supervisor/session/snapshots.h"
-#include "supervisor/session/visits.h"
 #include "supervisor/stored/checkpoints.h"
 #include "supervisor/stored/deletion.h"
 #include "supervisor/stored/history.h"
@@ -24,9 +24,9 @@ condemn_if_catastrophic(const struct session *session, struct request *request)
 	const struct json *code = request_field(request, "code");
 	struct buf reason = {0};
 
-	if (session->options.recipe.language == LANGUAGE_BASH &&
+	if (session->options.template_key.language == LANGUAGE_BASH &&
 	    guard_finds_catastrophe(json_string(code), json_length(code), &reason))
-		request_condemn(request, ERROR_BLOCKED_COMMAND, buf_string(&reason));
+		request_reject(request, ERROR_BLOCKED_COMMAND, buf_string(&reason));
 	buf_free(&reason);
 }
 
@@ -94,7 +94,7 @@ cancel(struct session *session, struct request *request)
 	run->is_cancelled |= run->worker || run->state == RUN_QUEUED;
 	TAILQ_FOREACH (queued, &session->queue, entry)
 		if (queued->run == run)
-			request_condemn(queued, ERROR_ABORTED, "cancelled");
+			request_reject(queued, ERROR_ABORTED, "cancelled");
 	if (run->is_background)
 		background_abort(run, ERROR_ABORTED, "cancelled");
 	else
@@ -102,7 +102,7 @@ cancel(struct session *session, struct request *request)
 	if (run->state == RUN_QUEUED)
 		request_succeed(request);
 	else
-		followers_attach(run, request, INT64_MAX, -1);
+		subscribers_attach(run, request, INT64_MAX, -1);
 }
 
 static void
@@ -165,7 +165,7 @@ handle_for_session(struct request *request)
 
 	if (!session) {
 		handle_for_name(name, request);
-	} else if (visits_is_stale(session, request)) {
+	} else if (attachments_is_stale(session, request)) {
 		request_fail(request, ERROR_STALE_EPOCH, STALE_MESSAGE);
 	} else if (session->relay) {
 		if (request->type == REQUEST_EXECUTE && session->relay->kind->is_distrusted)

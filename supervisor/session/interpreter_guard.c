@@ -56,13 +56,13 @@ static void
 add_configured(struct strlist *paths)
 {
 	for (size_t i = 0; i < settings.kernel_count; i++) {
-		struct recipe recipe;
+		struct template_key template_key;
 
 		if (backend_of(settings.kernels[i].name))
 			continue;
-		recipe_init(&recipe, &settings.kernels[i], NULL);
-		interpreter_paths_of(&recipe, paths);
-		recipe_free(&recipe);
+		template_key_init(&template_key, &settings.kernels[i], NULL);
+		interpreter_paths_of(&template_key, paths);
+		template_key_free(&template_key);
 	}
 }
 
@@ -125,11 +125,11 @@ interpreter_guard_plan(struct session_options *options, const struct json *field
 	if (settings.sandbox == SANDBOX_OFF)
 		return ERROR_NONE;
 	if (is_local && options->chooses_code)
-		interpreter_paths_of(&options->recipe, &options->interpreter_paths);
-	else if (is_local && program) /* An adopted session has no recipe here. */
+		interpreter_paths_of(&options->template_key, &options->interpreter_paths);
+	else if (is_local && program) /* An adopted session has no template key here. */
 		interpreter_paths(program, LANGUAGE_PYTHON, &options->interpreter_paths);
-	/* A holder's supervisor has checked, and knows more sessions. */
-	if (program && !settings.is_holder)
+	/* A durable supervisor's supervisor has checked, and knows more sessions. */
+	if (program && !settings.is_durable)
 		code = check_others(program, &options->interpreter_paths, why);
 	add_named(fields, &options->interpreter_paths);
 

@@ -1,8 +1,8 @@
 #include "supervisor/session/kernel.h"
 
 #include "common/alloc.h"
+#include "supervisor/base/home.h"
 #include "supervisor/documents/tree.h"
-#include "supervisor/home.h"
 #include "supervisor/kernel/environment.h"
 #include "supervisor/kernel/spare.h"
 #include "supervisor/run/run.h"
@@ -34,7 +34,7 @@ on_record(void *owner, struct record *record)
 	struct input_header header;
 
 	if (record->tag == RECORD_COLD_CACHE) {
-		recipe_warm_caches(&session->options.recipe);
+		template_key_warm_caches(&session->options.template_key);
 		return true;
 	}
 	if (session->run)
@@ -47,14 +47,14 @@ on_record(void *owner, struct record *record)
 }
 
 static void
-on_errand(void *owner, struct errand *errand)
+on_worker_call(void *owner, struct worker_call *worker_call)
 {
 	struct session *session = owner;
 
 	if (session->run)
-		run_take_errand(session->run, errand);
+		run_take_worker_call(session->run, worker_call);
 	else
-		errand_fail(errand, "no cell is running");
+		worker_call_fail(worker_call, "no cell is running");
 }
 
 static void
@@ -91,8 +91,8 @@ on_ended(void *owner, const struct worker_end *end)
 	lifecycle_dispatch(session, &(struct event){ENDED, .end = end});
 }
 
-static const struct worker_events events = {on_ready,  on_output, on_record,
-                                            on_errand, on_done,   on_ended};
+static const struct worker_events events = {on_ready,       on_output, on_record,
+                                            on_worker_call, on_done,   on_ended};
 
 void
 kernel_make_folders(struct session *session)
@@ -126,7 +126,7 @@ kernel_start(struct session *session)
 
 	if (!options->folder) {
 		session->worker =
-		    settings.relay_folder ? NULL : spare_claim(&options->recipe, launch);
+		    settings.relay_folder ? NULL : spare_claim(&options->template_key, launch);
 		kernel_make_folders(session);
 	} else {
 		home_restore_scratch();
@@ -135,7 +135,7 @@ kernel_start(struct session *session)
 	if (session->worker)
 		worker_hand_over(session->worker, &events, session);
 	else
-		session->worker = worker_start(&options->recipe, launch,
+		session->worker = worker_start(&options->template_key, launch,
 		                               launch->has_documents ? tree_start(session) : -1,
 		                               &events, session);
 }

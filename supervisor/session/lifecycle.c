@@ -2,7 +2,8 @@
 
 #include "common/alloc.h"
 #include "common/log.h"
-#include "supervisor/counts.h"
+#include "supervisor/base/counts.h"
+#include "supervisor/session/attachments.h"
 #include "supervisor/session/background.h"
 #include "supervisor/session/closing.h"
 #include "supervisor/session/kernel.h"
@@ -10,7 +11,6 @@
 #include "supervisor/session/snapshots.h"
 #include "supervisor/session/turns.h"
 #include "supervisor/session/undo.h"
-#include "supervisor/session/visits.h"
 #include "supervisor/stored/checkpoints.h"
 
 typedef void action(struct session *session, const struct event *event);
@@ -145,7 +145,7 @@ drop_first_cell(struct session *session, const struct event *event)
 
 	TAILQ_FOREACH (request, &session->queue, entry)
 		if (request->type == REQUEST_EXECUTE && !request->verdict) {
-			request_condemn(request, ERROR_INTERRUPTED, "interrupted before it began");
+			request_reject(request, ERROR_INTERRUPTED, "interrupted before it began");
 			break;
 		}
 	answer_easy(session, event);
@@ -171,7 +171,7 @@ interrupt_task(struct session *session, const struct event *event)
 static void
 expire(struct session *session, const struct event *event UNUSED)
 {
-	if (!visits_are_holding(session) && session->background_runs == 0)
+	if (!attachments_are_holding(session) && session->background_runs == 0)
 		closing_expire(session);
 }
 
@@ -223,7 +223,7 @@ fail_start(struct session *session, const struct event *event)
 	}
 	session->retried = false;
 	if (session->established) {
-		queue_condemn(session, QUEUE_JOBS, end->code, end->cause);
+		queue_reject(session, QUEUE_JOBS, end->code, end->cause);
 		proceed(session, event);
 		lifecycle_answer_restarts(session, end->code, end->cause);
 		return;
@@ -242,7 +242,7 @@ note_death(struct session *session, const struct event *event)
 	session->generation++;
 	replace_string(&session->notice,
 	               xasprintf("%s between cells; its variables are lost", event->end->cause));
-	queue_condemn(session, QUEUE_CELLS, ERROR_ABORTED, session->notice);
+	queue_reject(session, QUEUE_CELLS, ERROR_ABORTED, session->notice);
 	if (!session->task)
 		proceed(session, event);
 }
@@ -386,7 +386,7 @@ lifecycle_abort_work(struct session *session, enum queue_scope scope, enum error
 {
 	struct task *task = session->task;
 
-	queue_condemn(session, scope, verdict, message);
+	queue_reject(session, scope, verdict, message);
 	session->task = NULL;
 	if (task)
 		task->abort(task, verdict, message);
@@ -404,7 +404,7 @@ lifecycle_restart(struct session *session, struct request *request)
 	TAILQ_INSERT_TAIL(&session->waiters, request, entry);
 	replace_string(&session->notice, NULL);
 	if (session->task && session->task->must_finish) {
-		queue_condemn(session, QUEUE_JOBS, ERROR_ABORTED, "the session was restarted");
+		queue_reject(session, QUEUE_JOBS, ERROR_ABORTED, "the session was restarted");
 		return;
 	}
 	lifecycle_abort_work(session, QUEUE_JOBS, ERROR_ABORTED, "the session was restarted");
@@ -435,8 +435,8 @@ void
 lifecycle_lose_kernel(struct session *session, struct run *run)
 {
 	session->generation++;
-	queue_condemn(session, QUEUE_CELLS, ERROR_ABORTED,
-	              "the kernel was lost before this cell began");
+	queue_reject(session, QUEUE_CELLS, ERROR_ABORTED,
+	             "the kernel was lost before this cell began");
 	replace_string(&run->ending.message,
 	               xasprintf("%s; its variables are lost", run->ending.message));
 	run_end(run);

@@ -47,7 +47,7 @@ put_live(struct buf *out, const struct session *session)
 	begin_row(out, session->name, session->options.kernel, public_state(session),
 	          session->generation, rss_kb, pid);
 	/* What a supervisor needs, to adopt it. */
-	if (settings.is_holder && session->is_named) {
+	if (settings.is_durable && session->is_named) {
 		json_put_integer(out, "epoch", session->epoch);
 		json_put_raw(out, "options", session->options.opening,
 		             strlen(session->options.opening));

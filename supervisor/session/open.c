@@ -6,12 +6,12 @@
 #include "common/alloc.h"
 #include "supervisor/backend/backend.h"
 #include "supervisor/broker/gate.h"
+#include "supervisor/relay/durable.h"
 #include "supervisor/relay/forward.h"
-#include "supervisor/relay/holder.h"
+#include "supervisor/session/attachments.h"
 #include "supervisor/session/interpreter_guard.h"
 #include "supervisor/session/lifecycle.h"
 #include "supervisor/session/opening.h"
-#include "supervisor/session/visits.h"
 #include "supervisor/stored/catalog.h"
 #include "supervisor/stored/checkpoints.h"
 
@@ -54,7 +54,7 @@ check_durability(const char *name, struct buf *why)
 		buf_add_string(why, "a durable session needs a name, to be found by again");
 		return ERROR_BAD_REQUEST;
 	}
-	if (!holders_are_possible()) {
+	if (!durable_is_possible()) {
 		buf_add_string(why,
 		               "a durable session needs a supervisor with a home: give it --home");
 		return ERROR_UNSUPPORTED;
@@ -65,15 +65,15 @@ check_durability(const char *name, struct buf *why)
 static bool
 is_to_be_held(const struct request *request)
 {
-	return request_flag(request, "durable") && !settings.is_holder;
+	return request_flag(request, "durable") && !settings.is_durable;
 }
 
 static void
 join(struct session *session, struct request *request)
 {
-	visits_expect_open(session, request->connection);
+	attachments_expect_open(session, request->connection);
 	if (json_number(request_field(request, "idle_timeout"), -1) == 0)
-		visits_hold(session, request->connection);
+		attachments_hold(session, request->connection);
 	if (session->gate || session->is_being_kept)
 		TAILQ_INSERT_TAIL(&session->latecomers, request, entry);
 	else if (session->relay)
@@ -155,7 +155,7 @@ open_handle(struct request *request)
 	struct session *session = name ? session_find(name) : NULL;
 	struct buf why = {0};
 
-	if (session && visits_is_stale(session, request)) {
+	if (session && attachments_is_stale(session, request)) {
 		request_fail(request, ERROR_STALE_EPOCH, STALE_MESSAGE);
 	} else if (session && !interpreter_guard_check_join(session, request->frame, &why)) {
 		request_fail(request, ERROR_EXISTS, "%s", buf_string(&why));
@@ -212,7 +212,7 @@ check_agreement(const struct session *session, const struct request *request, st
 	    documents_agree(request_field(request, "documents"), &options->documents,
 	                    &options->launch, why) &&
 	    agrees("interpreter", request_string(request, "interpreter"),
-	           options->recipe.interpreter, why) &&
+	           options->template_key.interpreter, why) &&
 	    undo_steps_agree(options, request, why);
 
 	free(real);
@@ -232,12 +232,12 @@ open_put_session(struct buf *out, const struct session *session, const char *ori
 	json_put_string(out, "workspace", workspace);
 	json_put_integer(out, "epoch", session->epoch);
 	json_put_string(out, "kernel", options->kernel);
-	json_put_string(out, "language", language_names[options->recipe.language]);
-	json_put_string(out, "interpreter", options->recipe.interpreter);
+	json_put_string(out, "language", language_names[options->template_key.language]);
+	json_put_string(out, "interpreter", options->template_key.interpreter);
 	json_put_string(out, "network", network_name(session));
 	json_put_string(out, "taint", taint_names[options->taint]);
 	json_put_bool(out, "untrusted", options->untrusted);
-	json_put_bool(out, "durable", settings.is_holder);
+	json_put_bool(out, "durable", settings.is_durable);
 	json_put_integer(out, "undo_steps", options->undo_steps);
 	documents_put(out, &options->documents, &options->launch);
 	free(workspace);
@@ -249,10 +249,10 @@ take_over(struct session *session, struct connection *driver)
 	struct request *request;
 
 	session->epoch++;
-	visits_note(session, driver);
+	attachments_note(session, driver);
 	TAILQ_FOREACH (request, &session->queue, entry)
-		if (visits_is_stale(session, request))
-			request_condemn(request, ERROR_STALE_EPOCH, STALE_MESSAGE);
+		if (attachments_is_stale(session, request))
+			request_reject(request, ERROR_STALE_EPOCH, STALE_MESSAGE);
 }
 
 void
@@ -269,7 +269,7 @@ open_answer(struct session *session, struct request *request)
 	opening_raise_taint(&session->options, request->frame);
 	if (request_flag(request, "takeover"))
 		take_over(session, request->connection);
-	visits_note(session, request->connection);
+	attachments_note(session, request->connection);
 
 	struct buf *out = response_begin(request);
 	open_put_session(out, session,

@@ -16,7 +16,8 @@ void open_answer(struct session *session, struct request *request);
 enum error_code open_check_room(const char *name, bool must_be_empty, struct buf *why);
 bool open_has_room(struct request *request, const char *name, bool must_be_empty);
 
-/* Registers a session from a holder's row of `sessions`. NULL if that is not one to adopt. */
+/* Registers a session from a durable supervisor's row of `sessions`. NULL if that is not one to
+ * adopt. */
 struct session *open_adopt(const struct json *row);
 
 /* Writes the fields that describe a session to whoever has opened or forked it. */

@@ -7,8 +7,8 @@
 #include "common/alloc.h"
 #include "common/spelling.h"
 #include "protocol/undo_cell.h"
-#include "supervisor/kernel/confinement.h"
 #include "supervisor/kernel/environment.h"
+#include "supervisor/sandbox/confinement.h"
 
 static enum error_code
 find_kernel(const char *name, const struct kernel_settings **kernel, struct buf *why)
@@ -190,10 +190,11 @@ opening_read(const struct request *request, struct session_options *options, str
 	}
 	if ((code = find_kernel(options->kernel, &kernel, why)))
 		return code;
-	recipe_init(&options->recipe, kernel, interpreter);
-	options->chooses_code = !recipe_is_configured(&options->recipe);
-	environment_divide(request_field(request, "env"), &options->recipe.env, &options->env);
-	options->chooses_code |= environment_loads_code(&options->recipe.env);
+	template_key_init(&options->template_key, kernel, interpreter);
+	options->chooses_code = !template_key_is_configured(&options->template_key);
+	environment_divide(request_field(request, "env"), &options->template_key.env,
+	                   &options->env);
+	options->chooses_code |= environment_loads_code(&options->template_key.env);
 	environment_add_list("CELLAR_HOST_FUNCTIONS", &options->host_functions, &options->env);
 	if ((code = find_workspace(request_string(request, "workspace"), &options->launch.workspace,
 	                           why)))

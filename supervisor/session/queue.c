@@ -18,14 +18,14 @@ is_in_scope(const struct request *request, enum queue_scope scope)
 }
 
 void
-queue_condemn(struct session *session, enum queue_scope scope, enum error_code verdict,
-              const char *message)
+queue_reject(struct session *session, enum queue_scope scope, enum error_code verdict,
+             const char *message)
 {
 	struct request *request;
 
 	TAILQ_FOREACH (request, &session->queue, entry)
 		if (is_in_scope(request, scope))
-			request_condemn(request, verdict, message);
+			request_reject(request, verdict, message);
 }
 
 static void
@@ -33,13 +33,13 @@ refuse(struct session *session, struct request *request)
 {
 	if (request->type != REQUEST_EXECUTE ||
 	    (request->verdict == ERROR_NO_SESSION && !request->run)) {
-		request_fail(request, request->verdict, "%s", request->verdict_message);
+		request_fail(request, request->verdict, "%s", request->pending_message);
 		return;
 	}
 	struct run *run = runs_of(session, request);
 
-	followers_add_sender(run, request);
-	run_note_refusal(run, request->verdict, request->verdict_message);
+	subscribers_add_sender(run, request);
+	run_note_refusal(run, request->verdict, request->pending_message);
 	run_end(run);
 }
 

@@ -12,8 +12,8 @@ enum queue_scope {
 	QUEUE_JOBS,
 	QUEUE_ALL
 };
-void queue_condemn(struct session *session, enum queue_scope scope, enum error_code verdict,
-                   const char *message);
+void queue_reject(struct session *session, enum queue_scope scope, enum error_code verdict,
+                  const char *message);
 
 /* Answers, from the front, what needs no kernel. Gives the first request that does, or NULL. */
 struct request *queue_advance(struct session *session);

@@ -1,5 +1,5 @@
 #include "supervisor/session/session.h"
-#include "supervisor/heap.h"
+#include "supervisor/base/heap.h"
 
 #include <search.h>
 #include <string.h>
@@ -8,7 +8,7 @@
 #include "common/log.h"
 #include "common/random.h"
 #include "supervisor/run/runs.h"
-#include "supervisor/session/visits.h"
+#include "supervisor/session/attachments.h"
 
 #define ASIDE_IDLE_SECONDS 10
 
@@ -73,7 +73,7 @@ register_new(char *name, bool is_named, const struct session_options *options)
 	session->is_named = is_named;
 	if (!options->idle_timeout_given)
 		session->options.idle_timeout = is_named ? settings.idle_timeout : 0;
-	if (settings.is_far_side)
+	if (settings.is_remote)
 		session->options.idle_timeout = 0;
 	if (!tsearch(session, &by_name, compare_names))
 		fatal("out of memory");
@@ -106,7 +106,7 @@ session_create_aside(struct session *principal)
 	    .max_output = principal->options.max_output,
 	};
 
-	recipe_copy(&options.recipe, &principal->options.recipe);
+	template_key_copy(&options.template_key, &principal->options.template_key);
 	principal->aside = allocate(xasprintf("%s (aside)", principal->name), &options);
 	principal->aside->principal = principal;
 	return principal->aside;
@@ -139,7 +139,7 @@ session_options_copy(struct session_options *copy, const struct session_options 
 	copy->kernel = xstrdup(options->kernel);
 	copy->opening = xstrdup(options->opening);
 	copy->documents.filter = xstrdup(options->documents.filter);
-	recipe_copy(&copy->recipe, &options->recipe);
+	template_key_copy(&copy->template_key, &options->template_key);
 	copy->launch.folder = copy->launch.managed = NULL;
 	copy->launch.workspace = xstrdup(options->launch.workspace);
 	copy->folder = copy->workspace = NULL;
@@ -158,7 +158,7 @@ session_options_free(struct session_options *options)
 	free(options->kernel);
 	free(options->opening);
 	free(options->documents.filter);
-	recipe_free(&options->recipe);
+	template_key_free(&options->template_key);
 	launch_free(&options->launch);
 	strlist_free(&options->env);
 	strlist_free(&options->interpreter_paths);
@@ -170,7 +170,7 @@ session_free(struct session *session)
 {
 	for (enum stream stream = 0; stream < STREAMS; stream++)
 		capture_clear(&session->output[stream]);
-	visits_forget(session);
+	attachments_forget(session);
 	strlist_free(&session->set_aside);
 	buf_free(&session->history);
 	free(session->close_failure);

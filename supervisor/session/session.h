@@ -1,12 +1,12 @@
 /* Sessions, and the register of their names. What happens to one is in lifecycle.h. */
 #pragma once
 
-#include "supervisor/deadline.h"
+#include "supervisor/base/deadline.h"
 #include "supervisor/documents/documents.h"
 #include "supervisor/kernel/worker.h"
 #include "supervisor/net/request.h"
 #include "supervisor/run/answer.h"
-#include "supervisor/session/folder.h"
+#include "supervisor/sandbox/folder.h"
 #include "supervisor/session/task.h"
 
 enum session_state {
@@ -36,12 +36,12 @@ enum undo_loss {
 struct session_options {
 	char *kernel;
 	char *opening; /* the fields of `open` that are stored with it, as a JSON object */
-	struct recipe recipe;
+	struct template_key template_key;
 	struct launch launch;
 	struct folder *folder, *workspace; /* the second only if it is managed */
 	struct worker_limits limits;
 	struct strlist interpreter_paths; /* of those that its `open` named */
-	struct strlist env;               /* what the recipe does not hold */
+	struct strlist env;               /* what the template key does not hold */
 	double timeout, idle_timeout;
 	size_t max_output;
 	enum truncation truncation;
@@ -95,7 +95,7 @@ struct session {
 	struct request_queue queue;
 	struct request_queue waiters; /* restarts, or when it is closing, closes */
 	struct deadline expiry;
-	LIST_HEAD(, visit) visits;
+	LIST_HEAD(, attachment) attachments;
 	struct watch owner_gone, reader_drained;
 
 	/* To do with the store. */

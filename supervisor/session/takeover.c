@@ -55,8 +55,8 @@ fail_takeover(struct takeover *takeover, enum error_code code, const char *cause
 
 	session->generation++;
 	takeover->plan.failed(&takeover->plan, code, message);
-	queue_condemn(session, QUEUE_CELLS, ERROR_ABORTED,
-	              "the kernel was lost before this cell began");
+	queue_reject(session, QUEUE_CELLS, ERROR_ABORTED,
+	             "the kernel was lost before this cell began");
 	free(message);
 	free(takeover);
 }

@@ -84,13 +84,13 @@ take_undo_cell(struct session *session, struct request *request)
 	struct run *run = runs_of(session, request);
 
 	if (count == 0) {
-		request_condemn(request, ERROR_BAD_REQUEST, buf_string(&why));
+		request_reject(request, ERROR_BAD_REQUEST, buf_string(&why));
 	} else if (!request->was_undone) {
 		request->was_undone = true;
 		session->task = undo_start_for_cell(session, request, count);
 	} else {
 		TAILQ_REMOVE(&session->queue, request, entry);
-		followers_add_sender(run, request);
+		subscribers_add_sender(run, request);
 		run_end_unsent(run, request);
 	}
 	buf_free(&why);
@@ -118,6 +118,6 @@ turn_take(struct session *session, struct request *request)
 	if (!request->was_protected)
 		undo_note_unprotected(session, request);
 	session->run = runs_of(session, request);
-	followers_add_sender(session->run, request);
+	subscribers_add_sender(session->run, request);
 	run_begin(session->run, request, session->worker);
 }

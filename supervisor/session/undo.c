@@ -82,7 +82,7 @@ static void
 refuse(struct request *request, enum error_code code, const char *message)
 {
 	if (request->type == REQUEST_EXECUTE)
-		request_condemn(request, code, message);
+		request_reject(request, code, message);
 	else
 		request_fail(request, code, "%s", message);
 }

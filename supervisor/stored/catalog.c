@@ -6,9 +6,9 @@
 
 #include "common/alloc.h"
 #include "common/log.h"
-#include "supervisor/backend/site.h"
+#include "supervisor/backend/remote_sandbox.h"
+#include "supervisor/base/store.h"
 #include "supervisor/session/session.h"
-#include "supervisor/stored/calls.h"
 
 struct stored_name {
 	char *name, *options;
@@ -46,7 +46,7 @@ catalog_note(const char *name, const char *options)
 {
 	struct stored_name *stored = find(name);
 
-	if (settings.is_holder)
+	if (settings.is_durable)
 		return;
 	if (!stored) {
 		stored = xcalloc(1, sizeof(*stored));
@@ -147,7 +147,7 @@ on_loaded(void *context, const struct json *reply)
 	loading->is_over = true;
 	if (reply_code(reply))
 		fail(loading->why, "%s", reply_message(reply));
-	sites_reap(json_get(reply, "instances"));
+	remote_sandboxes_reap(json_get(reply, "instances"));
 	JSON_FOREACH (row, json_get(reply, "sessions")) {
 		struct buf options = {0};
 

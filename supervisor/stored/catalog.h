@@ -1,7 +1,7 @@
 /*
  * The names that may have checkpoints, with their options. It is kept in memory so that opening
- * any other name does not wait for the store. A holder's stays empty, since its supervisor changes
- * the store without telling it.
+ * any other name does not wait for the store. A durable supervisor's stays empty, since its
+ * supervisor changes the store without telling it.
  */
 #pragma once
 

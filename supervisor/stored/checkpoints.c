@@ -4,7 +4,7 @@
 
 #include "common/alloc.h"
 #include "common/log.h"
-#include "supervisor/home.h"
+#include "supervisor/base/home.h"
 #include "supervisor/session/background.h"
 #include "supervisor/session/closing.h"
 #include "supervisor/session/fork.h"
@@ -21,8 +21,8 @@
 bool
 checkpoints_may_exist(const char *name)
 {
-	/* A holder shares its store with a supervisor that tells it of no changes. */
-	return settings.is_holder ? store_exists() : catalog_find(name) != NULL;
+	/* A durable supervisor shares its store with a supervisor that tells it of no changes. */
+	return settings.is_durable ? store_exists() : catalog_find(name) != NULL;
 }
 
 /* The store knows only that a folder is missing. */

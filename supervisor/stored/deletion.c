@@ -104,18 +104,18 @@ deletion_start(const char *name, struct session *session, struct request *reques
 	struct deletion *deletion = xcalloc(1, sizeof(*deletion));
 	bool will_client_retry = request || (session && session->is_named);
 
-	/* A holder cannot tell whether the name has come into use again. */
+	/* A durable supervisor cannot tell whether the name has come into use again. */
 	*deletion = (struct deletion){.name = xstrdup(name),
 	                              .options = xstrdup(catalog_find(name)),
 	                              .session = session,
 	                              .request = request,
 	                              .retries_left =
-	                                  will_client_retry || settings.is_holder ? 0 : RETRIES};
+	                                  will_client_retry || settings.is_durable ? 0 : RETRIES};
 	ev_init(&deletion->retry, on_retry);
 	catalog_forget(name);
 	if (session)
 		lifecycle_retain(session);
-	if (settings.backend_count > 0 && !settings.is_far_side)
+	if (settings.backend_count > 0 && !settings.is_remote)
 		records_forget(name);
 	ask_store(deletion);
 }

@@ -1,7 +1,7 @@
 #include "supervisor/stored/storing.h"
 
 #include "common/alloc.h"
-#include "supervisor/kernel/confinement.h"
+#include "supervisor/sandbox/confinement.h"
 #include "supervisor/session/copying.h"
 #include "supervisor/session/lifecycle.h"
 

@@ -1,8 +1,8 @@
 /* The task of waiting for the store, in one step or several. */
 #pragma once
 
+#include "supervisor/base/store.h"
 #include "supervisor/session/session.h"
-#include "supervisor/stored/calls.h"
 
 struct storing;
 

@@ -44,7 +44,7 @@ static void
 load(const char *data, size_t len, struct buf *out)
 {
 	const char *path = scratch_write("cellar.conf", data, len);
-	/* A holder reads no grants, so no folder that the input names is opened. */
+	/* A durable supervisor reads no grants, so no folder that the input names is opened. */
 	struct options options = {MODE_HOLD, .config = path, .sandbox = -1};
 	struct settings loaded;
 

@@ -1,5 +1,5 @@
 /* A grant that loads is canonical, reaches no further than it says, and loses to a denial. */
-#include "supervisor/broker/grants.h"
+#include "supervisor/config/grants.h"
 
 #include "common/alloc.h"
 #include "common/path.h"

@@ -13,7 +13,7 @@ import json, os
 from cellar_worker import _native
 def show(text):
     fields = json.dumps({'data': {'text/plain': text}, 'seq': -1}).encode()
-    with open(_native.send_errand(_native.DISPLAY, fields), 'rb') as answer:
+    with open(_native.send_worker_call(_native.DISPLAY, fields), 'rb') as answer:
         assert answer.read() == b'+'
 """
 

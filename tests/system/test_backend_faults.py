@@ -132,7 +132,7 @@ def test_a_sandbox_is_destroyed_though_its_leash_was_killed(lab):
 
     def leashes():
         return [pid for pid in supervisor.descendants()
-                if "cellar-leash" in processes.arguments(pid)]
+                if "cellar-cleanup" in processes.arguments(pid)]
 
     [leash] = leashes()
     os.kill(leash, signal.SIGKILL)

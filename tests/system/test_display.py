@@ -144,7 +144,7 @@ def test_tqdm_draws_text(session, module):
 
 def test_a_plain_cell_loads_none_of_it(session):
     loaded = session.value("import sys\nprint(7 % 2 != 0)\nlist(sys.modules)")
-    for name in "magics", "displays", "errands", "figures", "inline":
+    for name in "magics", "displays", "worker_calls", "figures", "inline":
         assert f"cellar_worker.{name}" not in loaded
     assert "cellar_worker.notebook" in loaded
 

@@ -5,7 +5,7 @@ import pytest
 
 from harness import CELLAR, ROOT, SUPERVISOR
 
-SOURCE_FOLDERS = ("common", "protocol", "supervisor", "worker", "client")
+SOURCE_FOLDERS = ("common", "protocol", "supervisor", "helpers", "worker", "client")
 
 
 def read(path):

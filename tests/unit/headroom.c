@@ -1,4 +1,4 @@
-#include "supervisor/headroom.h"
+#include "supervisor/base/headroom.h"
 
 #include "common/file.h"
 #include "tests/unit/unit.h"

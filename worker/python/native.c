@@ -8,7 +8,6 @@
 #include "common/utf8.h"
 #include "worker/copies.h"
 #include "worker/copy/threads.h"
-#include "worker/errands.h"
 #include "worker/forker.h"
 #include "worker/interrupts.h"
 #include "worker/jobs.h"
@@ -18,6 +17,7 @@
 #include "worker/python/running_loops.h"
 #include "worker/python/semaphores.h"
 #include "worker/python/sigint.h"
+#include "worker/worker_calls.h"
 
 static struct job job;
 static bool job_is_open;
@@ -303,7 +303,7 @@ ask_input(PyObject *module UNUSED, PyObject *args)
 }
 
 static PyObject *
-send_errand(PyObject *module UNUSED, PyObject *args)
+send_worker_call(PyObject *module UNUSED, PyObject *args)
 {
 	PyObject *bytes;
 	char *json;
@@ -314,7 +314,7 @@ send_errand(PyObject *module UNUSED, PyObject *args)
 	    PyBytes_AsStringAndSize(bytes, &json, &len) < 0)
 		return NULL;
 	PyThreadState *thread = PyEval_SaveThread();
-	int socket = errand_send(kind, json, len);
+	int socket = worker_call_send(kind, json, len);
 
 	PyEval_RestoreThread(thread);
 	return socket < 0 ? PyErr_SetFromErrno(PyExc_OSError) : PyLong_FromLong(socket);
@@ -353,7 +353,7 @@ static PyMethodDef functions[] = {
     {"copy", copy, METH_VARARGS, NULL},
     {"copy_is_ready", copy_is_ready, METH_NOARGS, NULL},
     {"new_thread_id", new_thread_id, METH_VARARGS, NULL},
-    {"send_errand", send_errand, METH_VARARGS, NULL},
+    {"send_worker_call", send_worker_call, METH_VARARGS, NULL},
     {"is_worker", is_worker, METH_NOARGS, NULL},
     {"put", put, METH_VARARGS, NULL},
     {"guard", guard, METH_VARARGS, NULL},
@@ -387,11 +387,11 @@ static const struct {
     {"RESEED", JOB_RESEED},
     {"TAKE_OVER", JOB_TAKE_OVER},
     {"SHARED", JOB_SHARED},
-    {"DOCUMENTS", ERRAND_DOCUMENTS},
-    {"HOST_CALL", ERRAND_HOST_CALL},
-    {"TOOL", ERRAND_TOOL},
-    {"DISPLAY", ERRAND_DISPLAY},
-    {"CLEAR_OUTPUT", ERRAND_CLEAR_OUTPUT},
+    {"DOCUMENTS", WORKER_CALL_DOCUMENTS},
+    {"HOST_CALL", WORKER_CALL_HOST_CALL},
+    {"TOOL", WORKER_CALL_TOOL},
+    {"DISPLAY", WORKER_CALL_DISPLAY},
+    {"CLEAR_OUTPUT", WORKER_CALL_CLEAR_OUTPUT},
     {"SILENT", JOB_SILENT},
     {"STDIN", JOB_STDIN},
     {"RESULT", RECORD_RESULT},

@@ -11,10 +11,10 @@
 #include "common/alloc.h"
 #include "common/log.h"
 #include "worker/copies.h"
-#include "worker/errands.h"
 #include "worker/forker.h"
 #include "worker/jobs.h"
 #include "worker/r/console.h"
+#include "worker/worker_calls.h"
 
 /* Declares an exported function, and begins its definition. */
 #define ROUTINE(name, ...)                                                                         \
@@ -183,15 +183,15 @@ ROUTINE(finish, char **outcome, const int *exit_code, const int *lineno)
 ROUTINE(display, char **json)
 {
 	struct buf answer = {0};
-	int socket = errand_send(ERRAND_DISPLAY, *json, strlen(*json));
+	int socket = worker_call_send(WORKER_CALL_DISPLAY, *json, strlen(*json));
 
 	if (socket < 0) {
 		fprintf(stderr, "cannot display a plot: %m\n");
 		return;
 	}
-	while (!errand_await(socket, &answer))
+	while (!worker_call_await(socket, &answer))
 		continue;
-	if (answer.len == 0 || answer.data[0] != ERRAND_DONE)
+	if (answer.len == 0 || answer.data[0] != WORKER_CALL_DONE)
 		fprintf(stderr, "cannot display a plot: %s\n",
 		        answer.len > 0 ? buf_string(&answer) + 1 : "there was no answer");
 	fd_close(&socket);

@@ -5,7 +5,7 @@
 
 #include "common/fd.h"
 #include "protocol/json_write.h"
-#include "worker/errands.h"
+#include "worker/worker_calls.h"
 
 #define USAGE "host NAME [JSON] | host tool NAME [JSON]"
 
@@ -29,7 +29,7 @@ compose(struct buf *out, bool is_tool, const char *name, const char *json)
 static int
 report(struct buf *answer)
 {
-	bool ok = answer->len > 0 && answer->data[0] == ERRAND_DONE;
+	bool ok = answer->len > 0 && answer->data[0] == WORKER_CALL_DONE;
 
 	if (answer->len == 0)
 		buf_add_string(answer, "-the call was dropped");
@@ -59,14 +59,14 @@ host_builtin(WORD_LIST *words)
 	}
 	compose(&request, is_tool, words->word->word, words->next ? words->next->word->word : "");
 
-	int socket =
-	    errand_send(is_tool ? ERRAND_TOOL : ERRAND_HOST_CALL, request.data, request.len);
+	int socket = worker_call_send(is_tool ? WORKER_CALL_TOOL : WORKER_CALL_HOST_CALL,
+	                              request.data, request.len);
 	bool answered = false;
 
 	if (socket < 0)
 		builtin_error("cannot reach the supervisor: %m");
 	while (socket >= 0 && !interrupt_state && !terminating_signal &&
-	       !(answered = errand_await(socket, &answer)))
+	       !(answered = worker_call_await(socket, &answer)))
 		continue;
 	if (answered)
 		status = report(&answer);

@@ -12,15 +12,15 @@
 #include "common/fd.h"
 #include "common/log.h"
 #include "protocol/documents.h"
-#include "protocol/errand.h"
 #include "protocol/json.h"
 #include "protocol/json_write.h"
+#include "protocol/worker_call.h"
 
 static LIST_HEAD(, inquiry) waiting;
 static size_t waiting_count;
 
 static bool
-send_errand(const struct buf *text, int *ours)
+send_worker_call(const struct buf *text, int *ours)
 {
 	struct fd_parcel parcel = {.count = 1};
 	int ends[2];
@@ -28,9 +28,9 @@ send_errand(const struct buf *text, int *ours)
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return false;
 	parcel.fds[0] = ends[1];
-	bool ok = fd_write_all(ends[0], &(char){ERRAND_DOCUMENTS}, 1) &&
+	bool ok = fd_write_all(ends[0], &(char){WORKER_CALL_DOCUMENTS}, 1) &&
 	          fd_write_all(ends[0], text->data, text->len) && shutdown(ends[0], SHUT_WR) == 0 &&
-	          fd_send(TREE_SUPERVISOR_FD, &(char){TREE_ERRAND}, 1, &parcel) == 1;
+	          fd_send(TREE_SUPERVISOR_FD, &(char){TREE_WORKER_CALL}, 1, &parcel) == 1;
 
 	fd_parcel_close(&parcel);
 	if (ok)
@@ -51,9 +51,9 @@ client_ask(struct inquiry *inquiry)
 	json_put_string(&text, "name", document_file_names[inquiry->file]);
 	json_put_integer(&text, "group", inquiry->reader ? getpgid(inquiry->reader) : 0);
 	json_close(&text, '}');
-	if (waiting_count == MAX_ERRANDS)
-		fail(&inquiry->why, "at most %d reads may be under way at once", MAX_ERRANDS);
-	else if (!send_errand(&text, &inquiry->socket))
+	if (waiting_count == MAX_WORKER_CALLS)
+		fail(&inquiry->why, "at most %d reads may be under way at once", MAX_WORKER_CALLS);
+	else if (!send_worker_call(&text, &inquiry->socket))
 		fail(&inquiry->why, "cannot ask the supervisor: %m");
 	buf_free(&text);
 	if (inquiry->socket) {
@@ -123,7 +123,7 @@ conclude(struct inquiry *inquiry)
 	struct json *result = NULL;
 
 	client_abandon(inquiry);
-	if (answer[0] == ERRAND_DONE)
+	if (answer[0] == WORKER_CALL_DONE)
 		result = json_parse(answer + 1, len - 1, &(struct json_rules){0}, &inquiry->why);
 	else
 		fail(&inquiry->why, "%s", len > 1 ? answer + 1 : "the supervisor dropped the call");
@@ -137,7 +137,7 @@ conclude(struct inquiry *inquiry)
 bool
 client_wait(int fd)
 {
-	struct pollfd polled[1 + MAX_ERRANDS] = {{fd, POLLIN, 0}};
+	struct pollfd polled[1 + MAX_WORKER_CALLS] = {{fd, POLLIN, 0}};
 	struct inquiry *inquiry;
 	size_t count = 1;
 

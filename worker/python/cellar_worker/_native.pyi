@@ -28,7 +28,7 @@ RESEED: Final[int]
 TAKE_OVER: Final[int]
 SHARED: Final[int]
 
-# Kinds of errand: see protocol/errand.h.
+# Kinds of worker call: see protocol/worker_call.h.
 DOCUMENTS: Final[int]
 HOST_CALL: Final[int]
 TOOL: Final[int]
@@ -106,7 +106,7 @@ def new_thread_id(old: int, /) -> int:
     """In a copy: the native id of the thread that stands for one of the source's, or 0."""
 
 
-def send_errand(kind: int, json: bytes, /) -> int:
+def send_worker_call(kind: int, json: bytes, /) -> int:
     """Ask something of the supervisor. Gives the descriptor to read the answer from, and close."""
 
 

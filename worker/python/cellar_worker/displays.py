@@ -4,7 +4,7 @@ from __future__ import annotations
 import sys
 from os import urandom
 
-from . import _native, errands, imports, mime, streams
+from . import _native, worker_calls, imports, mime, streams
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def publish_display_data(data: Mapping[str, object], metadata: Mapping[str, obje
         fields.update(display_id=str(transient["display_id"]), update=bool(update))
     try:
         _send(_native.DISPLAY, fields)
-    except errands.Failed as failure:
+    except worker_calls.Failed as failure:
         # As from a thread, between cells: text can wait for the next cell, but a display cannot.
         print(data.get("text/plain", f"<a display that was not shown: {failure}>"), file=sys.stdout)
 
@@ -83,7 +83,7 @@ def clear_output(wait: bool = False) -> None:
         return
     try:
         _send(_native.CLEAR_OUTPUT, {"wait": bool(wait)})
-    except errands.Failed:
+    except worker_calls.Failed:
         pass  # No cell is running, so there is no output to clear.
 
 
@@ -100,4 +100,4 @@ def _send(kind: int, fields: Mapping[str, object]) -> None:
     with imports.standard_library():
         from . import jsontext
     streams.flush()
-    errands.run(kind, jsontext.encode(fields))
+    worker_calls.run(kind, jsontext.encode(fields))

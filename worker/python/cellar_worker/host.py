@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Coroutine, Mapping
     from typing import Any
 
-# Under the supervisor's limit on errands, which leaves room for threads and displays.
+# Under the supervisor's limit on worker calls, which leaves room for threads and displays.
 _MOST_AWAITED = 200
 
 _names: list[str] = []
@@ -71,11 +71,11 @@ def _async_function(name: str) -> Callable[..., Coroutine[Any, Any, Any]]:
 
 
 def ask(kind: int, fields: Mapping[str, object]) -> Any:
-    """Runs an errand, and gives its answer. Raises HostError."""
-    from . import errands
+    """Makes a worker call, and gives its answer. Raises HostError."""
+    from . import worker_calls
     try:
-        return _decode(errands.finish(_send(kind, fields)))
-    except errands.Failed as failure:
+        return _decode(worker_calls.finish(_send(kind, fields)))
+    except worker_calls.Failed as failure:
         raise HostError(*failure.args) from None
 
 
@@ -85,7 +85,7 @@ async def ask_async(kind: int, fields: Mapping[str, object]) -> Any:
     with imports.standard_library():
         import asyncio
         import socket
-    from . import errands
+    from . import worker_calls
     loop = asyncio.get_running_loop()
     if not (turnstile := _turnstile) or turnstile[0] is not loop:
         turnstile = _turnstile = loop, asyncio.Semaphore(_MOST_AWAITED)
@@ -94,13 +94,13 @@ async def ask_async(kind: int, fields: Mapping[str, object]) -> Any:
         with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, _send(kind, fields)) as answer:
             answer.setblocking(False)
             try:
-                while piece := await loop.sock_recv(answer, errands.READ_SIZE):
+                while piece := await loop.sock_recv(answer, worker_calls.READ_SIZE):
                     received += piece
             except ConnectionResetError:
                 pass
     try:
-        return _decode(errands.unwrap(received))
-    except errands.Failed as failure:
+        return _decode(worker_calls.unwrap(received))
+    except worker_calls.Failed as failure:
         raise HostError(*failure.args) from None
 
 
@@ -127,7 +127,7 @@ def _send(kind: int, fields: Mapping[str, object]) -> int:
     try:
         # In JSON, as in Python, a lone surrogate is a backslash, a u and four digits.
         text = _load_codec()[0](fields).encode(errors="backslashreplace")
-        return _native.send_errand(kind, text)
+        return _native.send_worker_call(kind, text)
     except (TypeError, ValueError, RecursionError, OSError) as error:
         raise HostError(f"the call cannot be sent: {error}") from None
 

@@ -1,0 +1,3 @@
+#include "supervisor/base/counts.h"
+
+struct counts counts;

@@ -1,0 +1,31 @@
+/*
+ * Calls one of our own programs that takes a JSON request and gives a JSON reply: see
+ * protocol/oneshot.h. They hold the libraries, and do the waiting, that the supervisor must not.
+ */
+#pragma once
+
+#include "protocol/errors.h"
+#include "protocol/json.h"
+
+/* `reply` is never NULL: a program that does not answer is given an error of `failure`. */
+typedef void reply_callback(void *context, const struct json *reply);
+
+struct helper_call_plan {
+	const char *program;  /* in lib/cellar */
+	const char *argument; /* or NULL */
+	enum error_code failure;
+	reply_callback *done; /* called from the loop */
+	void *context;
+};
+
+struct helper_call *helper_call_start(const struct helper_call_plan *plan,
+                                      const struct buf *request);
+
+/* Kills it. `done` is still called. */
+void helper_call_cancel(struct helper_call *call);
+void helper_calls_cancel_all(void);
+bool helper_calls_are_over(void);
+
+/* A reply's error: ERROR_NONE if it has none. */
+enum error_code reply_code(const struct json *reply);
+const char *reply_message(const struct json *reply);

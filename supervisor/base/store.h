@@ -1,0 +1,17 @@
+/* Requests to the store (docs/store.md). Those about one session are carried out in order. */
+#pragma once
+
+#include "protocol/json_write.h"
+#include "supervisor/base/helper_call.h"
+
+/* Whether anything has ever been stored in this home. */
+bool store_exists(void);
+
+/* Begins a request, to which the caller adds its other fields. `session` may be NULL. */
+void store_begin(struct buf *request, const char *op, const char *session);
+
+/* Whether a call about that session is waiting or under way. To its own callback it is neither. */
+bool store_is_busy_with(const char *session);
+
+/* Takes over the request. `done` may be NULL, and then a failure is logged. */
+void store_call(const char *session, struct buf *request, reply_callback *done, void *context);

@@ -1,7 +1,0 @@
-/* The settings of a backend's far side, which the supervisor sends as its first line. */
-#pragma once
-
-#include "common/buf.h"
-
-/* Reads that line, and no more, from standard input. Gives the path of a file that holds them. */
-const char *far_settings_receive(struct buf *why);

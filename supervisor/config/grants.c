@@ -1,0 +1,101 @@
+#include "supervisor/config/grants.h"
+
+#include <stdint.h>
+#include <string.h>
+
+#include "common/path.h"
+
+const char *const taint_names[] = {"public", "private", "secret", NULL};
+const char *const pseudo_tools[NEEDS] = {"open_workspace", "open_network", "open_interpreter"};
+
+enum taint
+taint_named(const char *name)
+{
+	enum taint taint = TAINT_PUBLIC;
+
+	while (name && taint < TAINT_SECRET && strcmp(taint_names[taint], name) != 0)
+		taint++;
+	return taint;
+}
+
+/* Each of these says how closely a constraint fits: 0 is not at all, and more is closer. */
+static size_t
+fit_path(const struct grant *grant, const char *path, const char *in_workspace)
+{
+	size_t best = 0;
+
+	for (size_t i = 0; i < grant->paths.count; i++) {
+		const char *folder = grant->paths.items[i],
+		           *subject = folder[0] == '/' ? path : in_workspace;
+
+		if (!subject || (folder[0] && !path_is_within(subject, folder)))
+			continue;
+		const char *rest = subject + strlen(folder);
+
+		/* The less of the path that is left over, the closer. */
+		best = MAX(best, SIZE_MAX / 4 - strlen(rest + (*rest == '/')));
+	}
+	return best;
+}
+
+static size_t
+fit_host(const struct grant *grant, const char *host)
+{
+	size_t best = 0;
+
+	for (size_t i = 0; host && i < grant->hosts.count; i++) {
+		const char *pattern = grant->hosts.items[i];
+
+		if (strcmp(pattern, host) == 0)
+			best = SIZE_MAX / 4;
+		else if (starts_with(pattern, "*.") && ends_with(host, pattern + 1))
+			best = MAX(best, strlen(pattern));
+	}
+	return best;
+}
+
+static size_t
+fit(const struct grant *grant, const struct claim *claim)
+{
+	size_t by_path = fit_path(grant, claim->path, claim->in_workspace);
+	size_t by_host = fit_host(grant, claim->host);
+	bool denies = grant->mode == GRANT_DENY;
+
+	/* A link is no way round a denial, in either direction. Nor is having seen more. */
+	if (denies && !by_path)
+		by_path = fit_path(grant, claim->named_path, claim->named_in_workspace);
+	if (strcmp(grant->tool, claim->tool) != 0 || (!denies && claim->taint > grant->max_taint) ||
+	    (grant->paths.count > 0 && !by_path) || (grant->hosts.count > 0 && !by_host))
+		return 0;
+	/* Leave to fetch a URL is not leave to write anywhere. */
+	if (!denies && claim->host && !by_path && !claim->in_workspace)
+		return 0;
+	return 1 + by_path + by_host;
+}
+
+struct ruling
+grants_rule(const struct grants *grants, const struct claim *claim)
+{
+	struct ruling ruling = {.mode = GRANT_NONE};
+	size_t best = 0;
+
+	for (size_t i = 0; i < grants->count; i++) {
+		const struct grant *grant = &grants->items[i];
+		size_t closeness = fit(grant, claim);
+
+		if (!closeness)
+			continue;
+		if (grant->mode == GRANT_DENY)
+			return (struct ruling){GRANT_DENY, .grant = grant};
+		ruling.result_class = MAX(ruling.result_class, grant->result_class);
+		ruling.untrusted |= grant->untrusted;
+		if (closeness > best || (closeness == best && grant->mode == GRANT_ASK)) {
+			best = closeness;
+			ruling.mode = grant->mode;
+			ruling.grant = grant;
+		}
+	}
+	if (ruling.mode == GRANT_AUTO && claim->has_seen_untrusted && claim->writes_or_sends)
+		ruling.mode = GRANT_ASK;
+	return ruling;
+}

@@ -1,3 +1,0 @@
-#include "supervisor/counts.h"
-
-struct counts counts;

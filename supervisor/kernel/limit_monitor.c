@@ -1,0 +1,122 @@
+#include "supervisor/kernel/worker_state.h"
+
+#define LIMIT_MONITOR_SECONDS 0.05
+
+static TAILQ_HEAD(, worker) busy = TAILQ_HEAD_INITIALIZER(busy);
+static ev_timer ticker;
+
+static bool
+is_companion(const struct worker *worker, const struct worker *other)
+{
+	return other != worker && other->family == worker->family && other->keeper &&
+	       !other->killed;
+}
+
+enum activity {
+	SURVIVING,
+	RUNNING,
+	RESTING,
+	EVICTABLE
+};
+
+static enum activity
+activity_of(const struct worker *worker)
+{
+	if (worker->is_survivors)
+		return SURVIVING;
+	if (worker->evict)
+		return EVICTABLE;
+	return worker->job || worker->is_background_run ? RUNNING : RESTING;
+}
+
+static void
+add_companions(const struct worker *worker, enum activity activity, struct link_limits *limits)
+{
+	const struct worker *other;
+
+	LIST_FOREACH (other, &worker->limits->workers, limits_entry)
+		if (is_companion(worker, other) && activity_of(other) == activity &&
+		    limits->companion_count < LINK_MAX_COMPANIONS)
+			limits->companions[limits->companion_count++] = other->keeper;
+}
+
+void
+limit_monitor_describe(const struct worker *worker, struct link_limits *limits)
+{
+	if (!worker->limits)
+		return;
+	limits->memory_kb = worker->limits->memory_mb * KIB;
+	limits->processes = worker->limits->processes;
+	limits->is_background_run = worker->is_background_run;
+	add_companions(worker, SURVIVING, limits);
+	limits->survivor_count = limits->companion_count;
+	add_companions(worker, RUNNING, limits);
+	limits->rival_count = limits->companion_count;
+	add_companions(worker, RESTING, limits);
+
+	uint32_t others = limits->companion_count;
+
+	add_companions(worker, EVICTABLE, limits);
+	limits->evictable_count = limits->companion_count - others;
+}
+
+void
+worker_update_keeper(struct worker *worker)
+{
+	struct link_message message = {.type = LINK_LIMITS};
+
+	if (!worker->limits->memory_mb)
+		return;
+	limit_monitor_describe(worker, &message.limits);
+	/* If it is lost, the next limit monitor says the same. */
+	(void)worker_tell_keeper(worker, &message);
+}
+
+void
+limit_monitor_pass_blame(const struct worker *sender, struct link_message *message)
+{
+	struct worker *other;
+
+	/* If it is lost, the sender's next look finds the same. */
+	LIST_FOREACH (other, &sender->limits->workers, limits_entry)
+		if (is_companion(sender, other) && activity_of(other) < RESTING &&
+		    other->keeper == message->blame.keeper)
+			(void)worker_tell_keeper(other, message);
+}
+
+void
+limit_monitor_remove(struct worker *worker)
+{
+	if (worker->is_monitored)
+		TAILQ_REMOVE(&busy, worker, monitor_entry);
+	worker->is_monitored = false;
+}
+
+static void
+on_tick(struct ev_loop *loop, ev_timer *timer, int events UNUSED)
+{
+	for (struct worker *worker, *next = TAILQ_FIRST(&busy); (worker = next);) {
+		struct link_message message = {.type = LINK_WATCH};
+
+		next = TAILQ_NEXT(worker, monitor_entry);
+		limit_monitor_describe(worker, &message.limits);
+		/* A keeper that is behind with its messages has enough of these already. */
+		(void)worker_tell_keeper(worker, &message);
+		if (!worker->job)
+			limit_monitor_remove(worker);
+	}
+	if (TAILQ_EMPTY(&busy))
+		ev_timer_stop(loop, timer);
+}
+
+void
+limit_monitor_add(struct worker *worker)
+{
+	if (!worker->is_monitored)
+		TAILQ_INSERT_TAIL(&busy, worker, monitor_entry);
+	worker->is_monitored = true;
+	if (!ev_is_active(&ticker)) {
+		ev_timer_init(&ticker, on_tick, LIMIT_MONITOR_SECONDS, LIMIT_MONITOR_SECONDS);
+		ev_timer_start(EV_DEFAULT, &ticker);
+	}
+}

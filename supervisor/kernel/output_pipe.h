@@ -1,0 +1,30 @@
+/* The reading end of a worker's stdout or stderr, which gives valid UTF-8. */
+#pragma once
+
+#include <ev.h>
+
+#include "common/utf8.h"
+
+struct output_pipe;
+typedef void output_pipe_handler(struct output_pipe *output_pipe, const char *text, size_t len);
+
+struct output_pipe {
+	void *context;
+
+	output_pipe_handler *handle;
+	ev_io reader;
+	ev_timer rest;
+	struct utf8_decoder decoder;
+};
+
+/* Takes over a non-blocking descriptor, or -1. */
+void output_pipe_open(struct output_pipe *output_pipe, int fd, output_pipe_handler *handle,
+                      void *context);
+
+/* Reads what is there now, and no more, however fast it is refilled. */
+void output_pipe_drain(struct output_pipe *output_pipe);
+
+/* Ends a text: half a character that is held back becomes U+FFFD. */
+void output_pipe_end_text(struct output_pipe *output_pipe);
+
+void output_pipe_close(struct output_pipe *output_pipe);

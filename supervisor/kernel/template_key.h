@@ -1,0 +1,30 @@
+/* All that tells one template from another. Sessions with equal template keys share a template. */
+#pragma once
+
+#include "supervisor/config/settings.h"
+
+struct template_key {
+	enum language language;
+	char *interpreter; /* an absolute path, or a name that is not on PATH */
+	struct strlist preload;
+	struct strlist env; /* sorted: see environment_divide() */
+};
+
+/* `interpreter`, unless it is NULL, takes the place of the kernel's own. `env` starts empty. */
+void template_key_init(struct template_key *template_key, const struct kernel_settings *kernel,
+                       const char *interpreter);
+void template_key_copy(struct template_key *copy, const struct template_key *template_key);
+bool template_key_equal(const struct template_key *a, const struct template_key *b);
+void template_key_free(struct template_key *template_key);
+
+/* Whether it is that of some kernel in the settings, unchanged. */
+bool template_key_is_configured(const struct template_key *template_key);
+
+/* Has its interpreter build the caches that sessions borrow, at most once in ten minutes. */
+void template_key_warm_caches(const struct template_key *template_key);
+
+/* What to install, if its interpreter is missing. */
+const char *template_key_package(const struct template_key *template_key);
+
+/* Appends the command line that starts its template. */
+void template_key_command(const struct template_key *template_key, struct strlist *argv);
