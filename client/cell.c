@@ -44,7 +44,7 @@ static void
 answer(struct running_cell *running, struct buf *line)
 {
 	struct connection *connection = running->connection;
-	struct buf *frame = connection_begin(connection, REQUEST_INPUT_RESPONSE);
+	struct buf *frame = connection_begin_answer(connection, "input_response");
 
 	json_put_integer(frame, "call", running->call);
 	if (line)
@@ -209,7 +209,7 @@ follow(struct running_cell *running)
 static struct buf *
 begin_execute(struct session *session, const struct cell *cell)
 {
-	struct buf *request = session_begin(session, REQUEST_EXECUTE);
+	struct buf *request = session_begin(session, "execute");
 
 	json_put_text(request, "code", cell->code, cell->len);
 	json_put_bool(request, "silent", cell->silent);

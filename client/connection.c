@@ -44,12 +44,17 @@ connection_close(struct connection *connection)
 }
 
 struct buf *
-connection_begin(struct connection *connection, enum request_type type)
+connection_begin_answer(struct connection *connection, const char *type)
 {
 	json_open(&connection->out, NULL, '{');
-	json_put_string(&connection->out, "type", request_type_name(type));
-	if (!request_is_answer(type))
-		json_put_integer(&connection->out, "id", ++connection->last_id);
+	json_put_string(&connection->out, "type", type);
+	return &connection->out;
+}
+
+struct buf *
+connection_begin(struct connection *connection, const char *type)
+{
+	json_put_integer(connection_begin_answer(connection, type), "id", ++connection->last_id);
 	return &connection->out;
 }
 

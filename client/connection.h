@@ -39,8 +39,11 @@ enum wake {
 void connection_init(struct connection *connection, int fd);
 void connection_close(struct connection *connection);
 
-/* Begins a frame, and returns the buffer that its other fields go in. */
-struct buf *connection_begin(struct connection *connection, enum request_type type);
+/* Begins a request, and returns the buffer that its other fields go in. */
+struct buf *connection_begin(struct connection *connection, const char *type);
+
+/* The same for an answer to the supervisor's own question, which has no id and gets no response. */
+struct buf *connection_begin_answer(struct connection *connection, const char *type);
 
 /* Ends the frame, and returns its id. What the socket does not take now goes during waits. */
 int64_t connection_send(struct connection *connection);

@@ -65,7 +65,7 @@ user_agrees(const char *what)
 static void
 send_verdict(struct connection *connection, int64_t approval, bool approves)
 {
-	enum request_type type = approves ? REQUEST_APPROVE : REQUEST_DENY;
+	const char *type = approves ? "approve" : "deny";
 	struct connection admin;
 
 	if (connection->child) {

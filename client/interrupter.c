@@ -10,7 +10,7 @@
 void
 interrupter_send(struct interrupter *interrupter, struct session *session)
 {
-	struct buf *request = session_begin(session, REQUEST_INTERRUPT);
+	struct buf *request = session_begin(session, "interrupt");
 
 	if (interrupter->kills) {
 		connection_send(&session->connection);

@@ -82,7 +82,7 @@ greet(struct connection *connection, const char *path, struct greeting *greeting
 	}
 	connection_init(connection, fd);
 	connection->patience_ms = GREETING_PATIENCE_SECONDS * 1000;
-	connection_begin(connection, REQUEST_HELLO);
+	connection_begin(connection, "hello");
 
 	struct json *hello = connection_ask(connection);
 	enum reach result = UNREACHABLE;
@@ -281,11 +281,11 @@ bool
 reach_resumed(struct connection *connection, const char *name)
 {
 	/* Not `open` at once, which would wait for a running cell. */
-	json_put_string(connection_begin(connection, REQUEST_RUNS), "session", name);
+	json_put_string(connection_begin(connection, "runs"), "session", name);
 	struct json *response = connection_ask(connection);
 
 	if (has_error_code(response, ERROR_NO_SESSION)) {
-		struct buf *request = connection_begin(connection, REQUEST_OPEN);
+		struct buf *request = connection_begin(connection, "open");
 
 		json_put_string(request, "session", name);
 		json_put_bool(request, "create", false);

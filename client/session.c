@@ -103,7 +103,7 @@ static struct json *
 ask_naming(struct connection *connection, const struct opening *opening, bool create,
            const struct strlist *pythons)
 {
-	struct buf *request = connection_begin(connection, REQUEST_OPEN);
+	struct buf *request = connection_begin(connection, "open");
 
 	put_given(request, "session", opening->name);
 	put_given(request, "kernel", opening->kernel);
@@ -255,7 +255,7 @@ asks_for_nothing(const struct opening *flags)
 static bool
 is_live(struct session *session)
 {
-	session_begin(session, REQUEST_RUNS);
+	session_begin(session, "runs");
 	struct json *response = connection_ask(&session->connection);
 	bool ok = json_bool(json_get(response, "ok"), false);
 
@@ -329,7 +329,7 @@ session_leave(struct session *session)
 }
 
 struct buf *
-session_begin(struct session *session, enum request_type type)
+session_begin(struct session *session, const char *type)
 {
 	struct buf *request = connection_begin(&session->connection, type);
 

@@ -44,4 +44,4 @@ bool session_open(struct session *session, const struct options *options,
 void session_leave(struct session *session);
 
 /* connection_begin(), for a request about this session. */
-struct buf *session_begin(struct session *session, enum request_type type);
+struct buf *session_begin(struct session *session, const char *type);

@@ -11,7 +11,7 @@ command_status(const struct options *options, char *const *operands UNUSED)
 
 	if (!reach_admin(&connection, options))
 		return STATUS_FAILED;
-	connection_begin(&connection, REQUEST_STATUS);
+	connection_begin(&connection, "status");
 	return question_finish(&connection, options, report_status);
 }
 
@@ -22,7 +22,7 @@ command_reload(const struct options *options, char *const *operands UNUSED)
 
 	if (!reach_admin(&connection, options))
 		return STATUS_FAILED;
-	connection_begin(&connection, REQUEST_RELOAD);
+	connection_begin(&connection, "reload");
 	return question_finish(&connection, options, NULL);
 }
 
@@ -33,7 +33,7 @@ command_shutdown(const struct options *options, char *const *operands UNUSED)
 
 	if (!reach_admin(&connection, options))
 		return STATUS_FAILED;
-	connection_begin(&connection, REQUEST_SHUTDOWN);
+	connection_begin(&connection, "shutdown");
 	struct json *frame = connection_ask(&connection);
 	bool ok = connection_succeeded(&connection, frame);
 

@@ -32,15 +32,15 @@ command_approvals(const struct options *options, char *const *operands UNUSED)
 
 	if (!reach_admin(&connection, options))
 		return STATUS_FAILED;
-	connection_begin(&connection, REQUEST_APPROVALS);
+	connection_begin(&connection, "approvals");
 	return question_finish(&connection, options, report_approvals);
 }
 
 static void
-confirm(const struct json *response, enum request_type type)
+confirm(const struct json *response, const char *type)
 {
 	char *what = consent_describe(response);
-	char *line = xasprintf("%s %s", type == REQUEST_APPROVE ? "approved" : "denied", what);
+	char *line = xasprintf("%s %s", strcmp(type, "approve") == 0 ? "approved" : "denied", what);
 
 	console_lines(OUT, STYLE_PLAIN, line, strlen(line));
 	free(line);
@@ -48,7 +48,7 @@ confirm(const struct json *response, enum request_type type)
 }
 
 static int
-settle_each(const struct options *options, char *const *numbers, enum request_type type)
+settle_each(const struct options *options, char *const *numbers, const char *type)
 {
 	struct connection connection;
 	int status = STATUS_OK;
@@ -73,11 +73,11 @@ settle_each(const struct options *options, char *const *numbers, enum request_ty
 int
 command_approve(const struct options *options, char *const *operands)
 {
-	return settle_each(options, operands, REQUEST_APPROVE);
+	return settle_each(options, operands, "approve");
 }
 
 int
 command_deny(const struct options *options, char *const *operands)
 {
-	return settle_each(options, operands, REQUEST_DENY);
+	return settle_each(options, operands, "deny");
 }

@@ -43,7 +43,7 @@ await_start(struct session *session, int64_t id, bool *is_queued)
 {
 	struct connection *connection = &session->connection;
 
-	session_begin(session, REQUEST_RUNS);
+	session_begin(session, "runs");
 	int64_t listing_id = connection_send(connection);
 	struct json *response = connection_await(connection, id);
 

@@ -27,7 +27,7 @@ command_ls(const struct options *options, char *const *operands UNUSED)
 	if (reach == UNREACHABLE)
 		return STATUS_FAILED;
 	if (reach == REACHED) {
-		connection_begin(&connection, REQUEST_SESSIONS);
+		connection_begin(&connection, "sessions");
 		return question_finish(&connection, options, report_sessions);
 	}
 	if (options->flags[FLAG_JSON])
@@ -39,13 +39,13 @@ command_ls(const struct options *options, char *const *operands UNUSED)
 
 /* A failure for one name does not keep the request from the others. */
 static int
-ask_of_each(const struct options *options, char *const *names, enum request_type type)
+ask_of_each(const struct options *options, char *const *names, const char *type)
 {
 	struct connection connection;
 	enum reach reach = reach_sessions(&connection, options);
 	int status = STATUS_OK;
 
-	if (reach == NOT_RUNNING && type == REQUEST_CLOSE)
+	if (reach == NOT_RUNNING && strcmp(type, "close") == 0)
 		return STATUS_OK;
 	if (reach == NOT_RUNNING)
 		complain("there is no session \"%s\": no supervisor is running", names[0]);
@@ -71,17 +71,17 @@ ask_of_each(const struct options *options, char *const *names, enum request_type
 int
 command_interrupt(const struct options *options, char *const *operands)
 {
-	return ask_of_each(options, operands, REQUEST_INTERRUPT);
+	return ask_of_each(options, operands, "interrupt");
 }
 
 int
 command_restart(const struct options *options, char *const *operands)
 {
-	return ask_of_each(options, operands, REQUEST_RESTART);
+	return ask_of_each(options, operands, "restart");
 }
 
 int
 command_close(const struct options *options, char *const *operands)
 {
-	return ask_of_each(options, operands, REQUEST_CLOSE);
+	return ask_of_each(options, operands, "close");
 }

@@ -13,7 +13,7 @@
 #include "protocol/json_write.h"
 
 static void
-begin(struct connection *connection, enum request_type type, const char *name, const char *run)
+begin(struct connection *connection, const char *type, const char *name, const char *run)
 {
 	struct buf *request = connection_begin(connection, type);
 
@@ -29,7 +29,7 @@ command_runs(const struct options *options, char *const *operands)
 
 	if (!reach_existing(&connection, options, operands[0]))
 		return STATUS_FAILED;
-	begin(&connection, REQUEST_RUNS, operands[0], NULL);
+	begin(&connection, "runs", operands[0], NULL);
 	return question_finish(&connection, options, report_runs);
 }
 
@@ -40,7 +40,7 @@ command_cancel(const struct options *options, char *const *operands)
 
 	if (!reach_existing(&connection, options, operands[0]))
 		return STATUS_FAILED;
-	begin(&connection, REQUEST_CANCEL, operands[0], operands[1]);
+	begin(&connection, "cancel", operands[0], operands[1]);
 	return question_finish(&connection, options, NULL);
 }
 
@@ -49,7 +49,7 @@ attach(struct connection *connection, const struct options *options, const char 
        const char *run)
 {
 	signals_catch(SIGINT);
-	begin(connection, REQUEST_ATTACH, name, run);
+	begin(connection, "attach", name, run);
 	struct json *response = cell_attach(connection, outcome_sink(options));
 	int status = outcome_show(options, response);
 
@@ -64,7 +64,7 @@ attach(struct connection *connection, const struct options *options, const char 
 static int
 attach_to_newest(struct connection *connection, const struct options *options, const char *name)
 {
-	begin(connection, REQUEST_RUNS, name, NULL);
+	begin(connection, "runs", name, NULL);
 	struct json *response = connection_ask(connection);
 	const char *newest = NULL;
 	int status = STATUS_FAILED;

@@ -16,7 +16,7 @@
 
 /* Any but the first may be NULL. */
 struct question {
-	enum request_type type;
+	const char *type;
 	const char *id;      /* of a snapshot or a checkpoint */
 	const char *name;    /* for a fork */
 	const char *flag;    /* a field to set to true */
@@ -28,7 +28,7 @@ struct question {
 static const char *
 kind_of(struct connection *connection, const char *name, const char *id)
 {
-	json_put_string(connection_begin(connection, REQUEST_CHECKPOINTS), "session", name);
+	json_put_string(connection_begin(connection, "checkpoints"), "session", name);
 	struct json *response = connection_ask(connection);
 	const char *kind = "snapshot";
 
@@ -47,7 +47,7 @@ put_question(struct connection *connection, const char *name, const struct quest
 {
 	const char *kind = question->id ? kind_of(connection, name, question->id) : "";
 
-	if (!kind || (strcmp(kind, "checkpoint") == 0 && question->type != REQUEST_DROP &&
+	if (!kind || (strcmp(kind, "checkpoint") == 0 && strcmp(question->type, "drop") != 0 &&
 	              !reach_resumed(connection, name)))
 		return false;
 	struct buf *request = connection_begin(connection, question->type);
@@ -67,9 +67,9 @@ put_question(struct connection *connection, const char *name, const struct quest
 
 	if (ok && question->printed)
 		report_member(response, question->printed);
-	if (ok && question->type == REQUEST_UNDO)
+	if (ok && strcmp(question->type, "undo") == 0)
 		report_undone(response);
-	if (question->type == REQUEST_RESTORE && has_error_code(response, ERROR_FORBIDDEN))
+	if (strcmp(question->type, "restore") == 0 && has_error_code(response, ERROR_FORBIDDEN))
 		notify("hint: give --overwrite, or make a separate session with fork --from");
 	response_warn(response);
 	json_free(response);
@@ -93,7 +93,7 @@ int
 command_snapshot(const struct options *options, char *const *operands)
 {
 	return ask(options, operands[0],
-	           (struct question){REQUEST_SNAPSHOT,
+	           (struct question){"snapshot",
 	                             .flag = options->flags[FLAG_FILES] ? "files" : NULL,
 	                             .printed = "snapshot"});
 }
@@ -101,8 +101,7 @@ command_snapshot(const struct options *options, char *const *operands)
 int
 command_checkpoint(const struct options *options, char *const *operands)
 {
-	return ask(options, operands[0],
-	           (struct question){REQUEST_CHECKPOINT, .printed = "checkpoint"});
+	return ask(options, operands[0], (struct question){"checkpoint", .printed = "checkpoint"});
 }
 
 int
@@ -112,7 +111,7 @@ command_checkpoints(const struct options *options, char *const *operands)
 
 	if (!reach_existing(&connection, options, operands[0]))
 		return STATUS_FAILED;
-	json_put_string(connection_begin(&connection, REQUEST_CHECKPOINTS), "session", operands[0]);
+	json_put_string(connection_begin(&connection, "checkpoints"), "session", operands[0]);
 	return question_finish(&connection, options, report_checkpoints);
 }
 
@@ -120,14 +119,14 @@ int
 command_restore(const struct options *options, char *const *operands)
 {
 	return ask(options, operands[0],
-	           (struct question){REQUEST_RESTORE, operands[1],
+	           (struct question){"restore", operands[1],
 	                             .flag = options->flags[FLAG_OVERWRITE] ? "overwrite" : NULL});
 }
 
 int
 command_drop(const struct options *options, char *const *operands)
 {
-	return ask(options, operands[0], (struct question){REQUEST_DROP, .id = operands[1]});
+	return ask(options, operands[0], (struct question){"drop", .id = operands[1]});
 }
 
 /* 0 for a word that is no count. */
@@ -149,8 +148,7 @@ check_undo(const struct options *options UNUSED, char *const *operands, struct b
 int
 command_undo(const struct options *options, char *const *operands)
 {
-	return ask(options, operands[0],
-	           (struct question){REQUEST_UNDO, .steps = steps_in(operands[1])});
+	return ask(options, operands[0], (struct question){"undo", .steps = steps_in(operands[1])});
 }
 
 int
@@ -163,6 +161,6 @@ command_fork(const struct options *options, char *const *operands)
 	snprintf(made_up, sizeof(made_up), "%.*s-%s", MAX_NAME_LENGTH - SUFFIX_DIGITS - 1,
 	         operands[0], suffix);
 	return ask(options, operands[0],
-	           (struct question){REQUEST_FORK, options->flags[FLAG_FROM],
-	                             operands[1] ?: made_up, .printed = "session"});
+	           (struct question){"fork", options->flags[FLAG_FROM], operands[1] ?: made_up,
+	                             .printed = "session"});
 }

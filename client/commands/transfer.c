@@ -45,12 +45,12 @@ begin(struct transfer *transfer, const struct options *options)
 	transfer->connection.options = options;
 	signals_catch_stops();
 
-	struct buf *request = connection_begin(&transfer->connection, REQUEST_OPEN);
+	struct buf *request = connection_begin(&transfer->connection, "open");
 	json_put_string(request, "session", transfer->session);
 	json_put_bool(request, "create", false);
 
-	bool ok = ask(transfer, &opened) &&
-	          connection_begin(&transfer->connection, REQUEST_HELLO) && ask(transfer, &hello);
+	bool ok = ask(transfer, &opened) && connection_begin(&transfer->connection, "hello") &&
+	          ask(transfer, &hello);
 	transfer->piece =
 	    MIN((size_t)json_integer(json_get(hello, "max_frame_bytes"), 0) / 2, LARGEST_PIECE);
 	json_free(opened);
@@ -64,7 +64,7 @@ begin(struct transfer *transfer, const struct options *options)
 static struct buf *
 begin_piece(struct transfer *transfer, const char *tool)
 {
-	struct buf *request = connection_begin(&transfer->connection, REQUEST_TOOL);
+	struct buf *request = connection_begin(&transfer->connection, "tool");
 	char *progress =
 	    transfer->size > 0
 	        ? xasprintf("%" PRId64 " of %" PRId64 " MiB", transfer->done / (int64_t)MIB,

@@ -87,7 +87,7 @@ check_supervisor(struct patient *patient, struct finding *finding)
 	finding->remedy = "start or restart that supervisor, or name another with --home";
 	if (reach == UNREACHABLE)
 		return GRADE_WARNING;
-	connection_begin(&connection, REQUEST_HELLO);
+	connection_begin(&connection, "hello");
 
 	struct json *hello = connection_ask(&connection);
 	if (connection_succeeded(&connection, hello))

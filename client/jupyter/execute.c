@@ -18,7 +18,7 @@ is_set(const struct request *request, const char *flag, bool otherwise)
 static struct buf *
 begin_execute(struct kernel *kernel, const struct json *code)
 {
-	struct buf *out = session_begin(&kernel->session, REQUEST_EXECUTE);
+	struct buf *out = session_begin(&kernel->session, "execute");
 
 	json_put_value(out, "code", code);
 	json_put_seconds(out, "timeout", kernel->session.timeout);

@@ -140,7 +140,7 @@ take_answer(struct following *following)
 	if (reply && following->question && following->has_asked &&
 	    strcmp(reply->message.type, "input_reply") == 0) {
 		const struct json *value = json_get(reply->message.content, "value");
-		struct buf *out = connection_begin(connection, REQUEST_INPUT_RESPONSE);
+		struct buf *out = connection_begin_answer(connection, "input_response");
 
 		json_put_value(out, "call", json_get(following->question, "call"));
 		if (json_string(value) && !json_equals(value, END_OF_INPUT))

@@ -188,7 +188,7 @@ learn_language(struct kernel *kernel)
 	kernel->language =
 	    language_named(text_of(kernel->session.opened, "language")) ?: kernel->language;
 
-	struct buf *request = session_begin(&kernel->session, REQUEST_EXECUTE);
+	struct buf *request = session_begin(&kernel->session, "execute");
 	json_put_string(request, "code", kernel->language->print_version);
 	json_put_bool(request, "silent", true);
 
@@ -240,7 +240,7 @@ kernel_close_session(struct kernel *kernel)
 		return;
 	while (signals_take())
 		continue;
-	session_begin(&kernel->session, REQUEST_CLOSE);
+	session_begin(&kernel->session, "close");
 	json_free(connection_ask(&kernel->session.connection));
 	session_leave(&kernel->session);
 	kernel->has_session = false;

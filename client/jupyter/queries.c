@@ -55,7 +55,7 @@ serve_kernel_info(struct kernel *kernel, struct request *request)
 }
 
 static struct json *
-ask_about_code(struct kernel *kernel, const struct request *request, enum request_type type)
+ask_about_code(struct kernel *kernel, const struct request *request, const char *type)
 {
 	const struct json *code = json_get(request->message.content, "code");
 	int64_t cursor = json_integer(json_get(request->message.content, "cursor_pos"), -1);
@@ -66,7 +66,7 @@ ask_about_code(struct kernel *kernel, const struct request *request, enum reques
 	struct buf *out = session_begin(&kernel->session, type);
 	json_put_value(out, "code", code);
 	/* A front end that counts UTF-16 units can point past the end, which is the default. */
-	if (type != REQUEST_IS_COMPLETE && cursor >= 0 && json_is_text(code) &&
+	if (strcmp(type, "is_complete") != 0 && cursor >= 0 && json_is_text(code) &&
 	    (size_t)cursor < utf8_count(json_string(code), json_length(code)))
 		json_put_integer(out, "cursor", cursor);
 	return kernel_ask(kernel);
@@ -75,7 +75,7 @@ ask_about_code(struct kernel *kernel, const struct request *request, enum reques
 void
 serve_complete(struct kernel *kernel, struct request *request)
 {
-	struct json *response = ask_about_code(kernel, request, REQUEST_COMPLETE);
+	struct json *response = ask_about_code(kernel, request, "complete");
 	struct buf *out = channels_begin(kernel->channels);
 
 	if (put_status(out, response_error(response))) {
@@ -91,7 +91,7 @@ serve_complete(struct kernel *kernel, struct request *request)
 void
 serve_inspect(struct kernel *kernel, struct request *request)
 {
-	struct json *response = ask_about_code(kernel, request, REQUEST_DESCRIBE);
+	struct json *response = ask_about_code(kernel, request, "describe");
 	const struct json *text = json_get(response, "text");
 	struct buf *out = channels_begin(kernel->channels);
 
@@ -110,7 +110,7 @@ serve_inspect(struct kernel *kernel, struct request *request)
 void
 serve_is_complete(struct kernel *kernel, struct request *request)
 {
-	struct json *response = ask_about_code(kernel, request, REQUEST_IS_COMPLETE);
+	struct json *response = ask_about_code(kernel, request, "is_complete");
 	const char *status = json_string(json_get(response, "status")) ?: "unknown";
 	struct buf *out = channels_begin(kernel->channels);
 

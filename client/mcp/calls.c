@@ -73,8 +73,7 @@ calls_cancel(struct calls *calls, const char *id)
 	if (!call)
 		return;
 	if (call->run) {
-		json_put_string(session_begin(&call->seat->session, REQUEST_CANCEL), "run",
-		                call->run);
+		json_put_string(session_begin(&call->seat->session, "cancel"), "run", call->run);
 		connection_send(&call->seat->session.connection);
 	}
 	end(calls, call);
@@ -118,7 +117,7 @@ await_approval(struct call *call, const struct json *frame)
 		           "[%s needs the user's approval, which takes a running "
 		           "supervisor: see `cellar socket`]\n",
 		           text_of(frame, "tool"));
-		json_put_integer(connection_begin(connection, REQUEST_DENY), "approval", approval);
+		json_put_integer(connection_begin(connection, "deny"), "approval", approval);
 		connection_send(connection);
 		return;
 	}

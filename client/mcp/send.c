@@ -21,7 +21,7 @@ begin_execute(struct call *call, const struct json *arguments)
 {
 	static int64_t runs;
 	struct session *session = &call->seat->session;
-	struct buf *request = session_begin(session, REQUEST_EXECUTE);
+	struct buf *request = session_begin(session, "execute");
 	double timeout = json_number(json_get(arguments, "timeout"), session->timeout);
 
 	call->run = xasprintf("%s/%" PRId64, call->seat->name, ++runs);
@@ -69,7 +69,7 @@ put_reading(struct call *call, struct buf *request, const struct json *arguments
 static void
 begin_file_tool(struct call *call, const struct json *arguments)
 {
-	struct buf *request = session_begin(&call->seat->session, REQUEST_TOOL);
+	struct buf *request = session_begin(&call->seat->session, "tool");
 
 	json_put_string(request, "tool", mcp_tool_name(call->tool));
 	json_open(request, "arguments", '{');
@@ -97,13 +97,13 @@ begin_request(struct call *call, const struct json *arguments, struct buf *why)
 	case MCP_WAIT:
 		return call_begin_wait(call, arguments, why);
 	case MCP_CANCEL:
-		pass(session_begin(session, REQUEST_CANCEL), arguments, "run");
+		pass(session_begin(session, "cancel"), arguments, "run");
 		break;
 	case MCP_RESTART:
-		session_begin(session, REQUEST_RESTART);
+		session_begin(session, "restart");
 		break;
 	case MCP_UNDO:
-		pass(session_begin(session, REQUEST_UNDO), arguments, "steps");
+		pass(session_begin(session, "undo"), arguments, "steps");
 		break;
 	default:
 		begin_file_tool(call, arguments);

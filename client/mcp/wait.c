@@ -9,7 +9,7 @@
 static void
 begin_attach(struct call *call, double seconds)
 {
-	struct buf *request = session_begin(&call->seat->session, REQUEST_ATTACH);
+	struct buf *request = session_begin(&call->seat->session, "attach");
 
 	json_put_string(request, "run", call->wait.run);
 	json_put_integer(request, "from", call->wait.from);

@@ -56,7 +56,7 @@ size_t
 completion_find(struct session *session, const struct buf *code, struct buf *addition, bool *listed)
 {
 	int64_t cursor = (int64_t)utf8_count(code->data, code->len);
-	struct buf *request = session_begin(session, REQUEST_COMPLETE);
+	struct buf *request = session_begin(session, "complete");
 
 	json_put_text(request, "code", code->data, code->len);
 	json_put_integer(request, "cursor", cursor);

@@ -69,8 +69,7 @@ read_piped_line(struct repl *repl)
 static enum verdict
 judge(struct repl *repl, size_t len)
 {
-	json_put_text(session_begin(&repl->session, REQUEST_IS_COMPLETE), "code", repl->cell.data,
-	              len);
+	json_put_text(session_begin(&repl->session, "is_complete"), "code", repl->cell.data, len);
 
 	struct json *response = connection_ask(&repl->session.connection);
 	if (!response)
@@ -93,7 +92,7 @@ static bool
 undo(struct repl *repl, unsigned count)
 {
 	struct connection *connection = &repl->session.connection;
-	struct buf *request = session_begin(&repl->session, REQUEST_UNDO);
+	struct buf *request = session_begin(&repl->session, "undo");
 
 	/* An older supervisor refuses the field. */
 	if (count > 1)

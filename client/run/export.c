@@ -48,7 +48,7 @@ fetch_history(struct connection *connection, const char *name, struct plan *plan
 	bool ok = true;
 
 	for (int64_t from = 0; ok && from >= 0;) {
-		struct buf *request = connection_begin(connection, REQUEST_HISTORY);
+		struct buf *request = connection_begin(connection, "history");
 
 		json_put_string(request, "session", name);
 		json_put_integer(request, "from", from);
