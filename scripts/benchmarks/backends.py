@@ -13,7 +13,7 @@ from typing import Any
 from . import product
 from .measure import Report, median_seconds
 
-sys.path.append(str(Path(__file__).resolve().parents[2] / "tests/system"))
+sys.path.append(str(Path(__file__).resolve().parents[2] / "tests/system/support"))
 engines = importlib.import_module("engines")
 
 

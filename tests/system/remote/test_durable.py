@@ -1,0 +1,308 @@
+"""Sessions that outlive their supervisor, and the relay that stands for them."""
+import contextlib
+import json
+import os
+import signal
+
+import pytest
+
+import harness
+import processes
+from checkpointing import (
+    await_stopped, await_store, chain, checkpoint, count_rows, files, kill_holders, put, stalled,
+    store_unreachable)
+from common import ENDLESS, ask_admin, await_gone, awaiting, only_holder
+from copying import await_file, background, fork, restore, snapshot
+from harness import Session, fails, ok, wait_until
+
+
+@pytest.fixture
+def held(lab, client):
+    return client.open(session="a", durable=True, workspace=str(lab.workspace))
+
+
+def successor(lab, supervisor):
+    """Kills a supervisor, and gives the session "a" as the next one has it, without opening it."""
+    supervisor.stop(signal.SIGKILL)
+    return Session(lab.serve().connect(), {"session": "a"})
+
+
+def test_it_needs_a_name_and_a_home(lab, client):
+    fails(client.ask("open", durable=True), "bad_request", "name")
+    request = {"type": "open", "id": 1, "session": "a", "durable": True}
+    done = lab.run(harness.SUPERVISOR, "--stdio", input=json.dumps(request))
+    fails(json.loads(done.stdout), "unsupported", "--home")
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM], ids=["kill", "term"])
+def test_a_cell_its_output_and_its_queue_survive(lab, supervisor, client, held, how):
+    client.open(session="plain")
+    taken = snapshot(held)
+    cell = held.start_running(f"print('before')\n{awaiting('go')}print('after'); x = 6", run="r")
+    held.start("x *= 7")
+    ok(held.ask("runs"))
+    supervisor.stop(how)
+    if how == signal.SIGTERM:
+        fails(held.finish(cell), "shutting_down")
+    again = Session(lab.serve().connect(), held.opened)
+    assert {name: row["state"] for name, row in again.client.sessions().items()} == {"a": "busy"}
+    lab.write("go", "")
+    assert ok(again.ask("attach", run="r"))["stdout"] == "before\nafter\n"
+    assert again.client.streamed() == "before\nafter\n"
+    assert [frame["seq"] for frame in again.client.frames] == list(range(len(again.client.frames)))
+    assert (again.value("x"), ok(again.ask("open"))["origin"]) == ("42", "live")
+    restore(again, taken)
+    fails(again.run("x"), "exception")
+
+
+def test_the_deadline_holds_while_there_is_no_supervisor(lab, supervisor, held):
+    held.start_running("import time\ntry: time.sleep(60)\nfinally: open('stopped', 'w').close()",
+                       timeout=0.5, run="r")
+    supervisor.stop(signal.SIGKILL)
+    await_file(lab, "stopped")
+    fails(lab.serve().connect().ask("attach", session="a", run="r"), "timeout")
+
+
+def test_input_passes_through_the_relay(supervisor, client, held):
+    def answer(frame):
+        client.write({"type": "input_response", "call": frame["call"], "text": frame["prompt"] * 2})
+
+    assert ok(held.run("input('a') + input('b')", answer, stdin=True))["result"] == "'aabb'"
+    leaver = supervisor.open(session="a")
+    asking = leaver.start("try: input()\nexcept EOFError: ended = True", stdin=True)
+    assert leaver.client.frame(asking)["type"] == "input_request"
+    leaver.client.close()
+    assert held.value("ended") == "True"
+
+
+def test_interrupt_restart_and_background_runs_pass_through_it(held):
+    cell = held.start_running(ENDLESS)
+    ok(held.ask("interrupt"))
+    fails(held.finish(cell), "interrupted")
+    assert ok(held.ask("attach", run=background(held, "6 * 7")))["result"] == "42"
+    assert ok(held.ask("restart"))["generation"] == held.client.sessions()["a"]["generation"] == 2
+
+
+def test_named_forks_survive_and_unnamed_ones_do_not(lab, supervisor, client):
+    parent = client.open(session="a", durable=True)
+    put(parent, one="1")
+    fork(parent, name="b")
+    fork(parent, name="c", checkpoint=checkpoint(parent))
+    assert fork(parent).value("text") == "'1'"
+    again = successor(lab, supervisor).client
+    assert sorted(again.sessions()) == ["a", "b", "c"]
+    ok(again.ask("close", session="a"))
+    assert again.open(session="b").value("text") == "'1'"
+    assert files(again.open(session="c")) == {"one": "1"}
+
+
+def test_a_queued_fork_holds_its_name(lab, client, held):
+    held.start_running(awaiting("go"))
+    forking = client.send("fork", session="a", name="b")
+    fails(client.ask("open", session="b"), "exists", "a fork is being made")
+    lab.write("go", "")
+    assert ok(client.response(forking))["session"] == "b"
+
+
+def test_a_fork_that_was_still_queued_leaves_its_name_free(lab, supervisor, client, held):
+    taken = checkpoint(held)
+    held.start_running(awaiting("go"))
+    client.send("fork", session="a", name="b")
+    client.send("fork", session="a", name="c", checkpoint=taken)
+    ok(held.ask("runs"))
+    again = successor(lab, supervisor)
+    lab.write("go", "")
+    assert [fork(again, name=name).value("1") for name in "bc"] == ["1", "1"]
+
+
+def test_a_keep_that_outlasts_its_supervisor_is_found(lab, supervisor, client):
+    session = client.open(session="a", durable=True)
+    put(session, one="1")
+    with stalled(supervisor):
+        client.send("close", session="a", keep=True)
+        await_store(supervisor)
+        supervisor.stop(signal.SIGKILL)
+    again = lab.serve().connect()
+    await_stopped(again, "a")
+    assert files(again.open(session="a")) == {"one": "1"}
+
+
+def test_an_adopted_session_still_expires(lab, supervisor, client):
+    client.send("open", session="a", durable=True, idle_timeout=0.3)
+    put(Session(client, {"session": "a"}), one="1")
+    again = successor(lab, supervisor).client
+    await_stopped(again, "a")
+    assert files(again.open(session="a", idle_timeout=0)) == {"one": "1"}
+
+
+def test_a_background_run_keeps_it_from_expiring(lab, client):
+    client.send("open", session="a", durable=True, idle_timeout=0.05, workspace=str(lab.workspace))
+    background(Session(client, {"session": "a"}),
+               "import time; time.sleep(0.4); open('done', 'w').close()")
+    wait_until(lambda: not client.sessions(), "it expires")
+    assert (lab.workspace / "done").exists()
+
+
+def test_unadopted_it_ends_itself(lab):
+    supervisor = lab.serve(config="[limits]\norphan_timeout = 0.2\n")
+    session = supervisor.open(session="a", durable=True)
+    put(session, one="1")
+    checkpoint(session)
+    session.start_running(ENDLESS)
+    everything = supervisor.descendants()
+    supervisor.stop(signal.SIGKILL)
+    await_gone(everything)
+    again = lab.serve().open(session="a")
+    assert (again.opened["origin"], files(again)) == ("checkpoint", {"one": "1"})
+
+
+def test_an_empty_holder_leaves_with_its_supervisor(supervisor, held):
+    ok(held.ask("close"))
+    everything = supervisor.descendants()
+    assert supervisor.stop() == 0
+    await_gone(everything)
+
+
+def test_a_killed_holder_costs_its_kernels_and_no_checkpoint(lab, client):
+    session, plain = client.open(session="a", durable=True), client.open()
+    client.open(session="never-stored", durable=True)
+    put(session, one="1")
+    taken = checkpoint(session)
+    cell = session.start_running(ENDLESS)
+    kill_holders(lab.home)
+    fails(session.finish(cell), "kernel_died", "holder")
+    again = client.open(session="a")
+    assert (again.opened["origin"], again.opened["durable"]) == ("checkpoint", True)
+    assert (files(again), chain(client, "a"), plain.value("1")) == ({"one": "1"}, [taken], "1")
+    fails(client.ask("open", session="never-stored", create=False), "no_session")
+
+
+def test_once_a_holder_is_reported_lost_no_session_is_sent_to_it(lab, client):
+    """A dying process closes one descriptor at a time. The test keeps the older ones open."""
+    ok(client.open(session="first", durable=True).ask("close"))
+    holder = only_holder(lab)
+    with contextlib.ExitStack() as stack:
+        for fd in processes.copy_descriptors(holder):
+            stack.callback(os.close, fd)
+        session = client.open(session="a", durable=True)
+        cell = session.start_running(ENDLESS)
+        os.kill(holder, signal.SIGKILL)
+        fails(session.finish(cell), "kernel_died", "holder")
+        assert client.open(session="a", durable=True).value("1") == "1"
+
+
+@contextlib.contextmanager
+def answer_lost(lab, supervisor, checkpoints):
+    """What is asked for within is stored, but the holder dies, and the store cannot be asked."""
+    holder = only_holder(lab)
+    try:
+        with stalled(supervisor):
+            yield
+            await_store(supervisor)
+            os.kill(holder, signal.SIGSTOP)
+        wait_until(lambda: count_rows(lab.home, "checkpoints") == checkpoints, "it is stored")
+    except BaseException:
+        os.kill(holder, signal.SIGKILL)
+        raise
+    with store_unreachable(supervisor):
+        os.kill(holder, signal.SIGKILL)
+        wait_until(lambda: 'cannot run the program "store"' in supervisor.log(), "it is asked")
+
+
+def test_close_deletes_a_checkpoint_whose_answer_was_lost(lab, supervisor, client):
+    client.open(session="a", durable=True)
+    with answer_lost(lab, supervisor, checkpoints=1):
+        request = client.send("checkpoint", session="a")
+    fails(client.response(request), "kernel_died")
+    ok(client.ask("close", session="a"))
+    assert (count_rows(lab.home, "checkpoints"), client.sessions(stopped=True)) == (0, {})
+
+
+def test_a_fork_whose_answer_was_lost_can_be_opened(lab, supervisor, client):
+    session = client.open(session="a", durable=True)
+    put(session, one="1")
+    taken = checkpoint(session)
+    with answer_lost(lab, supervisor, checkpoints=2):
+        request = client.send("fork", session="a", name="b", checkpoint=taken)
+    fails(client.response(request), "kernel_died")
+    assert files(client.open(session="b", create=False)) == {"one": "1"}
+
+
+def test_an_unnamed_forks_checkpoint_can_be_closed_after_its_holder_dies(lab, client):
+    session = client.open(session="a", durable=True)
+    child = fork(session, checkpoint=checkpoint(session))
+    kill_holders(lab.home)
+    await_stopped(client, child.name)
+    ok(client.ask("close", session=child.name))
+    assert count_rows(lab.home, "sessions") == 1
+
+
+def test_a_reload_gives_later_sessions_the_new_settings(lab):
+    supervisor = lab.serve(config="")
+    old = supervisor.open(session="a", durable=True)
+    (lab.root / "cellar.conf").write_text("[kernel.late]\nlanguage = python\n")
+    ok(ask_admin(supervisor, "reload"))
+    assert supervisor.open(session="b", durable=True, kernel="late").value("1") == old.value("1")
+    assert sorted(successor(lab, supervisor).client.sessions()) == ["a", "b"]
+
+
+def test_the_reaper_clears_away_the_dead_and_nothing_live(lab, supervisor, client):
+    client.open(session="dead", durable=True)
+    kill_holders(lab.home)
+    live, unnamed = client.open(session="a", durable=True), client.open()
+    put(live, one="1")
+    put(unnamed, two="2")
+    checkpoint(unnamed)
+    for _ in range(2):
+        supervisor.stop(signal.SIGKILL)
+        supervisor = lab.serve()
+        wait_until(lambda: [len(list((lab.home / folder).iterdir()))
+                            for folder in ("durable", "run/held", "sessions")] == [1, 1, 1],
+                   "only what is live is left")
+        assert (count_rows(lab.home, "sessions"), count_rows(lab.home, "blobs")) == (0, 0)
+        assert files(supervisor.open(session="a")) == {"one": "1"}
+
+
+def test_a_holder_that_cannot_be_reached_is_reported_and_left_alone(lab, supervisor, held):
+    held.value("x = 42")
+    supervisor.stop()
+    (socket,) = (lab.home / "run/held").iterdir()
+    holder = only_holder(lab)
+    os.kill(holder, signal.SIGSTOP)  # It would make the socket again.
+    hidden = socket.rename(socket.with_name("moved.sock"))
+    try:
+        blind = lab.serve()
+    finally:
+        hidden.rename(socket)
+        os.kill(holder, signal.SIGCONT)
+    assert "runbook.md#not-adopted" in blind.log()
+    assert successor(lab, blind).value("x") == "42"
+
+
+@pytest.mark.measures_memory
+def test_a_result_of_very_many_values_passes_through_the_relay(supervisor, held):
+    ok(held.run("class Grid:\n    def _repr_json_(self): return [[0] * 1000] * 1000\n"
+                "    def __repr__(self): return 'a \"grid\"'"))
+    assert ok(held.run("Grid()"))["result_data"] == {"application/json": [[0] * 1000] * 1000}
+    assert supervisor.peak_mib() < 50
+
+
+def test_it_survives_a_successor_with_a_lower_cap(lab, supervisor, held):
+    ok(held.run("x = 1"))
+    supervisor.stop(signal.SIGKILL)
+    again = Session(lab.serve("--max-output", "100").connect(), held.opened)
+    assert "omitted" in again.stdout("print('\\0' * 900_000)")
+    large = again.run("class Page:\n    def _repr_html_(self): return 'x' * 3_000_000\nPage()")
+    assert fails(large, "frame_too_large")["result"] and large["result_data"] is None
+    assert again.value("x") == "1"
+
+
+def test_forks_that_are_asked_for_at_once_keep_to_max_sessions(lab):
+    client = lab.serve(config="[limits]\nmax_sessions = 3").connect()
+    client.open(session="plain")
+    client.open(session="a", durable=True)
+    forks = [client.request("fork", session="a") for _ in range(2)]
+    client.write(b"".join(map(harness.encode, forks)))
+    ok(first := client.read())
+    fails(client.read(), "limit", "max_sessions")
+    assert first["id"] == forks[0]["id"]
