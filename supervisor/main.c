@@ -12,16 +12,16 @@
 #include "common/path.h"
 #include "common/spawn.h"
 #include "supervisor/base/home.h"
-#include "supervisor/broker/approvals.h"
-#include "supervisor/broker/authority.h"
 #include "supervisor/config/remote_settings.h"
-#include "supervisor/dispatch.h"
+#include "supervisor/daemon/daemon.h"
+#include "supervisor/daemon/dispatch.h"
 #include "supervisor/kernel/spare.h"
 #include "supervisor/net/listener.h"
-#include "supervisor/relay/durable.h"
+#include "supervisor/permissions/approvals.h"
+#include "supervisor/permissions/authority.h"
+#include "supervisor/remote/durable.h"
 #include "supervisor/sandbox/confinement.h"
-#include "supervisor/service.h"
-#include "supervisor/stored/catalog.h"
+#include "supervisor/session/catalog.h"
 
 static int failure_status = EXIT_FAILURE;
 

@@ -6,8 +6,8 @@
 #include "protocol/caps.h"
 #include "supervisor/base/counts.h"
 #include "supervisor/config/settings.h"
+#include "supervisor/daemon/daemon.h"
 #include "supervisor/sandbox/confinement.h"
-#include "supervisor/service.h"
 #include "supervisor/session/listing.h"
 
 static const char *const features[] = {

@@ -6,12 +6,12 @@
 #include "common/alloc.h"
 #include "supervisor/backend/records.h"
 #include "supervisor/backend/remote_sandbox.h"
-#include "supervisor/backend/survey.h"
+#include "supervisor/backend/sync_files.h"
 #include "supervisor/base/forked_job.h"
 #include "supervisor/base/store.h"
-#include "supervisor/stored/catalog.h"
-#include "supervisor/stored/checkpoints.h"
-#include "supervisor/stored/deletion.h"
+#include "supervisor/services/checkpoints.h"
+#include "supervisor/session/catalog.h"
+#include "supervisor/session/deletion.h"
 
 /* A relay's `state`. It outlasts the relay while a forked job of its own is running. */
 struct tenancy {

@@ -1,7 +1,7 @@
 /* Sessions on a backend, as a kind of relay. */
 #pragma once
 
-#include "supervisor/relay/relay.h"
+#include "supervisor/remote/remote.h"
 
 extern const struct relay_kind backend_kind;
 

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "common/proctree.h"
-#include "supervisor/relay/relay.h"
-#include "supervisor/stored/catalog.h"
+#include "supervisor/remote/remote.h"
+#include "supervisor/session/catalog.h"
 
 static const char *
 public_state(const struct session *session)

@@ -5,15 +5,15 @@
 
 #include "common/alloc.h"
 #include "supervisor/backend/backend.h"
-#include "supervisor/broker/gate.h"
-#include "supervisor/relay/durable.h"
-#include "supervisor/relay/forward.h"
+#include "supervisor/local/lifecycle.h"
+#include "supervisor/permissions/gate.h"
+#include "supervisor/remote/durable.h"
+#include "supervisor/remote/forward.h"
+#include "supervisor/services/checkpoints.h"
 #include "supervisor/session/attachments.h"
+#include "supervisor/session/catalog.h"
 #include "supervisor/session/interpreter_guard.h"
-#include "supervisor/session/lifecycle.h"
-#include "supervisor/session/opening.h"
-#include "supervisor/stored/catalog.h"
-#include "supervisor/stored/checkpoints.h"
+#include "supervisor/session/options.h"
 
 enum error_code
 open_check_room(const char *name, bool must_be_empty, struct buf *why)

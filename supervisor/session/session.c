@@ -7,7 +7,7 @@
 #include "common/alloc.h"
 #include "common/log.h"
 #include "common/random.h"
-#include "supervisor/run/runs.h"
+#include "supervisor/local/runs.h"
 #include "supervisor/session/attachments.h"
 
 #define ASIDE_IDLE_SECONDS 10

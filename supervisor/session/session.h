@@ -2,12 +2,12 @@
 #pragma once
 
 #include "supervisor/base/deadline.h"
-#include "supervisor/documents/documents.h"
 #include "supervisor/kernel/worker.h"
+#include "supervisor/local/answer.h"
+#include "supervisor/local/task.h"
 #include "supervisor/net/request.h"
-#include "supervisor/run/answer.h"
 #include "supervisor/sandbox/folder.h"
-#include "supervisor/session/task.h"
+#include "supervisor/session/documents.h"
 
 enum session_state {
 	SESSION_STARTING, /* its kernel is not ready yet */

@@ -1,6 +1,6 @@
 /* A worker's records make one bounded, well-formed answer, however bytes and texts are cut up. */
 #include "protocol/json_write.h"
-#include "supervisor/run/answer.h"
+#include "supervisor/local/answer.h"
 #include "tests/fuzz/support/fuzz.h"
 
 #define MAX_CHARS 50

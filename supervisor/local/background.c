@@ -1,0 +1,130 @@
+#include "supervisor/local/background.h"
+
+#include "common/alloc.h"
+#include "supervisor/local/copying.h"
+#include "supervisor/local/lifecycle.h"
+#include "supervisor/local/response.h"
+#include "supervisor/local/runs.h"
+
+static void
+on_output(void *owner, enum stream stream, const char *text, size_t len)
+{
+	run_take_output(owner, stream, text, len);
+}
+
+static bool
+on_record(void *owner, struct record *record)
+{
+	return run_take_record(owner, record);
+}
+
+static void
+on_worker_call(void *owner, struct worker_call *worker_call)
+{
+	run_take_worker_call(owner, worker_call);
+}
+
+/* It is not answered until its files are written out and its processes are gone. */
+static void
+on_done(void *owner, const struct job_report *report)
+{
+	struct run *run = owner;
+	struct worker *worker = run->worker;
+
+	run_note_report(run, report);
+	worker_finish(worker, settings.grace, false);
+}
+
+static void
+on_ended(void *owner, const struct worker_end *end)
+{
+	struct run *run = owner;
+	struct session *session = run->session;
+
+	if (run->worker)
+		run_note_death(run, end);
+	run_end(run);
+	session->background_runs--;
+	lifecycle_touch(session);
+	lifecycle_release(session);
+}
+
+static void
+refuse(struct request *request, enum error_code code, const char *message)
+{
+	struct run *run = request->run;
+
+	subscribers_add_sender(run, request);
+	run_note_refusal(run, code, message);
+	run_end(run);
+}
+
+static void
+on_made(struct copying *copying, struct worker *copy)
+{
+	static const struct worker_events events = {.output = on_output,
+	                                            .record = on_record,
+	                                            .worker_call = on_worker_call,
+	                                            .done = on_done,
+	                                            .ended = on_ended};
+	struct session *session = copying->session;
+	struct run *run = copying->request->run;
+
+	if (run->is_cancelled) {
+		copying_discard(session, copy);
+		refuse(copying->request, ERROR_ABORTED, "cancelled");
+		return;
+	}
+	answer_add_guards(&run->answer, &copying->said);
+	lifecycle_retain(session);
+	session->background_runs++;
+	worker_hand_over(copy, &events, run);
+	worker_set_limits(copy, &session->options.limits);
+	worker_mark_as_background_run(copy, session->worker);
+	run_begin(run, copying->request, copy);
+	respond_with_run_id(copying->request, run);
+}
+
+static void
+on_failed(struct copying *copying, enum error_code code, const char *message)
+{
+	refuse(copying->request, code, message);
+}
+
+struct task *
+background_start(struct session *session, struct request *request)
+{
+	runs_of(session, request);
+	if (session->background_runs < MAX_BACKGROUND_RUNS)
+		return copying_start(&(struct copying){.session = session,
+		                                       .request = request,
+		                                       .made = on_made,
+		                                       .failed = on_failed},
+		                     session->worker,
+		                     &(struct copy_wishes){.flags = JOB_BESIDE, .mount = -1});
+
+	char *message =
+	    xasprintf("a session may have %d background runs at once", MAX_BACKGROUND_RUNS);
+	refuse(request, ERROR_LIMIT, message);
+	free(message);
+	return NULL;
+}
+
+void
+background_abort(struct run *run, enum error_code verdict, const char *message)
+{
+	if (!run->worker)
+		return;
+	run_abort(run, verdict, message);
+	worker_kill(run->worker);
+}
+
+void
+background_abort_all(struct session *session, enum error_code verdict, const char *message)
+{
+	struct run *run;
+
+	TAILQ_FOREACH (run, &session->runs.list, entry)
+		if (run->is_background)
+			background_abort(run, verdict, message);
+}

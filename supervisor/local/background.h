@@ -1,0 +1,13 @@
+/* Background runs: cells that run in a copy of the kernel, which ends with them. */
+#pragma once
+
+#include "supervisor/local/run.h"
+#include "supervisor/session/session.h"
+
+#define MAX_BACKGROUND_RUNS 16
+
+task_starter background_start;
+
+/* Kills the run, and all that it started. */
+void background_abort(struct run *run, enum error_code verdict, const char *message);
+void background_abort_all(struct session *session, enum error_code verdict, const char *message);

@@ -1,0 +1,99 @@
+#include "supervisor/local/copying.h"
+
+#include "common/alloc.h"
+#include "supervisor/local/lifecycle.h"
+#include "supervisor/local/takeover.h"
+
+static void
+on_discarded(void *owner, const struct worker_end *end UNUSED)
+{
+	lifecycle_release(owner);
+}
+
+void
+copying_discard(struct session *session, struct worker *worker)
+{
+	static const struct worker_events events = {.ended = on_discarded};
+
+	lifecycle_retain(session);
+	worker_hand_over(worker, &events, session);
+	/* So that workers_have_let_go() waits for it. */
+	worker_set_limits(worker, &session->options.limits);
+	if (!takeover_defer_kill(session, worker))
+		worker_kill(worker);
+}
+
+void
+copying_fail_request(struct copying *copying, enum error_code code, const char *message)
+{
+	request_fail(copying->request, code, "%s", message);
+}
+
+static void
+destroy(struct copying *copying)
+{
+	answer_free(&copying->said);
+	free(copying);
+}
+
+static void
+conclude(struct copying *copying, task_starter *then)
+{
+	struct session *session = copying->session;
+	struct request *request = copying->request;
+
+	destroy(copying);
+	lifecycle_next_task(session, then ? then(session, request) : NULL);
+}
+
+static void
+on_ready(void *owner)
+{
+	struct copying *copying = owner;
+
+	copying->made(copying, copying->worker);
+	conclude(copying, copying->then);
+}
+
+static bool
+on_record(void *owner, struct record *record)
+{
+	return answer_take(&((struct copying *)owner)->said, record);
+}
+
+static void
+on_ended(void *owner, const struct worker_end *end)
+{
+	struct copying *copying = owner;
+	char *message =
+	    xasprintf("cannot copy the kernel: %s",
+	              end->unexplained ? "it died, or has too many files open" : end->cause);
+
+	copying->failed(copying, end->code == ERROR_NO_KERNEL ? ERROR_KERNEL_DIED : end->code,
+	                message);
+	free(message);
+	conclude(copying, NULL);
+}
+
+static void
+abort_copying(struct task *task, enum error_code verdict, const char *message)
+{
+	struct copying *copying = CONTAINER_OF(task, struct copying, task);
+
+	copying_discard(copying->session, copying->worker);
+	copying->failed(copying, verdict, message);
+	destroy(copying);
+}
+
+struct task *
+copying_start(const struct copying *plan, struct worker *source, const struct copy_wishes *wishes)
+{
+	static const struct worker_events events = {
+	    .ready = on_ready, .record = on_record, .ended = on_ended};
+	struct copying *copying = xcalloc(1, sizeof(*copying));
+
+	*copying = *plan;
+	copying->task.abort = abort_copying;
+	copying->worker = worker_copy(source, wishes, &events, copying);
+	return &copying->task;
+}

@@ -1,0 +1,205 @@
+#include "supervisor/local/history.h"
+
+#include <string.h>
+
+#include "common/alloc.h"
+#include "supervisor/local/runs.h"
+
+/* Under the smallest frame cap. A cell that is larger by itself goes alone. */
+#define PAGE_BYTES MIB
+
+/* A cell's displays, with the errors that stand for those that did not fit. */
+#define DISPLAY_BYTES (HISTORY_RICH_BYTES + 32 * KIB)
+
+PRINTF_LIKE(3)
+static void
+put_limit(struct buf *out, const char *key, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	char *message = xvasprintf(format, args);
+	va_end(args);
+	json_open(out, key, '{');
+	error_put(out, ERROR_LIMIT, message, strlen(message));
+	json_close(out, '}');
+	free(message);
+}
+
+static void
+put_too_rich(struct buf *out, const char *key, size_t size)
+{
+	put_limit(out, key,
+	          "it has %zu bytes, and the history keeps %zu bytes of a cell's rich output", size,
+	          (size_t)HISTORY_RICH_BYTES);
+}
+
+static void
+put_clipped(struct buf *out, const char *key, struct capture *capture)
+{
+	struct buf text = {0};
+	struct capture clipped;
+
+	if (capture->chars <= HISTORY_TEXT_CHARS) {
+		capture_put(capture, out, key);
+		return;
+	}
+	capture_render(capture, &text);
+	capture_init(&clipped, HISTORY_TEXT_CHARS, TRUNCATE_MIDDLE);
+	capture_add(&clipped, text.data, text.len);
+	capture_put(&clipped, out, key);
+	capture_clear(&clipped);
+	buf_free(&text);
+}
+
+static void
+put_outputs(struct buf *out, struct run *run)
+{
+	struct answer *answer = &run->answer;
+	struct buf why = {0};
+
+	for (enum stream stream = 0; stream < STREAMS; stream++)
+		if (run->output[stream].chars > 0)
+			put_clipped(out, stream_name(stream), &run->output[stream]);
+	if (run->displays.len > 0) {
+		json_open(out, "displays", '[');
+		buf_add(out, run->displays.data, run->displays.len);
+		json_close(out, ']');
+	}
+	if (answer->result.given)
+		put_clipped(out, "result", &answer->result.capture);
+	if (answer->json_bytes > HISTORY_RICH_BYTES)
+		put_too_rich(out, "result_data_error", answer->json_bytes);
+	else if (answer->json.len > 0 && json_check_object(&answer->json, &why))
+		json_put_raw(out, "result_data", answer->json.data, answer->json.len);
+	buf_free(&why);
+}
+
+static void
+put_error(struct buf *out, struct run *run, bool with_traceback)
+{
+	struct answer *answer = &run->answer;
+
+	json_open(out, "error", '{');
+	json_put_string(out, "code", error_name(run->ending.code));
+	if (run->ending.message)
+		json_put_string(out, "message", run->ending.message);
+	else
+		put_clipped(out, "message", &answer->error_message.capture);
+	if (answer->error_name.given)
+		put_clipped(out, "name", &answer->error_name.capture);
+	if (answer->traceback.given && with_traceback)
+		put_clipped(out, "traceback", &answer->traceback.capture);
+	json_close(out, '}');
+}
+
+void
+history_note_display(struct run *run, const struct buf *members, const struct buf *identity)
+{
+	struct buf *out = &run->displays;
+
+	if (!members)
+		buf_clear(out);
+	if (!members || out->len >= DISPLAY_BYTES)
+		return;
+	json_open(out, NULL, '{');
+	if (out->len + members->len <= HISTORY_RICH_BYTES) {
+		buf_add(out, members->data, members->len);
+	} else {
+		put_too_rich(out, "error", members->len);
+		if (identity->len > 0 && identity->len <= ENVELOPE_MAX_TOKEN)
+			json_put_raw(out, NULL, identity->data, identity->len);
+	}
+	json_close(out, '}');
+	if (out->len >= DISPLAY_BYTES) {
+		json_open(out, NULL, '{');
+		put_limit(out, "error", "the history has no room for this cell's later displays");
+		json_close(out, '}');
+	}
+}
+
+static bool
+has_outputs(const struct run *run)
+{
+	return run->output[STREAM_STDOUT].chars > 0 || run->output[STREAM_STDERR].chars > 0 ||
+	       run->displays.len > 0 || run->answer.result.given;
+}
+
+static size_t
+line_size(const struct buf *lines, size_t at)
+{
+	const char *end = memchr(lines->data + at, '\n', lines->len - at);
+
+	return end ? (size_t)(end - lines->data) + 1 - at : lines->len - at;
+}
+
+void
+history_add(struct session *session, struct run *run, const struct json *code)
+{
+	struct buf *out = &session->history;
+	bool has_room = out->len < HISTORY_OUTPUT_BYTES;
+
+	json_open(out, NULL, '{');
+	if (run->has_own_id)
+		json_put_string(out, "run", run->id);
+	json_put_text(out, "code", json_string(code), json_length(code));
+	if (has_room)
+		put_outputs(out, run);
+	else if (has_outputs(run))
+		put_limit(out, "outputs_error", "the history keeps outputs for its first %zu bytes",
+		          (size_t)HISTORY_OUTPUT_BYTES);
+	if (run->ending.code)
+		put_error(out, run, has_room);
+	buf_add(out, "}\n", 2);
+	for (; out->len > HISTORY_BYTES; session->history_start++)
+		buf_consume(out, line_size(out, 0));
+}
+
+void
+history_load(struct session *session, const struct json *text)
+{
+	static const char with_id[] = "{\"run\":";
+	struct buf *lines = &session->history;
+
+	buf_clear(lines);
+	session->history_start = 0;
+	buf_add(lines, json_string(text), json_length(text));
+	for (size_t at = 0; at < lines->len; at += line_size(lines, at)) {
+		if (!starts_with(buf_string(lines) + at, with_id))
+			continue;
+		struct json *cell = json_try(lines->data + at, line_size(lines, at));
+
+		if (json_string(json_get(cell, "run")))
+			runs_remember_id(session, json_string(json_get(cell, "run")));
+		json_free(cell);
+	}
+}
+
+void
+history_answer(struct session *session, struct request *request)
+{
+	int64_t from = json_integer(request_field(request, "from"), 0),
+	        number = session->history_start;
+	const struct buf *lines = &session->history;
+	struct buf *out = response_begin(request);
+	size_t at = 0, taken = 0;
+
+	json_open(out, "cells", '[');
+	for (size_t size; at < lines->len; at += size, number++) {
+		size = line_size(lines, at);
+		if (number < from)
+			continue;
+		if (taken > 0 && taken + size > PAGE_BYTES)
+			break;
+		json_put_raw(out, NULL, lines->data + at, size - 1);
+		taken += size;
+	}
+	json_close(out, ']');
+	json_put_string(out, "language", language_names[session->options.template_key.language]);
+	json_put_integer(out, "forgotten", session->history_start);
+	if (at < lines->len)
+		json_put_integer(out, "next", number);
+	else
+		json_put_null(out, "next");
+	response_end(request);
+}

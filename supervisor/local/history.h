@@ -1,0 +1,26 @@
+/* The cells that a session has run, as JSON lines: see `history` in cellar-protocol(7). */
+#pragma once
+
+#include "supervisor/local/run.h"
+#include "supervisor/session/session.h"
+
+/* Past the first size a cell's outputs are left out, and past the second the oldest cells go. */
+#define HISTORY_OUTPUT_BYTES (8 * MIB)
+#define HISTORY_BYTES (16 * MIB)
+
+/* For one cell: the characters of each text, and the bytes of its rich output. */
+#define HISTORY_TEXT_CHARS 20000
+#define HISTORY_RICH_BYTES (512 * KIB)
+
+/*
+ * The members of a `display` frame, or NULL for a `clear_output`. If there is no room for them, an
+ * error is kept, with those that are the display's `identity`.
+ */
+void history_note_display(struct run *run, const struct buf *members, const struct buf *identity);
+
+void history_add(struct session *session, struct run *run, const struct json *code);
+
+/* Takes a stored history. Runs that it names are not run again. */
+void history_load(struct session *session, const struct json *text);
+
+void history_answer(struct session *session, struct request *request);

@@ -1,0 +1,101 @@
+#include "supervisor/local/questions.h"
+#include "supervisor/services/displays.h"
+#include "supervisor/services/document_calls.h"
+#include "supervisor/services/host_calls.h"
+#include "supervisor/services/tools.h"
+
+#define MAX_OMITTED_AT_ONCE (INT64_C(1) << 36)
+
+static void
+on_input(struct call *call, const struct json *answer)
+{
+	struct run *run = CONTAINER_OF(call, struct run, input);
+	const struct json *text = json_get(answer, "text");
+
+	worker_send_input(run->worker, run->input_serial, json_string(text), json_length(text));
+	run_resume_clock(run);
+}
+
+bool
+questions_ask_input(struct run *run, struct record *record)
+{
+	struct input_header header;
+	struct request *listener;
+
+	if (!record_take(record, &header, sizeof(header)))
+		return false;
+	/* The cell has given up on an earlier request. */
+	if (run->input.number) {
+		call_cancel(&run->input);
+		run_resume_clock(run);
+	}
+	worker_drain(run->worker);
+	if (!run->takes_input || !(listener = subscribers_listener(run)) ||
+	    !call_open(&run->input, listener->connection, on_input)) {
+		worker_send_input(run->worker, header.serial, NULL, 0);
+		return true;
+	}
+	run->input_serial = header.serial;
+
+	struct buf *out = frame_begin(listener, "input_request");
+	json_put_integer(out, "call", run->input.number);
+	json_put_text(out, "prompt", record->payload, record->len);
+	json_put_bool(out, "password", header.password);
+	frame_end(listener);
+	run_pause_clock(run);
+	return true;
+}
+
+/* The text's end must still fill the tails, and nothing may be left out before they are reached. */
+static void
+omit(struct run *run, struct worker_call *worker_call)
+{
+	struct buf answer = {0}, why = {0};
+	struct json *fields = worker_call_parse(worker_call, &why);
+	int64_t coming = MIN(json_integer(json_get(fields, "characters"), 0), MAX_OMITTED_AT_ONCE);
+	int64_t omitted = 0;
+
+	worker_drain(run->worker);
+	for (enum stream stream = 0; stream < STREAMS; stream++) {
+		struct capture *output = &run->output[stream];
+
+		if (!worker_has_pipe(run->worker, stream,
+		                     json_integer(json_get(fields, "pipe"), 0)) ||
+		    output->chars < output->head_limit + output->tail.limit || coming <= 0)
+			continue;
+		omitted = MAX(0, coming - (int64_t)MAX(output->tail.limit, NEWEST_CHARS));
+		output->chars += omitted;
+		streamer_skip(&run->streamer, stream, omitted);
+	}
+	json_put_integer(&answer, NULL, omitted);
+	worker_call_answer(worker_call, answer.data, answer.len);
+	json_free(fields);
+	buf_free(&answer);
+	buf_free(&why);
+}
+
+void
+questions_take_worker_call(struct run *run, struct worker_call *worker_call)
+{
+	if (worker_call->kind == WORKER_CALL_DISPLAY ||
+	    worker_call->kind == WORKER_CALL_CLEAR_OUTPUT)
+		displays_take_worker_call(run, worker_call);
+	else if (worker_call->kind == WORKER_CALL_OMISSION)
+		omit(run, worker_call);
+	else if (worker_call->kind == WORKER_CALL_HOST_CALL)
+		host_take_worker_call(run, worker_call);
+	else if (worker_call->kind == WORKER_CALL_DOCUMENTS)
+		documents_take_worker_call(run, worker_call);
+	else if (worker_call->kind == WORKER_CALL_TOOL)
+		dispatcher_take_worker_call(run, worker_call);
+	else
+		worker_call_fail(worker_call, "this supervisor has no such worker call");
+}
+
+void
+questions_withdraw(struct run *run)
+{
+	while (!LIST_EMPTY(&run->waits))
+		LIST_FIRST(&run->waits)->withdraw(LIST_FIRST(&run->waits));
+	call_cancel(&run->input);
+}

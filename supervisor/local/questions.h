@@ -1,0 +1,12 @@
+/* What a running cell asks for, or asks to have shown: input, and its worker calls. */
+#pragma once
+
+#include "supervisor/local/run.h"
+
+/* False if the record is malformed. */
+bool questions_ask_input(struct run *run, struct record *record);
+
+void questions_take_worker_call(struct run *run, struct worker_call *worker_call);
+
+/* When the run has ended, nobody waits for the answers. */
+void questions_withdraw(struct run *run);

@@ -1,0 +1,12 @@
+/* The responses to cells and to queries. */
+#pragma once
+
+#include "supervisor/local/run.h"
+
+/* These end their request. One that is attached also gets `state`, and may come before the end. */
+void respond_to_run(struct request *request, struct run *run, bool is_attached);
+void respond_with_run_id(struct request *request, const struct run *run);
+
+void response_put_state(struct buf *out, const struct run *run);
+void response_put_exit_code(struct buf *out, const struct run *run);
+void response_put_guards(struct buf *out, const struct answer *answer);

@@ -1,0 +1,334 @@
+#include "supervisor/local/run.h"
+
+#include <string.h>
+
+#include "common/alloc.h"
+#include "common/clock.h"
+#include "common/random.h"
+#include "protocol/caps.h"
+#include "supervisor/base/counts.h"
+#include "supervisor/local/history.h"
+#include "supervisor/local/lost_folders.h"
+#include "supervisor/local/questions.h"
+#include "supervisor/local/runs.h"
+
+#define EXIT_CODE_TIMEOUT 124
+#define EXIT_CODE_INTERRUPTED 130
+#define EXIT_CODE_SIGNALLED 128
+
+static const enum record_tag job_kinds[REQUEST_TYPES] = {
+    [REQUEST_EXECUTE] = JOB_EXECUTE,         [REQUEST_INSPECT] = JOB_INSPECT,
+    [REQUEST_COMPLETE] = JOB_COMPLETE,       [REQUEST_DESCRIBE] = JOB_DESCRIBE,
+    [REQUEST_IS_COMPLETE] = JOB_IS_COMPLETE,
+};
+
+/* Takes over `message`. Without `kill`, the run goes on under its timeout. */
+static void
+ask_to_stop(struct run *run, enum error_code code, char *message, bool kill)
+{
+	run->ending.code = code;
+	replace_string(&run->ending.message, message);
+	worker_interrupt(run->worker);
+	if (!kill)
+		return;
+	run->state = RUN_STOPPING;
+	deadline_set(&run->watchdog, MAX(settings.grace, DEADLINE_NOW));
+}
+
+static void
+on_watchdog(struct deadline *deadline)
+{
+	struct run *run = CONTAINER_OF(deadline, struct run, watchdog);
+
+	if (run->state == RUN_RUNNING) {
+		counts.timeouts++;
+		ask_to_stop(run, ERROR_TIMEOUT, xasprintf("timed out after %g s", run->timeout),
+		            true);
+	} else {
+		deadline_stop(deadline);
+		worker_kill(run->worker);
+	}
+}
+
+struct run *
+run_new(struct session *session, const struct request *request)
+{
+	const struct session_options *options = &session->options;
+	struct run *run = xcalloc(1, sizeof(*run));
+	char id[17];
+
+	run->references = 1;
+	run->session = session;
+	run->type = request->type;
+	run->is_background = request_flag(request, "background");
+	run->has_own_id = (run->id = xstrdup(request_string(request, "run")));
+	if (!run->id && run->type == REQUEST_EXECUTE) {
+		random_hex(id, sizeof(id));
+		run->id = xstrdup(id);
+	}
+	/* A reload may have lowered the cap since the session was opened. */
+	run->frame_cap = MAX(request->frame_cap, max_frame_bytes(options->max_output));
+	answer_init(&run->answer, options->max_output, options->truncation, run->frame_cap);
+	for (enum stream stream = 0; stream < STREAMS; stream++)
+		capture_init(&run->output[stream], options->max_output, options->truncation);
+	deadline_init(&run->watchdog, on_watchdog);
+	return run;
+}
+
+struct run *
+run_retain(struct run *run)
+{
+	run->references++;
+	return run;
+}
+
+void
+run_release(struct run *run)
+{
+	if (--run->references > 0)
+		return;
+	for (enum stream stream = 0; stream < STREAMS; stream++)
+		capture_clear(&run->output[stream]);
+	answer_free(&run->answer);
+	journal_free(&run->journal);
+	free(run->ending.message);
+	free(run->ending.undone);
+	free(run->held);
+	free(run->id);
+	free(run);
+}
+
+bool
+run_has_ended(const struct run *run)
+{
+	return run->state == RUN_EXITED || run->state == RUN_KILLED;
+}
+
+static void
+send_job(struct run *run, const struct request *request)
+{
+	const struct json *code = request_field(request, "code");
+	const char *text = json_string(code) ?: "";
+	struct job_header header = {
+	    .flags = (request_flag(request, "silent") ? JOB_SILENT : 0) |
+	             (run->takes_input ? JOB_STDIN : 0),
+	};
+
+	if (request->type == REQUEST_COMPLETE || request->type == REQUEST_DESCRIBE) {
+		int64_t end = (int64_t)utf8_count(text, json_length(code));
+
+		header.cursor = MIN(json_integer(request_field(request, "cursor"), end), end);
+	}
+	worker_send_job(run->worker, job_kinds[request->type], header,
+	                request_string(request, "cwd"), text, json_length(code));
+}
+
+/* What the session's kernel wrote between cells comes first. */
+static void
+take_earlier_output(struct run *run)
+{
+	for (enum stream stream = 0; stream < STREAMS; stream++) {
+		struct capture *earlier = &run->session->output[stream],
+		               empty = run->output[stream];
+		struct buf text = {0};
+
+		if (earlier->chars == 0)
+			continue;
+		run->output[stream] = *earlier;
+		*earlier = empty;
+		capture_render(&run->output[stream], &text);
+		streamer_add(&run->streamer, stream, text.data, text.len);
+		buf_free(&text);
+	}
+}
+
+void
+run_begin(struct run *run, const struct request *request, struct worker *worker)
+{
+	const struct session_options *options = &run->session->options;
+
+	run->state = RUN_RUNNING;
+	run->worker = worker;
+	run->takes_input = request_flag(request, "stdin") && !run->is_background;
+	run->began = clock_now();
+	send_job(run, request);
+
+	run->timeout = QUERY_SECONDS;
+	if (run->type == REQUEST_EXECUTE) {
+		counts.cells++;
+		run->timeout = json_number(request_field(request, "timeout"), options->timeout);
+		if (json_bool(request_field(request, "stream"), run->is_background))
+			streamer_start(&run->streamer, run, options->max_output);
+		if (!run->is_background)
+			take_earlier_output(run);
+	}
+	deadline_set(&run->watchdog, run->timeout);
+}
+
+void
+run_take_output(struct run *run, enum stream stream, const char *text, size_t len)
+{
+	capture_add(&run->output[stream], text, len);
+	streamer_add(&run->streamer, stream, text, len);
+}
+
+bool
+run_take_record(struct run *run, struct record *record)
+{
+	if (record->tag == RECORD_INPUT_REQUEST)
+		return questions_ask_input(run, record);
+	return answer_take(&run->answer, record);
+}
+
+void
+run_take_worker_call(struct run *run, struct worker_call *worker_call)
+{
+	if (run->type == REQUEST_EXECUTE && run->worker)
+		questions_take_worker_call(run, worker_call);
+	else
+		worker_call_fail(worker_call, "no cell is running");
+}
+
+void
+run_interrupt(struct run *run, bool kill)
+{
+	if (!run->worker)
+		return;
+	if (run->state == RUN_RUNNING)
+		ask_to_stop(run, ERROR_INTERRUPTED,
+		            xstrdup(run->is_cancelled ? "cancelled" : "interrupted"), kill);
+	else
+		worker_interrupt(run->worker);
+}
+
+void
+run_abort(struct run *run, enum error_code code, const char *message)
+{
+	run->state = RUN_STOPPING;
+	run->ending.code = code;
+	replace_string(&run->ending.message, xstrdup(message));
+	deadline_stop(&run->watchdog);
+}
+
+void
+run_pause_clock(struct run *run)
+{
+	if (run->pauses++ > 0 || run->state != RUN_RUNNING)
+		return;
+	run->time_left = deadline_left(&run->watchdog);
+	deadline_stop(&run->watchdog);
+}
+
+void
+run_resume_clock(struct run *run)
+{
+	if (--run->pauses == 0 && run->state == RUN_RUNNING && run->worker)
+		deadline_set(&run->watchdog, run->time_left);
+}
+
+static void
+leave_worker(struct run *run, double cpu_s, uint64_t peak_rss_kb)
+{
+	struct ending *ending = &run->ending;
+
+	ending->wall_s = run->worker ? clock_now() - run->began : 0;
+	ending->cpu_s = cpu_s;
+	ending->peak_rss_kb = peak_rss_kb;
+	if (ending->code == ERROR_TIMEOUT)
+		ending->exit_code = EXIT_CODE_TIMEOUT;
+	else if (ending->code == ERROR_INTERRUPTED)
+		ending->exit_code = EXIT_CODE_INTERRUPTED;
+	run->worker = NULL;
+	deadline_stop(&run->watchdog);
+	questions_withdraw(run);
+}
+
+void
+run_note_report(struct run *run, const struct job_report *report)
+{
+	struct ending *ending = &run->ending;
+	bool has_status = report->outcome == OUTCOME_EXITED || report->outcome == OUTCOME_FAILED;
+
+	ending->lineno = report->lineno;
+	ending->exited = report->outcome == OUTCOME_EXITED;
+	if (ending->code) {
+		ending->exit_code = 1;
+	} else if (report->outcome == OUTCOME_RAISED || report->outcome == OUTCOME_REFUSED) {
+		ending->code =
+		    report->outcome == OUTCOME_RAISED ? ERROR_EXCEPTION : ERROR_NOT_FOUND;
+		ending->exit_code = 1;
+	} else if (has_status && report->exit_code != 0) {
+		ending->code = ERROR_EXIT_STATUS;
+		ending->exit_code = report->exit_code;
+		ending->message = xasprintf("exited with status %d", report->exit_code);
+	}
+	leave_worker(run, report->cpu_s, report->peak_rss_kb);
+}
+
+void
+run_note_death(struct run *run, const struct worker_end *end)
+{
+	struct ending *ending = &run->ending;
+
+	ending->exit_code = end->exit_code;
+	if (!ending->code) {
+		ending->code = end->code;
+		ending->message = xstrdup(end->cause);
+	} else if (ending->code == ERROR_TIMEOUT || ending->code == ERROR_INTERRUPTED) {
+		replace_string(&ending->message,
+		               xasprintf("%s, and %s", ending->message, end->cause));
+	}
+	run->is_cancelled |= end->exit_code > EXIT_CODE_SIGNALLED;
+	/* Whatever it had begun to say, it did not finish. Its guards may tell why. */
+	struct answer unfinished = run->answer;
+
+	run->answer = (struct answer){0};
+	answer_add_guards(&run->answer, &unfinished);
+	answer_free(&unfinished);
+	leave_worker(run, end->cpu_s, end->peak_rss_kb);
+}
+
+void
+run_note_refusal(struct run *run, enum error_code code, const char *message)
+{
+	free(run->ending.undone);
+	run->ending = (struct ending){code, xstrdup(message), .exit_code = 1};
+	run->is_cancelled = true;
+	leave_worker(run, 0, 0);
+}
+
+void
+run_end(struct run *run)
+{
+	bool has_begun = run->state != RUN_QUEUED;
+
+	streamer_stop(&run->streamer);
+	run->state = run->is_cancelled ? RUN_KILLED : RUN_EXITED;
+	run->ending.generation = run->session->generation;
+	if (has_begun && run->type == REQUEST_EXECUTE)
+		session_add_notices(run->session, &run->answer, run->is_background);
+	if (has_begun && run->type == REQUEST_EXECUTE && !run->is_background)
+		lost_folders_report(run->session, &run->answer, run->ending.code != ERROR_NONE);
+	if (has_begun && run->type == REQUEST_EXECUTE && run->sender &&
+	    !request_flag(run->sender->request, "silent"))
+		history_add(run->session, run, request_field(run->sender->request, "code"));
+	buf_free(&run->displays);
+	subscribers_conclude(run);
+	runs_note_end(run, has_begun || run->ending.undone);
+	run->session = NULL;
+	run_release(run);
+}
+
+void
+run_end_unsent(struct run *run, const struct request *request)
+{
+	struct buf text = {0};
+
+	if (request_flag(request, "stream")) {
+		streamer_start(&run->streamer, run, run->session->options.max_output);
+		capture_render(&run->output[STREAM_STDOUT], &text);
+		streamer_add(&run->streamer, STREAM_STDOUT, text.data, text.len);
+	}
+	buf_free(&text);
+	run_end(run);
+}

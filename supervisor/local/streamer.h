@@ -1,0 +1,33 @@
+/*
+ * Puts a cell's output in its journal. Up to the cap nothing is lost. Past it, there is one entry a
+ * second, of the newest text.
+ */
+#pragma once
+
+#include "protocol/capture.h"
+#include "supervisor/session/journal.h"
+
+/* Of the text past the cap, each frame has this much at most. */
+#define NEWEST_CHARS 10000
+
+/* All zeros is a streamer that is off, and does nothing. */
+struct streamer {
+	struct run *run;
+	struct lane {
+		size_t room; /* characters left under the cap */
+		struct tail newest;
+		uint64_t beyond; /* characters past the cap since the last entry */
+	} lanes[STREAMS];
+	ev_timer ticker;
+};
+
+const char *stream_name(enum stream stream);
+
+void streamer_start(struct streamer *streamer, struct run *run, size_t cap);
+void streamer_add(struct streamer *streamer, enum stream stream, const char *text, size_t len);
+
+/* Counts characters past the cap that were never read. */
+void streamer_skip(struct streamer *streamer, enum stream stream, uint64_t chars);
+
+/* Adds what waits, and turns it off. */
+void streamer_stop(struct streamer *streamer);

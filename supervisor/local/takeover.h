@@ -1,0 +1,24 @@
+/*
+ * A takeover gives a session a copy of a parked kernel in place of the kernel that it has: for
+ * `restore`, `undo`, a `%undo` cell and a recovery.
+ *
+ * The copy inherits or takes again the locks and listeners of its source, so nothing else may have
+ * them. First the old kernel is killed, with the processes that are younger than the parked copy.
+ * Then, unless the chosen parked copy is holding descriptors (see JOB_HOLD), the others are told to
+ * release theirs. The copy is ordered once they have, and once every worker that the session has
+ * discarded is dead. One that has no files to judge is made meanwhile, since a large kernel is as
+ * slow to die as to copy.
+ */
+#pragma once
+
+#include "supervisor/local/copying.h"
+
+/*
+ * `plan` is as for copying_start(), but the copy is already the session's kernel when `made` is
+ * called. If the takeover fails after killing a kernel, `generation` has risen, the message says
+ * so, and `parked` can be tried again. Discard beforehand the parked copies that are to go.
+ */
+struct task *takeover_start(const struct copying *plan, struct worker *parked);
+
+/* True if a takeover still needs this discarded worker, and will kill it afterwards. */
+bool takeover_defer_kill(struct session *session, const struct worker *worker);

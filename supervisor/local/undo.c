@@ -1,0 +1,270 @@
+#include "supervisor/local/undo.h"
+
+#include "common/alloc.h"
+#include "protocol/undo_cell.h"
+#include "supervisor/local/lifecycle.h"
+#include "supervisor/local/response.h"
+#include "supervisor/local/runs.h"
+#include "supervisor/local/takeover.h"
+#include "supervisor/local/undo_steps.h"
+
+#define MAX_TITLE_CHARS 72
+#define MEMORY_ADVICE                                                                              \
+	"; protection keeps all that a cell rewrites or frees, which can double its memory, so "   \
+	"raise memory_mb, or run it with --no-protect (protect set to false)"
+
+/* An undo that is under way, and what it will say that it has taken back. */
+struct undoing {
+	struct run *run; /* of the `%undo` cell, or NULL for the request */
+	unsigned count;
+	struct buf titles; /* a JSON array */
+	struct buf summary;
+};
+
+static void
+describe(struct undoing *undoing, const struct undo_step *step)
+{
+	struct buf *summary = &undoing->summary;
+	unsigned unprotected = 0;
+
+	if (undoing->count == 1)
+		buf_add_string(summary, "undid the last cell, in memory only: ");
+	else
+		buf_printf(summary, "undid the last %u cells, in memory only:", undoing->count);
+	json_open(&undoing->titles, NULL, '[');
+	for (unsigned i = 0; i < undoing->count; i++, step = TAILQ_NEXT(step, entry)) {
+		json_put_string(&undoing->titles, NULL, step->title);
+		buf_printf(summary, "%s%s", undoing->count == 1 ? "" : "\n  ", step->title);
+		unprotected += step->unprotected;
+	}
+	json_close(&undoing->titles, ']');
+	if (unprotected > 0)
+		buf_printf(summary, "\nand %u later cell%s not protected", unprotected,
+		           unprotected == 1 ? " that was" : "s that were");
+}
+
+static void
+free_undoing(struct undoing *undoing)
+{
+	buf_free(&undoing->titles);
+	buf_free(&undoing->summary);
+	free(undoing);
+}
+
+static void
+on_undone(struct copying *copying, struct worker *copy UNUSED)
+{
+	struct session *session = copying->session;
+	struct undoing *undoing = copying->context;
+	struct run *run = undoing->run;
+
+	undo_steps_discard_newest(session);
+	undo_steps_note_takeover(session);
+	if (run) {
+		run->ending.undone = buf_take(&undoing->titles);
+		buf_add_char(&undoing->summary, '\n');
+		run_take_output(run, STREAM_STDOUT, undoing->summary.data, undoing->summary.len);
+		answer_add_guards(&run->answer, &copying->said);
+	} else {
+		struct buf *out = response_begin(copying->request);
+
+		json_put_integer(out, "generation", session->generation);
+		json_put_raw(out, "undone", undoing->titles.data, undoing->titles.len);
+		json_put_string(out, "summary", buf_string(&undoing->summary));
+		response_put_guards(out, &copying->said);
+		response_end(copying->request);
+	}
+	free_undoing(undoing);
+}
+
+/* A cell is still in the queue, which answers it. */
+static void
+refuse(struct request *request, enum error_code code, const char *message)
+{
+	if (request->type == REQUEST_EXECUTE)
+		request_reject(request, code, message);
+	else
+		request_fail(request, code, "%s", message);
+}
+
+static void
+on_not_undone(struct copying *copying, enum error_code code, const char *cause)
+{
+	struct undoing *undoing = copying->context;
+	struct request *head = TAILQ_FIRST(&copying->session->queue);
+	char *message = xasprintf("%s%s", cause,
+	                          undoing->count > 1 && code != ERROR_ABORTED
+	                              ? "; the newer steps are used up, so give no count next time"
+	                              : "");
+
+	if (!undoing->run)
+		refuse(copying->request, code, message);
+	else if (head && head->run == undoing->run)
+		refuse(head, code, message);
+	free(message);
+	free_undoing(undoing);
+}
+
+/* `run` is that of a `%undo` cell, or NULL. */
+static struct task *
+go_back(struct session *session, struct request *request, struct run *run, unsigned count)
+{
+	struct buf why = {0};
+
+	if (!undo_steps_suffice(session, count, &why)) {
+		refuse(request, ERROR_NOT_FOUND, buf_string(&why));
+		buf_free(&why);
+		return NULL;
+	}
+	struct undoing *undoing = xcalloc(1, sizeof(*undoing));
+
+	*undoing = (struct undoing){.run = run, .count = count};
+	describe(undoing, undo_steps_newest(session));
+	while (--count > 0)
+		undo_steps_discard_newest(session);
+	worker_set_evictable(undo_steps_newest(session)->worker, NULL);
+	return takeover_start(&(struct copying){.session = session,
+	                                        .request = run ? NULL : request,
+	                                        .context = undoing,
+	                                        .made = on_undone,
+	                                        .failed = on_not_undone},
+	                      undo_steps_newest(session)->worker);
+}
+
+struct task *
+undo_start(struct session *session, struct request *request)
+{
+	return go_back(session, request, NULL, json_integer(request_field(request, "steps"), 1));
+}
+
+struct task *
+undo_start_for_cell(struct session *session, struct request *request, unsigned count)
+{
+	return go_back(session, request, runs_of(session, request), count);
+}
+
+/* Its first line of code, on one harmless line, with dots if there is more. For free(3). */
+static char *
+title_of(const struct json *field)
+{
+	const char *code = json_string(field), *end = code + json_length(field);
+	size_t len, next_len;
+	const char *line = cell_first_line(code, end - code, &len);
+	struct buf title = {0};
+
+	if (!line)
+		return xstrdup("(no code)");
+	size_t shown = utf8_offset(line, len, MAX_TITLE_CHARS);
+
+	utf8_add_escaped(&title, line, shown);
+	if (shown < len || cell_first_line(line + len, end - (line + len), &next_len))
+		buf_add_string(&title, " ...");
+	return buf_take(&title);
+}
+
+static void
+on_protected(struct copying *copying, struct worker *copy)
+{
+	undo_steps_add(copying->session, copy, title_of(request_field(copying->request, "code")));
+	((struct run *)copying->context)->is_protected = true;
+	if (copying->session->worker)
+		worker_spare(copying->session->worker, copy);
+}
+
+/* The cell runs all the same: to refuse it would leave no way to free what is short. */
+static void
+on_unprotected(struct copying *copying, enum error_code code UNUSED, const char *message)
+{
+	undo_steps_trim(copying->session, 0, UNDO_LOSS_NO_COPY);
+	copying->session->undo_loss = UNDO_LOSS_NO_COPY;
+	answer_add_guard(&((struct run *)copying->context)->answer, "protect", message);
+}
+
+struct task *
+undo_protect(struct session *session, struct request *request)
+{
+	return copying_start(
+	    &(struct copying){.session = session,
+	                      .request = request,
+	                      .context = runs_of(session, request),
+	                      .made = on_protected,
+	                      .failed = on_unprotected},
+	    session->worker,
+	    &(struct copy_wishes){.flags = undo_steps_copy_flags(session), .mount = -1});
+}
+
+void
+undo_note_unprotected(struct session *session, const struct request *request)
+{
+	const struct json *code = request_field(request, "code");
+	struct undo_step *step = undo_steps_newest(session);
+	size_t len;
+
+	if (request->type != REQUEST_EXECUTE || request_flag(request, "silent") ||
+	    !cell_first_line(json_string(code), json_length(code), &len))
+		return;
+	if (!step) {
+		session->undo_loss = UNDO_LOSS_UNPROTECTED;
+		return;
+	}
+	step->unprotected++;
+	if (!json_bool(request_field(request, "protect"), true))
+		undo_steps_expose_newest(session);
+}
+
+void
+undo_note_end(struct session *session)
+{
+	if (session->options.undo_steps == 0)
+		undo_steps_trim(session, 0, UNDO_LOSS_COUNT);
+}
+
+static void
+on_recovered(struct copying *copying, struct worker *copy UNUSED)
+{
+	struct run *run = copying->context;
+
+	undo_steps_note_takeover(copying->session);
+	undo_note_end(copying->session);
+	run->ending.recovered = true;
+	replace_string(
+	    &run->ending.message,
+	    xasprintf("%s; the variables are as they were before this cell%s%s",
+	              run->ending.message,
+	              copying->said.guard_count > 0
+	                  ? ", but some of what they refer to is lost or must be opened again"
+	                  : "",
+	              run->ending.code == ERROR_OUT_OF_MEMORY ? MEMORY_ADVICE : ""));
+	answer_add_guards(&run->answer, &copying->said);
+	run_end(run);
+}
+
+static void
+on_unrecovered(struct copying *copying, enum error_code code UNUSED, const char *message)
+{
+	struct run *run = copying->context;
+
+	undo_note_end(copying->session);
+	answer_add_guard(&run->answer, "protect", message);
+	lifecycle_lose_kernel(copying->session, run);
+}
+
+struct task *
+undo_recover(struct session *session, struct run *run)
+{
+	struct undo_step *step = run->is_protected ? undo_steps_newest(session) : NULL;
+
+	if (!step)
+		return NULL;
+	return takeover_start(
+	    &(struct copying){
+	        .session = session, .context = run, .made = on_recovered, .failed = on_unrecovered},
+	    step->worker);
+}
+
+void
+undo_forget(struct session *session)
+{
+	undo_steps_trim(session, 0, UNDO_LOSS_NONE);
+	session->undo_loss = UNDO_LOSS_NONE;
+}

@@ -1,0 +1,185 @@
+#include "supervisor/remote/translation.h"
+
+#include <string.h>
+
+#include "supervisor/base/helper_call.h"
+#include "supervisor/local/streamer.h"
+
+#define MAX_COUNT (INT64_C(1) << 40)
+
+/* A text that the remote supervisor has cut has its marker too. */
+#define MARKER_CHARS 64
+
+int64_t
+translation_of_count(const struct json *far, int64_t base, int64_t otherwise)
+{
+	int64_t count = json_integer(far, 0);
+
+	return count > 0 && count < MAX_COUNT ? base + count : otherwise;
+}
+
+static void
+put_capped(struct buf *out, const struct json *member, const struct session_options *options)
+{
+	const char *text = json_string(member);
+	size_t len = json_length(member);
+	struct capture capture;
+
+	if (len <= options->max_output + MARKER_CHARS ||
+	    utf8_count(text, len) <= options->max_output + MARKER_CHARS) {
+		json_put_member(out, member);
+		return;
+	}
+	capture_init(&capture, options->max_output, options->truncation);
+	capture_add(&capture, text, utf8_valid_prefix(text, len));
+	capture_put(&capture, out, json_key(member));
+	capture_clear(&capture);
+}
+
+static void
+put_error(struct buf *out, const char *key, const struct json *error,
+          const struct session_options *options)
+{
+	const struct json *message = json_get(error, "message");
+
+	json_open(out, key, '{');
+	json_put_string(out, "code",
+	                json_string(json_get(error, "code")) ?: error_name(ERROR_BACKEND_FAILED));
+	if (json_is_text(message))
+		json_put_text(
+		    out, "message", json_string(message),
+		    utf8_offset(json_string(message), json_length(message), MAX_MESSAGE_CHARS));
+	else
+		json_put_string(out, "message", "no cause was given");
+	JSON_FOREACH (member, error) {
+		if (strcmp(json_key(member), "traceback") == 0)
+			put_capped(out, member, options);
+		else if (strcmp(json_key(member), "code") != 0 && member != message)
+			json_put_member(out, member);
+	}
+	json_close(out, '}');
+}
+
+static void
+put_member(struct buf *out, const struct relay *relay, const struct request *request,
+           const struct json *member)
+{
+	const char *key = json_key(member);
+	const char *origin = json_string(member);
+	bool is_text = strcmp(key, "stdout") == 0 || strcmp(key, "stderr") == 0 ||
+	               (strcmp(key, "result") == 0 && request->type != REQUEST_TOOL);
+
+	if (strcmp(key, "session") == 0) {
+		json_put_string(out, key, relay->session->name);
+	} else if (strcmp(key, "generation") == 0) {
+		json_put_integer(out, key, translation_of_count(member, relay->generation_base, 1));
+	} else if (strcmp(key, "epoch") == 0) {
+		json_put_integer(out, key, relay->session->epoch);
+	} else if (strcmp(key, "isolation") == 0 && relay->kind->is_distrusted &&
+	           json_equals(member, "none") && settings.sandbox != SANDBOX_OFF) {
+		json_put_string(out, key, "backend");
+	} else if (strcmp(key, "origin") == 0 && origin && relay->kind->describe &&
+	           request->type == REQUEST_OPEN) {
+		relay->kind->describe(relay, &origin);
+		json_put_string(out, key, origin);
+	} else if (is_text) {
+		put_capped(out, member, &relay->session->options);
+	} else if (strcmp(key, "type") != 0 && strcmp(key, "id") != 0 && strcmp(key, "ok") != 0 &&
+	           strcmp(key, "error") != 0) {
+		json_put_member(out, member);
+	}
+}
+
+static void
+put_missing_cell_fields(struct buf *out, const struct json *response)
+{
+	static const char *const blanks[][2] = {
+	    {"stdout", "\"\""},
+	    {"stderr", "\"\""},
+	    {"omitted", "{\"stdout\":0,\"stderr\":0}"},
+	    {"result", "null"},
+	    {"result_data", "null"},
+	    {"error_lineno", "null"},
+	    {"exit_code", "0"},
+	    {"interrupted", "false"},
+	    {"usage", "{\"wall_s\":0,\"cpu_s\":0,\"peak_rss_kb\":0}"},
+	    {"guards", "[]"},
+	    {"run", "\"\""},
+	    {"generation", "1"},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(blanks); i++)
+		if (!json_get(response, blanks[i][0]))
+			json_put_raw(out, blanks[i][0], blanks[i][1], strlen(blanks[i][1]));
+}
+
+bool
+translation_admits_stream(const struct relay *relay, const struct json *frame, size_t *streamed)
+{
+	const struct json *text = json_get(frame, "text");
+
+	if (!json_string(text))
+		return false;
+	size_t chars = utf8_count(json_string(text), json_length(text));
+
+	if (json_get(frame, "skipped"))
+		return chars <= NEWEST_CHARS;
+	*streamed += chars;
+	return *streamed <= STREAMS * (relay->session->options.max_output + MARKER_CHARS);
+}
+
+/* All but `ok`, `error` and `left_out`, which may be NULL. */
+static void
+put_members(struct buf *out, const struct relay *relay, const struct request *request,
+            const struct json *response, const struct json *left_out)
+{
+	JSON_FOREACH (member, response)
+		if (member != left_out)
+			put_member(out, relay, request, member);
+	if (request->type == REQUEST_EXECUTE && !request_flag(request, "background") &&
+	    (!reply_code(response) || json_get(response, "exit_code")))
+		put_missing_cell_fields(out, response);
+}
+
+/* The remote supervisor's cap may be higher than ours. A cell's response then loses only
+ * `result_data`. */
+static void
+replace_cell_response(const struct relay *relay, struct request *request,
+                      const struct json *response)
+{
+	size_t size = frame_size(request);
+
+	frame_discard(request);
+	struct buf *out = failure_begin(request);
+
+	frame_put_too_large(out, size, request->frame_cap);
+	if (reply_code(response))
+		put_error(out, "cause", json_get(response, "error"), &relay->session->options);
+	json_close(out, '}');
+	put_members(out, relay, request, response, json_get(response, "result_data"));
+	json_put_null(out, "result_data");
+}
+
+void
+translation_respond(const struct relay *relay, struct request *request, const struct json *response)
+{
+	struct buf *out = frame_begin(request, "response");
+	bool ok = !reply_code(response);
+	bool has_our_guards = ok && request->type == REQUEST_OPEN && relay->kind->put_guards;
+
+	json_put_bool(out, "ok", ok);
+	if (ok)
+		json_put_null(out, "error");
+	else
+		put_error(out, "error", json_get(response, "error"), &relay->session->options);
+	if (has_our_guards) {
+		json_open(out, "guards", '[');
+		relay->kind->put_guards(out);
+		json_close(out, ']');
+	}
+	put_members(out, relay, request, response,
+	            has_our_guards ? json_get(response, "guards") : NULL);
+	if (frame_size(request) > request->frame_cap && json_get(response, "result_data"))
+		replace_cell_response(relay, request, response);
+	response_end(request);
+}

@@ -1,0 +1,80 @@
+#include "supervisor/services/displays.h"
+
+#include "supervisor/local/history.h"
+
+static void
+put_object(struct buf *out, const char *key, const struct json *value)
+{
+	if (json_type(value) == JSON_OBJECT)
+		json_put_value(out, key, value);
+	else
+		json_put_raw(out, key, "{}", 2);
+}
+
+static void
+put_identity(struct buf *out, const struct json *id, const struct json *update)
+{
+	if (json_string(id)) {
+		json_put_value(out, "display_id", id);
+		json_put_bool(out, "update", json_bool(update, false));
+	}
+}
+
+/* Only known members are copied, so that a kernel cannot forge an `id` or a `seq`. */
+static void
+put_display(struct buf *members, struct buf *identity, const struct json *fields)
+{
+	put_object(members, "data", json_get(fields, "data"));
+	put_object(members, "metadata", json_get(fields, "metadata"));
+	put_identity(identity, json_get(fields, "display_id"), json_get(fields, "update"));
+}
+
+/* The display keeps its identity, so that updates find their place. */
+static void
+put_lost_display(struct buf *members, struct buf *identity, const struct run *run,
+                 struct worker_call *worker_call, struct buf *why)
+{
+	json_put_bool(members, "ok", false);
+	json_open(members, "error", '{');
+	if (worker_call->size > worker_call->text.len) {
+		frame_put_too_large(members, worker_call->size, run->frame_cap);
+	} else {
+		error_put(members, ERROR_LIMIT, buf_string(why), why->len);
+		envelope_scan(&worker_call->envelope, worker_call->text.data,
+		              worker_call->text.len);
+	}
+	json_close(members, '}');
+
+	struct json *id = envelope_parse(&worker_call->envelope, ENVELOPE_DISPLAY_ID);
+	struct json *update = envelope_parse(&worker_call->envelope, ENVELOPE_UPDATE);
+
+	put_identity(identity, id, update);
+	json_free(id);
+	json_free(update);
+}
+
+void
+displays_take_worker_call(struct run *run, struct worker_call *worker_call)
+{
+	struct buf members = {0}, identity = {0}, why = {0};
+	struct json *fields = worker_call_parse(worker_call, &why);
+	bool is_display = worker_call->kind == WORKER_CALL_DISPLAY;
+
+	if (!is_display)
+		json_put_bool(&members, "wait", json_bool(json_get(fields, "wait"), false));
+	else if (fields)
+		put_display(&members, &identity, fields);
+	else
+		put_lost_display(&members, &identity, run, worker_call, &why);
+	if (identity.len > 0)
+		json_put_raw(&members, NULL, identity.data, identity.len);
+	history_note_display(run, is_display ? &members : NULL, &identity);
+	worker_drain(run->worker);
+	subscribers_publish(run, is_display ? ENTRY_DISPLAY : ENTRY_CLEAR_OUTPUT, members.data,
+	                    members.len);
+	subscribers_acknowledge(run, worker_call);
+	json_free(fields);
+	buf_free(&members);
+	buf_free(&identity);
+	buf_free(&why);
+}

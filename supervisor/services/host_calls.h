@@ -1,0 +1,19 @@
+/* Calls from a running cell to its client. */
+#pragma once
+
+#include "supervisor/local/run.h"
+
+/* With `result`, which may be absent; or else with a `failure`. */
+typedef void host_callback(void *context, const struct json *result, const char *failure);
+
+/*
+ * Sends a `host_call`. `members` are its `name`, `args` and `kwargs`, as JSON without braces.
+ * `done` is called once, perhaps at once, and at the latest as the run ends.
+ */
+void host_call(struct run *run, const struct buf *members, host_callback *done, void *context);
+
+/* Carries out an WORKER_CALL_HOST_CALL. */
+void host_take_worker_call(struct run *run, struct worker_call *worker_call);
+
+/* A callback whose `context` is a worker call, which it answers. */
+host_callback host_answer_worker_call;

@@ -1,0 +1,433 @@
+#include <string.h>
+
+#include "common/alloc.h"
+#include "common/path.h"
+#include "protocol/caps.h"
+#include "protocol/secrets.h"
+#include "supervisor/local/lost_folders.h"
+#include "supervisor/local/runs.h"
+#include "supervisor/sandbox/confinement.h"
+#include "supervisor/services/tool_call.h"
+#include "supervisor/services/tools.h"
+
+/* Room in a frame for all but the result. */
+#define RESPONSE_MARGIN (4 * KIB)
+
+#define CUT_SHORT "the download was stopped"
+
+static void parse_url(struct tool_call *call);
+static void seek_decision(struct tool_call *call);
+
+static bool
+is_awaited(const struct tool_call *call)
+{
+	return call->request || call->worker_call;
+}
+
+static void
+set_failure(struct tool_call *call, enum error_code code, const char *message)
+{
+	call->code = code;
+	replace_string(&call->message, xstrdup(message));
+}
+
+static bool
+is_in_workspace(const struct tool_call *call)
+{
+	return strcmp(call->root, "/") != 0;
+}
+
+static void
+begin_op(struct buf *out, const char *op, const struct tool_call *call, const char *path)
+{
+	json_open(out, NULL, '{');
+	json_put_string(out, "op", op);
+	json_put_string(out, "root", call->root);
+	json_put_string(out, "path", path);
+	json_put_bool(out, "unconfined", call->session->options.launch.isolation == ISOLATION_NONE);
+}
+
+static void
+end_op(struct buf *op, const char *program, struct tool_call *call, reply_callback *done)
+{
+	json_close(op, '}');
+	call->helper_call = helper_call_start(
+	    &(struct helper_call_plan){program, NULL, ERROR_TOOL_FAILED, done, call}, op);
+	buf_free(op);
+}
+
+/* Writes a path under both of the names that grants know it by. */
+static void
+put_path(struct buf *out, const char *key, const char *workspace_key, const struct tool_call *call,
+         const char *relative)
+{
+	const char *workspace = call->session->options.launch.workspace;
+	char *joined = path_absolute(call->root, relative), *path = path_normalize(joined);
+
+	if (is_in_workspace(call))
+		workspace = call->root;
+	json_put_string(out, key, path);
+	if (workspace && path_is_within(path, workspace))
+		json_put_string(out, workspace_key,
+		                path + MIN(strlen(workspace) + 1, strlen(path)));
+	free(joined);
+	free(path);
+}
+
+static void
+put_seen(struct buf *out, const struct tool_call *call)
+{
+	json_open(out, "seen", '{');
+	json_put_string(out, "taint", taint_names[call->result_class]);
+	json_put_bool(out, "untrusted", call->is_untrusted);
+	json_close(out, '}');
+}
+
+/* The file that links lead to, if that is not the one that was named. For free(3). */
+static char *
+find_real_file(const struct tool_call *call)
+{
+	char *named = path_normalize(call->relative), *real = NULL;
+
+	if (strcmp(*named ? named : ".", call->resolved) != 0)
+		real = is_in_workspace(call) ? xstrdup(call->resolved)
+		                             : path_absolute(call->root, call->resolved);
+	free(named);
+	return real;
+}
+
+static void
+begin_message(struct buf *out, const char *event, const struct tool_call *call)
+{
+	bool is_url = call->tool->target == TARGET_URL;
+	char *real = call->resolved ? find_real_file(call) : NULL;
+
+	json_open(out, NULL, '{');
+	json_put_string(out, "event", event);
+	json_put_string(out, "call", call->id);
+	json_put_string(out, "tool", call->tool->name);
+	json_put_string(out, "target", !is_url ? call->named : call->shown_url ?: "(not a usable URL)");
+	if (call->resolved) {
+		put_path(out, "path", "in_workspace", call, call->resolved);
+		put_path(out, "named_path", "named_in_workspace", call, call->relative);
+	}
+	if (is_url)
+		json_put_string(out, "host", call->host);
+	if (is_url || real)
+		json_put_string(out, "destination", real ?: call->named);
+	free(real);
+	if (call->code) {
+		json_open(out, "error", '{');
+		error_put(out, call->code, call->message, strlen(call->message));
+		json_close(out, '}');
+	}
+}
+
+static void
+submit(struct buf *message, struct tool_call *call, reply_callback *done)
+{
+	json_close(message, '}');
+	call->submission =
+	    authority_submit(call->session, message, tool_call_listener(call), done, call);
+	buf_free(message);
+}
+
+static void
+on_result_recorded(void *context, const struct json *verdict)
+{
+	struct tool_call *call = context;
+
+	call->submission = NULL;
+	call->is_running_tool = false;
+	if (reply_code(verdict))
+		set_failure(call, reply_code(verdict), reply_message(verdict));
+	else if (!call->code && call->result.len == 0 && call->cut_by)
+		set_failure(call, call->cut_by, CUT_SHORT);
+	if (call->code || call->result.len > 0)
+		tool_call_conclude(call);
+	else
+		parse_url(call);
+}
+
+/* A redirect leaves no result, and is then judged as if it had been asked for. */
+static void
+on_tool_done(void *context, const struct json *reply)
+{
+	struct tool_call *call = context;
+	const char *redirect = json_string(json_get(reply, "redirect"));
+	const struct json *result = json_get(reply, "result");
+	struct buf message = {0};
+
+	call->helper_call = NULL;
+	if (call->cut_by && !result)
+		set_failure(call, call->cut_by, CUT_SHORT);
+	else if (reply_code(reply))
+		set_failure(call, reply_code(reply), reply_message(reply));
+	else if (redirect && ++call->redirects > MAX_REDIRECTS)
+		set_failure(call, ERROR_TOOL_FAILED, "there are too many redirects");
+	else if (redirect)
+		replace_string(&call->url, xstrdup(redirect));
+	else if (call->tool->derives_path)
+		buf_printf(&call->result, "{\"path\":\"%s\"}", call->named);
+	else
+		json_put_value(&call->result, NULL, result);
+
+	begin_message(&message, "result", call);
+	json_put_value(&message, "bytes", json_get(result, "bytes"));
+	/* A redirect shows the session nothing, unless a failure goes on to quote its URL. */
+	if (call->code ? call->redirects > 0 : !redirect)
+		put_seen(&message, call);
+	submit(&message, call, on_result_recorded);
+}
+
+static void
+put_saved_output(struct buf *op, struct run *run)
+{
+	struct field *last =
+	    run->answer.traceback.given ? &run->answer.traceback : &run->answer.result;
+	struct buf text = {0};
+
+	for (enum stream stream = 0; stream < STREAMS; stream++)
+		capture_render(&run->output[stream], &text);
+	if (last->given) {
+		capture_render(&last->capture, &text);
+		buf_add_char(&text, '\n');
+	}
+	json_put_text(op, "content", text.data, text.len);
+	buf_free(&text);
+}
+
+static struct run *
+saved_run(const struct tool_call *call)
+{
+	return runs_find(call->session, json_string(json_get(call->arguments, "run")));
+}
+
+static void
+run_tool(struct tool_call *call, const struct json *verdict)
+{
+	struct buf op = {0};
+
+	call->is_running_tool = true;
+	call->task.must_finish = call->tool->writes && call->tool->target == TARGET_PATH;
+	if (call->tool->target == TARGET_URL) {
+		begin_op(&op, "fetch", call, call->resolved);
+		json_put_string(&op, "url", call->url);
+		json_put_value(&op, "addresses", json_get(verdict, "addresses"));
+		json_put_integer(&op, "max_bytes", settings.download_mb * (int64_t)MIB);
+		json_put_seconds(&op, "seconds", settings.download_timeout);
+		end_op(&op, "download", call, on_tool_done);
+		return;
+	}
+	begin_op(&op, call->tool->derives_path ? "write_file" : call->tool->name, call,
+	         call->resolved);
+	json_put_integer(&op, "max_bytes",
+	                 (int64_t)(max_frame_bytes(settings.max_output) - RESPONSE_MARGIN));
+	if (call->tool->derives_path)
+		put_saved_output(&op, saved_run(call));
+	else
+		JSON_FOREACH (argument, call->arguments)
+			if (strcmp(json_key(argument), "path") != 0)
+				json_put_member(&op, argument);
+	end_op(&op, "files", call, on_tool_done);
+}
+
+static bool
+has_its_run(struct tool_call *call)
+{
+	if (!call->tool->derives_path || saved_run(call))
+		return true;
+	set_failure(call, ERROR_UNKNOWN_RUN, "the session has no such run, or no longer keeps it");
+	return false;
+}
+
+static void
+on_decided(void *context, const struct json *verdict)
+{
+	struct tool_call *call = context;
+
+	call->submission = NULL;
+	call->may_wait = json_bool(json_get(verdict, "needs_approval"), false);
+	tool_call_pause_clock(call, call->may_wait);
+	if (call->may_wait) {
+		seek_decision(call);
+		return;
+	}
+	if (reply_code(verdict))
+		set_failure(call, reply_code(verdict), reply_message(verdict));
+	if (call->code || !has_its_run(call)) {
+		tool_call_conclude(call);
+		return;
+	}
+	enum taint result_class = taint_named(json_string(json_get(verdict, "result_class")));
+
+	call->result_class = MAX(call->result_class, result_class);
+	call->is_untrusted |= json_bool(json_get(verdict, "result_untrusted"), false);
+	run_tool(call, verdict);
+}
+
+/* A call that is refused already is submitted too, to be written down. */
+static void
+seek_decision(struct tool_call *call)
+{
+	struct buf message = {0};
+
+	begin_message(&message, "decision", call);
+	json_put_bool(&message, "at_once", !call->may_wait);
+	if (call->redirects > 0)
+		put_seen(&message, call);
+	submit(&message, call, on_decided);
+}
+
+/* Returns whether to go on to the next step. */
+static bool
+take_reply(struct tool_call *call, const struct json *reply)
+{
+	call->helper_call = NULL;
+	if (!is_awaited(call)) {
+		tool_call_conclude(call);
+		return false;
+	}
+	if (reply_code(reply) && !call->code)
+		set_failure(call, reply_code(reply), reply_message(reply));
+	if (!call->code)
+		return true;
+	seek_decision(call);
+	return false;
+}
+
+static void
+on_resolved(void *context, const struct json *reply)
+{
+	struct tool_call *call = context;
+
+	if (!take_reply(call, reply))
+		return;
+	replace_string(&call->resolved, xstrdup(json_string(json_get(reply, "resolved")) ?: ""));
+	seek_decision(call);
+}
+
+static void
+resolve(struct tool_call *call)
+{
+	const struct launch *launch = &call->session->options.launch;
+	char *alias = launch_path(launch, FOLDER_WORKSPACE);
+	bool is_hosts = launch->workspace || !is_in_workspace(call);
+	struct buf op = {0};
+
+	begin_op(&op, "resolve", call, call->relative);
+	if (is_in_workspace(call))
+		json_put_string(&op, "alias", alias);
+	json_open(&op, "hidden", '[');
+	if (is_hosts)
+		confinement_put_hidden(&op);
+	json_close(&op, ']');
+	json_open(&op, "read_only", '[');
+	if (is_hosts)
+		confinement_put_read_only(launch, &op);
+	json_close(&op, ']');
+	json_put_bool(&op, "system", !is_in_workspace(call));
+	if (is_in_workspace(call) || launch->workspace)
+		json_put_string(&op, "workspace",
+		                is_in_workspace(call) ? call->root : launch->workspace);
+	json_put_bool(&op, "writes", call->tool->writes);
+	end_op(&op, "files", call, on_resolved);
+	free(alias);
+}
+
+static void
+on_parsed(void *context, const struct json *reply)
+{
+	struct tool_call *call = context;
+
+	replace_string(&call->shown_url, xstrdup(json_string(json_get(reply, "url"))));
+	replace_string(&call->host, xstrdup(json_string(json_get(reply, "host"))));
+	if (take_reply(call, reply))
+		resolve(call);
+}
+
+/* By the parser that will fetch it, so that the two cannot differ about its host. */
+static void
+parse_url(struct tool_call *call)
+{
+	struct buf op = {0};
+
+	json_open(&op, NULL, '{');
+	json_put_string(&op, "op", "parse");
+	json_put_string(&op, "url", call->url);
+	end_op(&op, "download", call, on_parsed);
+}
+
+/* A path in the workspace is resolved beneath that, however it is written. */
+static void
+choose_root(struct tool_call *call)
+{
+	const struct launch *launch = &call->session->options.launch;
+	char *alias = launch_path(launch, FOLDER_WORKSPACE);
+	const char *rest = call->named;
+
+	if (rest[0] != '/' || path_is_within(rest, alias)) {
+		call->root = launch_host_path(launch, FOLDER_WORKSPACE);
+		rest += rest[0] == '/' ? strlen(alias) : 0;
+	} else {
+		call->root = xstrdup("/");
+	}
+	call->relative = xstrdup(rest + strspn(rest, "/"));
+	free(alias);
+}
+
+void
+tool_call_begin(struct tool_call *call)
+{
+	call->has_begun = true;
+	call->named = tool_path(call->tool, call->arguments);
+	choose_root(call);
+
+	char *plain = path_normalize(call->named);
+	if (is_secret_path(call->named) || is_secret_path(plain)) {
+		call->code = ERROR_SECRET_PATH;
+		call->message = xasprintf("%s has the name of a secret, and no tool touches those",
+		                          call->named);
+	}
+	free(plain);
+
+	struct buf why = {0};
+	if (!call->code && is_in_workspace(call) &&
+	    !(session_check_workspace(call->session, &why) &&
+	      lost_folders_check_workspace(call->session, &why)))
+		set_failure(call, ERROR_TOOL_FAILED, buf_string(&why));
+	buf_free(&why);
+
+	if (call->tool->target == TARGET_URL) {
+		call->url = xstrdup(json_string(json_get(call->arguments, "url")));
+		parse_url(call);
+	} else if (call->code || !has_its_run(call)) {
+		seek_decision(call);
+	} else {
+		resolve(call);
+	}
+}
+
+void
+tool_call_cut_short(struct tool_call *call, enum error_code code)
+{
+	if (call->tool->target != TARGET_URL)
+		return;
+	call->cut_by = code;
+	if (call->helper_call)
+		helper_call_cancel(call->helper_call);
+}
+
+void
+tool_call_stop(struct tool_call *call)
+{
+	if (call->is_running_tool)
+		tool_call_cut_short(call, ERROR_ABORTED);
+	else if (call->helper_call)
+		helper_call_cancel(call->helper_call);
+	if (call->helper_call)
+		return;
+	if (call->submission)
+		authority_withdraw(call->submission);
+	tool_call_conclude(call);
+}

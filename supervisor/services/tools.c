@@ -1,0 +1,178 @@
+#include "supervisor/services/tools.h"
+
+#include "common/alloc.h"
+#include "common/random.h"
+#include "supervisor/local/lifecycle.h"
+#include "supervisor/services/tool_call.h"
+
+static void withdraw_from_cell(struct wait *wait);
+
+struct request *
+tool_call_listener(struct tool_call *call)
+{
+	return call->run ? subscribers_listener(call->run) : call->request;
+}
+
+void
+tool_call_pause_clock(struct tool_call *call, bool paused)
+{
+	if (call->run && paused != call->has_paused_clock)
+		(paused ? run_pause_clock : run_resume_clock)(call->run);
+	call->has_paused_clock = paused;
+}
+
+/* Begins the cell's oldest waiting call, if there is room. */
+static void
+begin_next(struct run *run)
+{
+	struct tool_call *oldest = NULL;
+	unsigned under_way = 0;
+	struct wait *wait;
+
+	LIST_FOREACH (wait, &run->waits, entry) {
+		struct tool_call *call = CONTAINER_OF(wait, struct tool_call, wait);
+
+		if (wait->withdraw == withdraw_from_cell && call->has_begun)
+			under_way++;
+		else if (wait->withdraw == withdraw_from_cell)
+			oldest = call;
+	}
+	if (oldest && under_way < MAX_TOOL_CALLS_AT_ONCE)
+		tool_call_begin(oldest);
+}
+
+static void
+answer(struct tool_call *call)
+{
+	if (call->request && call->code) {
+		request_fail(call->request, call->code, "%s", call->message);
+	} else if (call->request) {
+		json_put_raw(response_begin(call->request), "result", call->result.data,
+		             call->result.len);
+		response_end(call->request);
+	} else if (call->worker_call && call->code) {
+		worker_call_fail(call->worker_call, "%s: %s", error_name(call->code),
+		                 call->message);
+	} else if (call->worker_call) {
+		worker_call_answer(call->worker_call, call->result.data, call->result.len);
+	}
+}
+
+void
+tool_call_conclude(struct tool_call *call)
+{
+	char *owned[] = {call->named, call->root,      call->relative, call->resolved,
+	                 call->url,   call->shown_url, call->host,     call->message};
+
+	answer(call);
+	if (call->request)
+		lifecycle_end_task(call->session);
+	if (call->run) {
+		LIST_REMOVE(&call->wait, entry);
+		begin_next(call->run);
+	}
+	lifecycle_release(call->session);
+	for (size_t i = 0; i < COUNT_OF(owned); i++)
+		free(owned[i]);
+	json_free(call->fields);
+	buf_free(&call->result);
+	free(call);
+}
+
+static void
+withdraw_from_cell(struct wait *wait)
+{
+	struct tool_call *call = CONTAINER_OF(wait, struct tool_call, wait);
+
+	LIST_REMOVE(wait, entry);
+	worker_call_fail(call->worker_call, "aborted: the cell has ended");
+	call->worker_call = NULL;
+	call->run = NULL;
+	tool_call_stop(call);
+}
+
+static void
+abort_request(struct task *task, enum error_code verdict, const char *message)
+{
+	struct tool_call *call = CONTAINER_OF(task, struct tool_call, task);
+
+	request_fail(call->request, verdict, "%s", message);
+	call->request = NULL;
+	tool_call_stop(call);
+}
+
+static void
+interrupt_request(struct task *task)
+{
+	struct tool_call *call = CONTAINER_OF(task, struct tool_call, task);
+	struct session *session = call->session;
+
+	/* Its answer must say what became of the file, and the next request must find it so. */
+	if (call->is_running_tool) {
+		tool_call_cut_short(call, ERROR_INTERRUPTED);
+		return;
+	}
+	abort_request(task, ERROR_INTERRUPTED, "interrupted");
+	lifecycle_end_task(session);
+}
+
+/* Takes over `fields`, unless it gives NULL. */
+static struct tool_call *
+create(struct session *session, struct json *fields, struct buf *why)
+{
+	const struct tool *tool = tool_find(json_string(json_get(fields, "tool")) ?: "", why);
+	const struct json *arguments = json_get(fields, "arguments");
+
+	if (!tool || !tool_check_arguments(tool, arguments, why))
+		return NULL;
+	struct tool_call *call = xcalloc(1, sizeof(*call));
+
+	*call = (struct tool_call){
+	    .session = session,
+	    .fields = fields,
+	    .tool = tool,
+	    .arguments = arguments,
+	    .task = {.abort = abort_request, .interrupt = interrupt_request},
+	    .wait.withdraw = withdraw_from_cell,
+	};
+	random_hex(call->id, sizeof(call->id));
+	lifecycle_retain(session);
+	return call;
+}
+
+struct task *
+dispatcher_start(struct session *session, struct request *request)
+{
+	struct buf why = {0};
+	struct tool_call *call = create(session, request->frame, &why);
+
+	if (!call) {
+		request_fail(request, ERROR_BAD_REQUEST, "%s", buf_string(&why));
+		buf_free(&why);
+		return NULL;
+	}
+	/* The call may outlast its request. */
+	request->frame = NULL;
+	call->request = request;
+	tool_call_begin(call);
+	return &call->task;
+}
+
+void
+dispatcher_take_worker_call(struct run *run, struct worker_call *worker_call)
+{
+	struct buf why = {0};
+	struct json *fields = worker_call_parse(worker_call, &why);
+	struct tool_call *call = fields ? create(run->session, fields, &why) : NULL;
+
+	if (!call) {
+		worker_call_fail(worker_call, "bad_request: %s", buf_string(&why));
+		json_free(fields);
+		buf_free(&why);
+		return;
+	}
+	call->run = run;
+	call->worker_call = worker_call;
+	LIST_INSERT_HEAD(&run->waits, &call->wait, entry);
+	begin_next(run);
+}

@@ -1,0 +1,17 @@
+/*
+ * The one way to a tool, for clients and for cells. A call goes through these steps, in order:
+ * its arguments, its path by name, its URL, its path with links followed, the decision, the tool,
+ * and the record of its result.
+ */
+#pragma once
+
+#include "supervisor/local/run.h"
+#include "supervisor/session/session.h"
+
+/* Of one cell. Any more wait for their turn. */
+#define MAX_TOOL_CALLS_AT_ONCE 8
+
+#define MAX_REDIRECTS 10
+
+task_starter dispatcher_start;
+void dispatcher_take_worker_call(struct run *run, struct worker_call *worker_call);
