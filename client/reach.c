@@ -11,6 +11,7 @@
 
 #include "client/console.h"
 #include "client/home.h"
+#include "client/languages.h"
 #include "client/launch.h"
 #include "client/response.h"
 #include "common/alloc.h"
@@ -95,7 +96,7 @@ greet(struct connection *connection, const char *path, struct greeting *greeting
 		result = NOT_RUNNING;
 	else if (connection_succeeded(connection, hello) && read_greeting(hello, greeting))
 		result = REACHED;
-	json_free(hello);
+	languages_learn(hello);
 	if (result != REACHED)
 		connection_close(connection);
 	errno = ECONNRESET;
@@ -226,6 +227,19 @@ enum reach
 reach_running(struct connection *connection, const struct options *options)
 {
 	return greet_shared(connection, options, NEED_OWNER, &(struct greeting){0});
+}
+
+void
+reach_languages(const struct options *options)
+{
+	struct connection connection;
+	struct buf ignored = {0};
+
+	console_divert(&ignored);
+	if (greet_shared(&connection, options, NEED_NOTHING, &(struct greeting){0}) == REACHED)
+		connection_close(&connection);
+	console_divert(NULL);
+	buf_free(&ignored);
 }
 
 static bool

@@ -28,6 +28,9 @@ bool reach_existing(struct connection *connection, const struct options *options
 /* Resumes the session, if it is only stored. Even a failure leaves the connection open. */
 bool reach_resumed(struct connection *connection, const char *name);
 
+/* Learns the languages of the running supervisor, if there is one. Reports nothing. */
+void reach_languages(const struct options *options);
+
 /* The running supervisor's admin socket. */
 bool reach_admin(struct connection *connection, const struct options *options);
 

@@ -6,6 +6,7 @@
 
 #include "client/console.h"
 #include "client/interpreter.h"
+#include "client/languages.h"
 #include "client/reach.h"
 #include "client/response.h"
 #include "client/signals.h"
@@ -45,7 +46,7 @@ find_workspace(const char *path, char **workspace)
 static bool
 find_interpreter(const char *word, const char *kernel, struct opening *opening)
 {
-	bool is_for_others = kernel && (strcmp(kernel, "bash") == 0 || strcmp(kernel, "r") == 0);
+	bool is_for_others = language_named(kernel) && strcmp(kernel, DEFAULT_KERNEL) != 0;
 	char **interpreter = is_for_others ? &opening->python : &opening->interpreter;
 
 	if (!(*interpreter = interpreter_find(word)))
@@ -194,7 +195,7 @@ create(struct connection *connection, const struct opening *flags, const char *k
 		activated = interpreter_activated();
 	/* A private supervisor has our PATH, and so finds the environment by itself. */
 	if (activated && !connection->child &&
-	    (!opening.kernel || strcmp(opening.kernel, "python") == 0))
+	    (!opening.kernel || strcmp(opening.kernel, DEFAULT_KERNEL) == 0))
 		opening.interpreter = activated;
 	else if (activated)
 		opening.python = activated;

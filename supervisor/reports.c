@@ -11,9 +11,9 @@
 #include "supervisor/session/listing.h"
 
 static const char *const features[] = {
-    "stream",   "stdin",        "queries",        "display",    "background",     "snapshots",
-    "fork",     "checkpoints",  "durable",        "documents",  "host_functions", "tools",
-    "backends", "interpreters", "interrupt_kill", "undo_steps", "copy_threads"};
+    "stream",   "stdin",       "queries",      "display",        "background",     "snapshots",
+    "fork",     "checkpoints", "durable",      "documents",      "host_functions", "tools",
+    "backends", "languages",   "interpreters", "interrupt_kill", "undo_steps",     "copy_threads"};
 
 static void
 put_identity(struct buf *out)
@@ -40,6 +40,7 @@ handle_hello(struct request *request)
 	for (size_t i = 0; i < settings.kernel_count; i++)
 		json_put_string(out, NULL, settings.kernels[i].name);
 	json_close(out, ']');
+	languages_put(out);
 	response_end(request);
 }
 

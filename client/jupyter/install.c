@@ -6,7 +6,7 @@
 
 #include "client/console.h"
 #include "client/interpreter.h"
-#include "client/jupyter/languages.h"
+#include "client/languages.h"
 #include "client/session.h"
 #include "common/alloc.h"
 #include "common/file.h"
@@ -77,13 +77,14 @@ static bool
 write_specification(struct buf *out, const struct options *options, const struct language *language)
 {
 	const char *kernel = options->flags[FLAG_KERNEL];
-	char *title = xasprintf("%s (Cellar)", language_named(kernel) ? language->title : kernel);
+	char *title =
+	    xasprintf("%s (Cellar)", language_named(kernel) ? language->display_name : kernel);
 	struct buf compact = {0};
 
 	json_open(&compact, NULL, '{');
 	bool ok = put_argv(&compact, options);
 	json_put_string(&compact, "display_name", title);
-	json_put_string(&compact, "language", language->jupyter_name);
+	json_put_string(&compact, "language", language->notebook_name);
 	json_put_string(&compact, "interrupt_mode", "message");
 	json_close(&compact, '}');
 	json_indent(out, compact.data, compact.len);
@@ -122,10 +123,11 @@ register_kernel(const char *data, const struct options *options, const struct la
 	return ok;
 }
 
+/* From the built-in table: a kernel specification outlasts whichever supervisor runs now. */
 static bool
 register_built_ins(const char *data, const struct options *options)
 {
-	for (const struct language *row = languages; row < languages + LANGUAGES; row++) {
+	for (const struct language *row = languages; row < languages + language_count; row++) {
 		struct options own = *options;
 
 		own.flags[FLAG_KERNEL] = row->name;

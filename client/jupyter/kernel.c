@@ -189,7 +189,7 @@ learn_language(struct kernel *kernel)
 	    language_named(text_of(kernel->session.opened, "language")) ?: kernel->language;
 
 	struct buf *request = session_begin(&kernel->session, "execute");
-	json_put_string(request, "code", kernel->language->print_version);
+	json_put_string(request, "code", kernel->language->version_code);
 	json_put_bool(request, "silent", true);
 
 	struct json *response = kernel_ask(kernel);

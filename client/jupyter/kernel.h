@@ -6,7 +6,7 @@
 
 #include "client/interrupter.h"
 #include "client/jupyter/channels.h"
-#include "client/jupyter/languages.h"
+#include "client/languages.h"
 #include "client/session.h"
 
 struct kernel {

@@ -22,13 +22,13 @@ put_language(struct buf *out, const struct kernel *kernel)
 	const struct language *language = kernel->language;
 
 	json_open(out, "language_info", '{');
-	json_put_string(out, "name", language->jupyter_name);
+	json_put_string(out, "name", language->notebook_name);
 	json_put_string(out, "version", kernel->version);
 	json_put_string(out, "mimetype", language->mimetype);
-	json_put_string(out, "file_extension", language->extension);
-	json_put_string(out, "pygments_lexer", language->lexer);
-	json_put_string(out, "codemirror_mode", language->editor_mode);
-	json_put_string(out, "nbconvert_exporter", language->exporter);
+	json_put_string(out, "file_extension", language->file_extension);
+	json_put_string(out, "pygments_lexer", language->pygments_lexer);
+	json_put_string(out, "codemirror_mode", language->codemirror_mode);
+	json_put_string(out, "nbconvert_exporter", language->nbconvert_exporter);
 	json_close(out, '}');
 }
 
@@ -37,7 +37,7 @@ serve_kernel_info(struct kernel *kernel, struct request *request)
 {
 	struct buf *out = begin_success(kernel), banner = {0};
 
-	buf_printf(&banner, "%s %s on Cellar " CELLAR_VERSION, kernel->language->title,
+	buf_printf(&banner, "%s %s on Cellar " CELLAR_VERSION, kernel->language->display_name,
 	           kernel->version);
 	if (kernel->has_session)
 		buf_printf(&banner, ", in %s; isolation: %s",

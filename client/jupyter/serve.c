@@ -158,7 +158,7 @@ serve(const struct options *options, const char *connection_file)
 	struct kernel kernel = {
 	    .options = options,
 	    .serve_control = serve_request,
-	    .language = language_named(options->flags[FLAG_KERNEL]) ?: languages,
+	    .language = language_named(options->flags[FLAG_KERNEL]) ?: LANGUAGE_PYTHON,
 	};
 
 	/* SIGINT is a request from Jupyter, even from one that itself runs with it ignored. */

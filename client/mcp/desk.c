@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "client/console.h"
+#include "client/languages.h"
 
 static const char *
 language_of(const struct seat *seat)
@@ -61,12 +62,6 @@ desk_find(struct desk *desk, const char *name)
 	return NULL;
 }
 
-static bool
-is_language(const char *name)
-{
-	return strcmp(name, "python") == 0 || strcmp(name, "bash") == 0 || strcmp(name, "r") == 0;
-}
-
 static struct seat *
 add(struct desk *desk, const char *name, const char *language, struct buf *why)
 {
@@ -97,7 +92,7 @@ desk_provide(struct desk *desk, const char *name, const char *language, struct b
 		name = language ? language : desk->language;
 
 	struct seat *seat = desk_find(desk, name);
-	const char *own = seat ? language_of(seat) : is_language(name) ? name : NULL;
+	const char *own = seat ? language_of(seat) : language_named(name) ? name : NULL;
 
 	if (own && language && strcmp(own, language) != 0) {
 		fail(why, "the session %s runs %s; for %s, name another", name, own, language);

@@ -15,7 +15,7 @@ struct seat {
 
 struct desk {
 	const struct options *options;
-	char language[16]; /* of the default session, which has that name */
+	char language[MAX_NAME_LENGTH + 1]; /* of the default session, which has that name */
 	struct seat seats[MAX_MCP_SESSIONS];
 };
 

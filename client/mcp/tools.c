@@ -2,9 +2,13 @@
 
 #include <string.h>
 
+#include "client/languages.h"
 #include "protocol/json_write.h"
 #include "protocol/requests.h"
 #include "protocol/undo_cell.h"
+
+/* In a description, stands for the display names of the languages. */
+#define LANGUAGE_LIST "{languages}"
 
 #define QUOTED(word) #word
 #define TEXT_OF(macro) QUOTED(macro)
@@ -34,8 +38,7 @@ static const struct {
 	[TEXT] = {"\"type\":\"string\"", "a string of valid Unicode"},
 	[WORD] = {"\"type\":\"string\"", "a string that is not empty, without NUL"},
 	[NAME] = {"\"type\":\"string\"", NAME_RULE},
-	[LANGUAGE] = {"\"type\":\"string\",\"enum\":[\"python\",\"bash\",\"r\"]",
-	              "\"python\", \"bash\" or \"r\""},
+	[LANGUAGE] = {"\"type\":\"string\"", ""}, /* each goes on with the languages' names */
 	[FLAG] = {"\"type\":\"boolean\"", "true or false"},
 	[SECONDS] = {"\"type\":\"number\",\"minimum\":0",
 	             "a number of seconds from 0 to 1000000000"},
@@ -58,7 +61,7 @@ static const struct {
 	bool only_reads;
 } tools[MCP_TOOLS] = {
 	[MCP_EXECUTE] = {"execute",
-	    "Run a cell of Python, bash or R in a persistent notebook session. Variables and files "
+	    "Run a cell of " LANGUAGE_LIST " in a persistent notebook session. Variables and files "
 	    "last between calls. Gives the output, the value of the last expression, and figures "
 	    "as images. Python has top-level await, display() and magics such as %pip. If a cell "
 	    "crashes its interpreter, the variables go back to what they were before it.",
@@ -142,8 +145,7 @@ is_of_kind(const struct json *value, enum kind kind)
 	case NAME:
 		return is_word(value) && is_valid_name(json_string(value));
 	case LANGUAGE:
-		return json_equals(value, "python") || json_equals(value, "bash") ||
-		       json_equals(value, "r");
+		return is_word(value) && language_named(json_string(value));
 	case FLAG:
 		return json_type(value) == JSON_BOOL;
 	case SECONDS:
@@ -171,6 +173,15 @@ check_known(enum mcp_tool tool, const char *name, struct buf *why)
 	return false;
 }
 
+static bool
+refuse_value(const struct argument *argument, struct buf *why)
+{
+	buf_printf(why, "\"%s\" must be %s", argument->name, kinds[argument->kind].rule);
+	for (size_t i = 0; argument->kind == LANGUAGE && language_at(i); i++)
+		buf_printf(why, "%s\"%s\"", language_separator(i), language_at(i)->name);
+	return false;
+}
+
 bool
 mcp_tool_check(enum mcp_tool tool, const struct json *arguments, struct buf *why)
 {
@@ -185,10 +196,36 @@ mcp_tool_check(enum mcp_tool tool, const struct json *arguments, struct buf *why
 		if (!json_is_given(value) && argument->required)
 			return fail(why, "%s needs \"%s\"", tools[tool].name, argument->name);
 		if (json_is_given(value) && !is_of_kind(value, argument->kind))
-			return fail(why, "\"%s\" must be %s", argument->name,
-			            kinds[argument->kind].rule);
+			return refuse_value(argument, why);
 	}
 	return true;
+}
+
+static void
+put_language_names(struct buf *out)
+{
+	json_open(out, "enum", '[');
+	for (size_t i = 0; language_at(i); i++)
+		json_put_string(out, NULL, language_at(i)->name);
+	json_close(out, ']');
+}
+
+static void
+put_description(struct buf *out, const char *description)
+{
+	const char *list = strstr(description, LANGUAGE_LIST);
+	struct buf text = {0};
+
+	if (list) {
+		buf_add(&text, description, list - description);
+		for (size_t i = 0; language_at(i); i++)
+			buf_printf(&text, "%s%s", language_separator(i),
+			           language_at(i)->display_name);
+		description = list + strlen(LANGUAGE_LIST);
+	}
+	buf_add_string(&text, description);
+	json_put_text(out, "description", text.data, text.len);
+	buf_free(&text);
 }
 
 static void
@@ -200,6 +237,8 @@ put_schema(struct buf *out, const struct argument *arguments)
 	for (const struct argument *argument = arguments; argument->name; argument++) {
 		json_open(out, argument->name, '{');
 		buf_add_string(out, kinds[argument->kind].schema);
+		if (argument->kind == LANGUAGE)
+			put_language_names(out);
 		json_put_string(out, "description", argument->description);
 		json_close(out, '}');
 	}
@@ -220,7 +259,7 @@ mcp_tools_put(struct buf *out)
 	for (size_t i = 0; i < MCP_TOOLS; i++) {
 		json_open(out, NULL, '{');
 		json_put_string(out, "name", tools[i].name);
-		json_put_string(out, "description", tools[i].description);
+		put_description(out, tools[i].description);
 		put_schema(out, tools[i].arguments);
 		json_open(out, "annotations", '{');
 		json_put_bool(out, "readOnlyHint", tools[i].only_reads);

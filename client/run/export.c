@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "client/commands.h"
+#include "client/languages.h"
 #include "client/reach.h"
 #include "client/run/plan.h"
 #include "client/session.h"
@@ -88,7 +89,8 @@ put_cell(struct buf *out, const struct step *step)
 static void
 put_metadata(struct buf *out, const char *language)
 {
-	const char *spelled = strcmp(language, "r") == 0 ? "R" : language;
+	const char *spelled =
+	    language_named(language) ? language_named(language)->notebook_name : language;
 	char *kernel = xasprintf(KERNELSPEC_PREFIX "%s", language);
 
 	json_open(out, "metadata", '{');

@@ -10,27 +10,6 @@
 #define DIGITS "0123456789"
 #define BLANKS " \t\r\n"
 
-struct dialect {
-	const char *language, *assign;
-	const char *truth[2], *null; /* NULL in a language that has only text */
-	const char *list[2], *table[2], *pair;
-};
-
-static const struct dialect dialects[] = {
-    {"python", " = ", {"False", "True"}, "None", {"[", "]"}, {"{", "}"}, ": "},
-    {"r", " <- ", {"FALSE", "TRUE"}, "NULL", {"list(", ")"}, {"list(", ")"}, " = "},
-    {.language = "bash", .assign = "="},
-};
-
-const struct dialect *
-literal_dialect(const char *language)
-{
-	for (size_t i = 0; i < COUNT_OF(dialects); i++)
-		if (strcmp(dialects[i].language, language) == 0)
-			return &dialects[i];
-	return NULL;
-}
-
 /* JSON's escapes mean the same in Python and in R. */
 static void
 add_text(struct buf *code, const char *text, size_t len)
@@ -52,15 +31,29 @@ add_shell_word(struct buf *code, const char *text)
 	buf_add_char(code, '\'');
 }
 
+void
+literal_add_path(struct buf *code, const struct literal_syntax *syntax, const char *path)
+{
+	if (syntax->null) {
+		add_text(code, path, strlen(path));
+		return;
+	}
+	/* Each byte is escaped, since a path need not be UTF-8. */
+	buf_add_string(code, "$'");
+	for (const char *byte = path; *byte; byte++)
+		buf_printf(code, "\\x%02x", (unsigned char)*byte);
+	buf_add_char(code, '\'');
+}
+
 static void
-add_json(struct buf *code, const struct dialect *dialect, const struct json *value)
+add_json(struct buf *code, const struct literal_syntax *syntax, const struct json *value)
 {
 	enum json_type type = json_type(value);
 
 	if (type == JSON_NULL) {
-		buf_add_string(code, dialect->null);
+		buf_add_string(code, syntax->null);
 	} else if (type == JSON_BOOL) {
-		buf_add_string(code, dialect->truth[json_bool(value, false)]);
+		buf_add_string(code, json_bool(value, false) ? syntax->yes : syntax->no);
 	} else if (type == JSON_STRING) {
 		add_text(code, json_string(value), json_length(value));
 	} else if (type == JSON_NUMBER) {
@@ -70,18 +63,18 @@ add_json(struct buf *code, const struct dialect *dialect, const struct json *val
 		buf_add(code, digits.data, digits.len);
 		buf_free(&digits);
 	} else {
-		const char *const *brackets = type == JSON_ARRAY ? dialect->list : dialect->table;
+		bool is_list = type == JSON_ARRAY;
 
-		buf_add_string(code, brackets[0]);
+		buf_add_string(code, is_list ? syntax->list_open : syntax->map_open);
 		JSON_FOREACH (member, value) {
-			if (type == JSON_OBJECT) {
+			if (!is_list) {
 				add_text(code, json_key(member), strlen(json_key(member)));
-				buf_add_string(code, dialect->pair);
+				buf_add_string(code, syntax->map_pair);
 			}
-			add_json(code, dialect, member);
+			add_json(code, syntax, member);
 			buf_add_string(code, json_next(member) ? ", " : "");
 		}
-		buf_add_string(code, brackets[1]);
+		buf_add_string(code, is_list ? syntax->list_close : syntax->map_close);
 	}
 }
 
@@ -108,7 +101,7 @@ is_number(const char *word)
 
 /* Appends it, unless it is only text. */
 static bool
-add_typed(struct buf *code, const struct dialect *dialect, const char *word,
+add_typed(struct buf *code, const struct literal_syntax *syntax, const char *word,
           enum expectation expectation)
 {
 	struct buf why = {0};
@@ -117,13 +110,13 @@ add_typed(struct buf *code, const struct dialect *dialect, const char *word,
 	bool may_be_text = expectation == EXPECT_TEXT;
 
 	if (strcmp(word, "None") == 0 || strcmp(word, "NULL") == 0 || json_type(value) == JSON_NULL)
-		buf_add_string(code, dialect->null);
+		buf_add_string(code, syntax->null);
 	else if (value && (!may_be_text || json_type(value) == JSON_STRING))
-		add_json(code, dialect, value);
+		add_json(code, syntax, value);
 	else if (!may_be_text && is_number(word))
 		buf_add_string(code, word);
 	else if (!may_be_text && (strcasecmp(word, "true") == 0 || strcasecmp(word, "false") == 0))
-		buf_add_string(code, dialect->truth[strcasecmp(word, "true") == 0]);
+		buf_add_string(code, strcasecmp(word, "true") == 0 ? syntax->yes : syntax->no);
 	json_free(value);
 	buf_free(&why);
 	return code->len > start;
@@ -141,17 +134,17 @@ trimmed(const char *text)
 }
 
 bool
-literal_assign(struct buf *code, const struct dialect *dialect, const char *name, const char *value,
-               enum expectation expectation)
+literal_assign(struct buf *code, const struct literal_syntax *syntax, const char *name,
+               const char *value, enum expectation expectation)
 {
 	char *word = trimmed(value);
 	size_t start = code->len;
 	bool ok = true;
 
-	buf_printf(code, "%s%s", name, dialect->assign);
-	if (!dialect->null) {
+	buf_printf(code, "%s%s", name, syntax->assign);
+	if (!syntax->null) {
 		add_shell_word(code, value);
-	} else if (!add_typed(code, dialect, word, expectation)) {
+	} else if (!add_typed(code, syntax, word, expectation)) {
 		add_text(code, value, strlen(value));
 		ok = expectation != EXPECT_VALUE;
 	}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/buf.h"
+#include "protocol/languages.h"
 
 /* What the value replaces. */
 enum expectation {
@@ -10,13 +11,13 @@ enum expectation {
 	EXPECT_VALUE, /* a number, truth value, list or table: so 1,5 and "no" are mistakes */
 };
 
-/* NULL for a language that is not known. */
-const struct dialect *literal_dialect(const char *language);
+/* Appends a file name as a string literal. */
+void literal_add_path(struct buf *code, const struct literal_syntax *syntax, const char *path);
 
 /*
  * Appends a line that sets `name`. A value that is a decimal number, JSON, or a word for true,
  * false or null is that; any other is text, as all are for bash. False, with nothing appended, if a
  * value is expected and it is such other text.
  */
-bool literal_assign(struct buf *code, const struct dialect *dialect, const char *name,
+bool literal_assign(struct buf *code, const struct literal_syntax *syntax, const char *name,
                     const char *value, enum expectation expectation);

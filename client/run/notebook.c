@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "client/console.h"
+#include "client/languages.h"
 #include "client/response.h"
 #include "client/run/plan.h"
 #include "client/session.h"
@@ -72,27 +73,19 @@ add_cell(struct plan *plan, const char *name, const struct json *cell, size_t nu
 	return true;
 }
 
-static void
-choose_kernel(struct plan *plan)
+void
+plan_choose_kernel(struct plan *plan)
 {
-	static const char *const kernels[][2] = {
-	    {"", "python"},
-	    {"python", "python"},
-	    {"python3", "python"},
-	    {"ipython", "python"},
-	    {"bash", "bash"},
-	    {"sh", "bash"},
-	    {"r", "r"},
-	};
 	const struct json *metadata = json_get(plan->notebook, "metadata");
 	const char *name = text_of(json_get(metadata, "kernelspec"), "name");
 
 	plan->language = text_of(json_get(metadata, "kernelspec"), "language");
 	if (!*plan->language)
 		plan->language = text_of(json_get(metadata, "language_info"), "name");
-	for (size_t i = 0; i < COUNT_OF(kernels); i++)
-		if (strcasecmp(plan->language, kernels[i][0]) == 0)
-			plan->kernel = kernels[i][1];
+	const struct language *language =
+	    *plan->language ? language_of_notebook(plan->language) : LANGUAGE_PYTHON;
+
+	plan->kernel = language ? language->name : NULL;
 	if (starts_with(name, KERNELSPEC_PREFIX))
 		plan->last_kernel = name + strlen(KERNELSPEC_PREFIX);
 }
@@ -120,7 +113,7 @@ plan_from_notebook(struct plan *plan, const char *name, const char *text, size_t
 		                name, format);
 	if (json_type(cells) != JSON_ARRAY)
 		return complain("%s is not a notebook: it has no list of \"cells\"", name);
-	choose_kernel(plan);
+	plan_choose_kernel(plan);
 	JSON_FOREACH (cell, cells)
 		if (!add_cell(plan, name, cell, ++number))
 			return false;

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "client/languages.h"
 #include "client/run/literals.h"
 #include "common/alloc.h"
 #include "common/utf8.h"
@@ -94,7 +95,7 @@ expectation_from(const char *code)
 /* `defaults` is NULL if the notebook has no cell for them. */
 static bool
 add_assignment(struct buf *code, const char *path, const char *parameter, const char *defaults,
-               const struct dialect *dialect)
+               const struct literal_syntax *syntax)
 {
 	char *name = xstrndup(parameter, name_length(parameter));
 	const char *value = parameter + strlen(name) + 1;
@@ -102,7 +103,7 @@ add_assignment(struct buf *code, const char *path, const char *parameter, const 
 
 	if (defaults && !before && !strstr(defaults, name))
 		notify("%s: the parameters cell has no %s; it is set all the same", path, name);
-	bool ok = literal_assign(code, dialect, name, value, expectation_from(before)) ||
+	bool ok = literal_assign(code, syntax, name, value, expectation_from(before)) ||
 	          complain("%s: %s is not text in the parameters cell, but \"%s\" is; write it "
 	                   "like 1234.5, true or [1, \"a\"], or if text is meant: -p '%s=\"%s\"'",
 	                   path, name, value, name, value);
@@ -170,22 +171,25 @@ find_tagged(const struct plan *plan, struct buf *code)
 
 bool
 parameters_inject(struct plan *plan, const char *path, const struct strlist *parameters,
-                  const char *language)
+                  const char *language_name)
 {
-	const struct dialect *dialect = literal_dialect(language);
+	const struct language *language = language_named(language_name);
 	struct buf defaults = {0}, code = {0}, text = {0};
-	const struct json *tagged = find_tagged(plan, &defaults);
-	bool ok = dialect || complain("parameters cannot be written in %s", language);
 
-	if (ok && !tagged)
+	if (!language)
+		return complain("parameters cannot be written in %s", language_name);
+	const struct json *tagged = find_tagged(plan, &defaults);
+	bool ok = true;
+
+	if (!tagged)
 		notify(
 		    "%s has no cell tagged \"parameters\", so they are set at the top, where the "
 		    "notebook's own assignments win",
 		    path);
-	buf_add_string(&code, "# Parameters\n");
+	buf_printf(&code, "%s Parameters\n", language->comment);
 	for (size_t i = 0; ok && i < parameters->count; i++)
 		ok = add_assignment(&code, path, parameters->items[i],
-		                    tagged ? buf_string(&defaults) : NULL, dialect);
+		                    tagged ? buf_string(&defaults) : NULL, &language->literals);
 	if (ok) {
 		put_notebook(&text, plan->notebook, tagged, &code);
 		plan_free(plan);

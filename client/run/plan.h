@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/run/outputs.h"
+#include "protocol/languages.h"
 
 struct step {
 	struct buf code;
@@ -30,12 +31,16 @@ void plan_free(struct plan *plan);
 bool plan_has_undo(const struct plan *plan);
 
 /* Cuts a script at its `# %%` lines. Each cell is padded, so that line numbers are the file's. */
-void plan_from_script(struct plan *plan, const char *text, size_t len, const char *kernel);
+void plan_from_script(struct plan *plan, const char *text, size_t len,
+                      const struct language *language);
 
 bool notebook_has_tag(const struct json *cell, const char *wanted);
 
 /* Reads nbformat 4. */
 bool plan_from_notebook(struct plan *plan, const char *name, const char *text, size_t len);
+
+/* Sets a notebook's kernel from its metadata again, after more languages have been learned. */
+void plan_choose_kernel(struct plan *plan);
 
 /*
  * Appends the notebook with its new outputs, laid out as Jupyter saves it, and otherwise as it was.

@@ -6,13 +6,15 @@
 
 #include "client/cell.h"
 #include "client/commands.h"
+#include "client/languages.h"
+#include "client/reach.h"
+#include "client/run/literals.h"
 #include "client/run/parameters.h"
 #include "client/signals.h"
 #include "client/source.h"
 #include "common/alloc.h"
 #include "common/file.h"
 #include "common/path.h"
-#include "protocol/json_write.h"
 
 struct runner {
 	const struct options *options;
@@ -23,28 +25,34 @@ struct runner {
 	bool exited; /* a cell has ended the run early, as a success */
 };
 
-/* The kernel for a script; "" for a notebook; NULL for any other file. */
-static const char *
-kind_of(const char *path)
+static bool
+is_notebook(const char *path)
 {
-	static const char *const kinds[][2] = {
-	    {".ipynb", ""}, {".py", "python"}, {".sh", "bash"}, {".bash", "bash"}, {".r", "r"}};
 	const char *extension = strrchr(path, '.');
 
-	for (size_t i = 0; extension && i < COUNT_OF(kinds); i++)
-		if (strcasecmp(extension, kinds[i][0]) == 0)
-			return kinds[i][1];
-	return NULL;
+	return extension && strcasecmp(extension, ".ipynb") == 0;
+}
+
+static bool
+refuse_extension(const char *path, struct buf *why)
+{
+	buf_printf(why, "%s is not an .ipynb, ", path);
+	for (size_t i = 0; language_at(i); i++)
+		buf_printf(why, "%s%s", language_separator(i),
+		           language_at(i)->extensions[0] ?: language_at(i)->name);
+	return fail(why, " file");
 }
 
 bool
 check_run(const struct options *options, char *const *operands, struct buf *why)
 {
-	const char *kind = kind_of(operands[0]);
+	bool is_script = !is_notebook(operands[0]);
 
-	if (!kind)
-		return fail(why, "%s is not an .ipynb, .py, .sh or .R file", operands[0]);
-	if (*kind && (options->flags[FLAG_OUTPUT] || options->flags[FLAG_PARAMETER]))
+	if (is_script && !language_of_script(operands[0]))
+		reach_languages(options);
+	if (is_script && !language_of_script(operands[0]))
+		return refuse_extension(operands[0], why);
+	if (is_script && (options->flags[FLAG_OUTPUT] || options->flags[FLAG_PARAMETER]))
 		return fail(why, "%s is for a notebook, and %s is a script",
 		            options->flags[FLAG_OUTPUT] ? "--output" : "--parameter", operands[0]);
 	return parameters_check(&options->parameters, why);
@@ -53,15 +61,19 @@ check_run(const struct options *options, char *const *operands, struct buf *why)
 static bool
 read_plan(struct runner *runner)
 {
-	const char *kind = kind_of(runner->path);
 	struct buf text = {0};
 	bool ok = source_read(runner->path, &text);
 
-	if (ok && *kind)
-		plan_from_script(&runner->plan, text.data, text.len, kind);
+	if (ok && !is_notebook(runner->path))
+		plan_from_script(&runner->plan, text.data, text.len,
+		                 language_of_script(runner->path));
 	else if (ok)
 		ok = plan_from_notebook(&runner->plan, runner->path, buf_string(&text), text.len);
 	buf_free(&text);
+	if (ok && !runner->plan.kernel) {
+		reach_languages(runner->options);
+		plan_choose_kernel(&runner->plan);
+	}
 	return ok && (runner->plan.kernel || runner->options->flags[FLAG_KERNEL] ||
 	              complain("%s is in %s, for which there is no kernel; name one with --kernel",
 	                       runner->path, runner->plan.language));
@@ -103,42 +115,37 @@ keep_frame(void *context, const struct json *frame)
 	outputs_add_frame(&runner->step->outputs, frame);
 }
 
-/* The __file__, sys.argv and sys.path that `python FILE` would give. */
+/* Writes the code that tells a script its own name, as `python FILE` or `bash FILE` would. */
 static void
-introduce_to_python(struct buf *code, const char *path)
+expand_prologue(struct buf *code, const struct language *language, const char *path)
 {
 	char *absolute = path_absolute(NULL, path);
 
-	/* A JSON string is a Python string too. */
-	buf_add_string(code, "__file__, __import__('sys').argv[0] = [");
-	json_put_string(code, NULL, absolute);
-	json_put_string(code, NULL, path);
-	buf_add_string(code, "]\n__import__('sys').path.insert(0, __file__.rpartition('/')[0])");
+	for (const char *at = language->script_prologue; *at; at++) {
+		const char *value = starts_with(at, "{path}")            ? path
+		                    : starts_with(at, "{absolute_path}") ? absolute
+		                                                         : NULL;
+
+		if (value) {
+			literal_add_path(code, &language->literals, value);
+			at += strcspn(at, "}");
+		} else {
+			buf_add_char(code, *at);
+		}
+	}
 	free(absolute);
 }
 
-/* The $0 that `bash FILE` would give. Each byte is escaped, so that none can be code. */
-static void
-introduce_to_bash(struct buf *code, const char *path)
-{
-	buf_add_string(code, "BASH_ARGV0=$'");
-	for (const char *byte = path; *byte; byte++)
-		buf_printf(code, "\\x%02x", (unsigned char)*byte);
-	buf_add_char(code, '\'');
-}
-
 static bool
-introduce_script(struct runner *runner)
+run_prologue(struct runner *runner)
 {
-	const struct json *language = json_get(runner->session.opened, "language");
+	const struct language *language =
+	    language_named(text_of(runner->session.opened, "language"));
 	struct buf code = {0};
 
-	if (json_equals(language, "python"))
-		introduce_to_python(&code, runner->path);
-	else if (json_equals(language, "bash"))
-		introduce_to_bash(&code, runner->path);
-	else
+	if (!language || !language->script_prologue)
 		return true;
+	expand_prologue(&code, language, runner->path);
 
 	struct json *response =
 	    cell_run(&runner->session,
@@ -262,7 +269,7 @@ static bool
 run_steps(struct runner *runner)
 {
 	const struct plan *plan = &runner->plan;
-	bool ok = plan->notebook || introduce_script(runner);
+	bool ok = plan->notebook || run_prologue(runner);
 
 	for (size_t i = 0; ok && !runner->exited && i < plan->count; i++) {
 		runner->step = &plan->steps[i];

@@ -37,11 +37,12 @@ follow_strings(const char *line, size_t len, char open[4])
 
 /* "# %%", and then anything that does not make it a commented-out magic such as "# %%time". */
 static bool
-is_marker(const char *line, bool *is_code)
+is_marker(const char *line, const char *comment, bool *is_code)
 {
-	if (*line != '#')
+	if (!starts_with(line, comment))
 		return false;
-	line += 1 + strspn(line + 1, " \t");
+	line += strlen(comment);
+	line += strspn(line, " \t");
 	if (!starts_with(line, "%%") || !strchr(" \t[", line[strspn(line, "%")]))
 		return false;
 	*is_code = !strstr(line, "[markdown]") && !strstr(line, "[md]") && !strstr(line, "[raw]");
@@ -49,20 +50,20 @@ is_marker(const char *line, bool *is_code)
 }
 
 void
-plan_from_script(struct plan *plan, const char *text, size_t len, const char *kernel)
+plan_from_script(struct plan *plan, const char *text, size_t len, const struct language *language)
 {
-	bool is_python = strcmp(kernel, "python") == 0, is_code = true;
+	bool is_code = true;
 	struct step *step = NULL;
 	size_t number = 0;
 	char open[4] = "";
 
-	*plan = (struct plan){.kernel = kernel, .language = kernel};
+	*plan = (struct plan){.kernel = language->name, .language = language->name};
 	for (size_t at = 0, line_number = 1, size; at < len; at += size + 1, line_number++) {
 		const char *end = memchr(text + at, '\n', len - at);
 
 		size = end ? (size_t)(end - text) - at : len - at;
 		char *line = xstrndup(text + at, size);
-		if (!open[0] && is_marker(line, &is_code)) {
+		if (!open[0] && is_marker(line, language->comment, &is_code)) {
 			step = NULL;
 			number++;
 		} else if (is_code && (step || strspn(line, " \t") < size)) {
@@ -76,7 +77,7 @@ plan_from_script(struct plan *plan, const char *text, size_t len, const char *ke
 			buf_add(&step->code, text + at, size);
 			buf_add_char(&step->code, '\n');
 		}
-		if (is_python)
+		if (language->triple_quotes)
 			follow_strings(text + at, size, open);
 		free(line);
 	}

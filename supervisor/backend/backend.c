@@ -71,8 +71,7 @@ compose_settings(const struct kernel_settings *kernel, const struct remote_sandb
 	           settings.download_timeout, settings.hide_secrets ? "true" : "false");
 	add_list(ini, "read_only", &sandbox->protection.read_only);
 	add_list(ini, "hidden", &sandbox->protection.hidden);
-	buf_printf(ini, "\n[kernel.%s]\nlanguage = %s", kernel->name,
-	           language_names[kernel->language]);
+	buf_printf(ini, "\n[kernel.%s]\nlanguage = %s", kernel->name, kernel->language->name);
 	if (kernel->interpreter)
 		add_text(ini, "\ninterpreter = ", kernel->interpreter);
 	add_list(ini, "preload", &kernel->preload);

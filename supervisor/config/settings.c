@@ -12,7 +12,6 @@
 struct settings settings;
 
 const char *const sandbox_mode_names[] = {"auto", "strict", "off", NULL};
-const char *const language_names[] = {"python", "bash", "r", NULL};
 
 struct kernel_settings *
 settings_find_kernel(const struct settings *loaded, const char *name)
@@ -24,7 +23,7 @@ settings_find_kernel(const struct settings *loaded, const char *name)
 }
 
 struct kernel_settings *
-settings_add_kernel(struct settings *loaded, const char *name, enum language language)
+settings_add_kernel(struct settings *loaded, const char *name, const struct language *language)
 {
 	loaded->kernels =
 	    xreallocarray(loaded->kernels, loaded->kernel_count + 1, sizeof(*loaded->kernels));
@@ -106,8 +105,8 @@ settings_load(const struct options *options, struct settings *loaded, struct buf
 	    .sandbox = SANDBOX_AUTO,
 	    .hide_secrets = true,
 	};
-	for (enum language language = 0; language_names[language]; language++)
-		settings_add_kernel(loaded, language_names[language], language);
+	for (size_t i = 0; i < language_count; i++)
+		settings_add_kernel(loaded, languages[i].name, &languages[i]);
 	if ((loaded->file && !settings_file_read(loaded, why)) ||
 	    !grants_load(loaded->is_remote ? NULL : loaded->grants_folder, &loaded->grants, why)) {
 		settings_free(loaded);

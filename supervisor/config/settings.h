@@ -2,11 +2,11 @@
 #pragma once
 
 #include "common/strlist.h"
+#include "protocol/languages.h"
 #include "supervisor/config/backends.h"
 #include "supervisor/config/grants.h"
 #include "supervisor/config/options.h"
 
-#define DEFAULT_KERNEL "python"
 #define MAX_KERNELS 256
 
 enum sandbox_mode {
@@ -14,19 +14,13 @@ enum sandbox_mode {
 	SANDBOX_STRICT,
 	SANDBOX_OFF
 };
-enum language {
-	LANGUAGE_PYTHON,
-	LANGUAGE_BASH,
-	LANGUAGE_R
-};
 
-/* Indexed by the enumerations above, and ending in NULL. */
+/* Indexed by enum sandbox_mode, and ending in NULL. */
 extern const char *const sandbox_mode_names[];
-extern const char *const language_names[];
 
 struct kernel_settings {
 	char *name;
-	unsigned language; /* an enum language */
+	const struct language *language;
 	char *interpreter; /* an absolute path, or a name to look for on PATH; NULL for the usual */
 	struct strlist preload;
 	char *backend; /* NULL for local */
@@ -77,7 +71,7 @@ void settings_free(struct settings *loaded);
 
 /* While they are being loaded. It moves the other kernels. */
 struct kernel_settings *settings_add_kernel(struct settings *loaded, const char *name,
-                                            enum language language);
+                                            const struct language *language);
 
 /* These give NULL for a name that is not there. */
 struct kernel_settings *settings_find_kernel(const struct settings *loaded, const char *name);

@@ -23,7 +23,8 @@ enum value_kind {
 	FLAG,
 	SECONDS,
 	INTEGER,
-	CHOICE
+	CHOICE,
+	LANGUAGE
 };
 
 struct key {
@@ -58,7 +59,7 @@ static const struct key keys[] = {
     {"sandbox", "hidden", GENERAL(hidden), .kind = PATHS},
     {"sandbox", "hide_secrets", GENERAL(hide_secrets), .kind = FLAG},
     {"sandbox", "pass_env", GENERAL(pass_env), .kind = LIST},
-    {"kernel", "language", KERNEL(language), CHOICE, .choices = language_names},
+    {"kernel", "language", KERNEL(language), .kind = LANGUAGE},
     {"kernel", "interpreter", KERNEL(interpreter), .kind = PROGRAM},
     {"kernel", "backend", KERNEL(backend), .kind = TEXT},
     {"kernel", "preload", KERNEL(preload), .kind = LIST},
@@ -153,6 +154,21 @@ enter_section(struct loading *loading, const char *heading, struct buf *why)
 }
 
 static bool
+read_language(const struct ini_entry *entry, const struct language **language, struct buf *why)
+{
+	struct strlist names = {0};
+	unsigned index = 0;
+
+	for (size_t i = 0; i < language_count; i++)
+		strlist_add(&names, languages[i].name);
+	bool ok = ini_choice(entry, (const char *const *)names.items, &index, why);
+
+	*language = &languages[index];
+	strlist_free(&names);
+	return ok;
+}
+
+static bool
 read_value(const struct key *key, const struct ini_entry *entry, void *slot, struct buf *why)
 {
 	switch (key->kind) {
@@ -174,6 +190,8 @@ read_value(const struct key *key, const struct ini_entry *entry, void *slot, str
 		return ini_integer(entry, key->least, key->most, slot, why);
 	case CHOICE:
 		return ini_choice(entry, key->choices, slot, why);
+	case LANGUAGE:
+		return read_language(entry, slot, why);
 	}
 	return false;
 }

@@ -19,10 +19,9 @@ static const char *const inherited[] = {
 static const char *const withheld[] = {"LISTEN_*", "NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC",
                                        "JOURNAL_STREAM"};
 
-/* Read by the loader, an interpreter or a preloaded library, before any session exists. */
+/* Variables that the loader or a preloaded library reads, before any session exists. */
 static const char *const read_at_start[] = {
-    "LD_*",     "PYTHON*",        "R_*",  "OMP_*", "OPENBLAS_*", "MKL_*",
-    "MALLOC_*", "GLIBC_TUNABLES", "LANG", "LC_*",
+    "LD_*", "OMP_*", "OPENBLAS_*", "MKL_*", "MALLOC_*", "GLIBC_TUNABLES", "LANG", "LC_*",
 };
 
 static bool
@@ -34,14 +33,23 @@ matches_any(const char *name, const char *const *patterns, size_t count)
 	return false;
 }
 
+static bool
+is_read_at_start(const char *name)
+{
+	for (size_t i = 0; i < language_count; i++)
+		if (languages[i].startup_variables &&
+		    fnmatch(languages[i].startup_variables, name, 0) == 0)
+			return true;
+	return matches_any(name, read_at_start, COUNT_OF(read_at_start));
+}
+
 void
 environment_divide(const struct json *env, struct strlist *at_start, struct strlist *others)
 {
 	JSON_FOREACH (value, env) {
 		const char *name = json_key(value);
 
-		strlist_adopt(matches_any(name, read_at_start, COUNT_OF(read_at_start)) ? at_start
-		                                                                        : others,
+		strlist_adopt(is_read_at_start(name) ? at_start : others,
 		              xasprintf("%s=%s", name, json_string(value)));
 	}
 	strlist_sort(at_start);

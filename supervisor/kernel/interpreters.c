@@ -111,11 +111,10 @@ read_path_files(const char *folder, const char *pattern, struct strlist *paths)
 
 /* `folder` has a program. Its parent may be an installation, or just a project or a home. */
 static void
-add_installation(const char *folder, enum language language, struct strlist *paths)
+add_installation(const char *folder, const struct language *language, struct strlist *paths)
 {
 	char *prefix = path_parent(folder);
-	glob_t marks = find_in(prefix, language == LANGUAGE_R ? "/{lib/R,lib64/R,library/base}"
-	                                                      : "/{pyvenv.cfg,lib/python3*}");
+	glob_t marks = find_in(prefix, language->installation_marks);
 
 	if (marks.gl_pathc > 0 && ends_with(folder, "/bin") && strcmp(prefix, "/") != 0)
 		add_path(prefix, paths);
@@ -146,7 +145,7 @@ add_base_installation(const char *folder, struct strlist *paths)
 }
 
 void
-interpreter_paths(const char *program, enum language language, struct strlist *paths)
+interpreter_paths(const char *program, const struct language *language, struct strlist *paths)
 {
 	char *real = program[0] == '/' ? realpath(program, NULL) : NULL;
 
@@ -155,9 +154,9 @@ interpreter_paths(const char *program, enum language language, struct strlist *p
 	char *folder = path_parent(program), *real_folder = path_parent(real);
 
 	add_path(program, paths);
-	if (language != LANGUAGE_BASH)
+	if (language->installation_marks)
 		add_installation(folder, language, paths);
-	if (language != LANGUAGE_BASH && strcmp(folder, real_folder) != 0)
+	if (language->installation_marks && strcmp(folder, real_folder) != 0)
 		add_installation(real_folder, language, paths);
 	if (language == LANGUAGE_PYTHON && strcmp(folder, real_folder) == 0)
 		add_base_installation(folder, paths);
@@ -186,21 +185,27 @@ add_folders(const char *folders, const char *top, struct strlist *paths)
 	strlist_free(&list);
 }
 
+static void
+add_variable_folders(const struct strlist *env, const char *name, struct strlist *paths)
+{
+	char **entry = strlist_find_variable(env, name);
+
+	if (entry)
+		add_folders(strchr(*entry, '=') + 1, "/", paths);
+}
+
 void
 interpreter_paths_of(const struct template_key *template_key, struct strlist *paths)
 {
-	static const char *const variables[] = {"PYTHONPATH", "R_LIBS", "R_LIBS_USER",
-	                                        "R_LIBS_SITE", "LD_LIBRARY_PATH"};
 	struct strlist env = {0};
 
 	interpreter_paths(template_key->interpreter, template_key->language, paths);
 	environment_for_template(&template_key->env, &env);
-	for (size_t i = 0; i < COUNT_OF(variables); i++) {
-		char **entry = strlist_find_variable(&env, variables[i]);
-
-		if (entry)
-			add_folders(strchr(*entry, '=') + 1, "/", paths);
-	}
+	/* Those of every language, since one interpreter may start another. */
+	for (size_t i = 0; i < language_count; i++)
+		for (const char *const *name = languages[i].path_variables; name && *name; name++)
+			add_variable_folders(&env, *name, paths);
+	add_variable_folders(&env, "LD_LIBRARY_PATH", paths);
 	strlist_free(&env);
 }
 

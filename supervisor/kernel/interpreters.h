@@ -14,7 +14,7 @@
  * path, as an editable install's does. Those folders may be missing. A missing program adds
  * nothing.
  */
-void interpreter_paths(const char *program, enum language language, struct strlist *paths);
+void interpreter_paths(const char *program, const struct language *language, struct strlist *paths);
 
 /* The same, and the folders that variables such as PYTHONPATH name and that exist. */
 void interpreter_paths_of(const struct template_key *template_key, struct strlist *paths);

@@ -12,30 +12,17 @@
 
 #define WARMING_INTERVAL_SECONDS 600
 
-static const struct {
-	const char *interpreter, *package; /* the usual one, and Debian's package of it */
-	const char *arguments[6];          /* then come `boot`, and the preloads */
-	const char *boot;
-} languages[] = {
-    [LANGUAGE_PYTHON] = {"python3", "python3", {NULL}, "lib/cellar/python/boot.py"},
-    [LANGUAGE_BASH] = {"bash", "bash", {"--noprofile", "--norc"}, "lib/cellar/shell/boot.sh"},
-    [LANGUAGE_R] = {"Rscript",
-                    "r-base-core",
-                    {"--no-init-file", "--no-environ", "--no-restore", "--no-echo"},
-                    "lib/cellar/r/boot.R"},
-};
-
 const char *
 template_key_package(const struct template_key *template_key)
 {
-	return languages[template_key->language].package;
+	return template_key->language->package;
 }
 
 void
 template_key_init(struct template_key *template_key, const struct kernel_settings *kernel,
                   const char *interpreter)
 {
-	const char *name = interpreter ?: kernel->interpreter ?: languages[kernel->language].interpreter;
+	const char *name = interpreter ?: kernel->interpreter ?: kernel->language->interpreter;
 
 	*template_key = (struct template_key){.language = kernel->language};
 	if (name[0] == '/' || !(template_key->interpreter = path_find_program(name)))
@@ -70,16 +57,17 @@ template_key_free(struct template_key *template_key)
 void
 template_key_command(const struct template_key *template_key, struct strlist *argv)
 {
+	const struct language *language = template_key->language;
+
 	strlist_add(argv, template_key->interpreter);
-	for (const char *const *word = languages[template_key->language].arguments; *word; word++)
+	for (const char *const *word = language->arguments; *word; word++)
 		strlist_add(argv, *word);
 
-	char *boot = path_in_prefix(languages[template_key->language].boot);
-	/* R itself has to be told what Rscript would tell it. */
-	if (template_key->language == LANGUAGE_R &&
-	    !strstr(basename(template_key->interpreter), "Rscript")) {
-		strlist_adopt(argv, xasprintf("--file=%s", boot));
-		strlist_add(argv, "--args");
+	char *boot = path_in_prefix(language->boot);
+	if (language->boot_flag &&
+	    !strstr(basename(template_key->interpreter), language->interpreter)) {
+		strlist_adopt(argv, xasprintf("%s%s", language->boot_flag, boot));
+		strlist_add(argv, language->preload_flag);
 	} else {
 		strlist_add(argv, boot);
 	}
@@ -108,11 +96,11 @@ template_key_warm_caches(const struct template_key *template_key)
 	static double not_before;
 	struct strlist env = {0};
 
-	if (template_key->language != LANGUAGE_PYTHON || clock_now() < not_before)
+	if (!template_key->language->warm_script || clock_now() < not_before)
 		return;
 	not_before = clock_now() + WARMING_INTERVAL_SECONDS;
 
-	char *script = path_in_prefix("lib/cellar/python/warm.py");
+	char *script = path_in_prefix(template_key->language->warm_script);
 	environment_for_template(&template_key->env, &env);
 	if (spawn(&(struct spawn){(char *[]){template_key->interpreter, script, NULL}, env.items,
 	                          (int[]){-1, -1, -1}, 3, SIGKILL}) < 0)

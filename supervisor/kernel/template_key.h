@@ -4,7 +4,7 @@
 #include "supervisor/config/settings.h"
 
 struct template_key {
-	enum language language;
+	const struct language *language;
 	char *interpreter; /* an absolute path, or a name that is not on PATH */
 	struct strlist preload;
 	struct strlist env; /* sorted: see environment_divide() */

@@ -195,7 +195,7 @@ history_answer(struct session *session, struct request *request)
 		taken += size;
 	}
 	json_close(out, ']');
-	json_put_string(out, "language", language_names[session->options.template_key.language]);
+	json_put_string(out, "language", session->options.template_key.language->name);
 	json_put_integer(out, "forgotten", session->history_start);
 	if (at < lines->len)
 		json_put_integer(out, "next", number);

@@ -24,7 +24,7 @@ condemn_if_catastrophic(const struct session *session, struct request *request)
 	const struct json *code = request_field(request, "code");
 	struct buf reason = {0};
 
-	if (session->options.template_key.language == LANGUAGE_BASH &&
+	if (session->options.template_key.language->is_guarded &&
 	    guard_finds_catastrophe(json_string(code), json_length(code), &reason))
 		request_reject(request, ERROR_BLOCKED_COMMAND, buf_string(&reason));
 	buf_free(&reason);

@@ -232,7 +232,7 @@ open_put_session(struct buf *out, const struct session *session, const char *ori
 	json_put_string(out, "workspace", workspace);
 	json_put_integer(out, "epoch", session->epoch);
 	json_put_string(out, "kernel", options->kernel);
-	json_put_string(out, "language", language_names[options->template_key.language]);
+	json_put_string(out, "language", options->template_key.language->name);
 	json_put_string(out, "interpreter", options->template_key.interpreter);
 	json_put_string(out, "network", network_name(session));
 	json_put_string(out, "taint", taint_names[options->taint]);

@@ -40,7 +40,7 @@ fuzz(const char *data, size_t len)
 	struct buf script = {0};
 	struct plan plan;
 
-	plan_from_script(&plan, data, len, choose_below(4) ? "python" : "bash");
+	plan_from_script(&plan, data, len, choose_below(4) ? LANGUAGE_PYTHON : &languages[1]);
 	buf_add(&script, data, len);
 	buf_add_char(&script, '\n');
 	if (plan.count > 0)

@@ -20,7 +20,7 @@ from .base import Failure, attempt, cache_folder
 LIB = "lib/cellar"
 RUNTIME = f"{LIB}/runtime"
 LOADER = "bin/ld.so"
-FAR_SIDE = ("keeper", "trial", "janitor", "store", "files", "download", "python", "shell", "r")
+FAR_SIDE = ("keeper", "trial", "janitor", "store", "files", "download")
 
 WRAPPER = """#!/bin/sh
 top=${{0%/*}}/{up}
@@ -72,6 +72,7 @@ def _glibc_needed(paths: list[Path]) -> str:
 
 def _far_side_files(prefix: Path) -> list[Path]:
     tops = [prefix / LIB / name for name in FAR_SIDE]
+    tops += [boot.parent for boot in (prefix / LIB).glob("*/boot.*")]  # the kernels
     paths = [path for top in tops for path in [top, *top.rglob("*")]]
     return sorted(path for path in paths if path.is_file() and path.suffix != ".pyc")
 
