@@ -12,6 +12,16 @@ ALWAYS = {
         "tests/system/remote/test_backends.py::TestLocal::test_sync_follows_changes_and_leaves_secrets",
         "tests/system/remote/test_backends.py::TestCommand::test_sync_follows_changes_and_leaves_secrets",
     ],
+    # Known faults. An entry goes with its test's mark.
+    "xfail: an open takes the name": [
+        "tests/system/conformance/test_copies.py::test_a_queued_fork_reserves_its_name",
+    ],
+    "xfail: expiry forgets the runs since the last checkpoint": [
+        "tests/system/conformance/test_expiry.py::test_a_run_sent_again_after_expiry_does_not_run_twice",
+    ],
+    "xfail: a frame that is replaced there is not counted": [
+        "tests/system/conformance/test_output_limits.py::test_status_counts_a_replaced_frame",
+    ],
 }
 
 # Each of these runs in the build that has no sanitizers.

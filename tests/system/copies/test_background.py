@@ -24,27 +24,8 @@ for _ in range(1000):
     time.sleep(0.005)"""
 
 
-def states(session):
-    return {row["run"]: (row["state"], row["exit_code"]) for row in ok(session.ask("runs"))["runs"]
-            if row["background"]}
-
-
 def detaching(sleeper):
     return f"import subprocess\nsubprocess.run('setsid {sleeper.command} &', shell=True)\n"
-
-
-def test_it_has_the_variables_and_leaves_the_session_free_and_unchanged(lab, session):
-    ok(session.run("items = [1]"))
-    reply = ok(session.ask("execute", background=True,
-                           code=f"items.append(2)\nprint('a')\n{awaiting('go')}items"))
-    assert set(reply) == {"type", "id", "ok", "error", "run", "guards"}
-    assert states(session) == {reply["run"]: ("running", None)}
-    assert session.stdout("print(items)") == "[1]\n"
-    lab.write("go", "")
-    ended = ok(session.ask("attach", run=reply["run"]))
-    assert (ended["state"], ended["stdout"], ended["result"]) == ("exited", "a\n", "[1, 2]")
-    assert states(session) == {reply["run"]: ("exited", 0)}
-    assert ok(session.run("items"))["stdout"] == ""
 
 
 @pytest.mark.parametrize("code, error, state, exit_code", [
@@ -132,14 +113,6 @@ def test_it_outlasts_an_interrupt_a_restore_and_a_crash_of_the_kernel(lab, sessi
     assert ok(session.ask("attach", run=run))["result"] == "'done'"
 
 
-@pytest.mark.parametrize("ending", ["restart", "close"])
-def test_it_ends_with_a_restart_or_a_close(supervisor, session, ending):
-    attached = session.client.send("attach", session=session.name, run=background(session, ENDLESS))
-    ok(session.ask(ending))
-    assert fails(session.finish(attached), "aborted")["state"] == "killed"
-    await_copies(supervisor, 0)
-
-
 def test_a_shutdown_answers_those_who_follow_it(supervisor, session):
     run = background(session, "print()\n" + ENDLESS)
     attached = session.client.send("attach", session=session.name, run=run)
@@ -157,12 +130,6 @@ def test_one_cancelled_while_its_copy_is_made_never_runs(lab, supervisor, sessio
     fails(session.finish(sent), "aborted", "cancelled")
     await_copies(supervisor, 0)
     assert not (lab.workspace / "ran").exists()
-
-
-def test_it_keeps_its_session_from_expiring(lab, client):
-    session = client.open(session="kept", idle_timeout=0.5)
-    ok(session.ask("attach", run=background(session, "import time; time.sleep(1.2)")))
-    wait_until(lambda: not client.sessions(), "the session expires")
 
 
 @pytest.mark.measures_memory

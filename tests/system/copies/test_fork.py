@@ -110,14 +110,6 @@ def test_from_a_snapshot_it_has_that_memory_and_todays_files(lab):
     assert read(child) == "mine"
 
 
-def test_it_inherits_its_parents_options(client):
-    child = fork(client.open(max_output=10, protect=True, timeout=0.5, env={"WORD": "yes"}))
-    assert ok(child.run("print('x' * 19)"))["omitted"]["stdout"] == 10
-    assert fails(child.run(common.ENDLESS), "timeout")["recovered"] is False
-    ok(child.ask("restart"))
-    assert child.value("import os; os.environ['WORD']") == "'yes'"
-
-
 def test_it_says_what_it_lacks(session):
     ok(session.run("import threading\nthreading.Timer(100, print).start()"))
     assert guards(fork(session).opened) == ["threads"]
@@ -193,20 +185,6 @@ def test_under_landlock_it_can_only_share(lab):
     write(parent, "shared")
     fails(parent.ask("fork"), "unsupported", '"files": false')
     assert read(fork(parent, files=False)) == "shared"
-
-
-def test_names_and_lifetimes(lab):
-    supervisor = lab.serve(config="[limits]\nmax_sessions = 3")
-    parent = supervisor.open()
-    ok(parent.run("x = 1"))
-    fork(parent, name="kept")
-    fails(parent.ask("fork", name="kept"), "exists", "kept")
-    fork(parent)
-    fails(parent.ask("fork"), "limit", "max_sessions")
-    parent.client.close()
-    client = supervisor.connect()
-    wait_until(lambda: list(client.sessions()) == ["kept"], "the unnamed ones end")
-    assert client.open(session="kept").value("x") == "1"
 
 
 def test_an_unnamed_fork_ends_if_its_client_left_while_it_was_made(lab, supervisor):

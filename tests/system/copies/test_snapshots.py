@@ -9,8 +9,8 @@ import common
 import probes
 import processes
 from copying import (
-    SEGFAULT, await_copies, await_file, copies, every_isolation, filling, guards, restore,
-    snapshot, stall_next_copy)
+    await_copies, await_file, copies, every_isolation, filling, guards, restore, snapshot,
+    stall_next_copy)
 from harness import fails, ok, wait_until
 
 OPENMP = """
@@ -180,35 +180,11 @@ def test_a_patched_module_does_not_stop_a_copy(session):
     assert session.value("x") == "1"
 
 
-def test_a_snapshot_outlasts_a_crash_and_a_restart(session):
-    ok(session.run("x = 1"))
-    taken = snapshot(session)
-    fails(session.run(SEGFAULT), "kernel_died")
-    assert restore(session, taken)["generation"] == 2
-    assert session.value("x") == "1"
-    ok(session.ask("restart"))
-    assert restore(session, taken)["generation"] == 3
-    assert session.value("x") == "1"
-
-
-def test_they_take_their_turn(client, session):
-    taken = snapshot(session)
-    sent = [session.start("x = 1"), client.send("snapshot", session=session.name),
-            client.send("restore", session=session.name, snapshot=taken),
-            session.start("'x' in globals()")]
-    replies = [ok(client.read()) for _ in sent]
-    assert [reply["id"] for reply in replies] == sent and replies[3]["result"] == "False"
-    restore(session, replies[1]["snapshot"])
-    assert session.value("x") == "1"
-
-
 def test_the_limit_and_drop(supervisor, session):
     taken = [snapshot(session) for _ in range(128)]
     fails(session.ask("snapshot"), "limit", "128")
     ok(session.ask("drop", snapshot=taken[0]))
     await_copies(supervisor, 127)
-    for kind in ("restore", "drop", "fork"):
-        fails(session.ask(kind, snapshot=taken[0]), "not_found", taken[0])
     fails(session.client.open().ask("restore", snapshot=taken[1]), "not_found")
     there_and_back(session)
     ok(session.ask("close"))

@@ -4,8 +4,7 @@ import re
 
 import pytest
 
-from checkpointing import local_and_durable
-from copying import CONNECTED, SEGFAULT, SEVERED, await_copies, fork
+from copying import CONNECTED, SEGFAULT, SEVERED, await_copies
 from harness import fails, ok
 
 
@@ -36,14 +35,6 @@ def test_an_undo_cell_takes_a_count_and_comments(client, kernel, assign, show):
     assert session.stdout(show) == "1\n"
 
 
-def test_an_undo_cell_that_is_sent_again_undoes_no_more(protected):
-    for n in range(3):
-        ok(protected.run(f"x = {n}"))
-    for _ in range(2):
-        assert ok(protected.run("%undo", run="once"))["undone"] == ["x = 2"]
-    assert protected.value("x") == "1"
-
-
 def test_a_malformed_undo_cell_does_nothing(protected):
     ok(protected.run("x = 1"))
     for words in ("0", "-1", "65", "1.5", "two", "1 2", "9" * 30, "\0"):
@@ -69,23 +60,6 @@ def test_unprotected_cells_that_go_too_are_counted(protected):
     ok(protected.run("z = 1", silent=True))
     summary = ok(protected.ask("undo"))["summary"]
     assert summary.endswith("\nand 1 later cell that was not protected")
-
-
-@local_and_durable
-def test_undo_steps_is_the_most_that_are_kept(client, durable):
-    assert "undo_steps" in ok(client.ask("hello"))["features"]
-    parent = client.open(session="a", undo_steps=2, durable=durable)
-    for session in parent, fork(parent, name="b"):
-        assert session.opened["undo_steps"] == 2
-        for n in range(4):
-            ok(session.run(f"x = {n}"))
-        fails(session.ask("undo", steps=3), "not_found", "undo_steps is 2")
-        assert ok(session.ask("undo", steps=2))["undone"] == ["x = 3", "x = 2"]
-        assert session.value("x") == "1"
-    fails(client.ask("open", session="a", undo_steps=3), "exists", "undo_steps is 2, not 3")
-    ok(parent.ask("close", keep=True))
-    resumed = client.open(session="a")
-    assert resumed.opened["undo_steps"] == 2 and "recovered" in resumed.run("1")
 
 
 def test_undo_steps_protects_later_commands_or_is_refused(client, cellar):

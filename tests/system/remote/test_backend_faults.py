@@ -387,3 +387,28 @@ def test_a_request_that_comes_as_it_expires_keeps_it(lab):
     let_go(lab)
     ok(client.response(touching))
     assert is_responsive(session)
+
+
+def test_only_an_interrupt_that_kills_gives_a_far_side_a_deadline(lab):
+    client = serve(lab).connect()
+    left, cut = client.open(kernel="far"), client.open(kernel="far")
+    slow = left.start("input(); respond(id=request['id'] + 1); wait(); respond()", timeout=0)
+    ok(left.ask("interrupt", kill=False))
+    fails(client.open().run(common.ENDLESS, timeout=1), "timeout")  # Outlasts any deadline.
+    stalled = cut.start("hang()", timeout=0)
+    client.send("interrupt", session=cut.name)
+    fails(client.response(stalled), "backend_failed", "did not answer in time")
+    let_go(lab)
+    ok(client.response(slow))
+
+
+@pytest.mark.parametrize("kind, field, value, usual", [
+    ("interrupt", "kill", False, {"kill": True}), ("undo", "steps", 2, {}),
+    ("open", "undo_steps", 2, {})])
+def test_a_far_side_that_does_not_know_a_field(lab, kind, field, value, usual):
+    session = serve(lab).open(kernel="far", session="a")
+    handler = (f"respond(ok=False, error=dict(code='bad_request', message='no field {field}')) "
+               f"if {field!r} in request else respond()")
+    ok(session.run(f"handlers[{kind!r}] = {handler!r}; respond()"))
+    fails(session.ask(kind, **{field: value}), "unsupported", "older version")
+    ok(session.ask(kind, **usual))

@@ -12,7 +12,7 @@ from checkpointing import (
     await_stopped, await_store, chain, checkpoint, count_rows, files, kill_holders, put, stalled,
     store_unreachable)
 from common import ENDLESS, ask_admin, await_gone, awaiting, only_holder
-from copying import await_file, background, fork, restore, snapshot
+from copying import await_file, fork, restore, snapshot
 from harness import Session, fails, ok, wait_until
 
 
@@ -63,26 +63,6 @@ def test_the_deadline_holds_while_there_is_no_supervisor(lab, supervisor, held):
     fails(lab.serve().connect().ask("attach", session="a", run="r"), "timeout")
 
 
-def test_input_passes_through_the_relay(supervisor, client, held):
-    def answer(frame):
-        client.write({"type": "input_response", "call": frame["call"], "text": frame["prompt"] * 2})
-
-    assert ok(held.run("input('a') + input('b')", answer, stdin=True))["result"] == "'aabb'"
-    leaver = supervisor.open(session="a")
-    asking = leaver.start("try: input()\nexcept EOFError: ended = True", stdin=True)
-    assert leaver.client.frame(asking)["type"] == "input_request"
-    leaver.client.close()
-    assert held.value("ended") == "True"
-
-
-def test_interrupt_restart_and_background_runs_pass_through_it(held):
-    cell = held.start_running(ENDLESS)
-    ok(held.ask("interrupt"))
-    fails(held.finish(cell), "interrupted")
-    assert ok(held.ask("attach", run=background(held, "6 * 7")))["result"] == "42"
-    assert ok(held.ask("restart"))["generation"] == held.client.sessions()["a"]["generation"] == 2
-
-
 def test_named_forks_survive_and_unnamed_ones_do_not(lab, supervisor, client):
     parent = client.open(session="a", durable=True)
     put(parent, one="1")
@@ -94,14 +74,6 @@ def test_named_forks_survive_and_unnamed_ones_do_not(lab, supervisor, client):
     ok(again.ask("close", session="a"))
     assert again.open(session="b").value("text") == "'1'"
     assert files(again.open(session="c")) == {"one": "1"}
-
-
-def test_a_queued_fork_holds_its_name(lab, client, held):
-    held.start_running(awaiting("go"))
-    forking = client.send("fork", session="a", name="b")
-    fails(client.ask("open", session="b"), "exists", "a fork is being made")
-    lab.write("go", "")
-    assert ok(client.response(forking))["session"] == "b"
 
 
 def test_a_fork_that_was_still_queued_leaves_its_name_free(lab, supervisor, client, held):
@@ -133,14 +105,6 @@ def test_an_adopted_session_still_expires(lab, supervisor, client):
     again = successor(lab, supervisor).client
     await_stopped(again, "a")
     assert files(again.open(session="a", idle_timeout=0)) == {"one": "1"}
-
-
-def test_a_background_run_keeps_it_from_expiring(lab, client):
-    client.send("open", session="a", durable=True, idle_timeout=0.05, workspace=str(lab.workspace))
-    background(Session(client, {"session": "a"}),
-               "import time; time.sleep(0.4); open('done', 'w').close()")
-    wait_until(lambda: not client.sessions(), "it expires")
-    assert (lab.workspace / "done").exists()
 
 
 def test_unadopted_it_ends_itself(lab):
@@ -295,14 +259,3 @@ def test_it_survives_a_successor_with_a_lower_cap(lab, supervisor, held):
     large = again.run("class Page:\n    def _repr_html_(self): return 'x' * 3_000_000\nPage()")
     assert fails(large, "frame_too_large")["result"] and large["result_data"] is None
     assert again.value("x") == "1"
-
-
-def test_forks_that_are_asked_for_at_once_keep_to_max_sessions(lab):
-    client = lab.serve(config="[limits]\nmax_sessions = 3").connect()
-    client.open(session="plain")
-    client.open(session="a", durable=True)
-    forks = [client.request("fork", session="a") for _ in range(2)]
-    client.write(b"".join(map(harness.encode, forks)))
-    ok(first := client.read())
-    fails(client.read(), "limit", "max_sessions")
-    assert first["id"] == forks[0]["id"]

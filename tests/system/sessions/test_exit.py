@@ -1,20 +1,6 @@
 """What is due when a script or a session ends."""
-import pytest
-
 import common
-from harness import ok, wait_until
-
-
-@pytest.mark.parametrize("request_type", ["close", "restart"])
-def test_an_idle_kernel_writes_out_its_files_and_runs_exit_handlers(lab, session, request_type):
-    ok(session.run("import atexit, gzip, pathlib\n"
-                   "atexit.register(pathlib.Path('handled').touch)\n"
-                   "plain = open('plain', 'w')\nplain.write('text')\n"
-                   "packed = gzip.open('packed.gz', 'wt')\npacked.write('packed')"))
-    ok(session.ask(request_type))
-    assert (lab.workspace / "plain").read_text() == "text"
-    assert (lab.workspace / "handled").exists()
-    assert lab.run("zcat", "packed.gz").stdout == "packed"
+from harness import ok
 
 
 def test_an_exit_handler_that_hangs_is_killed(lab):
@@ -30,19 +16,6 @@ def test_a_script_ends_at_its_exit(lab):
     done = lab.cellar("run", "s.py")
     assert (done.returncode, done.stdout) == (0, "")
     assert (lab.workspace / "out").read_text() == "kept"
-
-
-def test_a_client_that_joins_with_no_idle_timeout_holds_the_session(supervisor):
-    watcher, holder = supervisor.connect(), supervisor.connect()
-    opens = [holder.request("open", session="held", idle_timeout=seconds) for seconds in (0.1, 0)]
-    for request in opens:
-        holder.write(request)
-    ok(holder.response(opens[-1]["id"]))
-    watcher.open(session="later", idle_timeout=0.3)
-    wait_until(lambda: "later" not in watcher.sessions(), "the later session expires")
-    assert "held" in watcher.sessions()
-    holder.close()
-    wait_until(lambda: not watcher.sessions(), "the held session expires")
 
 
 def test_cellar_follows_the_home_that_the_configuration_names(lab):

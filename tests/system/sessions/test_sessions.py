@@ -1,4 +1,4 @@
-"""The life of a session: opening, restarting, closing and expiring, from each of its states."""
+"""The states of a local session, and each way to leave them."""
 import os
 import random
 import signal
@@ -9,57 +9,6 @@ import common
 import processes
 from common import ENDLESS, UNINTERRUPTIBLE
 from harness import Session, fails, ok, wait_until
-from processes import Sleeper
-
-
-def stored(lab, name):
-    return list(lab.home.rglob(name))
-
-
-def test_a_named_session_outlives_its_connection_and_an_unnamed_one_does_not(lab, supervisor):
-    named = supervisor.open(session="kept", workspace=str(lab.workspace))
-    unnamed = named.client.open()
-    pid = common.pid_of(unnamed)
-    assert (named.opened["origin"], named.opened["generation"]) == ("new", 1)
-    named.start_running(common.awaiting("go") + "x = 4")
-    unnamed.start_running(ENDLESS)
-    named.client.close()
-    common.await_gone([pid])
-    lab.write("go", "")
-    again = supervisor.open(session="kept")
-    assert (again.opened["origin"], again.value("x")) == ("live", "4")
-    assert list(again.client.sessions()) == ["kept"]
-
-
-def test_sessions_share_nothing(client):
-    first, second = client.open(env={"WHO": "first"}), client.open()
-    ok(first.run("x = 1\nopen('f', 'w').close()"))
-    probe = "import os\n'x' in globals(), os.listdir(), os.getenv('WHO')"
-    assert first.value(probe) == "(True, ['f'], 'first')"
-    assert second.value(probe) == "(False, [], None)"
-
-
-def test_what_does_not_exist_is_named(lab, client):
-    fails(client.ask("open", session="s", create=False), "no_session", '"s"')
-    for kind in ("interrupt", "restart", "inspect"):
-        fails(client.ask(kind, session="s"), "no_session", '"s"')
-    fails(client.ask("execute", session="s", code="1"), "no_session")
-    fails(client.ask("open", kernel="pyhton"), "no_kernel", 'did you mean "python"')
-    fails(client.ask("open", workspace=str(lab.root / "absent")), "not_found", "absent")
-    fails(client.ask("open", workspace=str(lab.write("file", ""))), "not_found", "not a directory")
-    ok(client.ask("close", session="s"))
-    assert client.sessions() == {}
-
-
-def test_opening_again_must_agree(lab):
-    client = lab.serve(config="[kernel.other]\n").connect()
-    (lab.root / "alias").symlink_to(lab.workspace)
-    client.open(session="s", workspace=str(lab.workspace))
-    for key, value in [("kernel", "other"), ("workspace", str(lab.root)), ("network", "host")]:
-        fails(client.ask("open", session="s", **{key: value}), "exists", key)
-    again = client.open(session="s", create=False, kernel="python", network="none",
-                        workspace=str(lab.root / "alias"))
-    assert again.opened["origin"] == "live"
 
 
 def test_racing_opens_make_one_session(lab):
@@ -71,44 +20,6 @@ def test_racing_opens_make_one_session(lab):
     python.release()
     origins = [ok(client.response(id))["origin"] for client, id in zip(clients, opens)]
     assert sorted(origins) == ["live"] * 9 + ["new"]
-
-
-def test_the_list_gives_each_state(session):
-    row = session.client.sessions()[session.name]
-    assert (row["kernel"], row["state"], row["generation"]) == ("python", "idle", 1)
-    assert row["rss_kb"] > 1000
-    session.start_running(ENDLESS)
-    assert session.client.sessions()[session.name]["state"] == "busy"
-
-
-def test_is_complete_does_not_wait_for_a_running_cell(supervisor, session):
-    cell = session.start_running(ENDLESS)
-    for code, status in [("x = 1", "complete"), ("if x:", "incomplete"), ("1 +* 2", "invalid")]:
-        assert ok(session.ask("is_complete", code=code))["status"] == status
-    assert list(session.client.sessions()) == [session.name]
-    ok(session.ask("close"))
-    fails(session.finish(cell), "aborted")
-
-
-def test_restart_keeps_files_and_options_and_nothing_else(client):
-    session, sleeper = client.open(env={"KEPT": "yes"}), Sleeper()
-    ok(session.run(f"import subprocess\nopen('f', 'w')\nx = subprocess.Popen({sleeper.argv})"))
-    assert ok(session.ask("restart"))["generation"] == 2
-    assert sleeper.is_gone()
-    probe = "import os\n'x' in globals(), os.listdir(), os.getenv('KEPT')"
-    assert session.value(probe) == "(False, ['f'], 'yes')"
-
-
-def test_close_deletes_a_managed_workspace_and_never_a_host_one(lab, client, session):
-    managed, sleeper = client.open(), Sleeper()
-    ok(managed.run(f"import os\nopen('mine', 'w')\nos.system('setsid {sleeper.command} &')"))
-    ok(session.run("open('yours', 'w').close()"))
-    wait_until(sleeper.is_running, "the child starts")
-    assert stored(lab, "mine")
-    ok(managed.ask("close"))
-    ok(session.ask("close"))
-    assert sleeper.is_gone() and not stored(lab, "mine")
-    assert (lab.workspace / "yours").exists()
 
 
 class Staged:
@@ -190,40 +101,6 @@ def test_an_interrupt_before_the_kernel_is_ready_drops_the_first_cell(lab):
     assert ok(staged.session.finish(staged.cells[1]))["result"] == "1"
 
 
-def test_an_interrupt_during_a_restart_drops_the_cell_sent_after_it(session):
-    old = session.start_running(UNINTERRUPTIBLE)
-    session.client.send("restart", session=session.name)
-    new = session.start(ENDLESS)
-    ok(session.ask("interrupt"))
-    fails(session.finish(old), "aborted")
-    assert fails(session.finish(new), "interrupted")["generation"] == 2
-
-
-def test_a_restart_that_fails_can_be_tried_again(lab, session):
-    lab.workspace.rmdir()
-    fails(session.ask("restart"), "not_found", str(lab.workspace))
-    fails(session.run("1"), "not_found")
-    lab.workspace.mkdir()
-    assert session.value("1") == "1"
-
-
-def test_only_an_idle_named_session_expires(lab):
-    supervisor = lab.serve(config="[limits]\nidle_timeout = 0.3\n")
-    client = supervisor.connect()
-    unnamed = client.open()
-    client.open(session="lasting", idle_timeout=0)
-    client.send("open", session="busy", workspace=str(lab.workspace))
-    cell = client.send("execute", session="busy", code=common.awaiting("go"))
-    wait_until(lambda: client.sessions()["busy"]["state"] == "busy", "the cell runs")
-    client.open(session="idle")
-    wait_until(lambda: "idle" not in client.sessions(), "it expires")
-    assert set(client.sessions()) == {unnamed.name, "lasting", "busy"}
-    assert "session idle has expired" in supervisor.log()
-    lab.write("go", "")
-    ok(client.response(cell))
-    wait_until(lambda: "busy" not in client.sessions(), "it expires in its turn")
-
-
 @pytest.mark.parametrize("seed", range(3))
 def test_any_order_of_requests_is_answered_and_leaks_nothing(lab, seed):
     chance = random.Random(seed)
@@ -266,3 +143,11 @@ def test_any_order_of_requests_is_answered_and_leaks_nothing(lab, seed):
         return processes.descriptor_count(supervisor.pid) <= descriptors
 
     wait_until(is_cleared, "its descriptors are given back")
+
+
+def test_an_unnamed_session_does_not_expire(lab):
+    client = lab.serve(config="[limits]\nidle_timeout = 0.1\n").connect()
+    unnamed = client.open()
+    client.open(session="later")
+    wait_until(lambda: "later" not in client.sessions(), "the named session expires")
+    assert unnamed.value("1") == "1"

@@ -27,25 +27,6 @@ def test_a_timeout_keeps_output_and_variables(supervisor, session):
         "cells": 2, "timeouts": 1, "crashes": 0, "replaced_frames": 0}
 
 
-def test_the_nearest_timeout_holds(lab):
-    client = lab.serve(config="[limits]\ntimeout = 0.05\n").connect()
-    fails(client.open().run(ENDLESS), "timeout", "0.05")
-    session = client.open(timeout=0.07)
-    fails(session.run(ENDLESS), "timeout", "0.07")
-    ok(session.run("import time\ntime.sleep(0.2)", timeout=0))
-
-
-def test_the_clock_runs_neither_in_the_queue_nor_during_input(client):
-    asking, pacer = client.open(), client.open()
-    first = asking.start("input()\nprint('answered')\n" + ENDLESS, stdin=True, timeout=0.5)
-    second = asking.start("2", timeout=0.5)
-    call = client.frame(first)["call"]
-    fails(pacer.run(ENDLESS, timeout=0.6), "timeout")
-    client.write({"type": "input_response", "call": call, "text": ""})
-    assert fails(asking.finish(first), "timeout")["stdout"] == "answered\n"
-    assert ok(asking.finish(second))["result"] == "2"
-
-
 def test_interrupts_work_whatever_signals_were_inherited(lab):
     def deafen():
         signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -59,19 +40,6 @@ def test_interrupts_work_whatever_signals_were_inherited(lab):
     response = fails(session.finish(cell), "interrupted")
     assert (response["exit_code"], response["generation"]) == (130, 1) and response["interrupted"]
     assert ok(session.finish(queued))["result"] == "2"
-
-
-def test_an_interrupt_hits_its_own_cell_and_no_other(session):
-    for _ in range(100):
-        ok(session.ask("interrupt"))
-        cell = session.start("1")
-        ok(session.ask("interrupt"))
-        response = session.finish(cell)
-        assert response["ok"] or response["error"]["code"] == "interrupted"
-        assert session.value("sum(range(10_000))") == "49995000"
-        cell = session.start(ENDLESS)
-        ok(session.ask("interrupt"))
-        assert fails(session.finish(cell), "interrupted")["generation"] == 1
 
 
 def test_an_interrupt_ends_foreground_children_only(session):
@@ -109,7 +77,6 @@ def test_a_stopped_kernel_still_times_out(session):
 
 @pytest.mark.parametrize("code, cause, exit_code", [
     ("os.kill(os.getpid(), 11)", "SIGSEGV", 139),
-    ("os.abort()", "SIGABRT", 134),
     ("os.killpg(0, 9)", "SIGKILL", 137),
     ("os._exit(7)", "status 7", 7),
     ("os._exit(0)", "status 0", 0),

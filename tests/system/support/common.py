@@ -25,6 +25,12 @@ def awaiting(name):
     return f"import os, time\nwhile not os.path.exists({name!r}): time.sleep(0.005)\n"
 
 
+# Like a long call into C, this notices the signal only when the test makes the file "go".
+LONG_STEP = ("import signal\nsignal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])\n"
+             "done = [1]\nprint('stepping')\n" + awaiting("go")
+             + "signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])\n" + ENDLESS)
+
+
 def admin_socket(home):
     return home / "run/admin/admin.sock"
 
@@ -172,3 +178,7 @@ def ordinary_user(lab, monkeypatch):
     for path in [lab.root, *lab.root.rglob("*")]:
         os.chown(path, NOBODY, NOBODY)
     return {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+
+
+def outlast_the_grace(client):
+    harness.fails(client.open().run(ENDLESS, timeout=0.4), "timeout")

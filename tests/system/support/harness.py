@@ -80,7 +80,7 @@ def decode(line):
 class Client:
     """One connection. Every frame read is checked: an id gets one response, and nothing after."""
 
-    def __init__(self, path):
+    def __init__(self, path, open_defaults=dict):
         self.socket = socket.socket(socket.AF_UNIX)
         try:
             self.socket.connect(str(path))
@@ -90,6 +90,7 @@ class Client:
         self.frames = []  # Those that came before the response that was last returned.
         self.last_line = b""
         self._input = self.socket.makefile("rb")
+        self._open_defaults = open_defaults
         self._ids = itertools.count(1)
         self._unclaimed = collections.defaultdict(collections.deque)
         self._answered = set()
@@ -107,7 +108,8 @@ class Client:
 
     def request(self, kind, /, **fields):
         """Makes a request with a fresh id, without sending it."""
-        return {"type": kind, "id": next(self._ids), **fields}
+        defaults = self._open_defaults() if kind == "open" else {}
+        return {"type": kind, "id": next(self._ids), **defaults, **fields}
 
     def send(self, kind, /, **fields):
         request = self.request(kind, **fields)
@@ -198,6 +200,11 @@ class Session:
     def run(self, code, on_frame=None, **fields):
         return self.finish(self.start(code, **fields), on_frame)
 
+    def answer_input(self, frame, text):
+        """Ignores a frame that is not an input_request."""
+        if frame["type"] == "input_request":
+            self.client.write({"type": "input_response", "call": frame["call"], "text": text})
+
     def value(self, code):
         return ok(self.run(code))["result"]
 
@@ -211,6 +218,7 @@ class Supervisor:
     def __init__(self, argv, home, log_path, **popen):
         self.home = home
         self.socket_path = home / "run/client/supervisor.sock"
+        self.open_defaults = dict  # Gives the fields that its clients add to each `open`.
         self._log_path = log_path
         self._clients = []
         self._stopped = False
@@ -227,7 +235,7 @@ class Supervisor:
         return "serving" in self.log()
 
     def connect(self):
-        self._clients.append(Client(self.socket_path))
+        self._clients.append(Client(self.socket_path, self.open_defaults))
         return self._clients[-1]
 
     def open(self, **fields):

@@ -6,9 +6,9 @@ from harness import fails, ok, wait_until
 NAMES = ["lookup", "twice"]
 
 
-@pytest.fixture(params=[False, True], ids=["local", "durable"])
-def hosted(request, client):
-    return client.open(session="hosted", host_functions=NAMES, durable=request.param)
+@pytest.fixture
+def hosted(client):
+    return client.open(session="hosted", host_functions=NAMES)
 
 
 def answer(session, call, **fields):
@@ -69,22 +69,24 @@ def test_a_call_ends_with_its_cell(hosted, ending):
     assert hosted.client.open(session="hosted").value("1") == "1"
 
 
-@pytest.mark.parametrize("code, saying", [
+UNSENDABLE = [
     ("host.lokup()", 'did you mean "lookup"'),
     ("host.lookup(float('nan'))", "cannot be sent"),
     ("host.lookup(object())", "no form for object"),
     ("host.lookup('x' * 21_000_000)", "over the frame cap"),
     ("v = []\nfor _ in range(300): v = [v]\nhost.lookup(v)", "200"),
-])
-def test_a_call_that_cannot_be_made_is_not_sent(hosted, code, saying):
-    raises(hosted.run(code), saying)
-    assert hosted.client.frames == []
+]
 
 
-@pytest.mark.parametrize("fields", [{"result": "x" * 21_000_000}, {"error": 5}, {"reslut": 1}],
-                         ids=["oversized", "bad error", "unknown field"])
-def test_a_bad_answer_fails_the_call(hosted, fields):
-    raises(hosted.run("host.lookup()", lambda call: answer(hosted, call, **fields)), "answer")
+def test_a_call_that_cannot_be_made_is_not_sent(hosted):
+    for code, saying in UNSENDABLE:
+        raises(hosted.run(code), saying)
+        assert hosted.client.frames == []
+
+
+def test_a_bad_answer_fails_the_call(hosted):
+    for fields in {"result": "x" * 21_000_000}, {"error": 5}, {"reslut": 1}:
+        raises(hosted.run("host.lookup()", lambda call: answer(hosted, call, **fields)), "answer")
 
 
 @pytest.mark.parametrize("call", ["host.lookup()", "await lookup()"])
@@ -131,6 +133,6 @@ def test_a_shell_cell_calls_them(client):
     assert ok(session.run(":"))["generation"] == 1
 
 
-@pytest.mark.parametrize("names", ["lookup", [1], ["a-b"], ["1a"], ["class"], ["host"], [""]])
-def test_names_are_checked(client, names):
-    fails(client.ask("open", host_functions=names), "bad_request", "host_functions")
+def test_names_are_checked(client):
+    for names in "lookup", [1], ["a-b"], ["1a"], ["class"], ["host"], [""]:
+        fails(client.ask("open", host_functions=names), "bad_request", "host_functions")
