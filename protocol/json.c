@@ -27,7 +27,7 @@ restore_string(cJSON *node)
 	size_t len = strlen(text);
 	const char *from = strstr(text, SCAN_NUL);
 
-	if (text[0] == SCAN_RAW_MARK) {
+	if (text[0] == SCAN_NUMBER_MARK) {
 		node->type = cJSON_Raw;
 		memmove(text, text + 1, len--);
 	} else if (from) {
@@ -42,57 +42,44 @@ restore_string(cJSON *node)
 	node->valuedouble = (double)len;
 }
 
-static int
-compare_keys(const void *a, const void *b)
+/* Moves the value's text from the list to the node. */
+static void
+restore_opaque(cJSON *node, struct strlist *opaque_texts)
 {
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
+	char **text = &opaque_texts->items[strtoul(node->valuestring + 1, NULL, 10)];
 
-static bool
-check_keys(const cJSON *object, struct buf *why)
-{
-	size_t count = 0;
-	const char **keys = xcalloc(cJSON_GetArraySize(object), sizeof(char *));
-	bool ok = true;
-
-	for (const cJSON *member = object->child; member; member = member->next)
-		keys[count++] = member->string;
-	qsort(keys, count, sizeof(char *), compare_keys);
-	for (size_t i = 1; ok && i < count; i++)
-		if (strcmp(keys[i - 1], keys[i]) == 0)
-			ok = fail(why, "duplicate key \"%.200s\"", keys[i]);
-	free(keys);
-	return ok;
+	replace_string(&node->valuestring, *text);
+	*text = NULL;
+	node->type = cJSON_Raw;
+	node->valuedouble = (double)strlen(node->valuestring);
 }
 
 /* Undoes what json_scan() rewrote. */
-static bool
-restore(cJSON *node, struct buf *why)
+static void
+restore(cJSON *node, struct strlist *opaque_texts)
 {
-	if (cJSON_IsString(node))
+	if (cJSON_IsString(node) && node->valuestring[0] == SCAN_OPAQUE_MARK)
+		restore_opaque(node, opaque_texts);
+	else if (cJSON_IsString(node))
 		restore_string(node);
-	if (cJSON_IsObject(node) && !check_keys(node, why))
-		return false;
 	for (cJSON *member = node->child; member; member = member->next)
-		if (!restore(member, why))
-			return false;
-	return true;
+		restore(member, opaque_texts);
 }
 
 struct json *
 json_parse(const char *text, size_t len, const struct json_rules *rules, struct buf *why)
 {
+	struct strlist opaque_texts = {0};
 	struct buf safe = {0};
 	cJSON *root = NULL;
 
-	if (json_scan(text, len, rules, &safe, why) &&
+	if (json_scan(text, len, rules, &safe, &opaque_texts, why) &&
 	    !(root = cJSON_ParseWithLength(safe.data, safe.len)))
 		fatal("out of memory");
 	buf_free(&safe);
-	if (root && !restore(root, why)) {
-		cJSON_Delete(root);
-		return NULL;
-	}
+	if (root)
+		restore(root, &opaque_texts);
+	strlist_free(&opaque_texts);
 	return (struct json *)root;
 }
 
@@ -104,6 +91,14 @@ json_try(const char *text, size_t len)
 
 	buf_free(&why);
 	return value;
+}
+
+struct json *
+json_parse_opaque(const struct json *value)
+{
+	if (json_type(value) != JSON_OPAQUE)
+		return NULL;
+	return json_try(node_of(value)->valuestring, (size_t)node_of(value)->valuedouble);
 }
 
 void
@@ -118,7 +113,7 @@ json_check_object(struct buf *text, struct buf *why)
 	if (text->len == 0 || text->data[0] != '{')
 		return fail(why, "not a JSON object");
 	if (!json_scan(text->data, text->len,
-	               &(struct json_rules){.max_values = MAX_WORKER_CALL_VALUES}, NULL, why))
+	               &(struct json_rules){.max_values = MAX_WORKER_CALL_VALUES}, NULL, NULL, why))
 		return false;
 	for (size_t i = 0; i < text->len; i++)
 		if (text->data[i] == '\n' || text->data[i] == '\r')
@@ -146,6 +141,14 @@ json_type(const struct json *value)
 	default:
 		return JSON_ABSENT;
 	}
+}
+
+enum json_type
+json_written_type(const struct json *value)
+{
+	if (json_type(value) != JSON_OPAQUE)
+		return json_type(value);
+	return node_of(value)->valuestring[0] == '{' ? JSON_OBJECT : JSON_ARRAY;
 }
 
 bool

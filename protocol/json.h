@@ -29,10 +29,12 @@ struct json_rules {
 	bool allow_nan;    /* NaN and Infinity, as Python writes them */
 
 	/*
-	 * Keys of the outermost object, ending in NULL. An array or object there is only to be
-	 * written back: it stays text, is not counted, and may be nested twice as deep.
+	 * Keys of the outermost object, ending in NULL. An array or object under such a key is
+	 * opaque: it is checked like the rest, but stays text, and can only be written back.
 	 */
 	const char *const *opaque;
+	size_t max_opaque_values; /* in all of them; 0 for any number. Not part of `max_values`. */
+	bool lax_opaque;          /* they may be nested twice as deep, and may repeat a key */
 };
 
 /* Returns NULL, and the cause in `why`, for a bad text. */
@@ -41,12 +43,19 @@ struct json *json_parse(const char *text, size_t len, const struct json_rules *r
 
 /* With no limits, for a caller that has no use for the cause. */
 struct json *json_try(const char *text, size_t len);
+
+/* The same for an opaque value's text. NULL for any other value. */
+struct json *json_parse_opaque(const struct json *value);
+
 void json_free(struct json *root);
 
 /* Checks an object from a cell, in constant memory, and makes it fit on one line. */
 bool json_check_object(struct buf *text, struct buf *why);
 
 enum json_type json_type(const struct json *value);
+
+/* The same, but an opaque value is JSON_ARRAY or JSON_OBJECT. */
+enum json_type json_written_type(const struct json *value);
 
 /* Neither absent nor null. */
 bool json_is_given(const struct json *value);

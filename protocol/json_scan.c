@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/utf8.h"
+#include "protocol/json_keys.h"
 #include "protocol/json_write.h"
 
 struct scanner {
@@ -11,9 +12,13 @@ struct scanner {
 	size_t len;
 	size_t at;
 	size_t copied; /* how much of the text `out` accounts for */
-	size_t values;
+	size_t values, max_values;
+	size_t opaque_values;
 	const struct json_rules *rules;
+	struct json_keys *keys; /* NULL if keys may be repeated */
 	struct buf *out;
+	struct strlist *opaque_texts;
+	bool is_opaque; /* `out` gets the text as json_put_value() would write it */
 	struct buf *why;
 };
 
@@ -26,7 +31,7 @@ peek(const struct scanner *s)
 	return s->at < s->len ? (unsigned char)s->text[s->at] : -1;
 }
 
-static bool
+static inline bool
 take(struct scanner *s, const char *word)
 {
 	size_t len = strlen(word);
@@ -73,11 +78,15 @@ rewrite_from(struct scanner *s, size_t start)
 	return s->out;
 }
 
-static void
+static inline void
 skip_space(struct scanner *s)
 {
+	size_t start = s->at;
+
 	for (int c; (c = peek(s)) == ' ' || c == '\n' || c == '\r' || c == '\t';)
 		s->at++;
+	if (s->at > start && s->is_opaque)
+		rewrite_from(s, start);
 }
 
 /* Reads \uXXXX. Returns -1, having read nothing, if that is not next. */
@@ -101,56 +110,119 @@ take_code_unit(struct scanner *s)
 	return unit;
 }
 
-static bool
-scan_escape(struct scanner *s)
+/* Returns the code point that the escape stands for, which may be a lone surrogate; or -1. */
+static int
+take_escape(struct scanner *s)
 {
-	size_t start = s->at;
+	static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
 	int unit = take_code_unit(s);
 
 	if (unit < 0) {
 		s->at++;
-		if (peek(s) <= 0 || !strchr("\"\\/bfnrt", peek(s)))
-			return refuse(s, "bad escape in a string");
+		const char *letter = peek(s) > 0 ? strchr(letters, peek(s)) : NULL;
+
+		if (!letter)
+			return -1;
 		s->at++;
-		return true;
+		return meanings[letter - letters];
 	}
 	if ((unit & 0xfc00) == 0xd800) {
 		size_t second = s->at;
+		int low = take_code_unit(s);
 
-		if ((take_code_unit(s) & 0xfc00) == 0xdc00)
-			return true;
+		if ((low & 0xfc00) == 0xdc00)
+			return 0x10000 + ((unit & 0x3ff) << 10 | (low & 0x3ff));
 		s->at = second;
 	}
-	if (unit == 0 && rewrite_from(s, start))
-		buf_add_string(s->out, SCAN_NUL);
-	if ((unit & 0xf800) == 0xd800 && rewrite_from(s, start))
-		utf8_add(s->out, unit);
-	return true;
+	return unit;
 }
 
 static bool
-scan_string(struct scanner *s)
+is_surrogate(int code_point)
 {
-	size_t size;
+	return (code_point & ~0x7ff) == 0xd800;
+}
 
-	s->at++;
-	for (int c; (c = peek(s)) != '"';) {
-		if (c == '\\') {
-			if (!scan_escape(s))
-				return false;
-		} else if (c < 0x20) {
-			return refuse(s, c < 0 ? "unfinished string"
-			                       : "unescaped control character in a string");
-		} else if (c < 0x80) {
-			s->at++;
-		} else if (utf8_next(s->text + s->at, s->len - s->at, &size) == UTF8_VALID) {
-			s->at += size;
-		} else {
-			return refuse(s, "invalid UTF-8");
-		}
-	}
-	s->at++;
+/* As a string that is written back has it. */
+static void
+add_written(struct buf *out, int code_point)
+{
+	if (is_surrogate(code_point))
+		buf_printf(out, "\\u%04x", code_point);
+	else if (code_point < 0x80)
+		json_add_escaped(out, &(char){(char)code_point}, 1);
+	else
+		utf8_add(out, code_point);
+}
+
+/* As cJSON can hold it. */
+static void
+add_code_point(struct buf *out, int code_point)
+{
+	if (code_point == 0)
+		buf_add_string(out, SCAN_NUL);
+	else
+		utf8_add(out, code_point);
+}
+
+static bool
+scan_escape(struct scanner *s, struct buf *unescaped)
+{
+	size_t start = s->at;
+	int code_point = take_escape(s);
+
+	if (code_point < 0)
+		return refuse(s, "bad escape in a string");
+	if (unescaped)
+		add_code_point(unescaped, code_point);
+	if (s->is_opaque)
+		add_written(rewrite_from(s, start), code_point);
+	else if ((code_point == 0 || is_surrogate(code_point)) && rewrite_from(s, start))
+		add_code_point(s->out, code_point);
 	return true;
+}
+
+/* Moves to the next quote, backslash or byte that no string may hold. */
+static void
+skip_plain_text(struct scanner *s)
+{
+	const char *text = s->text;
+	size_t at = s->at, len = s->len, size;
+
+	while (at < len) {
+		unsigned char c = text[at];
+
+		if (c >= 0x20 && c < 0x80 && c != '"' && c != '\\')
+			at++;
+		else if (c >= 0x80 && utf8_next(text + at, len - at, &size) == UTF8_VALID)
+			at += size;
+		else
+			break;
+	}
+	s->at = at;
+}
+
+/* Appends the string's contents to `unescaped`, unless that is NULL. */
+static bool
+scan_string(struct scanner *s, struct buf *unescaped)
+{
+	s->at++;
+	for (;;) {
+		size_t start = s->at;
+
+		skip_plain_text(s);
+		if (unescaped)
+			buf_add(unescaped, s->text + start, s->at - start);
+		if (take(s, "\""))
+			return true;
+		if (peek(s) != '\\')
+			return refuse(s, peek(s) < 0 ? "unfinished string"
+			                 : peek(s) < 0x20
+			                     ? "unescaped control character in a string"
+			                     : "invalid UTF-8");
+		if (!scan_escape(s, unescaped))
+			return false;
+	}
 }
 
 static bool
@@ -191,8 +263,8 @@ scan_number(struct scanner *s)
 	} else if (!take_number(s)) {
 		return unexpected(s, s->at == start ? "expected a JSON value" : "bad number");
 	}
-	if (rewrite_from(s, start)) {
-		buf_add(s->out, (char[]){'"', SCAN_RAW_MARK}, 2);
+	if (!s->is_opaque && rewrite_from(s, start)) {
+		buf_add(s->out, (char[]){'"', SCAN_NUMBER_MARK}, 2);
 		buf_add(s->out, s->text + start, s->at - start);
 		buf_add_char(s->out, '"');
 	}
@@ -211,20 +283,34 @@ is_opaque_key(const struct scanner *s, size_t start)
 }
 
 static bool
-scan_opaque(struct scanner *s)
+scan_opaque(struct scanner *s, int depth)
 {
-	struct scanner inner = {s->text, s->len, s->at, .rules = &(struct json_rules){0},
-	                        .why = s->why};
+	const struct json_rules *rules = s->rules;
+	struct buf text = {0};
+	struct scanner inner = {
+	    .text = s->text,
+	    .len = s->len,
+	    .at = s->at,
+	    .copied = s->at,
+	    .values = s->opaque_values,
+	    .max_values = rules->max_opaque_values,
+	    .rules = &(struct json_rules){.allow_nan = rules->allow_nan},
+	    .keys = rules->lax_opaque ? NULL : s->keys,
+	    .out = &text,
+	    .is_opaque = true,
+	    .why = s->why,
+	};
 	size_t start = s->at;
 
-	if (!scan_value(&inner, -JSON_MAX_DEPTH))
+	if (!scan_value(&inner, rules->lax_opaque ? -JSON_MAX_DEPTH : depth)) {
+		buf_free(&text);
 		return false;
-	s->at = inner.at;
-	if (rewrite_from(s, start)) {
-		buf_add(s->out, (char[]){'"', SCAN_RAW_MARK}, 2);
-		json_add_escaped(s->out, s->text + start, s->at - start);
-		buf_add_char(s->out, '"');
 	}
+	rewrite_from(&inner, inner.at);
+	s->at = inner.at;
+	s->opaque_values = inner.values;
+	buf_printf(rewrite_from(s, start), "\"%c%zu\"", SCAN_OPAQUE_MARK, s->opaque_texts->count);
+	strlist_adopt(s->opaque_texts, buf_take(&text));
 	return true;
 }
 
@@ -236,8 +322,10 @@ scan_member(struct scanner *s, int depth)
 
 	if (peek(s) != '"')
 		return unexpected(s, "expected a key in double quotes");
-	if (!scan_string(s))
+	if (!scan_string(s, s->keys ? &s->keys->text : NULL))
 		return false;
+	if (s->keys)
+		json_keys_end_key(s->keys);
 	bool is_opaque = depth == 1 && is_opaque_key(s, start);
 
 	skip_space(s);
@@ -245,7 +333,7 @@ scan_member(struct scanner *s, int depth)
 		return unexpected(s, "expected \":\"");
 	skip_space(s);
 	if (is_opaque && (peek(s) == '{' || peek(s) == '['))
-		return scan_opaque(s);
+		return scan_opaque(s, depth);
 	return scan_value(s, depth);
 }
 
@@ -253,31 +341,39 @@ static bool
 scan_container(struct scanner *s, int depth)
 {
 	bool object = peek(s) == '{';
-	const char *closer = object ? "}" : "]";
+	int closer = object ? '}' : ']';
 
 	if (depth > JSON_MAX_DEPTH)
 		return fail(s->why, "nesting deeper than %d", JSON_MAX_DEPTH);
 	s->at++;
 	skip_space(s);
-	if (take(s, closer))
-		return true;
-	do {
-		if (!(object ? scan_member(s, depth) : scan_value(s, depth)))
-			return false;
-		skip_space(s);
-	} while (take(s, ","));
-	return take(s, closer) ||
-	       unexpected(s, object ? "expected \",\" or \"}\"" : "expected \",\" or \"]\"");
+	if (peek(s) != closer) {
+		do {
+			if (!(object ? scan_member(s, depth) : scan_value(s, depth)))
+				return false;
+			skip_space(s);
+		} while (take(s, ","));
+	}
+	if (peek(s) != closer)
+		return unexpected(s,
+		                  object ? "expected \",\" or \"}\"" : "expected \",\" or \"]\"");
+	s->at++;
+	return true;
 }
 
 static bool
 scan_value(struct scanner *s, int depth)
 {
 	skip_space(s);
-	if (s->rules->max_values > 0 && ++s->values > s->rules->max_values)
-		return fail(s->why, "more than %zu values", s->rules->max_values);
+	if (++s->values > s->max_values && s->max_values > 0)
+		return fail(s->why, "more than %zu values", s->max_values);
 	if (peek(s) == '"')
-		return scan_string(s);
+		return scan_string(s, NULL);
+	if (peek(s) == '{' && s->keys) {
+		struct json_keys_mark mark = json_keys_open(s->keys);
+
+		return scan_container(s, depth + 1) && json_keys_close(s->keys, mark, s->why);
+	}
 	if (peek(s) == '{' || peek(s) == '[')
 		return scan_container(s, depth + 1);
 	return take(s, "true") || take(s, "false") || take(s, "null") || scan_number(s);
@@ -285,11 +381,23 @@ scan_value(struct scanner *s, int depth)
 
 bool
 json_scan(const char *text, size_t len, const struct json_rules *rules, struct buf *out,
-          struct buf *why)
+          struct strlist *opaque_texts, struct buf *why)
 {
-	struct scanner s = {.text = text, .len = len, .rules = rules, .out = out, .why = why};
+	struct json_keys keys = {0};
+	struct scanner s = {
+	    .text = text,
+	    .len = len,
+	    .max_values = rules->max_values,
+	    .rules = rules,
+	    .keys = out ? &keys : NULL,
+	    .out = out,
+	    .opaque_texts = opaque_texts,
+	    .why = why,
+	};
+	bool ok = scan_value(&s, 0);
 
-	if (!scan_value(&s, 0))
+	buf_free(&keys.text);
+	if (!ok)
 		return false;
 	skip_space(&s);
 	if (s.at < len)

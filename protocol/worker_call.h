@@ -11,7 +11,7 @@
 /* For one worker at a time. More than these fail. */
 #define MAX_WORKER_CALLS 256
 
-/* In its JSON. */
+/* In a display's `data` and `metadata`, or in a host call's arguments or result. */
 #define MAX_WORKER_CALL_VALUES 2000000
 
 enum worker_call_kind {

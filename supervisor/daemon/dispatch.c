@@ -122,7 +122,10 @@ static const struct json_rules *
 rules_for(const struct line *line)
 {
 	static const struct json_rules for_request = {.max_values = MAX_REQUEST_VALUES};
-	static const struct json_rules for_result = {MAX_WORKER_CALL_VALUES, .allow_nan = true};
+	static const char *const result[] = {"result", NULL};
+	static const struct json_rules for_result = {MAX_REQUEST_VALUES, .allow_nan = true,
+	                                             .opaque = result,
+	                                             .max_opaque_values = MAX_WORKER_CALL_VALUES};
 
 	return strcmp(buf_string(&line->envelope->values[ENVELOPE_TYPE]), "\"host_response\"") == 0
 	           ? &for_result

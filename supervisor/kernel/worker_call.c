@@ -7,6 +7,7 @@
 #include "common/alloc.h"
 #include "common/fd.h"
 #include "protocol/caps.h"
+#include "protocol/requests.h"
 #include "supervisor/config/settings.h"
 #include "supervisor/kernel/busy_poll.h"
 
@@ -99,7 +100,9 @@ reply(struct worker_call *worker_call, enum worker_call_outcome outcome, const c
 struct json *
 worker_call_parse(struct worker_call *worker_call, struct buf *why)
 {
-	static const struct json_rules rules = {.max_values = MAX_WORKER_CALL_VALUES};
+	static const char *const passed_on[] = {"data", "metadata", "args", "kwargs", NULL};
+	static const struct json_rules rules = {MAX_REQUEST_VALUES, .opaque = passed_on,
+	                                        .max_opaque_values = MAX_WORKER_CALL_VALUES};
 
 	if (worker_call->size == worker_call->text.len)
 		return json_parse(buf_string(&worker_call->text), worker_call->text.len, &rules,

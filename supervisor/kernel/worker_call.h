@@ -36,7 +36,10 @@ void worker_calls_accept(struct worker_calls *worker_calls, int fd);
 /* When the worker has gone. Those that have arrived are still their owners' to answer. */
 void worker_calls_abandon(struct worker_calls *worker_calls);
 
-/* Its request, for json_free(); or NULL, with the cause in `why`. */
+/*
+ * Its request, for json_free(); or NULL, with the cause in `why`. The members `data`, `metadata`,
+ * `args` and `kwargs` are opaque.
+ */
 struct json *worker_call_parse(struct worker_call *worker_call, struct buf *why);
 
 /* Each frees the worker call. */

@@ -80,8 +80,11 @@ static void
 take_line(struct upstream *upstream, const struct line *line)
 {
 	/* These are only passed on, and parsed they could take hundreds of megabytes. */
-	static const char *const bulky[] = {"result_data", "result_metadata", "cells", NULL};
-	static const struct json_rules rules = {2 * MAX_WORKER_CALL_VALUES, .opaque = bulky};
+	static const char *const bulky[] = {
+	    "data",        "metadata",        "args",  "kwargs", "result",
+	    "result_data", "result_metadata", "cells", NULL};
+	static const struct json_rules rules = {2 * MAX_WORKER_CALL_VALUES, .opaque = bulky,
+	                                        .lax_opaque = true};
 	struct buf why = {0};
 	struct json *frame = line->text ? json_parse(line->text, line->len, &rules, &why) : NULL;
 	int64_t id = json_integer(json_get(frame, "id"), 0);

@@ -315,10 +315,13 @@ on_far_verdict(struct call *call, const struct json *answer)
 {
 	struct submission *submission = CONTAINER_OF(call, struct submission, call);
 
-	if (json_get(answer, "result"))
-		deliver(submission, json_get(answer, "result"));
+	struct json *verdict = json_parse_opaque(json_get(answer, "result"));
+
+	if (verdict)
+		deliver(submission, verdict);
 	else
 		deliver_own(submission);
+	json_free(verdict);
 }
 
 static void

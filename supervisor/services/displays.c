@@ -5,7 +5,7 @@
 static void
 put_object(struct buf *out, const char *key, const struct json *value)
 {
-	if (json_type(value) == JSON_OBJECT)
+	if (json_written_type(value) == JSON_OBJECT)
 		json_put_value(out, key, value);
 	else
 		json_put_raw(out, key, "{}", 2);
@@ -66,6 +66,7 @@ displays_take_worker_call(struct run *run, struct worker_call *worker_call)
 		put_display(&members, &identity, fields);
 	else
 		put_lost_display(&members, &identity, run, worker_call, &why);
+	json_free(fields);
 	if (identity.len > 0)
 		json_put_raw(&members, NULL, identity.data, identity.len);
 	history_note_display(run, is_display ? &members : NULL, &identity);
@@ -73,7 +74,6 @@ displays_take_worker_call(struct run *run, struct worker_call *worker_call)
 	subscribers_publish(run, is_display ? ENTRY_DISPLAY : ENTRY_CLEAR_OUTPUT, members.data,
 	                    members.len);
 	subscribers_acknowledge(run, worker_call);
-	json_free(fields);
 	buf_free(&members);
 	buf_free(&identity);
 	buf_free(&why);

@@ -93,7 +93,7 @@ check_name(const struct strlist *names, const char *name, struct buf *why)
 static void
 put_or(struct buf *out, const char *key, const struct json *value, enum json_type type)
 {
-	if (json_type(value) == type)
+	if (json_written_type(value) == type)
 		json_put_value(out, key, value);
 	else
 		json_put_raw(out, key, type == JSON_ARRAY ? "[]" : "{}", 2);

@@ -56,6 +56,34 @@ check_object(const char *data, size_t len, const struct json *value, struct buf 
 	buf_free(&why);
 }
 
+/* Keeping an object's members opaque changes neither what is accepted nor what it means. */
+static void
+check_opaque(const char *data, size_t len)
+{
+	static const char *const keys[] = {"raw", NULL};
+	struct buf text = {0}, written = {0}, why = {0};
+
+	buf_add_string(&text, "{\"raw\":");
+	buf_add(&text, data, len);
+	buf_add_char(&text, '}');
+
+	struct json *parsed = json_try(text.data, text.len);
+	struct json *opaque =
+	    json_parse(text.data, text.len, &(struct json_rules){.opaque = keys}, &why);
+
+	REQUIRE(!parsed == !opaque);
+	if (opaque) {
+		json_put_value(&written, NULL, opaque);
+		REQUIRE(!memchr(written.data, '\n', written.len));
+		require_reads_as(&written, parsed);
+	}
+	json_free(parsed);
+	json_free(opaque);
+	buf_free(&text);
+	buf_free(&written);
+	buf_free(&why);
+}
+
 static void
 check_as_text(const char *data, size_t len)
 {
@@ -92,6 +120,7 @@ fuzz(const char *data, size_t len)
 	if (other_value)
 		REQUIRE(count_values(other_value, 0) <= other.max_values);
 	check_object(data, len, value, &why);
+	check_opaque(data, len);
 	check_as_text(data, len);
 	json_free(value);
 	json_free(other_value);

@@ -59,6 +59,10 @@ static const char *const refusals[][2] = {
      "invalid UTF-8"},
     {"\"\xed\xa0\x80\"", "invalid UTF-8"},
     {"{\"a\":1,\"b\":2,\"a\":1}", "duplicate key \"a\""},
+    {"{\"\\n\\u0000\":1,\"\\u000a\\u0000\":2}", "duplicate key"},
+    {"{\"\\ud83d\\ude00\":1,\"😀\":2}", "duplicate key \"😀\""},
+    {"{\"a\":{\"b\":1},\"b\":{},\"c\":0,\"d\":0,\"e\":0,\"f\":0,\"g\":0,\"h\":0,\"i\":0,\"c\":0}",
+     "duplicate key \"c\""},
     {"[{\"x\":{\"a\":1,\"\\u0061\":2}}]", "duplicate key \"a\""},
 };
 
@@ -227,12 +231,12 @@ PROPERTY(damaged_text_is_refused_or_read_without_loss, 10000)
 	buf_free(&twice);
 }
 
-TEST(an_opaque_value_is_checked_and_written_back_but_not_counted)
+TEST(a_lax_opaque_value_is_checked_and_written_back_but_not_counted)
 {
 	static const char *const keys[] = {"raw", NULL};
 	static const char text[] =
-	    "{\"raw\":[1,{\"a\":\"\\\"\\u0000\",\"a\": 2}],\"b\":{\"raw\":[]}}";
-	const struct json_rules rules = {.max_values = 3, .opaque = keys};
+	    "{\"raw\":[1,{\"a\":\"\\\"\\u0000\",\"a\":2}],\"b\":{\"raw\":[]}}";
+	const struct json_rules rules = {.max_values = 3, .opaque = keys, .lax_opaque = true};
 	struct json *value = parse(text, &rules);
 	struct buf out = {0};
 
@@ -243,4 +247,82 @@ TEST(an_opaque_value_is_checked_and_written_back_but_not_counted)
 	ck_assert(!parses("{\"raw\":[1,]}", &rules));
 	json_free(value);
 	buf_free(&out);
+}
+
+static const char *const raw_keys[] = {"raw", "more", NULL};
+
+TEST_EACH(an_opaque_value_is_refused_for_the_same_causes, COUNT_OF(refusals))
+{
+	struct buf text = {0};
+
+	buf_printf(&text, "{\"raw\":[0,%s]}", refusals[_i][0]);
+	ck_assert(!parses(buf_string(&text), &strict));
+	char *cause = xstrdup(buf_string(&why));
+
+	ck_assert(!parses(buf_string(&text), &(struct json_rules){.opaque = raw_keys}));
+	ck_assert_str_eq(buf_string(&why), cause);
+	free(cause);
+	buf_free(&text);
+}
+
+TEST(an_opaque_value_becomes_one_line_and_can_be_parsed_later)
+{
+	struct json *value = parse("{\"raw\":{\r\n\"a\":\n[\"\\n\"]},\"more\":[NaN],\"b\":{}}",
+	                           &(struct json_rules){.allow_nan = true, .opaque = raw_keys});
+	struct json *raw = json_parse_opaque(json_get(value, "raw"));
+	struct buf out = {0};
+
+	json_put_value(&out, NULL, json_get(value, "raw"));
+	ck_assert_str_eq(buf_string(&out), "{\"a\":[\"\\n\"]}");
+	ck_assert_int_eq(json_written_type(json_get(value, "raw")), JSON_OBJECT);
+	ck_assert_int_eq(json_written_type(json_get(value, "more")), JSON_ARRAY);
+	ck_assert(json_equals(json_first(json_get(raw, "a")), "\n"));
+	ck_assert_ptr_null(json_parse_opaque(json_get(value, "b")));
+	json_free(raw);
+	json_free(value);
+	buf_free(&out);
+}
+
+TEST(opaque_values_share_a_limit_of_their_own)
+{
+	const struct json_rules rules = {1, .opaque = raw_keys, .max_opaque_values = 4};
+
+	ck_assert(parses("{\"raw\":[1],\"more\":[2]}", &rules));
+	ck_assert(!parses("{\"raw\":[1],\"more\":[2,3]}", &rules));
+	REQUIRE_CONTAINS(buf_string(&why), "more than 4 values");
+}
+
+TEST_EACH(an_opaque_value_counts_towards_the_depth, 2)
+{
+	struct buf text = {0};
+
+	buf_add_string(&text, "{\"raw\":");
+	add_repeated(&text, "[", JSON_MAX_DEPTH - 1 + _i);
+	add_repeated(&text, "]", JSON_MAX_DEPTH - 1 + _i);
+	buf_add_char(&text, '}');
+	ck_assert_int_eq(parses(buf_string(&text), &(struct json_rules){.opaque = raw_keys}), !_i);
+	buf_free(&text);
+}
+
+PROPERTY(an_opaque_value_is_written_back_as_if_it_had_been_parsed, 2000)
+{
+	struct buf text = {0}, expected = {0}, written = {0};
+
+	buf_add_string(&text, "{\"more\": [ \"\\/\\u0041\\u000A\\u0000\\u001F\\uD800\\u00e9"
+	                      "\\ud83d\\ude00\\\" \" ],\"raw\":");
+	dice_json(&text, 4);
+	buf_add_char(&text, '}');
+
+	struct json *parsed = parse(buf_string(&text), &strict);
+	struct json *opaque = parse(buf_string(&text), &(struct json_rules){.opaque = raw_keys});
+
+	REQUIRE(parsed && opaque);
+	json_put_value(&expected, NULL, parsed);
+	json_put_value(&written, NULL, opaque);
+	REQUIRE(holds(&written, expected.data, expected.len));
+	json_free(parsed);
+	json_free(opaque);
+	buf_free(&text);
+	buf_free(&expected);
+	buf_free(&written);
 }
