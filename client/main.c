@@ -31,7 +31,7 @@ static const struct command {
 	const char *summary;
 	int (*run)(const struct options *, char *const *operands);
 	bool takes_name; /* its first operand is a session, which -s may give instead */
-	unsigned flags;
+	flag_set flags;
 	const char *operands; /* each is needed, unless it is in brackets */
 	size_t most_operands;
 	bool (*check)(const struct options *, char *const *operands, struct buf *why);
@@ -125,7 +125,7 @@ find_command(const char *name, struct buf *why)
 	return NULL;
 }
 
-static unsigned
+static flag_set
 flags_of(const struct command *command)
 {
 	return COMMON_FLAGS | command->flags | (command->takes_name ? FLAG_BIT(FLAG_SESSION) : 0);
@@ -194,7 +194,7 @@ show_help(const struct command *command)
 		buf_printf(&help, "  %-11s %-16s %s\n", row->name,
 		           row->operands ? row->operands : "", row->summary);
 	buf_add_string(&help, "\nFlags:\n");
-	options_describe(command ? flags_of(command) : ~0U, &help);
+	options_describe(command ? flags_of(command) : ALL_FLAGS, &help);
 	buf_add_string(&help, "\nThe manual is cellar(1).\n");
 	console_write(OUT, help.data, help.len);
 	buf_free(&help);
@@ -269,11 +269,10 @@ main(int argc, char **argv)
 	if (!fd_ensure_standard() || signal(SIGPIPE, SIG_IGN) == SIG_ERR ||
 	    signal(SIGCHLD, SIG_DFL) == SIG_ERR)
 		fatal("cannot start: %m");
-	options_parse(argv + (argc > 0), &options, &why);
+	options_parse(argc, argv, &options, &why);
 	int status = dispatch(&options, &why);
 
-	strlist_free(&options.operands);
-	strlist_free(&options.parameters);
+	options_free(&options);
 	buf_free(&why);
 	signals_finish();
 	return console_failed() ? STATUS_FAILED : status;

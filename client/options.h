@@ -1,7 +1,7 @@
-/* The command line: flags, which may stand anywhere before a `--`, and the other words. */
+/* The command line of `cellar`: see cellar(1). */
 #pragma once
 
-#include "common/strlist.h"
+#include "common/flags.h"
 
 enum flag {
 	FLAG_SOCKET,
@@ -35,26 +35,24 @@ enum flag {
 	FLAG_VERSION,
 	FLAGS
 };
-
-/* A set of flags is an unsigned with these bits. */
-#define FLAG_BIT(flag) (1U << (flag))
-_Static_assert(FLAGS <= 32, "a set of flags needs a wider type");
+_Static_assert(FLAGS <= MAX_FLAGS, "a set of flags needs a wider type");
 
 struct options {
 	const char *flags[FLAGS]; /* a checked value; "" if it takes none; NULL if not given */
 	struct strlist operands;
-	struct strlist parameters; /* of the one flag that may be repeated */
+	struct strlist repeated[FLAGS]; /* every value of a flag that may be repeated */
 };
 
-/* Reads all of argv even if it fails, and gives the first fault. Free its lists afterwards. */
-bool options_parse(char *const *argv, struct options *options, struct buf *why);
+/* Reads all of argv even after a fault, and explains the first. Free `options` either way. */
+bool options_parse(int argc, char *const *argv, struct options *options, struct buf *why);
+void options_free(struct options *options);
 
 /* Fails if a flag outside the set was given to this command. */
-bool options_check(const struct options *options, unsigned allowed, const char *command,
+bool options_check(const struct options *options, flag_set allowed, const char *command,
                    struct buf *why);
 
 /* Adds the words from which options_parse() would read these flags. */
 void options_add_words(const struct options *options, struct strlist *argv);
 
 /* Appends a line of help for each flag in the set. */
-void options_describe(unsigned set, struct buf *out);
+void options_describe(flag_set set, struct buf *out);

@@ -98,7 +98,7 @@ remove_documents(const char *library, const struct options *options UNUSED, char
 static const struct action {
 	const char *name;
 	bool (*run)(const char *library, const struct options *options, char *const *operands);
-	unsigned flags;
+	flag_set flags;
 	const char *needs; /* NULL if it takes at most one operand */
 } actions[] = {
     {"add", docs_add, NAMING_FLAGS, "a file or a folder"},

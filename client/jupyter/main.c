@@ -19,14 +19,14 @@ main(int argc, char **argv)
 	if (signal(SIGPIPE, SIG_IGN) == SIG_ERR)
 		fatal("cannot start: %m");
 	path_find_prefix(2);
-	if (!options_parse(argv + (argc > 0), &options, &why) || options.operands.count == 0 ||
+	if (!options_parse(argc, argv, &options, &why) || options.operands.count == 0 ||
 	    !check_jupyter(&options, options.operands.items, &why))
 		fatal("this program is for `cellar jupyter` to start");
 
 	char **words = options.operands.items;
 	bool ok = strcmp(words[0], "install") == 0 ? install(&options) : serve(&options, words[1]);
 
-	strlist_free(&options.operands);
+	options_free(&options);
 	signals_finish();
 	return ok && !console_failed() ? STATUS_OK : STATUS_FAILED;
 }

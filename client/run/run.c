@@ -55,7 +55,7 @@ check_run(const struct options *options, char *const *operands, struct buf *why)
 	if (is_script && (options->flags[FLAG_OUTPUT] || options->flags[FLAG_PARAMETER]))
 		return fail(why, "%s is for a notebook, and %s is a script",
 		            options->flags[FLAG_OUTPUT] ? "--output" : "--parameter", operands[0]);
-	return parameters_check(&options->parameters, why);
+	return parameters_check(&options->repeated[FLAG_PARAMETER], why);
 }
 
 static bool
@@ -304,7 +304,7 @@ write_notebook(const struct runner *runner)
 static bool
 run_in_session(struct runner *runner)
 {
-	const struct strlist *parameters = &runner->options->parameters;
+	const struct strlist *parameters = &runner->options->repeated[FLAG_PARAMETER];
 
 	if (parameters->count > 0 &&
 	    !parameters_inject(&runner->plan, runner->path, parameters,

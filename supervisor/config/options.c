@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "common/alloc.h"
-#include "common/spelling.h"
+#include "common/flags.h"
 #include "common/utf8.h"
 #include "protocol/caps.h"
 #include "protocol/requests.h"
@@ -19,24 +19,8 @@ static const char synopsis[] =
     "       supervisor --stdio [--relay DIR] [OPTIONS]\n"
     "       supervisor --check-config FILE | --help | --version\n";
 
-static const char details[] =
-    "\n"
-    "  --listen [SOCKET]     serve clients on a UNIX socket, a file with this path\n"
-    "  --stdio               serve one client on standard input and output\n"
-    "  --check-config FILE   read a configuration file, and report its first fault\n"
-    "  --exit-idle SECONDS   leave after this long without a session or a client\n"
-    "  --relay DIR           be the far side of a backend, with its files in DIR\n"
-    "  --ready-fd N          write a newline to descriptor N once serving\n"
-    "\n"
-    "options:\n"
-    "  --home DIR            keep the sockets and all state under DIR\n"
-    "  --config FILE         read settings from FILE: see cellar.conf(5)\n"
-    "  --python PATH         the interpreter of the kernel \"python\"\n"
-    "  --preload MOD,MOD     modules that it imports once, for all sessions\n"
-    "  --max-output CHARS    the cap on each of a cell's texts (1000000)\n"
-    "  --sandbox MODE        auto (the default), strict or off\n"
-    "  --accept-break        record a break in the audit log, and go on\n";
-
+/* The modes; then, from HOME, what goes with any server; then, from EXIT_IDLE, only with --listen.
+ */
 enum flag {
 	LISTEN,
 	STDIO,
@@ -58,34 +42,46 @@ enum flag {
 	FLAGS
 };
 
-static const struct {
-	const char *name;
-	enum {
-		NO_VALUE,
-		OPTIONAL_VALUE,
-		VALUE
-	} takes;
-} flags[FLAGS] = {
-    [LISTEN] = {"--listen", OPTIONAL_VALUE},
-    [STDIO] = {"--stdio", NO_VALUE},
-    [CHECK_CONFIG] = {"--check-config", VALUE},
-    [HOLD] = {"--hold", VALUE}, /* not for users: see relay/durable.h */
-    [HELP] = {"--help", NO_VALUE},
-    [VERSION] = {"--version", NO_VALUE},
-    [HOME] = {"--home", VALUE},
-    [CONFIG] = {"--config", VALUE},
-    [PYTHON] = {"--python", VALUE},
-    [PRELOAD] = {"--preload", VALUE},
-    [MAX_OUTPUT] = {"--max-output", VALUE},
-    [SANDBOX] = {"--sandbox", VALUE},
-    [ACCEPT_BREAK] = {"--accept-break", NO_VALUE},
-    [RELAY] = {"--relay", VALUE},
-    [GUEST] = {"--guest", NO_VALUE}, /* not for users: see client/launch.c */
-    [EXIT_IDLE] = {"--exit-idle", VALUE},
-    [READY_FD] = {"--ready-fd", VALUE},
+/* clang-format off */
+static const struct flag_rule flags[FLAGS] = {
+	[LISTEN] = {"--listen", 0, VALUE_OPTIONAL_WORD, "SOCKET",
+	    .help = "serve clients on a UNIX socket, a file with this path"},
+	[STDIO] = {"--stdio", .help = "serve one client on standard input and output"},
+	[CHECK_CONFIG] = {"--check-config", 0, VALUE_WORD, "FILE",
+	    .help = "read a configuration file, and report its first fault"},
+	/* Internal: makes this a durable supervisor. */
+	[HOLD] = {"--hold", 0, VALUE_WORD, .placeholder = "ID"},
+	[HELP] = {"--help", 'h', .help = "show this help"},
+	[VERSION] = {"--version", .help = "show the version"},
+	[HOME] = {"--home", 0, VALUE_WORD, "DIR",
+	    .help = "keep the sockets and all state under DIR"},
+	[CONFIG] = {"--config", 0, VALUE_WORD, "FILE",
+	    .help = "read settings from FILE: see cellar.conf(5)"},
+	[PYTHON] = {"--python", 0, VALUE_WORD, "PATH",
+	    .help = "the interpreter of the kernel \"python\""},
+	[PRELOAD] = {"--preload", 0, VALUE_WORD, "MOD,MOD",
+	    .help = "modules that kernel imports once, for all sessions"},
+	[MAX_OUTPUT] = {"--max-output", 0, VALUE_INTEGER, "CHARS",
+	    .help = "the cap on each of a cell's texts (1000000)",
+	    .least = 1, .most = LARGEST_MAX_OUTPUT},
+	[SANDBOX] = {"--sandbox", 0, VALUE_CHOICE, "auto|strict|off",
+	    .help = "how cells are confined (auto)"},
+	[ACCEPT_BREAK] = {"--accept-break", .help = "record a break in the audit log, and go on"},
+	[RELAY] = {"--relay", 0, VALUE_WORD, "DIR",
+	    .help = "be a backend's remote supervisor, with its files in DIR"},
+	/* Internal: see client/launch.c. */
+	[GUEST] = {.name = "--guest"},
+	[EXIT_IDLE] = {"--exit-idle", 0, VALUE_SECONDS, "SECONDS",
+	    .help = "exit after this long without a session or a client",
+	    .least = 0.1, .most = MAX_SECONDS},
+	[READY_FD] = {"--ready-fd", 0, VALUE_INTEGER, "N",
+	    .help = "write a newline to descriptor N once serving", .least = 3, .most = 1023},
 };
+/* clang-format on */
 
-PRINTF_LIKE(1) static noreturn void misused(const char *format, ...)
+static const struct flag_table table = {flags, FLAGS};
+
+PRINTF_LIKE(1) static noreturn void refuse_usage(const char *format, ...)
 {
 	struct buf line = {0};
 	va_list args;
@@ -101,72 +97,42 @@ PRINTF_LIKE(1) static noreturn void misused(const char *format, ...)
 }
 
 static noreturn void
-print_and_exit(const char *first, const char *second)
+print_and_exit(const char *text)
 {
-	exit(printf("%s%s", first, second) < 0 || fflush(stdout) != 0);
+	exit(fputs(text, stdout) < 0 || fflush(stdout) != 0);
 }
 
-static enum flag
-find_flag(const char *word)
+static noreturn void
+show_help(void)
 {
-	struct spelling spelling = {.word = word};
-	size_t len = strcspn(word, "=");
+	static struct buf help;
 
-	if (strcmp(word, "-h") == 0)
-		return HELP;
-	for (enum flag flag = 0; flag < FLAGS; flag++) {
-		if (strlen(flags[flag].name) == len && strncmp(flags[flag].name, word, len) == 0)
-			return flag;
-		spelling_offer(&spelling, flags[flag].name);
-	}
-	if (spelling.best)
-		misused("unknown argument \"%s\" (did you mean \"%s\"?)", word, spelling.best);
-	misused("unknown argument \"%s\"", word);
+	buf_printf(&help, "%s\n", synopsis);
+	flags_describe(&table, ALL_FLAGS, &help);
+	print_and_exit(buf_string(&help));
 }
 
-/* A flag without a value gets "". */
 static void
-collect(char **argv, const char *values[FLAGS])
+read_flags(int argc, char **argv, const char *values[FLAGS])
 {
-	while (*argv) {
-		const char *word = *argv++, *value = strchr(word, '=');
-		enum flag flag = find_flag(word);
+	/* Static, so that a leak checker does not count them at the exit. */
+	static struct strlist operands;
+	static struct buf why;
 
-		if (values[flag])
-			misused("%s is given twice", flags[flag].name);
-		if (value && flags[flag].takes == NO_VALUE)
-			misused("%s takes no value", flags[flag].name);
-		if (value)
-			value++;
-		else if (flags[flag].takes != NO_VALUE && *argv && !starts_with(*argv, "--"))
-			value = *argv++;
-		if (value ? !*value : flags[flag].takes == VALUE)
-			misused("%s needs a value", flags[flag].name);
-		values[flag] = value ? value : "";
-	}
+	if (!flags_parse(&table, argc, argv, &(struct flag_results){values, NULL, &operands}, &why))
+		refuse_usage("%s", buf_string(&why));
+	if (operands.count > 0)
+		refuse_usage("unknown argument \"%s\"", operands.items[0]);
 }
 
-static double
-number(const char *const values[FLAGS], enum flag flag, const char *characters, double least,
-       double most)
-{
-	const char *text = values[flag];
-	char *end;
-	double found = strtod(text, &end);
-
-	if (*end || text[strspn(text, characters)] || found < least || found > most)
-		misused("%s takes a number from %.10g to %.10g, not \"%s\"", flags[flag].name,
-		        least, most, text);
-	return found;
-}
-
+/* -1 for NULL. */
 static int
 find_sandbox_mode(const char *name)
 {
-	for (int mode = 0; sandbox_mode_names[mode]; mode++)
+	for (int mode = 0; name && sandbox_mode_names[mode]; mode++)
 		if (strcmp(sandbox_mode_names[mode], name) == 0)
 			return mode;
-	misused("--sandbox takes auto, strict or off, not \"%s\"", name);
+	return -1;
 }
 
 static enum mode
@@ -175,16 +141,16 @@ choose_mode(const char *const values[FLAGS])
 	if (values[HOLD] && values[HOME] && is_valid_name(values[HOLD]))
 		return MODE_HOLD;
 	if (values[HOLD] || !!values[LISTEN] + !!values[STDIO] + !!values[CHECK_CONFIG] != 1)
-		misused("give exactly one of --listen, --stdio and --check-config");
+		refuse_usage("give exactly one of --listen, --stdio and --check-config");
 	for (enum flag flag = HOME; flag < FLAGS; flag++)
 		if (values[flag] && !values[LISTEN] && (values[CHECK_CONFIG] || flag >= EXIT_IDLE))
-			misused("%s does not go with %s", flags[flag].name,
-			        flags[values[STDIO] ? STDIO : CHECK_CONFIG].name);
+			refuse_usage("%s does not go with %s", flags[flag].name,
+			             flags[values[STDIO] ? STDIO : CHECK_CONFIG].name);
 	if (values[RELAY] && (!values[STDIO] || values[CONFIG] || values[RELAY][0] != '/'))
-		misused(
+		refuse_usage(
 		    "--relay takes an absolute path, and goes with --stdio and without --config");
 	if (values[GUEST] && (!values[STDIO] || !values[HOME]))
-		misused("--guest goes with --stdio and --home");
+		refuse_usage("--guest goes with --stdio and --home");
 	return values[LISTEN] ? MODE_LISTEN : values[STDIO] ? MODE_STDIO : MODE_CHECK_CONFIG;
 }
 
@@ -193,11 +159,11 @@ options_parse(int argc, char **argv, struct options *options)
 {
 	const char *values[FLAGS] = {0};
 
-	collect(argv + (argc > 0), values);
+	read_flags(argc, argv, values);
 	if (values[HELP])
-		print_and_exit(synopsis, details);
+		show_help();
 	if (values[VERSION])
-		print_and_exit("supervisor (Cellar) ", CELLAR_VERSION "\n");
+		print_and_exit("supervisor (Cellar) " CELLAR_VERSION "\n");
 	*options = (struct options){
 	    .mode = choose_mode(values),
 	    .socket = values[LISTEN] && *values[LISTEN] ? values[LISTEN] : NULL,
@@ -208,18 +174,12 @@ options_parse(int argc, char **argv, struct options *options)
 	    .config = values[CHECK_CONFIG] ? values[CHECK_CONFIG] : values[CONFIG],
 	    .python = values[PYTHON],
 	    .preload = values[PRELOAD],
-	    .sandbox = values[SANDBOX] ? find_sandbox_mode(values[SANDBOX]) : -1,
+	    .sandbox = find_sandbox_mode(values[SANDBOX]),
 	    .accept_break = values[ACCEPT_BREAK],
-	    .ready_fd = -1,
+	    .max_output = strtoll(values[MAX_OUTPUT] ?: "0", NULL, 10),
+	    .exit_idle = strtod(values[EXIT_IDLE] ?: "0", NULL),
+	    .ready_fd = (int)strtol(values[READY_FD] ?: "-1", NULL, 10),
 	};
-	if (values[MAX_OUTPUT])
-		options->max_output =
-		    (int64_t)number(values, MAX_OUTPUT, "0123456789", 1, LARGEST_MAX_OUTPUT);
-	if (values[EXIT_IDLE])
-		options->exit_idle = number(values, EXIT_IDLE, "0123456789.", 0.1, MAX_SECONDS);
-	if (values[READY_FD]) {
-		options->ready_fd = (int)number(values, READY_FD, "0123456789", 3, 1023);
-		if (fcntl(options->ready_fd, F_SETFD, FD_CLOEXEC) < 0)
-			misused("--ready-fd: descriptor %d is not open", options->ready_fd);
-	}
+	if (values[READY_FD] && fcntl(options->ready_fd, F_SETFD, FD_CLOEXEC) < 0)
+		refuse_usage("--ready-fd: descriptor %d is not open", options->ready_fd);
 }
