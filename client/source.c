@@ -2,30 +2,23 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <iconv.h>
 #include <regex.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "client/console.h"
 #include "common/alloc.h"
+#include "common/encoding.h"
 #include "common/file.h"
 #include "common/log.h"
+#include "common/strlist.h"
 #include "common/utf8.h"
-
-#define UTF8_MARK "\xef\xbb\xbf"
 
 /* PEP 263: a comment on the first line, or on the second if the first holds no code. */
 #define CODING_PATTERN                                                                             \
 	"^([ \t\f]*(#[^\r\n]*)?\r?\n)?[ \t\f]*#[^\r\n]*coding[:=][ \t]*([-_.a-zA-Z0-9]+)"
 #define CODING_GROUP 3
 #define CODING_SEARCH_BYTES KIB
-
-static bool
-begins_with(const struct buf *text, const char *mark)
-{
-	return text->len >= strlen(mark) && memcmp(text->data, mark, strlen(mark)) == 0;
-}
 
 static size_t
 count_newlines(const char *text, size_t len)
@@ -64,70 +57,55 @@ declared_encoding(struct buf *text)
 	return name;
 }
 
-static bool
-open_converter(const char *encoding, iconv_t *converter)
-{
-	*converter = iconv_open("UTF-8", encoding);
-	return (intptr_t)*converter != -1;
-}
-
 /* Python has spellings that iconv lacks, such as latin-1, iso_8859_15 and utf-8-sig. */
-static bool
-find_converter(const char *encoding, iconv_t *converter)
+static char *
+plain_spelling(const char *encoding)
 {
 	struct buf plain = {0};
 
 	for (const char *c = encoding; *c; c++)
 		if (isalnum((unsigned char)*c))
 			buf_add_char(&plain, (char)tolower((unsigned char)*c));
-	if (strncmp(buf_string(&plain), "utf8", strlen("utf8")) == 0)
+	if (starts_with(buf_string(&plain), "utf8"))
 		buf_truncate(&plain, strlen("utf8"));
-	bool found = open_converter(encoding, converter) ||
-	             (plain.len > 0 && open_converter(buf_string(&plain), converter));
-	buf_free(&plain);
-	return found;
+	return buf_take(&plain);
 }
 
 static bool
 convert(const char *name, const char *encoding, struct buf *text)
 {
-	char *rest = text->data, chunk[4 * KIB];
+	char *plain = plain_spelling(encoding);
 	struct buf converted = {0};
-	iconv_t converter;
-	bool ok = true;
+	bool ok = encoding_to_utf8(encoding, text->data, text->len, &converted) ||
+	          (errno == EINVAL && *plain &&
+	           encoding_to_utf8(plain, text->data, text->len, &converted));
 
-	if (!find_converter(encoding, &converter))
-		return complain("%s: the encoding \"%s\" is not known", name, encoding);
-	for (size_t rest_len = text->len; ok && rest_len > 0;) {
-		char *end = chunk;
-		size_t room = sizeof(chunk);
-
-		ok =
-		    iconv(converter, &rest, &rest_len, &end, &room) != (size_t)-1 || errno == E2BIG;
-		buf_add(&converted, chunk, end - chunk);
-	}
-	if (!ok)
+	if (!ok && errno == EILSEQ)
 		complain("%s:%zu: the text is not valid %s", name,
 		         1 + count_newlines(converted.data, converted.len), encoding);
-	iconv_close(converter);
+	else if (!ok)
+		complain("%s: the encoding \"%s\" is not known", name, encoding);
+	free(plain);
 	buf_free(text);
 	*text = converted;
 	return ok;
 }
 
+/* Leaves UTF-8 to source_check(), which names the faulty byte. */
 static bool
 decode(const char *name, struct buf *text)
 {
-	if (begins_with(text, "\xff\xfe") || begins_with(text, "\xfe\xff"))
-		return convert(name, "UTF-16", text);
-	if (begins_with(text, UTF8_MARK)) {
-		buf_consume(text, strlen(UTF8_MARK));
-		return true;
-	}
-	char *encoding = declared_encoding(text);
-	bool ok = !encoding || convert(name, encoding, text);
+	size_t mark_len;
+	const char *marked = encoding_of_mark(text->data, text->len, &mark_len);
 
-	free(encoding);
+	buf_consume(text, mark_len);
+	if (marked)
+		return strcmp(marked, "UTF-8") == 0 || convert(name, marked, text);
+
+	char *declared = declared_encoding(text);
+	bool ok = !declared || convert(name, declared, text);
+
+	free(declared);
 	return ok;
 }
 

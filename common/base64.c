@@ -31,11 +31,11 @@ base64_encode(struct buf *out, const char *data, size_t len)
 }
 
 bool
-base64_decode(struct buf *out, const char *text, size_t len)
+base64_decode(struct buf *out, const char *text, size_t len, enum base64_padding padding)
 {
 	unsigned char values[256] = {0}; /* one more than each digit's */
-	char block[BLOCK];
-	size_t used = 0;
+	char block[BLOCK] = {0};
+	size_t used = 0, pads = 0;
 	uint32_t bits = 0;
 	int held = 0;
 
@@ -46,8 +46,11 @@ base64_decode(struct buf *out, const char *text, size_t len)
 
 		if (!value && (!text[at] || !strchr("=\r\n", text[at])))
 			return false;
+		pads += text[at] == '=';
 		if (!value)
 			continue;
+		if (pads > 0 && padding == BASE64_EXACT_PADDING)
+			return false;
 		bits = bits << 6 | (value - 1);
 		if ((held += 6) >= 8)
 			block[used++] = (char)(bits >> (held -= 8));
@@ -57,5 +60,7 @@ base64_decode(struct buf *out, const char *text, size_t len)
 		}
 	}
 	buf_add(out, block, used);
-	return true;
+	/* Each pad stands for two bits that are left over, and those are zeros. */
+	return padding == BASE64_ANY_PADDING ||
+	       (held < 6 && 2 * pads == (size_t)held && (bits & ((1U << held) - 1)) == 0);
 }

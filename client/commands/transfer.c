@@ -189,7 +189,8 @@ receive_piece(struct transfer *transfer, struct buf *piece)
 	int64_t size = json_integer(json_get(result, "size"), -1);
 
 	ok = ok &&
-	     (base64_decode(piece, json_string(content), json_length(content)) ||
+	     (base64_decode(piece, json_string(content), json_length(content),
+	                    BASE64_EXACT_PADDING) ||
 	      complain("the supervisor sent something that is not base64")) &&
 	     (transfer->done == 0 || size == transfer->size ||
 	      complain("%s changed while it was being read", transfer->far_path));

@@ -131,7 +131,8 @@ answer_file(struct call *call, const struct json *result)
 	const struct json *content = json_get(result, "content");
 	struct buf bytes = {0}, text = {0};
 
-	if (!base64_decode(&bytes, json_string(content), json_length(content))) {
+	if (!base64_decode(&bytes, json_string(content), json_length(content),
+	                   BASE64_EXACT_PADDING)) {
 		reply_text(&call->caller, true, "the supervisor's answer is not base64");
 	} else if (call->offset > 0 || !image_type(&bytes)) {
 		answer_text_file(call, &bytes, size);

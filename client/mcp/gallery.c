@@ -34,7 +34,8 @@ set_image(struct exhibit *exhibit, const struct json *base64)
 		    "(an image of %zu bytes in base64 is over the cap of %zu; show a smaller one, "
 		    "as with a lower dpi)",
 		    json_length(base64), MAX_IMAGE_CHARS);
-	else if (base64_decode(&bytes, json_string(base64), json_length(base64)) &&
+	else if (base64_decode(&bytes, json_string(base64), json_length(base64),
+	                       BASE64_ANY_PADDING) &&
 	         (exhibit->image_type = image_type(&bytes)))
 		base64_encode(&exhibit->content, bytes.data, bytes.len); /* Hosts are stricter. */
 	else

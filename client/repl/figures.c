@@ -56,7 +56,7 @@ save(const struct format *format, const char *text, size_t len)
 		return write_figure(format, text, len);
 
 	struct buf image = {0};
-	bool ok = base64_decode(&image, text, len)
+	bool ok = base64_decode(&image, text, len, BASE64_ANY_PADDING)
 	              ? write_figure(format, image.data, image.len)
 	              : complain("the cell's %s is not in base64, and is not saved", format->type);
 

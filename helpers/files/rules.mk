@@ -1,7 +1,7 @@
 # The file tools. A program that uses beneath.h, draft.h or request_place() links files.a.
 
 FILES_SOURCES := $(call sources,helpers/files)
-FILES_LIBS = -lcap -lsodium -lcjson -lm
+FILES_LIBS = -lcap -lcjson -lm
 
 PRODUCTS += $(LIB)/files
 

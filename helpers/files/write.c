@@ -1,17 +1,16 @@
 #include <errno.h>
 #include <fcntl.h>
-#include <sodium.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
+#include "common/base64.h"
 #include "common/fd.h"
 #include "common/file.h"
 #include "common/utf8.h"
-#include "protocol/json_write.h"
 #include "helpers/files/draft.h"
 #include "helpers/files/edit.h"
 #include "helpers/files/ops.h"
+#include "protocol/json_write.h"
 
 #define MAX_EDITED_BYTES (256 * MIB)
 
@@ -71,18 +70,16 @@ op_write_file(struct oneshot *call)
 	const struct json *content = json_get(call->request, "content");
 	const void *data = json_string(content);
 	size_t len = json_length(content);
-	unsigned char *decoded = NULL;
+	struct buf decoded = {0};
 	bool is_base64, ok;
 
 	if (!request_encoding(call, &is_base64))
 		return ERROR_BAD_REQUEST;
 	if (is_base64) {
-		data = decoded = xcalloc(len + 1, 1);
-		/* libsodium would skip a NUL, as it does the line ends. */
-		ok = (strlen(json_string(content)) == len &&
-		      sodium_base642bin(decoded, len, json_string(content), len, "\r\n", &len, NULL,
-		                        sodium_base64_VARIANT_ORIGINAL) == 0) ||
+		ok = base64_decode(&decoded, data, len, BASE64_EXACT_PADDING) ||
 		     fail(&call->why, "\"content\" is not base64");
+		data = buf_string(&decoded);
+		len = decoded.len;
 	} else {
 		ok = require_text(call, "content");
 	}
@@ -90,7 +87,7 @@ op_write_file(struct oneshot *call)
 		ok = append(&place, data, len);
 	else if (ok)
 		ok = replace(&place, data, len);
-	free(decoded);
+	buf_free(&decoded);
 	return answer(call, ok, len);
 }
 

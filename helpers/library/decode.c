@@ -1,67 +1,32 @@
 #include "helpers/library/decode.h"
 
 #include <errno.h>
-#include <iconv.h>
 #include <string.h>
 
+#include "common/encoding.h"
 #include "common/log.h"
+#include "common/strlist.h"
 #include "common/utf8.h"
 
-#define UTF8_BOM "\xef\xbb\xbf"
+/* A PDF may be all in ASCII, and is still no text to search. */
+#define PDF_MARK "%PDF-"
 
-static bool
-begins(const char *data, size_t len, const char *mark)
-{
-	return len >= strlen(mark) && memcmp(data, mark, strlen(mark)) == 0;
-}
-
-/* Without a BOM, UTF-16 shows in its spaces and Latin letters: their NULs are all on one side. */
+/*
+ * For a file with no byte order mark. UTF-16 has a NUL in each space and Latin letter, always in
+ * the same half; a binary file has NULs in both.
+ */
 static const char *
-guess_utf16(const char *data, size_t len)
+unmarked_encoding(const char *data, size_t len)
 {
 	size_t nuls[2] = {0};
 
 	for (size_t i = 0; i < len; i++)
 		nuls[i % 2] += data[i] == '\0';
-	if (len % 2 || MAX(nuls[0], nuls[1]) <= len / 20 ||
-	    MIN(nuls[0], nuls[1]) > MAX(nuls[0], nuls[1]) / 10)
-		return NULL;
-	return nuls[0] > nuls[1] ? "UTF-16BE" : "UTF-16LE";
-}
+	size_t most = MAX(nuls[0], nuls[1]), fewest = MIN(nuls[0], nuls[1]);
 
-static bool
-convert(const char *encoding, const char *data, size_t len, struct buf *out)
-{
-	iconv_t converter = iconv_open("UTF-8", encoding);
-	char block[16 * KIB], *in = (char *)data;
-	bool ok = true;
-
-	if (converter == (iconv_t)-1) /* NOLINT(performance-no-int-to-ptr) */
-		fatal("cannot convert from %s: %m", encoding);
-	while (ok && len > 0) {
-		char *end = block;
-		size_t room = sizeof(block);
-
-		ok = iconv(converter, &in, &len, &end, &room) != (size_t)-1 || errno == E2BIG;
-		buf_add(out, block, end - block);
-	}
-	iconv_close(converter);
-	return ok;
-}
-
-static bool
-to_utf8(const char *data, size_t len, struct buf *out)
-{
-	const char *encoding = begins(data, len, "\xff\xfe")   ? "UTF-16LE"
-	                       : begins(data, len, "\xfe\xff") ? "UTF-16BE"
-	                                                       : guess_utf16(data, len);
-
-	if (encoding)
-		return convert(encoding, data, len, out);
-	if (utf8_valid_prefix(data, len) < len)
-		return !begins(data, len, UTF8_BOM) && convert("CP1252", data, len, out);
-	buf_add(out, data, len);
-	return true;
+	if (most > len / 20 && fewest <= most / 10)
+		return nuls[0] > nuls[1] ? "UTF-16BE" : "UTF-16LE";
+	return utf8_valid_prefix(data, len) == len ? "UTF-8" : "CP1252";
 }
 
 static bool
@@ -95,10 +60,15 @@ unify_line_ends(struct buf *text)
 bool
 decode_text(const char *data, size_t len, struct buf *text)
 {
-	if (begins(data, len, "%PDF-") || !to_utf8(data, len, text) || !looks_like_text(text))
+	size_t mark_len;
+	const char *encoding =
+	    encoding_of_mark(data, len, &mark_len) ?: unmarked_encoding(data, len);
+	bool is_valid = encoding_to_utf8(encoding, data + mark_len, len - mark_len, text);
+
+	if (!is_valid && errno != EILSEQ)
+		fatal("cannot convert from %s: %m", encoding);
+	if (!is_valid || starts_with(buf_string(text), PDF_MARK) || !looks_like_text(text))
 		return false;
-	if (begins(text->data, text->len, UTF8_BOM))
-		buf_consume(text, strlen(UTF8_BOM));
 	unify_line_ends(text);
 	return true;
 }

@@ -3,5 +3,5 @@
 
 #include "common/buf.h"
 
-/* From UTF-8, UTF-16 or Windows-1252. False if it is not text. */
+/* From UTF-8, UTF-16 or Windows-1252. False if the bytes are not text. */
 bool decode_text(const char *data, size_t len, struct buf *text);
