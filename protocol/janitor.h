@@ -1,9 +1,9 @@
 /*
- * `janitor SCRATCH` has a packet socket as its standard input. Each packet is a path to remove, and
- * is answered with one byte. At the socket's end it removes SCRATCH, and exits.
+ * `janitor [SCRATCH]` has a packet socket as its standard input. Each packet is an absolute path to
+ * remove, and is answered with one byte. Any other packet is only answered. At the socket's end the
+ * janitor removes SCRATCH, and exits.
  */
 #pragma once
 
-/* In place of a path, and at the end of one. */
-#define JANITOR_NOTHING "-"
+/* At the end of a path: remove what the folder holds, and leave the folder. */
 #define JANITOR_CONTENTS "/."

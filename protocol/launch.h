@@ -2,7 +2,8 @@
  * How the supervisor asks a template for a worker. A template starts with the descriptors below,
  * sends the paths that it needs when it is warm, and exits at the end of its control socket. The
  * first message there is one byte, the isolation of its sessions. Each other is an encoded launch
- * and policy with the LAUNCH_FDS descriptors. The answer comes on the new link.
+ * and policy with the LAUNCH_FDS descriptors. The template confirms each fork with one byte, and
+ * the answer comes on the new link.
  */
 #pragma once
 

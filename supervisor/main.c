@@ -67,7 +67,7 @@ hold_sessions(const struct options *options, struct buf *why)
 		return fail(why, "--hold is for the supervisor's own use");
 	strlist_split(&hidden, packed.data, packed.len, '\0');
 	for (size_t i = 0; i < hidden.count; i++)
-		confinement_hide(hidden.items[i]);
+		home_hide(hidden.items[i]);
 	strlist_free(&hidden);
 	buf_free(&packed);
 

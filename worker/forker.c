@@ -104,6 +104,17 @@ announce(const struct strlist *paths)
 	return ok;
 }
 
+/* A close with confirmations unread gives ECONNRESET once, ahead of any orders that are left. */
+static ssize_t
+receive_order(char *message, size_t size, struct fd_parcel *parcel)
+{
+	ssize_t len = fd_receive(TEMPLATE_CONTROL_FD, message, size, parcel);
+
+	return len < 0 && errno == ECONNRESET
+	           ? fd_receive(TEMPLATE_CONTROL_FD, message, size, parcel)
+	           : len;
+}
+
 int
 forker_serve(const struct strlist *paths)
 {
@@ -117,7 +128,7 @@ forker_serve(const struct strlist *paths)
 	if (chdir("/") < 0 || signal(SIGCHLD, SIG_IGN) == SIG_ERR || !announce(paths))
 		fatal("cannot become a template: %m");
 
-	while ((len = fd_receive(TEMPLATE_CONTROL_FD, message, sizeof(message), &parcel)) > 0) {
+	while ((len = receive_order(message, sizeof(message), &parcel)) > 0) {
 		if (parcel.count < LAUNCH_FDS)
 			fatal("the supervisor is of another version");
 		pid_t child = fork();
@@ -128,6 +139,9 @@ forker_serve(const struct strlist *paths)
 		/* It names another session's folders, and the next worker would inherit it. */
 		explicit_bzero(message, len);
 		fd_parcel_close(&parcel);
+		/* A supervisor that has closed its end, or does not read it, wants no confirmation.
+		 */
+		(void)send(TEMPLATE_CONTROL_FD, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 	}
 	if (len < 0)
 		fatal("cannot hear the supervisor: %m");

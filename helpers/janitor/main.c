@@ -1,9 +1,8 @@
-/* A program, and not a fork, so that one started late does not pin a busy supervisor's memory. */
+/* A program, and not a fork, so that a late janitor does not pin a busy supervisor's memory. */
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,11 +19,18 @@
 static bool
 remove_tree(const char *path)
 {
-	if (strcmp(path, JANITOR_NOTHING) == 0)
+	if (path[0] != '/')
 		return true;
 	return (ends_with(path, JANITOR_CONTENTS) ? file_empty_tree(path)
 	                                          : file_remove_tree(path)) ||
 	       errno == ENOENT;
+}
+
+/* ENOENT is no proof: it may be about a part that another janitor has just removed. */
+static bool
+remove_scratch(const char *path)
+{
+	return remove_tree(path) && access(path, F_OK) < 0;
 }
 
 int
@@ -34,7 +40,7 @@ main(int argc, char **argv)
 	struct stat input;
 	ssize_t len;
 
-	if (argc != 2 || fstat(STDIN_FILENO, &input) < 0 || !S_ISSOCK(input.st_mode))
+	if (argc > 2 || fstat(STDIN_FILENO, &input) < 0 || !S_ISSOCK(input.st_mode))
 		fatal("this program is for the supervisor's own use");
 	/* A service manager sends SIGTERM to all at once, and there is still work to do then. */
 	if (signal(SIGTERM, SIG_IGN) == SIG_ERR || signal(SIGPIPE, SIG_IGN) == SIG_ERR ||
@@ -47,7 +53,7 @@ main(int argc, char **argv)
 		if (write(STDIN_FILENO, "", 1) < 0)
 			break;
 	}
-	for (int attempt = 1; !remove_tree(argv[1]); attempt++)
+	for (int attempt = 1; argc == 2 && !remove_scratch(argv[1]); attempt++)
 		if (attempt == LAST_ATTEMPTS || poll(NULL, 0, ATTEMPT_INTERVAL_MS) < 0)
 			fatal("cannot remove %s: %m", argv[1]);
 	return 0;

@@ -125,7 +125,7 @@ take_survey(void *context, struct forked_job_result *result)
 	struct buf why = {0};
 
 	if (!survey_take(&((struct tenancy *)context)->sync, &result->text, &why))
-		*result = (struct forked_job_result){ERROR_BACKEND_FAILED, why, -1};
+		*result = (struct forked_job_result){ERROR_BACKEND_FAILED, why, .fd = -1};
 }
 
 static void

@@ -16,7 +16,7 @@ struct cleanup {
 	const struct cleanup_events *events;
 	void *context;
 	struct helper_run *process; /* NULL during a pause */
-	int fd;
+	int input;                  /* of the process, or -1 */
 	bool is_released;
 	unsigned failures;
 	ev_timer pause;
@@ -36,7 +36,7 @@ on_process_ended(void *context, const struct helper_result *result)
 	struct cleanup *cleanup = context;
 
 	cleanup->process = NULL;
-	fd_close(&cleanup->fd);
+	fd_close(&cleanup->input);
 	if (cleanup->is_released && result->code)
 		cleanup->events->failed(cleanup->context, result->message);
 	if (!cleanup->is_released || (result->code && ++cleanup->failures < MAX_ATTEMPTS)) {
@@ -53,9 +53,10 @@ on_process_ended(void *context, const struct helper_result *result)
 static void
 start_process(struct cleanup *cleanup)
 {
-	cleanup->process = helper_arm(cleanup->helper, &cleanup->fd, on_process_ended, cleanup);
+	cleanup->process =
+	    helper_start_cleanup(cleanup->helper, &cleanup->input, on_process_ended, cleanup);
 	if (cleanup->is_released)
-		helper_let_go(cleanup->process, &cleanup->fd);
+		helper_release_cleanup(cleanup->process, &cleanup->input);
 }
 
 static void
@@ -71,7 +72,7 @@ cleanup_new(const struct helper *helper, const struct cleanup_events *events, vo
 {
 	struct cleanup *cleanup = xcalloc(1, sizeof(*cleanup));
 
-	*cleanup = (struct cleanup){helper, events, context, .fd = -1};
+	*cleanup = (struct cleanup){helper, events, context, .input = -1};
 	ev_init(&cleanup->pause, on_pause_over);
 	start_process(cleanup);
 	return cleanup;
@@ -80,13 +81,13 @@ cleanup_new(const struct helper *helper, const struct cleanup_events *events, vo
 bool
 cleanup_is_held(const struct cleanup *cleanup)
 {
-	return cleanup->fd >= 0;
+	return cleanup->input >= 0;
 }
 
 void
 cleanup_tell_id(struct cleanup *cleanup, const char *id)
 {
-	if (cleanup_is_held(cleanup) && dprintf(cleanup->fd, "%s\n", id) < 0)
+	if (cleanup_is_held(cleanup) && dprintf(cleanup->input, "%s\n", id) < 0)
 		log_warning("cannot pass on the id of %s: %m", cleanup->helper->instance);
 }
 
@@ -95,5 +96,5 @@ cleanup_release(struct cleanup *cleanup)
 {
 	cleanup->is_released = true;
 	if (cleanup->process)
-		helper_let_go(cleanup->process, &cleanup->fd);
+		helper_release_cleanup(cleanup->process, &cleanup->input);
 }

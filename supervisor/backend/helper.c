@@ -1,7 +1,5 @@
 #include "supervisor/backend/helper.h"
 
-#include <errno.h>
-#include <ev.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
@@ -13,21 +11,19 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/random.h"
-#include "common/spawn.h"
 #include "supervisor/backend/undeleted.h"
-#include "supervisor/base/child.h"
-#include "supervisor/base/deadline.h"
+#include "supervisor/base/subprocess.h"
 #include "supervisor/config/settings.h"
 
 #define INSTANCE_PREFIX "cellar-"
 #define MAX_LINE_BYTES 1000
-#define CLEANUP_WORDS_BYTES 600 /* so that a line of the log has room for them */
+#define CLEANUP_OUTPUT_BYTES 600 /* so that a line of the log has room for them */
 #define OPERATION_SECONDS 3600
 #define TERM_SECONDS 2
 
 /*
- * NOTE BACKEND DIGEST COMMAND...
- * What it says goes to a file, since we may be dead, and a write to our pipe would then kill it.
+ * The clean-up process. Its arguments are NOTE BACKEND DIGEST COMMAND... Its output goes to a file,
+ * since a write to a pipe would kill it once the supervisor has died.
  */
 static const char cleanup_script[] =
     "note=$1 backend=$2 digest=$3; shift 3\n"
@@ -50,13 +46,9 @@ struct helper_run {
 	char *title;
 	helper_callback *done;
 	void *context;
-	ev_child child;
-	struct deadline deadline;
-	int output;       /* a file, or -1 */
-	bool outlives_us; /* so its errors go to `output` too */
-	bool is_cancelled;
-	int start_error;
-	struct last_words last_words;
+	struct subprocess process;
+	int output;      /* a file, or -1 */
+	bool is_cleanup; /* it outlives the supervisor, so its errors go to `output` too */
 };
 
 static size_t count;
@@ -120,78 +112,74 @@ helper_free(struct helper *helper)
 }
 
 const char *
-helper_last_words(struct helper_run *run)
+helper_errors(struct helper_run *run)
 {
-	return last_words_text(&run->last_words);
+	return subprocess_output(&run->process);
+}
+
+/* For free(3). `output` is what on_ended() has read of the output file. */
+static char *
+describe_end(struct helper_run *run, const char *output)
+{
+	const char *errors = run->is_cleanup ? output : subprocess_output(&run->process);
+	size_t len = strlen(errors);
+
+	if (run->process.fault == SUBPROCESS_NOT_STARTED)
+		return xasprintf("its helper cannot be run: %s",
+		                 strerror(run->process.start_error));
+	while (len > 0 && errors[len - 1] == '\n')
+		len--;
+	if (len > 0 && !run->process.fault)
+		return xstrndup(errors, len);
+	char *how = subprocess_describe_end(&run->process);
+
+	if (len > 0)
+		replace_string(&how, xasprintf("%s: %.*s", how, (int)len, errors));
+	return how;
 }
 
 static void
-finish(struct helper_run *run, int wait_status)
+on_ended(struct subprocess *process)
 {
-	char line[MAX_LINE_BYTES + 1] = "", *how;
-	struct helper_result result = {run->start_error ? 1 : exit_status_code(wait_status),
-	                               .line = line};
+	struct helper_run *run = CONTAINER_OF(process, struct helper_run, process);
+	char output[MAX_LINE_BYTES + 1] = "";
+	struct helper_result result = {exit_status_code(process->status), .line = output};
 
 	/* Of a clean-up process's output, it is the end that says what went wrong. */
-	off_t size = run->outlives_us && run->output >= 0 ? lseek(run->output, 0, SEEK_END) : 0;
+	off_t size = run->is_cleanup && run->output >= 0 ? lseek(run->output, 0, SEEK_END) : 0;
 
 	if (run->output >= 0 &&
-	    pread(run->output, line, MAX_LINE_BYTES, MAX(size - CLEANUP_WORDS_BYTES, 0)) > 0 &&
-	    run->outlives_us)
-		buf_add_string(&run->last_words.text, line);
-	line[strcspn(line, "\r\n")] = '\0';
-	if (run->start_error)
-		how = xasprintf("its helper cannot be run: %s", strerror(run->start_error));
-	else
-		how = *helper_last_words(run) ? xstrdup(helper_last_words(run))
-		                              : exit_status_describe(wait_status);
-	result.message = xasprintf("%s: %s", run->title, how);
+	    pread(run->output, output, MAX_LINE_BYTES, MAX(size - CLEANUP_OUTPUT_BYTES, 0)) < 0)
+		output[0] = '\0';
+	char *how = describe_end(run, output), *message = xasprintf("%s: %s", run->title, how);
+
+	output[strcspn(output, "\r\n")] = '\0';
+	result.message = message;
 	if (result.status != 0)
 		result.code =
 		    result.status == HELPER_UNSUPPORTED ? ERROR_UNSUPPORTED : ERROR_BACKEND_FAILED;
-
-	ev_child_stop(EV_DEFAULT, &run->child);
-	deadline_stop(&run->deadline);
 	fd_close(&run->output);
-	count -= !run->outlives_us;
+	count -= !run->is_cleanup;
 	if (run->done)
 		run->done(run->context, &result);
-	free((char *)result.message);
+	subprocess_clear(process);
+	free(message);
 	free(how);
 	free(run->title);
-	last_words_clear(&run->last_words);
 	free(run);
 }
 
-static void
-on_exit_of(struct ev_loop *loop UNUSED, ev_child *child, int events UNUSED)
-{
-	finish(CONTAINER_OF(child, struct helper_run, child), child->rstatus);
-}
-
-static void
-set_deadline(struct helper_run *run, double seconds)
-{
-	if (run->start_error)
-		return;
-	deadline_set(&run->deadline, seconds);
-}
-
 void
-helper_let_go(struct helper_run *run, int *cleanup)
+helper_release_cleanup(struct helper_run *run, int *input)
 {
-	fd_close(cleanup);
-	set_deadline(run, OPERATION_SECONDS);
+	fd_close(input);
+	subprocess_set_deadline(&run->process, OPERATION_SECONDS);
 }
 
 void
 helper_cancel(struct helper_run *run)
 {
-	if (run->is_cancelled || run->start_error)
-		return;
-	run->is_cancelled = true;
-	child_signal_group(&run->child, SIGTERM);
-	set_deadline(run, TERM_SECONDS);
+	subprocess_kill(&run->process);
 }
 
 void
@@ -201,19 +189,6 @@ helper_abandon(struct helper_run *run)
 	helper_cancel(run);
 }
 
-static void
-on_deadline(struct deadline *deadline)
-{
-	struct helper_run *run = CONTAINER_OF(deadline, struct helper_run, deadline);
-
-	if (run->start_error)
-		finish(run, 0);
-	else if (run->is_cancelled)
-		child_signal_group(&run->child, SIGKILL);
-	else
-		helper_cancel(run);
-}
-
 static struct helper_run *
 create(const struct helper *helper, const char *operation, helper_callback *done, void *context)
 {
@@ -221,21 +196,18 @@ create(const struct helper *helper, const char *operation, helper_callback *done
 
 	*run = (struct helper_run){xasprintf("backend %s, %s", helper->backend, operation), done,
 	                           context, .output = -1};
-	ev_init(&run->child, on_exit_of);
-	deadline_init(&run->deadline, on_deadline);
+	subprocess_init(&run->process, on_ended);
+	run->process.kills_group = true;
+	run->process.grace = TERM_SECONDS;
 	return run;
 }
 
-/* `in` or `out` is -1 if making it failed, with errno. Takes over `argv`. */
+/* `in` or `out` is -1, with errno, if it could not be made. Takes over `argv`. */
 static void
 launch(struct helper_run *run, const struct helper *helper, struct strlist *argv, int in, int out)
 {
+	const int fds[] = {in, out, run->is_cleanup ? out : SUBPROCESS_OUTPUT};
 	struct strlist env = {0};
-	int errors[2] = {-1, -1};
-	pid_t pid = -1;
-	bool ready =
-	    in >= 0 && out >= 0 &&
-	    (run->outlives_us || (pipe2(errors, O_CLOEXEC) == 0 && fd_set_nonblocking(errors[0])));
 
 	strlist_add_all(&env, &helper->variables);
 	for (char **entry = environ; *entry; entry++)
@@ -243,20 +215,13 @@ launch(struct helper_run *run, const struct helper *helper, struct strlist *argv
 		    !starts_with(*entry, "CELLAR_BACKEND_") &&
 		    !starts_with(*entry, "NOTIFY_SOCKET="))
 			strlist_add(&env, *entry);
-	if (ready)
-		pid = spawn(&(struct spawn){argv->items, env.items,
-		                            (int[]){in, out, run->outlives_us ? out : errors[1]}, 3,
-		                            run->outlives_us ? 0 : SIGTERM});
-	run->start_error = pid < 0 ? errno : 0;
-	count += !run->outlives_us;
-	fd_close(&errors[1]);
-	ev_child_set(&run->child, pid, 0);
-	if (pid < 0)
-		deadline_set(&run->deadline, DEADLINE_NOW);
+	if (in >= 0 && out >= 0)
+		subprocess_spawn(&run->process,
+		                 &(struct spawn){argv->items, env.items, fds, COUNT_OF(fds),
+		                                 run->is_cleanup ? 0 : SIGTERM});
 	else
-		ev_child_start(EV_DEFAULT, &run->child);
-	if (errors[0] >= 0)
-		last_words_listen(&run->last_words, errors[0]);
+		subprocess_fail(&run->process);
+	count += !run->is_cleanup;
 	strlist_free(&env);
 	strlist_free(argv);
 }
@@ -274,7 +239,7 @@ helper_run(const struct helper *helper, const char *operation, const struct buf 
 	run->output = fd_of_memory(NULL, 0);
 	launch(run, helper, &argv, in, run->output);
 	fd_close(&in);
-	set_deadline(run, OPERATION_SECONDS);
+	subprocess_set_deadline(&run->process, OPERATION_SECONDS);
 	return run;
 }
 
@@ -292,14 +257,14 @@ helper_connect(const struct helper *helper, int *socket, helper_callback *done, 
 		fd_close(&pair[1]);
 	launch(run, helper, &argv, pair[1], pair[1]);
 	fd_close(&pair[1]);
-	if (run->start_error)
+	if (run->process.fault)
 		fd_close(&pair[0]);
 	*socket = pair[0];
 	return run;
 }
 
 struct helper_run *
-helper_arm(const struct helper *helper, int *cleanup, helper_callback *done, void *context)
+helper_start_cleanup(const struct helper *helper, int *input, helper_callback *done, void *context)
 {
 	struct helper_run *run = create(helper, "destroy", done, context);
 	struct strlist argv = {0};
@@ -312,13 +277,13 @@ helper_arm(const struct helper *helper, int *cleanup, helper_callback *done, voi
 	strlist_add(&argv, helper->backend);
 	strlist_add(&argv, helper->digest);
 	strlist_add_all(&argv, &helper->command);
-	run->outlives_us = true;
+	run->is_cleanup = true;
 	if (pipe2(ends, O_CLOEXEC) == 0)
 		run->output = fd_of_memory(NULL, 0);
 	launch(run, helper, &argv, ends[0], run->output);
 	fd_close(&ends[0]);
-	if (run->start_error)
+	if (run->process.fault)
 		fd_close(&ends[1]);
-	*cleanup = ends[1];
+	*input = ends[1];
 	return run;
 }

@@ -8,7 +8,7 @@
 #define HELPER_SNAPSHOT_GONE 4
 #define HELPER_INSTANCE_PATTERN "cellar-????????????????"
 
-/* All that running it takes, so that a reload does not change it for a sandbox that exists. */
+/* A copy of all that running a helper takes, so that a reload does not affect a live sandbox. */
 struct helper {
 	char *backend;
 	struct strlist command, variables;
@@ -16,54 +16,53 @@ struct helper {
 	char digest[BACKEND_DIGEST_SIZE];
 };
 
-/* With a new instance, and the variables of a session that has asked for nothing. */
+/* Chooses a new instance name, and sets the variables as for a session with no options. */
 void helper_init(struct helper *helper, const struct backend_settings *backend);
 
-/* A `value` of NULL is empty. */
+/* Sets an environment variable. A `value` of NULL is empty. */
 void helper_set(struct helper *helper, const char *variable, const char *value);
 void helper_free(struct helper *helper);
 
 struct helper_result {
 	int status;           /* as a shell gives it */
-	enum error_code code; /* for a request that it has failed */
-	const char *line;     /* the first of its output */
+	enum error_code code; /* for the request that the helper has failed */
+	const char *line;     /* the first line of the helper's output */
 	const char *message;  /* with a code */
 };
 
-/* Called from the loop, even if it could not be started. */
+/* Called from the loop, even if the helper could not be started. */
 typedef void helper_callback(void *context, const struct helper_result *result);
 
 /* `input` may be NULL. */
 struct helper_run *helper_run(const struct helper *helper, const char *operation,
                               const struct buf *input, helper_callback *done, void *context);
 
-/* Runs `connect`, giving our end of its input and output, or -1. */
+/* Runs `connect`, and gives the supervisor's end of the helper's input and output, or -1. */
 struct helper_run *helper_connect(const struct helper *helper, int *socket, helper_callback *done,
                                   void *context);
 
 /*
- * Starts a process that outlives us, and runs `destroy` once *clean-up process is closed, by us or
- * by our death. A line written there is the sandbox's id. *clean-up process is -1 if it could not
- * be started.
+ * Starts a clean-up process, which outlives the supervisor and runs `destroy` when its input ends:
+ * when `*input` is closed, or the supervisor dies. A line written to `*input` is the sandbox's id.
+ * `*input` is -1 if the process could not be started.
  *
  * If `destroy` fails and there is no note of undeleted.h yet, the process writes the note, and
- * leaves a child to go on trying for a day, or until the note has gone. So nothing depends on our
- * staying.
+ * leaves a child to go on trying for a day, or until the note has gone.
  */
-struct helper_run *helper_arm(const struct helper *helper, int *cleanup, helper_callback *done,
-                              void *context);
+struct helper_run *helper_start_cleanup(const struct helper *helper, int *input,
+                                        helper_callback *done, void *context);
 
-/* Closes *clean-up process. From then on it has as long as any operation has. */
-void helper_let_go(struct helper_run *run, int *cleanup);
+/* Closes `*input`. From then on the clean-up process has as long as any other operation. */
+void helper_release_cleanup(struct helper_run *run, int *input);
 
-/* Ends it and its process group. `done` is still called. */
+/* Ends the helper and its process group. `done` is still called. */
 void helper_cancel(struct helper_run *run);
 
 /* The same, but `done` is not called. */
 void helper_abandon(struct helper_run *run);
 
-/* The end of its standard error so far, without the last newline. */
-const char *helper_last_words(struct helper_run *run);
+/* The end of the helper's standard error so far, without the last newline. */
+const char *helper_errors(struct helper_run *run);
 
-/* Not counting those of helper_arm(), which we need not outlast. */
+/* The running helpers, without the clean-up processes, which the supervisor need not outlast. */
 size_t helpers_count(void);

@@ -187,7 +187,7 @@ remote_sandbox_disconnect(struct remote_sandbox *sandbox)
 const char *
 remote_sandbox_last_words(struct remote_sandbox *sandbox)
 {
-	return sandbox->link ? helper_last_words(sandbox->link) : sandbox->last_words ?: "";
+	return sandbox->link ? helper_errors(sandbox->link) : sandbox->last_words ?: "";
 }
 
 void

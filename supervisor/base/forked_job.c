@@ -1,21 +1,13 @@
 #include "supervisor/base/forked_job.h"
 
 #include <errno.h>
-#include <ev.h>
-#include <signal.h>
 #include <stdint.h>
-#include <stdnoreturn.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "common/alloc.h"
 #include "common/fd.h"
-#include "common/spawn.h"
-#include "supervisor/base/child.h"
-
-#define RESULT_FD 3
+#include "supervisor/base/subprocess.h"
 
 /* The child sends this, with any descriptor, and then the text. */
 struct heading {
@@ -23,12 +15,12 @@ struct heading {
 };
 
 struct forked_job {
-	forked_job_function *done;
+	forked_job_function *work, *done;
 	void *context;
+	struct subprocess process;
 	ev_io reader;
-	ev_child child;
 	struct buf received;
-	int fd, start_error;
+	int fd;
 };
 
 static size_t count;
@@ -39,103 +31,139 @@ forked_jobs_count(void)
 	return count;
 }
 
-static noreturn void
-be_child(forked_job_function *work, void *context, int socket, pid_t parent)
+static int
+run_child(void *context)
 {
-	const int kept[] = {STDERR_FILENO, STDERR_FILENO, STDERR_FILENO, [RESULT_FD] = socket};
+	const struct forked_job *job = context;
 	struct forked_job_result result = {.fd = -1};
 
-	if (!fd_arrange(kept, COUNT_OF(kept)) || !spawn_reset_signals() ||
-	    signal(SIGPIPE, SIG_IGN) == SIG_ERR || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ||
-	    prctl(PR_SET_NAME, "cellar-job") < 0 || getppid() != parent)
-		_exit(1);
-	work(context, &result);
+	job->work(job->context, &result);
 
 	struct heading heading = {result.code, result.text.len};
-	_exit(fd_send(RESULT_FD, &heading, sizeof(heading),
-	              &(struct fd_parcel){{result.fd}, result.fd >= 0}) < 0 ||
-	      !fd_write_all(RESULT_FD, result.text.data, result.text.len));
+
+	return fd_send(SUBPROCESS_FORK_FD, &heading, sizeof(heading),
+	               &(struct fd_parcel){{result.fd}, result.fd >= 0}) < 0 ||
+	       !fd_write_all(SUBPROCESS_FORK_FD, result.text.data, result.text.len);
 }
 
 static void
-finish(struct forked_job *forked_job, bool is_whole)
+close_reader(struct forked_job *job)
 {
-	struct forked_job_result result = {ERROR_LIMIT, .fd = forked_job->fd};
-	struct heading heading;
-
-	if (is_whole) {
-		memcpy(&heading, forked_job->received.data, sizeof(heading));
-		buf_consume(&forked_job->received, sizeof(heading));
-		result.code = heading.code;
-	} else {
-		buf_clear(&forked_job->received);
-		buf_printf(&forked_job->received,
-		           "a helper process %s%s" SEE_RUNBOOK("out-of-resources"),
-		           forked_job->start_error ? "cannot be started: " : "was killed",
-		           forked_job->start_error ? strerror(forked_job->start_error) : "");
-	}
-	result.text = forked_job->received;
-	ev_io_stop(EV_DEFAULT, &forked_job->reader);
-	ev_child_stop(EV_DEFAULT, &forked_job->child);
-	fd_close(&forked_job->reader.fd);
-	count--;
-	forked_job->done(forked_job->context, &result);
-	fd_close(&result.fd);
-	buf_free(&result.text);
-	free(forked_job);
+	ev_io_stop(EV_DEFAULT, &job->reader);
+	fd_close(&job->reader.fd);
 }
 
-static void
-on_readable(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
+/* False if there is nothing more to read for now. */
+static bool
+receive(struct forked_job *job)
 {
 	static char data[64 * KIB];
-	struct forked_job *forked_job = CONTAINER_OF(watcher, struct forked_job, reader);
 	struct fd_parcel parcel = {0};
-	struct heading heading;
-	ssize_t got =
-	    forked_job->start_error ? 0 : fd_receive(watcher->fd, data, sizeof(data), &parcel);
+
+	if (job->reader.fd < 0)
+		return false;
+	ssize_t got = fd_receive(job->reader.fd, data, sizeof(data), &parcel);
 
 	if (parcel.count > 0)
-		forked_job->fd = parcel.fds[0];
-	if (got <= 0) {
-		if (got == 0 || errno != EAGAIN)
-			finish(forked_job, false);
-		return;
+		job->fd = parcel.fds[0];
+	if (got > 0)
+		buf_add(&job->received, data, got);
+	else if (got == 0 || errno != EAGAIN)
+		close_reader(job);
+	return got > 0;
+}
+
+static bool
+has_result(const struct forked_job *job, struct heading *heading)
+{
+	if (job->received.len < sizeof(*heading))
+		return false;
+	memcpy(heading, job->received.data, sizeof(*heading));
+	return job->received.len - sizeof(*heading) >= heading->len;
+}
+
+static void
+finish(struct forked_job *job)
+{
+	struct forked_job_result result = {ERROR_LIMIT, .fd = job->fd};
+	struct heading heading;
+
+	if (has_result(job, &heading)) {
+		buf_consume(&job->received, sizeof(heading));
+		result.code = heading.code;
+	} else {
+		char *how = subprocess_describe_end(&job->process);
+
+		buf_clear(&job->received);
+		buf_printf(&job->received, "a helper process %s%s", how,
+		           job->process.fault == SUBPROCESS_STALLED
+		               ? ""
+		               : SEE_RUNBOOK("out-of-resources"));
+		result.is_unfinished = true;
+		free(how);
 	}
-	buf_add(&forked_job->received, data, got);
-	if (forked_job->received.len < sizeof(heading))
-		return;
-	memcpy(&heading, forked_job->received.data, sizeof(heading));
-	if (forked_job->received.len - sizeof(heading) >= heading.len)
-		finish(forked_job, true);
+	result.text = job->received;
+	close_reader(job);
+	/* A child that has sent its result has only its exit left, but could yet be stopped. */
+	subprocess_kill(&job->process);
+	subprocess_clear(&job->process);
+	count--;
+	job->done(job->context, &result);
+	fd_close(&result.fd);
+	buf_free(&result.text);
+	free(job);
+}
+
+/* The result does not wait for the child's exit, which has a whole address space to take down. */
+static void
+on_readable(struct ev_loop *loop UNUSED, ev_io *reader, int events UNUSED)
+{
+	struct forked_job *job = CONTAINER_OF(reader, struct forked_job, reader);
+
+	if (receive(job) && has_result(job, &(struct heading){0}))
+		finish(job);
+}
+
+static void
+on_ended(struct subprocess *process)
+{
+	struct forked_job *job = CONTAINER_OF(process, struct forked_job, process);
+
+	while (receive(job))
+		continue;
+	finish(job);
 }
 
 struct forked_job *
 forked_job_start(forked_job_function *work, forked_job_function *done, void *context)
 {
-	struct forked_job *forked_job = xcalloc(1, sizeof(*forked_job));
-	pid_t parent = getpid(), pid = -1;
+	struct forked_job *job = xcalloc(1, sizeof(*job));
 	int pair[2] = {-1, -1};
 
-	*forked_job = (struct forked_job){done, context, .fd = -1};
+	*job = (struct forked_job){work, done, context, .fd = -1};
 	count++;
+	subprocess_init(&job->process, on_ended);
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) == 0 &&
-	    fd_set_nonblocking(pair[0]) && (pid = fork()) == 0)
-		be_child(work, context, pair[1], parent);
+	    fd_set_nonblocking(pair[0]))
+		subprocess_fork(&job->process, run_child, job, pair[1]);
+	else
+		subprocess_fail(&job->process);
+	subprocess_expect_progress(&job->process, true);
 	fd_close(&pair[1]);
-	ev_io_init(&forked_job->reader, on_readable, pair[0], EV_READ);
-	child_watch(&forked_job->child, pid);
-	if (pid < 0) {
-		forked_job->start_error = errno;
-		ev_feed_event(EV_DEFAULT, &forked_job->reader, EV_CUSTOM);
-	} else {
-		ev_io_start(EV_DEFAULT, &forked_job->reader);
-	}
-	return forked_job;
+	ev_io_init(&job->reader, on_readable, pair[0], EV_READ);
+	if (pair[0] >= 0)
+		ev_io_start(EV_DEFAULT, &job->reader);
+	return job;
 }
 
 void
-forked_job_cancel(struct forked_job *forked_job)
+forked_job_set_deadline(struct forked_job *job, double seconds)
 {
-	child_signal(&forked_job->child, SIGKILL);
+	subprocess_set_deadline(&job->process, seconds);
+}
+
+void
+forked_job_cancel(struct forked_job *job)
+{
+	subprocess_kill(&job->process);
 }

@@ -1,8 +1,5 @@
 #include "supervisor/base/helper_call.h"
 
-#include <errno.h>
-#include <ev.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/queue.h>
@@ -10,18 +7,17 @@
 
 #include "common/alloc.h"
 #include "common/fd.h"
+#include "common/file.h"
 #include "common/path.h"
-#include "common/spawn.h"
 #include "protocol/json_write.h"
-#include "supervisor/base/child.h"
+#include "protocol/oneshot.h"
+#include "supervisor/base/subprocess.h"
 
 struct helper_call {
 	LIST_ENTRY(helper_call) entry;
 	struct helper_call_plan plan;
-	ev_io reader;
-	ev_child child;
-	struct buf reply;
-	int start_error;
+	struct subprocess process;
+	int reply; /* a file in memory, so that the program never waits for the loop to read */
 };
 
 static LIST_HEAD(, helper_call) calls;
@@ -40,14 +36,26 @@ reply_message(const struct json *reply)
 	return json_string(json_get(json_get(reply, "error"), "message")) ?: "no cause was given";
 }
 
+static char *
+describe_failure(const struct helper_call *call)
+{
+	const struct subprocess *process = &call->process;
+
+	if (process->fault == SUBPROCESS_NOT_STARTED)
+		return xasprintf(
+		    "cannot run the program \"%s\": %s" SEE_RUNBOOK("out-of-resources"),
+		    call->plan.program, strerror(process->start_error));
+	char *how = subprocess_describe_end(process);
+
+	replace_string(&how, xasprintf("the program \"%s\" ended without an answer: it %s",
+	                               call->plan.program, how));
+	return how;
+}
+
 static struct json *
 make_failure(const struct helper_call *call)
 {
-	char *message =
-	    call->start_error
-	        ? xasprintf("cannot run the program \"%s\": %s" SEE_RUNBOOK("out-of-resources"),
-	                    call->plan.program, strerror(call->start_error))
-	        : xasprintf("the program \"%s\" ended without an answer", call->plan.program);
+	char *message = describe_failure(call);
 	struct buf text = {0};
 
 	json_open(&text, NULL, '{');
@@ -61,22 +69,28 @@ make_failure(const struct helper_call *call)
 	return reply;
 }
 
-static void
-on_readable(struct ev_loop *loop, ev_io *watcher, int events UNUSED)
+/* NULL unless the program has written a whole reply. */
+static struct json *
+read_reply(int fd)
 {
-	struct helper_call *call = CONTAINER_OF(watcher, struct helper_call, reader);
-	ssize_t got = call->start_error ? 0 : buf_read(&call->reply, watcher->fd, 64 * KIB);
+	struct buf text = {0};
+	struct json *reply = NULL;
 
-	if (got > 0 || (got < 0 && errno == EAGAIN))
-		return;
-	struct json *reply =
-	    json_try(buf_string(&call->reply), call->reply.len) ?: make_failure(call);
+	if (fd >= 0 && lseek(fd, 0, SEEK_SET) == 0 && file_read_fd(fd, ONESHOT_MAX_BYTES, &text))
+		reply = json_try(buf_string(&text), text.len);
+	buf_free(&text);
+	return reply;
+}
 
-	ev_io_stop(loop, watcher);
-	ev_child_stop(loop, &call->child);
-	fd_close(&watcher->fd);
+static void
+on_ended(struct subprocess *process)
+{
+	struct helper_call *call = CONTAINER_OF(process, struct helper_call, process);
+	struct json *reply = read_reply(call->reply) ?: make_failure(call);
+
+	subprocess_clear(process);
+	fd_close(&call->reply);
 	LIST_REMOVE(call, entry);
-	buf_free(&call->reply);
 	call->plan.done(call->plan.context, reply);
 	json_free(reply);
 	free(call);
@@ -87,22 +101,20 @@ helper_call_start(const struct helper_call_plan *plan, const struct buf *request
 {
 	struct helper_call *call = xcalloc(1, sizeof(*call));
 	char *name = xasprintf("lib/cellar/%s", plan->program), *path = path_in_prefix(name);
-	int input = fd_of_memory(request->data, request->len), output[2] = {-1, -1};
-	pid_t pid = -1;
+	int input = fd_of_memory(request->data, request->len);
 
-	if (input >= 0 && pipe2(output, O_CLOEXEC) == 0 && fd_set_nonblocking(output[0]))
-		pid = spawn(&(struct spawn){(char *[]){path, (char *)plan->argument, NULL}, NULL,
-		                            (int[]){input, output[1], STDERR_FILENO}, 3, SIGKILL});
-	*call = (struct helper_call){.plan = *plan, .start_error = pid < 0 ? errno : 0};
+	*call = (struct helper_call){.plan = *plan, .reply = -1};
 	LIST_INSERT_HEAD(&calls, call, entry);
-	ev_io_init(&call->reader, on_readable, output[0], EV_READ);
-	child_watch(&call->child, pid);
-	if (pid < 0)
-		ev_feed_event(EV_DEFAULT, &call->reader, EV_CUSTOM);
+	subprocess_init(&call->process, on_ended);
+	if (input >= 0 && (call->reply = fd_of_memory(NULL, 0)) >= 0)
+		subprocess_spawn(&call->process,
+		                 &(struct spawn){(char *[]){path, (char *)plan->argument, NULL},
+		                                 NULL, (int[]){input, call->reply, STDERR_FILENO},
+		                                 3, SIGKILL});
 	else
-		ev_io_start(EV_DEFAULT, &call->reader);
+		subprocess_fail(&call->process);
+	subprocess_expect_progress(&call->process, true);
 	fd_close(&input);
-	fd_close(&output[1]);
 	free(path);
 	free(name);
 	return call;
@@ -111,7 +123,7 @@ helper_call_start(const struct helper_call_plan *plan, const struct buf *request
 void
 helper_call_cancel(struct helper_call *call)
 {
-	child_signal(&call->child, SIGKILL);
+	subprocess_kill(&call->process);
 }
 
 void

@@ -1,13 +1,14 @@
 /*
- * Calls one of our own programs that takes a JSON request and gives a JSON reply: see
- * protocol/oneshot.h. They hold the libraries, and do the waiting, that the supervisor must not.
+ * Runs a helper program for one JSON request and one JSON reply: see protocol/oneshot.h. These
+ * programs link the libraries, and do the waiting, that the supervisor must not. A program that
+ * stalls is killed: see subprocess.h.
  */
 #pragma once
 
 #include "protocol/errors.h"
 #include "protocol/json.h"
 
-/* `reply` is never NULL: a program that does not answer is given an error of `failure`. */
+/* `reply` is never NULL. If the program gives none, it is an error with the code `failure`. */
 typedef void reply_callback(void *context, const struct json *reply);
 
 struct helper_call_plan {
@@ -21,7 +22,7 @@ struct helper_call_plan {
 struct helper_call *helper_call_start(const struct helper_call_plan *plan,
                                       const struct buf *request);
 
-/* Kills it. `done` is still called. */
+/* Kills the program. `done` is still called. */
 void helper_call_cancel(struct helper_call *call);
 void helper_calls_cancel_all(void);
 bool helper_calls_are_over(void);

@@ -17,7 +17,6 @@
 #include "protocol/errors.h"
 #include "protocol/home_lock.h"
 #include "supervisor/base/janitor.h"
-#include "supervisor/sandbox/confinement.h"
 
 #define UNUSABLE SEE_RUNBOOK("home-unusable")
 
@@ -30,6 +29,21 @@ static char *home; /* NULL for a private one, which is `scratch` */
 
 /* This supervisor's own, so that a dead one's janitor cannot remove a live one's sessions. */
 static char *scratch;
+
+static struct strlist hidden;
+
+void
+home_hide(const char *path)
+{
+	if (path)
+		strlist_adopt(&hidden, path_absolute(NULL, path));
+}
+
+const struct strlist *
+home_hidden(void)
+{
+	return &hidden;
+}
 
 bool
 home_secure_folder(const char *path, struct buf *why)
@@ -131,7 +145,7 @@ make_scratch(const char *parent, struct buf *why)
 	/* On a full disk there are still sessions to adopt and close. The folder is made later. */
 	if (!scratch || (mkdir(scratch, 0700) < 0 && !(locked && file_is_disk_full(errno))))
 		return fail(why, "cannot make a folder in %s: %m" UNUSABLE, parent);
-	confinement_hide(scratch);
+	home_hide(scratch);
 	if (janitor_start(scratch))
 		return true;
 	fail(why, "cannot run the program \"janitor\": %m" SEE_RUNBOOK("out-of-resources"));
@@ -148,8 +162,8 @@ home_open(const struct places *places, struct buf *why)
 	          home_secure_folder(sessions, why) && make_scratch(sessions, why);
 
 	replace_string(&home, xstrdup(places->state));
-	confinement_hide(places->state);
-	confinement_hide(places->run);
+	home_hide(places->state);
+	home_hide(places->run);
 	if (ok) {
 		replace_string(&sessions, path_parent(scratch));
 		remove_leftovers(sessions);

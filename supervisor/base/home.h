@@ -1,6 +1,7 @@
 /* The folders that a supervisor keeps its state in, and the lock that makes them its alone. */
 #pragma once
 
+#include "common/strlist.h"
 #include "protocol/places.h"
 
 /* Makes the home if need be, locks it, and has what an earlier supervisor left there removed. */
@@ -21,6 +22,13 @@ char *home_lock_path(void); /* for free(3) */
 
 /* A path in the home; for a durable supervisor, in its supervisor's. For free(3). */
 char *home_path(const char *name);
+
+/*
+ * Adds a path, which need not exist yet, to the supervisor's own paths, which no sandbox may show.
+ * Opening a home adds its folders.
+ */
+void home_hide(const char *path);
+const struct strlist *home_hidden(void);
 
 /* Makes a folder of our own 0700, whether or not it exists. */
 bool home_secure_folder(const char *path, struct buf *why);

@@ -1,7 +1,7 @@
 #include "supervisor/base/janitor.h"
 
 #include <errno.h>
-#include <ev.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/queue.h>
 #include <sys/socket.h>
@@ -12,151 +12,303 @@
 #include "common/fd.h"
 #include "common/log.h"
 #include "common/path.h"
-#include "common/spawn.h"
 #include "protocol/janitor.h"
+#include "supervisor/base/subprocess.h"
 
-/* A `close` waits for its removal, so after this many in a row the work is given up. */
-#define MAX_SETBACKS 30
+#define MAX_JANITORS 32
+
+/* While removals wait, a janitor is added this often. Most removals take far less. */
+#define GROWTH_SECONDS 0.005
+
+/* A `close` waits for its removal, which is given up after this many janitors in a row fail. */
+#define MAX_FAILURES 30
 #define RETRY_SECONDS 0.1
 
 struct removal {
-	STAILQ_ENTRY(removal) entry;
+	TAILQ_ENTRY(removal) entry;
 	char *path;
+	bool keeps_folder;
 	void (*done)(void *context);
 	void *context;
+	unsigned blockers; /* earlier removals whose paths overlap this one's */
+	bool is_assigned, has_stalled;
 };
 
-/* Unless `retry` is running, the janitor has the first of these. */
-static STAILQ_HEAD(, removal) removals = STAILQ_HEAD_INITIALIZER(removals);
+struct janitor {
+	struct subprocess process;
+	ev_io channel;           /* its descriptor is -1 once the janitor has been dismissed */
+	struct removal *removal; /* or NULL */
+};
+
+static TAILQ_HEAD(removal_list, removal) removals = TAILQ_HEAD_INITIALIZER(removals);
+
+/* The resident stays even with nothing to do, since it also clears up if the supervisor is killed.
+ */
+static struct janitor janitors[MAX_JANITORS], *const resident = janitors;
+
 static const char *scratch;
-static int channel = -1;
-static pid_t janitor;
-static ev_io answers;
-static ev_timer retry;
-static unsigned setbacks;
+static ev_timer next_start;
+static unsigned failures;
 
 static bool
-hire(void)
+overlap(const struct removal *a, const struct removal *b)
 {
-	int pair[2];
-
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-		return false;
-	char *program = path_in_prefix("lib/cellar/janitor");
-
-	janitor = spawn(&(struct spawn){(char *[]){program, (char *)scratch, NULL}, NULL,
-	                                (int[]){pair[1], -1, STDERR_FILENO}, 3, 0});
-	free(program);
-	fd_close(&pair[1]);
-	if (janitor < 0) {
-		fd_close(&pair[0]);
-		return false;
-	}
-	channel = pair[0];
-	ev_io_set(&answers, channel, EV_READ);
-	ev_io_start(EV_DEFAULT, &answers);
-	return true;
+	return path_is_within(a->path, b->path) || path_is_within(b->path, a->path);
 }
 
 static void
-try_again(const char *cause)
+finish(struct removal *removal)
 {
-	const struct removal *removal = STAILQ_FIRST(&removals);
-
-	if (setbacks < MAX_SETBACKS) {
-		setbacks++;
-		ev_timer_again(EV_DEFAULT, &retry);
-	} else if (removal) {
-		log_warning("cannot have %s removed: %s", removal->path, cause);
-		ev_feed_event(EV_DEFAULT, &answers, EV_CUSTOM);
-	}
-}
-
-/* One is hired even with nothing to do, since it also clears up if we are killed. */
-static void
-hand_over_first(void)
-{
-	const struct removal *removal = STAILQ_FIRST(&removals);
-
-	ev_timer_stop(EV_DEFAULT, &retry);
-	if ((channel < 0 && !hire()) ||
-	    (removal && fd_send(channel, removal->path, strlen(removal->path), NULL) < 0))
-		try_again(strerror(errno));
-}
-
-static void
-on_retry(struct ev_loop *loop UNUSED, ev_timer *timer UNUSED, int events UNUSED)
-{
-	hand_over_first();
-}
-
-static void
-on_answer(struct ev_loop *loop, ev_io *watcher, int events)
-{
-	struct removal *removal = STAILQ_FIRST(&removals);
-	char byte;
-
-	if ((events & EV_READ) && TEMP_FAILURE_RETRY(read(channel, &byte, 1)) <= 0) {
-		log_warning("the janitor has died");
-		ev_io_stop(loop, watcher);
-		fd_close(&channel);
-		try_again("the janitor keeps dying");
-		return;
-	}
-	if (events & EV_READ)
-		setbacks = 0;
-	if (!removal)
-		return;
-	STAILQ_REMOVE_HEAD(&removals, entry);
-	if (!STAILQ_EMPTY(&removals))
-		hand_over_first();
+	for (struct removal *later = removal; (later = TAILQ_NEXT(later, entry));)
+		later->blockers -= later->blockers > 0 && overlap(removal, later);
+	TAILQ_REMOVE(&removals, removal, entry);
 	if (removal->done)
 		removal->done(removal->context);
 	free(removal->path);
 	free(removal);
 }
 
+static bool
+start(struct janitor *janitor)
+{
+	char *program = path_in_prefix("lib/cellar/janitor");
+	bool is_resident = janitor == resident;
+	char *argv[] = {program, is_resident ? (char *)scratch : NULL, NULL};
+	int pair[2] = {-1, -1};
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) == 0)
+		subprocess_spawn(&janitor->process,
+		                 &(struct spawn){argv, NULL, (int[]){pair[1], -1, STDERR_FILENO}, 3,
+		                                 is_resident ? 0 : SIGKILL});
+	else
+		subprocess_fail(&janitor->process);
+	free(program);
+	fd_close(&pair[1]);
+	if (janitor->process.fault) {
+		fd_close(&pair[0]);
+		return false;
+	}
+	ev_io_set(&janitor->channel, pair[0], EV_READ);
+	ev_io_start(EV_DEFAULT, &janitor->channel);
+	return true;
+}
+
+/* The janitor finishes its work and exits, or else is killed for stalling. */
+static void
+dismiss(struct janitor *janitor)
+{
+	ev_io_stop(EV_DEFAULT, &janitor->channel);
+	fd_close(&janitor->channel.fd);
+	subprocess_expect_progress(&janitor->process, true);
+}
+
+/* If the janitor has died or could not start, on_ended() takes the removal back. */
+static void
+assign(struct janitor *janitor, struct removal *removal)
+{
+	char *packet =
+	    xasprintf("%s%s", removal->path, removal->keeps_folder ? JANITOR_CONTENTS : "");
+
+	janitor->removal = removal;
+	removal->is_assigned = true;
+	subprocess_expect_progress(&janitor->process, true);
+	if (fd_send(janitor->channel.fd, packet, strlen(packet), NULL) < 0)
+		subprocess_kill(&janitor->process);
+	free(packet);
+}
+
+static struct removal *
+first_ready(void)
+{
+	struct removal *removal;
+
+	TAILQ_FOREACH (removal, &removals, entry)
+		if (!removal->is_assigned && removal->blockers == 0)
+			break;
+	return removal;
+}
+
+/* The janitor that should be started next, or NULL. */
+static struct janitor *
+find_vacancy(void)
+{
+	if (!first_ready())
+		return resident->process.is_running || failures >= MAX_FAILURES ? NULL : resident;
+	for (size_t i = 0; i < MAX_JANITORS; i++)
+		if (!janitors[i].process.is_running)
+			return &janitors[i];
+	return NULL;
+}
+
+static void
+start_after(double seconds)
+{
+	next_start.repeat = seconds;
+	ev_timer_again(EV_DEFAULT, &next_start);
+}
+
+static void
+dispatch(void)
+{
+	for (struct janitor *janitor = janitors; janitor < janitors + MAX_JANITORS; janitor++) {
+		if (janitor->channel.fd < 0 || janitor->removal)
+			continue;
+		struct removal *removal = first_ready();
+
+		if (removal)
+			assign(janitor, removal);
+		else if (janitor != resident)
+			dismiss(janitor);
+	}
+	if (!find_vacancy())
+		ev_timer_stop(EV_DEFAULT, &next_start);
+	else if (!ev_is_active(&next_start))
+		start_after(GROWTH_SECONDS);
+}
+
+static void
+on_next_start(struct ev_loop *loop, ev_timer *timer, int events UNUSED)
+{
+	struct janitor *janitor = find_vacancy();
+	struct removal *removal = first_ready();
+
+	ev_timer_stop(loop, timer);
+	if (janitor)
+		start(janitor);
+	if (janitor && removal)
+		assign(janitor, removal);
+	dispatch();
+}
+
+static void
+on_answer(struct ev_loop *loop UNUSED, ev_io *channel, int events UNUSED)
+{
+	struct janitor *janitor = CONTAINER_OF(channel, struct janitor, channel);
+	struct removal *removal = janitor->removal;
+
+	if (TEMP_FAILURE_RETRY(read(channel->fd, &(char){0}, 1)) <= 0 || !removal) {
+		dismiss(janitor);
+		return;
+	}
+	failures = 0;
+	janitor->removal = NULL;
+	subprocess_expect_progress(&janitor->process, false);
+	finish(removal);
+	dispatch();
+}
+
+static void
+on_ended(struct subprocess *process)
+{
+	struct janitor *janitor = CONTAINER_OF(process, struct janitor, process);
+	struct removal *removal = janitor->removal;
+	bool has_stalled = process->fault == SUBPROCESS_STALLED;
+	bool has_failed = removal || janitor == resident || process->status != 0;
+	char *how = subprocess_describe_end(process);
+
+	if (has_failed && process->fault != SUBPROCESS_NOT_STARTED)
+		log_warning("a janitor has died: it %s", how);
+	janitor->removal = NULL;
+	dismiss(janitor);
+	subprocess_clear(process);
+	if (has_failed && failures < MAX_FAILURES && ++failures < MAX_FAILURES)
+		start_after(RETRY_SECONDS);
+	/* Two stalls point to the file system, which would stall a third janitor too. */
+	if (removal && (failures == MAX_FAILURES || (has_stalled && removal->has_stalled))) {
+		log_warning("cannot have %s removed: the janitor %s", removal->path, how);
+		finish(removal);
+	} else if (removal) {
+		removal->is_assigned = false;
+		removal->has_stalled |= has_stalled;
+	}
+	free(how);
+	dispatch();
+}
+
 bool
 janitor_start(const char *folder)
 {
 	scratch = folder;
-	ev_init(&answers, on_answer);
-	ev_timer_init(&retry, on_retry, 0, RETRY_SECONDS);
-	if (hire())
+	ev_init(&next_start, on_next_start);
+	for (size_t i = 0; i < MAX_JANITORS; i++) {
+		subprocess_init(&janitors[i].process, on_ended);
+		ev_io_init(&janitors[i].channel, on_answer, -1, EV_READ);
+	}
+	if (start(resident))
 		return true;
+	subprocess_clear(&resident->process);
 	scratch = NULL;
 	return false;
+}
+
+static void
+on_nothing_removed(int events UNUSED, void *context)
+{
+	struct removal *removal = context;
+
+	if (removal->done)
+		removal->done(removal->context);
+	free(removal);
+}
+
+static void
+add(const char *path, bool keeps_folder, void (*done)(void *context), void *context)
+{
+	struct removal *removal = xcalloc(1, sizeof(*removal)), *earlier;
+
+	*removal = (struct removal){.keeps_folder = keeps_folder, .done = done, .context = context};
+	if (!path) {
+		ev_once(EV_DEFAULT, -1, 0, 0, on_nothing_removed, removal);
+		return;
+	}
+	removal->path = path_absolute(NULL, path);
+	TAILQ_FOREACH (earlier, &removals, entry)
+		removal->blockers += overlap(earlier, removal);
+	TAILQ_INSERT_TAIL(&removals, removal, entry);
+	dispatch();
 }
 
 void
 janitor_remove(const char *path, void (*done)(void *context), void *context)
 {
-	struct removal *removal = xcalloc(1, sizeof(*removal));
-
-	*removal = (struct removal){
-	    .path = xstrdup(path ?: JANITOR_NOTHING), .done = done, .context = context};
-	STAILQ_INSERT_TAIL(&removals, removal, entry);
-	if (removal == STAILQ_FIRST(&removals))
-		hand_over_first();
+	add(path, false, done, context);
 }
 
 void
-janitor_empty(const char *path)
+janitor_empty(const char *path, void (*done)(void *context), void *context)
 {
-	char *contents = xasprintf("%s" JANITOR_CONTENTS, path);
+	add(path, true, done, context);
+}
 
-	janitor_remove(contents, NULL, NULL);
-	free(contents);
+/* Whether the janitor ran to its own end. */
+static bool
+dismiss_and_wait(struct janitor *janitor)
+{
+	struct subprocess *process = &janitor->process;
+	bool was_running = process->is_running;
+
+	dismiss(janitor);
+	subprocess_wait(process);
+
+	bool ok = was_running && !process->fault && WIFEXITED(process->status);
+
+	subprocess_clear(process);
+	return ok;
 }
 
 void
 janitor_stop(void)
 {
-	if (!scratch || (channel < 0 && !hire()))
+	if (!scratch)
 		return;
-	ev_timer_stop(EV_DEFAULT, &retry);
-	ev_io_stop(EV_DEFAULT, &answers);
-	fd_close(&channel);
-	if (TEMP_FAILURE_RETRY(waitpid(janitor, NULL, 0)) < 0 && errno != ECHILD)
-		log_warning("cannot wait for the janitor: %m");
+	ev_timer_stop(EV_DEFAULT, &next_start);
+	/* The resident takes over whatever is in the scratch folder. */
+	for (size_t i = 1; i < MAX_JANITORS; i++)
+		if (!janitors[i].removal || path_is_within(janitors[i].removal->path, scratch))
+			subprocess_kill(&janitors[i].process);
+	for (size_t i = 1; i < MAX_JANITORS; i++)
+		dismiss_and_wait(&janitors[i]);
+	if (!dismiss_and_wait(resident) && !(start(resident) && dismiss_and_wait(resident)))
+		log_warning("cannot have %s removed, so it is left for the next start", scratch);
+	scratch = NULL;
 }

@@ -1,4 +1,7 @@
-/* Removes folders in a process of its own, since a cell can make that take any time. */
+/*
+ * Removes folders in other processes, since a cell can make that take any time. Removals run side
+ * by side, except that those whose paths overlap keep their order.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -7,13 +10,13 @@
 bool janitor_start(const char *scratch);
 
 /*
- * Calls `done`, unless it is NULL, later and from the loop. A `path` of NULL only waits for what
- * was asked before. If the janitor dies, another takes over. A failure is logged.
+ * Calls `done`, unless it is NULL, later and from the loop. With a `path` of NULL, that is all that
+ * happens. If a janitor dies or stalls, another takes over its removal. A failure is only logged.
  */
 void janitor_remove(const char *path, void (*done)(void *context), void *context);
 
-/* Removes what a folder holds, and leaves the folder. */
-void janitor_empty(const char *path);
+/* The same, but it removes only what the folder holds. */
+void janitor_empty(const char *path, void (*done)(void *context), void *context);
 
-/* Waits for the janitor to remove `scratch` and exit. */
+/* Waits for the removals that are under way, and then for that of `scratch`. */
 void janitor_stop(void);

@@ -7,18 +7,14 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/alloc.h"
-#include "common/exit_status.h"
 #include "common/log.h"
 #include "common/path.h"
-#include "common/spawn.h"
 #include "protocol/errors.h"
 #include "protocol/link.h"
-#include "supervisor/base/child.h"
-#include "supervisor/base/deadline.h"
+#include "supervisor/base/subprocess.h"
 #include "supervisor/kernel/environment.h"
 #include "supervisor/sandbox/confinement.h"
 
@@ -28,26 +24,27 @@
 
 enum template_state {
 	COLD,    /* no process; the timer runs until another may be started */
-	WARMING, /* the timer is its deadline */
-	WARM,    /* the timer retires it when it has long been unused */
+	WARMING, /* the timer is the deadline for becoming warm */
+	WARM,    /* the timer retires a template that has long been unused */
 	LEAVING, /* dismissed or killed, and not yet reaped */
 };
 
 struct template
 {
-	TAILQ_ENTRY(template) entry; /* the last used is first */
+	TAILQ_ENTRY(template) entry; /* the most recently used template is first */
 	struct template_key template_key;
 	enum template_state state;
 	bool retired; /* takes no more orders, and is freed once it has none */
 	TAILQ_HEAD(, order) orders;
 
-	ev_child child;
+	struct subprocess process;
+	unsigned
+	    unconfirmed; /* orders that were sent, and that the template has not yet forked for */
 	ev_io control;
 	struct deadline timer;
 	ev_timer resend;
 	double started;
-	struct last_words last_words;
-	struct link_failure failure; /* of its last start; code 0 for none */
+	struct link_failure failure; /* of the last start; code 0 for none */
 };
 
 static TAILQ_HEAD(template_list, template) templates = TAILQ_HEAD_INITIALIZER(templates);
@@ -87,32 +84,33 @@ static void
 destroy(struct template *template)
 {
 	TAILQ_REMOVE(&templates, template, entry);
-	ev_child_stop(EV_DEFAULT, &template->child);
+	subprocess_clear(&template->process);
 	deadline_stop(&template->timer);
 	ev_timer_stop(EV_DEFAULT, &template->resend);
 	close_control(template);
 	template_key_free(&template->template_key);
-	last_words_clear(&template->last_words);
 	free(template);
 }
 
-/* It first serves the orders that it has been sent, if it can. */
+/* The template serves the orders that it has been sent, and then exits. */
 static void
 dismiss(struct template *template)
 {
 	close_control(template);
+	subprocess_expect_progress(&template->process, true);
 	enter(template, LEAVING, 0);
 }
 
-/* Its keepers lead sessions of their own, so its group is only what it started while warming. */
+/* Keepers lead sessions of their own, so the group has only what the preloads started. */
 static void
 end_process(struct template *template)
 {
-	child_signal_group(&template->child, SIGKILL);
+	template->process.kills_group = true;
+	subprocess_kill(&template->process);
 	dismiss(template);
 }
 
-/* Lets it go when nothing waits. */
+/* Has the template leave as soon as no order waits for it. */
 static void
 retire(struct template *template)
 {
@@ -136,10 +134,10 @@ record_failure(struct template *template, enum error_code code, const char *form
 	va_start(args, format);
 	char *text = xvasprintf(format, args);
 	va_end(args);
-	const char *words = last_words_text(&template->last_words);
+	const char *output = subprocess_output(&template->process);
 	failure->code = code;
-	snprintf(failure->message, sizeof(failure->message), "%s%s%s", text, *words ? ":\n" : "",
-	         words);
+	snprintf(failure->message, sizeof(failure->message), "%s%s%s", text, *output ? ":\n" : "",
+	         output);
 	free(text);
 	log_warning("%s%s", failure->message,
 	            code == ERROR_NO_KERNEL ? SEE_RUNBOOK("kernel-will-not-start") : "");
@@ -147,23 +145,26 @@ record_failure(struct template *template, enum error_code code, const char *form
 		refuse(order, failure);
 }
 
-static pid_t
-spawn_process(const struct template_key *template_key, int control, int output, int keeper)
+static bool
+spawn_process(struct template *template, int control, int keeper)
 {
 	struct strlist argv = {0}, env = {0};
 	const int fds[] = {-1,
-	                   output,
-	                   output,
+	                   SUBPROCESS_OUTPUT,
+	                   SUBPROCESS_OUTPUT,
 	                   [TEMPLATE_CONTROL_FD] = control,
 	                   [TEMPLATE_KEEPER_FD] = keeper,
 	                   [TEMPLATE_MOUNT_FD] = -1};
 
-	template_key_command(template_key, &argv);
-	environment_for_template(&template_key->env, &env);
-	pid_t pid = spawn(&(struct spawn){argv.items, env.items, fds, COUNT_OF(fds), SIGKILL});
+	template_key_command(&template->template_key, &argv);
+	environment_for_template(&template->template_key.env, &env);
+
+	bool ok = subprocess_spawn(&template->process, &(struct spawn){argv.items, env.items, fds,
+	                                                               COUNT_OF(fds), SIGKILL});
+
 	strlist_free(&argv);
 	strlist_free(&env);
-	return pid;
+	return ok;
 }
 
 static void
@@ -181,10 +182,10 @@ start(struct template *template)
 {
 	const char *interpreter = template->template_key.interpreter;
 	char *keeper_path = path_in_prefix("lib/cellar/keeper");
-	int control[2] = {-1, -1}, output[2] = {-1, -1}, keeper = -1;
-	pid_t pid = -1;
+	int control[2] = {-1, -1}, keeper = -1;
 
 	template->failure.code = ERROR_NONE;
+	template->unconfirmed = 0;
 	template->started = ev_now(EV_DEFAULT);
 	if (interpreter[0] != '/')
 		record_failure(template, ERROR_NO_KERNEL,
@@ -193,26 +194,21 @@ start(struct template *template)
 	else if ((keeper = open(keeper_path, O_PATH | O_CLOEXEC)) < 0)
 		record_spawn_failure(template, keeper_path);
 	else if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, control) < 0 ||
-	         pipe2(output, O_CLOEXEC) < 0 || !fd_set_nonblocking(control[0]) ||
-	         !fd_set_nonblocking(output[0]) ||
+	         !fd_set_nonblocking(control[0]) ||
 	         fd_send(control[0], &(char){(char)confinement_isolation()}, 1, NULL) < 0 ||
-	         (pid = spawn_process(&template->template_key, control[1], output[1], keeper)) < 0)
+	         !spawn_process(template, control[1], keeper))
 		record_spawn_failure(template, interpreter);
 	free(keeper_path);
 	fd_close(&keeper);
 	fd_close(&control[1]);
-	fd_close(&output[1]);
-	if (pid < 0) {
+	if (template->failure.code) {
+		subprocess_clear(&template->process);
 		fd_close(&control[0]);
-		fd_close(&output[0]);
 		enter(template, COLD, RESPAWN_SECONDS);
 		return;
 	}
-	ev_child_set(&template->child, pid, 0);
 	ev_io_set(&template->control, control[0], EV_READ);
-	ev_child_start(EV_DEFAULT, &template->child);
 	ev_io_start(EV_DEFAULT, &template->control);
-	last_words_listen(&template->last_words, output[0]);
 	enter(template, WARMING, TEMPLATE_WARM_SECONDS);
 }
 
@@ -231,8 +227,10 @@ send_orders(struct template *template)
 				end_process(template);
 			return;
 		}
-		order->sent_to = template->child.pid;
+		order->sent_to = template->process.pid;
 		order_cancel(order);
+		template->unconfirmed++;
+		subprocess_expect_progress(&template->process, true);
 	}
 	enter(template, WARM, UNUSED_SECONDS);
 	if (template->retired)
@@ -256,35 +254,41 @@ on_control(struct ev_loop *loop, ev_io *watcher, int events UNUSED)
 	static char paths[LAUNCH_MAX_BYTES];
 	ssize_t got = read(watcher->fd, paths, sizeof(paths));
 
-	/* After its one message, or its end, there is only its exit to wait for. */
-	ev_io_stop(loop, watcher);
-	if (got > 0) {
+	if (got > 0 && template->state == WARMING) {
 		confinement_note_interpreter(paths, got);
 		template->state = WARM;
 		send_orders(template);
+	} else if (got > 0 && template->unconfirmed > 0) {
+		subprocess_expect_progress(&template->process, --template->unconfirmed > 0);
+	} else if (got == 0 || (got < 0 && errno != EAGAIN)) {
+		/* There is only the template's exit left to wait for. */
+		ev_io_stop(loop, watcher);
 	}
 }
 
 static void
-on_exit_of(struct ev_loop *loop, ev_child *child, int events UNUSED)
+on_ended(struct subprocess *process)
 {
-	struct template *template = CONTAINER_OF(child, struct template, child);
-	char *how = exit_status_describe(child->rstatus);
+	struct template *template = CONTAINER_OF(process, struct template, process);
+	const char *interpreter = template->template_key.interpreter;
+	char *how = subprocess_describe_end(process);
 
-	ev_child_stop(loop, child);
-	/* Once it has been warm, live sessions may be using what its preloads started. */
-	if (template->state == WARMING && kill(-child->pid, SIGKILL) < 0 && errno != ESRCH)
-		log_warning("cannot end what the template %d started: %m", child->pid);
-	close_control(template);
+	/* Once a template has been warm, live sessions may be using what its preloads started. */
 	if (template->state == WARMING)
-		record_failure(template, ERROR_NO_KERNEL, "%s %s before it was ready",
-		               template->template_key.interpreter, how);
-	else if (template->state == WARM)
-		log_warning("the template of %s %s", template->template_key.interpreter, how);
-	last_words_clear(&template->last_words);
+		subprocess_kill_orphans(process);
+	close_control(template);
+	if (template->state == WARMING && !process->fault)
+		record_failure(template, ERROR_NO_KERNEL, "%s %s before it was ready", interpreter,
+		               how);
+	else if (template->state == WARMING)
+		record_failure(template, ERROR_NO_KERNEL, "the template of %s %s", interpreter,
+		               how);
+	else if (template->state == WARM || process->fault)
+		log_warning("the template of %s %s", interpreter, how);
+	subprocess_clear(process);
 	free(how);
 
-	double lived = template->failure.code ? 0 : ev_now(loop) - template->started;
+	double lived = template->failure.code ? 0 : ev_now(EV_DEFAULT) - template->started;
 	enter(template, COLD, MAX(RESPAWN_SECONDS - lived, RESEND_SECONDS));
 }
 
@@ -315,7 +319,7 @@ create(const struct template_key *template_key)
 
 	template_key_copy(&template->template_key, template_key);
 	TAILQ_INIT(&template->orders);
-	ev_init(&template->child, on_exit_of);
+	subprocess_init(&template->process, on_ended);
 	ev_io_init(&template->control, on_control, -1, EV_READ);
 	deadline_init(&template->timer, on_timer);
 	ev_timer_init(&template->resend, on_resend, 0, RESEND_SECONDS);
@@ -382,7 +386,7 @@ order_note_lost(const struct order *order)
 	struct template *template;
 
 	TAILQ_FOREACH (template, &templates, entry)
-		if (template->state == WARM && template->child.pid == order->sent_to) {
+		if (template->state == WARM && template->process.pid == order->sent_to) {
 			log_warning("the template of %s lost an order, and is replaced",
 			            template->template_key.interpreter);
 			dismiss(template);
@@ -408,9 +412,7 @@ templates_stop(void)
 			end_process(template);
 	for (struct template *next = TAILQ_FIRST(&templates); (template = next);) {
 		next = TAILQ_NEXT(template, entry);
-		if (template->state != COLD && !ev_is_pending(&template->child) &&
-		    TEMP_FAILURE_RETRY(waitpid(template->child.pid, NULL, 0)) < 0)
-			log_warning("cannot wait for the template %d: %m", template->child.pid);
+		subprocess_wait(&template->process);
 		destroy(template);
 	}
 }

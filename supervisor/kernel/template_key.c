@@ -7,10 +7,11 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/path.h"
-#include "common/spawn.h"
+#include "supervisor/base/subprocess.h"
 #include "supervisor/kernel/environment.h"
 
 #define WARMING_INTERVAL_SECONDS 600
+#define WARMING_SECONDS 300
 
 const char *
 template_key_package(const struct template_key *template_key)
@@ -94,17 +95,22 @@ void
 template_key_warm_caches(const struct template_key *template_key)
 {
 	static double not_before;
+	static struct subprocess warmer;
 	struct strlist env = {0};
 
-	if (!template_key->language->warm_script || clock_now() < not_before)
+	if (!template_key->language->warm_script || clock_now() < not_before || warmer.is_running)
 		return;
 	not_before = clock_now() + WARMING_INTERVAL_SECONDS;
 
 	char *script = path_in_prefix(template_key->language->warm_script);
 	environment_for_template(&template_key->env, &env);
-	if (spawn(&(struct spawn){(char *[]){template_key->interpreter, script, NULL}, env.items,
-	                          (int[]){-1, -1, -1}, 3, SIGKILL}) < 0)
+	subprocess_init(&warmer, NULL);
+	warmer.kills_group = true;
+	if (!subprocess_spawn(&warmer,
+	                      &(struct spawn){(char *[]){template_key->interpreter, script, NULL},
+	                                      env.items, (int[]){-1, -1, -1}, 3, SIGKILL}))
 		log_warning("cannot run %s: %m", script);
+	subprocess_set_deadline(&warmer, WARMING_SECONDS);
 	strlist_free(&env);
 	free(script);
 }

@@ -20,7 +20,6 @@
 #include "supervisor/base/reserve.h"
 #include "supervisor/net/peer.h"
 #include "supervisor/net/socket_file.h"
-#include "supervisor/sandbox/confinement.h"
 
 /* Descriptors that clients cannot take: for the admin socket, and for replacing a kernel. */
 #define RESERVED_FDS 16
@@ -296,7 +295,7 @@ begin_serving(void)
 
 	strlist_adopt(&paths, home_lock_path());
 	for (struct listener *listener = admin; listener < listeners_end; listener++) {
-		confinement_hide(listener->file.path);
+		home_hide(listener->file.path);
 		if (is_made_here(listener))
 			strlist_adopt(&paths, path_absolute(NULL, listener->file.path));
 		if (listener->fd >= 0)

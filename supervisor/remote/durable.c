@@ -14,13 +14,13 @@
 #include "common/log.h"
 #include "common/path.h"
 #include "common/random.h"
-#include "common/spawn.h"
 #include "protocol/caps.h"
 #include "protocol/home_lock.h"
 #include "supervisor/base/deadline.h"
 #include "supervisor/base/home.h"
 #include "supervisor/base/janitor.h"
 #include "supervisor/base/store.h"
+#include "supervisor/base/subprocess.h"
 #include "supervisor/net/socket_file.h"
 #include "supervisor/sandbox/confinement.h"
 #include "supervisor/session/open.h"
@@ -189,6 +189,7 @@ spawn_durable(const char *id, const char *folder, struct buf *why)
 	char *log_path = xasprintf("%s/log", folder);
 	struct strlist argv = {0};
 	struct buf paths = {0};
+	struct subprocess process;
 
 	compose_command(id, &argv);
 	strlist_pack(confinement_hidden(), &paths);
@@ -197,8 +198,13 @@ spawn_durable(const char *id, const char *folder, struct buf *why)
 	const int fds[] = {-1, -1,
 	                   log, [DURABLE_LISTENER_FD] = listener, [DURABLE_HIDDEN_FD] = hidden};
 
-	ok = (ok && spawn(&(struct spawn){argv.items, NULL, fds, COUNT_OF(fds), 0}) > 0) ||
+	subprocess_init(&process, NULL);
+	ok = (ok && subprocess_spawn(&process,
+	                             &(struct spawn){argv.items, NULL, fds, COUNT_OF(fds), 0})) ||
 	     fail(why, "it cannot be started: %m");
+	/* A durable supervisor holds the user's sessions, so it is never killed, even if it stalls.
+	 */
+	subprocess_clear(&process);
 	fd_close(&listener);
 	fd_close(&hidden);
 	fd_close(&log);

@@ -1,6 +1,5 @@
 #include "supervisor/sandbox/confinement.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,29 +9,23 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "common/path.h"
-#include "common/spawn.h"
 #include "protocol/json_write.h"
 #include "protocol/link.h"
 #include "protocol/places.h"
 #include "supervisor/base/home.h"
 #include "supervisor/base/janitor.h"
+#include "supervisor/base/subprocess.h"
 #include "supervisor/config/settings.h"
 #include "supervisor/sandbox/filter.h"
 
 #define MAX_INTERPRETER_PATHS 4096
+#define TRIAL_SECONDS 20
 
-static struct strlist always_hidden, interpreter_paths;
+static struct strlist interpreter_paths;
 static struct policy policy;
 static enum isolation isolation;
 static struct buf refusal;      /* why no session can be confined, if that is so */
 static bool trial_is_postponed; /* until there is room on the disk */
-
-void
-confinement_hide(const char *path)
-{
-	if (path)
-		strlist_adopt(&always_hidden, path_absolute(NULL, path));
-}
 
 bool
 confinement_encode(const struct launch *launch, struct buf *out)
@@ -55,21 +48,33 @@ set_limits(struct launch *launch, int64_t memory_mb)
 	launch->max_tasks = link_max_tasks(settings.processes);
 }
 
-/* `argument` may be NULL. */
+/* Blocks, as a rule for a few milliseconds. `argument` may be NULL. */
 static bool
 run_trial(char *argument, const struct buf *message, struct buf *verdict)
 {
 	char *program = path_in_prefix("lib/cellar/trial");
-	int input = fd_of_memory(message->data, message->len), output[2] = {-1, -1};
-	bool ok = input >= 0 && pipe2(output, O_CLOEXEC) == 0 &&
-	          spawn(&(struct spawn){(char *[]){program, argument, NULL}, (char *[]){NULL},
-	                                (int[]){input, output[1], output[1]}, 3, SIGKILL}) > 0;
+	int input = fd_of_memory(message->data, message->len);
+	struct subprocess trial;
 
-	fd_close(&output[1]);
-	ok = (ok && file_read_fd(output[0], 64 * KIB, verdict)) ||
-	     fail(verdict, "cannot run %s: %m", program);
-	fd_close(&output[0]);
+	subprocess_init(&trial, NULL);
+	if (input >= 0)
+		subprocess_spawn(
+		    &trial, &(struct spawn){(char *[]){program, argument, NULL}, (char *[]){NULL},
+		                            (int[]){input, SUBPROCESS_OUTPUT, SUBPROCESS_OUTPUT}, 3,
+		                            SIGKILL});
+	else
+		subprocess_fail(&trial);
+	subprocess_set_deadline(&trial, TRIAL_SECONDS);
+	subprocess_wait(&trial);
+
+	char *how = subprocess_describe_end(&trial);
+	bool ok = !trial.fault || fail(verdict, "%s %s", program, how);
+
+	if (ok)
+		buf_add_string(verdict, subprocess_output(&trial));
+	subprocess_clear(&trial);
 	fd_close(&input);
+	free(how);
 	free(program);
 	return ok;
 }
@@ -91,7 +96,6 @@ make_trial_folders(const char *folder)
 	return ok;
 }
 
-/* This waits, for a few milliseconds. */
 static bool
 works(enum isolation candidate, const char *folder, struct buf *why)
 {
@@ -206,7 +210,7 @@ confinement_configure(void)
 			free(folder);
 		}
 	}
-	strlist_add_all(&policy.hidden, &always_hidden);
+	strlist_add_all(&policy.hidden, home_hidden());
 	strlist_add_all(&policy.hidden, &settings.hidden);
 	if (settings.home)
 		strlist_add(&policy.hidden, settings.home);

@@ -4,10 +4,7 @@
 #include "protocol/errors.h"
 #include "protocol/launch.h"
 
-/* Keeps a path, which need not exist yet, out of every sandbox. */
-void confinement_hide(const char *path);
-
-/* Works out the rest from the settings, by a trial if need be. Call it again after a reload. */
+/* Reads the settings and home_hidden(), and runs a trial if need be. Call again after a reload. */
 void confinement_configure(void);
 
 /* What new sessions get. Its name is NULL if none can be opened. */

@@ -36,16 +36,45 @@ folder_use(struct folder *folder)
 	return folder;
 }
 
+/* The removals that one folder_leave() has asked for. */
+struct departure {
+	unsigned removals;
+	void (*done)(void *context);
+	void *context;
+};
+
 static void
-leave_workspace(struct folder *folder, bool remove)
+on_removed(void *context)
 {
-	if (--folder->users == 0 && folder->dependants > 0 && remove && !folder->is_kept)
-		janitor_empty(folder->path);
+	struct departure *departure = context;
+
+	if (--departure->removals > 0)
+		return;
+	if (departure->done)
+		departure->done(departure->context);
+	free(departure);
+}
+
+static void
+remove_path(const char *path, struct departure *departure)
+{
+	departure->removals++;
+	janitor_remove(path, on_removed, departure);
+}
+
+/* With no `departure`, nothing is removed from the disk. */
+static void
+leave_workspace(struct folder *folder, struct departure *departure)
+{
+	if (--folder->users == 0 && folder->dependants > 0 && departure && !folder->is_kept) {
+		departure->removals++;
+		janitor_empty(folder->path, on_removed, departure);
+	}
 	while (folder && folder->users == 0 && folder->dependants == 0) {
 		struct folder *parent = folder->parent;
 
-		if (remove && !folder->is_kept)
-			janitor_remove(folder->path, NULL, NULL);
+		if (departure && !folder->is_kept)
+			remove_path(folder->path, departure);
 		if (parent)
 			parent->dependants--;
 		free(folder->path);
@@ -58,11 +87,13 @@ void
 folder_leave(struct folder *shared, struct folder *workspace, void (*done)(void *context),
              void *context)
 {
+	struct departure *departure = xcalloc(1, sizeof(*departure));
 	bool is_last = --shared->users == 0;
 
+	*departure = (struct departure){.done = done, .context = context};
 	if (workspace)
-		leave_workspace(workspace, !is_last);
-	janitor_remove(is_last && !shared->is_kept ? shared->path : NULL, done, context);
+		leave_workspace(workspace, is_last ? NULL : departure);
+	remove_path(is_last && !shared->is_kept ? shared->path : NULL, departure);
 	if (is_last) {
 		free(shared->path);
 		free(shared);

@@ -1,5 +1,5 @@
 /*
- * The folders of a session and its forks. They share one, which holds their home and each managed
+ * The folders of a session and its forks. A shared folder holds their home and each managed
  * workspace. A fork's workspace is mounted on its parent's, and would come off if that were
  * removed; so a workspace that has been forked from is only emptied, until those forks are gone.
  */
@@ -9,20 +9,23 @@
 
 struct folder {
 	char *path;
-	const char *name; /* the last part of that */
+	const char *name; /* the last part of the path */
 	struct folder *parent;
-	bool is_kept; /* it is never removed, or emptied */
+	bool is_kept; /* the folder is never removed or emptied */
 	unsigned users, dependants;
-	unsigned long workspaces; /* how many have been made in a shared one */
+	unsigned long workspaces; /* how many have been made in a shared folder */
 };
 
 /* These only name a folder, and give it its first user. The first takes over `path`. */
 struct folder *folder_new_shared(char *path);
 struct folder *folder_new_workspace(struct folder *shared, struct folder *mounted_on);
 
-/* NULL stays NULL. */
+/* Adds a user, and returns `folder`, which may be NULL. */
 struct folder *folder_use(struct folder *folder);
 
-/* `workspace` may be NULL. `done`, unless it is NULL, is called from the loop. */
+/*
+ * Gives up a use of both folders; `workspace` may be NULL. `done`, unless it is NULL, is called
+ * from the loop when the files that this has left unused are gone.
+ */
 void folder_leave(struct folder *shared, struct folder *workspace, void (*done)(void *context),
                   void *context);

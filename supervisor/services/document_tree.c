@@ -9,15 +9,17 @@
 #include "common/alloc.h"
 #include "common/log.h"
 #include "common/path.h"
-#include "common/spawn.h"
 #include "protocol/documents.h"
+#include "supervisor/base/subprocess.h"
 #include "supervisor/local/queue.h"
 #include "supervisor/services/document_calls.h"
 #include "supervisor/services/host_calls.h"
 
-/* It outlives the session that started it if that has forks. They all have the same folder. */
+/* A tree serves all the sessions that share `folder`, and so may outlive the one that started it.
+ */
 struct tree {
 	char *folder;
+	struct subprocess process;
 	ev_io reports;
 	struct worker_calls worker_calls;
 
@@ -34,7 +36,8 @@ uses(const struct session *session, const struct tree *tree)
 	return folder && strcmp(folder, tree->folder) == 0;
 }
 
-/* The cell whose process group is the reader's; or else, since they trust each other, any. */
+/* The cell whose process group is the reader's, or else any: cells of one sandbox trust each other.
+ */
 static struct run *
 find_run(const struct tree *tree, pid_t group)
 {
@@ -123,6 +126,7 @@ destroy(struct tree *tree)
 		call_cancel(&tree->call);
 		worker_call_fail(tree->worker_call, "the tree has gone");
 	}
+	subprocess_clear(&tree->process);
 	free(tree->folder);
 	free(tree);
 }
@@ -148,8 +152,19 @@ on_report(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
 	}
 }
 
+static void
+on_ended(struct subprocess *process)
+{
+	char *how = subprocess_describe_end(process);
+
+	if (process->fault)
+		log_warning("the program \"library-tree\" %s", how);
+	free(how);
+}
+
 static bool
-spawn_program(const struct session_options *options, int sandbox, int supervisor, struct buf *why)
+spawn_program(struct tree *tree, const struct session_options *options, int sandbox, int supervisor,
+              struct buf *why)
 {
 	const int fds[TREE_FDS] = {
 	    -1, -1, 2, [TREE_SANDBOX_FD] = sandbox, [TREE_SUPERVISOR_FD] = supervisor};
@@ -166,24 +181,27 @@ spawn_program(const struct session_options *options, int sandbox, int supervisor
 		strlist_adopt(&argv, library);
 		strlist_add(&argv, options->documents.filter);
 	}
-	bool ok = spawn(&(struct spawn){argv.items, NULL, fds, TREE_FDS, SIGKILL}) > 0 ||
+	bool ok = subprocess_spawn(&tree->process,
+	                           &(struct spawn){argv.items, NULL, fds, TREE_FDS, SIGKILL}) ||
 	          fail(why, "cannot run %s: %m", argv.items[0]);
 
 	strlist_free(&argv);
 	return ok;
 }
 
-static void
-watch(const char *folder, int socket)
+static struct tree *
+create(const char *folder, int socket)
 {
 	struct tree *tree = xcalloc(1, sizeof(*tree));
 
 	tree->folder = xstrdup(folder);
 	tree->worker_calls.arrived = on_worker_call;
+	subprocess_init(&tree->process, on_ended);
 	ev_io_init(&tree->reports, on_report, socket, EV_READ);
 	/* TREE_MOUNTED is sent before the kernel is ready, and has to be read before that too. */
 	ev_set_priority(&tree->reports, EV_MAXPRI);
 	ev_io_start(EV_DEFAULT, &tree->reports);
+	return tree;
 }
 
 int
@@ -199,9 +217,12 @@ tree_start(struct session *session)
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, reports) < 0 ||
 	    !fd_set_nonblocking(reports[0])) {
 		fail(&refusal, "cannot serve the documents: %m");
-	} else if (spawn_program(&session->options, sandbox[1], reports[1], &refusal)) {
-		watch(session->options.launch.folder, reports[0]);
+	} else {
+		struct tree *tree = create(session->options.launch.folder, reports[0]);
+
 		reports[0] = -1;
+		if (!spawn_program(tree, &session->options, sandbox[1], reports[1], &refusal))
+			destroy(tree);
 	}
 	if (refusal.len > 1 && fd_send(sandbox[1], refusal.data, refusal.len, NULL) < 0)
 		log_warning("%s", buf_string(&refusal) + 1);

@@ -4,8 +4,8 @@
 #include "supervisor/session/session.h"
 
 /*
- * Starts one for a session's next kernel, and returns the socket to send with the launch. If it
- * cannot be started, that socket says why; if there is none either, this gives -1. It ends by
- * itself, when the kernel and its copies have.
+ * Starts the program for a session's next kernel, and returns the socket to send with the launch.
+ * If the program cannot be started, that socket says why; with no socket either, this returns -1.
+ * The program ends by itself, when the kernel and its copies have ended.
  */
 int tree_start(struct session *session);

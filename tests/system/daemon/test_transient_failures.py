@@ -13,8 +13,9 @@ from harness import Session, fails, ok, wait_until
 
 
 def janitors(supervisor):
+    """Only the resident, which has the scratch folder as an argument."""
     return [pid for pid in supervisor.descendants() if processes.parent(pid) == supervisor.pid
-            and any(word.endswith("/janitor") for word in processes.arguments(pid))]
+            and any(word.endswith("/janitor") for word in processes.arguments(pid)[:-1])]
 
 
 def replace_janitor(supervisor):
