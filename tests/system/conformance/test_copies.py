@@ -115,3 +115,9 @@ def test_forks_that_are_asked_for_at_once_keep_to_max_sessions(serve):
     ok(first := client.read())
     fails(client.read(), "limit", "max_sessions")
     assert first["id"] == forks[0]["id"]
+
+
+@pytest.mark.xfail_on("remote", reason="the message has the name on the backend")
+def test_an_error_names_an_unnamed_fork_as_its_client_knows_it(session):
+    child = fork(session)
+    fails(child.ask("attach", run="absent"), "unknown_run", child.name)

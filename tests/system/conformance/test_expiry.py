@@ -2,7 +2,7 @@
 import pytest
 
 from checkpointing import await_stopped, chain, checkpoint, files
-from common import awaiting
+from common import ENDLESS, awaiting
 from copying import background
 from harness import Session, fails, ok, wait_until
 
@@ -80,3 +80,26 @@ def test_a_run_sent_again_after_expiry_does_not_run_twice(lab, client):
     resent = client.open(session="a", idle_timeout=0).run(code, run="once")
     assert (lab.workspace / "log").read_text() == "x"
     fails(resent, "unknown_run")
+
+
+def test_a_request_that_needs_no_kernel_delays_expiry(client):
+    client.send("open", session="a", idle_timeout=1)
+    client.open(session="idle", idle_timeout=1.5)
+    wait_until(lambda: ok(client.ask("runs", session="a")) and "idle" not in client.sessions(),
+               "the idle session expires")
+
+
+def test_a_named_fork_expires_apart_from_its_parent(client):
+    parent = open_briefly(client)
+    forking, cell = client.send("fork", session="a", name="b"), parent.start(ENDLESS)
+    ok(client.response(forking))
+    await_expiry(client, "b")
+    ok(parent.ask("interrupt"))
+    fails(parent.finish(cell), "interrupted")
+
+
+def test_expiry_stores_nothing_for_a_host_workspace_with_no_checkpoint(lab, client):
+    ok(open_briefly(client, workspace=str(lab.workspace)).run("open('kept', 'w').close()"))
+    await_expiry(client, "a")
+    fails(client.ask("open", session="a", create=False), "no_session")
+    assert (lab.workspace / "kept").exists()

@@ -86,3 +86,10 @@ def test_a_death_is_named_and_aborts_the_queue(lab, session):
     assert (response["stdout"], response["exit_code"]) == ("last words\n", 134)
     fails(session.finish(queued), "aborted")
     assert ok(session.run("1"))["generation"] == session.client.sessions()["a"]["generation"] == 2
+
+
+def test_a_cell_that_will_not_stop_costs_the_kernel_and_the_queue(session):
+    cell, queued = start_step(session), session.start("1")
+    ok(session.ask("interrupt"))
+    response = fails(session.finish(cell), "interrupted", "variables are lost")
+    assert response["generation"] == fails(session.finish(queued), "aborted")["generation"] == 2

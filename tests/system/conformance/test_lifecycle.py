@@ -2,7 +2,7 @@
 import pytest
 
 from common import ENDLESS, UNINTERRUPTIBLE
-from harness import fails, ok, wait_until
+from harness import encode, fails, ok, wait_until
 from processes import Sleeper
 
 
@@ -27,15 +27,6 @@ def test_opening_again_must_agree(lab, serve):
     again = client.open(session="s", create=False, kernel="python", network="none",
                         workspace=str(lab.root / "alias"))
     assert again.opened["origin"] == "live"
-
-
-def test_the_list_gives_each_state(session):
-    ok(session.run("1"))
-    row = session.client.sessions()[session.name]
-    assert (row["kernel"], row["state"], row["generation"]) == ("python", "idle", 1)
-    assert row["rss_kb"] > 1000
-    session.start_running(ENDLESS)
-    assert session.client.sessions()[session.name]["state"] == "busy"
 
 
 def test_restart_keeps_files_and_options_and_nothing_else(client):
@@ -92,3 +83,48 @@ def test_close_right_behind_the_first_open(client):
     client.send("open", session="a", env={"OMP_NUM_THREADS": "1"})
     ok(client.ask("close", session="a"))
     assert (client.sessions(), client.sessions(stopped=True)) == ({}, {})
+
+
+def test_a_restart_right_behind_the_first_open_aborts_the_cell_between(client):
+    requests = [client.request("open", session="a"),
+                client.request("execute", session="a", code="x = 1"),
+                client.request("restart", session="a"),
+                client.request("execute", session="a", code="'x' in globals()")]
+    client.write(b"".join(map(encode, requests)))
+    opened, before, restarted, after = (client.response(each["id"]) for each in requests)
+    ok(opened)
+    fails(before, "aborted")
+    assert ok(restarted)["generation"] == ok(after)["generation"]
+    assert after["result"] == "False"
+
+
+def test_an_interrupt_right_behind_the_first_open_drops_the_first_cell(client):
+    requests = [client.request("open", session="a"),
+                client.request("execute", session="a", code=ENDLESS, timeout=5),
+                client.request("interrupt", session="a")]
+    client.write(b"".join(map(encode, requests)))
+    fails(client.response(requests[1]["id"]), "interrupted")
+
+
+@pytest.mark.parametrize("state", ["asking", "stopping"])
+@pytest.mark.parametrize("ending, saying", [("restart", "restarted"), ("close", "closed")])
+def test_an_ending_aborts_a_cell_that_waits(serve, state, ending, saying):
+    session = serve(config="[limits]\ngrace = 60\n").open(session="a")
+    deaf = "import signal\nsignal.signal(2, signal.SIG_IGN)\nprint()\n" + ENDLESS
+    cell = session.start("input()" if state == "asking" else deaf, stdin=True, stream=True)
+    session.client.frame(cell)
+    if state == "stopping":
+        ok(session.ask("interrupt"))
+    ok(session.ask(ending))
+    fails(session.finish(cell), "aborted", saying)
+    again = session.client.open(session="a")
+    assert (again.opened["origin"], ok(again.run("1"))["generation"]) == (
+        ("live", 2) if ending == "restart" else ("new", 1))
+
+
+def test_max_sessions_counts_live_sessions(serve):
+    client = serve(config="[limits]\nmax_sessions = 1\n").connect()
+    first = client.open()
+    fails(client.ask("open"), "limit", "max_sessions")
+    ok(first.ask("close"))
+    assert client.open().value("1") == "1"

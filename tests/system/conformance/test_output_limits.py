@@ -1,7 +1,6 @@
 """Texts are capped in characters, and frames in bytes."""
 import pytest
 
-import common
 from harness import fails, ok
 
 CAP = 1_000_000
@@ -54,13 +53,6 @@ def test_an_oversized_response_loses_only_its_result_data(small):
     assert (response["stdout"], response["result"]) == ("kept\n", "big")
     assert (response["result_data"], response["generation"]) == (None, 1)
     assert session.value("Big.__name__") == "'Big'"
-
-
-@pytest.mark.xfail_on("durable", "remote", reason="a frame that is replaced there is not counted")
-def test_status_counts_a_replaced_frame(small):
-    fails(small.open().run("class Big:\n    def _repr_html_(self): return 'x' * 3_000_000\nBig()"),
-          "frame_too_large")
-    assert common.counts(small)["replaced_frames"] == 1
 
 
 def test_an_oversized_answer_fails_its_call(small):

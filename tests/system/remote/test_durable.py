@@ -259,3 +259,26 @@ def test_it_survives_a_successor_with_a_lower_cap(lab, supervisor, held):
     large = again.run("class Page:\n    def _repr_html_(self): return 'x' * 3_000_000\nPage()")
     assert fails(large, "frame_too_large")["result"] and large["result_data"] is None
     assert again.value("x") == "1"
+
+
+@pytest.mark.xfail(strict=True, raises=TimeoutError, reason="a link has no keepalive")
+def test_a_stopped_durable_supervisor_is_reported_and_its_sessions_go_on_later(lab, client, held):
+    ok(held.run("x = 42"))
+    # Under another supervisor, a cell that is merely silent for as long must not fail.
+    silent = lab.serve(home=lab.root / "other").open(
+        session="b", durable=True, workspace=str(lab.workspace))
+    cell = silent.start_running(awaiting("go"))
+    pid = only_holder(lab)
+    client.socket.settimeout(25)  # The stated time is at most 20 seconds.
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        wait_until(lambda: processes.state(pid) == "T", "the process stops")
+        sent = [held.start("x"), client.send("interrupt", session="a"),
+                client.send("runs", session="a")]
+        assert client.open().value("1") == "1"
+        assert [client.response(request_id)["ok"] for request_id in sent] == [False] * 3
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    assert wait_until(lambda: held.ask("execute", code="x").get("result"), "a cell runs") == "42"
+    lab.write("go", "")
+    ok(silent.finish(cell))

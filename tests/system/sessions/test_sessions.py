@@ -51,7 +51,8 @@ class Staged:
             wait_until(lambda: common.pid_of(self.session) is None, "its death is noticed")
 
 
-STATES = ["starting", "idle", "running", "asking", "stopping", "down"]
+# The conformance suite restarts and closes sessions from the other states.
+STATES = ["starting", "down"]
 
 
 @pytest.mark.parametrize("state", STATES)
@@ -82,7 +83,7 @@ def test_close_from_each_state(lab, state):
     assert staged.client.open(session="s").opened["origin"] == "new"
 
 
-@pytest.mark.parametrize("state", STATES)
+@pytest.mark.parametrize("state", [*STATES, "idle", "running", "asking", "stopping"])
 def test_sigterm_in_each_state(lab, state):
     staged = Staged(lab, state)
     ok(staged.client.ask("hello"))
