@@ -1,4 +1,4 @@
-/* Process trees, read from /proc. What is read may be out of date at once. */
+/* Process trees, read from /proc. A result may be out of date as soon as it is read. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,11 +9,12 @@ struct process {
 	pid_t pid;
 	pid_t parent;
 	pid_t group;
+	pid_t session;
 	char state; /* as in ps(1) */
 	char name[16];
 	unsigned threads;
 	uint64_t resident_kb, faults;
-	uint64_t start_time; /* with the pid, this names one process for good */
+	uint64_t start_time; /* with the pid, identifies the process even if the pid is reused */
 };
 
 struct proctree {
@@ -24,21 +25,29 @@ struct proctree {
 /* False if there is no such process. */
 bool process_read(pid_t pid, struct process *process);
 
-/* Whether the process that was read has not ended, and has not left its pid to another. */
+/* False if the process has exited, or its pid has been reused. */
 bool process_is_running(const struct process *process);
 
-/* Signals the process that was read, and never another that has its pid by now. */
+/* Signals the process, unless its pid has been reused. */
 bool process_signal(const struct process *process, int signal);
 
-/* Lists the descendants of `root`, parents before their children. False if /proc is unreadable. */
-bool proctree_read(pid_t root, struct proctree *tree);
+/*
+ * Leaves out the processes called `name`, and their descendants. Reuse a filter for one root only:
+ * it remembers the root's excluded children that lead a session, and does not read them again.
+ * Set `name`, and pass `cache` to proctree_free() at the end.
+ */
+struct proctree_filter {
+	const char *name;
+	struct proctree cache;
+};
 
 /*
- * The same in two steps, for several roots. proctree_select() appends to `tree`. Unless `except`
- * is NULL, it leaves out the processes of that name, and theirs.
+ * Appends the descendants of `root`, parents before their children, and reads no other process.
+ * `filter` may be NULL. False, with errno, if /proc cannot be read.
  */
-bool proctree_read_all(struct proctree *all);
-void proctree_select(const struct proctree *all, pid_t root, const char *except,
-                     struct proctree *tree);
+bool proctree_add(struct proctree *tree, pid_t root, struct proctree_filter *filter);
+
+/* What proctree_add() does on a Linux without CONFIG_PROC_CHILDREN: it reads every process. */
+bool proctree_add_by_scan(struct proctree *tree, pid_t root, const struct proctree_filter *filter);
 
 void proctree_free(struct proctree *tree);

@@ -15,13 +15,14 @@ link_send(int link, const struct link_message *message)
 }
 
 int
-link_receive(int link, struct link_message *message)
+link_receive(int link, struct link_message *message, struct fd_parcel *parcel)
 {
 	ssize_t got;
 
-	/* A peer that leaves with messages unread causes one reset, ahead of its own last words. */
+	/* A peer that exits with messages unread causes one reset, ahead of its last messages. */
 	do
-		got = recv(link, message, sizeof(*message), MSG_DONTWAIT);
+		got = parcel ? fd_receive(link, message, sizeof(*message), parcel)
+		             : recv(link, message, sizeof(*message), MSG_DONTWAIT);
 	while (got < 0 && (errno == EINTR || errno == ECONNRESET));
 	if (got < 0 && errno == EAGAIN)
 		return 0;
@@ -39,7 +40,7 @@ link_report_failure(int link, uint32_t code, const char *text)
 }
 
 bool
-link_mark_is_before(struct link_mark a, struct link_mark b)
+link_cutoff_is_before(struct link_cutoff a, struct link_cutoff b)
 {
 	/* Half of the least pid_max in common use. A larger gap means that pids have wrapped. */
 	const int64_t widest = 16384;

@@ -1,52 +1,58 @@
 /*
- * The link between the supervisor and a keeper: one struct link_message to a packet, on a
- * SOCK_SEQPACKET socket.
+ * The link between the supervisor and a keeper: one struct link_message per packet, on a
+ * SOCK_SEQPACKET socket. After an upgrade, a running supervisor starts the new keeper program, so
+ * the numbers and layouts here can only be added to.
  *
- * A worker that a template forked, and all the copies made from it, are a family. Its first keeper
- * is the ancestor of them all, and no cell has held its link. It outlasts its own worker while the
- * family has other members, and at the end of its link it kills everything. A copy's keeper is made
- * by a worker, so it is trusted no more than that worker is.
+ * A worker that a template forked, and all the copies made from it, are a family. The family's
+ * first keeper is the ancestor of them all, and no cell has held its link. That keeper outlasts its
+ * own worker while the family has other members, and kills them all when its link closes. A copy's
+ * keeper is made by a worker, so it is trusted no more than that worker is.
  *
- * A keeper that has been given a mark spares the processes that are older, and their descendants,
- * when its worker ends. It stays as the keeper of these survivors, and sends ENDED again after each
- * KILL, and when the last of them has gone.
+ * When a worker ends, its keeper kills what the worker started. If the keeper was given a cutoff,
+ * it spares the processes that are older, and their descendants. It stays as the keeper of these
+ * survivors, and sends ENDED again after each KILL, and when the last survivor has exited.
  */
 #pragma once
 
+#include "common/fd.h"
 #include "protocol/channel.h"
 
 #define KEEPER_LINK_FD 3
 
-/* By this a keeper tells the copies' keepers, which it adopts, from what its own worker started. */
+/* The process name by which a keeper tells the keepers that it adopts from its worker's children.
+ */
 #define KEEPER_NAME "cellar-keeper"
 
-#define LINK_MAX_COMPANIONS 256
+#define LINK_MAX_PEERS 256
 
 enum link_type {
-	/* To the keeper. It answers INTERRUPT and CHECK with ACKNOWLEDGE. */
+	/* To the keeper, which answers INTERRUPT and CHECK with ACKNOWLEDGE. */
 	LINK_INTERRUPT = 1,
-	LINK_WATCH, /* look at the limits now, since the worker has been busy */
-	LINK_CHECK,
-	LINK_MEMBERS, /* only to say how many there are */
-	LINK_KILL,    /* with a mark, or none */
+	LINK_WATCH,   /* the worker has been busy: check the limits, if a check is due */
+	LINK_CHECK,   /* check the limits now */
+	LINK_MEMBERS, /* only updates `members` */
+	LINK_KILL,    /* with a cutoff, which may be zero */
 
-	/* From it. FAILED and ENDED are last words. */
+	/* From the keeper. */
 	LINK_STARTED,
-	LINK_FAILED,
+	LINK_FAILED, /* the worker could not be made; no message follows */
 	LINK_ACKNOWLEDGE,
 	LINK_ENDED, /* the worker is dead, and so is all that it started but the survivors */
 
-	/* From one keeper, and passed on to the one that it names, which then kills its worker. */
-	LINK_BLAME,
+	/* From one keeper. The supervisor passes it to the keeper named, which kills its worker. */
+	LINK_OOM_KILL,
 
-	LINK_SPARE,  /* to the keeper: the mark, or none, for a death that it was not asked for */
-	LINK_LIMITS, /* to the keeper: as WATCH, but it need not look now */
-	LINK_EVICT,  /* from it: the session is over its memory, so end the evictable workers */
+	LINK_CUTOFF, /* to the keeper: the cutoff to use if the worker dies without a KILL */
+	LINK_LIMITS, /* to the keeper: only updates the limits */
+	LINK_EVICT, /* from the keeper: the session is over its memory; end the evictable workers */
+
+	/* Before STARTED, if the launch asks for it: an O_PATH descriptor of the host workspace. */
+	LINK_WORKSPACE,
 };
 
-/* A moment, given as the start of a keeper. All zeros is none, and no process is older. */
-struct link_mark {
-	int32_t pid;         /* as its family sees it */
+/* A point in time, given as the start of a keeper. No process is older than the zero cutoff. */
+struct link_cutoff {
+	int32_t pid;         /* in the family's PID namespace */
 	uint64_t start_time; /* as in struct process */
 };
 
@@ -56,20 +62,23 @@ struct link_interrupt {
 	int32_t spared[CHANNEL_MAX_SPARED]; /* the worker's children from earlier cells */
 };
 
-/* With WATCH, CHECK and LIMITS. A limit of 0 is none. */
+/*
+ * With WATCH, CHECK and LIMITS. A limit of 0 is none. The peers are the session's other keepers, in
+ * this order: those with only survivors, those whose worker runs code, the idle, and the evictable.
+ */
 struct link_limits {
 	uint64_t memory_kb;
 	uint32_t processes;
 	uint32_t is_background_run;
-	uint32_t companion_count;
-	uint32_t rival_count;                    /* the first so many companions are running code */
-	int32_t companions[LINK_MAX_COMPANIONS]; /* the keepers of the session's other workers */
-	uint32_t survivor_count;  /* the first so many rivals have survivors, and no worker */
-	uint32_t evictable_count; /* the last so many companions go before anyone is killed */
+	uint32_t peer_count;
+	uint32_t running_count; /* the first two groups together */
+	int32_t peers[LINK_MAX_PEERS];
+	uint32_t survivor_keeper_count;
+	uint32_t evictable_count; /* these are ended before any other worker is killed */
 };
 
-/* The session is over its memory, and this rival has grown more than the sender's worker. */
-struct link_blame {
+/* The session is over its memory, and this peer's processes have grown more than the sender's. */
+struct link_oom_kill {
 	int32_t keeper;
 	uint64_t resident_kb;
 };
@@ -87,34 +96,38 @@ enum breach {
 
 struct link_end {
 	int32_t wait_status;
-	uint32_t breach; /* for which the keeper killed it */
+	uint32_t breach; /* for which the keeper killed the worker */
 	double total_cpu_s;
 	uint64_t peak_rss_kb;
-	struct link_mark spared;   /* none unless there are survivors */
-	uint32_t survivors_breach; /* for which it has killed them since an earlier ENDED */
+	struct link_cutoff spared; /* zero unless there are survivors */
+	uint32_t survivors_breach; /* for which the keeper killed the survivors, after an earlier
+	                              ENDED */
 };
 
 struct link_message {
 	uint32_t type;
-	uint32_t members; /* to a keeper: the workers in its family, counting those on order */
+	uint32_t members; /* to a keeper: the workers in its family, including those being made */
 	union {
 		struct link_interrupt interrupt;
 		struct link_limits limits;
-		struct link_mark mark; /* with STARTED, the keeper's own */
-		struct link_blame blame;
+		struct link_cutoff cutoff; /* with STARTED, the keeper's own start */
+		struct link_oom_kill oom_kill;
 		struct link_failure failure;
 		struct link_end end;
 	};
 };
 
-/* Neither waits. link_receive() gives 1 for a message, 0 for none yet, and -1 at the end. */
+/*
+ * Neither blocks. link_receive() returns 1 for a message, 0 for none yet, and -1 at the end. If
+ * `parcel` is not NULL, it gets the message's descriptors, and the link must be non-blocking.
+ */
 bool link_send(int link, const struct link_message *message);
-int link_receive(int link, struct link_message *message);
+int link_receive(int link, struct link_message *message, struct fd_parcel *parcel);
 
-/* Sends FAILED. If even that fails, the text is logged. */
+/* Sends FAILED. If that fails too, logs the text. */
 void link_report_failure(int link, uint32_t code, const char *text);
 
-bool link_mark_is_before(struct link_mark a, struct link_mark b);
+bool link_cutoff_is_before(struct link_cutoff a, struct link_cutoff b);
 
-/* How many processes and threads together go with a limit on processes. */
+/* The limit on processes and threads together that goes with a limit on processes. */
 uint64_t link_max_tasks(uint64_t processes);

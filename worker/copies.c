@@ -24,8 +24,8 @@
 #include "worker/copy/threads.h"
 #include "worker/copy/workspace.h"
 #include "worker/footprint.h"
-#include "worker/leftovers.h"
 #include "worker/pair.h"
+#include "worker/subprocesses.h"
 
 /* The live source, as every copy that descends from one fork of it needs to know it. */
 static struct {
@@ -111,7 +111,7 @@ report_lacks(void)
 		jobs_guard("memory",
 		           "the copy lacks memory that a library has marked MADV_DONTFORK, "
 		           "as those for network cards do; restart before using that library");
-	leftovers_report_copy(flags);
+	subprocesses_report_copy(flags);
 	descriptors_report(flags);
 }
 
@@ -299,7 +299,7 @@ copies_make(const struct job *job, void (*before_fork)(void))
 
 	source.report = (struct copy_report){0};
 	footprint_measure(job->flags, &source.report);
-	leftovers_prepare_copy();
+	subprocesses_prepare_copy();
 	/* Its first call allocates. */
 	(void)thread_state_is_supported();
 	how.start = &start;

@@ -13,8 +13,8 @@
 #include "worker/copy/stale.h"
 #include "worker/exits.h"
 #include "worker/interrupts.h"
-#include "worker/leftovers.h"
 #include "worker/lost_files.h"
+#include "worker/subprocesses.h"
 #include "worker/usage.h"
 
 #define SMALL_READ (2 * KIB)
@@ -300,7 +300,7 @@ jobs_finish(enum job_outcome outcome, int exit_code, unsigned lineno)
 	if (in_cell) {
 		bool reaped = usage_end(&report);
 
-		leftovers_find(reaped, &warning, &children);
+		subprocesses_find(reaped, &warning, &children);
 		exits_end_cell(&unknown);
 		lost_files_find(&lost);
 		stale_end_cell();

@@ -149,8 +149,8 @@ hold_if_suspect(struct worker *worker, struct record done)
 	uint64_t memory_kb = worker->limits->memory_mb * KIB;
 
 	limit_monitor_describe(worker, &message.limits);
-	if ((memory_kb && (report.peak_rss_kb > memory_kb || children > 0 ||
-	                   message.limits.companion_count > 0)) ||
+	if ((memory_kb &&
+	     (report.peak_rss_kb > memory_kb || children > 0 || message.limits.peer_count > 0)) ||
 	    (worker->limits->processes && children >= worker->limits->processes))
 		channel_hold(worker, &message);
 }
@@ -174,7 +174,7 @@ take_done(struct worker *worker, struct record *record)
 		buf_clear(&worker->spared);
 		buf_add(&worker->spared, record->payload, record->len);
 		worker->total_cpu_s = report.total_cpu_s;
-		worker->mark = (struct link_mark){0};
+		worker->cutoff = (struct link_cutoff){0};
 		worker_end_output(worker);
 		survivors_drain(worker->limits);
 	}

@@ -6,7 +6,7 @@ static TAILQ_HEAD(, worker) busy = TAILQ_HEAD_INITIALIZER(busy);
 static ev_timer ticker;
 
 static bool
-is_companion(const struct worker *worker, const struct worker *other)
+is_peer(const struct worker *worker, const struct worker *other)
 {
 	return other != worker && other->family == worker->family && other->keeper &&
 	       !other->killed;
@@ -15,7 +15,7 @@ is_companion(const struct worker *worker, const struct worker *other)
 enum activity {
 	SURVIVING,
 	RUNNING,
-	RESTING,
+	IDLE,
 	EVICTABLE
 };
 
@@ -26,18 +26,18 @@ activity_of(const struct worker *worker)
 		return SURVIVING;
 	if (worker->evict)
 		return EVICTABLE;
-	return worker->job || worker->is_background_run ? RUNNING : RESTING;
+	return worker->job || worker->is_background_run ? RUNNING : IDLE;
 }
 
 static void
-add_companions(const struct worker *worker, enum activity activity, struct link_limits *limits)
+add_peers(const struct worker *worker, enum activity activity, struct link_limits *limits)
 {
 	const struct worker *other;
 
 	LIST_FOREACH (other, &worker->limits->workers, limits_entry)
-		if (is_companion(worker, other) && activity_of(other) == activity &&
-		    limits->companion_count < LINK_MAX_COMPANIONS)
-			limits->companions[limits->companion_count++] = other->keeper;
+		if (is_peer(worker, other) && activity_of(other) == activity &&
+		    limits->peer_count < LINK_MAX_PEERS)
+			limits->peers[limits->peer_count++] = other->keeper;
 }
 
 void
@@ -48,16 +48,16 @@ limit_monitor_describe(const struct worker *worker, struct link_limits *limits)
 	limits->memory_kb = worker->limits->memory_mb * KIB;
 	limits->processes = worker->limits->processes;
 	limits->is_background_run = worker->is_background_run;
-	add_companions(worker, SURVIVING, limits);
-	limits->survivor_count = limits->companion_count;
-	add_companions(worker, RUNNING, limits);
-	limits->rival_count = limits->companion_count;
-	add_companions(worker, RESTING, limits);
+	add_peers(worker, SURVIVING, limits);
+	limits->survivor_keeper_count = limits->peer_count;
+	add_peers(worker, RUNNING, limits);
+	limits->running_count = limits->peer_count;
+	add_peers(worker, IDLE, limits);
 
-	uint32_t others = limits->companion_count;
+	uint32_t others = limits->peer_count;
 
-	add_companions(worker, EVICTABLE, limits);
-	limits->evictable_count = limits->companion_count - others;
+	add_peers(worker, EVICTABLE, limits);
+	limits->evictable_count = limits->peer_count - others;
 }
 
 void
@@ -73,14 +73,14 @@ worker_update_keeper(struct worker *worker)
 }
 
 void
-limit_monitor_pass_blame(const struct worker *sender, struct link_message *message)
+limit_monitor_forward_oom_kill(const struct worker *sender, struct link_message *message)
 {
 	struct worker *other;
 
 	/* If it is lost, the sender's next look finds the same. */
 	LIST_FOREACH (other, &sender->limits->workers, limits_entry)
-		if (is_companion(sender, other) && activity_of(other) < RESTING &&
-		    other->keeper == message->blame.keeper)
+		if (is_peer(sender, other) && activity_of(other) < IDLE &&
+		    other->keeper == message->oom_kill.keeper)
 			(void)worker_tell_keeper(other, message);
 }
 

@@ -2,37 +2,37 @@
 #include "supervisor/kernel/worker_state.h"
 
 /* Another family began after a restart, which nothing has survived. */
-static struct link_mark
-mark_for(const struct worker *worker, const struct worker *parked)
+static struct link_cutoff
+cutoff_for(const struct worker *worker, const struct worker *parked)
 {
 	if (!parked || parked->family != worker->family || !parked->keeper_start_time)
-		return (struct link_mark){0};
-	return (struct link_mark){parked->keeper, parked->keeper_start_time};
+		return (struct link_cutoff){0};
+	return (struct link_cutoff){parked->keeper, parked->keeper_start_time};
 }
 
 static void
-kill_younger(struct worker *worker, struct link_mark mark)
+kill_younger(struct worker *worker, struct link_cutoff cutoff)
 {
-	if (!link_mark_is_before(mark, worker->mark))
+	if (!link_cutoff_is_before(cutoff, worker->cutoff))
 		return;
-	worker->mark = mark;
+	worker->cutoff = cutoff;
 	worker_order_kill(worker);
 }
 
 void
 worker_spare(struct worker *worker, const struct worker *parked)
 {
-	struct link_mark mark = mark_for(worker, parked);
+	struct link_cutoff cutoff = cutoff_for(worker, parked);
 
 	if (worker->killed) {
-		kill_younger(worker, mark);
+		kill_younger(worker, cutoff);
 		return;
 	}
-	worker->mark = mark;
-	/* A keeper with an outdated mark is corrected when it reports survivors. */
-	if (mark.pid)
-		(void)worker_tell_keeper(worker,
-		                         &(struct link_message){.type = LINK_SPARE, .mark = mark});
+	worker->cutoff = cutoff;
+	/* A keeper with an outdated cutoff is corrected when it reports survivors. */
+	if (cutoff.pid)
+		(void)worker_tell_keeper(
+		    worker, &(struct link_message){.type = LINK_CUTOFF, .cutoff = cutoff});
 }
 
 void
@@ -42,7 +42,7 @@ workers_kill_survivors(struct worker_limits *limits, const struct worker *parked
 
 	LIST_FOREACH (worker, &limits->workers, limits_entry)
 		if (worker->is_survivors)
-			kill_younger(worker, mark_for(worker, parked));
+			kill_younger(worker, cutoff_for(worker, parked));
 }
 
 void

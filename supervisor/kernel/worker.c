@@ -113,7 +113,7 @@ worker_order_kill(struct worker *worker)
 	/* If this cannot be sent the keeper has gone, and the link is about to say so. */
 	if (worker->link.fd >= 0) {
 		(void)worker_tell_keeper(
-		    worker, &(struct link_message){.type = LINK_KILL, .mark = worker->mark});
+		    worker, &(struct link_message){.type = LINK_KILL, .cutoff = worker->cutoff});
 		deadline_set(&worker->deadline, KILL_SECONDS);
 	}
 }
@@ -293,13 +293,13 @@ become_survivors(struct worker *worker)
 
 /* For a report of survivors. False if more are to be killed, and another report is to come. */
 static bool
-accept_survivors(struct worker *worker, struct link_mark spared)
+accept_survivors(struct worker *worker, struct link_cutoff spared)
 {
-	if (link_mark_is_before(worker->mark, spared) || !worker->mark.pid) {
+	if (link_cutoff_is_before(worker->cutoff, spared) || !worker->cutoff.pid) {
 		worker_kill(worker);
 		return false;
 	}
-	worker->mark = spared;
+	worker->cutoff = spared;
 	worker->killed = false;
 	deadline_stop(&worker->deadline);
 	/* Their keeper may not have been told the limits yet. */
@@ -311,9 +311,12 @@ accept_survivors(struct worker *worker, struct link_mark spared)
 static void
 kill_orphans(pid_t group)
 {
-	struct proctree tree;
+	struct proctree tree = {0};
 
-	if (!proctree_read(getpid(), &tree))
+	/* A whole family can end at once, so an empty group must not cost a search. */
+	if (kill(-group, 0) < 0 && errno == ESRCH)
+		return;
+	if (!proctree_add(&tree, getpid(), NULL))
 		log_warning("cannot list what process %d has left: %m", group);
 	for (size_t i = 0; i < tree.count; i++)
 		if (tree.items[i].group == group)
@@ -394,19 +397,19 @@ on_link(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
 {
 	struct worker *worker = CONTAINER_OF(watcher, struct worker, link);
 	struct link_message message;
-	int got = link_receive(watcher->fd, &message);
+	int got = link_receive(watcher->fd, &message, NULL);
 
 	if (got == 0)
 		return;
-	if (got > 0 && message.type == LINK_STARTED && !worker->keeper && message.mark.pid > 0) {
-		worker->keeper = message.mark.pid;
-		worker->keeper_start_time = message.mark.start_time;
+	if (got > 0 && message.type == LINK_STARTED && !worker->keeper && message.cutoff.pid > 0) {
+		worker->keeper = message.cutoff.pid;
+		worker->keeper_start_time = message.cutoff.start_time;
 		worker_announce_if_ready(worker);
 	} else if (got > 0 && message.type == LINK_ACKNOWLEDGE &&
 	           (worker->held || worker->killed || worker->is_survivors)) {
 		channel_release(worker);
-	} else if (got > 0 && message.type == LINK_BLAME && worker->limits) {
-		limit_monitor_pass_blame(worker, &message);
+	} else if (got > 0 && message.type == LINK_OOM_KILL && worker->limits) {
+		limit_monitor_forward_oom_kill(worker, &message);
 	} else if (got > 0 && message.type == LINK_EVICT && worker->limits) {
 		eviction_make_room(worker->limits);
 	} else if (got > 0 && message.type == LINK_FAILED) {
@@ -549,6 +552,9 @@ worker_copy(struct worker *source, const struct copy_wishes *wishes,
 		order.key = filter_key();
 		worker->depth++;
 	}
+	/* The first keeper checks the whole family, so it needs the limits even before any cell. */
+	if (!source->has_run_cell && source->link.fd == source->family->link)
+		limit_monitor_add(source);
 	/* If the first keeper is behind, an earlier message has told it that there are copies. */
 	(void)announce_member(worker->family);
 	if (!worker->failure)

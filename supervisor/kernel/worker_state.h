@@ -27,8 +27,8 @@ struct worker {
 	pid_t pid;
 	int32_t keeper; /* its pid in the family's namespace; 0 until it has started */
 	uint64_t keeper_start_time;
-	struct link_mark mark; /* what is older is to outlive it */
-	bool is_survivors;     /* it has ended, and stands for what has outlived it */
+	struct link_cutoff cutoff; /* what is older is to outlive it */
+	bool is_survivors;         /* it has ended, and stands for what has outlived it */
 	unsigned depth;
 	bool said_ready;
 	struct copy_report report;
@@ -97,7 +97,7 @@ void channel_read_last(struct worker *worker);
 void limit_monitor_add(struct worker *worker);
 void limit_monitor_remove(struct worker *worker);
 void limit_monitor_describe(const struct worker *worker, struct link_limits *limits);
-void limit_monitor_pass_blame(const struct worker *sender, struct link_message *message);
+void limit_monitor_forward_oom_kill(const struct worker *sender, struct link_message *message);
 
 /* eviction.c */
 void eviction_make_room(struct worker_limits *limits);

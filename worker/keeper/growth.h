@@ -1,23 +1,24 @@
 /*
- * How much a worker and its companions have grown since their session was last seen within its
- * memory. That decides which of them pays when it is not.
+ * How much a worker and its peers have grown since their session was last within its memory limit.
+ * When the session passes the limit, the one that has grown most is killed.
  */
 #pragma once
 
 #include "common/proctree.h"
 #include "protocol/link.h"
 
-struct tally {
+struct totals {
 	uint64_t processes, tasks, resident_kb, faults;
 };
 
-struct tally tally_of(const struct proctree *tree);
+struct totals totals_of(struct proctree tree);
 
-/* Makes this moment the one that growth is measured from. `own` is our worker's tally. */
-void growth_restart(const struct proctree *all, const struct link_limits *limits, struct tally own);
+/* Measures growth from now on. `peers` has the totals for each of `limits->peers`. */
+void growth_restart(const struct link_limits *limits, struct totals own,
+                    const struct totals *peers);
 
-uint64_t growth_own_kb(struct tally own);
+uint64_t growth_own_kb(struct totals own);
 
-/* The keeper of the rival that has outgrown our worker the most, or 0 if none has. */
-pid_t growth_find_culprit(const struct proctree *all, const struct link_limits *limits,
-                          struct tally own);
+/* The running peer that has outgrown this keeper's worker the most, or 0 if none has. */
+pid_t growth_find_victim(const struct link_limits *limits, struct totals own,
+                         const struct totals *peers);

@@ -8,47 +8,61 @@
 
 #include "common/clock.h"
 #include "common/file.h"
-#include "common/log.h"
+#include "worker/keeper/descendants.h"
 #include "worker/keeper/growth.h"
 
-#define SHORTEST_REST_MS 50
-#define LONGEST_REST_MS 1000
+#define MIN_INTERVAL_MS 50
+#define MAX_INTERVAL_MS 1000
 #define DUTY_CYCLE 20
+#define MAX_PAUSE_SECONDS 2.0
 #define EVICTION_SECONDS 2
 
+/* A session's processes: this keeper's own, and then those of each peer in turn. */
+struct sample {
+	struct proctree tree;
+	struct totals own, peers[LINK_MAX_PEERS];
+};
+
 static struct link_limits limits;
-static struct tally last;
-static int rest_ms = -1;
-static double not_before;
+static struct totals last;
 static struct timespec last_cpu;
+static int interval_ms = -1;
+static double session_due, family_due;
 
 void
 limits_set(const struct link_limits *given)
 {
 	limits = *given;
-	limits.companion_count = MIN(limits.companion_count, LINK_MAX_COMPANIONS);
-	limits.rival_count = MIN(limits.rival_count, limits.companion_count);
-	limits.survivor_count = MIN(limits.survivor_count, limits.rival_count);
+	limits.peer_count = MIN(limits.peer_count, LINK_MAX_PEERS);
+	limits.running_count = MIN(limits.running_count, limits.peer_count);
+	limits.survivor_keeper_count = MIN(limits.survivor_keeper_count, limits.running_count);
 	limits.evictable_count =
-	    MIN(limits.evictable_count, limits.companion_count - limits.rival_count);
-	rest_ms = SHORTEST_REST_MS;
+	    MIN(limits.evictable_count, limits.peer_count - limits.running_count);
+	interval_ms = MIN_INTERVAL_MS;
 }
 
 int
-limits_rest_ms(void)
+limits_interval_ms(void)
 {
-	return rest_ms;
+	return interval_ms;
 }
 
 bool
-limits_may_look(void)
+limits_check_is_due(void)
 {
-	return rest_ms >= 0 && clock_now() >= not_before;
+	return interval_ms >= 0 && clock_now() >= session_due;
 }
 
-/* A worker that was alone, and has not run since, can have changed nothing. */
+/* When a check that has just ended may be repeated. */
+static double
+next_due(double began)
+{
+	return began + MIN(DUTY_CYCLE * (clock_now() - began), MAX_PAUSE_SECONDS);
+}
+
+/* A worker that was alone at the last check, and has not run since, can have changed nothing. */
 static bool
-is_still(pid_t worker)
+is_unchanged(pid_t worker)
 {
 	struct timespec cpu, before = last_cpu;
 	clockid_t clock;
@@ -59,199 +73,152 @@ is_still(pid_t worker)
 	return last.processes == 1 && cpu.tv_sec == before.tv_sec && cpu.tv_nsec == before.tv_nsec;
 }
 
-/* Slow, but it counts once the pages that forked processes share. */
+static struct proctree
+slice(struct proctree tree, size_t from, size_t to)
+{
+	return (struct proctree){from < to ? tree.items + from : NULL, to - from};
+}
+
+/* `with_copies` counts even the processes that call themselves keepers as this keeper's own. */
+static void
+take_sample(struct sample *sample, bool with_copies, size_t peer_count)
+{
+	struct proctree *tree = &sample->tree;
+
+	*tree = (struct proctree){0};
+	if (with_copies)
+		descendants_list_with_copies(tree);
+	else
+		descendants_list(tree, getpid());
+	sample->own = totals_of(*tree);
+	for (size_t i = 0; i < peer_count; i++) {
+		size_t first = tree->count;
+
+		descendants_list(tree, limits.peers[i]);
+		sample->peers[i] = totals_of(slice(*tree, first, tree->count));
+	}
+}
+
+/* This keeper's processes, and those of its first `peer_count` peers. */
+static struct proctree
+with_peers(const struct sample *sample, size_t peer_count)
+{
+	size_t count = sample->own.processes;
+
+	for (size_t i = 0; i < peer_count; i++)
+		count += sample->peers[i].processes;
+	return slice(sample->tree, 0, count);
+}
+
+/* Slower than adding resident sizes, but counts the pages that forked processes share once. */
 static uint64_t
-proportional_kb(const struct proctree *tree)
+proportional_kb(struct proctree tree)
 {
 	uint64_t total = 0;
 
-	for (size_t i = 0; i < tree->count; i++) {
+	for (size_t i = 0; i < tree.count; i++) {
 		struct process now;
 		uint64_t kb;
 		char path[64];
 
-		snprintf(path, sizeof(path), "/proc/%d/smaps_rollup", tree->items[i].pid);
+		snprintf(path, sizeof(path), "/proc/%d/smaps_rollup", tree.items[i].pid);
 		if (file_read_number(path, "\nPss:", &kb))
 			total += kb;
-		else if (process_read(tree->items[i].pid, &now))
+		else if (process_read(tree.items[i].pid, &now))
 			total += now.resident_kb;
 	}
 	return total;
 }
 
-static struct finding
-judge(const struct proctree *tree, uint64_t processes, uint64_t memory_kb)
+static struct limit_result
+compare(struct proctree tree, uint64_t processes, uint64_t memory_kb)
 {
-	struct tally tally = tally_of(tree);
+	struct totals totals = totals_of(tree);
 
-	if (processes && (tally.processes > processes || tally.tasks > link_max_tasks(processes)))
-		return (struct finding){.breach = BREACH_PROCESSES};
-	if (memory_kb && tally.resident_kb > memory_kb &&
-	    (tally.resident_kb = proportional_kb(tree)) > memory_kb)
-		return (struct finding){BREACH_MEMORY, .resident_kb = tally.resident_kb};
-	return (struct finding){0};
+	if (processes && (totals.processes > processes || totals.tasks > link_max_tasks(processes)))
+		return (struct limit_result){.breach = BREACH_PROCESSES};
+	if (memory_kb && totals.resident_kb > memory_kb &&
+	    (totals.resident_kb = proportional_kb(tree)) > memory_kb)
+		return (struct limit_result){BREACH_MEMORY, .resident_kb = totals.resident_kb};
+	return (struct limit_result){0};
 }
 
-/* Of the workers that are running, the one that pays is the one that has grown most. */
-static struct finding
-judge_memory(const struct proctree *all, struct proctree *tree, struct tally own)
+/* Of the workers that are running, the one that has grown most is killed. */
+static struct limit_result
+check_memory(const struct sample *sample)
 {
-	struct finding finding = {0};
-	bool may_pay = limits.companion_count == 0 || growth_own_kb(own) > 0;
+	struct limit_result result = {0};
+	bool may_be_victim = limits.peer_count == 0 || growth_own_kb(sample->own) > 0;
 
-	for (size_t i = 0; i < limits.companion_count; i++) {
-		proctree_select(all, limits.companions[i], KEEPER_NAME, tree);
-		/* Nobody tells an idle worker's keeper that its rivals have ended. */
-		if (i + 1 == limits.rival_count && tree->count == own.processes)
-			limits.rival_count = 0;
-	}
-	if (may_pay || limits.rival_count > 0)
-		finding = judge(tree, 0, limits.memory_kb);
-	if (!finding.breach)
-		growth_restart(all, &limits, own);
+	/* The supervisor does not tell an idle worker's keeper that its running peers have ended.
+	 */
+	if (with_peers(sample, limits.running_count).count == sample->own.processes)
+		limits.running_count = 0;
+	if (may_be_victim || limits.running_count > 0)
+		result = compare(sample->tree, 0, limits.memory_kb);
+	if (!result.breach)
+		growth_restart(&limits, sample->own, sample->peers);
 	else if (limits.evictable_count == 0 &&
-	         (!may_pay || (finding.culprit = growth_find_culprit(all, &limits, own))))
-		finding.breach = BREACH_NONE;
-	return finding;
+	         (!may_be_victim ||
+	          (result.victim = growth_find_victim(&limits, sample->own, sample->peers))))
+		result.breach = BREACH_NONE;
+	return result;
 }
 
-/* Those of earlier kernels count too. Whichever keeper has the most is the one to pay. */
-static struct finding
-judge_processes(const struct proctree *all, struct proctree *tree)
+/* The survivors of earlier kernels count too. The keeper that has the most processes kills its own.
+ */
+static struct limit_result
+check_processes(const struct sample *sample)
 {
-	size_t own = tree->count, most = own;
-	pid_t culprit = 0;
+	struct limit_result result =
+	    compare(with_peers(sample, limits.survivor_keeper_count), limits.processes, 0);
+	uint64_t most = sample->own.processes;
+	pid_t victim = 0;
 
-	for (size_t i = 0; i < limits.survivor_count; i++) {
-		size_t before = tree->count;
-
-		proctree_select(all, limits.companions[i], KEEPER_NAME, tree);
-		if (tree->count - before > most) {
-			most = tree->count - before;
-			culprit = limits.companions[i];
+	for (size_t i = 0; i < limits.survivor_keeper_count; i++)
+		if (sample->peers[i].processes > most) {
+			most = sample->peers[i].processes;
+			victim = limits.peers[i];
 		}
-	}
-	struct finding finding = judge(tree, limits.processes, 0);
-
-	tree->count = own;
-	return finding.breach && culprit ? (struct finding){.culprit = culprit} : finding;
+	return result.breach && victim ? (struct limit_result){.victim = victim} : result;
 }
 
-/* By themselves. The kernel's keeper judges them together with the rest of the session. */
-static struct finding
-judge_survivors(const struct proctree *all)
+static struct limit_result
+check_session_once(bool with_copies)
 {
-	struct proctree tree = {0};
+	struct sample sample;
 
-	proctree_select(all, getpid(), KEEPER_NAME, &tree);
-	struct finding finding = judge(&tree, limits.processes, limits.memory_kb);
+	take_sample(&sample, with_copies,
+	            limits.memory_kb ? limits.peer_count : limits.survivor_keeper_count);
+	if (memcmp(&sample.own, &last, sizeof(last)) != 0)
+		interval_ms = MIN_INTERVAL_MS;
+	last = sample.own;
 
-	proctree_free(&tree);
-	return finding;
-}
+	struct limit_result result = check_processes(&sample);
 
-bool
-limits_are_broken_by_survivors(void)
-{
-	struct proctree all, tree = {0};
-
-	if (!proctree_read_all(&all))
-		fatal("cannot list the session's processes: %m");
-	proctree_select(&all, getpid(), KEEPER_NAME, &tree);
-
-	/* The next kernel needs a place too. */
-	bool is_broken = limits.processes && tree.count >= limits.processes;
-	size_t own = tree.count;
-
-	is_broken |= judge(&tree, limits.processes, 0).breach != BREACH_NONE;
-	for (size_t i = 0; i < limits.companion_count; i++)
-		proctree_select(&all, limits.companions[i], KEEPER_NAME, &tree);
-	if (!is_broken && own > 0 && judge(&tree, 0, limits.memory_kb).breach)
-		is_broken = !judge(&(struct proctree){tree.items + own, tree.count - own}, 0,
-		                   limits.memory_kb)
-		                 .breach;
-	proctree_free(&tree);
-	proctree_free(&all);
-	return is_broken;
-}
-
-static struct finding
-judge_session(const struct proctree *all, bool has_copies)
-{
-	struct proctree tree = {0};
-
-	proctree_select(all, getpid(), has_copies ? KEEPER_NAME : NULL, &tree);
-
-	struct tally now = tally_of(&tree);
-	struct finding finding = judge_processes(all, &tree);
-
-	if (memcmp(&now, &last, sizeof(now)) != 0)
-		rest_ms = SHORTEST_REST_MS;
-	last = now;
-	if (!finding.breach && !finding.culprit && limits.memory_kb)
-		finding = judge_memory(all, &tree, now);
-	proctree_free(&tree);
-	return finding;
-}
-
-/* Any process can call itself a keeper, so what is left out of the members' counts is met here. */
-static struct finding
-judge_family(const struct proctree *all, uint64_t members)
-{
-	struct proctree tree = {0};
-
-	proctree_select(all, getpid(), NULL, &tree);
-	struct finding finding =
-	    judge(&tree, limits.processes ? (members + 1) * (limits.processes + 1) : 0,
-	          (members + 1) * limits.memory_kb);
-
-	finding.by_family = finding.breach != BREACH_NONE;
-	proctree_free(&tree);
-	return finding;
-}
-
-static struct finding
-look_once(pid_t worker, bool has_survivors, unsigned family_members, bool has_copies)
-{
-	struct finding finding = {0};
-	struct proctree all;
-
-	if (!proctree_read_all(&all))
-		fatal("cannot list the session's processes: %m");
-	if (worker)
-		finding = judge_session(&all, has_copies || family_members == 0);
-	else if (has_survivors)
-		finding = judge_survivors(&all);
-	if (!finding.breach && has_copies) {
-		struct finding together = judge_family(&all, family_members);
-
-		if (together.breach)
-			finding = together;
-	}
-	proctree_free(&all);
-	return finding;
+	if (!result.breach && !result.victim && limits.memory_kb)
+		result = check_memory(&sample);
+	proctree_free(&sample.tree);
+	return result;
 }
 
 static bool
 has_evictable_workers(void)
 {
-	struct proctree all, tree = {0};
+	struct proctree tree = {0};
 
-	if (!proctree_read_all(&all))
-		fatal("cannot list the session's processes: %m");
-	for (size_t i = limits.companion_count - limits.evictable_count; i < limits.companion_count;
-	     i++)
-		proctree_select(&all, limits.companions[i], KEEPER_NAME, &tree);
+	for (size_t i = limits.peer_count - limits.evictable_count;
+	     i < limits.peer_count && tree.count == 0; i++)
+		descendants_list(&tree, limits.peers[i]);
 
 	bool found = tree.count > 0;
 	proctree_free(&tree);
-	proctree_free(&all);
 	return found;
 }
 
 /*
- * Waits until they are reaped: while they exit they still take a share of the pages, which makes
- * the others look smaller. They are not our children, so there is nothing to do but look.
+ * Waits until the evicted workers are reaped: while they exit they still take a share of the pages,
+ * which makes the others look smaller. They are not this keeper's children, so it has to poll.
  */
 static void
 evict(void)
@@ -265,31 +232,103 @@ evict(void)
 	limits.evictable_count = 0;
 }
 
-struct finding
-limits_look(pid_t worker, bool has_survivors, unsigned family_members)
+static struct limit_result
+check_session(pid_t worker, bool is_first, bool has_copies)
 {
-	bool has_copies = family_members > (worker ? 1 : 0);
-	bool has_rivals = (limits.memory_kb && limits.rival_count > 0) || limits.survivor_count > 0;
+	bool with_copies = is_first && !has_copies;
+	bool has_running_peers =
+	    (limits.memory_kb && limits.running_count > 0) || limits.survivor_keeper_count > 0;
 
-	rest_ms = MIN(2 * rest_ms, LONGEST_REST_MS);
-	if (worker && !has_rivals && is_still(worker) && !has_copies)
-		return (struct finding){0};
+	if (!has_running_peers && is_unchanged(worker) && !has_copies)
+		return (struct limit_result){0};
 
 	double began = clock_now();
-	struct finding finding = look_once(worker, has_survivors, family_members, has_copies);
+	struct limit_result result = check_session_once(with_copies);
 
-	if (worker && finding.breach == BREACH_MEMORY && !finding.by_family &&
-	    limits.evictable_count > 0) {
+	if (result.breach == BREACH_MEMORY && limits.evictable_count > 0) {
 		evict();
 		began = clock_now();
-		finding = look_once(worker, has_survivors, family_members, has_copies);
+		result = check_session_once(with_copies);
 	}
-	/* A rival may have done its growing after it was listed, and before it was weighed. */
-	if (finding.breach == BREACH_MEMORY && has_rivals)
-		finding = look_once(worker, has_survivors, family_members, has_copies);
-	/* Our worker is judged again once the culprit has gone, even if it is still by then. */
-	if (finding.culprit)
+	/* A peer may have grown after it was listed, and before its proportional size was read. */
+	if (result.breach == BREACH_MEMORY && has_running_peers)
+		result = check_session_once(with_copies);
+	/* Check again once the victim has gone, even if this worker has not run by then. */
+	if (result.victim)
 		last_cpu = (struct timespec){0};
-	not_before = began + MIN(DUTY_CYCLE * (clock_now() - began), 2 * LONGEST_REST_MS / 1000.0);
-	return finding;
+	session_due = next_due(began);
+	return result;
+}
+
+/* The survivors alone. The kernel's keeper checks them together with the rest of the session. */
+static struct limit_result
+check_survivors(void)
+{
+	double began = clock_now();
+	struct proctree tree = {0};
+
+	descendants_list(&tree, getpid());
+	struct limit_result result = compare(tree, limits.processes, limits.memory_kb);
+
+	proctree_free(&tree);
+	session_due = next_due(began);
+	return result;
+}
+
+/* Any process can take a keeper's name and escape its session's count. It is counted here. */
+static struct limit_result
+check_family(uint64_t members)
+{
+	double began = clock_now();
+	struct proctree tree = {0};
+
+	descendants_list_with_copies(&tree);
+	struct limit_result result =
+	    compare(tree, limits.processes ? (members + 1) * (limits.processes + 1) : 0,
+	            (members + 1) * limits.memory_kb);
+
+	result.by_family = result.breach != BREACH_NONE;
+	proctree_free(&tree);
+	family_due = next_due(began);
+	return result;
+}
+
+struct limit_result
+limits_check(pid_t worker, bool has_survivors, unsigned family_members)
+{
+	bool has_copies = family_members > (worker ? 1 : 0);
+	struct limit_result result = {0};
+
+	interval_ms = MIN(2 * interval_ms, MAX_INTERVAL_MS);
+	if (worker)
+		result = check_session(worker, family_members > 0, has_copies);
+	else if (has_survivors)
+		result = check_survivors();
+	if (!result.breach && has_copies && clock_now() >= family_due) {
+		struct limit_result family = check_family(family_members);
+
+		if (family.breach)
+			result = family;
+	}
+	return result;
+}
+
+bool
+limits_exceeded_by_survivors(void)
+{
+	struct sample sample;
+
+	take_sample(&sample, false, limits.peer_count);
+
+	size_t own = sample.own.processes;
+	/* The next kernel needs a process too. */
+	bool is_exceeded = (limits.processes && own >= limits.processes) ||
+	                   compare(with_peers(&sample, 0), limits.processes, 0).breach;
+
+	if (!is_exceeded && own > 0 && compare(sample.tree, 0, limits.memory_kb).breach)
+		is_exceeded =
+		    !compare(slice(sample.tree, own, sample.tree.count), 0, limits.memory_kb)
+		         .breach;
+	proctree_free(&sample.tree);
+	return is_exceeded;
 }

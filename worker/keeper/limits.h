@@ -1,31 +1,34 @@
 /*
- * Holds a worker, and all that it starts, to its session's limits, by looking: cgroups are seldom
- * delegated, an address-space limit is no memory limit, and root ignores RLIMIT_NPROC.
+ * Holds a worker, and all that it starts, to its session's limits by polling /proc: cgroups are
+ * seldom delegated, an address-space limit is no memory limit, and root ignores RLIMIT_NPROC.
+ *
+ * A keeper reads only its own session's processes. The first keeper alone also checks the whole
+ * family, on a schedule of its own, so the total cost is linear in the number of copies.
  */
 #pragma once
 
 #include "protocol/link.h"
 
-struct finding {
+struct limit_result {
 	enum breach breach;
-	bool by_family; /* they are over their limits together, and must all go */
-	pid_t culprit;  /* with no breach: the keeper of a rival that is to pay instead */
+	bool by_family; /* the family as a whole is over its limits, and all of it must be killed */
+	pid_t victim;   /* with no breach: a peer whose processes are to be killed instead */
 	uint64_t resident_kb;
 };
 
 void limits_set(const struct link_limits *given);
 
-/* How long to wait before the next look, as poll(2) takes it. It grows while nothing changes. */
-int limits_rest_ms(void);
+/* The time until the next check, as poll(2) takes it. It grows while nothing changes. */
+int limits_interval_ms(void);
 
-/* Whether a look is affordable now. Looking takes at most a twentieth of the time. */
-bool limits_may_look(void);
+/* False for a while after each check, so that checking takes at most a twentieth of the time. */
+bool limits_check_is_due(void);
 
 /*
- * `worker` is 0 once that has ended. `family_members` is 0 unless this is the first keeper. Before
- * it finds a breach of memory, it has the supervisor end the evictable workers, and waits for that.
+ * `worker` is 0 once the worker has ended. `family_members` is 0 unless this is the first keeper.
+ * Before it reports a breach of memory, it has the supervisor end the evictable workers, and waits.
  */
-struct finding limits_look(pid_t worker, bool has_survivors, unsigned family_members);
+struct limit_result limits_check(pid_t worker, bool has_survivors, unsigned family_members);
 
-/* After a breach and the worker's end: whether the session has room only without our survivors. */
-bool limits_are_broken_by_survivors(void);
+/* After a breach and the worker's end: whether the session fits only without these survivors. */
+bool limits_exceeded_by_survivors(void);

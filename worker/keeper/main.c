@@ -19,17 +19,17 @@
 #include "common/log.h"
 #include "common/proctree.h"
 #include "protocol/errors.h"
-#include "worker/keeper/family.h"
+#include "worker/keeper/descendants.h"
 #include "worker/keeper/limits.h"
 
 static bool is_first;
 static pid_t worker; /* 0 once it has been reaped */
-static int deaths;   /* a descriptor that reports SIGCHLD */
+static int sigchld;  /* a descriptor that reports SIGCHLD */
 static unsigned members = 1;
 static bool link_ended, has_survivors;
-static struct link_mark mark;
-static struct finding finding;
-static struct link_message last_words = {.type = LINK_ENDED};
+static struct link_cutoff cutoff;
+static struct limit_result result;
+static struct link_message report = {.type = LINK_ENDED};
 
 static bool
 acknowledge(void)
@@ -38,52 +38,52 @@ acknowledge(void)
 }
 
 static bool
-announce(void)
+send_started(void)
 {
-	struct link_message message = {.type = LINK_STARTED, .mark.pid = getpid()};
+	struct link_message message = {.type = LINK_STARTED, .cutoff.pid = getpid()};
 	struct process self;
 
-	/* Only a copy's start is used as a mark. */
+	/* Only a copy's start is used as a cutoff. */
 	if (!is_first && process_read(getpid(), &self))
-		message.mark.start_time = self.start_time;
+		message.cutoff.start_time = self.start_time;
 	return link_send(KEEPER_LINK_FD, &message);
 }
 
 /* No signal but SIGCHLD has any effect. */
 static bool
-take_signals(void)
+block_signals(void)
 {
 	sigset_t all, child;
 
 	sigfillset(&all);
 	sigemptyset(&child);
 	sigaddset(&child, SIGCHLD);
-	/* SIGSTOP cannot be blocked, so the link is made to undo it whenever it has news. */
+	/* SIGSTOP cannot be blocked, so each message on the link raises SIGCONT. */
 	return sigprocmask(SIG_SETMASK, &all, NULL) == 0 &&
 	       fcntl(KEEPER_LINK_FD, F_SETOWN, getpid()) == 0 &&
 	       fcntl(KEEPER_LINK_FD, F_SETSIG, SIGCONT) == 0 &&
 	       fcntl(KEEPER_LINK_FD, F_SETFL, O_ASYNC) == 0 &&
-	       (deaths = signalfd(-1, &child, SFD_NONBLOCK)) >= 0;
+	       (sigchld = signalfd(-1, &child, SFD_NONBLOCK)) >= 0;
 }
 
 /* This and the next two return false when it is time to kill. */
 static bool
-look(void)
+check_limits(void)
 {
-	finding = limits_look(worker, has_survivors, is_first ? members : 0);
-	if (finding.culprit) {
-		struct link_message message = {.type = LINK_BLAME,
-		                               .blame = {finding.culprit, finding.resident_kb}};
+	result = limits_check(worker, has_survivors, is_first ? members : 0);
+	if (result.victim) {
+		struct link_message message = {.type = LINK_OOM_KILL,
+		                               .oom_kill = {result.victim, result.resident_kb}};
 
-		/* If this is lost, the next look finds the same. */
+		/* If the message is lost, the next check sends it again. */
 		(void)link_send(KEEPER_LINK_FD, &message);
-		finding = (struct finding){0};
+		result = (struct limit_result){0};
 	}
-	return !finding.breach;
+	return !result.breach;
 }
 
 static bool
-obey(const struct link_message *message)
+handle_message(const struct link_message *message)
 {
 	bool has_any = worker || has_survivors;
 
@@ -91,11 +91,11 @@ obey(const struct link_message *message)
 	switch (message->type) {
 	case LINK_INTERRUPT:
 		if (worker)
-			family_interrupt(worker, &message->interrupt);
+			descendants_interrupt(worker, &message->interrupt);
 		return acknowledge();
 	case LINK_WATCH:
 		limits_set(&message->limits);
-		return !limits_may_look() || look();
+		return !limits_check_is_due() || check_limits();
 	case LINK_LIMITS:
 		limits_set(&message->limits);
 		return true;
@@ -103,17 +103,17 @@ obey(const struct link_message *message)
 		return true;
 	case LINK_CHECK:
 		limits_set(&message->limits);
-		return look() && acknowledge();
-	case LINK_BLAME:
+		return check_limits() && acknowledge();
+	case LINK_OOM_KILL:
 		if (has_any)
-			finding = (struct finding){BREACH_MEMORY,
-			                           .resident_kb = message->blame.resident_kb};
+			result = (struct limit_result){
+			    BREACH_MEMORY, .resident_kb = message->oom_kill.resident_kb};
 		return !has_any;
-	case LINK_SPARE:
-		mark = message->mark;
+	case LINK_CUTOFF:
+		cutoff = message->cutoff;
 		return true;
 	case LINK_KILL:
-		mark = message->mark;
+		cutoff = message->cutoff;
 		return !has_any;
 	default:
 		return !has_any;
@@ -121,13 +121,13 @@ obey(const struct link_message *message)
 }
 
 static bool
-take_orders(void)
+read_link(void)
 {
 	struct link_message message;
 	int got;
 
-	while ((got = link_receive(KEEPER_LINK_FD, &message)) > 0)
-		if (!obey(&message))
+	while ((got = link_receive(KEEPER_LINK_FD, &message, NULL)) > 0)
+		if (!handle_message(&message))
 			return false;
 	link_ended = got < 0;
 	return !link_ended;
@@ -135,28 +135,30 @@ take_orders(void)
 
 /* Returns when the worker or the last survivor has ended, or when it is time to kill. */
 static void
-keep(void)
+supervise(void)
 {
-	struct pollfd events[] = {{KEEPER_LINK_FD, .events = POLLIN}, {deaths, .events = POLLIN}};
-	struct signalfd_siginfo death;
+	struct pollfd events[] = {{KEEPER_LINK_FD, .events = POLLIN}, {sigchld, .events = POLLIN}};
+	struct signalfd_siginfo info;
 
-	for (bool has_news = true; !family_reap(worker, &last_words.end);
-	     has_news = events[1].revents) {
-		if (has_survivors && has_news && !family_has_survivors())
+	/* A wait(2) visits every child, and the first keeper has a child for each copy. */
+	for (bool got_sigchld = true; !got_sigchld || !descendants_reap(worker, &report.end);
+	     got_sigchld = events[1].revents) {
+		if (has_survivors && got_sigchld && !descendants_exist())
 			return;
 
-		int ready = TEMP_FAILURE_RETRY(poll(events, COUNT_OF(events), limits_rest_ms()));
+		int ready =
+		    TEMP_FAILURE_RETRY(poll(events, COUNT_OF(events), limits_interval_ms()));
 
-		if (ready < 0 || (events[0].revents && !take_orders()) ||
-		    (events[1].revents && read(deaths, &death, sizeof(death)) < 0 &&
+		if (ready < 0 || (events[0].revents && !read_link()) ||
+		    (events[1].revents && read(sigchld, &info, sizeof(info)) < 0 &&
 		     errno != EAGAIN) ||
-		    (!events[0].revents && limits_may_look() && !look()))
+		    (!events[0].revents && limits_check_is_due() && !check_limits()))
 			return;
 	}
 	worker = 0;
 }
 
-/* A tracer of the source can come along with the fork, before we can shut it out. */
+/* A tracer of the source can come along with the fork, before PR_SET_DUMPABLE is cleared. */
 static bool
 is_traced(void)
 {
@@ -171,33 +173,33 @@ is_traced(void)
 static bool
 may_spare_copies(void)
 {
-	return !is_first || (members > 1 && !link_ended && !finding.by_family);
+	return !is_first || (members > 1 && !link_ended && !result.by_family);
 }
 
-/* Kills what is not to survive, and reports. False if nobody hears. */
+/* Kills all but the copies and survivors that are to stay, and sends ENDED. False if that fails. */
 static bool
-sweep(void)
+kill_and_report(void)
 {
-	struct link_end *end = &last_words.end;
+	struct link_end *end = &report.end;
 
-	if (link_ended || !may_spare_copies() || (has_survivors && finding.breach))
-		mark = (struct link_mark){0};
-	bool has_spared = family_sweep(worker, may_spare_copies(), mark, end);
+	if (link_ended || !may_spare_copies() || (has_survivors && result.breach))
+		cutoff = (struct link_cutoff){0};
+	bool has_spared = descendants_kill(worker, may_spare_copies(), cutoff, end);
 
 	worker = 0;
-	if (mark.pid && finding.breach && limits_are_broken_by_survivors()) {
-		mark = (struct link_mark){0};
-		has_spared = family_sweep(0, true, mark, end);
+	if (cutoff.pid && result.breach && limits_exceeded_by_survivors()) {
+		cutoff = (struct link_cutoff){0};
+		has_spared = descendants_kill(0, true, cutoff, end);
 	}
 	if (has_survivors) {
-		end->survivors_breach = finding.breach;
+		end->survivors_breach = result.breach;
 	} else {
-		end->breach = finding.breach;
-		end->peak_rss_kb = MAX(end->peak_rss_kb, finding.resident_kb);
+		end->breach = result.breach;
+		end->peak_rss_kb = MAX(end->peak_rss_kb, result.resident_kb);
 	}
-	has_survivors = mark.pid && has_spared;
-	end->spared = has_survivors ? mark : (struct link_mark){0};
-	return link_send(KEEPER_LINK_FD, &last_words);
+	has_survivors = cutoff.pid && has_spared;
+	end->spared = has_survivors ? cutoff : (struct link_cutoff){0};
+	return link_send(KEEPER_LINK_FD, &report);
 }
 
 int
@@ -208,7 +210,8 @@ main(int argc, char **argv)
 		fatal("this program is run by the supervisor");
 	is_first = strcmp(argv[1], "first") == 0;
 	/* Not dumpable, so that a cell cannot reach the link or our memory through /proc. */
-	if (!take_signals() || prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NAME, KEEPER_NAME) < 0)
+	if (!block_signals() || prctl(PR_SET_DUMPABLE, 0) < 0 ||
+	    prctl(PR_SET_NAME, KEEPER_NAME) < 0)
 		fatal("cannot start: %m");
 
 	if (!is_first && is_traced()) {
@@ -218,27 +221,27 @@ main(int argc, char **argv)
 		    "strace -f does; end the tracer first");
 		_exit(1);
 	}
-	if (announce())
-		keep();
+	if (send_started())
+		supervise();
 
-	/* A copy may have been ordered, or a mark given, since the link was last read. */
+	/* A copy may have been ordered, or a cutoff given, since the link was last read. */
 	if (!worker)
-		(void)take_orders();
+		(void)read_link();
 
-	bool heard = sweep();
+	bool is_connected = kill_and_report();
 
 	while (has_survivors) {
-		finding = (struct finding){0};
-		link_ended |= !heard;
-		if (heard)
-			keep();
-		heard = sweep();
+		result = (struct limit_result){0};
+		link_ended |= !is_connected;
+		if (is_connected)
+			supervise();
+		is_connected = kill_and_report();
 	}
 	if (is_first && may_spare_copies()) {
-		if (heard)
-			keep();
-		family_sweep(0, false, (struct link_mark){0}, &last_words.end);
+		if (is_connected)
+			supervise();
+		descendants_kill(0, false, (struct link_cutoff){0}, &report.end);
 	}
 	/* Not exit(): LeakSanitizer cannot inspect a process that is not dumpable. */
-	_exit(heard ? 0 : 1);
+	_exit(is_connected ? 0 : 1);
 }

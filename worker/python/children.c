@@ -1,7 +1,7 @@
 #include "worker/python/children.h"
 
 #include "worker/exits.h"
-#include "worker/leftovers.h"
+#include "worker/subprocesses.h"
 
 PyObject *
 children_note_helper(PyObject *module UNUSED, PyObject *args)
@@ -10,7 +10,7 @@ children_note_helper(PyObject *module UNUSED, PyObject *args)
 
 	if (!PyArg_ParseTuple(args, "ip", &pid, &with_descendants))
 		return NULL;
-	leftovers_note_helper(pid, with_descendants);
+	subprocesses_note_helper(pid, with_descendants);
 	Py_RETURN_NONE;
 }
 
@@ -21,7 +21,7 @@ children_note_child(PyObject *module UNUSED, PyObject *args)
 
 	if (!PyArg_ParseTuple(args, "i", &pid))
 		return NULL;
-	leftovers_note_child(pid);
+	subprocesses_note_child(pid);
 	Py_RETURN_NONE;
 }
 

@@ -8,9 +8,9 @@
 #include "common/log.h"
 #include "worker/exits.h"
 #include "worker/jobs.h"
-#include "worker/leftovers.h"
 #include "worker/shell/bash.h"
 #include "worker/shell/imports.h"
+#include "worker/subprocesses.h"
 
 static const struct timespec poll_interval = {.tv_nsec = 10000000};
 
@@ -75,7 +75,7 @@ inherited_adopt(void)
 	sigfillset(&all);
 	if (sigprocmask(SIG_SETMASK, &all, &before) < 0)
 		fatal("cannot block signals: %m");
-	for (struct process child; leftovers_take_child(&child);) {
+	for (struct process child; subprocesses_take_child(&child);) {
 		inherited = xreallocarray(inherited, count + 1, sizeof(child));
 		inherited[count++] = child;
 	}

@@ -1,4 +1,4 @@
-#include "worker/leftovers.h"
+#include "worker/subprocesses.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -83,7 +83,7 @@ has_children(void)
 }
 
 void
-leftovers_note_helper(pid_t pid, bool with_descendants)
+subprocesses_note_helper(pid_t pid, bool with_descendants)
 {
 	add(&noted_helpers,
 	    &(struct leftover){.process.pid = pid, .has_helpers = with_descendants});
@@ -92,14 +92,17 @@ leftovers_note_helper(pid_t pid, bool with_descendants)
 static void
 search(struct leftovers *found, struct names *new, struct buf *children)
 {
-	struct proctree all, tree = {0};
+	static struct proctree_filter not_copies = {.name = KEEPER_NAME};
+	static pid_t filter_owner;
+	struct proctree tree = {0};
 	pid_t worker = getpid();
 
-	if (!proctree_read_all(&all))
-		return;
-	/* Orphans go to the keeper, so the search starts there. */
-	proctree_select(&all, getppid(), KEEPER_NAME, &tree);
-	proctree_free(&all);
+	/* A copy inherits the filter, but has another keeper. */
+	if (filter_owner != worker)
+		proctree_free(&not_copies.cache);
+	filter_owner = worker;
+	/* The keeper adopts orphans, so the search starts there. A cell may leave no descriptor. */
+	(void)proctree_add(&tree, getppid(), &not_copies);
 	for (size_t i = 0; i < tree.count; i++) {
 		const struct process *process = &tree.items[i];
 		const struct leftover *before = find(&known, process->pid),
@@ -129,7 +132,7 @@ search(struct leftovers *found, struct names *new, struct buf *children)
 }
 
 void
-leftovers_find(bool reaped, struct buf *warning, struct buf *children)
+subprocesses_find(bool reaped, struct buf *warning, struct buf *children)
 {
 	bool must_search = reaped || has_children();
 	struct leftovers found = {0};
@@ -154,7 +157,7 @@ leftovers_find(bool reaped, struct buf *warning, struct buf *children)
 }
 
 void
-leftovers_note_child(pid_t pid)
+subprocesses_note_child(pid_t pid)
 {
 	struct leftover child = {.is_child = true, .is_job = true};
 
@@ -175,7 +178,7 @@ pipe_at(pid_t pid, int fd)
 }
 
 void
-leftovers_prepare_copy(void)
+subprocesses_prepare_copy(void)
 {
 	for (size_t i = 0; i < known.count; i++) {
 		struct leftover *leftover = &known.items[i];
@@ -272,7 +275,7 @@ report_absent(bool is_parked)
 }
 
 void
-leftovers_report_copy(uint32_t flags)
+subprocesses_report_copy(uint32_t flags)
 {
 	if (!(flags & JOB_PARK))
 		exits_begin_copy(flags & JOB_TAKE_OVER);
@@ -283,7 +286,7 @@ leftovers_report_copy(uint32_t flags)
 }
 
 bool
-leftovers_take_child(struct process *child)
+subprocesses_take_child(struct process *child)
 {
 	for (size_t i = 0; i < known.count; i++) {
 		struct leftover *leftover = &known.items[i];

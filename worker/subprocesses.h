@@ -11,22 +11,23 @@
  * Call when a cell ends, saying whether it reaped a child, which may have left orphans. Appends a
  * sentence about those that are new, if any, and the worker's children as int32_t pids.
  */
-void leftovers_find(bool reaped, struct buf *warning, struct buf *children);
+void subprocesses_find(bool reaped, struct buf *warning, struct buf *children);
 
-/* Before leftovers_find(): a library's own process, such as a pool's worker, is never reported. */
-void leftovers_note_helper(pid_t pid, bool with_descendants);
+/* Before subprocesses_find(): a library's own process, such as a pool's worker, is never reported.
+ */
+void subprocesses_note_helper(pid_t pid, bool with_descendants);
 
-/* Before leftovers_prepare_copy(): a running child, which may have begun between cells. */
-void leftovers_note_child(pid_t pid);
+/* Before subprocesses_prepare_copy(): a running child, which may have begun between cells. */
+void subprocesses_note_child(pid_t pid);
 
 /* In the source, before each copy. */
-void leftovers_prepare_copy(void);
+void subprocesses_prepare_copy(void);
 
 /*
  * In each new copy, with the flags of its JOB_COPY. Sends a `processes` guard if the copy lacks
  * any. Only a takeover inherits the processes. Allocates nothing itself, and takes no lock.
  */
-void leftovers_report_copy(uint32_t flags);
+void subprocesses_report_copy(uint32_t flags);
 
 /* After a takeover: gives each child that the source had, even if it has ended, and then false. */
-bool leftovers_take_child(struct process *child);
+bool subprocesses_take_child(struct process *child);

@@ -1,4 +1,4 @@
-#include "worker/keeper/family.h"
+#include "worker/keeper/descendants.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,10 +12,32 @@
 #include "common/clock.h"
 #include "common/fd.h"
 #include "common/log.h"
-#include "common/proctree.h"
 
-/* How long a sweep waits for a death before it looks again for processes that were just born. */
-static const struct timespec sweep_patience = {.tv_nsec = 20000000};
+/* How long descendants_kill() waits for an exit before it looks again for new processes. */
+static const struct timespec rescan_interval = {.tv_nsec = 20000000};
+
+static void
+list(struct proctree *tree, pid_t root, struct proctree_filter *filter)
+{
+	if (!proctree_add(tree, root, filter))
+		fatal("cannot list the session's processes: %m");
+}
+
+void
+descendants_list(struct proctree *tree, pid_t keeper)
+{
+	static struct proctree_filter own = {.name = KEEPER_NAME};
+	struct proctree_filter other = {.name = KEEPER_NAME};
+
+	list(tree, keeper, keeper == getpid() ? &own : &other);
+	proctree_free(&other.cache);
+}
+
+void
+descendants_list_with_copies(struct proctree *tree)
+{
+	list(tree, getpid(), NULL);
+}
 
 static bool
 is_spared(const struct link_interrupt *interrupt, pid_t pid)
@@ -58,13 +80,16 @@ newest_pid(void)
 }
 
 void
-family_interrupt(pid_t worker, const struct link_interrupt *interrupt)
+descendants_interrupt(pid_t worker, const struct link_interrupt *interrupt)
 {
 	struct proctree tree = {0};
 
 	/* Listed first, so that what the cell's own handler goes on to start is left alone. */
-	if (newest_pid() != worker && proctree_read(worker, &tree))
+	if (newest_pid() != worker) {
+		if (!proctree_add(&tree, worker, NULL))
+			log_warning("cannot list the cell's processes: %m");
 		drop_spared(&tree, worker, interrupt);
+	}
 	pid_t foreground = getpgid(worker);
 
 	/* The worker first: it must not see its child's death, and carry on. */
@@ -77,7 +102,7 @@ family_interrupt(pid_t worker, const struct link_interrupt *interrupt)
 	proctree_free(&tree);
 }
 
-/* A child can make us its tracer, with PTRACE_TRACEME. This lets it go on, with its signal. */
+/* PTRACE_TRACEME makes the keeper a child's tracer. Detaches, and passes on the child's signal. */
 static void
 stop_tracing(pid_t pid, int status)
 {
@@ -106,7 +131,7 @@ reap_one(pid_t worker, int flags, struct link_end *end)
 }
 
 bool
-family_reap(pid_t worker, struct link_end *end)
+descendants_reap(pid_t worker, struct link_end *end)
 {
 	for (pid_t pid; (pid = reap_one(worker, WNOHANG, end)) > 0;)
 		if (pid == worker)
@@ -114,27 +139,16 @@ family_reap(pid_t worker, struct link_end *end)
 	return false;
 }
 
-static struct proctree
-list_descendants(bool but_copies)
-{
-	struct proctree all, tree = {0};
-
-	if (!proctree_read_all(&all))
-		fatal("cannot list the session's processes: %m");
-	proctree_select(&all, getpid(), but_copies ? KEEPER_NAME : NULL, &tree);
-	proctree_free(&all);
-	return tree;
-}
-
 bool
-family_has_survivors(void)
+descendants_exist(void)
 {
+	struct proctree tree = {0};
 	siginfo_t child;
 
 	if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0)
 		return false;
+	descendants_list(&tree, getpid());
 
-	struct proctree tree = list_descendants(true);
 	bool found = tree.count > 0;
 
 	proctree_free(&tree);
@@ -143,22 +157,25 @@ family_has_survivors(void)
 
 /* Returns whether there were any to kill. */
 static bool
-kill_descendants(pid_t worker, bool spare_copies, struct link_mark mark, bool *has_survivors)
+kill_once(pid_t worker, bool spare_copies, struct link_cutoff cutoff, bool *has_survivors)
 {
+	struct proctree tree = {0};
 	size_t spared = 0;
 
 	/* As PID 1 this reaches our own namespace alone, and no fork can outrun it. */
 	if (getpid() == 1 && !spare_copies)
 		return kill(-1, SIGKILL) == 0;
+	if (spare_copies)
+		descendants_list(&tree, getpid());
+	else
+		descendants_list_with_copies(&tree);
 
-	struct proctree tree = list_descendants(spare_copies);
-
-	/* The survivors gather at the front. Parents come before their children. */
+	/* The spared processes are moved to the front. Parents come before their children. */
 	for (size_t i = 0; i < tree.count; i++) {
 		struct process process = tree.items[i];
-		bool survives =
-		    spare_copies && process.pid != worker &&
-		    link_mark_is_before((struct link_mark){process.pid, process.start_time}, mark);
+		bool survives = spare_copies && process.pid != worker &&
+		                link_cutoff_is_before(
+		                    (struct link_cutoff){process.pid, process.start_time}, cutoff);
 
 		for (size_t j = 0; j < spared && !survives; j++)
 			survives = tree.items[j].pid == process.parent;
@@ -175,22 +192,22 @@ kill_descendants(pid_t worker, bool spare_copies, struct link_mark mark, bool *h
 }
 
 static bool
-await_death(void)
+await_sigchld(void)
 {
-	sigset_t deaths;
+	sigset_t sigchld;
 
-	sigemptyset(&deaths);
-	sigaddset(&deaths, SIGCHLD);
-	return sigtimedwait(&deaths, NULL, &sweep_patience) == SIGCHLD;
+	sigemptyset(&sigchld);
+	sigaddset(&sigchld, SIGCHLD);
+	return sigtimedwait(&sigchld, NULL, &rescan_interval) == SIGCHLD;
 }
 
 bool
-family_sweep(pid_t worker, bool spare_copies, struct link_mark mark, struct link_end *end)
+descendants_kill(pid_t worker, bool spare_copies, struct link_cutoff cutoff, struct link_end *end)
 {
-	/* The usual case, a worker alone, needs no search. Its group takes in most fork bombs. */
+	/* The usual case, a worker alone, needs no search. Its group covers most fork bombs. */
 	if (worker > 0 && kill(worker, SIGKILL) == 0 &&
-	    (mark.pid || kill(-worker, SIGKILL) == 0 || errno == ESRCH))
-		await_death();
+	    (cutoff.pid || kill(-worker, SIGKILL) == 0 || errno == ESRCH))
+		await_sigchld();
 	for (;;) {
 		bool has_survivors = false;
 		pid_t pid;
@@ -198,9 +215,9 @@ family_sweep(pid_t worker, bool spare_copies, struct link_mark mark, struct link
 		while ((pid = reap_one(worker, WNOHANG, end)) > 0)
 			if (pid == worker)
 				worker = 0;
-		if (pid < 0 || (!kill_descendants(worker, spare_copies, mark, &has_survivors) &&
+		if (pid < 0 || (!kill_once(worker, spare_copies, cutoff, &has_survivors) &&
 		                spare_copies && !worker))
 			return has_survivors;
-		await_death();
+		await_sigchld();
 	}
 }
