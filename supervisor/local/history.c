@@ -76,7 +76,7 @@ put_outputs(struct buf *out, struct run *run)
 }
 
 static void
-put_error(struct buf *out, struct run *run, bool with_traceback)
+put_error(struct buf *out, struct run *run)
 {
 	struct answer *answer = &run->answer;
 
@@ -88,7 +88,7 @@ put_error(struct buf *out, struct run *run, bool with_traceback)
 		put_clipped(out, "message", &answer->error_message.capture);
 	if (answer->error_name.given)
 		put_clipped(out, "name", &answer->error_name.capture);
-	if (answer->traceback.given && with_traceback)
+	if (answer->traceback.given)
 		put_clipped(out, "traceback", &answer->traceback.capture);
 	json_close(out, '}');
 }
@@ -118,56 +118,35 @@ history_note_display(struct run *run, const struct buf *members, const struct bu
 	}
 }
 
-static bool
-has_outputs(const struct run *run)
-{
-	return run->output[STREAM_STDOUT].chars > 0 || run->output[STREAM_STDERR].chars > 0 ||
-	       run->displays.len > 0 || run->answer.result.given;
-}
-
-static size_t
-line_size(const struct buf *lines, size_t at)
-{
-	const char *end = memchr(lines->data + at, '\n', lines->len - at);
-
-	return end ? (size_t)(end - lines->data) + 1 - at : lines->len - at;
-}
-
 void
 history_add(struct session *session, struct run *run, const struct json *code)
 {
-	struct buf *out = &session->history;
-	bool has_room = out->len < HISTORY_OUTPUT_BYTES;
+	struct buf line = {0};
 
-	json_open(out, NULL, '{');
+	json_open(&line, NULL, '{');
 	if (run->has_own_id)
-		json_put_string(out, "run", run->id);
-	json_put_text(out, "code", json_string(code), json_length(code));
-	if (has_room)
-		put_outputs(out, run);
-	else if (has_outputs(run))
-		put_limit(out, "outputs_error", "the history keeps outputs for its first %zu bytes",
-		          (size_t)HISTORY_OUTPUT_BYTES);
+		json_put_string(&line, "run", run->id);
+	json_put_text(&line, "code", json_string(code), json_length(code));
+	put_outputs(&line, run);
 	if (run->ending.code)
-		put_error(out, run, has_room);
-	buf_add(out, "}\n", 2);
-	for (; out->len > HISTORY_BYTES; session->history_start++)
-		buf_consume(out, line_size(out, 0));
+		put_error(&line, run);
+	json_close(&line, '}');
+	history_log_add(&session->history, line.data, line.len);
+	buf_free(&line);
 }
 
 void
 history_load(struct session *session, const struct json *text)
 {
 	static const char with_id[] = "{\"run\":";
-	struct buf *lines = &session->history;
+	struct history_log *log = &session->history;
 
-	buf_clear(lines);
-	session->history_start = 0;
-	buf_add(lines, json_string(text), json_length(text));
-	for (size_t at = 0; at < lines->len; at += line_size(lines, at)) {
-		if (!starts_with(buf_string(lines) + at, with_id))
+	history_log_load(log, json_string(text), json_length(text));
+	for (struct history_cursor at = history_log_seek(log, 0); at.line;
+	     history_log_next(log, &at)) {
+		if (at.len < strlen(with_id) || memcmp(at.line, with_id, strlen(with_id)) != 0)
 			continue;
-		struct json *cell = json_try(lines->data + at, line_size(lines, at));
+		struct json *cell = history_log_parse(at.line, at.len);
 
 		if (json_string(json_get(cell, "run")))
 			runs_remember_id(session, json_string(json_get(cell, "run")));
@@ -178,27 +157,22 @@ history_load(struct session *session, const struct json *text)
 void
 history_answer(struct session *session, struct request *request)
 {
-	int64_t from = json_integer(request_field(request, "from"), 0),
-	        number = session->history_start;
-	const struct buf *lines = &session->history;
+	const struct history_log *log = &session->history;
+	struct history_cursor at =
+	    history_log_seek(log, json_integer(request_field(request, "from"), 0));
 	struct buf *out = response_begin(request);
-	size_t at = 0, taken = 0;
 
 	json_open(out, "cells", '[');
-	for (size_t size; at < lines->len; at += size, number++) {
-		size = line_size(lines, at);
-		if (number < from)
-			continue;
-		if (taken > 0 && taken + size > PAGE_BYTES)
-			break;
-		json_put_raw(out, NULL, lines->data + at, size - 1);
-		taken += size;
+	for (size_t taken = 0; at.line && (taken == 0 || taken + at.len < PAGE_BYTES);
+	     history_log_next(log, &at)) {
+		json_put_raw(out, NULL, at.line, at.len);
+		taken += at.len + 1;
 	}
 	json_close(out, ']');
 	json_put_string(out, "language", session->options.template_key.language->name);
-	json_put_integer(out, "forgotten", session->history_start);
-	if (at < lines->len)
-		json_put_integer(out, "next", number);
+	json_put_integer(out, "forgotten", log->forgotten);
+	if (at.line)
+		json_put_integer(out, "next", at.number);
 	else
 		json_put_null(out, "next");
 	response_end(request);

@@ -4,10 +4,6 @@
 #include "supervisor/local/run.h"
 #include "supervisor/session/session.h"
 
-/* Past the first size a cell's outputs are left out, and past the second the oldest cells go. */
-#define HISTORY_OUTPUT_BYTES (8 * MIB)
-#define HISTORY_BYTES (16 * MIB)
-
 /* For one cell: the characters of each text, and the bytes of its rich output. */
 #define HISTORY_TEXT_CHARS 20000
 #define HISTORY_RICH_BYTES (512 * KIB)

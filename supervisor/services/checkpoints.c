@@ -80,7 +80,7 @@ checkpoints_take(struct session *session, struct request *request)
 	json_put_bool(&call, "temporary", !session->is_named && request->type != REQUEST_CLOSE);
 	json_put_integer(&call, "epoch", session->epoch);
 	json_put_integer(&call, "generation", session->generation);
-	json_put_text(&call, "history", session->history.data, session->history.len);
+	history_log_put(&session->history, &call, "history");
 	if (request_string(request, "parent"))
 		json_put_string(&call, "parent", request_string(request, "parent"));
 	/* A host workspace outlasts its session anyway, and may be very large. */

@@ -115,8 +115,7 @@ session_create_aside(struct session *principal)
 void
 session_inherit(struct session *child, const struct session *parent)
 {
-	buf_add(&child->history, parent->history.data, parent->history.len);
-	child->history_start = parent->history_start;
+	history_log_share(&child->history, &parent->history);
 }
 
 void
@@ -172,7 +171,7 @@ session_free(struct session *session)
 		capture_clear(&session->output[stream]);
 	attachments_forget(session);
 	strlist_free(&session->set_aside);
-	buf_free(&session->history);
+	history_log_free(&session->history);
 	free(session->close_failure);
 	runs_forget_all(session);
 	session_options_free(&session->options);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "supervisor/base/deadline.h"
+#include "supervisor/base/history_log.h"
 #include "supervisor/kernel/worker.h"
 #include "supervisor/local/answer.h"
 #include "supervisor/local/task.h"
@@ -107,8 +108,7 @@ struct session {
 	struct request_queue latecomers; /* who wait to learn whether it did */
 	struct strlist set_aside;        /* what to tell of damaged checkpoints */
 	char *close_failure;
-	struct buf history;
-	int64_t history_start; /* how many cells it no longer has */
+	struct history_log history;
 
 	struct capture output[STREAMS]; /* since the last cell was answered */
 	char *notice;                   /* a guard for the next cell */

@@ -103,15 +103,22 @@ def test_export_says_what_the_history_lacks(lab, supervisor):
     for code in (DISPLAY, RESULT, RESULT.replace("3_000_000", "600_000"),
                  f"{medium}; {SHOW}; handle.update({{'text/html': 'y' * 30_000}}, raw=True)",
                  f"{medium}\nfor _ in range(500): display({{'text/html': 'y' * 30000}}, raw=True)",
-                 *[medium] * 16):
+                 "quiet = True"):
         session.run(code)
-    ok(session.run("print('late')"))
-    ok(session.run("quiet = True"))
-    notebook = nbformat.reads(lab.cellar("--home", lab.home, "export", "a").stdout, 4)
-    nbformat.validate(notebook)
-    display, large, result, update, many, *_, late, quiet = (c.outputs for c in notebook.cells)
+
+    def exported():
+        notebook = nbformat.reads(lab.cellar("--home", lab.home, "export", "a").stdout, 4)
+        nbformat.validate(notebook)
+        return [cell.outputs for cell in notebook.cells]
+
+    display, large, result, update, many, _ = exported()
     assert notes_in(*texts(display)) == 1
     for note in texts(large)[1], texts(result)[1], *texts(update[1:]), *texts(many[1:-1]):
         assert re.search(r"\d{5} bytes.* 524288 bytes.*save it to a file", note)
     assert len(update) == 3 and "later displays" in texts(many[1:])[-1]
-    assert "8388608 bytes" in texts(late)[0] and quiet == []
+
+    for code in *[medium] * 17, "print('late')":
+        ok(session.run(code))
+    *_, many, quiet = (outputs := exported())[:6]
+    assert "8388608 bytes" in texts(many)[0] and quiet == []
+    assert outputs[-1][0].text == "late\n"
