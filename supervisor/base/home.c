@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -195,6 +196,25 @@ home_open_private(struct buf *why)
 	const char *temporary = getenv("TMPDIR");
 
 	return make_scratch(temporary && temporary[0] == '/' ? temporary : "/tmp", why);
+}
+
+int
+home_open_unnamed_file(void)
+{
+	/* A private home is in /tmp unless the user says otherwise, and /tmp is often in memory. */
+	int fd = home || getenv("TMPDIR")
+	             ? -1
+	             : open("/var/tmp", O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+
+	if (fd >= 0)
+		return fd;
+	home_restore_scratch();
+	char *path = xasprintf("%s/unnamed-XXXXXX", scratch);
+
+	if ((fd = mkostemp(path, O_CLOEXEC)) >= 0 && unlink(path) < 0)
+		fd_close(&fd);
+	free(path);
+	return fd;
 }
 
 void

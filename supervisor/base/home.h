@@ -39,5 +39,8 @@ void home_restore_scratch(void);
 /* Does that, and gives a new path for a session's files, which does not exist yet. For free(3). */
 char *home_session_folder(void);
 
+/* A new file that has no name, on a disk if there is a choice; or -1, with errno. */
+int home_open_unnamed_file(void);
+
 /* Waits until the sessions' files are gone, and unlocks the home. */
 void home_close(void);

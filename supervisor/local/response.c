@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "supervisor/local/kept_output.h"
 #include "supervisor/session/session.h"
 
 static void
@@ -218,6 +219,11 @@ respond_to_run(struct request *request, struct run *run, bool is_attached)
 		request_succeed(request);
 	} else if (run->type != REQUEST_EXECUTE) {
 		respond_to_query(request, &run->ending, &run->answer);
+	} else if (!kept_output_load(run)) {
+		request_fail(request, ERROR_LIMIT,
+		             "the run ended with exit code %d, and its output is no longer "
+		             "kept: " OUTPUT_LOST_CAUSE,
+		             run->ending.exit_code);
 	} else if (run_has_ended(run)) {
 		respond_to_cell(request,
 		                &(struct view){run, &run->ending, &run->answer, is_attached});

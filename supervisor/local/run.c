@@ -8,6 +8,7 @@
 #include "protocol/caps.h"
 #include "supervisor/base/counts.h"
 #include "supervisor/local/history.h"
+#include "supervisor/local/kept_output.h"
 #include "supervisor/local/lost_folders.h"
 #include "supervisor/local/questions.h"
 #include "supervisor/local/runs.h"
@@ -87,6 +88,7 @@ run_release(struct run *run)
 {
 	if (--run->references > 0)
 		return;
+	spill_remove(&run->kept_output);
 	for (enum stream stream = 0; stream < STREAMS; stream++)
 		capture_clear(&run->output[stream]);
 	answer_free(&run->answer);
@@ -315,6 +317,8 @@ run_end(struct run *run)
 	buf_free(&run->displays);
 	subscribers_conclude(run);
 	runs_note_end(run, has_begun || run->ending.undone);
+	if (run->is_listed)
+		kept_output_add(run);
 	run->session = NULL;
 	run_release(run);
 }

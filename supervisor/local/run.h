@@ -5,6 +5,7 @@
 #pragma once
 
 #include "supervisor/base/deadline.h"
+#include "supervisor/base/spill.h"
 #include "supervisor/local/answer.h"
 #include "supervisor/local/streamer.h"
 #include "supervisor/local/subscribers.h"
@@ -74,6 +75,8 @@ struct run {
 	struct ending ending;
 	struct capture output[STREAMS];
 	struct answer answer;
+	struct spill kept_output; /* of the two above, once it has ended: see kept_output.h */
+	bool output_is_lost;
 	struct journal journal;
 	LIST_HEAD(, subscriber) subscribers;
 	struct subscriber *sender;

@@ -82,7 +82,7 @@ size_of(const struct run *run)
 	const struct capture *texts[] = {&run->output[STREAM_STDOUT], &run->output[STREAM_STDERR],
 	                                 &run->answer.result.capture,
 	                                 &run->answer.traceback.capture};
-	size_t size = run->journal.bytes.len + run->answer.json_bytes * (run->answer.json.len > 0);
+	size_t size = run->journal.end.offset - run->journal.first.offset + run->answer.json.len;
 
 	for (size_t i = 0; i < COUNT_OF(texts); i++)
 		size += texts[i]->head.len +

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "common/alloc.h"
+#include "supervisor/local/kept_output.h"
 #include "supervisor/local/response.h"
 #include "supervisor/local/run.h"
 
@@ -29,6 +30,16 @@ send_entry(struct request *request, int64_t seq, const struct journal_entry *ent
 	frame_end_numbered(request, seq);
 }
 
+/* The sender goes on to its response even if the disk has failed to give frames back. */
+static bool
+has_missed_frames(const struct subscriber *subscriber)
+{
+	const struct run *run = subscriber->run;
+
+	return subscriber != run->sender &&
+	       MAX(subscriber->cursor.seq, subscriber->from) < run->journal.first.seq;
+}
+
 /* Returns whether it has caught up. */
 static bool
 send_entries(struct subscriber *subscriber, size_t backlog)
@@ -36,10 +47,15 @@ send_entries(struct subscriber *subscriber, size_t backlog)
 	struct journal *journal = &subscriber->run->journal;
 	struct journal_entry entry;
 
-	while (subscriber->request->connection->out.len <= backlog &&
-	       journal_read(journal, &subscriber->cursor, &entry))
-		if (subscriber->cursor.seq > subscriber->from)
+	while (!has_missed_frames(subscriber)) {
+		journal_skip(journal, &subscriber->cursor, subscriber->from);
+		if (subscriber->cursor.seq == journal->end.seq ||
+		    subscriber->request->connection->out.len > backlog)
+			break;
+		if (journal_read(journal, &subscriber->cursor, &entry) &&
+		    subscriber->cursor.seq > subscriber->from)
 			send_entry(subscriber->request, subscriber->cursor.seq - 1, &entry);
+	}
 	return subscriber->cursor.seq == journal->end.seq;
 }
 
@@ -89,18 +105,16 @@ pump(struct subscriber *subscriber)
 	struct connection *connection = subscriber->request->connection;
 	struct run *run = subscriber->run;
 	bool is_due = run_has_ended(run) || subscriber->has_waited;
+	bool caught_up = send_entries(subscriber, SLOW_READER_BYTES);
 
-	if (MAX(subscriber->cursor.seq, subscriber->from) < run->journal.first.seq) {
+	if (has_missed_frames(subscriber)) {
 		request_fail(remove_subscriber(subscriber), ERROR_LIMIT,
-		             "the run's frames before seq %" PRId64 " are no longer kept",
-		             run->journal.first.seq);
+		             "the run's frames before seq %" PRId64 " are no longer kept%s",
+		             run->journal.first.seq,
+		             run->journal.lost_to_disk ? ": " OUTPUT_LOST_CAUSE : "");
 		run_release(run);
 		return;
 	}
-	if (subscriber->cursor.seq < run->journal.first.seq)
-		subscriber->cursor = run->journal.first;
-	bool caught_up = send_entries(subscriber, SLOW_READER_BYTES);
-
 	if (subscriber == run->sender && !subscribers_lag(run))
 		release_displays(run);
 	if (!caught_up || (is_due && connection->out.len > SLOW_READER_BYTES))
@@ -135,11 +149,23 @@ on_gone(struct watch *watch)
 	answer(CONTAINER_OF(watch, struct subscriber, gone));
 }
 
+static bool
+is_awaited(const struct journal *journal, int64_t seq)
+{
+	const struct subscriber *subscriber;
+
+	LIST_FOREACH (subscriber, &CONTAINER_OF(journal, struct run, journal)->subscribers, entry)
+		if (MAX(subscriber->cursor.seq, subscriber->from) < seq)
+			return true;
+	return false;
+}
+
 static struct subscriber *
 add_subscriber(struct run *run, struct request *request)
 {
 	struct subscriber *subscriber = xcalloc(1, sizeof(*subscriber));
 
+	run->journal.is_awaited = is_awaited;
 	subscriber->run = run_retain(run);
 	subscriber->request = request;
 	request->frame_cap = MAX(request->frame_cap, run->frame_cap);

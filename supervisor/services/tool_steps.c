@@ -4,6 +4,7 @@
 #include "common/path.h"
 #include "protocol/caps.h"
 #include "protocol/secrets.h"
+#include "supervisor/local/kept_output.h"
 #include "supervisor/local/lost_folders.h"
 #include "supervisor/local/runs.h"
 #include "supervisor/sandbox/confinement.h"
@@ -232,10 +233,11 @@ run_tool(struct tool_call *call, const struct json *verdict)
 	end_op(&op, "files", call, on_tool_done);
 }
 
+/* Also brings the run's output back into memory, for put_saved_output(). */
 static bool
 has_its_run(struct tool_call *call)
 {
-	if (!call->tool->derives_path || saved_run(call))
+	if (!call->tool->derives_path || (saved_run(call) && kept_output_load(saved_run(call))))
 		return true;
 	set_failure(call, ERROR_UNKNOWN_RUN, "the session has no such run, or no longer keeps it");
 	return false;

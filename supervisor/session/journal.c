@@ -2,59 +2,188 @@
 
 #include <string.h>
 
-/* So that no reader has to take much more than it has room for. */
-#define MAX_JOINED_BYTES (256 * KIB)
+#include "common/alloc.h"
+#include "supervisor/base/spill.h"
+
+/* Past this a segment is sealed. That also bounds joined text, which a reader takes whole. */
+#define SEGMENT_BYTES (192 * KIB)
 
 struct header {
 	uint32_t kind, len;
 };
 
+struct journal_segment {
+	struct journal *journal;
+	uint64_t offset, last_offset; /* of its first and last entries */
+	struct cursor end;
+	struct buf bytes; /* whole entries: a header, then the payload */
+	struct spill spill;
+	bool is_sealed;
+};
+
 static char *
-place_of(const struct journal *journal, uint64_t offset)
+place_of(const struct journal_segment *segment, uint64_t offset)
 {
-	return journal->bytes.data + (offset - journal->first.offset);
+	return segment->bytes.data + (offset - segment->offset);
 }
 
 static struct header
-header_at(const struct journal *journal, uint64_t offset)
+header_at(const struct journal_segment *segment, uint64_t offset)
 {
 	struct header header;
 
-	memcpy(&header, place_of(journal, offset), sizeof(header));
+	memcpy(&header, place_of(segment, offset), sizeof(header));
 	return header;
+}
+
+/* How many segments end at or before `seq`, which is also the index of the one that has it. */
+static size_t
+count_before(const struct journal *journal, int64_t seq)
+{
+	size_t low = 0, high = journal->segment_count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (journal->segments[middle]->end.seq <= seq)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static void
+forget_segments(struct journal *journal, size_t count)
+{
+	if (count == 0)
+		return;
+	journal->first = journal->segments[count - 1]->end;
+	for (size_t i = 0; i < count; i++) {
+		spill_remove(&journal->segments[i]->spill);
+		buf_free(&journal->segments[i]->bytes);
+		free(journal->segments[i]);
+	}
+	journal->segment_count -= count;
+	memmove(journal->segments, journal->segments + count,
+	        journal->segment_count * sizeof(struct journal_segment *));
+}
+
+/* Those before it go too, since a journal has no gaps. */
+static void
+lose_segment(struct journal_segment *segment)
+{
+	struct journal *journal = segment->journal;
+
+	journal->lost_to_disk = true;
+	forget_segments(journal, count_before(journal, segment->end.seq));
+}
+
+static bool
+drop_segment(struct spill *spill)
+{
+	struct journal_segment *segment = CONTAINER_OF(spill, struct journal_segment, spill);
+	const struct journal *journal = segment->journal;
+
+	if (journal->is_loading ||
+	    (journal->is_awaited && journal->is_awaited(journal, segment->end.seq)))
+		return false;
+	lose_segment(segment);
+	return true;
+}
+
+static struct journal_segment *
+open_segment(const struct journal *journal)
+{
+	size_t count = journal->segment_count;
+
+	return count > 0 && !journal->segments[count - 1]->is_sealed ? journal->segments[count - 1]
+	                                                             : NULL;
+}
+
+static struct journal_segment *
+add_segment(struct journal *journal)
+{
+	struct journal_segment *segment = xcalloc(1, sizeof(*segment));
+
+	segment->journal = journal;
+	segment->offset = journal->end.offset;
+	journal->segments = xreallocarray(journal->segments, journal->segment_count + 1,
+	                                  sizeof(struct journal_segment *));
+	journal->segments[journal->segment_count++] = segment;
+	return segment;
 }
 
 void
 journal_add(struct journal *journal, enum entry_kind kind, const char *payload, size_t len)
 {
+	struct journal_segment *segment = open_segment(journal);
+	bool may_join = segment && journal->last_is_unread && kind <= ENTRY_STDERR;
 	struct header header = {0};
 
-	if (journal->last_is_unread)
-		header = header_at(journal, journal->last_offset);
-	if (!journal->last_is_unread || header.kind != kind || kind > ENTRY_STDERR ||
-	    header.len > MAX_JOINED_BYTES) {
+	if (may_join)
+		header = header_at(segment, segment->last_offset);
+	if (!segment)
+		segment = add_segment(journal);
+	if (!may_join || header.kind != kind) {
 		header = (struct header){kind, 0};
-		buf_add(&journal->bytes, &header, sizeof(header));
-		journal->last_offset = journal->end.offset;
+		buf_add(&segment->bytes, &header, sizeof(header));
+		segment->last_offset = journal->end.offset;
 		journal->end.offset += sizeof(header);
 		journal->end.seq++;
 	}
 	header.len += len;
-	memcpy(place_of(journal, journal->last_offset), &header, sizeof(header));
-	buf_add(&journal->bytes, payload, len);
+	memcpy(place_of(segment, segment->last_offset), &header, sizeof(header));
+	buf_add(&segment->bytes, payload, len);
 	journal->end.offset += len;
 	journal->last_is_unread = true;
+	segment->end = journal->end;
+	if (segment->bytes.len >= SEGMENT_BYTES)
+		journal_seal(journal);
+}
+
+void
+journal_seal(struct journal *journal)
+{
+	struct journal_segment *segment = open_segment(journal);
+
+	if (!segment)
+		return;
+	segment->is_sealed = true;
+	spill_add(&segment->spill, (struct buf *[]){&segment->bytes}, 1, drop_segment);
+}
+
+void
+journal_skip(const struct journal *journal, struct cursor *cursor, int64_t seq)
+{
+	/* Not past the last entry, which text may join until it has been read. */
+	size_t count = count_before(journal, MIN(seq, journal->end.seq - 1));
+	struct cursor target = count > 0 ? journal->segments[count - 1]->end : journal->first;
+
+	if (cursor->seq < target.seq)
+		*cursor = target;
 }
 
 bool
 journal_read(struct journal *journal, struct cursor *cursor, struct journal_entry *entry)
 {
-	if (cursor->seq >= journal->end.seq)
+	if (cursor->seq < journal->first.seq || cursor->seq >= journal->end.seq)
 		return false;
-	struct header header = header_at(journal, cursor->offset);
+	struct journal_segment *segment = journal->segments[count_before(journal, cursor->seq)];
+
+	/* Loading must not drop a later segment, which would take this one with it. */
+	journal->is_loading = true;
+	bool is_loaded = spill_load(&segment->spill);
+
+	journal->is_loading = false;
+	if (!is_loaded) {
+		lose_segment(segment);
+		return false;
+	}
+	struct header header = header_at(segment, cursor->offset);
 
 	*entry = (struct journal_entry){
-	    header.kind, place_of(journal, cursor->offset) + sizeof(header), header.len};
+	    header.kind, place_of(segment, cursor->offset) + sizeof(header), header.len};
 	cursor->offset += sizeof(header) + header.len;
 	if (++cursor->seq == journal->end.seq)
 		journal->last_is_unread = false;
@@ -64,17 +193,18 @@ journal_read(struct journal *journal, struct cursor *cursor, struct journal_entr
 void
 journal_trim(struct journal *journal, struct cursor keep, size_t bytes)
 {
-	struct cursor first = journal->first;
-	struct journal_entry entry;
+	size_t count = 0;
 
-	while (first.seq < keep.seq && journal->end.offset - first.offset > bytes)
-		journal_read(journal, &first, &entry);
-	buf_consume(&journal->bytes, first.offset - journal->first.offset);
-	journal->first = first;
+	while (count < journal->segment_count && journal->segments[count]->end.seq <= keep.seq &&
+	       journal->end.offset - journal->segments[count]->last_offset > bytes)
+		count++;
+	forget_segments(journal, count);
 }
 
 void
 journal_free(struct journal *journal)
 {
-	buf_free(&journal->bytes);
+	forget_segments(journal, journal->segment_count);
+	free(journal->segments);
+	journal->segments = NULL;
 }

@@ -1,4 +1,7 @@
-/* The numbered frames of one run, for any number of readers to take at their own pace. */
+/*
+ * The numbered frames of one run, for any number of readers to take at their own pace. They are
+ * held in segments, which move to the disk as base/spill.h decides.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -21,24 +24,40 @@ struct cursor {
 /* All zeros is empty. */
 struct journal {
 	struct cursor first, end;
-	struct buf bytes;
-	uint64_t last_offset;
-	bool last_is_unread;
+	bool lost_to_disk; /* some entries went because the disk was full, or failed */
+
+	/* If set: whether a reader has yet to get an entry before `seq`, so that it must be kept.
+	 */
+	bool (*is_awaited)(const struct journal *journal, int64_t seq);
+
+	/* The rest is private. */
+	struct journal_segment **segments;
+	size_t segment_count;
+	bool last_is_unread, is_loading;
 };
 
 struct journal_entry {
 	enum entry_kind kind;
-	const char *payload; /* valid until the journal next changes */
+	const char *payload; /* valid until any journal or spill is next used */
 	size_t len;
 };
 
 /* Text joins the last entry, if that is of its kind and nobody has read it. */
 void journal_add(struct journal *journal, enum entry_kind kind, const char *payload, size_t len);
 
-/* Gives the entry at a cursor from `first` on, and moves past it. False at the end. */
+/* When no more will be added, so that the last entries can leave memory too. */
+void journal_seal(struct journal *journal);
+
+/* Moves a cursor up to `first`, and towards `seq` as far as it can without reading. */
+void journal_skip(const struct journal *journal, struct cursor *cursor, int64_t seq);
+
+/*
+ * Gives the entry at a cursor, and moves past it. False at the end; or if the entry is lost, and
+ * then `first` is past the cursor.
+ */
 bool journal_read(struct journal *journal, struct cursor *cursor, struct journal_entry *entry);
 
-/* Forgets entries before `keep`, until it holds at most `bytes`. */
+/* Forgets segments before `keep`, except those that hold any entry within the last `bytes`. */
 void journal_trim(struct journal *journal, struct cursor keep, size_t bytes);
 
 void journal_free(struct journal *journal);
