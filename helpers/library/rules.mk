@@ -6,7 +6,7 @@ LIBRARY_LIBS = -lsqlite3 -lcjson -lm
 PRODUCTS += $(LIB)/library $(LIB)/library-tree
 
 $(BUILD)/obj/library.a: $(call objects,$(filter-out %/main.c,$(LIBRARY_SOURCES))) \
-    $(BUILD)/obj/helpers/store/database.o
+    $(addprefix $(BUILD)/obj/helpers/store/,database.o locks.o)
 
 $(LIB)/library: $(addprefix $(BUILD)/obj/,helpers/library/main.o library.a base.a)
 	@mkdir -p $(@D)

@@ -59,6 +59,22 @@ holds(sqlite3_stmt *row, const void *data, size_t len)
 	       memcmp(stored, data, len) == 0;
 }
 
+void
+blobs_allow_yielding(struct database *db)
+{
+	sqlite3_stmt *row = database_row(db, "SELECT coalesce(max(id), 0) + 1 FROM blobs", "");
+
+	db->first_new_blob = row ? sqlite3_column_int64(row, 0) : 0;
+}
+
+void
+blobs_forbid_yielding(struct database *db)
+{
+	db->first_new_blob = 0;
+	/* A pin that stayed would only put off the collection of unused blobs. */
+	(void)locks_pin(&db->locks, 0);
+}
+
 int64_t
 blob_put(struct database *db, enum blob_kind kind, const void *data, size_t len, struct hash *hash,
          bool *is_new)
@@ -66,6 +82,11 @@ blob_put(struct database *db, enum blob_kind kind, const void *data, size_t len,
 	*hash = hash_of(kind, data, len);
 	if (!db)
 		return 0;
+	/* Here every stored node has all its links. The pin keeps the new blobs from collection. */
+	if (db->first_new_blob && database_should_yield(db) &&
+	    locks_pin(&db->locks, db->first_new_blob))
+		database_yield(db);
+
 	sqlite3_stmt *row = find(db, hash);
 
 	if (is_new)
@@ -110,14 +131,22 @@ blob_get(struct database *db, enum blob_kind kind, const struct hash *hash, stru
 }
 
 bool
+blobs_have_garbage(struct database *db)
+{
+	return database_row(db, "SELECT 1 FROM blobs WHERE refs = 0 AND id < ?", "i",
+	                    locks_lowest_pin(&db->locks));
+}
+
+bool
 blobs_collect(struct database *db)
 {
 	/* In batches, since SQLite keeps in memory what it needs to undo one statement. */
-	while (database_run(
-	           db,
-	           "DELETE FROM blobs WHERE id IN (SELECT id FROM blobs WHERE refs = 0 LIMIT 256)",
-	           "") &&
+	while (database_run(db,
+	                    "DELETE FROM blobs WHERE id IN "
+	                    "(SELECT id FROM blobs WHERE refs = 0 AND id < ? LIMIT 256)",
+	                    "i", locks_lowest_pin(&db->locks)) &&
 	       sqlite3_changes(db->handle) > 0)
-		continue;
+		if (database_should_yield(db))
+			database_yield(db);
 	return !db->fault;
 }

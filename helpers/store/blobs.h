@@ -11,7 +11,7 @@ struct hash {
 	unsigned char bytes[32];
 };
 
-/* It is part of the hash, so that no file can pass for a node. */
+/* The kind is part of the hash, so that no file can pass for a node. */
 enum blob_kind {
 	BLOB_DATA = 'd',
 	BLOB_NODE = 'n',
@@ -21,8 +21,8 @@ bool hash_equal(const struct hash *a, const struct hash *b);
 bool hash_is_nothing(const struct hash *hash);
 
 /*
- * Stores it, mending any damaged copy, and gives its id. `is_new` may be NULL. With no database it
- * only works out the hash.
+ * Stores a blob, mending any damaged copy, and gives its id. `is_new` may be NULL. With no database
+ * this only works out the hash.
  */
 int64_t blob_put(struct database *db, enum blob_kind kind, const void *data, size_t len,
                  struct hash *hash, bool *is_new);
@@ -30,11 +30,22 @@ int64_t blob_put(struct database *db, enum blob_kind kind, const void *data, siz
 /* Makes the blob with that id refer to another, once however often this is called. */
 void blob_link(struct database *db, int64_t parent, const struct hash *child);
 
-/* Replaces `out` with it. One that is missing or does not match its hash is FAULT_DAMAGED. */
+/* Replaces `out` with a blob. If that is missing or does not match its hash: FAULT_DAMAGED. */
 bool blob_get(struct database *db, enum blob_kind kind, const struct hash *hash, struct buf *out);
 
 /* Fails with FAULT_DAMAGED: `what` is "is missing" or the like. */
 bool blob_fail(struct database *db, const struct hash *hash, const char *what);
 
-/* Removes all that nothing refers to, and all that only they referred to. */
+/*
+ * Between these two calls, blob_put() yields to waiting writers, and so commits. The blobs that are
+ * added from here on are not collected meanwhile, but an older blob may be: blob_link() then finds
+ * it missing. If `has_yielded` is set afterwards, the caller must collect what others had to spare.
+ */
+void blobs_allow_yielding(struct database *db);
+void blobs_forbid_yielding(struct database *db);
+
+/* Whether blobs_collect() would remove anything. */
+bool blobs_have_garbage(struct database *db);
+
+/* Removes the blobs that nothing refers to, and those that only they referred to. It may yield. */
 bool blobs_collect(struct database *db);

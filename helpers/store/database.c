@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "common/alloc.h"
+#include "common/clock.h"
 #include "common/fd.h"
 #include "common/file.h"
 #include "common/path.h"
@@ -16,7 +17,9 @@
 #define UNUSABLE SEE_RUNBOOK("store-unusable")
 #define SMALLEST_DATABASE 512
 #define COMMIT_BYTES (32 * KIB) /* what a commit adds to a log that has been flushed */
+#define TURN_SECONDS 0.1
 #define LONGEST_PAUSE_MS 20
+#define ATTEMPTS_PER_PAUSE_STEP 32
 
 struct prepared {
 	const char *sql;
@@ -87,10 +90,21 @@ check(struct database *db, int status)
 	                     sqlite3_errmsg(db->handle));
 }
 
+/* A process that has not had a turn yet tries more often, so that short writes go first. */
 static int
-pause_for_lock(void *context UNUSED, int attempts)
+pause_for_lock(void *context, int attempts)
 {
-	sqlite3_sleep(MIN(attempts, LONGEST_PAUSE_MS - 1) + 1);
+	struct database *db = context;
+
+	if (locks_holder_has_stalled(&db->locks, db->path, attempts == 0))
+		return database_fail(
+		    db, FAULT_OTHER,
+		    "%s is locked by process %d, which has made no progress for %u "
+		    "seconds" SEE_RUNBOOK("helper-stalled"),
+		    db->path, db->locks.holder.pid, db->locks.holder.idle_seconds);
+	sqlite3_sleep(db->has_yielded
+	                  ? LONGEST_PAUSE_MS
+	                  : MIN(1 + attempts / ATTEMPTS_PER_PAUSE_STEP, LONGEST_PAUSE_MS));
 	return true;
 }
 
@@ -187,7 +201,11 @@ database_begin_reading(struct database *db)
 bool
 database_begin_writing(struct database *db)
 {
-	return run_script(db, "BEGIN IMMEDIATE");
+	locks_set_waiting(&db->locks, true);
+	run_script(db, "BEGIN IMMEDIATE");
+	locks_set_waiting(&db->locks, false);
+	db->turn_began = clock_now();
+	return !db->fault;
 }
 
 static void
@@ -247,6 +265,30 @@ database_commit(struct database *db)
 	return !db->fault;
 }
 
+bool
+database_should_yield(const struct database *db)
+{
+	return !db->fault && clock_now() - db->turn_began >= TURN_SECONDS &&
+	       locks_have_waiter(&db->locks);
+}
+
+/* Outside a transaction: waits until every waiter has tried the lock once more. */
+static void
+let_others_write(struct database *db)
+{
+	db->has_yielded = true;
+	sqlite3_sleep(LONGEST_PAUSE_MS + 1);
+}
+
+bool
+database_yield(struct database *db)
+{
+	if (!database_commit(db))
+		return false;
+	let_others_write(db);
+	return database_begin_writing(db);
+}
+
 void
 database_reset(struct database *db)
 {
@@ -283,8 +325,10 @@ choose_layout(struct database *db)
 	const char *sql = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL";
 	int status;
 
-	for (int i = 0; (status = sqlite3_exec(db->handle, sql, NULL, NULL, NULL)) == SQLITE_BUSY;)
-		pause_for_lock(NULL, i++);
+	for (int i = 0; (status = sqlite3_exec(db->handle, sql, NULL, NULL, NULL)) == SQLITE_BUSY;
+	     i++)
+		if (db->fault || !pause_for_lock(db, i))
+			break;
 	return check(db, status);
 }
 
@@ -343,6 +387,7 @@ disconnect(struct database *db)
 		sqlite3_finalize(known->statement);
 	}
 	sqlite3_close(db->handle);
+	locks_close(&db->locks);
 	if (db->is_read_only)
 		fd_close(&db->lock);
 	db->handle = NULL;
@@ -367,9 +412,10 @@ database_open(struct database *db, const char *path, const struct database_forma
 	replace_string(&db->path, xstrdup(path));
 	if (!make_file(db))
 		return false;
+	locks_open(&db->locks, path);
 	if (check(db, sqlite3_open_v2(path, &db->handle,
 	                              SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL)))
-		check(db, sqlite3_busy_handler(db->handle, pause_for_lock, NULL));
+		check(db, sqlite3_busy_handler(db->handle, pause_for_lock, db));
 	/* Wiping what is deleted would need as much free space as it is meant to give. */
 	run_script(db, "PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;"
 	               "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 4194304");
@@ -391,8 +437,15 @@ lock_whole_file(struct database *db)
 {
 	db->lock = open(db->path, O_RDWR | O_CLOEXEC);
 	db->is_read_only = true;
-	return (db->lock >= 0 && TEMP_FAILURE_RETRY(lockf(db->lock, F_LOCK, 0)) == 0) ||
-	       fail_in_system(db, errno);
+	if (db->lock < 0)
+		return fail_in_system(db, errno);
+	locks_open(&db->locks, db->path);
+	for (int attempts = 0; !db->fault && lockf(db->lock, F_TLOCK, 0) < 0; attempts++)
+		if (errno == EAGAIN || errno == EACCES)
+			pause_for_lock(db, attempts);
+		else
+			fail_in_system(db, errno);
+	return !db->fault;
 }
 
 /* With no log, SQLite would make one unless told that the file cannot change. */
@@ -465,7 +518,7 @@ empty_log(struct database *db)
 {
 	sqlite3_busy_handler(db->handle, NULL, NULL);
 	(void)sqlite3_wal_checkpoint_v2(db->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-	sqlite3_busy_handler(db->handle, pause_for_lock, NULL);
+	sqlite3_busy_handler(db->handle, pause_for_lock, db);
 }
 
 bool
@@ -476,11 +529,15 @@ database_shrink(struct database *db)
 	/* Each page that moves passes through the log, so small steps make room for larger ones. */
 	for (int64_t step = 16;
 	     (unused = read_number(db, "PRAGMA freelist_count")) > 0 && unused < before;
-	     step = MIN(2 * step, 16384), before = unused) {
+	     step = MIN(2 * step, 4096), before = unused) {
 		char *sql = xasprintf("PRAGMA incremental_vacuum(%lld)", (long long)step);
 
-		if (run_script(db, sql))
+		database_begin_writing(db);
+		run_script(db, sql);
+		if (database_commit(db))
 			empty_log(db);
+		if (locks_have_waiter(&db->locks))
+			let_others_write(db);
 		free(sql);
 	}
 	return !db->fault;

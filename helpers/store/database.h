@@ -1,6 +1,7 @@
 /*
  * A versioned SQLite file that several processes share, and that any of them may be killed in.
- * It is private to its user, a commit is on the disk, and a lock is waited for without limit.
+ * The file is private to its user, and a commit is on the disk. A wait for a lock lasts as long as
+ * the process that holds the lock makes progress.
  *
  * The first failure sticks: from then on statements do nothing and give no rows, and a commit rolls
  * back. So a caller may run many statements and look once, but must look before it takes the lack
@@ -12,6 +13,7 @@
 #include <stdint.h>
 
 #include "common/buf.h"
+#include "helpers/store/locks.h"
 
 struct database_format {
 	const char *what; /* for messages: "a Cellar store" */
@@ -27,7 +29,7 @@ enum fault {
 	FAULT_OTHER,
 };
 
-/* All zeros is a closed one. */
+/* All zeros is a closed database. */
 struct database {
 	enum fault fault;
 	struct buf why;
@@ -36,16 +38,20 @@ struct database {
 	struct prepared *prepared;
 	bool is_read_only; /* see database_open_to_read() */
 	int lock;          /* only then */
+	struct locks locks;
+	double turn_began; /* when this process last got the write lock */
+	bool has_yielded;
+	int64_t first_new_blob; /* for blobs.c: see blobs_allow_yielding() */
 };
 
 /*
- * Makes the file and its folder (0700) if need be, and migrates an older one in one transaction.
- * One that is newer, damaged or another program's is refused and left as it is.
+ * Makes the file and its folder (0700) if need be, and migrates an older file in one transaction.
+ * A file that is newer, damaged or another program's is refused and left as it is.
  */
 bool database_open(struct database *db, const char *path, const struct database_format *format);
 
 /*
- * The same, but it also works on a full disk. The database is then `is_read_only`, and other
+ * The same, but this also works on a full disk. The database is then `is_read_only`, and other
  * processes wait until it is closed.
  */
 bool database_open_to_read(struct database *db, const char *path,
@@ -58,6 +64,14 @@ void database_close(struct database *db);
 bool database_begin_reading(struct database *db);
 bool database_begin_writing(struct database *db);
 bool database_commit(struct database *db);
+
+/*
+ * For a long write. database_should_yield() says that this process has had the write lock for a
+ * whole turn, and that another waits. database_yield() commits, lets the others in, and begins a
+ * new transaction.
+ */
+bool database_should_yield(const struct database *db);
+bool database_yield(struct database *db);
 
 /* Rolls back, and forgets any failure. */
 void database_reset(struct database *db);

@@ -6,17 +6,17 @@
 #include "common/alloc.h"
 #include "common/file.h"
 #include "common/own_files.h"
-#include "protocol/json_write.h"
 #include "helpers/store/chain.h"
 #include "helpers/store/checkpoint.h"
 #include "helpers/store/restore.h"
 #include "helpers/store/save.h"
+#include "protocol/json_write.h"
 
 #define MAX_HISTORY_BYTES (16 * MIB)
 
 struct job {
 	struct workspace workspace; /* its folder is NULL for none */
-	bool distrusts_head;        /* checkpoint: read every file again */
+	bool is_retry;              /* checkpoint: read every file again, and never yield */
 	char *damage;               /* resume: what is wrong with the head */
 };
 
@@ -73,27 +73,43 @@ with_job(struct oneshot *call, enum error_code (*run)(struct oneshot *, struct j
 }
 
 static enum error_code
+check_parent(struct oneshot *call, const struct chain *chain)
+{
+	const char *parent = oneshot_string(call, "parent");
+
+	if (!parent || (*chain->head && strcmp(parent, chain->head) == 0))
+		return ERROR_NONE;
+	return oneshot_refuse(call, ERROR_STALE_HEAD,
+	                      "checkpoint \"%s\" is not the head of session \"%s\", which %s%s",
+	                      parent, chain->session, *chain->head ? "is " : "has none",
+	                      chain->head);
+}
+
+static enum error_code
 add_checkpoint(struct oneshot *call, struct database *db, void *context)
 {
 	const struct job *job = context;
 	const struct json *history = json_get(call->request, "history");
-	const char *parent = oneshot_string(call, "parent");
 	struct chain chain = chain_read(db, oneshot_string(call, "session"));
 	struct checkpoint head = {0}, next = {.has_files = job->workspace.folder};
+	enum error_code code = check_parent(call, &chain);
 	struct hash root;
 
-	if (parent && (!*chain.head || strcmp(parent, chain.head) != 0))
-		return oneshot_refuse(
-		    call, ERROR_STALE_HEAD,
-		    "checkpoint \"%s\" is not the head of session \"%s\", which %s%s", parent,
-		    chain.session, *chain.head ? "is " : "has none", chain.head);
+	if (code)
+		return code;
+	if (!job->is_retry)
+		blobs_allow_yielding(db);
 	if (next.has_files) {
-		if (!job->distrusts_head && chain_find(db, chain.session, chain.head, &root))
+		if (!job->is_retry && chain_find(db, chain.session, chain.head, &root))
 			checkpoint_get(db, &root, &head);
 		save_tree(db, &job->workspace, &head.files, &next.files);
 	}
 	next.history = content_put_text(db, json_string(history), json_length(history));
 	root = checkpoint_put(db, &next);
+	/* Only from here on is it all one transaction. */
+	chain = chain_read(db, chain.session);
+	if ((code = check_parent(call, &chain)))
+		return code;
 	chain_append(db, &chain, &root);
 	chain.epoch = json_integer(json_get(call->request, "epoch"), 0);
 	chain.generation = json_integer(json_get(call->request, "generation"), 0);
@@ -105,16 +121,21 @@ add_checkpoint(struct oneshot *call, struct database *db, void *context)
 static enum error_code
 run_checkpoint(struct oneshot *call, struct job *job)
 {
-	const struct store *store = call->context;
+	struct store *store = call->context;
 	size_t replied = call->reply.len;
 	enum error_code code = store_transact(call, ACCESS_GROW, add_checkpoint, job);
 
-	if (store->db.fault != FAULT_DAMAGED)
-		return code;
-	/* A damaged head must not stand in the way of a sound successor. */
-	job->distrusts_head = true;
-	buf_truncate(&call->reply, replied);
-	return store_transact(call, ACCESS_GROW, add_checkpoint, job);
+	blobs_forbid_yielding(&store->db);
+	/* The head is damaged, or a blob was collected during a yield. Neither need stand in the
+	 * way. */
+	if (store->db.fault == FAULT_DAMAGED) {
+		job->is_retry = true;
+		buf_truncate(&call->reply, replied);
+		code = store_transact(call, ACCESS_GROW, add_checkpoint, job);
+	}
+	if (store->db.has_yielded)
+		store_collect_garbage(store);
+	return code;
 }
 
 enum error_code

@@ -104,11 +104,31 @@ store_close(struct store *store)
 }
 
 static bool
-reclaim(struct database *db)
+try_reclaiming(struct database *db)
 {
 	database_begin_writing(db);
 	blobs_collect(db);
 	return database_commit(db) && database_shrink(db);
+}
+
+/* A failure fails no request: the next deletion takes up what this one leaves. */
+static void
+reclaim(struct store *store)
+{
+	if (!try_reclaiming(&store->db) && !(spend_reserve(store) && try_reclaiming(&store->db)))
+		log_warning("cannot give space back: %s", buf_string(&store->db.why));
+}
+
+void
+store_collect_garbage(struct store *store)
+{
+	database_reset(&store->db);
+
+	bool has_garbage = blobs_have_garbage(&store->db);
+
+	database_reset(&store->db);
+	if (has_garbage)
+		reclaim(store);
 }
 
 enum error_code
@@ -131,9 +151,7 @@ store_transact(struct oneshot *call, enum access access, store_work *work, void 
 		buf_clear(&call->why);
 		return oneshot_refuse(call, code, "%s", buf_string(&db->why));
 	}
-	/* What was asked is done, and the next one to get here takes up what this leaves. */
-	if (code == ERROR_NONE && access == ACCESS_SHRINK && !reclaim(db) &&
-	    !(spend_reserve(store) && reclaim(db)))
-		log_warning("cannot give space back: %s", buf_string(&db->why));
+	if (code == ERROR_NONE && access == ACCESS_SHRINK)
+		reclaim(store);
 	return code;
 }

@@ -1,8 +1,8 @@
 /* The store's folder, and the frame around each operation on it. */
 #pragma once
 
-#include "protocol/oneshot.h"
 #include "helpers/store/database.h"
+#include "protocol/oneshot.h"
 
 /* The context of every call. */
 struct store {
@@ -18,7 +18,7 @@ enum access {
 	ACCESS_SHRINK, /* a write after which blobs may be unreferenced */
 };
 
-/* It need not report a failure of the database, which overrides whatever it returns. */
+/* The work need not report a failure of the database, which overrides whatever it returns. */
 typedef enum error_code store_work(struct oneshot *call, struct database *db, void *context);
 
 /*
@@ -27,6 +27,9 @@ typedef enum error_code store_work(struct oneshot *call, struct database *db, vo
  */
 enum error_code store_transact(struct oneshot *call, enum access access, store_work *work,
                                void *context);
+
+/* Outside a transaction: removes any blobs that nothing refers to, and gives their space back. */
+void store_collect_garbage(struct store *store);
 
 void store_close(struct store *store);
 

@@ -8,22 +8,33 @@
 #include "common/log.h"
 #include "supervisor/base/home.h"
 
-#define MOST_AT_ONCE 8
+/* For each operation, so that a `resume` never waits for a place that a `checkpoint` holds. */
+#define MOST_AT_ONCE 16
+
+/* How store_begin() starts a request. */
+#define OP_PREFIX "{\"op\":\""
 
 struct store_call {
-	TAILQ_ENTRY(store_call) entry;
+	TAILQ_ENTRY(store_call) entry, ready_entry;
 	char *session;
+	struct operation *operation;
+	struct store_call *successor; /* the session's next call, or NULL */
 	struct buf request;
 	reply_callback *done;
 	void *context;
 };
 
-TAILQ_HEAD(call_list, store_call);
-static struct call_list waiting = TAILQ_HEAD_INITIALIZER(waiting);
-static struct call_list running = TAILQ_HEAD_INITIALIZER(running);
-static size_t running_count;
+struct operation {
+	SLIST_ENTRY(operation) entry;
+	char *name;
+	unsigned running;
+	TAILQ_HEAD(, store_call) ready; /* calls that wait only for a place */
+};
 
-static void start_some(void);
+static TAILQ_HEAD(call_list, store_call) calls = TAILQ_HEAD_INITIALIZER(calls);
+static SLIST_HEAD(, operation) operations;
+
+static reply_callback on_reply;
 
 bool
 store_exists(void)
@@ -39,58 +50,39 @@ void
 store_begin(struct buf *request, const char *op, const char *session)
 {
 	*request = (struct buf){0};
-	json_open(request, NULL, '{');
-	json_put_string(request, "op", op);
+	buf_printf(request, OP_PREFIX "%s\"", op);
 	if (session)
 		json_put_string(request, "session", session);
 }
 
-static void
-on_reply(void *context, const struct json *reply)
+static struct operation *
+operation_of(struct buf *request)
 {
-	struct store_call *call = context;
+	const char *start = buf_string(request) + strlen(OP_PREFIX);
+	char *name = xstrndup(start, strcspn(start, "\""));
+	struct operation *operation;
 
-	TAILQ_REMOVE(&running, call, entry);
-	running_count--;
-	if (call->done)
-		call->done(call->context, reply);
-	else if (reply_code(reply))
-		log_warning("%s", reply_message(reply));
-	free(call->session);
-	free(call);
-	start_some();
-}
-
-static bool
-has_call(const struct call_list *list, const char *session)
-{
-	const struct store_call *call;
-
-	TAILQ_FOREACH (call, list, entry)
-		if (strcmp(call->session, session) == 0)
-			return true;
-	return false;
-}
-
-bool
-store_is_busy_with(const char *session)
-{
-	return has_call(&running, session) || has_call(&waiting, session);
+	SLIST_FOREACH(operation, &operations, entry)
+	if (strcmp(operation->name, name) == 0) {
+		free(name);
+		return operation;
+	}
+	operation = xcalloc(1, sizeof(*operation));
+	operation->name = name;
+	TAILQ_INIT(&operation->ready);
+	SLIST_INSERT_HEAD(&operations, operation, entry);
+	return operation;
 }
 
 static void
-start_some(void)
+start_ready(struct operation *operation)
 {
 	char *folder = home_path("store");
+	struct store_call *call;
 
-	for (struct store_call *call, *next = TAILQ_FIRST(&waiting);
-	     (call = next) && running_count < MOST_AT_ONCE;) {
-		next = TAILQ_NEXT(call, entry);
-		if (has_call(&running, call->session))
-			continue;
-		TAILQ_REMOVE(&waiting, call, entry);
-		TAILQ_INSERT_TAIL(&running, call, entry);
-		running_count++;
+	while (operation->running < MOST_AT_ONCE && (call = TAILQ_FIRST(&operation->ready))) {
+		TAILQ_REMOVE(&operation->ready, call, ready_entry);
+		operation->running++;
 		helper_call_start(&(struct helper_call_plan){"store", folder, ERROR_STORAGE_FAILED,
 		                                             on_reply, call},
 		                  &call->request);
@@ -99,17 +91,64 @@ start_some(void)
 	free(folder);
 }
 
+static void
+make_ready(struct store_call *call)
+{
+	TAILQ_INSERT_TAIL(&call->operation->ready, call, ready_entry);
+	start_ready(call->operation);
+}
+
+static void
+on_reply(void *context, const struct json *reply)
+{
+	struct store_call *call = context;
+
+	TAILQ_REMOVE(&calls, call, entry);
+	call->operation->running--;
+	if (call->done)
+		call->done(call->context, reply);
+	else if (reply_code(reply))
+		log_warning("%s", reply_message(reply));
+	if (call->successor)
+		make_ready(call->successor);
+	start_ready(call->operation);
+	free(call->session);
+	free(call);
+}
+
+static struct store_call *
+last_call_about(const char *session)
+{
+	struct store_call *call;
+
+	TAILQ_FOREACH_REVERSE(call, &calls, call_list, entry)
+	if (strcmp(call->session, session) == 0)
+		break;
+	return call;
+}
+
+bool
+store_is_busy_with(const char *session)
+{
+	return last_call_about(session);
+}
+
 void
 store_call(const char *session, struct buf *request, reply_callback *done, void *context)
 {
 	struct store_call *call = xcalloc(1, sizeof(*call));
+	struct store_call *predecessor = last_call_about(session ?: "");
 
 	json_close(request, '}');
 	*call = (struct store_call){.session = xstrdup(session ?: ""),
+	                            .operation = operation_of(request),
 	                            .request = *request,
 	                            .done = done,
 	                            .context = context};
 	*request = (struct buf){0};
-	TAILQ_INSERT_TAIL(&waiting, call, entry);
-	start_some();
+	TAILQ_INSERT_TAIL(&calls, call, entry);
+	if (predecessor)
+		predecessor->successor = call;
+	else
+		make_ready(call);
 }

@@ -1,4 +1,7 @@
-/* Requests to the store (docs/store.md). Those about one session are carried out in order. */
+/*
+ * Requests to the store (docs/store.md). Those about one session are carried out one at a time, in
+ * order, and those about different sessions side by side.
+ */
 #pragma once
 
 #include "protocol/json_write.h"
@@ -10,7 +13,7 @@ bool store_exists(void);
 /* Begins a request, to which the caller adds its other fields. `session` may be NULL. */
 void store_begin(struct buf *request, const char *op, const char *session);
 
-/* Whether a call about that session is waiting or under way. To its own callback it is neither. */
+/* Whether a call about that session waits or runs. A call is over when its callback starts. */
 bool store_is_busy_with(const char *session);
 
 /* Takes over the request. `done` may be NULL, and then a failure is logged. */
