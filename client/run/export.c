@@ -27,12 +27,8 @@ add_cell(struct plan *plan, const struct json *cell, int64_t number)
 	buf_add(&step->code, json_string(code), json_length(code));
 	add_stream(&step->outputs, OUT, json_get(cell, "stdout"));
 	add_stream(&step->outputs, ERR, json_get(cell, "stderr"));
-	JSON_FOREACH (display, json_get(cell, "displays")) {
-		if (json_is_given(json_get(display, "display_id")))
-			for (struct step *earlier = plan->steps; earlier <= step; earlier++)
-				outputs_update(&earlier->outputs, display);
-		outputs_add_display(&step->outputs, display);
-	}
+	JSON_FOREACH (display, json_get(cell, "displays"))
+		outputs_add_display(&step->outputs, &plan->displays, display);
 	if (json_is_given(json_get(cell, "outputs_error"))) {
 		char *note = xasprintf("this cell's outputs are lost: %s; run it again to see them",
 		                       text_of(json_get(cell, "outputs_error"), "message"));

@@ -1,18 +1,76 @@
 #include "client/run/outputs.h"
 
+#include <search.h>
 #include <string.h>
 
 #include "client/response.h"
 #include "common/alloc.h"
+#include "common/log.h"
 #include "common/strlist.h"
 #include "protocol/json_write.h"
 
+/* What all the outputs with one `display_id` show. */
+struct shared_display {
+	const char *id;
+	size_t id_len;
+	struct buf content;
+	size_t references;
+	struct display_index *index;
+};
+
 struct output {
 	struct output *next;
-	enum outlet outlet; /* of a stream; otherwise 0 */
-	struct buf content; /* a stream's text; otherwise JSON */
-	char *display_id;
+	enum outlet outlet;            /* of a stream; otherwise 0 */
+	struct buf content;            /* a stream's text; otherwise JSON */
+	struct shared_display *shared; /* stands in for `content`; or NULL */
 };
+
+static int
+compare_ids(const void *first, const void *second)
+{
+	const struct shared_display *a = first, *b = second;
+
+	if (a->id_len != b->id_len)
+		return a->id_len < b->id_len ? -1 : 1;
+	return memcmp(a->id, b->id, a->id_len);
+}
+
+static struct shared_display *
+find_shared(const struct display_index *index, const struct json *id)
+{
+	struct shared_display key = {.id = json_string(id), .id_len = json_length(id)};
+	struct shared_display **node = key.id ? tfind(&key, &index->tree, compare_ids) : NULL;
+
+	return node ? *node : NULL;
+}
+
+/* Gives a new reference. */
+static struct shared_display *
+acquire_shared(struct display_index *index, const struct json *id)
+{
+	struct shared_display *shared = find_shared(index, id);
+
+	if (!shared) {
+		shared = xcalloc(1, sizeof(*shared) + json_length(id));
+		shared->id = memcpy(shared + 1, json_string(id), json_length(id));
+		shared->id_len = json_length(id);
+		shared->index = index;
+		if (!tsearch(shared, &index->tree, compare_ids))
+			fatal("out of memory");
+	}
+	shared->references++;
+	return shared;
+}
+
+static void
+release_shared(struct shared_display *shared)
+{
+	if (!shared || --shared->references > 0)
+		return;
+	tdelete(shared, &shared->index->tree, compare_ids);
+	buf_free(&shared->content);
+	free(shared);
+}
 
 void
 outputs_free(struct outputs *outputs)
@@ -20,7 +78,7 @@ outputs_free(struct outputs *outputs)
 	for (struct output *output, *next = outputs->first; (output = next);) {
 		next = output->next;
 		buf_free(&output->content);
-		free(output->display_id);
+		release_shared(output->shared);
 		free(output);
 	}
 	*outputs = (struct outputs){0};
@@ -149,37 +207,34 @@ add_loss(struct outputs *outputs, char *loss)
 }
 
 void
-outputs_add_display(struct outputs *outputs, const struct json *display)
+outputs_add_display(struct outputs *outputs, struct display_index *index,
+                    const struct json *display)
 {
-	/* What it updates may be in another cell, or have been cleared. */
+	const struct json *id = json_get(display, "display_id");
+
 	if (json_bool(json_get(display, "update"), false)) {
+		struct shared_display *shared = find_shared(index, id);
+
+		if (shared)
+			write_display(&shared->content, display);
 		add_loss(outputs, frame_loss(display));
 		return;
 	}
 	struct output *output = add(outputs, 0);
 
-	output->display_id = xstrdup(json_string(json_get(display, "display_id")));
-	write_display(&output->content, display);
+	output->shared = json_string(id) ? acquire_shared(index, id) : NULL;
+	write_display(output->shared ? &output->shared->content : &output->content, display);
 }
 
 void
-outputs_add_frame(struct outputs *outputs, const struct json *frame)
+outputs_add_frame(struct outputs *outputs, struct display_index *index, const struct json *frame)
 {
 	if (json_equals(json_get(frame, "type"), "display"))
-		outputs_add_display(outputs, frame);
+		outputs_add_display(outputs, index, frame);
 	else if (json_bool(json_get(frame, "wait"), false))
 		outputs->clear_at_next = true;
 	else
 		outputs_free(outputs);
-}
-
-void
-outputs_update(struct outputs *outputs, const struct json *frame)
-{
-	for (struct output *output = outputs->first; output; output = output->next)
-		if (output->display_id &&
-		    json_equals(json_get(frame, "display_id"), output->display_id))
-			write_display(&output->content, frame);
 }
 
 static void
@@ -245,14 +300,17 @@ outputs_put(const struct outputs *outputs, struct buf *out)
 {
 	json_open(out, "outputs", '[');
 	for (const struct output *output = outputs->first; output; output = output->next) {
+		const struct buf *content =
+		    output->shared ? &output->shared->content : &output->content;
+
 		if (!output->outlet) {
-			json_put_raw(out, NULL, output->content.data, output->content.len);
+			json_put_raw(out, NULL, content->data, content->len);
 			continue;
 		}
 		json_open(out, NULL, '{');
 		json_put_string(out, "name", output->outlet == OUT ? "stdout" : "stderr");
 		json_put_string(out, "output_type", "stream");
-		notebook_put_lines(out, "text", output->content.data, output->content.len, true);
+		notebook_put_lines(out, "text", content->data, content->len, true);
 		json_close(out, '}');
 	}
 	json_close(out, ']');

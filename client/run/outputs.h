@@ -4,7 +4,15 @@
 #include "client/console.h"
 #include "protocol/json.h"
 
-/* All zeros is none. */
+/*
+ * The displays of a whole notebook, by `display_id`. All zeros is empty. The index must not move,
+ * and is empty again when all the outputs are freed.
+ */
+struct display_index {
+	void *tree;
+};
+
+/* All zeros is empty. */
 struct outputs {
 	struct output *first, *last;
 	bool clear_at_next;
@@ -15,14 +23,16 @@ void outputs_add_text(struct outputs *outputs, enum outlet outlet, const char *t
 /* A line of Cellar's own, on the cell's stderr. */
 void outputs_add_note(struct outputs *outputs, const char *note);
 
-/* An update adds nothing, unless it is lost and leaves a note. */
-void outputs_add_display(struct outputs *outputs, const struct json *display);
+/*
+ * Every display in `index` with the same `display_id` then shows what this display does. An update
+ * adds no output, except a note if its content was lost.
+ */
+void outputs_add_display(struct outputs *outputs, struct display_index *index,
+                         const struct json *display);
 
-/* Takes a `display` or a `clear_output`. */
-void outputs_add_frame(struct outputs *outputs, const struct json *frame);
-
-/* Has the displays with that frame's `display_id` show what it does. */
-void outputs_update(struct outputs *outputs, const struct json *frame);
+/* Takes a `display` or a `clear_output` frame. */
+void outputs_add_frame(struct outputs *outputs, struct display_index *index,
+                       const struct json *frame);
 
 /* Adds the result and the error, if there are any. */
 void outputs_add_outcome(struct outputs *outputs, const struct json *response,

@@ -21,6 +21,7 @@ struct plan {
 	const char *last_kernel; /* the one of ours that Jupyter ran it on, or NULL */
 	struct step *steps;
 	size_t count;
+	struct display_index displays;
 	struct json *notebook; /* NULL for a script */
 };
 

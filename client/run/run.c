@@ -109,10 +109,7 @@ keep_frame(void *context, const struct json *frame)
 {
 	struct runner *runner = context;
 
-	if (json_is_given(json_get(frame, "display_id")))
-		for (struct step *step = runner->plan.steps; step <= runner->step; step++)
-			outputs_update(&step->outputs, frame);
-	outputs_add_frame(&runner->step->outputs, frame);
+	outputs_add_frame(&runner->step->outputs, &runner->plan.displays, frame);
 }
 
 /* Writes the code that tells a script its own name, as `python FILE` or `bash FILE` would. */

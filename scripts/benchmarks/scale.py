@@ -1,6 +1,8 @@
 """What more of everything costs: sessions, neighbours, code, output and requests in flight."""
 import contextlib
+import json
 import statistics
+import subprocess
 import threading
 import time
 from collections.abc import Callable
@@ -79,6 +81,15 @@ def pipeline(connection: product.Connection, session: str, depth: int) -> None:
     sender.join()
 
 
+def update_displays(supervisor: product.Supervisor, count: int) -> None:
+    code = (f"for handle in [display(n, display_id=True) for n in range({count})]:\n"
+            "    handle.update('done')")
+    notebook = supervisor.home / "displays.ipynb"
+    notebook.write_text(json.dumps({"cells": [{"cell_type": "code", "source": code}]}))
+    subprocess.run([product.BIN / "cellar", "--home", supervisor.home, "run", notebook, "-o", "-"],
+                   check=True, stdout=subprocess.DEVNULL)
+
+
 def run(report: Report) -> None:
     with product.serve() as supervisor, contextlib.closing(supervisor.connect()) as raw:
         name = raw.open()
@@ -86,5 +97,7 @@ def run(report: Report) -> None:
         growth(report, "characters of output", 100_000,
                lambda size: raw.run(name, f"print('x' * {size})", stream=True))
         growth(report, "pipelined cells", 1000, lambda size: pipeline(raw, name, size))
+        growth(report, "displays updated in cellar run -o", 1000,
+               lambda size: update_displays(supervisor, size))
     flooding_neighbour(report)
     many_sessions(report)

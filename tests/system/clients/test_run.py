@@ -312,3 +312,22 @@ def test_displays_are_kept_updated_and_cleared(lab):
     _, cells = execute(lab)
     assert [output.data for cell in cells for output in cell.outputs] \
         == [{"text/plain": "2"}, {"text/html": '{"a":1}'}]
+
+
+def test_each_of_many_displays_shows_the_latest_with_its_id(lab, supervisor):
+    write_notebook(
+        lab, "for n in range(600): display(0, display_id=f'id{n % 300}')",
+        "display(0, display_id='id0'), display(0, display_id='cleared')\n"
+        "display(0, display_id='kept', clear=True)\n"
+        "for n in range(300): display(n, display_id=f'id{n}', update=True)\n"
+        "display(-1, display_id='cleared', update=True)\n"
+        "display(-2, display_id='id1');")
+
+    def shown(cells):
+        return [[int(output.data["text/plain"]) for output in cell.outputs] for cell in cells]
+
+    first = [0, -2, *range(2, 300)] * 2
+    _, cells = execute(lab, "--home", lab.home, "-s", "a")
+    assert shown(cells) == [first, [0, -2]]
+    exported = shown(read_cells(lab.cellar("--home", lab.home, "export", "a").stdout))
+    assert (exported[0], exported[1][-1]) == (first, -2)
