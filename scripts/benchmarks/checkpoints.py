@@ -1,4 +1,4 @@
-"""The `checkpoint` request beside git, and what the hop to a holder costs a durable session."""
+"""The `checkpoint` request beside git, and what the extra hop costs a durable session."""
 import os
 import pathlib
 import statistics

@@ -8,11 +8,11 @@ import shutil
 import sys
 import tempfile
 
-from . import acts, enclosure, summary
-from .conductor import Conductor, Plan
+from . import actions, namespaces, summary
+from .runner import Runner, Plan
 from .plants import PLANTS
-from .record import Record, Surprise
-from .rig import Rig
+from .record import Record, Failure
+from .testbed import Testbed
 
 
 def parse() -> argparse.Namespace:
@@ -25,31 +25,31 @@ def parse() -> argparse.Namespace:
     add("--patience", type=float, default=120, help="seconds for a response (%(default)s)")
     add("--calm", action="store_true", help="do no harm, and excuse no failure")
     add("--plant", choices=PLANTS, help="add a proxy that " + "; or ".join(PLANTS.values()))
-    add("--favor", choices=[act.name for act in acts.ACTS], metavar="ACT",
-        help="play this act at least half of the time, where it suits")
-    add("--verbose", action="store_true", help="list the acts, harms and failures by kind")
+    add("--favor", choices=[action.name for action in actions.ACTIONS], metavar="ACTION",
+        help="perform this action at least half of the time, where it suits")
+    add("--verbose", action="store_true", help="list the actions, harms and failures by kind")
     return parser.parse_args()
 
 
 def main() -> int:
     options = parse()
-    enclosure.enter()
+    namespaces.enter()
     if options.favor:
-        acts.favor(options.favor)
+        actions.favor(options.favor)
     root = pathlib.Path(tempfile.mkdtemp(prefix="cellar-soak-")).resolve()
-    rig = Rig(pathlib.Path(os.environ.get("CELLAR_BUILD", "build")).resolve(), root)
+    testbed = Testbed(pathlib.Path(os.environ.get("CELLAR_BUILD", "build")).resolve(), root)
     record = Record(options.patience)
-    conductor = Conductor(Plan(options.seed, options.requests, options.clients, options.seconds,
-                               options.calm, options.plant), rig, record)
+    runner = Runner(Plan(options.seed, options.requests, options.clients, options.seconds,
+                         options.calm, options.plant), testbed, record)
     try:
-        asyncio.run(conductor.conduct())
-    except (Surprise, OSError) as error:
+        asyncio.run(runner.run())
+    except (Failure, OSError) as error:
         record.fault(f"the run cannot go on: {error!r}")
-    summary.show(record, conductor.before, conductor.after, options.verbose)
+    summary.show(record, runner.before, runner.after, options.verbose)
     if record.faults:
         print(f"seed {options.seed} failed; the logs are in {root}")
         return 1
-    enclosure.unmount(rig.disk)
+    namespaces.unmount(testbed.disk)
     shutil.rmtree(root)
     return 0
 

@@ -3,8 +3,8 @@ import asyncio
 import contextlib
 import pathlib
 
-from .rig import MAX_FRAME_BYTES
-from .wire import MARK
+from .testbed import MAX_FRAME_BYTES
+from .connection import MARK
 
 PLANTS = {
     "drop": "loses a response",

@@ -7,11 +7,11 @@ import time
 MOST_FAULTS = 20
 
 
-class Surprise(Exception):
+class Failure(Exception):
     """An outcome that is wrong, whatever has been done to the supervisor."""
 
 
-class Casualty(Surprise):
+class Excusable(Failure):
     """An outcome that is wrong only if nothing is being done to the supervisor."""
 
 
@@ -19,11 +19,11 @@ class Record:
     def __init__(self, patience: float) -> None:
         self.patience = patience
         self.began = time.monotonic()
-        self.is_stormy = False
+        self.is_chaotic = False
         self.sent = self.answered = self.abandoned = 0
-        self.acts: collections.Counter[str] = collections.Counter()
+        self.actions: collections.Counter[str] = collections.Counter()
         self.harms: collections.Counter[str] = collections.Counter()
-        self.casualties: collections.Counter[str] = collections.Counter()
+        self.excused: collections.Counter[str] = collections.Counter()
         self.faults: list[str] = []
 
     def elapsed(self) -> float:
@@ -34,12 +34,12 @@ class Record:
         if len(self.faults) <= MOST_FAULTS:
             print(f"FAULT at {self.elapsed():.1f} s: {text:.1500}", file=sys.stderr, flush=True)
 
-    def judge(self, where: str, surprise: Surprise) -> None:
-        if self.is_stormy and isinstance(surprise, Casualty):
+    def judge(self, where: str, failure: Failure) -> None:
+        if self.is_chaotic and isinstance(failure, Excusable):
             # Without its names and numbers, so that those of a kind are counted together.
-            self.casualties[re.sub(r"[\w/.-]*\d[\w/.-]*", "N", f"{surprise!s:.200}")] += 1
+            self.excused[re.sub(r"[\w/.-]*\d[\w/.-]*", "N", f"{failure!s:.200}")] += 1
         else:
-            self.fault(f"{where}: {surprise}")
+            self.fault(f"{where}: {failure}")
 
     def is_hopeless(self) -> bool:
         return len(self.faults) >= MOST_FAULTS

@@ -7,9 +7,9 @@ from typing import Any
 
 from .languages import Language, fill
 from .outcomes import expect, same
-from .record import Casualty, Record
-from .rig import Rig
-from .wire import Exchange, Frame, Listener, Wire
+from .record import Excusable, Record
+from .testbed import Testbed
+from .connection import Exchange, Frame, Listener, Connection
 
 _numbers = itertools.count(1)
 
@@ -17,7 +17,7 @@ _numbers = itertools.count(1)
 @dataclasses.dataclass(frozen=True)
 class Kind:
     language: Language
-    place: str  # local, durable or far
+    place: str  # local, durable or remote
     is_named: bool
     has_documents: bool = False
     has_host_workspace: bool = False
@@ -25,22 +25,22 @@ class Kind:
 
 @dataclasses.dataclass
 class Client:
-    rig: Rig
+    testbed: Testbed
     record: Record
-    dice: random.Random
-    wire: Wire
-    admin: Wire
+    rng: random.Random
+    connection: Connection
+    admin: Connection
     # The sessions that it has yet to close.
     names: list[str] = dataclasses.field(default_factory=list)
 
-    async def connect(self) -> Wire:
-        return await Wire.connect(self.rig.socket, self.record)
+    async def connect(self) -> Connection:
+        return await Connection.connect(self.testbed.socket, self.record)
 
 
 class Session:
     def __init__(self, client: Client, kind: Kind, parent: "Session | None" = None) -> None:
         self.client, self.kind = client, kind
-        self.dice, self.wire, self.language = client.dice, client.wire, kind.language
+        self.rng, self.connection, self.language = client.rng, client.connection, kind.language
         self.tag = self.name = f"s{next(_numbers)}"
         self.owners: frozenset[str] = frozenset([self.tag, *(parent.owners if parent else [])])
         self.held: str = parent.held if parent else ""
@@ -50,14 +50,14 @@ class Session:
     def options(self) -> Frame:
         kind = self.kind
         options: Frame = {
-            "kernel": kind.language.name + ("-far" if kind.place == "far" else ""),
+            "kernel": kind.language.name + ("-remote" if kind.place == "remote" else ""),
             "durable": kind.place == "durable", "host_functions": ["echo"]}
         if kind.is_named:
             options["session"] = self.name
         if kind.has_documents:
             options["documents"] = {}
         if kind.has_host_workspace:
-            options["workspace"] = str(self.client.rig.workspace(self.tag))
+            options["workspace"] = str(self.client.testbed.workspace(self.tag))
         return options
 
     async def begin(self, exchange: Exchange) -> Frame:
@@ -69,11 +69,11 @@ class Session:
         return response
 
     async def open(self) -> Frame:
-        return await self.begin(self.wire.send("open", **self.options()))
+        return await self.begin(self.connection.send("open", **self.options()))
 
     async def fork(self, **fields: Any) -> "Session":
-        # If its holder dies meanwhile, an unnamed one's checkpoints stay until the next start.
-        is_named = self.dice.random() < 0.5 or (
+        # An unnamed fork's checkpoints would outlast a durable supervisor's death.
+        is_named = self.rng.random() < 0.5 or (
             self.kind.place == "durable" and "checkpoint" in fields)
         child = Session(self.client, dataclasses.replace(self.kind, is_named=is_named), self)
         await child.begin(self.send("fork", name=child.name if is_named else None, **fields))
@@ -83,7 +83,7 @@ class Session:
         return f"<<{self.tag}:{next(_numbers)}>>"
 
     def send(self, kind: str, listener: Listener | None = None, /, **fields: Any) -> Exchange:
-        return self.wire.send(kind, self.owners, listener, session=self.name, **fields)
+        return self.connection.send(kind, self.owners, listener, session=self.name, **fields)
 
     async def ask(self, kind: str, /, **fields: Any) -> Frame:
         return expect(await self.send(kind, **fields).response)
@@ -104,7 +104,7 @@ class Session:
         """Requires the kernel that the session had before, too."""
         response = expect(await exchange.response, *codes)
         if response["generation"] != self.generation:
-            raise Casualty("the kernel was replaced")
+            raise Excusable("the kernel was replaced")
         return response
 
     async def run(self, code: str, listener: Listener | None = None, **fields: Any) -> Frame:
@@ -117,10 +117,10 @@ class Session:
     async def check_held(self) -> None:
         found = (await self.run(self.language.recall))["stdout"]
         if self.held and found == "\n":
-            raise Casualty("the variables were lost")
+            raise Excusable("the variables were lost")
         same(found, self.held + "\n")
 
-    async def take_stock(self) -> None:
+    async def resynchronize(self) -> None:
         """Goes on with whatever kernel it has now."""
         self.held = self.mark()
         exchange = self.start(fill(self.language.hold, self.held))

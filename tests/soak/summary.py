@@ -14,9 +14,9 @@ def _list(title: str, counts: collections.Counter[str], in_full: bool) -> None:
 def show(record: Record, before: Census, after: Census, in_full: bool) -> None:
     print(f"requests: {record.sent} in {record.elapsed():.0f} s; {record.answered} answered, "
           f"{record.abandoned} left by clients that vanished")
-    _list("acts completed", record.acts, in_full)
+    _list("actions completed", record.actions, in_full)
     _list("harms", record.harms, in_full)
-    _list("failures that harm explains", record.casualties, in_full)
+    _list("failures that harm explains", record.excused, in_full)
     if not in_full:
         before, after = totals(before), totals(after)
     for key in sorted(after):

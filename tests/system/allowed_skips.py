@@ -5,11 +5,7 @@ A missing program, package or feature of the machine never belongs here: CI is t
 # flake8: noqa: E501
 
 ALWAYS = {
-    "there is no link": [
-        "tests/system/remote/test_backends.py::TestLocal::test_a_lost_link_fails_one_cell",
-    ],
     "it has no sync": [
-        "tests/system/remote/test_backends.py::TestLocal::test_sync_follows_changes_and_leaves_secrets",
         "tests/system/remote/test_backends.py::TestCommand::test_sync_follows_changes_and_leaves_secrets",
     ],
     # Known faults. An entry goes with its test's mark.
@@ -40,7 +36,7 @@ ALWAYS = {
         "tests/system/conformance/test_neighbours.py::test_hello_is_answered_while_a_huge_shell_cell_is_checked",
     ],
     "xfail: a link has no keepalive": [
-        "tests/system/remote/test_durable.py::test_a_stopped_durable_supervisor_is_reported_and_its_sessions_go_on_later",
+        "tests/system/remote/test_durable.py::test_a_stopped_durable_supervisor_is_reported_and_its_sessions_resume",
     ],
 }
 

@@ -309,13 +309,13 @@ def test_a_notebook_in_the_home_folder_is_told_that_it_cannot_see_it(lab, start)
 
 
 def test_forged_replayed_and_broken_messages_do_nothing(kernel):
-    def wire(session, code):
+    def signed(session, code):
         return session.serialize(session.msg("execute_request", {"code": code}))
 
     session = kernel.client.session
     kernel.run("x = 0")
-    good = wire(session, "x += 1")
-    for parts in (wire(Session(key=b"wrong"), "x += 10"), wire(Session(key=b""), "x += 100"),
+    good = signed(session, "x += 1")
+    for parts in (signed(Session(key=b"wrong"), "x += 10"), signed(Session(key=b""), "x += 100"),
                   good[:-1] + [b'{"code": "x += 1000"}'], good[:-1], [b""], [b"x"] * 100,
                   good + [b"buffer"] * 100, good):
         kernel.client.shell_channel.socket.send_multipart(parts)

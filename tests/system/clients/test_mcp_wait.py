@@ -21,7 +21,7 @@ LAST_LINE = re.compile(
 OMITTED = re.compile(r"\n?\.\.\. \((\d+) characters omitted\) \.\.\.\n")
 
 
-class Follower:
+class Waiter:
     def __init__(self, host, code):
         self.host, self.run, self.cursor = host, host.background(GATE + IMAGE + code), "start"
 
@@ -45,34 +45,34 @@ def reach(lab, gate):
 
 @with_both_clients
 def test_each_wait_has_only_what_is_new(lab, host):
-    follower = Follower(host, """
+    waiter = Waiter(host, """
 print('one'); display(image(1, 100), raw=True); gate('a')
 print('two'); print('warned', file=sys.stderr); display('shown'); display(image(2, 100), raw=True)
 gate('b'); print('three'); 1 / 0""")
     reach(lab, "a")
-    first = follower.next(timeout=0)
+    first = waiter.next(timeout=0)
     assert (first["text"], first["images"]) == ("one\n", [1])
-    cursor = follower.cursor
-    assert text_of(follower.next(timeout=0.05)) == (
+    cursor = waiter.cursor
+    assert text_of(waiter.next(timeout=0.05)) == (
         f'[still running; wait with the cursor "{cursor}"]\n')
 
-    host.abort(host.start("wait", run=follower.run, cursor=cursor, timeout=600))
+    host.abort(host.start("wait", run=waiter.run, cursor=cursor, timeout=600))
     lab.write("a", "")
     reach(lab, "b")
-    second = follower.next(timeout=0)
+    second = waiter.next(timeout=0)
     assert second["text"] == "two\n[stderr]\nwarned\n[display]\n'shown'\n"
     assert (second["images"], second["isError"]) == ([2], False)
 
     lab.write("b", "")
-    [last] = follower.rest()
+    [last] = waiter.rest()
     assert last["text"].startswith("three\n[stderr]\nTraceback") and last["isError"]
     assert last["text"].endswith("division by zero\n[exit code: 1]\n") and not last["images"]
-    assert host.result(host.start("wait", run=follower.run, cursor="start"))["content"][0][
+    assert host.result(host.start("wait", run=waiter.run, cursor="start"))["content"][0][
         "text"].startswith("one\ntwo\nthree\n")
 
 
 def test_text_over_the_cap_comes_in_pieces_without_waiting(lab, connect):
-    follower = Follower(connect("--max-output", "1000"), """
+    waiter = Waiter(connect("--max-output", "1000"), """
 print(''.join(f'line {n} é\\n' for n in range(1000)) + '€' * 2500)
 from IPython.display import clear_output
 clear_output()  # It returns once the supervisor has the text.
@@ -80,9 +80,9 @@ gate('a'); 'v' * 900""")
     reach(lab, "a")
     pieces = []
     while "€" not in "".join(pieces):
-        pieces.append(follower.next(timeout=600)["text"])
+        pieces.append(waiter.next(timeout=600)["text"])
     lab.write("a", "")
-    pieces += [result["text"] for result in follower.rest()]
+    pieces += [result["text"] for result in waiter.rest()]
     lines = "".join(pieces).splitlines()
     assert lines[:1000] == [f"line {n} é" for n in range(1000)]
     assert "".join(lines[1000:]) == "€" * 2500 + repr("v" * 900)
@@ -90,19 +90,19 @@ gate('a'); 'v' * 900""")
 
 
 def test_the_smallest_cap_still_makes_progress(connect):
-    follower = Follower(connect("--max-output", "1"), "print('a\\rb€', end=''); display('long')")
-    text = "".join(result["text"] for result in follower.rest())
+    waiter = Waiter(connect("--max-output", "1"), "print('a\\rb€', end=''); display('long')")
+    text = "".join(result["text"] for result in waiter.rest())
     assert "b\n€\n[display]" in text and "[a result holds 1 characters; print less" in text
 
 
 def test_a_progress_bars_old_states_take_no_room(connect):
-    follower = Follower(connect("--max-output", "1000"), """
+    waiter = Waiter(connect("--max-output", "1000"), """
 for n in range(5000): print(f'\\r\\033[1m{n}\\033[0m of 4999', end='')""")
-    assert [result["text"] for result in follower.rest()] == ["4999 of 4999\n"]
+    assert [result["text"] for result in waiter.rest()] == ["4999 of 4999\n"]
 
 
 def test_displays_that_do_not_fit_come_in_the_next_result(host):
-    results = Follower(host, """
+    results = Waiter(host, """
 for n in range(5): display(image(n, 3_000_000), raw=True)
 for n in range(5, 40): display(image(n, 100), raw=True)
 for n in range(300): display(n)
@@ -118,26 +118,26 @@ Figure()""").rest()
 
 def test_text_past_the_supervisors_cap_is_given_or_counted(lab, connect):
     host = connect("--socket", lab.serve("--max-output", "1000").socket_path)
-    follower = Follower(host, "print('a' * 1500); gate('a'); print('b' * 50_000); print('end')")
+    waiter = Waiter(host, "print('a' * 1500); gate('a'); print('b' * 50_000); print('end')")
     text = ""
     while text.count("a") < 1500:
-        text += follower.next(timeout=0.2)["text"]
+        text += waiter.next(timeout=0.2)["text"]
     assert text.replace("\n", "") == "a" * 1500
     lab.write("a", "")
-    text, note = "".join(result["text"] for result in follower.rest()).split("[past the super")
+    text, note = "".join(result["text"] for result in waiter.rest()).split("[past the super")
     assert sum(map(int, OMITTED.findall(text))) + text.count("b") == 50_000
     assert text.endswith("b\nend\n") and "write a long log to a file" in note
 
 
 def test_a_run_that_outgrew_its_journal_still_gives_the_rest(lab, host):
-    follower = Follower(host, """print('early')
+    waiter = Waiter(host, """print('early')
 for n in range(10): display(image(n, 3_000_000), raw=True)
 print('late')""")
-    whole = host.result(host.start("wait", run=follower.run))
+    whole = host.result(host.start("wait", run=waiter.run))
     assert text_of(whole).startswith("early\nlate\n") and images_of(whole) == [8, 9]
     assert "no longer keeps its earlier displays" in text_of(
-        host.result(host.start("wait", run=follower.run)))
-    results = follower.rest()
+        host.result(host.start("wait", run=waiter.run)))
+    results = waiter.rest()
     assert results[0]["text"].startswith("[the run no longer keeps some earlier output; ")
     assert [number for result in results for number in result["images"]] == list(range(2, 10))
     assert "".join(result["text"] for result in results[1:]) == "late\n"

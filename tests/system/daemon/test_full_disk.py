@@ -56,7 +56,7 @@ def disk(lab):
         made = Disk(lab, space)
         yield made
         processes.stop_listener(made.home / "run/client/supervisor.sock", harness.PATIENCE)
-        harness.stop_holders(made.home / "run/held")
+        harness.stop_durable_supervisors(made.home / "run/held")
 
 
 def list_dir(session):

@@ -131,7 +131,7 @@ def test_a_supervisor_starts_in_a_shell_that_has_outlived_its_login(lab):
     lab.env = login(lab, "/proc/no-such-login")
     per_user(lab)
     with contextlib.closing(Client(lab.cellar("socket").stdout.strip())) as client:
-        assert client.open(session="held", durable=True).value("1") == "1"
+        assert client.open(session="kept", durable=True).value("1") == "1"
     assert recall(lab) == "42\n"
     report = lab.cellar("doctor").stdout
     assert "ok       folders" in report and "no-such-login" not in report
@@ -139,18 +139,18 @@ def test_a_supervisor_starts_in_a_shell_that_has_outlived_its_login(lab):
 
 
 @pytest.mark.parametrize("runtime", ["run", "other", None])
-def test_a_holder_is_adopted_after_a_logout(lab, runtime):
+def test_a_durable_supervisor_is_adopted_after_a_logout(lab, runtime):
     pid = per_user(lab)
     with contextlib.closing(Client(lab.cellar("socket").stdout.strip())) as client:
-        ok(client.open(session="held", durable=True).run("x = 7"))
+        ok(client.open(session="kept", durable=True).run("x = 7"))
     processes.stop(pid, harness.PATIENCE)
     shutil.rmtree(lab.root / "run")
     lab.env = login(lab, runtime and lab.root / runtime)
-    assert "held" in lab.cellar("ls").stdout
-    assert lab.cellar("exec", "-s", "held", "x").stdout == "7\n"
+    assert "kept" in lab.cellar("ls").stdout
+    assert lab.cellar("exec", "-s", "kept", "x").stdout == "7\n"
 
 
-def test_a_holder_makes_its_socket_again(lab, supervisor):
+def test_a_durable_supervisor_makes_its_socket_again(lab, supervisor):
     ok(supervisor.open(session="a", durable=True).run("x = 42"))
     assert supervisor.stop() == 0
     shutil.rmtree(lab.home / "run")
@@ -160,7 +160,7 @@ def test_a_holder_makes_its_socket_again(lab, supervisor):
     assert [stat.S_IMODE(path.stat().st_mode) for path in lab.home.glob("run/held/*")] == [0o600]
 
 
-def test_a_holders_socket_that_does_not_listen_yet_is_waited_for(lab, supervisor):
+def test_a_durable_supervisors_socket_that_does_not_listen_yet_is_waited_for(lab, supervisor):
     ok(supervisor.open(session="a", durable=True).run("x = 42"))
     assert supervisor.stop() == 0
     (path,) = lab.home.glob("run/held/*.sock")

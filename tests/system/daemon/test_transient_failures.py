@@ -80,10 +80,10 @@ def test_the_memory_of_a_busy_spell_is_given_back(supervisor, client):
     wait_until(lambda: resident_mib(supervisor.pid) < before + 2, "it is given back")
 
 
-def test_a_holder_that_is_stopped_is_not_taken_for_the_supervisor(lab, client):
+def test_stopping_a_durable_supervisor_does_not_stop_the_main_one(lab, client):
     session = client.open(session="a", durable=True)
     cell = session.start_running(common.ENDLESS)
-    assert harness.stop_holders(lab.home / "run/held") == 1
+    assert harness.stop_durable_supervisors(lab.home / "run/held") == 1
     fails(session.finish(cell), "kernel_died", "told to stop")
 
 
@@ -95,7 +95,7 @@ def test_a_durable_fork_is_not_lost_for_want_of_a_descriptor(supervisor, client)
     assert fork.value("x") == "1"
 
 
-def test_a_holder_is_not_given_up_for_want_of_a_descriptor(lab, supervisor, client):
+def test_a_durable_supervisor_is_not_given_up_for_want_of_a_descriptor(lab, supervisor, client):
     client.open(session="a", durable=True)
     with no_descriptors(supervisor):
         assert not client.ask("open", session="b", durable=True)["ok"]

@@ -6,14 +6,14 @@ import sys
 import pytest
 
 import harness
-from soak import enclosure, languages
+from soak import namespaces, languages
 
 pytestmark = pytest.mark.time_limit(400)
 
 
 @pytest.fixture
 def soak(lab):
-    trial = subprocess.run([*enclosure.command(), "true"], capture_output=True, text=True)
+    trial = subprocess.run([*namespaces.command(), "true"], capture_output=True, text=True)
     if trial.returncode:
         pytest.skip(f"namespaces are not to be had: {trial.stderr}")
     env = lab.env | {"CELLAR_BUILD": str(harness.BUILD), "PYTHONPATH": str(harness.ROOT / "tests"),

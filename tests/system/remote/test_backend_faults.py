@@ -1,4 +1,4 @@
-"""The supervisor against helpers and far sides that fail, stall or lie."""
+"""The supervisor against helpers and remote supervisors that fail, stall or lie."""
 import os
 import signal
 import sys
@@ -9,7 +9,7 @@ import common
 import processes
 from checkpointing import await_stopped
 from harness import BUILD, ROOT, encode, fails, ok, wait_until
-from mock_backend import configure, let_go, noted, serve
+from mock_backend import configure, unblock_helper, noted, serve
 
 
 def is_responsive(session):
@@ -69,7 +69,7 @@ def test_a_snapshot_that_ends_after_its_session_is_dropped(lab):
     wait_until(lambda: noted(lab, "snapshot"), "the helper runs")
     closing = client.send("close", session="s")
     fails(client.response(keeping), "aborted")
-    let_go(lab)
+    unblock_helper(lab)
     ok(client.response(closing))
     assert client.open(kernel="far", session="s").opened["origin"] == "new"
     wait_until(lambda: noted(lab, "drop"), "the snapshot is dropped")
@@ -81,22 +81,22 @@ def test_an_unnamed_session_is_kept_though_its_client_does_not_wait(lab):
     session.client.send("close", session=session.name, keep=True)
     wait_until(lambda: noted(lab, "snapshot"), "the helper runs")
     common.disconnect(supervisor, session.client)
-    let_go(lab)
+    unblock_helper(lab)
     await_stopped(observer, session.name)
     assert observer.open(session=session.name).opened["origin"] == "checkpoint"
 
 
-def test_a_sandbox_is_destroyed_though_its_leash_was_killed(lab):
+def test_a_sandbox_is_destroyed_though_its_cleanup_process_was_killed(lab):
     supervisor = serve(lab)
     session = supervisor.open(kernel="far")
 
-    def leashes():
+    def cleanup_pids():
         return [pid for pid in supervisor.descendants()
                 if "cellar-cleanup" in processes.arguments(pid)]
 
-    [leash] = leashes()
-    os.kill(leash, signal.SIGKILL)
-    wait_until(lambda: leashes() not in ([], [leash]), "it is replaced")
+    [pid] = cleanup_pids()
+    os.kill(pid, signal.SIGKILL)
+    wait_until(lambda: cleanup_pids() not in ([], [pid]), "it is replaced")
     ok(session.ask("close"))
     assert len(noted(lab, "destroy")) == 1
 
@@ -116,7 +116,7 @@ def test_the_next_supervisor_retries_a_failed_destroy(lab):
     ok(supervisor.open(kernel="far").ask("close"))
     wait_until(lambda: "may be left behind" in supervisor.log(), "it gives up")
     assert supervisor.stop() == 0 and len(noted(lab, "destroy")) == 5
-    let_go(lab)
+    unblock_helper(lab)
     serve(lab, on_destroy="outage")
     wait_until(lambda: len(noted(lab, "destroy")) == 6, "it is destroyed again")
     assert len({instance for instance, _ in noted(lab, "destroy")}) == 1
@@ -138,7 +138,7 @@ def test_a_failed_destroy_is_retried_with_no_supervisor(lab, is_killed):
     (lab.root / "wake").touch()
     wait_until(lambda: len(noted(lab, "destroy")) > attempts, "it is tried again")
     common.await_gone([noted(lab, "destroy")[-1][1]])
-    let_go(lab)
+    unblock_helper(lab)
     (lab.root / "wake").touch()
     wait_until(lambda: not list(lab.home.glob("undeleted/*")), "it is destroyed")
     assert [name for name, _ in noted(lab, "destroy")[attempts:]] == [instance] * 2
@@ -149,7 +149,7 @@ def test_a_destroy_that_fails_as_the_supervisor_exits_is_noted_and_retried(lab):
     session = supervisor.open(kernel="far")
     session.client.send("close", session=session.name)
     [(instance, pid)] = wait_until(lambda: noted(lab, "destroy"), "it is run")
-    # As in its last moments, the supervisor is still the leash's parent and acts no more.
+    # As in its last moments, the supervisor is still the clean-up's parent, but does nothing.
     os.kill(supervisor.pid, signal.SIGSTOP)
     try:
         os.kill(pid, signal.SIGKILL)
@@ -166,7 +166,7 @@ def test_a_destroy_that_outlasts_the_supervisor_is_logged(lab):
     supervisor = serve(lab, on_destroy="wait")
     supervisor.open(kernel="far")
     assert supervisor.stop() == 0
-    let_go(lab)
+    unblock_helper(lab)
     [(instance, pid)] = noted(lab, "destroy")
     assert f"{instance} is still being deleted" in supervisor.log()
     common.await_gone([pid])
@@ -181,7 +181,7 @@ def test_a_note_is_left_to_the_section_and_version_that_wrote_it(lab, first_line
     note = lab.home / "undeleted" / instance
     if first_line:
         note.write_text(first_line + "\n" + note.read_text().partition("\n")[2])
-    let_go(lab)
+    unblock_helper(lab)
 
     # This meets the sandbox twice: in the store at its start, and among the notes at `open`.
     other = serve(lab, on_destroy="outage", **{} if first_line else {"account": "another"})
@@ -216,7 +216,7 @@ def test_the_package_warns_of_what_another_configuration_left(lab):
 def test_close_says_that_destroy_failed(lab):
     serve(lab, on_destroy="outage").open(kernel="far", session="s")
     done = lab.cellar("--home", lab.home, "close", "s")
-    let_go(lab)
+    unblock_helper(lab)
     assert done.returncode == 0
     assert "may be left behind" in done.stderr and "the engine said no" in done.stderr
 
@@ -241,7 +241,7 @@ def test_what_a_private_supervisor_cannot_destroy_is_reported_and_retried(lab, f
     [guard] = later.open(kernel="far").opened["guards"]
     assert guard["kind"] == "backend" and f"{instance} may be left behind" in guard["message"]
     assert wait_until(lambda: noted(lab, "destroy")[attempts:], "it is retried")[0][0] == instance
-    let_go(lab)
+    unblock_helper(lab)
     (lab.root / "wake").touch()  # in case that supervisor has used up its attempts
     wait_until(lambda: not list(later.home.glob("undeleted/*")), "it is destroyed")
     assert later.open(kernel="far").opened["guards"] == []
@@ -262,13 +262,13 @@ def test_a_supervisor_killed_during_create_leaves_nothing(lab):
     ("send('stream', text='x' * 3_000_000)", "over the cap"),
     ("sys.exit('the node is on fire')", "the node is on fire"),
 ])
-def test_a_far_side_that_breaks_the_protocol_is_cut_off(lab, code, saying):
+def test_a_remote_that_breaks_the_protocol_is_cut_off(lab, code, saying):
     session = serve(lab, "--max-output", "100").open(kernel="far")
     fails(session.run(code), "backend_failed", saying)
     assert is_responsive(session)
 
 
-def test_a_far_side_that_stalls_is_cut_off(lab):
+def test_a_remote_that_stalls_is_cut_off(lab):
     """The cases run side by side, since each takes the supervisor's whole patience."""
     client = serve(lab).connect()
     # An interrupt that finds a query under way is not meant for the cell behind it.
@@ -290,11 +290,11 @@ def test_a_far_side_that_stalls_is_cut_off(lab):
         fails(client.response(cell), "backend_failed", "did not answer in time")
         assert not client.frames
     common.await_gone([pid for _, pid in noted(lab, "connect")[1:]])
-    let_go(lab)
+    unblock_helper(lab)
     ok(client.response(spared))
 
 
-def test_a_far_side_is_held_to_the_caps_and_its_own_session(lab):
+def test_a_remote_is_held_to_the_caps_and_its_own_session(lab):
     session = serve(lab, "--max-output", "100").open(kernel="far")
     assert session.opened["isolation"] == "backend"
     response = session.ask("execute", code="""if 1:
@@ -316,7 +316,7 @@ def test_a_secret_that_cannot_be_named_to_the_helper_stops_the_open(lab):
     assert not noted(lab, "create")
 
 
-def test_a_far_side_is_held_to_the_stream_cap_and_to_a_cells_fields(lab):
+def test_a_remote_is_held_to_the_stream_cap_and_to_a_cells_fields(lab):
     session = serve(lab).open(kernel="far", max_output=100)
     ok(session.run("for _ in range(1000): send('stream', name='stdout', text='x' * 10)\n"
                    "send('stream', name='stdout', text='x' * 20_000, skipped=1)\n"
@@ -324,7 +324,7 @@ def test_a_far_side_is_held_to_the_stream_cap_and_to_a_cells_fields(lab):
     assert 100 <= len(session.client.streamed()) < 400
 
 
-def test_a_far_side_that_asks_and_never_listens_is_cut_off(lab):
+def test_a_remote_that_asks_and_never_listens_is_cut_off(lab):
     session = serve(lab).open(kernel="far")
     flood = "while True: send('input_request', call=1, prompt='unasked')"
     fails(session.run(flood, timeout=0), "backend_failed", "does not read")
@@ -346,7 +346,7 @@ def test_a_refusal_takes_its_turn(lab):
     client = session.client
     sent = [session.start("wait(); respond()"), client.send("checkpoint", session=session.name)]
     supervisor.connect().sessions()
-    let_go(lab)
+    unblock_helper(lab)
     ok(cell := client.read())
     fails(refusal := client.read(), "unsupported")
     assert [cell["id"], refusal["id"]] == sent
@@ -355,7 +355,7 @@ def test_a_refusal_takes_its_turn(lab):
 def test_an_interrupt_does_not_wait_for_the_next_cells_sync(lab):
     supervisor = serve(lab, sync=lab.write("file", ""), on_sync="wait")
     session = supervisor.open(kernel="far")
-    let_go(lab)
+    unblock_helper(lab)
     first = session.start("send('stream', name='stdout', text='x'); respond(result=input())")
     session.client.frame(first)
     (lab.root / "go").unlink()
@@ -364,7 +364,7 @@ def test_an_interrupt_does_not_wait_for_the_next_cells_sync(lab):
     wait_until(lambda: len(noted(lab, "sync")) == 2, "the second sync runs")
     session.client.send("interrupt", session=session.name)
     assert "interrupt" in ok(session.finish(first))["result"]
-    let_go(lab)
+    unblock_helper(lab)
     ok(session.finish(second))
 
 
@@ -381,15 +381,15 @@ def test_a_request_that_comes_as_it_expires_keeps_it(lab):
     session = client.open(kernel="far", session="s", idle_timeout=2)
     slow = "open(folder + '/asked', 'w'); wait(); handlers.clear(); respond(runs=[])"
     ok(session.run(f"handlers['runs'] = {slow!r}; respond()"))
-    wait_until((lab.root / "asked").exists, "the far side is asked for its runs")
+    wait_until((lab.root / "asked").exists, "the remote is asked for its runs")
     touching = client.send("history", session="s")
     client.sessions()
-    let_go(lab)
+    unblock_helper(lab)
     ok(client.response(touching))
     assert is_responsive(session)
 
 
-def test_only_an_interrupt_that_kills_gives_a_far_side_a_deadline(lab):
+def test_only_an_interrupt_that_kills_gives_a_remote_a_deadline(lab):
     client = serve(lab).connect()
     left, cut = client.open(kernel="far"), client.open(kernel="far")
     slow = left.start("input(); respond(id=request['id'] + 1); wait(); respond()", timeout=0)
@@ -398,14 +398,14 @@ def test_only_an_interrupt_that_kills_gives_a_far_side_a_deadline(lab):
     stalled = cut.start("hang()", timeout=0)
     client.send("interrupt", session=cut.name)
     fails(client.response(stalled), "backend_failed", "did not answer in time")
-    let_go(lab)
+    unblock_helper(lab)
     ok(client.response(slow))
 
 
 @pytest.mark.parametrize("kind, field, value, usual", [
     ("interrupt", "kill", False, {"kill": True}), ("undo", "steps", 2, {}),
     ("open", "undo_steps", 2, {})])
-def test_a_far_side_that_does_not_know_a_field(lab, kind, field, value, usual):
+def test_a_remote_that_does_not_know_a_field(lab, kind, field, value, usual):
     session = serve(lab).open(kernel="far", session="a")
     handler = (f"respond(ok=False, error=dict(code='bad_request', message='no field {field}')) "
                f"if {field!r} in request else respond()")

@@ -1,6 +1,6 @@
-"""What holds of a session wherever it runs.
+"""What every type of backend must do, on its real engine. conformance/ covers the protocol.
 
-To run it somewhere else, subclass Conformance with a fixture `engine` that gives an Engine.
+To add a type, subclass BackendTests with a fixture `engine` that gives an Engine.
 """
 import contextlib
 import json
@@ -37,7 +37,7 @@ def start_sleeper(session):
     return sleeper
 
 
-class Conformance:
+class BackendTests:
     awkward_folder = 'a, "b"'
 
     def owner(self, session, path):
@@ -89,13 +89,6 @@ class Conformance:
         ok(session.ask("close"))
         wait_until(lambda: sleeper.is_gone() and not engine.leftovers(), "nothing is left")
 
-    def test_undo_steps_holds_on_the_far_side(self, start):
-        session = start().open(kernel="farsh", protect=True, undo_steps=1)
-        ok(session.run("x=1"))
-        ok(session.run("x=2"))
-        fails(session.ask("undo", steps=2), "not_found", "undo_steps is 1")
-        assert ok(session.run("%undo"))["undone"] == ["x=2"]
-
     def test_shell_cells_and_file_tools_share_the_files(self, start):
         client = start().connect()
         session = client.open(kernel="farsh")
@@ -107,9 +100,7 @@ class Conformance:
         assert session.stdout("ls; cat -- *") == f"{AWKWARD}\ntext"
         fails(session.ask("tool", tool="read_file", arguments={"path": ".env"}), "secret_path")
 
-    def test_a_lost_link_fails_one_cell(self, start, engine):
-        if not engine.is_far:
-            pytest.skip("there is no link")
+    def test_a_lost_link_fails_one_cell(self, start):
         supervisor = start()
         session = supervisor.open(kernel="far", session="s")
         before = ok(session.run("open('kept', 'w').write('yes')"))["generation"]
@@ -172,7 +163,7 @@ class Conformance:
         supervisor = start()
         session = supervisor.open(kernel="farsh", session="s")
         ok(session.run("echo 1 >file"))
-        if engine.is_far and not engine.has_snapshots:
+        if not engine.has_snapshots:
             fails(session.ask("close", keep=True), "unsupported")
         else:
             ok(session.ask("close", keep=True))
@@ -186,7 +177,7 @@ class Conformance:
     def test_nothing_outlives_a_killed_supervisor(self, start, engine):
         supervisor = start()
         sleeper = start_sleeper(supervisor.open(kernel="far", session="s"))
-        assert bool(engine.leftovers()) == engine.is_far
+        assert engine.leftovers()
         started = supervisor.descendants()
         supervisor.stop(signal.SIGKILL)
         wait_until(lambda: not any(map(processes.is_alive, started)), "its processes have ended")
@@ -229,15 +220,17 @@ def check_a_late_sandbox_is_destroyed(lab, supervisor, engine):
     wait_until(lambda: not engine.leftovers(), "nothing is left")
 
 
-class TestLocal(Conformance):
-    engine = engine_fixture(engines.Engine)
+def test_a_backend_of_the_type_local_is_this_machine(lab):
+    client = lab.serve(config="[backend.here]\ntype = local\n[kernel.k]\nbackend = here").connect()
+    session = client.open(kernel="k")
+    assert client.sessions()[session.name]["pid"] and ok(session.ask("checkpoint"))["checkpoint"]
 
 
-class TestCommand(Conformance):
+class TestCommand(BackendTests):
     engine = engine_fixture(engines.Command)
 
 
-class TestSsh(Conformance):
+class TestSsh(BackendTests):
     engine = engine_fixture(engines.Ssh)
 
     def test_sessions_share_a_connection_and_a_bundle(self, start, engine):
@@ -256,7 +249,7 @@ class TestSsh(Conformance):
         assert supervisor.stop() == 0 and "left behind" not in supervisor.log()
 
 
-class TestPodman(Conformance):
+class TestPodman(BackendTests):
     engine = engine_fixture(engines.Podman)
 
     def test_the_bundle_needs_only_a_c_library(self, start, engine):
@@ -292,11 +285,11 @@ class TestPodman(Conformance):
         fails(session.run("test -e /etc/file"), "exit_status")
 
 
-class TestApptainer(Conformance):
+class TestApptainer(BackendTests):
     engine = engine_fixture(engines.Apptainer)
 
 
-class TestSlurm(Conformance):
+class TestSlurm(BackendTests):
     engine = engine_fixture(engines.Slurm)
 
     def test_a_job_that_appears_after_an_interrupt_is_cancelled(

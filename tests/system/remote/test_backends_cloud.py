@@ -45,7 +45,7 @@ def command_lines():
             pass
 
 
-class TestConformance(test_backends.Conformance):
+class TestBackend(test_backends.BackendTests):
     @pytest.fixture(scope="class", params=PIPED)
     def engine(self, request):
         skip_if_sanitized()

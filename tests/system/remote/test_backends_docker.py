@@ -22,7 +22,7 @@ def engine():
         yield started
 
 
-class TestConformance(test_backends.Conformance):
+class TestBackend(test_backends.BackendTests):
     # Podman 4.3's service cannot parse a mount with a comma or a quote, nor this client's `commit`.
     awkward_folder = "a b"
     test_keep_resumes_or_is_refused = None

@@ -64,7 +64,7 @@ def test_output_is_capped(rig):
     assert response["omitted"]["stdout"] == 16
 
 
-def test_a_cell_is_stopped_on_the_far_side(shell):
+def test_a_cell_is_stopped_in_the_sandbox(shell):
     ok(shell.run("x=1"))
     assert fails(shell.run("sleep 60", timeout=0.2), "timeout")["exit_code"] == 124
     running, queued = start_sleeping(shell), shell.start("echo $x")

@@ -41,7 +41,8 @@ FINISHING = common.awaiting("go") + "open('finished', 'w').close()\n"
 def test_a_cell_that_finished_in_time_has_its_result(lab, supervisor, client, size, durable):
     session = client.open(session="s", workspace=str(lab.workspace), durable=durable)
     cell = session.start_running(FINISHING + f"'x' * {size}", timeout=SECONDS)
-    with stopped_past_the_deadline(common.only_holder(lab) if durable else supervisor.pid):
+    pid = common.durable_supervisor_pid(lab) if durable else supervisor.pid
+    with stopped_past_the_deadline(pid):
         let_finish(lab)
     assert ok(session.finish(cell))["result"] == repr("x" * size)
     assert common.counts(supervisor)["timeouts"] == 0
@@ -85,8 +86,8 @@ def test_an_approval_that_came_in_time_counts(lab):
     approval = session.client.frame(call)["approval"]
     with contextlib.closing(harness.Client(common.admin_socket(lab.home))) as admin:
         with stopped_past_the_deadline(supervisor.pid):
-            verdict = admin.send("approve", approval=approval)
-        ok(admin.response(verdict))
+            approving = admin.send("approve", approval=approval)
+        ok(admin.response(approving))
     ok(session.client.response(call))
 
 
@@ -106,9 +107,9 @@ def test_a_client_that_came_in_time_keeps_an_idle_supervisor(lab):
     ok(newcomer.open().run("1"))
 
 
-def test_an_idle_holder_wakes_once_a_period(lab, client):
+def test_an_idle_durable_supervisor_wakes_once_a_period(lab, client):
     def wakes():
-        return processes.status_kib(holder, "\nvoluntary_ctxt_switches")
+        return processes.status_kib(pid, "\nvoluntary_ctxt_switches")
 
     def wakes_a_period():
         began, before = time.monotonic(), wakes()
@@ -116,5 +117,5 @@ def test_an_idle_holder_wakes_once_a_period(lab, client):
         return (wakes() - before) / ((time.monotonic() - began) / 0.1)
 
     client.open(session="s", durable=True)
-    holder = common.only_holder(lab)
-    wait_until(lambda: wakes_a_period() < 1.3, "the holder has settled")
+    pid = common.durable_supervisor_pid(lab)
+    wait_until(lambda: wakes_a_period() < 1.3, "the process has settled")

@@ -248,14 +248,14 @@ def small_disk(lab):
     """A store on 4 MiB of tmpfs, and that disk as the test sees it."""
     disk = lab.root / "disk"
     disk.mkdir()
-    holder = lab.spawn("unshare", "--map-root-user", "--mount", "sh", "-c",
-                       'mount -t tmpfs -o size=4m,nr_inodes=500 none "$0" && echo mounted'
-                       ' && read _', disk,
-                       stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    if not holder.stdout.readline():
+    first = lab.spawn("unshare", "--map-root-user", "--mount", "sh", "-c",
+                      'mount -t tmpfs -o size=4m,nr_inodes=500 none "$0" && echo mounted'
+                      ' && read _', disk,
+                      stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    if not first.stdout.readline():
         pytest.skip("this user cannot mount a tmpfs in a namespace")
-    enter = ["nsenter", "--target", holder.pid, "--user", "--mount", "--preserve-credentials"]
-    return Store(lab, disk / "store", enter), pathlib.Path(f"/proc/{holder.pid}/root{disk}")
+    enter = ["nsenter", "--target", first.pid, "--user", "--mount", "--preserve-credentials"]
+    return Store(lab, disk / "store", enter), pathlib.Path(f"/proc/{first.pid}/root{disk}")
 
 
 @pytest.mark.parametrize("size", [5 * 2**20, 5 * 2**19], ids=["at all", "beside its log"])

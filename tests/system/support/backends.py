@@ -10,7 +10,7 @@ import harness
 def serve(lab, monkeypatch, engine, *flags, section=None, more=""):
     """A supervisor whose kernels `far` and `farsh` are on the engine."""
     monkeypatch.setattr(harness, "SUPERVISOR", engine.prefix / "bin/supervisor")
-    config = lab.root / "far.conf"
+    config = lab.root / "remote.conf"
     config.write_text(f"""
         [limits]
         grace = 0.3

@@ -94,5 +94,5 @@ def await_stopped(client, name):
     wait_until(lambda: name in client.sessions(stopped=True), f"{name} is only stored")
 
 
-def kill_holders(home):
-    assert harness.stop_holders(home / "run/held", signal.SIGKILL) > 0
+def kill_durable_supervisors(home):
+    assert harness.stop_durable_supervisors(home / "run/held", signal.SIGKILL) > 0

@@ -73,7 +73,7 @@ def templates(supervisor):
             and any(word.endswith("boot.py") for word in processes.arguments(pid))]
 
 
-def only_holder(lab):
+def durable_supervisor_pid(lab):
     (socket,) = (lab.home / "run/held").iterdir()
     with contextlib.closing(harness.Client(socket)) as direct:
         return harness.ok(direct.ask("hello"))["pid"]

@@ -41,10 +41,9 @@ def names_in(folder):
 
 
 class Engine:
-    """What test_backends.Conformance needs to know of a place. This one is the local machine."""
+    """What test_backends.BackendTests needs to know of an engine."""
 
-    section = "type = local"  # the keys under [backend.NAME]
-    is_far = False
+    section = ""  # the keys under [backend.NAME]
     is_boundary = False
     sees_host = True
     has_sync = False
@@ -163,8 +162,6 @@ class Engine:
 class Command(Engine):
     """The example in the manual."""
 
-    is_far = True
-
     def start(self):
         page = (harness.ROOT / "docs/backend-helpers.md").read_text()
         helper = self.write("helper", re.search(r"```sh\n(.*?)```", page, re.S)[1], 0o700)
@@ -176,7 +173,7 @@ class Command(Engine):
 
 
 class Real(Engine):
-    is_far = has_sync = needs_ordinary_user = True
+    has_sync = needs_ordinary_user = True
 
     def leftovers(self):
         return names_in(self.root / "cache_home/cellar/sandboxes")

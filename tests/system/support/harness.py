@@ -117,7 +117,7 @@ class Client:
         return request["id"]
 
     def read(self):
-        """The next frame on the wire, or None at its end."""
+        """The next frame on the socket, or None at its end."""
         self.last_line = self._input.readline()
         if not self.last_line:
             return None
@@ -265,15 +265,15 @@ class Supervisor:
         assert not SANITIZER_REPORT.search(self.log()), self.log()
 
 
-def stop_holders(folder, how=signal.SIGTERM):
-    """Ends the holders whose sockets are in a folder of the test's own, and counts them."""
+def stop_durable_supervisors(folder, how=signal.SIGTERM):
+    """Ends the durable supervisors whose sockets are in the test's folder, and counts them."""
     count = 0
     for path in folder.glob("*.sock"):
         # Its peer credentials are those of the supervisor that made the socket, so it is asked.
         # One that does not say is leaving already.
-        with contextlib.suppress(OSError, AssertionError), contextlib.closing(Client(path)) as held:
-            held.socket.settimeout(PATIENCE)
-            processes.stop(ok(held.ask("hello"))["pid"], PATIENCE, how)
+        with contextlib.suppress(OSError, AssertionError), contextlib.closing(Client(path)) as peer:
+            peer.socket.settimeout(PATIENCE)
+            processes.stop(ok(peer.ask("hello"))["pid"], PATIENCE, how)
             count += 1
     return count
 
@@ -353,10 +353,10 @@ class Lab:
         for folder, _, files in os.walk(self.root):
             if "supervisor.sock" in files:
                 processes.stop_listener(f"{folder}/supervisor.sock", PATIENCE)
-        # And a holder outlives its supervisor.
+        # A durable supervisor outlives the one that started it.
         for folder, _, _ in os.walk(self.root):
             if folder.endswith("/held"):
-                stop_holders(pathlib.Path(folder))
+                stop_durable_supervisors(pathlib.Path(folder))
         failures += [path.read_text(errors="replace") for path in self._reports.iterdir()]
         shutil.rmtree(self.root, ignore_errors=True)
         assert not failures, "\n".join(failures)

@@ -9,7 +9,7 @@ def configure(lab, **orders):
     helper = lab.root / "helper"
     helper.write_text(f"#!/bin/sh\nexec '{sys.executable}' -IS '{MOCK}' \"$@\"\n")
     helper.chmod(0o755)
-    # A leash's long pauses last until the file `wake` is made, or the test is over.
+    # The clean-up process sleeps until the file `wake` is made, or the test is over.
     sleep = lab.write("bin/sleep", f"""#!/bin/sh
         until rm {lab.root}/wake || [ ! -d {lab.root} ]; do /bin/sleep 0.02; done""")
     sleep.chmod(0o755)
@@ -39,5 +39,5 @@ def noted(lab, operation):
     return [(instance, int(pid)) for name, instance, pid in rows if name == operation]
 
 
-def let_go(lab):
+def unblock_helper(lab):
     (lab.root / "go").touch()

@@ -2,7 +2,7 @@
 
 Its section's keys: `folder`, where it notes each operation in the file `log`, and for any operation
 `on_OPERATION = STATUS`, `hang`, `wait` for the file `go` there, even if it is told to end, or
-`outage`, to fail until that file exists. As the far side it runs each cell as its own code, with
+`outage`, to fail until that file exists. Once connected, it runs each cell as its own code, with
 `send` and `respond` to make frames. A cell may put other code in `handlers`, by the type of
 request. With the file `late`, it answers `open` only after the next `runs`.
 """

@@ -33,9 +33,9 @@ def serve_with_grants(lab, more=""):
     return lab.serve(config=f"[paths]\ngrants = {lab.root}/grants\n{more}")
 
 
-def settling(supervisor, verdict):
+def settling(supervisor, decision):
     """An on_frame that approves or denies."""
-    return lambda frame: ok(common.ask_admin(supervisor, verdict, approval=frame["approval"]))
+    return lambda frame: ok(common.ask_admin(supervisor, decision, approval=frame["approval"]))
 
 
 def records(lab):

@@ -35,7 +35,7 @@ def section(keys):
 class StandIn(Engine):
     """For the conformance suite."""
 
-    is_far = is_boundary = has_sync = True
+    is_boundary = has_sync = True
     sees_host = False
 
     def __init__(self, kind):

@@ -41,9 +41,9 @@ def pids() -> list[int]:
 def _role(pid: int, name: str, parent: str) -> str:
     if name == "supervisor":
         words = read(pid, "cmdline")
-        return "holder" if "--hold" in words else "far side" if "--relay" in words else name
+        return "durable" if "--hold" in words else "remote" if "--relay" in words else name
     if name.startswith(("python", "bash", "R")):
-        is_template = parent in ("supervisor", "holder", "far side")
+        is_template = parent in ("supervisor", "durable", "remote")
         return "template" if is_template else "worker"
     return name.removeprefix("cellar-")
 

@@ -1,14 +1,14 @@
 """How cells and kernels end."""
 from ..languages import fill
 from ..outcomes import expect, same
-from ..record import Casualty
+from ..record import Excusable
 from ..session import Session
-from .repertoire import act, named, python
+from .registry import action, named, python
 
 STUBBORN = "import signal, time\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\ntime.sleep(600)"
 
 
-@act(4)
+@action(4)
 async def interrupt(session: Session) -> None:
     exchange = await session.start_running(session.language.wait)
     await session.ask("interrupt")
@@ -16,7 +16,7 @@ async def interrupt(session: Session) -> None:
     await session.check_held()
 
 
-@act(4)
+@action(4)
 async def interrupt_at_any_time(session: Session) -> None:
     exchange = session.start(fill(session.language.say, session.mark()))
     await session.ask("interrupt")
@@ -24,20 +24,20 @@ async def interrupt_at_any_time(session: Session) -> None:
     await session.check_held()
 
 
-@act(2)
+@action(2)
 async def timeout(session: Session) -> None:
-    exchange = session.start(session.language.wait, timeout=session.dice.uniform(0.001, 0.05))
+    exchange = session.start(session.language.wait, timeout=session.rng.uniform(0.001, 0.05))
     await session.finish(exchange, "timeout")
     await session.check_held()
 
 
-@act(0.2, python)
+@action(0.2, python)
 async def kill_after_grace(session: Session) -> None:
     expect(await session.start(STUBBORN, timeout=0.05).response, "timeout")
-    await session.take_stock()
+    await session.resynchronize()
 
 
-@act(0.5)
+@action(0.5)
 async def query_while_busy(session: Session) -> None:
     exchange = await session.start_running(session.language.wait)
     answer = await session.send("is_complete", code="1").response
@@ -46,9 +46,9 @@ async def query_while_busy(session: Session) -> None:
     same(expect(answer)["status"], "complete")
 
 
-@act(1)
+@action(1)
 async def restart(session: Session) -> None:
-    doomed = [session.start(session.language.wait) for _ in range(session.dice.randrange(3))]
+    doomed = [session.start(session.language.wait) for _ in range(session.rng.randrange(3))]
     session.generation = (await session.ask("restart"))["generation"]
     for exchange in doomed:
         expect(await exchange.response, "aborted")
@@ -57,13 +57,13 @@ async def restart(session: Session) -> None:
     await session.hold()
 
 
-@act(1)
+@action(1)
 async def crash(session: Session) -> None:
     expect(await session.start(session.language.crash).response, "kernel_died")
-    await session.take_stock()
+    await session.resynchronize()
 
 
-@act(0.5, named)
+@action(0.5, named)
 async def takeover(session: Session) -> None:
     rival = await session.client.connect()
     try:
@@ -73,5 +73,5 @@ async def takeover(session: Session) -> None:
         await rival.finish()
         reopened = await session.send("open", create=False).response
     if expect(reopened)["origin"] != "live":
-        raise Casualty("the session was lost")
+        raise Excusable("the session was lost")
     await session.check_held()

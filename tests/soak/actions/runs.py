@@ -3,10 +3,10 @@ from ..languages import fill
 from ..outcomes import expect, same
 from ..session import Session
 from .cells import streamed
-from .repertoire import act
+from .registry import action
 
 
-@act(1.5)
+@action(1.5)
 async def background(session: Session) -> None:
     mark = session.mark()
     run = (await session.ask("execute", code=fill(session.language.say, mark),
@@ -18,19 +18,19 @@ async def background(session: Session) -> None:
     same(streamed(exchange, "stdout"), mark + "\n")
 
 
-@act(1)
+@action(1)
 async def cancel(session: Session) -> None:
     run = (await session.ask("execute", code=session.language.wait, background=True))["run"]
-    follower = session.send("attach", run=run)
-    glance = await session.send("attach", run=run, wait=session.dice.uniform(0, 0.02)).response
+    subscriber = session.send("attach", run=run)
+    glance = await session.send("attach", run=run, wait=session.rng.uniform(0, 0.02)).response
     await session.ask("cancel", run=run)
     same(expect(glance)["state"], "running")
-    same(expect(await follower.response, "aborted")["state"], "killed")
+    same(expect(await subscriber.response, "aborted")["state"], "killed")
     rows = (await session.ask("runs"))["runs"]
     same([row["state"] for row in rows if row["run"] == run], ["killed"])
 
 
-@act(8)
+@action(8)
 async def sent_twice(session: Session) -> None:
     mark = session.mark()
     twins = [session.start(fill(session.language.say, mark), run=mark) for _ in range(2)]

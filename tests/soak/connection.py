@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from .record import Record, Surprise
+from .record import Record, Failure
 
 Frame = dict[str, Any]
 Listener = Callable[[Frame], None]
@@ -46,7 +46,7 @@ class Exchange:
         self.response: asyncio.Future[Frame] = asyncio.get_running_loop().create_future()
 
 
-class Wire(asyncio.Protocol):
+class Connection(asyncio.Protocol):
     def __init__(self, record: Record) -> None:
         self._record = record
         self._open: dict[int, Exchange] = {}
@@ -56,12 +56,12 @@ class Wire(asyncio.Protocol):
         self._ended = asyncio.Event()
 
     @classmethod
-    async def connect(cls, path: pathlib.Path, record: Record) -> "Wire":
+    async def connect(cls, path: pathlib.Path, record: Record) -> "Connection":
         # Blocking, which with room in the backlog is at once.
-        plug = socket.socket(socket.AF_UNIX)
-        plug.connect(str(path))
+        sock = socket.socket(socket.AF_UNIX)
+        sock.connect(str(path))
         loop = asyncio.get_running_loop()
-        return (await loop.create_unix_connection(lambda: cls(record), sock=plug))[1]
+        return (await loop.create_unix_connection(lambda: cls(record), sock=sock))[1]
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         assert isinstance(transport, asyncio.Transport)
@@ -134,7 +134,7 @@ class Wire(asyncio.Protocol):
                   listener: Listener | None = None) -> Exchange:
         """`key` is the id that the response must have."""
         if self._ended.is_set():
-            raise Surprise("the connection has ended")
+            raise Failure("the connection has ended")
         exchange = Exchange(line, owners, listener)
         if key is None:
             self._nameless.append(exchange)

@@ -1,11 +1,11 @@
 """Cells, their output, and queries."""
 from ..languages import BASH, fill
 from ..outcomes import expect, same, within
-from ..record import Casualty
-from ..rig import MAX_OUTPUT
+from ..record import Excusable
+from ..testbed import MAX_OUTPUT
 from ..session import Session
-from ..wire import Exchange
-from .repertoire import act, python
+from ..connection import Exchange
+from .registry import action, python
 
 
 def streamed(exchange: Exchange, name: str) -> str:
@@ -13,23 +13,23 @@ def streamed(exchange: Exchange, name: str) -> str:
     return "".join(frame["text"] for frame in exchange.frames if frame.get("name") == name)
 
 
-@act(100)
+@action(100)
 async def pipeline(session: Session) -> None:
-    marks = [session.mark() for _ in range(session.dice.randint(1, 40))]
+    marks = [session.mark() for _ in range(session.rng.randint(1, 40))]
     exchanges = [session.start(fill(session.language.say, mark)) for mark in marks]
     for mark, exchange in zip(marks, exchanges):
         same((await session.finish(exchange))["stdout"], mark + "\n")
 
 
-@act(60)
+@action(60)
 async def variables(session: Session) -> None:
     await session.check_held()
     await session.hold()
 
 
-@act(40)
+@action(40)
 async def stream(session: Session) -> None:
-    out, err = [[session.mark() for _ in range(session.dice.randint(1, 5))] for _ in range(2)]
+    out, err = [[session.mark() for _ in range(session.rng.randint(1, 5))] for _ in range(2)]
     lines = [fill(session.language.say, mark) for mark in out]
     lines += [fill(session.language.complain, mark) for mark in err]
     exchange = session.start("\n".join(lines), stream=True)
@@ -39,43 +39,43 @@ async def stream(session: Session) -> None:
         same(streamed(exchange, name), response[name])
 
 
-@act(15)
+@action(15)
 async def failure(session: Session) -> None:
     mark = session.mark()
     exchange = session.start(fill(session.language.fail, mark))
     within(mark, await session.finish(exchange, session.language.failure))
 
 
-@act(3)
+@action(3)
 async def big_output(session: Session) -> None:
-    size = session.dice.choice([MAX_OUTPUT, MAX_OUTPUT + 1, 5 * MAX_OUTPUT])
+    size = session.rng.choice([MAX_OUTPUT, MAX_OUTPUT + 1, 5 * MAX_OUTPUT])
     response = await session.run(fill(session.language.flood, size),
-                                 stream=session.dice.random() < 0.5)
+                                 stream=session.rng.random() < 0.5)
     same(response["omitted"]["stdout"], size - MAX_OUTPUT)
 
 
-@act(0.5)
+@action(0.5)
 async def slow_reader(session: Session) -> None:
     exchanges = [session.start(fill(session.language.flood, MAX_OUTPUT), stream=True)
                  for _ in range(4)]
-    await session.wire.stop_reading(session.dice.uniform(0, 0.3))
+    await session.connection.stop_reading(session.rng.uniform(0, 0.3))
     for exchange in exchanges:
         await session.finish(exchange)
         same(len(streamed(exchange, "stdout")), MAX_OUTPUT)
 
 
-@act(15, python)
+@action(15, python)
 async def displays(session: Session) -> None:
     before, shown, result = session.mark(), session.mark(), session.mark()
     exchange = session.start(f"print({before!r})\ndisplay({shown!r})\n{result!r}", stream=True)
     same((await session.finish(exchange))["result"], repr(result))
     if streamed(exchange, "stdout") == f"{before}\n{shown!r}\n":
-        raise Casualty("a display was printed as text")
+        raise Excusable("a display was printed as text")
     same(streamed(exchange, "stdout"), before + "\n")
     within(shown, exchange.frames[-1]["data"])
 
 
-@act(30)
+@action(30)
 async def queries(session: Session) -> None:
     is_bash = session.language is BASH
     asked = [session.send("inspect"),
@@ -89,10 +89,10 @@ async def queries(session: Session) -> None:
     same(completeness["status"], "complete")
 
 
-@act(0.5)
+@action(0.5)
 async def listings(session: Session) -> None:
-    same(expect(await session.wire.ask("hello"))["protocol"], 1)
+    same(expect(await session.connection.ask("hello"))["protocol"], 1)
     expect(await session.client.admin.ask("status"))
-    rows = expect(await session.wire.ask("sessions"))["sessions"]
+    rows = expect(await session.connection.ask("sessions"))["sessions"]
     await session.check_held()
     same([row["session"] for row in rows].count(session.name), 1)

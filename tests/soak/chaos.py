@@ -7,9 +7,9 @@ import resource
 import signal
 from collections.abc import Callable, Coroutine
 
-from . import enclosure, family
+from . import namespaces, process_tree
 from .record import Record
-from .rig import DISK_INODES, Rig
+from .testbed import DISK_INODES, Testbed
 
 # Counted in requests, so that a slow machine does not get more than a fast one.
 MEAN_INTERVAL = 250
@@ -20,17 +20,17 @@ STOP_SECONDS = {0.05: 10, 0.5: 6, 3: 1, 8: 0.5}
 MOST_SHORTAGE_SECONDS = 0.4
 
 # How likely each is as a victim, if it is there. The rest seldom are, so they weigh more.
-ROLE_WEIGHTS = {"worker": 4, "keeper": 4, "template": 1, "janitor": 1, "holder": 0.3,
-                "far side": 0.5, "sleep": 0, "zombie": 0}
+ROLE_WEIGHTS = {"worker": 4, "keeper": 4, "template": 1, "janitor": 1, "durable": 0.3,
+                "remote": 0.5, "sleep": 0, "zombie": 0}
 OTHER_ROLE_WEIGHT = 3
 
 
-class Storm:
-    def __init__(self, rig: Rig, record: Record, seed: str) -> None:
-        self._rig, self._record, self._dice = rig, record, random.Random(seed)
+class Chaos:
+    def __init__(self, testbed: Testbed, record: Record, seed: str) -> None:
+        self._testbed, self._record, self._rng = testbed, record, random.Random(seed)
         self._shortages: set[str] = set()
 
-    async def rage_until(self, is_over: Callable[[], bool]) -> None:
+    async def harm_until(self, is_over: Callable[[], bool]) -> None:
         """Returns when every harm that can be undone has been."""
         harms: dict[Callable[[], Coroutine[None, None, None]], float] = {
             self._kill: 20, self._stop: 10, self._use_up_descriptors: 1, self._use_up_disk: 1}
@@ -38,26 +38,26 @@ class Storm:
         # Each of them first, so that a short run has them all.
         first = list(harms)
         while not is_over():
-            due = self._record.sent + self._dice.expovariate(1 / MEAN_INTERVAL)
+            due = self._record.sent + self._rng.expovariate(1 / MEAN_INTERVAL)
             while self._record.sent < due and not is_over():
                 await asyncio.sleep(POLL_SECONDS)
-            [harm] = [first.pop()] if first else self._dice.choices([*harms], [*harms.values()])
+            [harm] = [first.pop()] if first else self._rng.choices([*harms], [*harms.values()])
             under_way.append(asyncio.create_task(harm()))
         await asyncio.gather(*under_way)
 
     async def _signal(self, verb: str, *steps: tuple[signal.Signals, float]) -> None:
-        by_role: dict[str, list[family.Process]] = {}
-        for process in family.descendants(self._rig.supervisor.pid):
+        by_role: dict[str, list[process_tree.Process]] = {}
+        for process in process_tree.descendants(self._testbed.supervisor.pid):
             by_role.setdefault(process.role, []).append(process)
         weights = [ROLE_WEIGHTS.get(role, OTHER_ROLE_WEIGHT) for role in by_role]
         if not any(weights):
             return
-        [role] = self._dice.choices(list(by_role), weights)
-        victim = self._dice.choice(by_role[role])
+        [role] = self._rng.choices(list(by_role), weights)
+        victim = self._rng.choice(by_role[role])
         with contextlib.suppress(ProcessLookupError), contextlib.ExitStack() as stack:
             handle = os.pidfd_open(victim.pid)
             stack.callback(os.close, handle)
-            if family.start_time(victim.pid) != victim.started:
+            if process_tree.start_time(victim.pid) != victim.started:
                 return
             self._note(f"{verb} {role}", victim.pid)
             for number, seconds in steps:
@@ -66,29 +66,29 @@ class Storm:
 
     def _note(self, harm: str, detail: object) -> None:
         self._record.harms[harm] += 1
-        with (self._rig.root / "harms").open("a") as file:
+        with (self._testbed.root / "harms").open("a") as file:
             print(f"{self._record.elapsed():.3f} {harm} {detail}", file=file)
 
     async def _kill(self) -> None:
-        await self._signal("kill", (self._dice.choice([signal.SIGKILL] * 4 + [signal.SIGTERM]), 0))
+        await self._signal("kill", (self._rng.choice([signal.SIGKILL] * 4 + [signal.SIGTERM]), 0))
 
     async def _stop(self) -> None:
-        [most] = self._dice.choices(list(STOP_SECONDS), list(STOP_SECONDS.values()))
-        then = self._dice.choice([signal.SIGCONT] * 3 + [signal.SIGKILL])
-        await self._signal("stop", (signal.SIGSTOP, most * self._dice.uniform(0.5, 1)), (then, 0))
+        [most] = self._rng.choices(list(STOP_SECONDS), list(STOP_SECONDS.values()))
+        then = self._rng.choice([signal.SIGCONT] * 3 + [signal.SIGKILL])
+        await self._signal("stop", (signal.SIGSTOP, most * self._rng.uniform(0.5, 1)), (then, 0))
 
     async def _suffer(self, shortage: str, detail: object) -> None:
         self._note(f"use up {shortage}", detail)
         self._shortages.add(shortage)
-        await asyncio.sleep(self._dice.uniform(0.1, 1) * MOST_SHORTAGE_SECONDS)
+        await asyncio.sleep(self._rng.uniform(0.1, 1) * MOST_SHORTAGE_SECONDS)
         self._shortages.remove(shortage)
 
     async def _use_up_descriptors(self) -> None:
-        pid = self._rig.supervisor.pid
-        if "descriptors" in self._shortages or self._rig.supervisor.poll() is not None:
+        pid = self._testbed.supervisor.pid
+        if "descriptors" in self._shortages or self._testbed.supervisor.poll() is not None:
             return
         limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
-        limit = max(32, len(family.descriptors(pid)) + self._dice.randint(-40, 8))
+        limit = max(32, len(process_tree.descriptors(pid)) + self._rng.randint(-40, 8))
         resource.prlimit(pid, resource.RLIMIT_NOFILE, (limit, limits[1]))
         await self._suffer("descriptors", limit)
         with contextlib.suppress(ProcessLookupError):
@@ -96,16 +96,17 @@ class Storm:
 
     async def _use_up_disk(self) -> None:
         """Shrinks the disk to what it holds, and a little more: in blocks, or else in inodes."""
-        disk = self._rig.disk
+        disk = self._testbed.disk
         if "disk" in self._shortages:
             return
-        now, spare = os.statvfs(disk), self._dice.randrange(8)
-        option = self._dice.choice([f"nr_blocks={now.f_blocks - now.f_bfree + spare}"] * 2
-                                   + [f"nr_inodes={now.f_files - now.f_ffree + spare}"])
+        now, spare = os.statvfs(disk), self._rng.randrange(8)
+        option = self._rng.choice([f"nr_blocks={now.f_blocks - now.f_bfree + spare}"] * 2
+                                  + [f"nr_inodes={now.f_files - now.f_ffree + spare}"])
         try:
-            enclosure.mount_tmpfs(disk, option, again=True)
+            namespaces.mount_tmpfs(disk, option, again=True)
         except OSError:
             # It has grown past that since we looked.
             return await self._use_up_disk()
         await self._suffer("disk", option)
-        enclosure.mount_tmpfs(disk, f"nr_blocks={now.f_blocks},nr_inodes={DISK_INODES}", again=True)
+        original = f"nr_blocks={now.f_blocks},nr_inodes={DISK_INODES}"
+        namespaces.mount_tmpfs(disk, original, again=True)

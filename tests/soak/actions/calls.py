@@ -1,33 +1,34 @@
 """What reaches out of a session: input, host functions, tools, approvals and documents."""
 from ..languages import BASH, PYTHON, fill
 from ..outcomes import expect, same, within
-from ..record import Casualty
-from ..rig import DOCUMENT
+from ..record import Excusable
+from ..testbed import DOCUMENT
 from ..session import Session
-from ..wire import Frame, encode
-from .repertoire import act, near, not_r, python
+from ..connection import Frame, encode
+from .registry import action, not_remote, not_r, python
 
 
-@act(10, lambda kind: kind.language is not BASH)
+@action(10, lambda kind: kind.language is not BASH)
 async def typed_input(session: Session) -> None:
     mark = session.mark()
 
     def answer(frame: Frame) -> None:
-        session.wire.write(encode({"type": "input_response", "call": frame["call"], "text": mark}))
+        session.connection.write(
+            encode({"type": "input_response", "call": frame["call"], "text": mark}))
 
     exchange = session.start(session.language.read, answer, stdin=True)
     response = await exchange.response
     if not exchange.frames and "stdout" in response:
-        raise Casualty("the cell could not ask for input")
+        raise Excusable("the cell could not ask for input")
     within(mark, (await session.finish(exchange))["stdout"])
 
 
-@act(10, not_r)
+@action(10, not_r)
 async def host_function(session: Session) -> None:
-    marks = [session.mark() for _ in range(session.dice.randint(1, 4))]
+    marks = [session.mark() for _ in range(session.rng.randint(1, 4))]
 
     def answer(frame: Frame) -> None:
-        session.wire.write(
+        session.connection.write(
             encode({"type": "host_response", "call": frame["call"], "result": frame["args"][0]}))
 
     if session.language is PYTHON:
@@ -36,7 +37,7 @@ async def host_function(session: Session) -> None:
         code = " && ".join(f"host echo '[\"{mark}\"]'" for mark in marks)
     response = await session.finish(session.start(code, answer), None, "exit_status")
     if not response["ok"]:
-        raise Casualty(f"host: {response['stderr']}")
+        raise Excusable(f"host: {response['stderr']}")
     same(response["stdout"].replace('"', "").split(), marks)
 
 
@@ -44,7 +45,7 @@ async def use(session: Session, tool: str, **arguments: str) -> Frame:
     return dict((await session.ask("tool", tool=tool, arguments=arguments))["result"])
 
 
-@act(1)
+@action(1)
 async def file_tools(session: Session) -> None:
     old, new = session.mark(), session.mark()
     await use(session, "write_file", path="note", content=old)
@@ -55,7 +56,7 @@ async def file_tools(session: Session) -> None:
     expect(await refused.response, "secret_path")
 
 
-@act(1, python)
+@action(1, python)
 async def tool_in_a_cell(session: Session) -> None:
     mark = session.mark()
     response = await session.run(f"host.tool('write_file', path='note', content={mark!r})\n"
@@ -63,21 +64,21 @@ async def tool_in_a_cell(session: Session) -> None:
     same(response["result"], repr(mark))
 
 
-@act(0.7, near)
+@action(0.7, not_remote)
 async def approval(session: Session) -> None:
-    verdict = session.dice.choice(["approve", "deny"])
+    decision = session.rng.choice(["approve", "deny"])
 
     def settle(frame: Frame) -> None:
-        session.client.admin.send(verdict, approval=frame["approval"])
+        session.client.admin.send(decision, approval=frame["approval"])
 
     exchange = session.send("tool", settle, tool="web_download", arguments={
-        "url": f"{session.client.rig.url}/{session.tag}", "path": "page"})
-    expect(await exchange.response, None if verdict == "approve" else "denied")
-    if verdict == "approve":
+        "url": f"{session.client.testbed.url}/{session.tag}", "path": "page"})
+    expect(await exchange.response, None if decision == "approve" else "denied")
+    if decision == "approve":
         same((await use(session, "read_file", path="page"))["content"], f"<<{session.tag}:0>>")
 
 
-@act(10, python, lambda kind: kind.has_documents)
+@action(10, python, lambda kind: kind.has_documents)
 async def documents(session: Session) -> None:
     response = await session.run(
         "[hit] = await search('fox')\n"
@@ -85,7 +86,7 @@ async def documents(session: Session) -> None:
     same(response["stdout"], DOCUMENT + "\n")
 
 
-@act(2, lambda kind: kind.language is BASH)
+@action(2, lambda kind: kind.language is BASH)
 async def shell_exit(session: Session) -> None:
     mark = session.mark()
     exchange = session.start(fill(BASH.say, mark) + "; export held; exit 3")

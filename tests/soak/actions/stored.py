@@ -1,9 +1,9 @@
 """Checkpoints."""
 from ..languages import fill
 from ..outcomes import expect, same, within
-from ..record import Casualty
+from ..record import Excusable
 from ..session import Session
-from .repertoire import act, managed, named, near
+from .registry import action, managed, named, not_remote
 
 
 async def store(session: Session) -> str:
@@ -11,16 +11,16 @@ async def store(session: Session) -> str:
     language = session.language
     exchange = session.start(fill(language.store, mark) + "\n" + language.fetch)
     if (await session.finish(exchange, None, language.failure))["stdout"] != mark + "\n":
-        raise Casualty("a cell could not write a file")
+        raise Excusable("a cell could not write a file")
     return mark
 
 
 async def check_stored(session: Session, mark: str) -> None:
-    await session.take_stock()
+    await session.resynchronize()
     same((await session.run(session.language.fetch))["stdout"], mark + "\n")
 
 
-@act(0.7, near)
+@action(0.7, not_remote)
 async def checkpoint(session: Session) -> None:
     mark = await store(session)
     taken = (await session.ask("checkpoint"))["checkpoint"]
@@ -28,11 +28,11 @@ async def checkpoint(session: Session) -> None:
     await store(session)
     await session.ask("restore", checkpoint=taken, overwrite=True)
     await check_stored(session, mark)
-    if session.dice.random() < 0.5:
+    if session.rng.random() < 0.5:
         await session.ask("drop", checkpoint=taken)
 
 
-@act(0.3, near)
+@action(0.3, not_remote)
 async def fork_from_checkpoint(session: Session) -> None:
     mark = await store(session)
     child = await session.fork(checkpoint=(await session.ask("checkpoint"))["checkpoint"])
@@ -40,19 +40,19 @@ async def fork_from_checkpoint(session: Session) -> None:
     await child.ask("close")
 
 
-@act(0.5, near, named, managed)
+@action(0.5, not_remote, named, managed)
 async def keep_and_resume(session: Session) -> None:
     mark = await store(session)
     await session.ask("close", keep=True)
-    origin = expect(await session.wire.ask("open", **session.options()))["origin"]
+    origin = expect(await session.connection.ask("open", **session.options()))["origin"]
     # To close what has gone is no error.
     if origin == "new" and session.kind.place == "durable":
-        raise Casualty("the session was lost with its holder")
+        raise Excusable("the session was lost with its durable supervisor")
     same(origin, "checkpoint")
     await check_stored(session, mark)
 
 
-@act(0.5, near, named)
+@action(0.5, not_remote, named)
 async def history(session: Session) -> None:
     await session.hold()
     page = await session.ask("history")

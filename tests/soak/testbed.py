@@ -7,9 +7,9 @@ import shutil
 import subprocess
 import sys
 
-from . import busy, enclosure
+from . import busy, namespaces
 from .languages import INSTALLED
-from .record import Surprise
+from .record import Failure
 
 MAX_OUTPUT = 100_000
 MAX_FRAME_BYTES = 18 * MAX_OUTPUT + 2_000_000
@@ -28,12 +28,12 @@ esac
 """
 
 
-class Rig:
+class Testbed:
     def __init__(self, build: pathlib.Path, root: pathlib.Path) -> None:
         self.root = root
         self.disk = root / "disk"
         self.home = self.disk / "home"
-        self.far = self.disk / "far"
+        self.remote = self.disk / "remote"
         self.socket = self.home / "run/client/supervisor.sock"
         self.admin_socket = self.home / "run/admin/admin.sock"
         self.log = root / "log"
@@ -47,9 +47,9 @@ class Rig:
         helper.chmod(0o755)
         config.write_text(
             f"[limits]\nmax_output = {MAX_OUTPUT}\ntimeout = 30\n"
-            f"[backend.far]\ntype = command\ncommand = {helper}\nfolder = {self.far}\n" + "".join(
-                f"[kernel.{each.name}-far]\nlanguage = {each.name}\nbackend = far\n"
-                for each in INSTALLED))
+            f"[backend.remote]\ntype = command\ncommand = {helper}\nfolder = {self.remote}\n"
+            + "".join(f"[kernel.{each.name}-remote]\nlanguage = {each.name}\nbackend = remote\n"
+                      for each in INSTALLED))
         return config
 
     def _environment(self) -> dict[str, str]:
@@ -61,8 +61,8 @@ class Rig:
     async def start(self) -> None:
         for folder in self.disk, self.reports, self.root / "user":
             folder.mkdir()
-        enclosure.mount_tmpfs(self.disk, f"size=256m,nr_inodes={DISK_INODES},mode=700")
-        for folder in self.far, self.disk / "tmp", self.disk / "work":
+        namespaces.mount_tmpfs(self.disk, f"size=256m,nr_inodes={DISK_INODES},mode=700")
+        for folder in self.remote, self.disk / "tmp", self.disk / "work":
             folder.mkdir()
         self.busy_cell = busy.starting_cell(self.root)
         (self.root / "fox.txt").write_text(DOCUMENT)
@@ -78,7 +78,7 @@ class Rig:
                 stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
         while b"serving" not in self.log.read_bytes():
             if self.supervisor.poll() is not None:
-                raise Surprise(f"the supervisor did not start: {self.log.read_text()}")
+                raise Failure(f"the supervisor did not start: {self.log.read_text()}")
             await asyncio.sleep(0.01)
 
     @staticmethod
@@ -98,7 +98,7 @@ class Rig:
         shutil.rmtree(self.disk / "work" / name, ignore_errors=True)
 
     def keep_evidence(self) -> None:
-        """Copies the holders' logs and the store off the small disk, which goes with the run."""
+        """Copies the durable supervisors' logs and the store off the temporary disk."""
         for log in self.home.glob("durable/*/log"):
             shutil.copy(log, self.root / f"log-{log.parent.name}")
         for part in self.home.glob("store/store.db*"):

@@ -2,10 +2,10 @@
 import dataclasses
 
 from ..outcomes import expect
-from ..record import Casualty
+from ..record import Excusable
 from ..session import Session
-from ..wire import Frame
-from .repertoire import act, python
+from ..connection import Frame
+from .registry import action, python
 
 # The exception is of a kind that harm explains.
 CHECK = "if 'busy' not in globals(): raise OSError('the variables were lost')\nbusy.check()"
@@ -15,7 +15,7 @@ def require_threads(made: Frame, checked: Frame) -> None:
     """A copy lacks the threads if they were slow to stop, which harm can cause. A guard says so."""
     guards = made.get("guards", []) + checked.get("guards", [])
     if not checked["ok"] and (excuses := [one for one in guards if one["kind"] == "threads"]):
-        raise Casualty(excuses[0]["message"])
+        raise Excusable(excuses[0]["message"])
     expect(checked)
 
 
@@ -39,12 +39,12 @@ async def undo(session: Session) -> None:
 async def recover(session: Session) -> None:
     response = await session.start(session.language.crash, protect=True).response
     if not expect(response, "kernel_died").get("recovered"):
-        raise Casualty("a protected cell was not recovered")
+        raise Excusable("a protected cell was not recovered")
     await check(session, response)
 
 
 async def fork(session: Session) -> None:
-    child = await session.fork(files=session.dice.random() < 0.5)
+    child = await session.fork(files=session.rng.random() < 0.5)
     try:
         await check(child, child.opened)
     finally:
@@ -58,16 +58,16 @@ async def background(session: Session) -> None:
     await session.run(CHECK)
 
 
-@act(0.1, python)
+@action(0.1, python)
 async def busy_threads(other: Session) -> None:
     """In a session of its own, since the threads never end."""
     session = Session(other.client, dataclasses.replace(other.kind, has_documents=False))
     try:
         await session.open()
-        await session.run(session.client.rig.busy_cell)
+        await session.run(session.client.testbed.busy_cell)
         await session.run(CHECK)
-        for copy in session.dice.sample([restore, undo, recover, fork, background], 5):
+        for copy in session.rng.sample([restore, undo, recover, fork, background], 5):
             await copy(session)
     finally:
         await session.send("close").response
-        session.client.rig.remove_workspace(session.tag)
+        session.client.testbed.remove_workspace(session.tag)

@@ -1,14 +1,14 @@
 """Snapshots, protected cells and forks."""
 from ..outcomes import expect
-from ..record import Casualty
+from ..record import Excusable
 from ..session import Session
-from .repertoire import act
+from .registry import action
 
 
-@act(1.5)
+@action(1.5)
 async def snapshot(session: Session) -> None:
     taken, held = (await session.ask("snapshot"))["snapshot"], session.held
-    for _ in range(session.dice.randint(1, 2)):
+    for _ in range(session.rng.randint(1, 2)):
         await session.hold()
         await session.ask("restore", snapshot=taken)
         session.held = held
@@ -16,7 +16,7 @@ async def snapshot(session: Session) -> None:
     await session.ask("drop", snapshot=taken)
 
 
-@act(1.5)
+@action(1.5)
 async def undo(session: Session) -> None:
     held = session.held
     await session.hold(protect=True)
@@ -25,22 +25,22 @@ async def undo(session: Session) -> None:
     await session.check_held()
 
 
-@act(0.7)
+@action(0.7)
 async def recover(session: Session) -> None:
     exchange = session.start(session.language.crash, protect=True)
     if not expect(await exchange.response, "kernel_died").get("recovered"):
-        raise Casualty("a protected cell was not recovered")
+        raise Excusable("a protected cell was not recovered")
     await session.check_held()
 
 
-@act(1.5)
+@action(1.5)
 async def fork(session: Session) -> None:
     family = [session]
-    for _ in range(session.dice.randint(1, 3)):
-        family.append(await session.dice.choice(family).fork(files=session.dice.random() < 0.5))
+    for _ in range(session.rng.randint(1, 3)):
+        family.append(await session.rng.choice(family).fork(files=session.rng.random() < 0.5))
         await family[-1].check_held()
         await family[-1].hold()
-    session.dice.shuffle(family)
+    session.rng.shuffle(family)
     for member in family:
         await member.check_held()
         if member is not session:

@@ -1,0 +1,6 @@
+"""What a client does with a session. Each module adds its actions to the registry."""
+from . import calls, cells, copies, frames, endings, runs, stored, threads
+from .registry import ACTIONS, Action, favor
+
+__all__ = ["ACTIONS", "Action", "calls", "cells", "copies", "favor", "frames", "endings", "runs",
+           "stored", "threads"]
