@@ -8,7 +8,13 @@
 /* A message is this, the filter, and then strings that each begin with one of the letters below. */
 struct fixed_part {
 	uint32_t isolation, network, hide_secrets, filter_len;
-	uint64_t tmp_bytes, max_tasks, has_documents;
+	uint64_t tmp_bytes, max_tasks, flags;
+};
+
+enum launch_flag {
+	HAS_DOCUMENTS = 1,
+	/* Always set. After an upgrade, the launch may come from a supervisor that predates it. */
+	TAKES_WORKSPACE = 2,
 };
 
 enum string_kind {
@@ -47,9 +53,13 @@ add_strings(struct buf *out, enum string_kind kind, const struct strlist *list)
 void
 launch_encode(const struct launch *launch, const struct policy *policy, struct buf *out)
 {
-	struct fixed_part fixed = {launch->isolation,    launch->network,   policy->hide_secrets,
-	                           policy->filter.len,   launch->tmp_bytes, launch->max_tasks,
-	                           launch->has_documents};
+	struct fixed_part fixed = {launch->isolation,
+	                           launch->network,
+	                           policy->hide_secrets,
+	                           policy->filter.len,
+	                           launch->tmp_bytes,
+	                           launch->max_tasks,
+	                           (launch->has_documents ? HAS_DOCUMENTS : 0) | TAKES_WORKSPACE};
 
 	buf_add(out, &fixed, sizeof(fixed));
 	buf_add(out, policy->filter.data, policy->filter.len);
@@ -96,7 +106,8 @@ launch_decode(const char *message, size_t len, struct launch *launch, struct pol
 		return false;
 	launch->isolation = fixed.isolation;
 	launch->network = fixed.network;
-	launch->has_documents = fixed.has_documents;
+	launch->has_documents = fixed.flags & HAS_DOCUMENTS;
+	launch->sends_workspace = fixed.flags & TAKES_WORKSPACE;
 	launch->tmp_bytes = fixed.tmp_bytes;
 	launch->max_tasks = fixed.max_tasks;
 	policy->hide_secrets = fixed.hide_secrets;

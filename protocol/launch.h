@@ -55,7 +55,8 @@ struct launch {
 	struct strlist guarded; /* sent as part of the policy's */
 	enum isolation isolation;
 	bool network;
-	bool has_documents; /* then one more descriptor comes with it: see documents.h */
+	bool has_documents;   /* then one more descriptor comes with it: see documents.h */
+	bool sends_workspace; /* set by launch_decode(): the supervisor expects LINK_WORKSPACE */
 	uint64_t tmp_bytes;
 	uint64_t max_tasks; /* processes and threads together */
 };

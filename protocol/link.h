@@ -46,7 +46,7 @@ enum link_type {
 	LINK_LIMITS, /* to the keeper: only updates the limits */
 	LINK_EVICT, /* from the keeper: the session is over its memory; end the evictable workers */
 
-	/* Before STARTED, if the launch asks for it: an O_PATH descriptor of the host workspace. */
+	/* Before a first keeper's STARTED: the host workspace, with an O_PATH descriptor of it. */
 	LINK_WORKSPACE,
 };
 
@@ -83,6 +83,10 @@ struct link_oom_kill {
 	uint64_t resident_kb;
 };
 
+struct link_workspace {
+	uint64_t device, inode;
+};
+
 struct link_failure {
 	uint32_t code; /* an enum error_code */
 	char message[2 * KIB];
@@ -112,6 +116,7 @@ struct link_message {
 		struct link_limits limits;
 		struct link_cutoff cutoff; /* with STARTED, the keeper's own start */
 		struct link_oom_kill oom_kill;
+		struct link_workspace workspace;
 		struct link_failure failure;
 		struct link_end end;
 	};

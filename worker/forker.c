@@ -51,8 +51,8 @@ start_session(char *message, size_t len, struct fd_parcel *parcel, const struct 
 	struct launch launch;
 	struct policy policy;
 	struct buf why = {0};
-	struct tree_ends tree = {parcel->count > LAUNCH_FDS ? parcel->fds[--parcel->count] : -1,
-	                         parcel->fds[LAUNCH_LINK]};
+	int link = parcel->fds[LAUNCH_LINK];
+	int documents = parcel->count > LAUNCH_FDS ? parcel->fds[--parcel->count] : -1;
 	enum error_code code;
 
 	if (close(TEMPLATE_CONTROL_FD) < 0 || close(TEMPLATE_MOUNT_FD) < 0 ||
@@ -62,8 +62,8 @@ start_session(char *message, size_t len, struct fd_parcel *parcel, const struct 
 		fatal("the supervisor is of another version");
 	explicit_bzero(message, len);
 	policy.keeper = keeper_path;
-	if ((code = sandbox_enter(&launch, &policy, paths, &tree, &why))) {
-		link_report_failure(parcel->fds[LAUNCH_LINK], code, buf_string(&why));
+	if ((code = sandbox_enter(&launch, &policy, paths, link, documents, &why))) {
+		link_report_failure(link, code, buf_string(&why));
 		_exit(1);
 	}
 	enum isolation isolation = launch.isolation;
@@ -79,12 +79,11 @@ start_session(char *message, size_t len, struct fd_parcel *parcel, const struct 
 	    !pair_pin_keeper(isolation, keeper_path)) {
 		fail(&why,
 		     "cannot set up the kernel's process: %m" SEE_RUNBOOK("out-of-resources"));
-		link_report_failure(parcel->fds[LAUNCH_LINK], ERROR_LIMIT, buf_string(&why));
+		link_report_failure(link, ERROR_LIMIT, buf_string(&why));
 		_exit(1);
 	}
 	if (!sandbox_shield_keeper(isolation, &why)) {
-		link_report_failure(parcel->fds[LAUNCH_LINK], ERROR_SANDBOX_FAILED,
-		                    buf_string(&why));
+		link_report_failure(link, ERROR_SANDBOX_FAILED, buf_string(&why));
 		_exit(1);
 	}
 	fd_parcel_close(parcel);

@@ -81,21 +81,6 @@ worker_depth(const struct worker *worker)
 }
 
 bool
-worker_works_in(const struct worker *worker, const char *workspace)
-{
-	struct stat found, current;
-	char link[32];
-
-	if (stat(workspace, &found) < 0)
-		return false;
-	if (file_is_same(&found, &worker->family->workspace))
-		return true;
-	/* With no sandbox, a cell can go into the new folder. */
-	snprintf(link, sizeof(link), "/proc/%d/cwd", worker->pid);
-	return stat(link, &current) == 0 && file_is_same(&found, &current);
-}
-
-bool
 worker_tell_keeper(struct worker *worker, struct link_message *message)
 {
 	message->members = worker->family->members;
@@ -257,6 +242,7 @@ leave_family(struct worker *worker)
 		fd_close(&worker->link.fd);
 	if (--family->members == 0) {
 		fd_close(&family->link);
+		fd_close(&family->workspace.fd);
 		free(family);
 	}
 }
@@ -397,11 +383,17 @@ on_link(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
 {
 	struct worker *worker = CONTAINER_OF(watcher, struct worker, link);
 	struct link_message message;
-	int got = link_receive(watcher->fd, &message, NULL);
+	struct fd_parcel parcel = {0};
+	/* No cell has held a first keeper's link, so only that link may bring a descriptor. */
+	bool is_starting_family = !worker->keeper && watcher->fd == worker->family->link;
+	int got = link_receive(watcher->fd, &message, is_starting_family ? &parcel : NULL);
 
 	if (got == 0)
 		return;
-	if (got > 0 && message.type == LINK_STARTED && !worker->keeper && message.cutoff.pid > 0) {
+	if (got > 0 && message.type == LINK_WORKSPACE && is_starting_family) {
+		host_workspace_accept(worker, &message.workspace, &parcel);
+	} else if (got > 0 && message.type == LINK_STARTED && !worker->keeper &&
+	           message.cutoff.pid > 0) {
 		worker->keeper = message.cutoff.pid;
 		worker->keeper_start_time = message.cutoff.start_time;
 		worker_announce_if_ready(worker);
@@ -422,6 +414,7 @@ on_link(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
 	} else {
 		finish(worker, got > 0 && message.type == LINK_ENDED ? &message.end : NULL);
 	}
+	fd_parcel_close(&parcel);
 }
 
 static void
@@ -506,10 +499,11 @@ worker_start(const struct template_key *template_key, const struct launch *launc
 	struct worker *worker = create(events, owner);
 
 	worker->family = xcalloc(1, sizeof(*worker->family));
-	*worker->family = (struct family){.members = 1, .link = worker->link.fd};
-	/* If this fails, so will the sandbox. */
-	if (launch->workspace && stat(launch->workspace, &worker->family->workspace) < 0)
-		worker->family->workspace.st_ino = 0;
+	*worker->family =
+	    (struct family){.members = 1,
+	                    .link = worker->link.fd,
+	                    .workspace.fd = -1,
+	                    .has_namespaces = launch->isolation == ISOLATION_NAMESPACES};
 	if (tree >= 0)
 		worker->order.parcel.fds[worker->order.parcel.count++] = tree;
 	if (!worker->failure)

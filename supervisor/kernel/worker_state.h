@@ -1,8 +1,6 @@
 /* What the files that implement worker.h share, and nobody else may look at. */
 #pragma once
 
-#include <sys/stat.h>
-
 #include "supervisor/base/deadline.h"
 #include "supervisor/kernel/output_pipe.h"
 #include "supervisor/kernel/worker.h"
@@ -12,7 +10,12 @@ struct family {
 	unsigned members;
 	int link; /* the first keeper's */
 	bool has_forked;
-	struct stat workspace; /* the host folder that its sandbox was given, if any */
+	bool has_namespaces;
+	struct {
+		int fd; /* O_PATH; -1 for a managed workspace, and until the sandbox has entered it
+		         */
+		struct link_workspace id;
+	} workspace;
 };
 
 struct worker {
@@ -70,6 +73,10 @@ void worker_order_kill(struct worker *worker);
 void worker_reject(struct worker *worker, const char *offence);
 void worker_announce_if_ready(struct worker *worker);
 void worker_end_output(struct worker *worker);
+
+/* host_workspace.c: handles LINK_WORKSPACE. Takes the descriptor out of the parcel. */
+void host_workspace_accept(struct worker *worker, const struct link_workspace *id,
+                           struct fd_parcel *parcel);
 
 /* survivors.c */
 void survivors_drain(const struct worker_limits *limits);

@@ -1,12 +1,15 @@
 #include "worker/sandbox/sandbox.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/alloc.h"
 #include "common/fd.h"
 #include "common/file.h"
+#include "protocol/link.h"
 #include "worker/sandbox/inherited.h"
 #include "worker/sandbox/landlock.h"
 #include "worker/sandbox/mounts.h"
@@ -43,6 +46,51 @@ enter(char *path, struct buf *why)
 
 	free(path);
 	return ok;
+}
+
+/* So that the supervisor can tell when the folder is replaced, and need not look it up itself. */
+static bool
+send_workspace(int link, struct buf *why)
+{
+	struct link_message message = {.type = LINK_WORKSPACE};
+	struct fd_parcel parcel = {{open(".", O_PATH | O_CLOEXEC)}, 1};
+	struct stat status;
+	bool ok = parcel.fds[0] >= 0 && fstat(parcel.fds[0], &status) == 0;
+
+	if (ok)
+		message.workspace = (struct link_workspace){status.st_dev, status.st_ino};
+	ok =
+	    (ok && fd_send(link, &message, sizeof(message), &parcel) >= 0) ||
+	    fail(why,
+	         "cannot pass the workspace to the supervisor: %m" SEE_RUNBOOK("out-of-resources"));
+	fd_parcel_close(&parcel);
+	return ok;
+}
+
+/*
+ * Waits until the documents are there: see protocol/documents.h. *mount is -1 if they were written
+ * out. Any message on the link ends the wait.
+ */
+static enum error_code
+await_documents(int socket, int link, int *mount, struct buf *why)
+{
+	struct pollfd polled[] = {{socket, POLLIN, 0}, {link, POLLIN, 0}};
+	struct fd_parcel parcel = {0};
+	char message[2 * KIB];
+	ssize_t got = 0;
+
+	/* A program that has ended may still have sent its error. */
+	if ((fd_send(socket, "", 1, NULL) == 1 || errno == EPIPE) &&
+	    TEMP_FAILURE_RETRY(poll(polled, COUNT_OF(polled), -1)) > 0 && polled[0].revents)
+		got = fd_receive(socket, message, sizeof(message), &parcel);
+	fd_close(&socket);
+	if (got <= 0) {
+		fail(why, "the program that serves the documents gave no answer");
+		return ERROR_SANDBOX_FAILED;
+	}
+	*mount = parcel.count > 0 ? parcel.fds[0] : -1;
+	buf_add(why, message + 1, got - 1);
+	return (unsigned char)message[0];
 }
 
 /* In a user namespace this counts the session's tasks alone. Root is exempt: its keeper counts. */
@@ -116,17 +164,20 @@ confine(const struct launch *launch, struct policy *policy, const struct strlist
 
 enum error_code
 sandbox_enter(const struct launch *launch, struct policy *policy, const struct strlist *needed,
-              struct tree_ends *tree, struct buf *why)
+              int link, int documents_socket, struct buf *why)
 {
 	enum error_code code;
 	int documents = -1;
 
 	if (!make_folders(launch, why))
 		return ERROR_STORAGE_FAILED;
-	if (launch->has_documents && (code = tree_await(tree, &documents, why)))
+	if (launch->has_documents &&
+	    (code = await_documents(documents_socket, link, &documents, why)))
 		return code;
 	if (!enter(launch_host_path(launch, FOLDER_WORKSPACE), why))
 		return ERROR_NOT_FOUND;
+	if (launch->workspace && launch->sends_workspace && !send_workspace(link, why))
+		return ERROR_LIMIT;
 	if (launch->isolation == ISOLATION_NONE)
 		return ERROR_NONE;
 	if ((code = confine(launch, policy, needed, documents, why)))

@@ -25,7 +25,7 @@ main(int argc, char **argv)
 	else if (!file_read_fd(STDIN_FILENO, LAUNCH_MAX_BYTES, &message) ||
 	         !launch_decode(message.data, message.len, &launch, &policy))
 		fatal("this program is run by the supervisor");
-	else if (sandbox_enter(&launch, &policy, &(struct strlist){0}, NULL, &verdict) ==
+	else if (sandbox_enter(&launch, &policy, &(struct strlist){0}, -1, -1, &verdict) ==
 	         ERROR_NONE)
 		buf_add_string(&verdict, "ok");
 	_exit(fd_write_all(STDOUT_FILENO, verdict.data, verdict.len) ? 0 : 1);
