@@ -28,7 +28,7 @@ struct running_cell {
 	int64_t call; /* the input_request that is not yet answered */
 	struct interrupter interrupter;
 	double abandon_at; /* set once we are ending, if the cell's work is to be saved */
-	bool is_saved, is_leaving;
+	bool is_saved, is_exiting;
 	bool has_streamed;
 };
 
@@ -91,7 +91,7 @@ interrupt(struct running_cell *running)
 void
 cell_pass_stream(const struct cell_sink *sink, const struct json *frame)
 {
-	enum outlet outlet = json_equals(json_get(frame, "name"), "stderr") ? ERR : OUT;
+	enum std_stream stream = json_equals(json_get(frame, "name"), "stderr") ? ERR : OUT;
 	int64_t skipped = json_integer(json_get(frame, "skipped"), 0);
 	const struct json *text = json_get(frame, "text");
 	char marker[64];
@@ -99,9 +99,9 @@ cell_pass_stream(const struct cell_sink *sink, const struct json *frame)
 	if (skipped > 0) {
 		snprintf(marker, sizeof(marker), "\n... (%" PRId64 " characters omitted) ...\n",
 		         skipped);
-		sink->text(sink->context, outlet, marker, strlen(marker));
+		sink->text(sink->context, stream, marker, strlen(marker));
 	}
-	sink->text(sink->context, outlet, json_string(text), json_length(text));
+	sink->text(sink->context, stream, json_string(text), json_length(text));
 }
 
 static void
@@ -126,9 +126,9 @@ handle_frame(struct running_cell *running, const struct json *frame)
 }
 
 static bool
-is_newly_leaving(const struct running_cell *running)
+is_newly_exiting(const struct running_cell *running)
 {
-	return !running->is_leaving && (signals_are_ending() || console_failed());
+	return !running->is_exiting && (signals_are_ending() || console_failed());
 }
 
 static void
@@ -138,7 +138,7 @@ handle_signal(struct running_cell *running, int number)
 		console_echoed(true); /* ^C */
 		input_discard_typed();
 	}
-	if (running->session && number == SIGINT && !is_newly_leaving(running))
+	if (running->session && number == SIGINT && !is_newly_exiting(running))
 		interrupt(running);
 }
 
@@ -160,12 +160,12 @@ follow(struct running_cell *running)
 	struct json *frame;
 
 	for (;;) {
-		if (is_newly_leaving(running)) {
+		if (is_newly_exiting(running)) {
 			if (leaves_cell_running(running))
 				return NULL;
 			running->interrupter.kills = true;
 			interrupt(running);
-			running->is_leaving = true;
+			running->is_exiting = true;
 			if (running->is_saved)
 				running->abandon_at = clock_now() + SECONDS_TO_STOP;
 		}
@@ -213,7 +213,7 @@ begin_execute(struct session *session, const struct cell *cell)
 
 	json_put_text(request, "code", cell->code, cell->len);
 	json_put_bool(request, "silent", cell->silent);
-	if (cell->protection != PROTECTION_UNSAID)
+	if (cell->protection != PROTECTION_DEFAULT)
 		json_put_bool(request, "protect", cell->protection == PROTECTION_ON);
 	if (session->timeout >= 0)
 		json_put_seconds(request, "timeout", session->timeout);
@@ -251,9 +251,9 @@ cell_start(struct session *session, const struct cell *cell, const char *run)
 }
 
 static void
-pass_text(const struct cell_sink *sink, enum outlet outlet, const struct json *text)
+pass_text(const struct cell_sink *sink, enum std_stream stream, const struct json *text)
 {
-	sink->text(sink->context, outlet, json_string(text), json_length(text));
+	sink->text(sink->context, stream, json_string(text), json_length(text));
 }
 
 struct json *
@@ -280,23 +280,23 @@ cell_warn(struct session *session, const struct json *response)
 	int64_t generation = json_integer(json_get(response, "generation"), session->generation);
 
 	response_warn(response);
-	if (generation > session->generation && !error_tells_of_lost_variables(response))
+	if (generation > session->generation && !error_mentions_lost_variables(response))
 		notify("the kernel was replaced, so its variables are lost");
 	session->generation = generation;
 	hints_give(session, response);
 }
 
 static void
-show_text(void *context UNUSED, enum outlet outlet, const char *text, size_t len)
+show_text(void *context UNUSED, enum std_stream stream, const char *text, size_t len)
 {
-	console_write(outlet, text, len);
+	console_write(stream, text, len);
 }
 
 static void
-show_string(enum outlet outlet, enum style style, const struct json *text)
+show_string(enum std_stream stream, enum style style, const struct json *text)
 {
 	if (json_string(text))
-		console_lines(outlet, style, json_string(text), json_length(text));
+		console_lines(stream, style, json_string(text), json_length(text));
 }
 
 static void

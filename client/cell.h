@@ -13,7 +13,7 @@
  * have an `error` in place of its data.
  */
 struct cell_sink {
-	void (*text)(void *context, enum outlet outlet, const char *text, size_t len);
+	void (*text)(void *context, enum std_stream stream, const char *text, size_t len);
 	void (*frame)(void *context, const struct json *frame);
 	void *context;
 };

@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "client/consent.h"
+#include "client/approval.h"
 #include "client/console.h"
 #include "client/launch.h"
 #include "client/signals.h"
@@ -124,7 +124,7 @@ connection_wait_until(struct connection *connection, bool for_input, double dead
 		    [SIGNALS] = {signals_fd(), POLLIN, 0},
 		    [INPUT] = {for_input ? STDIN_FILENO : -1, POLLIN, 0},
 		};
-		int timeout_ms = connection->patience_ms ?: -1;
+		int timeout_ms = connection->timeout_ms ?: -1;
 
 		if (deadline != NO_DEADLINE &&
 		    (timeout_ms = (int)((deadline - clock_now()) * 1000)) <= 0)
@@ -143,7 +143,7 @@ connection_wait_until(struct connection *connection, bool for_input, double dead
 			return WAKE_INPUT;
 	}
 	if (json_equals(json_get(*frame, "type"), "pending_approval"))
-		consent_seek(connection, *frame);
+		approval_request(connection, *frame);
 	return *frame ? WAKE_FRAME : WAKE_LOST;
 }
 

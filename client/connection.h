@@ -19,7 +19,7 @@ struct connection {
 	const struct options *options; /* by which to reach its admin socket; or NULL */
 
 	/* If not 0, a wait loses the connection after this much silence, and sets `timed_out`. */
-	int patience_ms;
+	int timeout_ms;
 	bool timed_out;
 
 	/* Of a private supervisor, which ends with the connection. Otherwise 0 and -1. */
@@ -51,7 +51,7 @@ int64_t connection_send(struct connection *connection);
 /* Waits for a frame, for an event of signals.h, or if `for_input` for standard input. */
 enum wake connection_wait(struct connection *connection, bool for_input, struct json **frame);
 
-/* The same, but until a time of clock_now(), which takes the place of `patience_ms`. */
+/* The same, but until a time of clock_now(), which takes the place of `timeout_ms`. */
 enum wake connection_wait_until(struct connection *connection, bool for_input, double deadline,
                                 struct json **frame);
 

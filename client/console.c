@@ -39,22 +39,22 @@ outlets_are_one_file(void)
 }
 
 static bool *
-is_mid_line(enum outlet outlet)
+is_mid_line(enum std_stream stream)
 {
 	static bool mid_line[ERR + 1];
 
-	return &mid_line[outlets_are_one_file() ? OUT : outlet];
+	return &mid_line[outlets_are_one_file() ? OUT : stream];
 }
 
 static void
-emit(enum outlet outlet, const char *text, size_t len)
+emit(enum std_stream stream, const char *text, size_t len)
 {
-	if (broken[outlet] || fd_write_all(outlet, text, len))
+	if (broken[stream] || fd_write_all(stream, text, len))
 		return;
-	broken[outlet] = true;
+	broken[stream] = true;
 	if (errno == EPIPE)
 		signals_end_by(SIGPIPE);
-	else if (outlet == OUT)
+	else if (stream == OUT)
 		complain("cannot write to standard output: %m");
 }
 
@@ -68,34 +68,34 @@ erase_progress(void)
 }
 
 void
-console_write(enum outlet outlet, const char *text, size_t len)
+console_write(enum std_stream stream, const char *text, size_t len)
 {
 	if (len == 0)
 		return;
 	erase_progress();
-	*is_mid_line(outlet) = text[len - 1] != '\n';
-	emit(outlet, text, len);
+	*is_mid_line(stream) = text[len - 1] != '\n';
+	emit(stream, text, len);
 }
 
 void
-console_end_line(enum outlet outlet)
+console_end_line(enum std_stream stream)
 {
-	if (*is_mid_line(outlet))
-		console_write(outlet, "\n", 1);
+	if (*is_mid_line(stream))
+		console_write(stream, "\n", 1);
 }
 
 static bool
-has_colour(enum outlet outlet)
+has_colour(enum std_stream stream)
 {
 	const char *refusal = getenv("NO_COLOR");
 
-	return !(refusal && *refusal) && console_is_capable(outlet);
+	return !(refusal && *refusal) && console_is_capable(stream);
 }
 
 void
-console_lines(enum outlet outlet, enum style style, const char *text, size_t len)
+console_lines(enum std_stream stream, enum style style, const char *text, size_t len)
 {
-	bool styled = style != STYLE_PLAIN && has_colour(outlet);
+	bool styled = style != STYLE_PLAIN && has_colour(stream);
 	struct buf lines = {0};
 
 	if (len > 0 && text[len - 1] == '\n')
@@ -103,33 +103,33 @@ console_lines(enum outlet outlet, enum style style, const char *text, size_t len
 	buf_add_string(&lines, styled ? style_codes[style] : "");
 	buf_add(&lines, text, len);
 	buf_add_string(&lines, styled ? END_STYLE "\n" : "\n");
-	console_end_line(outlet);
-	console_write(outlet, lines.data, lines.len);
+	console_end_line(stream);
+	console_write(stream, lines.data, lines.len);
 	buf_free(&lines);
 }
 
 void
 console_echoed(bool mid_line)
 {
-	for (enum outlet outlet = OUT; outlet <= ERR; outlet++)
-		if (isatty(outlet))
-			*is_mid_line(outlet) = mid_line;
+	for (enum std_stream stream = OUT; stream <= ERR; stream++)
+		if (isatty(stream))
+			*is_mid_line(stream) = mid_line;
 }
 
 bool
-console_is_capable(enum outlet outlet)
+console_is_capable(enum std_stream stream)
 {
 	const char *terminal = getenv("TERM");
 
-	return terminal && *terminal && strcmp(terminal, "dumb") != 0 && isatty(outlet);
+	return terminal && *terminal && strcmp(terminal, "dumb") != 0 && isatty(stream);
 }
 
 size_t
-console_width(enum outlet outlet)
+console_width(enum std_stream stream)
 {
 	struct winsize size;
 
-	return ioctl(outlet, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : DEFAULT_WIDTH;
+	return ioctl(stream, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : DEFAULT_WIDTH;
 }
 
 void

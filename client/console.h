@@ -6,7 +6,7 @@
 
 #include "common/buf.h"
 
-enum outlet {
+enum std_stream {
 	OUT = 1,
 	ERR = 2
 };
@@ -17,20 +17,20 @@ enum style {
 	STYLE_NOTICE
 };
 
-void console_write(enum outlet outlet, const char *text, size_t len);
+void console_write(enum std_stream stream, const char *text, size_t len);
 
 /* Writes text on lines of its own: it starts one, and ends one, where that is needed. */
-void console_lines(enum outlet outlet, enum style style, const char *text, size_t len);
+void console_lines(enum std_stream stream, enum style style, const char *text, size_t len);
 
 /* Ends the line, if one is begun. */
-void console_end_line(enum outlet outlet);
+void console_end_line(enum std_stream stream);
 
 /* Tells us where the terminal's own echo has left the cursor. */
 void console_echoed(bool mid_line);
 
 /* Whether it is a terminal that takes escape sequences. */
-bool console_is_capable(enum outlet outlet);
-size_t console_width(enum outlet outlet);
+bool console_is_capable(enum std_stream stream);
+size_t console_width(enum std_stream stream);
 
 /* On a terminal, shows a line on standard error until the next write or call. NULL erases it. */
 void console_progress(const char *text);

@@ -16,7 +16,7 @@ is_only(const char *word, const char *code, size_t len)
 }
 
 bool
-asks_to_leave(const char *code, size_t len)
+is_exit_command(const char *code, size_t len)
 {
 	static const char *const words[] = {"exit", "exit()", "quit", "quit()", "q()"};
 

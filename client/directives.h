@@ -5,4 +5,4 @@
 #include <stddef.h>
 
 /* A cell that exits ends only itself, so `exit` and its like are for clients to recognise. */
-bool asks_to_leave(const char *code, size_t len);
+bool is_exit_command(const char *code, size_t len);

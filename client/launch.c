@@ -167,9 +167,9 @@ has_whole_line(int log, off_t start)
 	return is_whole;
 }
 
-/* Unless `is_mute` is NULL, a failure whose cause the log may have lost sets it, unreported. */
+/* Unless `is_silent` is NULL, a failure whose cause the log may have lost sets it, unreported. */
 static bool
-await_start(pid_t starter, int ready, int log, off_t log_start, bool *is_mute)
+await_start(pid_t starter, int ready, int log, off_t log_start, bool *is_silent)
 {
 	int status;
 	char newline;
@@ -182,13 +182,14 @@ await_start(pid_t starter, int ready, int log, off_t log_start, bool *is_mute)
 	if (TEMP_FAILURE_RETRY(read(ready, &newline, 1)) == 1 ||
 	    log_mentions(log, log_start, "already running"))
 		return true;
-	if (is_mute && (*is_mute = !has_whole_line(log, log_start)))
+	if (is_silent && (*is_silent = !has_whole_line(log, log_start)))
 		return false;
 	return launch_report_log("the supervisor did not start", log, log_start);
 }
 
 static bool
-launch_with_log(const struct options *options, const struct places *places, int log, bool *is_mute)
+launch_with_log(const struct options *options, const struct places *places, int log,
+                bool *is_silent)
 {
 	int ready[2] = {-1, -1};
 	off_t log_start = lseek(log, 0, SEEK_END);
@@ -197,7 +198,7 @@ launch_with_log(const struct options *options, const struct places *places, int 
 	if (starter == 0)
 		start_detached(options, places, log, ready[1]);
 	fd_close(&ready[1]);
-	bool ok = starter > 0 ? await_start(starter, ready[0], log, log_start, is_mute)
+	bool ok = starter > 0 ? await_start(starter, ready[0], log, log_start, is_silent)
 	                      : complain("cannot start a supervisor: %m");
 	fd_close(&ready[0]);
 	return ok;
@@ -207,14 +208,14 @@ bool
 launch_per_user(const struct options *options, const struct places *places)
 {
 	int log = open_log(places);
-	bool is_mute = log < 0;
+	bool is_silent = log < 0;
 
 	if (log < 0 && !file_is_disk_full(errno))
 		return complain("cannot open %s: %m", places->log);
-	bool ok = log >= 0 && launch_with_log(options, places, log, &is_mute);
+	bool ok = log >= 0 && launch_with_log(options, places, log, &is_silent);
 
 	fd_close(&log);
-	if (!is_mute)
+	if (!is_silent)
 		return ok;
 	/* A full disk must neither keep the supervisor from starting, nor hide why it does not. */
 	if ((log = memfd_create("supervisor.log", MFD_CLOEXEC)) < 0)

@@ -139,7 +139,7 @@ report_runs(const struct json *response)
 }
 
 static void
-add_moment(struct buf *out, const struct json *value)
+add_timestamp(struct buf *out, const struct json *value)
 {
 	time_t seconds = (time_t)MIN(MAX(json_number(value, 0), 0), UINT32_MAX);
 	struct tm local;
@@ -156,7 +156,7 @@ report_checkpoints(const struct json *response)
 {
 	static const struct field columns[] = {
 	    {"CHECKPOINT", "checkpoint", add_plain},
-	    {"CREATED", "created", add_moment},
+	    {"CREATED", "created", add_timestamp},
 	};
 
 	print_rows(columns, COUNT_OF(columns), json_get(response, "checkpoints"));

@@ -25,7 +25,7 @@ has_error_code(const struct json *response, enum error_code code)
 }
 
 bool
-error_tells_of_lost_variables(const struct json *response)
+error_mentions_lost_variables(const struct json *response)
 {
 	return strstr(text_of(json_get(response, "error"), "message"), "variables are lost");
 }

@@ -10,7 +10,7 @@ const char *text_of(const struct json *object, const char *key);
 bool has_error_code(const struct json *response, enum error_code code);
 
 /* That of a kernel that died does, so that it need not be said again. */
-bool error_tells_of_lost_variables(const struct json *response);
+bool error_mentions_lost_variables(const struct json *response);
 
 /* Reports a frame's `error`. Returns false. */
 bool report_error(const struct json *error);

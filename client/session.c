@@ -4,10 +4,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "client/connect.h"
 #include "client/console.h"
 #include "client/interpreter.h"
 #include "client/languages.h"
-#include "client/reach.h"
 #include "client/response.h"
 #include "client/signals.h"
 #include "common/alloc.h"
@@ -21,7 +21,7 @@ struct opening {
 	char *interpreter, *workspace;
 	char *python; /* the user's, if this session does not run it: cells must not change it */
 	const struct strlist *pythons; /* more of those, or NULL */
-	bool unhurried, durable;
+	bool has_no_time_limits, durable;
 };
 
 static bool
@@ -56,7 +56,7 @@ find_interpreter(const char *word, const char *kernel, struct opening *opening)
 
 /* Takes what the flags say, which even a session that exists must agree with. */
 static bool
-read_flags(const struct options *options, const struct session_wishes *wishes,
+read_flags(const struct options *options, const struct session_defaults *defaults,
            struct opening *opening)
 {
 	const char *python = options->flags[FLAG_PYTHON], *folder = options->flags[FLAG_WORKSPACE];
@@ -68,11 +68,11 @@ read_flags(const struct options *options, const struct session_wishes *wishes,
 	                            .documents = options->flags[FLAG_DOCUMENTS],
 	                            .undo_steps = options->flags[FLAG_UNDO_STEPS],
 	                            .durable = options->flags[FLAG_DURABLE],
-	                            .pythons = wishes->pythons,
-	                            .unhurried = wishes->unhurried};
+	                            .pythons = defaults->pythons,
+	                            .has_no_time_limits = defaults->has_no_time_limits};
 	return (!opening->documents || check_text(opening->documents)) &&
 	       (!folder || find_workspace(folder, &opening->workspace)) &&
-	       (!python || find_interpreter(python, kernel ? kernel : wishes->kernel, opening));
+	       (!python || find_interpreter(python, kernel ? kernel : defaults->kernel, opening));
 }
 
 static void
@@ -87,7 +87,7 @@ bool
 session_check_flags(const struct options *options)
 {
 	struct opening flags;
-	bool ok = read_flags(options, &(struct session_wishes){0}, &flags);
+	bool ok = read_flags(options, &(struct session_defaults){0}, &flags);
 
 	free_flags(&flags);
 	return ok;
@@ -128,7 +128,7 @@ ask_naming(struct connection *connection, const struct opening *opening, bool cr
 		json_put_bool(request, "create", false);
 	if (opening->durable)
 		json_put_bool(request, "durable", true);
-	if (opening->unhurried)
+	if (opening->has_no_time_limits)
 		json_put_integer(request, "idle_timeout", 0);
 	return connection_ask(connection);
 }
@@ -285,7 +285,7 @@ check_durability(const struct session *session)
 
 bool
 session_open(struct session *session, const struct options *options,
-             const struct session_wishes *wishes)
+             const struct session_defaults *defaults)
 {
 	const char *timeout = options->flags[FLAG_TIMEOUT];
 	struct opening flags;
@@ -295,16 +295,16 @@ session_open(struct session *session, const struct options *options,
 		session->protection = PROTECTION_OFF;
 	else if (options->flags[FLAG_PROTECT] || options->flags[FLAG_UNDO_STEPS])
 		session->protection = PROTECTION_ON;
-	if (timeout || wishes->unhurried)
+	if (timeout || defaults->has_no_time_limits)
 		session->timeout = timeout ? strtod(timeout, NULL) : 0;
 
-	bool reached = read_flags(options, wishes, &flags) &&
-	               reach_for_session(&session->connection, options, flags.interpreter);
+	bool reached = read_flags(options, defaults, &flags) &&
+	               connect_for_opening(&session->connection, options, flags.interpreter);
 	session->connection.options = options;
 	bool ok = reached &&
-	          ((wishes->skips_open && asks_for_nothing(&flags) && is_live(session)) ||
-	           join_or_create(session, &flags, wishes->preferred ?: wishes->kernel)) &&
-	          (flags.kernel || check_language(session, wishes->kernel)) &&
+	          ((defaults->skips_open && asks_for_nothing(&flags) && is_live(session)) ||
+	           join_or_create(session, &flags, defaults->preferred ?: defaults->kernel)) &&
+	          (flags.kernel || check_language(session, defaults->kernel)) &&
 	          (!flags.durable || check_durability(session));
 
 	free_flags(&flags);

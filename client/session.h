@@ -9,17 +9,17 @@
 #define KERNELSPEC_PREFIX "cellar-"
 
 /* What a command wants where the flags are silent. */
-struct session_wishes {
+struct session_defaults {
 	const char *kernel; /* a built-in one, whose language the session must then have; or NULL */
 	const char *preferred;         /* what a new session gets in place of `kernel`; or NULL */
 	const struct strlist *pythons; /* others that the user has chosen; or NULL */
-	bool unhurried;                /* no timeout, and no expiry */
+	bool has_no_time_limits;       /* no timeout, and no expiry */
 	bool skips_open; /* if a named one is live, and no flag is to be checked: that waits */
 };
 
 /* What the flags say of protecting cells. */
 enum protection {
-	PROTECTION_UNSAID,
+	PROTECTION_DEFAULT,
 	PROTECTION_ON,
 	PROTECTION_OFF
 };
@@ -38,7 +38,7 @@ bool session_check_flags(const struct options *options);
 
 /* On success the signals that stop a program are events of signals.h from then on. */
 bool session_open(struct session *session, const struct options *options,
-                  const struct session_wishes *wishes);
+                  const struct session_defaults *defaults);
 
 /* A named session goes on without us. */
 void session_leave(struct session *session);

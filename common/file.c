@@ -120,7 +120,7 @@ remove_leaf(int parent, const char *name)
 }
 
 static bool
-hoist(int parent, const char *name, int top)
+move_to_top(int parent, const char *name, int top)
 {
 	static unsigned long serial;
 	char new_name[32];
@@ -139,7 +139,7 @@ hoist(int parent, const char *name, int top)
 
 /* Removes a folder in `top`. Its own folders move up to `top`, so that depth costs nothing. */
 static bool
-dissolve(int top, const char *name)
+flatten_folder(int top, const char *name)
 {
 	DIR *folder = open_folder(top, name);
 	bool ok = true;
@@ -148,7 +148,7 @@ dissolve(int top, const char *name)
 		return false;
 	for (const char *entry; ok && (entry = next_name(folder));)
 		ok = remove_leaf(dirfd(folder), entry) ||
-		     (errno == ENOTEMPTY && hoist(dirfd(folder), entry, top));
+		     (errno == ENOTEMPTY && move_to_top(dirfd(folder), entry, top));
 	closedir(folder);
 	return ok && remove_leaf(top, name);
 }
@@ -165,7 +165,7 @@ file_empty_tree(const char *path)
 		found = false;
 		for (const char *name; ok && (name = next_name(top)); found = true)
 			ok = remove_leaf(dirfd(top), name) ||
-			     (errno == ENOTEMPTY && dissolve(dirfd(top), name));
+			     (errno == ENOTEMPTY && flatten_folder(dirfd(top), name));
 	}
 	closedir(top);
 	return ok;

@@ -1,7 +1,11 @@
-/* cellar status, reload and shutdown, on the admin socket. */
+/* The commands about the supervisor itself: status, reload, shutdown and socket. */
+#include <stdlib.h>
+#include <string.h>
+
 #include "client/commands.h"
-#include "client/commands/question.h"
-#include "client/reach.h"
+#include "client/commands/request.h"
+#include "client/connect.h"
+#include "client/console.h"
 #include "client/report.h"
 
 int
@@ -9,10 +13,10 @@ command_status(const struct options *options, char *const *operands UNUSED)
 {
 	struct connection connection;
 
-	if (!reach_admin(&connection, options))
+	if (!connect_admin(&connection, options))
 		return STATUS_FAILED;
 	connection_begin(&connection, "status");
-	return question_finish(&connection, options, report_status);
+	return request_finish(&connection, options, report_status);
 }
 
 int
@@ -20,10 +24,10 @@ command_reload(const struct options *options, char *const *operands UNUSED)
 {
 	struct connection connection;
 
-	if (!reach_admin(&connection, options))
+	if (!connect_admin(&connection, options))
 		return STATUS_FAILED;
 	connection_begin(&connection, "reload");
-	return question_finish(&connection, options, NULL);
+	return request_finish(&connection, options, NULL);
 }
 
 int
@@ -31,7 +35,7 @@ command_shutdown(const struct options *options, char *const *operands UNUSED)
 {
 	struct connection connection;
 
-	if (!reach_admin(&connection, options))
+	if (!connect_admin(&connection, options))
 		return STATUS_FAILED;
 	connection_begin(&connection, "shutdown");
 	struct json *frame = connection_ask(&connection);
@@ -43,4 +47,17 @@ command_shutdown(const struct options *options, char *const *operands UNUSED)
 	while (ok && connection_wait(&connection, false, &frame) == WAKE_FRAME);
 	connection_close(&connection);
 	return ok ? STATUS_OK : STATUS_FAILED;
+}
+
+/* For other clients, which then need not know where a supervisor lives. */
+int
+command_socket(const struct options *options, char *const *operands UNUSED)
+{
+	char *path = connect_shared_socket(options);
+
+	if (!path)
+		return STATUS_FAILED;
+	console_lines(OUT, STYLE_PLAIN, path, strlen(path));
+	free(path);
+	return STATUS_OK;
 }

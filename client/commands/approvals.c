@@ -2,11 +2,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "client/approval.h"
 #include "client/commands.h"
-#include "client/commands/question.h"
-#include "client/consent.h"
+#include "client/commands/request.h"
+#include "client/connect.h"
 #include "client/console.h"
-#include "client/reach.h"
 #include "client/report.h"
 #include "common/alloc.h"
 #include "protocol/json_write.h"
@@ -30,16 +30,16 @@ command_approvals(const struct options *options, char *const *operands UNUSED)
 {
 	struct connection connection;
 
-	if (!reach_admin(&connection, options))
+	if (!connect_admin(&connection, options))
 		return STATUS_FAILED;
 	connection_begin(&connection, "approvals");
-	return question_finish(&connection, options, report_approvals);
+	return request_finish(&connection, options, report_approvals);
 }
 
 static void
 confirm(const struct json *response, const char *type)
 {
-	char *what = consent_describe(response);
+	char *what = approval_describe(response);
 	char *line = xasprintf("%s %s", strcmp(type, "approve") == 0 ? "approved" : "denied", what);
 
 	console_lines(OUT, STYLE_PLAIN, line, strlen(line));
@@ -48,12 +48,12 @@ confirm(const struct json *response, const char *type)
 }
 
 static int
-settle_each(const struct options *options, char *const *numbers, const char *type)
+answer_each(const struct options *options, char *const *numbers, const char *type)
 {
 	struct connection connection;
 	int status = STATUS_OK;
 
-	if (!reach_admin(&connection, options))
+	if (!connect_admin(&connection, options))
 		return STATUS_FAILED;
 	for (char *const *number = numbers; *number && !connection.lost; number++) {
 		json_put_integer(connection_begin(&connection, type), "approval",
@@ -73,11 +73,11 @@ settle_each(const struct options *options, char *const *numbers, const char *typ
 int
 command_approve(const struct options *options, char *const *operands)
 {
-	return settle_each(options, operands, "approve");
+	return answer_each(options, operands, "approve");
 }
 
 int
 command_deny(const struct options *options, char *const *operands)
 {
-	return settle_each(options, operands, "deny");
+	return answer_each(options, operands, "deny");
 }

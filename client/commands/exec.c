@@ -97,7 +97,7 @@ int
 command_exec(const struct options *options, char *const *operands)
 {
 	bool from_input = strcmp(operands[0], "-") == 0;
-	struct session_wishes wishes = {.skips_open = options->flags[FLAG_BACKGROUND]};
+	struct session_defaults defaults = {.skips_open = options->flags[FLAG_BACKGROUND]};
 	struct buf code = {0};
 	struct session session;
 	int status = STATUS_FAILED;
@@ -105,7 +105,7 @@ command_exec(const struct options *options, char *const *operands)
 	if (!from_input)
 		buf_add_string(&code, operands[0]);
 	if ((from_input ? source_read("-", &code) : source_check("CODE", 1, code.data, code.len)) &&
-	    session_open(&session, options, &wishes)) {
+	    session_open(&session, options, &defaults)) {
 		struct cell cell = {
 		    .code = code.data,
 		    .len = code.len,

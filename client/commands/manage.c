@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "client/commands.h"
-#include "client/commands/question.h"
+#include "client/commands/request.h"
+#include "client/connect.h"
 #include "client/console.h"
-#include "client/reach.h"
 #include "client/report.h"
 #include "protocol/json_write.h"
 
@@ -22,13 +22,13 @@ command_ls(const struct options *options, char *const *operands UNUSED)
 {
 	static const char none[] = "{\"ok\":true,\"error\":null,\"sessions\":[]}\n";
 	struct connection connection;
-	enum reach reach = reach_sessions(&connection, options);
+	enum connect_status connected = connect_for_listing(&connection, options);
 
-	if (reach == UNREACHABLE)
+	if (connected == CONNECT_FAILED)
 		return STATUS_FAILED;
-	if (reach == REACHED) {
+	if (connected == CONNECTED) {
 		connection_begin(&connection, "sessions");
-		return question_finish(&connection, options, report_sessions);
+		return request_finish(&connection, options, report_sessions);
 	}
 	if (options->flags[FLAG_JSON])
 		console_write(OUT, none, strlen(none));
@@ -42,14 +42,14 @@ static int
 ask_of_each(const struct options *options, char *const *names, const char *type)
 {
 	struct connection connection;
-	enum reach reach = reach_sessions(&connection, options);
+	enum connect_status connected = connect_for_listing(&connection, options);
 	int status = STATUS_OK;
 
-	if (reach == NOT_RUNNING && strcmp(type, "close") == 0)
+	if (connected == NOT_RUNNING && strcmp(type, "close") == 0)
 		return STATUS_OK;
-	if (reach == NOT_RUNNING)
+	if (connected == NOT_RUNNING)
 		complain("there is no session \"%s\": no supervisor is running", names[0]);
-	if (reach != REACHED)
+	if (connected != CONNECTED)
 		return STATUS_FAILED;
 	for (char *const *name = names; *name && !connection.lost; name++) {
 		struct buf *request = connection_begin(&connection, type);

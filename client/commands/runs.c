@@ -6,8 +6,8 @@
 
 #include "client/commands.h"
 #include "client/commands/outcome.h"
-#include "client/commands/question.h"
-#include "client/reach.h"
+#include "client/commands/request.h"
+#include "client/connect.h"
 #include "client/report.h"
 #include "client/signals.h"
 #include "protocol/json_write.h"
@@ -27,10 +27,10 @@ command_runs(const struct options *options, char *const *operands)
 {
 	struct connection connection;
 
-	if (!reach_existing(&connection, options, operands[0]))
+	if (!connect_for_existing(&connection, options, operands[0]))
 		return STATUS_FAILED;
 	begin(&connection, "runs", operands[0], NULL);
-	return question_finish(&connection, options, report_runs);
+	return request_finish(&connection, options, report_runs);
 }
 
 int
@@ -38,10 +38,10 @@ command_cancel(const struct options *options, char *const *operands)
 {
 	struct connection connection;
 
-	if (!reach_existing(&connection, options, operands[0]))
+	if (!connect_for_existing(&connection, options, operands[0]))
 		return STATUS_FAILED;
 	begin(&connection, "cancel", operands[0], operands[1]);
-	return question_finish(&connection, options, NULL);
+	return request_finish(&connection, options, NULL);
 }
 
 static int
@@ -90,7 +90,7 @@ command_attach(const struct options *options, char *const *operands)
 {
 	struct connection connection;
 
-	if (!reach_existing(&connection, options, operands[0]))
+	if (!connect_for_existing(&connection, options, operands[0]))
 		return STATUS_FAILED;
 	int status = operands[1] ? attach(&connection, options, operands[0], operands[1])
 	                         : attach_to_newest(&connection, options, operands[0]);

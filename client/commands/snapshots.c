@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "client/commands.h"
-#include "client/commands/question.h"
+#include "client/commands/request.h"
+#include "client/connect.h"
 #include "client/console.h"
-#include "client/reach.h"
 #include "client/report.h"
 #include "client/response.h"
 #include "common/random.h"
@@ -15,7 +15,7 @@
 #define SUFFIX_DIGITS 8
 
 /* Any but the first may be NULL. */
-struct question {
+struct query {
 	const char *type;
 	const char *id;      /* of a snapshot or a checkpoint */
 	const char *name;    /* for a fork */
@@ -43,33 +43,33 @@ kind_of(struct connection *connection, const char *name, const char *id)
 }
 
 static bool
-put_question(struct connection *connection, const char *name, const struct question *question)
+send_query(struct connection *connection, const char *name, const struct query *query)
 {
-	const char *kind = question->id ? kind_of(connection, name, question->id) : "";
+	const char *kind = query->id ? kind_of(connection, name, query->id) : "";
 
-	if (!kind || (strcmp(kind, "checkpoint") == 0 && strcmp(question->type, "drop") != 0 &&
-	              !reach_resumed(connection, name)))
+	if (!kind || (strcmp(kind, "checkpoint") == 0 && strcmp(query->type, "drop") != 0 &&
+	              !connect_resume_session(connection, name)))
 		return false;
-	struct buf *request = connection_begin(connection, question->type);
+	struct buf *request = connection_begin(connection, query->type);
 
 	json_put_string(request, "session", name);
-	if (question->id)
-		json_put_string(request, kind, question->id);
-	if (question->name)
-		json_put_string(request, "name", question->name);
-	if (question->flag)
-		json_put_bool(request, question->flag, true);
+	if (query->id)
+		json_put_string(request, kind, query->id);
+	if (query->name)
+		json_put_string(request, "name", query->name);
+	if (query->flag)
+		json_put_bool(request, query->flag, true);
 	/* An older supervisor refuses the field. */
-	if (question->steps > 1)
-		json_put_integer(request, "steps", question->steps);
+	if (query->steps > 1)
+		json_put_integer(request, "steps", query->steps);
 	struct json *response = connection_ask(connection);
 	bool ok = connection_succeeded(connection, response);
 
-	if (ok && question->printed)
-		report_member(response, question->printed);
-	if (ok && strcmp(question->type, "undo") == 0)
+	if (ok && query->printed)
+		report_member(response, query->printed);
+	if (ok && strcmp(query->type, "undo") == 0)
 		report_undone(response);
-	if (strcmp(question->type, "restore") == 0 && has_error_code(response, ERROR_FORBIDDEN))
+	if (strcmp(query->type, "restore") == 0 && has_error_code(response, ERROR_FORBIDDEN))
 		notify("hint: give --overwrite, or make a separate session with fork --from");
 	response_warn(response);
 	json_free(response);
@@ -77,13 +77,13 @@ put_question(struct connection *connection, const char *name, const struct quest
 }
 
 static int
-ask(const struct options *options, const char *name, struct question question)
+ask(const struct options *options, const char *name, struct query query)
 {
 	struct connection connection;
 
-	if (!reach_existing(&connection, options, name))
+	if (!connect_for_existing(&connection, options, name))
 		return STATUS_FAILED;
-	bool ok = put_question(&connection, name, &question);
+	bool ok = send_query(&connection, name, &query);
 
 	connection_close(&connection);
 	return ok ? STATUS_OK : STATUS_FAILED;
@@ -93,15 +93,14 @@ int
 command_snapshot(const struct options *options, char *const *operands)
 {
 	return ask(options, operands[0],
-	           (struct question){"snapshot",
-	                             .flag = options->flags[FLAG_FILES] ? "files" : NULL,
-	                             .printed = "snapshot"});
+	           (struct query){"snapshot", .flag = options->flags[FLAG_FILES] ? "files" : NULL,
+	                          .printed = "snapshot"});
 }
 
 int
 command_checkpoint(const struct options *options, char *const *operands)
 {
-	return ask(options, operands[0], (struct question){"checkpoint", .printed = "checkpoint"});
+	return ask(options, operands[0], (struct query){"checkpoint", .printed = "checkpoint"});
 }
 
 int
@@ -109,24 +108,24 @@ command_checkpoints(const struct options *options, char *const *operands)
 {
 	struct connection connection;
 
-	if (!reach_existing(&connection, options, operands[0]))
+	if (!connect_for_existing(&connection, options, operands[0]))
 		return STATUS_FAILED;
 	json_put_string(connection_begin(&connection, "checkpoints"), "session", operands[0]);
-	return question_finish(&connection, options, report_checkpoints);
+	return request_finish(&connection, options, report_checkpoints);
 }
 
 int
 command_restore(const struct options *options, char *const *operands)
 {
 	return ask(options, operands[0],
-	           (struct question){"restore", operands[1],
-	                             .flag = options->flags[FLAG_OVERWRITE] ? "overwrite" : NULL});
+	           (struct query){"restore", operands[1],
+	                          .flag = options->flags[FLAG_OVERWRITE] ? "overwrite" : NULL});
 }
 
 int
 command_drop(const struct options *options, char *const *operands)
 {
-	return ask(options, operands[0], (struct question){"drop", .id = operands[1]});
+	return ask(options, operands[0], (struct query){"drop", .id = operands[1]});
 }
 
 /* 0 for a word that is no count. */
@@ -148,7 +147,7 @@ check_undo(const struct options *options UNUSED, char *const *operands, struct b
 int
 command_undo(const struct options *options, char *const *operands)
 {
-	return ask(options, operands[0], (struct question){"undo", .steps = steps_in(operands[1])});
+	return ask(options, operands[0], (struct query){"undo", .steps = steps_in(operands[1])});
 }
 
 int
@@ -161,6 +160,6 @@ command_fork(const struct options *options, char *const *operands)
 	snprintf(made_up, sizeof(made_up), "%.*s-%s", MAX_NAME_LENGTH - SUFFIX_DIGITS - 1,
 	         operands[0], suffix);
 	return ask(options, operands[0],
-	           (struct question){"fork", options->flags[FLAG_FROM], operands[1] ?: made_up,
-	                             .printed = "session"});
+	           (struct query){"fork", options->flags[FLAG_FROM], operands[1] ?: made_up,
+	                          .printed = "session"});
 }

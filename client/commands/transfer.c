@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "client/commands.h"
+#include "client/connect.h"
 #include "client/console.h"
-#include "client/reach.h"
 #include "client/signals.h"
 #include "common/alloc.h"
 #include "common/base64.h"
@@ -22,7 +22,7 @@
 
 struct transfer {
 	struct connection connection;
-	const char *session, *far_path;
+	const char *session, *session_path;
 	size_t piece;
 	int64_t done, size; /* the second is -1 if it is not known */
 };
@@ -40,7 +40,7 @@ begin(struct transfer *transfer, const struct options *options)
 {
 	struct json *opened = NULL, *hello = NULL;
 
-	if (!reach_existing(&transfer->connection, options, transfer->session))
+	if (!connect_for_existing(&transfer->connection, options, transfer->session))
 		return false;
 	transfer->connection.options = options;
 	signals_catch_stops();
@@ -77,7 +77,7 @@ begin_piece(struct transfer *transfer, const char *tool)
 	json_put_string(request, "session", transfer->session);
 	json_put_string(request, "tool", tool);
 	json_open(request, "arguments", '{');
-	json_put_string(request, "path", transfer->far_path);
+	json_put_string(request, "path", transfer->session_path);
 	json_put_string(request, "encoding", "base64");
 	return request;
 }
@@ -127,7 +127,7 @@ send_file(struct transfer *transfer, int fd, const char *path)
 		transfer->done += (int64_t)piece.len;
 	}
 	if (!ok && transfer->done > 0)
-		complain("%s has only its first %" PRId64 " bytes", transfer->far_path,
+		complain("%s has only its first %" PRId64 " bytes", transfer->session_path,
 		         transfer->done);
 	json_free(response);
 	buf_free(&piece);
@@ -143,7 +143,7 @@ check_put(const struct options *options UNUSED, char *const *operands, struct bu
 
 /* For free(3). As with cp(1), a folder gets the file under its own name. */
 static char *
-choose_far_path(const char *path, const char *given)
+choose_session_path(const char *path, const char *given)
 {
 	if (!given || strcmp(given, ".") == 0)
 		return xstrdup(basename(path));
@@ -154,8 +154,8 @@ int
 command_put(const struct options *options, char *const *operands)
 {
 	const char *path = operands[1];
-	char *far_path = choose_far_path(path, operands[2]);
-	struct transfer transfer = {.session = operands[0], .far_path = far_path};
+	char *session_path = choose_session_path(path, operands[2]);
+	struct transfer transfer = {.session = operands[0], .session_path = session_path};
 	int fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
 	struct stat status = {0};
 	bool ok = ((fd >= 0 && fstat(fd, &status) == 0) || complain("cannot read %s: %m", path)) &&
@@ -168,7 +168,7 @@ command_put(const struct options *options, char *const *operands)
 		connection_close(&transfer.connection);
 	}
 	fd_close(&fd);
-	free(far_path);
+	free(session_path);
 	return ok ? STATUS_OK : STATUS_FAILED;
 }
 
@@ -193,7 +193,7 @@ receive_piece(struct transfer *transfer, struct buf *piece)
 	                    BASE64_EXACT_PADDING) ||
 	      complain("the supervisor sent something that is not base64")) &&
 	     (transfer->done == 0 || size == transfer->size ||
-	      complain("%s changed while it was being read", transfer->far_path));
+	      complain("%s changed while it was being read", transfer->session_path));
 	transfer->size = size;
 	transfer->done += (int64_t)piece->len;
 	json_free(response);
@@ -247,7 +247,7 @@ receive_into(struct transfer *transfer, const char *path)
 int
 command_get(const struct options *options, char *const *operands)
 {
-	struct transfer transfer = {.session = operands[0], .far_path = operands[1]};
+	struct transfer transfer = {.session = operands[0], .session_path = operands[1]};
 	const char *given = operands[2] ?: ".";
 	struct stat status;
 

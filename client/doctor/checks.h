@@ -20,14 +20,14 @@ struct finding {
 };
 
 /* What is being examined, and what earlier checks have learned for later ones. */
-struct patient {
+struct doctor_context {
 	const struct options *options;
 	struct places places; /* all NULL if the user has no home */
 	pid_t supervisor;     /* the running one, or 0 */
 	char *isolation;      /* of the trial session, or NULL */
 };
 
-typedef enum grade doctor_check(struct patient *patient, struct finding *finding);
+typedef enum grade doctor_check(struct doctor_context *context, struct finding *finding);
 
 /* machine.c */
 doctor_check check_folders, check_socket, check_descriptors, check_processes, check_systemd;

@@ -60,25 +60,25 @@ show(const char *name, enum grade grade, const struct finding *finding)
 int
 command_doctor(const struct options *options, char *const *operands UNUSED)
 {
-	struct patient patient = {.options = options};
+	struct doctor_context context = {.options = options};
 	struct buf ignored = {0};
 	int status = STATUS_OK;
 
 	/* check_folders() reports a failure. */
-	home_find_places(options, &patient.places, &ignored);
+	home_find_places(options, &context.places, &ignored);
 	for (size_t i = 0; i < COUNT_OF(checks) && !signals_are_ending(); i++) {
 		struct finding finding = {0};
 
 		console_divert(&finding.text);
-		enum grade grade = checks[i].run(&patient, &finding);
+		enum grade grade = checks[i].run(&context, &finding);
 		console_divert(NULL);
 		show(checks[i].name, grade, &finding);
 		if (grade == GRADE_FAILED)
 			status = STATUS_FAILED;
 		buf_free(&finding.text);
 	}
-	places_free(&patient.places);
-	free(patient.isolation);
+	places_free(&context.places);
+	free(context.isolation);
 	buf_free(&ignored);
 	return status;
 }

@@ -72,9 +72,9 @@ has_room(const char *path, struct buf *text)
 }
 
 enum grade
-check_folders(struct patient *patient, struct finding *finding)
+check_folders(struct doctor_context *context, struct finding *finding)
 {
-	const struct places *places = &patient->places;
+	const struct places *places = &context->places;
 	struct buf *text = &finding->text;
 
 	finding->remedy = "named sessions need folders of your own: give --home, or set "
@@ -118,14 +118,14 @@ grade_socket(const char *path, struct finding *finding)
 }
 
 enum grade
-check_socket(struct patient *patient, struct finding *finding)
+check_socket(struct doctor_context *context, struct finding *finding)
 {
-	const char *given = patient->options->flags[FLAG_SOCKET];
+	const char *given = context->options->flags[FLAG_SOCKET];
 	struct places in_home;
 
-	if (given || !patient->places.state || !has_lost_runtime_folder(&patient->places))
-		return grade_socket(given ?: patient->places.client_socket, finding);
-	places_in_home(&patient->places, &in_home);
+	if (given || !context->places.state || !has_lost_runtime_folder(&context->places))
+		return grade_socket(given ?: context->places.client_socket, finding);
+	places_in_home(&context->places, &in_home);
 	enum grade grade = grade_socket(in_home.client_socket, finding);
 
 	places_free(&in_home);
@@ -134,19 +134,20 @@ check_socket(struct patient *patient, struct finding *finding)
 
 /* A running supervisor has limits of its own. Any other would inherit ours. */
 static bool
-read_limit(const struct patient *patient, int resource, struct rlimit *limit, struct buf *text)
+read_limit(const struct doctor_context *context, int resource, struct rlimit *limit,
+           struct buf *text)
 {
-	return prlimit(patient->supervisor, resource, NULL, limit) == 0 ||
+	return prlimit(context->supervisor, resource, NULL, limit) == 0 ||
 	       fail(text, "cannot read the limit: %m");
 }
 
 static enum grade
-grade_limit(rlim_t limit, rlim_t few, const char *things, struct buf *text)
+grade_limit(rlim_t limit, rlim_t few, const char *unit, struct buf *text)
 {
 	if (limit == RLIM_INFINITY)
-		buf_printf(text, "no limit on %s", things);
+		buf_printf(text, "no limit on %s", unit);
 	else
-		buf_printf(text, "at most %ju %s", (uintmax_t)limit, things);
+		buf_printf(text, "at most %ju %s", (uintmax_t)limit, unit);
 	if (limit >= few)
 		return GRADE_OK;
 	buf_add_string(text, ", and each session takes several");
@@ -154,11 +155,11 @@ grade_limit(rlim_t limit, rlim_t few, const char *things, struct buf *text)
 }
 
 enum grade
-check_descriptors(struct patient *patient, struct finding *finding)
+check_descriptors(struct doctor_context *context, struct finding *finding)
 {
 	struct rlimit limit;
 
-	if (!read_limit(patient, RLIMIT_NOFILE, &limit, &finding->text))
+	if (!read_limit(context, RLIMIT_NOFILE, &limit, &finding->text))
 		return GRADE_ABSENT;
 	finding->remedy = "raise `ulimit -Hn`: nofile in limits.conf(5), or LimitNOFILE= in a unit";
 	/* The hard limit, to which a supervisor raises its own. */
@@ -166,18 +167,18 @@ check_descriptors(struct patient *patient, struct finding *finding)
 }
 
 enum grade
-check_processes(struct patient *patient, struct finding *finding)
+check_processes(struct doctor_context *context, struct finding *finding)
 {
 	struct rlimit limit;
 
-	if (!read_limit(patient, RLIMIT_NPROC, &limit, &finding->text))
+	if (!read_limit(context, RLIMIT_NPROC, &limit, &finding->text))
 		return GRADE_ABSENT;
 	finding->remedy = "raise `ulimit -u`: nproc in limits.conf(5), or LimitNPROC= in a unit";
 	return grade_limit(limit.rlim_cur, FEW_PROCESSES, "processes and threads", &finding->text);
 }
 
 enum grade
-check_systemd(struct patient *patient UNUSED, struct finding *finding)
+check_systemd(struct doctor_context *context UNUSED, struct finding *finding)
 {
 	/* The first is the test that sd_booted(3) documents. */
 	bool booted = access("/run/systemd/system", F_OK) == 0;

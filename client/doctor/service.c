@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "client/cell.h"
+#include "client/connect.h"
 #include "client/doctor/checks.h"
-#include "client/reach.h"
 #include "common/alloc.h"
 #include "common/fd.h"
 #include "common/file.h"
@@ -36,9 +36,9 @@ run_program(char *const *argv, struct buf *text)
 }
 
 enum grade
-check_configuration(struct patient *patient, struct finding *finding)
+check_configuration(struct doctor_context *context, struct finding *finding)
 {
-	char *path = places_config(patient->options->flags[FLAG_HOME]);
+	char *path = places_config(context->options->flags[FLAG_HOME]);
 	char *supervisor = path_in_prefix("bin/supervisor");
 	enum grade grade = GRADE_OK;
 
@@ -58,12 +58,13 @@ check_configuration(struct patient *patient, struct finding *finding)
 }
 
 static enum grade
-describe_supervisor(struct patient *patient, const struct json *hello, struct finding *finding)
+describe_supervisor(struct doctor_context *context, const struct json *hello,
+                    struct finding *finding)
 {
 	const char *version = text_of(hello, "version");
 
-	patient->supervisor = (pid_t)json_integer(json_get(hello, "pid"), 0);
-	buf_printf(&finding->text, "version %s, pid %d, --sandbox %s", version, patient->supervisor,
+	context->supervisor = (pid_t)json_integer(json_get(hello, "pid"), 0);
+	buf_printf(&finding->text, "version %s, pid %d, --sandbox %s", version, context->supervisor,
 	           text_of(hello, "sandbox"));
 	if (strcmp(version, CELLAR_VERSION) == 0)
 		return GRADE_OK;
@@ -73,42 +74,42 @@ describe_supervisor(struct patient *patient, const struct json *hello, struct fi
 }
 
 enum grade
-check_supervisor(struct patient *patient, struct finding *finding)
+check_supervisor(struct doctor_context *context, struct finding *finding)
 {
 	struct connection connection;
-	enum reach reach = reach_running(&connection, patient->options);
+	enum connect_status connected = connect_running(&connection, context->options);
 	enum grade grade = GRADE_WARNING;
 
-	if (reach == NOT_RUNNING) {
+	if (connected == NOT_RUNNING) {
 		buf_add_string(&finding->text,
 		               "none is running; cellar starts one when it needs to");
 		return GRADE_ABSENT;
 	}
 	finding->remedy = "start or restart that supervisor, or name another with --home";
-	if (reach == UNREACHABLE)
+	if (connected == CONNECT_FAILED)
 		return GRADE_WARNING;
 	connection_begin(&connection, "hello");
 
 	struct json *hello = connection_ask(&connection);
 	if (connection_succeeded(&connection, hello))
-		grade = describe_supervisor(patient, hello, finding);
+		grade = describe_supervisor(context, hello, finding);
 	json_free(hello);
 	connection_close(&connection);
 	return grade;
 }
 
 enum grade
-check_python(struct patient *patient, struct finding *finding)
+check_python(struct doctor_context *context, struct finding *finding)
 {
 	static const char code[] = "print(__import__('sys').version.split()[0], end='')";
 	struct session session;
 
 	finding->remedy = "correct that. Cells need CPython 3.10 or later, as python3 on PATH or "
 	                  "named by --python";
-	if (!session_open(&session, patient->options, &(struct session_wishes){0}))
+	if (!session_open(&session, context->options, &(struct session_defaults){0}))
 		return GRADE_FAILED;
 	session.timeout = TRIAL_SECONDS;
-	patient->isolation = xstrdup(text_of(session.opened, "isolation"));
+	context->isolation = xstrdup(text_of(session.opened, "isolation"));
 
 	struct json *response = cell_run(&session, &(struct cell){.code = code, strlen(code)});
 	bool ok = response && connection_succeeded(&session.connection, response);
@@ -121,19 +122,19 @@ check_python(struct patient *patient, struct finding *finding)
 }
 
 enum grade
-check_isolation(struct patient *patient, struct finding *finding)
+check_isolation(struct doctor_context *context, struct finding *finding)
 {
-	buf_add_string(&finding->text, patient->isolation ?: "not known, since no session opened");
-	if (!patient->isolation)
+	buf_add_string(&finding->text, context->isolation ?: "not known, since no session opened");
+	if (!context->isolation)
 		return GRADE_ABSENT;
-	if (strcmp(patient->isolation, "landlock") == 0) {
+	if (strcmp(context->isolation, "landlock") == 0) {
 		buf_add_string(&finding->text, ", which promises less than namespaces");
 		finding->remedy =
 		    "allow user namespaces, and the system calls that mount in them" SEE_RUNBOOK(
 		        "no-sandbox");
 		return GRADE_WARNING;
 	}
-	if (strcmp(patient->isolation, "none") != 0)
+	if (strcmp(context->isolation, "none") != 0)
 		return GRADE_OK;
 	buf_add_string(&finding->text, ": cells can do all that this user can");
 	finding->remedy = "leave out --sandbox off, and `mode = off` in the configuration";

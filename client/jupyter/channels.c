@@ -33,8 +33,8 @@ struct channels {
 	void *context;
 	void *sockets[CHANNELS];
 	struct endpoints endpoints;
-	pthread_t heart;
-	bool is_beating, was_subscribed;
+	pthread_t heartbeat_thread;
+	bool has_heartbeat_thread, was_subscribed;
 
 	char session[33];
 	uint64_t sent;
@@ -86,7 +86,7 @@ listen_on(struct channels *channels, enum channel channel)
 }
 
 static void *
-beat(void *socket)
+echo_heartbeats(void *socket)
 {
 	while (zmq_proxy(socket, socket, NULL) < 0 && errno == EINTR)
 		continue;
@@ -103,9 +103,10 @@ start(struct channels *channels)
 	for (enum channel channel = 0; channel < CHANNELS; channel++)
 		if (!listen_on(channels, channel))
 			return false;
-	errno = pthread_create(&channels->heart, NULL, beat, channels->sockets[CHANNEL_HEARTBEAT]);
-	channels->is_beating = errno == 0;
-	return channels->is_beating || complain("cannot start a thread: %m");
+	errno = pthread_create(&channels->heartbeat_thread, NULL, echo_heartbeats,
+	                       channels->sockets[CHANNEL_HEARTBEAT]);
+	channels->has_heartbeat_thread = errno == 0;
+	return channels->has_heartbeat_thread || complain("cannot start a thread: %m");
 }
 
 static bool
@@ -137,8 +138,9 @@ channels_open(const char *connection_file)
 void
 channels_close(struct channels *channels)
 {
-	if (channels->is_beating && (zmq_ctx_shutdown(channels->context) < 0 ||
-	                             (errno = pthread_join(channels->heart, NULL))))
+	if (channels->has_heartbeat_thread &&
+	    (zmq_ctx_shutdown(channels->context) < 0 ||
+	     (errno = pthread_join(channels->heartbeat_thread, NULL))))
 		fatal("cannot stop the heartbeat: %s", last_error());
 	for (size_t i = 0; i < CHANNELS; i++)
 		if (channels->sockets[i] && zmq_close(channels->sockets[i]) < 0)
@@ -209,7 +211,8 @@ is_fresh(struct channels *channels, const char *signature)
 }
 
 static struct request *
-admit(struct channels *channels, enum channel channel, const struct bytes *parts, size_t count)
+authenticate(struct channels *channels, enum channel channel, const struct bytes *parts,
+             size_t count)
 {
 	struct request *request = xcalloc(1, sizeof(*request));
 	struct bytes key = bytes_of(&channels->endpoints.key);
@@ -238,7 +241,7 @@ channels_receive(struct channels *channels, enum channel channel)
 	if (count > 0 && channel == CHANNEL_IOPUB)
 		channels->was_subscribed = true;
 	else if (count > 0)
-		request = admit(channels, channel, parts, count);
+		request = authenticate(channels, channel, parts, count);
 	for (size_t i = 0; i < count; i++)
 		zmq_msg_close(&held[i]);
 	return request;

@@ -25,8 +25,8 @@ put_error(struct buf *out, const struct json *error)
 {
 	const struct json *code = json_get(error, "code"), *message = json_get(error, "message");
 	const struct json *traceback = json_get(error, "traceback");
-	bool speaks_for_itself = json_equals(code, error_name(ERROR_EXCEPTION)) ||
-	                         json_equals(code, error_name(ERROR_INTERRUPTED));
+	bool is_self_explanatory = json_equals(code, error_name(ERROR_EXCEPTION)) ||
+	                           json_equals(code, error_name(ERROR_INTERRUPTED));
 
 	json_put_string(out, "ename",
 	                json_string(json_get(error, "name")) ?: text_of(error, "code"));
@@ -34,7 +34,7 @@ put_error(struct buf *out, const struct json *error)
 	/* A notebook shows nothing but this. */
 	json_open(out, "traceback", '[');
 	put_lines(out, traceback);
-	if (!speaks_for_itself || json_length(traceback) == 0)
+	if (!is_self_explanatory || json_length(traceback) == 0)
 		put_lines(out, message);
 	json_close(out, ']');
 }

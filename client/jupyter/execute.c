@@ -96,7 +96,7 @@ publish_outcome(struct kernel *kernel, const struct request *request, const stru
 
 static void
 reply(struct kernel *kernel, const struct request *request, const struct json *error,
-      bool is_leaving)
+      bool is_exiting)
 {
 	struct buf expressions = {0};
 
@@ -109,7 +109,7 @@ reply(struct kernel *kernel, const struct request *request, const struct json *e
 	if (put_status(out, error)) {
 		json_put_raw(out, "user_expressions", expressions.data, expressions.len);
 		json_open(out, "payload", '[');
-		if (is_leaving)
+		if (is_exiting)
 			json_put_raw(out, NULL, EXIT_PAYLOAD, sizeof(EXIT_PAYLOAD) - 1);
 		json_close(out, ']');
 	}
@@ -134,15 +134,15 @@ serve_execute(struct kernel *kernel, struct request *request)
 		publish_input(kernel, request, code);
 	}
 
-	bool is_leaving = asks_to_leave(json_string(code), json_length(code));
-	struct json *response = is_leaving ? NULL : run(kernel, request, code);
+	bool is_exiting = is_exit_command(json_string(code), json_length(code));
+	struct json *response = is_exiting ? NULL : run(kernel, request, code);
 
 	if (kernel->has_session)
 		cell_warn(&kernel->session, response);
 	if (response_error(response) && !is_silent && is_set(request, "stop_on_error", true))
-		queue_mark_followers(kernel);
+		queue_mark_after_failure(kernel);
 	if (!is_silent)
 		publish_outcome(kernel, request, response);
-	reply(kernel, request, response_error(response), is_leaving);
+	reply(kernel, request, response_error(response), is_exiting);
 	json_free(response);
 }

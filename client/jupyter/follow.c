@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "client/approval.h"
 #include "client/cell.h"
-#include "client/consent.h"
 #include "client/jupyter/contents.h"
 #include "common/alloc.h"
 #include "common/clock.h"
@@ -23,22 +23,22 @@ struct following {
 	const struct request *request;
 
 	struct buf held[ERR + 1];
-	enum outlet held_first; /* 0 if no text is held */
+	enum std_stream held_first; /* 0 if no text is held */
 	double pause_ends;
 
-	struct json *question; /* the input_request that is not yet answered */
+	struct json *input_request; /* the input_request that is not yet answered */
 	bool has_asked;
 };
 
 static void
-publish_text(struct kernel *kernel, const struct request *request, enum outlet outlet,
+publish_text(struct kernel *kernel, const struct request *request, enum std_stream stream,
              struct buf *text)
 {
 	if (text->len == 0)
 		return;
 	struct buf *out = channels_begin(kernel->channels);
 
-	json_put_string(out, "name", outlet == OUT ? "stdout" : "stderr");
+	json_put_string(out, "name", stream == OUT ? "stdout" : "stderr");
 	json_put_text(out, "text", text->data, text->len);
 	channels_publish(kernel->channels, request, "stream");
 	buf_clear(text);
@@ -51,21 +51,21 @@ show_notices(struct kernel *kernel, const struct request *request)
 }
 
 static void
-hold_text(void *context, enum outlet outlet, const char *text, size_t len)
+hold_text(void *context, enum std_stream stream, const char *text, size_t len)
 {
 	struct following *following = context;
 
 	if (!following->held_first) {
-		following->held_first = outlet;
+		following->held_first = stream;
 		following->pause_ends = clock_now() + PAUSE_SECONDS;
 	}
-	buf_add(&following->held[outlet], text, len);
+	buf_add(&following->held[stream], text, len);
 }
 
 static void
 release_text(struct following *following)
 {
-	enum outlet first = following->held_first, second = first == OUT ? ERR : OUT;
+	enum std_stream first = following->held_first, second = first == OUT ? ERR : OUT;
 
 	if (!first)
 		return;
@@ -117,16 +117,16 @@ publish_clearing(struct following *following, const struct json *frame)
 }
 
 static void
-offer_question(struct following *following)
+send_input_request(struct following *following)
 {
 	struct channels *channels = following->kernel->channels;
-	const struct json *question = following->question;
+	const struct json *input_request = following->input_request;
 
-	if (!question || following->has_asked)
+	if (!input_request || following->has_asked)
 		return;
 	struct buf *out = channels_begin(channels);
-	json_put_string(out, "prompt", text_of(question, "prompt"));
-	json_put_bool(out, "password", json_bool(json_get(question, "password"), false));
+	json_put_string(out, "prompt", text_of(input_request, "prompt"));
+	json_put_bool(out, "password", json_bool(json_get(input_request, "password"), false));
 	following->has_asked = channels_ask(channels, following->request);
 	following->pause_ends = clock_now() + PAUSE_SECONDS;
 }
@@ -137,17 +137,17 @@ take_answer(struct following *following)
 	struct connection *connection = &following->kernel->session.connection;
 	struct request *reply = channels_receive(following->kernel->channels, CHANNEL_STDIN);
 
-	if (reply && following->question && following->has_asked &&
+	if (reply && following->input_request && following->has_asked &&
 	    strcmp(reply->message.type, "input_reply") == 0) {
 		const struct json *value = json_get(reply->message.content, "value");
 		struct buf *out = connection_begin_answer(connection, "input_response");
 
-		json_put_value(out, "call", json_get(following->question, "call"));
+		json_put_value(out, "call", json_get(following->input_request, "call"));
 		if (json_string(value) && !json_equals(value, END_OF_INPUT))
 			json_put_value(out, "text", value);
 		connection_send(connection);
-		json_free(following->question);
-		following->question = NULL;
+		json_free(following->input_request);
+		following->input_request = NULL;
 	}
 	request_free(reply);
 }
@@ -161,14 +161,14 @@ pass_frame(struct following *following, struct json *frame)
 	if (json_is_given(error) || !json_equals(type, "stream"))
 		release_text(following);
 	if (json_equals(type, "input_request")) {
-		json_free(following->question);
-		following->question = frame;
+		json_free(following->input_request);
+		following->input_request = frame;
 		following->has_asked = false;
-		offer_question(following);
+		send_input_request(following);
 		return;
 	}
 	if (json_equals(type, "pending_approval")) {
-		consent_announce(&following->kernel->session.connection, frame);
+		approval_announce(&following->kernel->session.connection, frame);
 		show_notices(following->kernel, following->request);
 	}
 	char *loss = frame_loss(frame);
@@ -195,9 +195,11 @@ follow(struct following *following, int64_t id)
 	struct json *frame;
 
 	for (;;) {
-		bool owes = following->held_first || (following->question && !following->has_asked);
-		enum event event = kernel_wait(following->kernel, CHANNEL_STDIN,
-		                               owes ? following->pause_ends : NO_DEADLINE, &frame);
+		bool has_unsent =
+		    following->held_first || (following->input_request && !following->has_asked);
+		enum event event =
+		    kernel_wait(following->kernel, CHANNEL_STDIN,
+		                has_unsent ? following->pause_ends : NO_DEADLINE, &frame);
 
 		switch (event) {
 		case EVENT_FRAME:
@@ -213,14 +215,14 @@ follow(struct following *following, int64_t id)
 			break;
 		case EVENT_DEADLINE:
 			release_text(following);
-			offer_question(following);
+			send_input_request(following);
 			break;
 		case EVENT_NOTICE:
 			release_text(following);
 			show_notices(following->kernel, following->request);
 			break;
 		case EVENT_LOST:
-		case EVENT_LEAVING:
+		case EVENT_EXITING:
 			return kernel_give_up(event);
 		}
 	}
@@ -235,6 +237,6 @@ follow_cell(struct kernel *kernel, const struct request *request)
 	release_text(&following);
 	buf_free(&following.held[OUT]);
 	buf_free(&following.held[ERR]);
-	json_free(following.question);
+	json_free(following.input_request);
 	return response;
 }

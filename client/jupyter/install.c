@@ -146,7 +146,7 @@ register_chosen(const char *data, const struct options *options)
 
 	/* Those are about this folder, in which the kernel will not be started. */
 	console_divert_notices(&notices);
-	bool opened = session_open(&session, options, &(struct session_wishes){0});
+	bool opened = session_open(&session, options, &(struct session_defaults){0});
 	console_divert_notices(NULL);
 	buf_free(&notices);
 	if (!opened)

@@ -51,7 +51,7 @@ descriptor_item(int fd, bool for_output)
 
 /* One round of waiting. Returns whether the channel has a message. */
 static bool
-attend(struct kernel *kernel, enum channel channel, long timeout_ms)
+poll_sources(struct kernel *kernel, enum channel channel, long timeout_ms)
 {
 	enum {
 		WANTED,
@@ -84,7 +84,7 @@ attend(struct kernel *kernel, enum channel channel, long timeout_ms)
 	if (items[CONTROL].revents &&
 	    (request = channels_receive(kernel->channels, CHANNEL_CONTROL)))
 		kernel->serve_control(kernel, request);
-	kernel->is_leaving |= items[LAUNCHER].revents != 0;
+	kernel->is_exiting |= items[LAUNCHER].revents != 0;
 	return items[WANTED].revents;
 }
 
@@ -99,8 +99,8 @@ kernel_wait(struct kernel *kernel, enum channel channel, double deadline, struct
 		                     ? MAX(deadline, warn_at)
 		                     : MIN(deadline, warn_at);
 
-		if ((kernel->is_leaving |= signals_are_ending()))
-			return EVENT_LEAVING;
+		if ((kernel->is_exiting |= signals_are_ending()))
+			return EVENT_EXITING;
 		if (deadline != NO_DEADLINE && deadline <= now)
 			return EVENT_DEADLINE;
 		if (kernel->has_session && (*frame = connection_take_frame(connection))) {
@@ -114,9 +114,10 @@ kernel_wait(struct kernel *kernel, enum channel channel, double deadline, struct
 			forget_session(kernel);
 			return EVENT_LOST;
 		}
-		if (attend(kernel, channel,
-		           wake_at == NO_DEADLINE ? -1 : lround(ceil((wake_at - now) * 1000))) &&
-		    !kernel->is_leaving)
+		if (poll_sources(kernel, channel,
+		                 wake_at == NO_DEADLINE ? -1
+		                                        : lround(ceil((wake_at - now) * 1000))) &&
+		    !kernel->is_exiting)
 			return EVENT_MESSAGE;
 	}
 }
@@ -143,7 +144,7 @@ kernel_refusal(enum error_code code, const char *message)
 struct json *
 kernel_give_up(enum event event)
 {
-	if (event == EVENT_LEAVING)
+	if (event == EVENT_EXITING)
 		return kernel_refusal(ERROR_SHUTTING_DOWN, "the kernel is shutting down");
 	return kernel_refusal(ERROR_NO_SESSION, "the supervisor has gone, and the session with it");
 }
@@ -170,7 +171,7 @@ kernel_ask(struct kernel *kernel)
 	for (;;) {
 		enum event event = kernel_wait(kernel, CHANNEL_STDIN, NO_DEADLINE, &frame);
 
-		if (event == EVENT_LOST || event == EVENT_LEAVING)
+		if (event == EVENT_LOST || event == EVENT_EXITING)
 			return kernel_give_up(event);
 		if (event == EVENT_NOTICE) /* with no cell to show it now, and untrue later */
 			buf_truncate(&kernel->notices, earlier_notices);
@@ -211,9 +212,9 @@ kernel_open_session(struct kernel *kernel)
 
 	install_list_pythons(&pythons);
 	console_divert(&complaints);
-	kernel->has_session =
-	    session_open(&kernel->session, kernel->options,
-	                 &(struct session_wishes){.pythons = &pythons, .unhurried = true});
+	kernel->has_session = session_open(
+	    &kernel->session, kernel->options,
+	    &(struct session_defaults){.pythons = &pythons, .has_no_time_limits = true});
 	console_divert(NULL);
 	strlist_free(&pythons);
 	if (kernel->has_session)

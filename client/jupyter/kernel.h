@@ -29,8 +29,8 @@ struct kernel {
 	struct request *first_queued, *last_queued;
 	size_t queued;
 
-	bool is_leaving;
-	struct request *farewell; /* the shutdown_request, if that is why */
+	bool is_exiting;
+	struct request *shutdown_request; /* the shutdown_request, if that is why */
 };
 
 enum event {
@@ -39,7 +39,7 @@ enum event {
 	EVENT_DEADLINE,
 	EVENT_NOTICE, /* there is one in `notices` that should not wait for the cell's end */
 	EVENT_LOST,   /* the session is */
-	EVENT_LEAVING,
+	EVENT_EXITING,
 };
 
 /* Waits for a frame, a message on that channel, or a time of clock_now(). */
@@ -57,7 +57,7 @@ struct json *kernel_open_session(struct kernel *kernel);
 /* Sends what session_begin() began, and waits for its response alone. */
 struct json *kernel_ask(struct kernel *kernel);
 
-/* For a request whose wait ended in EVENT_LOST or EVENT_LEAVING. */
+/* For a request whose wait ended in EVENT_LOST or EVENT_EXITING. */
 struct json *kernel_give_up(enum event event);
 
 /* A failure in the form of a response. */

@@ -87,7 +87,7 @@ unwrap(const struct bytes *parts, size_t count, struct bytes key, struct message
 	return sections;
 }
 
-enum verdict
+enum message_status
 message_parse(const struct bytes *parts, size_t count, struct bytes key, struct message *message,
               struct buf *why)
 {

@@ -40,15 +40,15 @@ struct message {
 	struct json *content;
 };
 
-enum verdict {
+enum message_status {
 	MESSAGE_GOOD,
 	MESSAGE_BAD_CONTENT, /* authentic, and all but `content` is there, so it can be answered */
 	MESSAGE_REFUSED,
 };
 
 /* No JSON is read before the signature is checked. Whatever the verdict, free the message. */
-enum verdict message_parse(const struct bytes *parts, size_t count, struct bytes key,
-                           struct message *message, struct buf *why);
+enum message_status message_parse(const struct bytes *parts, size_t count, struct bytes key,
+                                  struct message *message, struct buf *why);
 void message_free(struct message *message);
 
 /* HMAC-SHA256 in hexadecimal. An empty key turns signing off, and gives "". */

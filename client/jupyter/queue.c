@@ -32,7 +32,7 @@ receive(struct kernel *kernel, double deadline)
 		enum event event = kernel_wait(kernel, CHANNEL_SHELL, deadline, &frame);
 
 		json_free(frame);
-		if (event == EVENT_LEAVING || event == EVENT_DEADLINE)
+		if (event == EVENT_EXITING || event == EVENT_DEADLINE)
 			return NULL;
 		if (event == EVENT_MESSAGE &&
 		    (request = channels_receive(kernel->channels, CHANNEL_SHELL)))
@@ -43,13 +43,13 @@ receive(struct kernel *kernel, double deadline)
 struct request *
 queue_next(struct kernel *kernel)
 {
-	if (kernel->is_leaving)
+	if (kernel->is_exiting)
 		return NULL;
 	return take_queued(kernel) ?: receive(kernel, NO_DEADLINE);
 }
 
 void
-queue_mark_followers(struct kernel *kernel)
+queue_mark_after_failure(struct kernel *kernel)
 {
 	double end = clock_now() + LISTENING_SECONDS;
 

@@ -7,6 +7,6 @@
 struct request *queue_next(struct kernel *kernel);
 
 /* Before a cell's failure is told: marks the requests that were sent without knowing of it. */
-void queue_mark_followers(struct kernel *kernel);
+void queue_mark_after_failure(struct kernel *kernel);
 
 void queue_free(struct kernel *kernel);

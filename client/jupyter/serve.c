@@ -18,7 +18,7 @@
 #include "protocol/json_write.h"
 
 /* A front end's sockets connect in any order, and what is published to nobody is lost. */
-#define SUBSCRIBER_PATIENCE_MS 500
+#define SUBSCRIBER_TIMEOUT_MS 500
 
 static void
 serve_interrupt(struct kernel *kernel, struct request *request)
@@ -32,8 +32,8 @@ serve_interrupt(struct kernel *kernel, struct request *request)
 static void
 serve_shutdown(struct kernel *kernel, struct request *request)
 {
-	kernel->is_leaving = true;
-	kernel->farewell = request;
+	kernel->is_exiting = true;
+	kernel->shutdown_request = request;
 }
 
 /* There are no targets, and the specification has such a comm closed at once. */
@@ -122,12 +122,12 @@ serve_request(struct kernel *kernel, struct request *request)
 {
 	publish_state(kernel, request, "busy");
 	dispatch(kernel, request);
-	if (request != kernel->farewell)
+	if (request != kernel->shutdown_request)
 		finish(kernel, request);
 }
 
 static void
-say_farewell(struct kernel *kernel, struct request *request)
+reply_to_shutdown(struct kernel *kernel, struct request *request)
 {
 	struct buf *out = channels_begin(kernel->channels);
 
@@ -175,14 +175,14 @@ serve(const struct options *options, const char *connection_file)
 	 * If this fails, the first cell tries again, and shows the cause where a user will see it.
 	 */
 	json_free(kernel_open_session(&kernel));
-	channels_await_subscriber(kernel.channels, SUBSCRIBER_PATIENCE_MS);
+	channels_await_subscriber(kernel.channels, SUBSCRIBER_TIMEOUT_MS);
 	publish_state(&kernel, NULL, "starting");
 	for (struct request *request; (request = queue_next(&kernel));)
 		serve_request(&kernel, request);
 
 	kernel_close_session(&kernel);
-	if (kernel.farewell)
-		say_farewell(&kernel, kernel.farewell);
+	if (kernel.shutdown_request)
+		reply_to_shutdown(&kernel, kernel.shutdown_request);
 	queue_free(&kernel);
 	console_divert_notices(NULL);
 	buf_free(&kernel.notices);

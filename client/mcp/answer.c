@@ -3,13 +3,117 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/mcp/images.h"
+#include "client/mcp/call.h"
 #include "client/mcp/reply.h"
-#include "client/mcp/result.h"
 #include "client/render.h"
 #include "client/response.h"
 #include "common/base64.h"
 #include "common/utf8.h"
+#include "protocol/caps.h"
+
+#define MAX_NOTE_CHARS 2000
+
+/* The most that the lines about missing images add to a result. */
+#define IMAGE_NOTE_BYTES (2 * KIB)
+
+_Static_assert((DEFAULT_MAX_OUTPUT + 2 * MAX_NOTE_CHARS) * MAX_BYTES_PER_CHAR <
+                   MAX_CONTENT_BYTES - IMAGE_NOTE_BYTES,
+               "the text of the largest --max-output must fit in a result");
+
+#define PAGE_REMEDY "wait with the cursor \"" FIRST_CURSOR "\" gives the output in pieces"
+
+static void
+add_lines(struct buf *text, const struct buf *more)
+{
+	if (more->len > 0 && text->len > 0 && text->data[text->len - 1] != '\n')
+		buf_add_char(text, '\n');
+	buf_add(text, more->data, more->len);
+}
+
+static bool
+could_use_cursor(const struct call *call)
+{
+	return call->tool == MCP_WAIT && !call->wait.page;
+}
+
+/* For a text that was cut: notes the cap and a remedy. */
+static void
+result_note_cut(struct call *call)
+{
+	buf_printf(&call->notes, "[a result holds %zu characters; %s]\n", call->max_chars,
+	           call->tool == MCP_LIST_DIR ? "list a part of the folder with execute"
+	           : could_use_cursor(call)   ? PAGE_REMEDY
+	                                      : "print less, or write to a file and use read_file");
+}
+
+/* Leaves out the images that do not fit beside `text`, and says so at its end. */
+static void
+fit_images(struct call *call, struct buf *text)
+{
+	struct buf encoded = {0}, notes = {0};
+
+	if (call->displays.count == 0)
+		return;
+	json_add_escaped(&encoded, text->data, text->len);
+	displays_fit_images(&call->displays, MAX_CONTENT_BYTES - IMAGE_NOTE_BYTES - encoded.len,
+	                    &notes);
+	if (notes.len > 0 || call->displays.dropped > 0)
+		buf_printf(&notes, "[a result holds %d displays, %d images and %zu bytes; %s]\n",
+		           MAX_DISPLAYS, MAX_IMAGES, MAX_REPLY_BYTES,
+		           could_use_cursor(call)
+		               ? PAGE_REMEDY
+		               : "show fewer or smaller ones in a cell, or save them and "
+		                 "use read_file");
+	add_lines(text, &notes);
+	buf_free(&encoded);
+	buf_free(&notes);
+}
+
+/* Sends and frees a text that is within the cap, with the call's notes and the images that fit. */
+static void
+result_send(struct call *call, struct buf *text, bool is_error)
+{
+	struct buf out = {0};
+
+	reply_shorten(&call->notes, MAX_NOTE_CHARS);
+	add_lines(text, &call->notes);
+	fit_images(call, text);
+	if (text->len == 0 && call->displays.count == 0)
+		buf_add_string(text, "[no output]");
+	reply_begin_content(&out, &call->caller);
+	if (text->len > 0)
+		reply_put_text(&out, text->data, text->len);
+	displays_put_images(&call->displays, &out);
+	reply_end_content(&out, is_error);
+	buf_free(text);
+}
+
+/* Appends the text of the call's displays. If `caps`, both are cut to fit the cap together. */
+static void
+result_add_displays(struct call *call, struct buf *text, bool caps)
+{
+	size_t omitted = displays_measure(&call->displays).omitted;
+	struct buf shown = {0};
+
+	displays_add_text(&call->displays, &shown);
+
+	size_t shown_chars = utf8_count(buf_string(&shown), shown.len);
+	bool cuts = caps && utf8_count(buf_string(text), text->len) + shown_chars > call->max_chars;
+
+	if (cuts) {
+		/* Each has half of the cap, and whatever the other leaves. */
+		size_t kept =
+		    reply_shorten(text, call->max_chars - MIN(shown_chars, call->max_chars / 2));
+
+		reply_shorten(&shown, call->max_chars - kept);
+	}
+	if (cuts && omitted > 0)
+		buf_printf(&call->notes, "[displays had already lost %zu characters]\n", omitted);
+	if (cuts || omitted > 0)
+		result_note_cut(call);
+	add_lines(text, &shown);
+	buf_free(&shown);
+}
 
 static void
 note_guards(struct call *call, const struct json *response)
@@ -21,7 +125,7 @@ note_guards(struct call *call, const struct json *response)
 static void
 note_outcome(struct call *call, const struct json *response)
 {
-	struct session *session = &call->seat->session;
+	struct session *session = &call->entry->session;
 	int64_t generation = json_integer(json_get(response, "generation"), 0);
 	char *loss = result_loss(response);
 
@@ -29,7 +133,7 @@ note_outcome(struct call *call, const struct json *response)
 		buf_printf(&call->notes, "[%s]\n", loss);
 	free(loss);
 	note_guards(call, response);
-	if (generation > session->generation && !error_tells_of_lost_variables(response))
+	if (generation > session->generation && !error_mentions_lost_variables(response))
 		buf_add_string(&call->notes,
 		               "[the interpreter was replaced: its variables are lost]\n");
 	session->generation = MAX(generation, session->generation);
@@ -54,7 +158,7 @@ answer_cell(struct call *call, const struct json *response)
 		buf_add_string(&call->notes, "[the run no longer keeps its earlier displays; save "
 		                             "large ones to files]\n");
 	render_response(&text, response);
-	gallery_take_result(&call->gallery, json_get(response, "result_data"));
+	displays_take_result(&call->displays, json_get(response, "result_data"));
 	result_add_displays(call, &text, true);
 	note_outcome(call, response);
 	if (is_running(response))
@@ -78,7 +182,7 @@ answer_page(struct call *call, const struct json *response)
 		               "[past the supervisor's max_output, only the newest text "
 		               "of each second is kept; write a long log to a file]\n");
 	render_with_output(&text, &page->output, &page->errors, ending);
-	gallery_take_result(&call->gallery, json_get(ending, "result_data"));
+	displays_take_result(&call->displays, json_get(ending, "result_data"));
 	result_add_displays(call, &text, page_is_empty(page));
 	if (ending) {
 		note_outcome(call, ending);
@@ -142,8 +246,8 @@ answer_file(struct call *call, const struct json *result)
 		           "show a smaller one with execute",
 		           size, bytes.len);
 	} else {
-		gallery_take_image(&call->gallery, content);
-		gallery_add_text(&call->gallery, &text);
+		displays_take_image(&call->displays, content);
+		displays_add_text(&call->displays, &text);
 		result_send(call, &text, false);
 	}
 	buf_free(&bytes);
@@ -181,11 +285,11 @@ add_success(struct call *call, struct buf *text, const struct json *response)
 		buf_add_string(text, "the run has ended; wait gives its output");
 		break;
 	case MCP_RESTART:
-		call->seat->session.generation = json_integer(json_get(response, "generation"), 0);
-		buf_printf(text, "the session %s has a fresh interpreter", call->seat->name);
+		call->entry->session.generation = json_integer(json_get(response, "generation"), 0);
+		buf_printf(text, "the session %s has a fresh interpreter", call->entry->name);
 		break;
 	case MCP_UNDO:
-		buf_printf(text, "the session %s %s", call->seat->name,
+		buf_printf(text, "the session %s %s", call->entry->name,
 		           json_string(json_get(response, "summary")) ?: "undid the last cell");
 		break;
 	case MCP_LIST_DIR:

@@ -3,10 +3,10 @@
 
 #include <sys/queue.h>
 
-#include "client/mcp/desk.h"
-#include "client/mcp/gallery.h"
+#include "client/mcp/displays.h"
 #include "client/mcp/message.h"
 #include "client/mcp/page.h"
+#include "client/mcp/session_table.h"
 
 /* What only the tool `wait` has. */
 struct wait {
@@ -18,19 +18,19 @@ struct wait {
 };
 
 struct call {
-	LIST_ENTRY(call) entry;
+	LIST_ENTRY(call) link;
 	struct mcp_caller caller;
 	enum mcp_tool tool;
 	size_t max_chars;
 
-	struct seat *seat;
+	struct table_entry *entry;
 	int64_t request_id;
 	char *run;          /* SESSION/NUMBER, if it started one */
 	bool is_background; /* the same */
 	int64_t offset;     /* where read_file began */
 	struct wait wait;
 
-	struct gallery gallery;
+	struct displays displays;
 	struct buf notes; /* lines for the end of its text */
 
 	char *progress_token;
@@ -39,11 +39,9 @@ struct call {
 	struct buf newest_line;
 };
 
-/* Sends its request. Set the fields above `seat` first. */
-bool call_send(struct call *call, struct desk *desk, const struct json *arguments, struct buf *why);
-
-/* For call_send(): begins the request of a `wait`, unless its cursor is bad. */
-bool call_begin_wait(struct call *call, const struct json *arguments, struct buf *why);
+/* Sends its request. Set the fields above `entry` first. */
+bool call_send(struct call *call, struct session_table *table, const struct json *arguments,
+               struct buf *why);
 
 /* Sends a `wait`'s next request, if this response is not yet the one to answer from. */
 bool call_wait_again(struct call *call, const struct json *response);

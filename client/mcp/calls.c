@@ -19,21 +19,21 @@
 static void
 end(struct calls *calls, struct call *call)
 {
-	LIST_REMOVE(call, entry);
+	LIST_REMOVE(call, link);
 	calls->count--;
 	free(call->caller.id);
 	free(call->run);
 	free(call->wait.run);
 	page_free(call->wait.page);
 	free(call->progress_token);
-	gallery_free(&call->gallery);
+	displays_free(&call->displays);
 	buf_free(&call->notes);
 	buf_free(&call->newest_line);
 	free(call);
 }
 
 void
-calls_start(struct calls *calls, struct desk *desk, const struct mcp_message *message)
+calls_start(struct calls *calls, struct session_table *table, const struct mcp_message *message)
 {
 	struct buf why = {0};
 
@@ -48,14 +48,14 @@ calls_start(struct calls *calls, struct desk *desk, const struct mcp_message *me
 	    .caller = {xstrdup(message->caller.id), message->caller.is_stateless},
 	    .tool = message->tool,
 	    .max_chars = calls->max_chars,
-	    .gallery.max_chars = calls->max_chars,
+	    .displays.max_chars = calls->max_chars,
 	    .progress_token = xstrdup(message->progress_token),
 	    .progress_sent = clock_now(),
 	    .progress_due = clock_now() + MOST_PROGRESS_SECONDS,
 	};
-	LIST_INSERT_HEAD(&calls->list, call, entry);
+	LIST_INSERT_HEAD(&calls->list, call, link);
 	calls->count++;
-	if (!call_send(call, desk, message->arguments, &why)) {
+	if (!call_send(call, table, message->arguments, &why)) {
 		reply_text(&call->caller, true, "%s", buf_string(&why));
 		end(calls, call);
 	}
@@ -67,20 +67,20 @@ calls_cancel(struct calls *calls, const char *id)
 {
 	struct call *call;
 
-	LIST_FOREACH (call, &calls->list, entry)
+	LIST_FOREACH (call, &calls->list, link)
 		if (strcmp(call->caller.id, id) == 0)
 			break;
 	if (!call)
 		return;
 	if (call->run) {
-		json_put_string(session_begin(&call->seat->session, "cancel"), "run", call->run);
-		connection_send(&call->seat->session.connection);
+		json_put_string(session_begin(&call->entry->session, "cancel"), "run", call->run);
+		connection_send(&call->entry->session.connection);
 	}
 	end(calls, call);
 }
 
 static void
-hasten_progress(struct call *call)
+schedule_progress(struct call *call)
 {
 	call->progress_due = call->progress_sent + LEAST_PROGRESS_SECONDS;
 }
@@ -100,7 +100,7 @@ keep_newest_line(struct call *call, const struct json *text)
 		buf_clear(&call->newest_line);
 		buf_add(&call->newest_line, lines.data,
 		        utf8_offset(lines.data, lines.len, MAX_PROGRESS_CHARS));
-		hasten_progress(call);
+		schedule_progress(call);
 	}
 	buf_free(&lines);
 }
@@ -109,7 +109,7 @@ keep_newest_line(struct call *call, const struct json *text)
 static void
 await_approval(struct call *call, const struct json *frame)
 {
-	struct connection *connection = &call->seat->session.connection;
+	struct connection *connection = &call->entry->session.connection;
 	int64_t approval = json_integer(json_get(frame, "approval"), 0);
 
 	if (connection->child) {
@@ -125,18 +125,18 @@ await_approval(struct call *call, const struct json *frame)
 	buf_printf(&call->newest_line, "waiting for `cellar approve %" PRId64 "`: %.200s %.200s",
 	           approval, text_of(frame, "tool"), text_of(frame, "target"));
 	notify("%s", buf_string(&call->newest_line));
-	hasten_progress(call);
+	schedule_progress(call);
 }
 
 void
-calls_take_frame(struct calls *calls, struct seat *seat, const struct json *frame)
+calls_take_frame(struct calls *calls, struct table_entry *entry, const struct json *frame)
 {
 	const struct json *type = json_get(frame, "type");
 	int64_t request_id = json_integer(json_get(frame, "id"), 0);
 	struct call *call;
 
-	LIST_FOREACH (call, &calls->list, entry)
-		if (call->seat == seat && call->request_id == request_id)
+	LIST_FOREACH (call, &calls->list, link)
+		if (call->entry == entry && call->request_id == request_id)
 			break;
 	if (!call)
 		return;
@@ -154,18 +154,18 @@ calls_take_frame(struct calls *calls, struct seat *seat, const struct json *fram
 		if (call->wait.page)
 			page_take(call->wait.page, frame);
 		else
-			gallery_take(&call->gallery, frame);
+			displays_take(&call->displays, frame);
 	} else if (json_equals(type, "pending_approval")) {
 		await_approval(call, frame);
 	}
 }
 
 void
-calls_fail(struct calls *calls, const struct seat *seat, const char *why)
+calls_fail(struct calls *calls, const struct table_entry *entry, const char *why)
 {
 	for (struct call *call = LIST_FIRST(&calls->list), *next; call; call = next) {
-		next = LIST_NEXT(call, entry);
-		if (seat && call->seat != seat)
+		next = LIST_NEXT(call, link);
+		if (entry && call->entry != entry)
 			continue;
 		reply_text(&call->caller, true, "%s", why);
 		end(calls, call);
@@ -179,7 +179,7 @@ calls_report_progress(struct calls *calls)
 	struct call *call;
 	int soonest = -1;
 
-	LIST_FOREACH (call, &calls->list, entry) {
+	LIST_FOREACH (call, &calls->list, link) {
 		if (!call->progress_token)
 			continue;
 		if (call->progress_due <= now) {

@@ -26,7 +26,7 @@ spell_id(const struct json *value)
 
 /* So that a host is not left waiting for the answer to a request that it wrote badly. */
 static char *
-salvage_id(const char *text, size_t len)
+recover_id(const char *text, size_t len)
 {
 	struct envelope envelope = {0};
 
@@ -160,7 +160,7 @@ mcp_message_parse(const char *text, size_t len, struct mcp_message *message)
 
 	*message = (struct mcp_message){0};
 	if (!(message->root = json_parse(text, len, &rules, &message->why))) {
-		message->caller.id = salvage_id(text, len);
+		message->caller.id = recover_id(text, len);
 		message->kind = refuse(message, MCP_PARSE_ERROR, "");
 	} else if (json_type(message->root) != JSON_OBJECT) {
 		message->kind = refuse(message, MCP_INVALID_REQUEST,

@@ -27,7 +27,7 @@ read_number(const char **at, int64_t *number)
 }
 
 struct page *
-page_new(const char *run, const char *cursor, struct gallery *gallery)
+page_new(const char *run, const char *cursor, struct displays *displays)
 {
 	int64_t seq = 0, offset = 0;
 
@@ -40,7 +40,7 @@ page_new(const char *run, const char *cursor, struct gallery *gallery)
 	}
 	struct page *page = xcalloc(1, sizeof(*page));
 
-	*page = (struct page){.seq = seq, .offset = (size_t)offset, .gallery = gallery};
+	*page = (struct page){.seq = seq, .offset = (size_t)offset, .displays = displays};
 	return page;
 }
 
@@ -71,21 +71,21 @@ static size_t
 text_limit(const struct page *page)
 {
 	size_t bytes = MAX_PAGE_BYTES - MIN(page->shown.image_bytes, MAX_PAGE_BYTES);
-	size_t chars = MIN(page->gallery->max_chars, bytes / MAX_BYTES_PER_CHAR);
+	size_t chars = MIN(page->displays->max_chars, bytes / MAX_BYTES_PER_CHAR);
 
 	return chars - MIN(page->shown.chars, chars);
 }
 
 /* An empty page takes anything, cut if need be, so that every page makes progress. */
 static bool
-has_room(const struct page *page, struct gallery_size more)
+has_room(const struct page *page, struct displays_size more)
 {
-	const struct gallery_size *shown = &page->shown;
+	const struct displays_size *shown = &page->shown;
 	size_t chars = page->chars + shown->chars + more.chars;
 	size_t bytes = chars * MAX_BYTES_PER_CHAR + shown->image_bytes + more.image_bytes;
 
 	return page_is_empty(page) ||
-	       (chars <= page->gallery->max_chars && bytes <= MAX_PAGE_BYTES &&
+	       (chars <= page->displays->max_chars && bytes <= MAX_PAGE_BYTES &&
 	        shown->images + more.images <= MAX_IMAGES &&
 	        shown->displays + more.displays <= MAX_DISPLAYS);
 }
@@ -171,15 +171,15 @@ take_stream(struct page *page, const struct json *frame)
 static void
 take_display(struct page *page, const struct json *frame)
 {
-	struct gallery alone = {.max_chars = page->gallery->max_chars};
+	struct displays alone = {.max_chars = page->displays->max_chars};
 
-	gallery_take(&alone, frame);
-	page->is_full = alone.count > 0 && !has_room(page, gallery_measure(&alone));
-	gallery_free(&alone);
+	displays_take(&alone, frame);
+	page->is_full = alone.count > 0 && !has_room(page, displays_measure(&alone));
+	displays_free(&alone);
 	if (page->is_full)
 		return;
-	gallery_take(page->gallery, frame);
-	page->shown = gallery_measure(page->gallery);
+	displays_take(page->displays, frame);
+	page->shown = displays_measure(page->displays);
 }
 
 bool
@@ -209,21 +209,21 @@ page_take(struct page *page, const struct json *frame)
 bool
 page_finish(struct page *page, const struct json *response)
 {
-	struct gallery alone = {.max_chars = page->gallery->max_chars};
+	struct displays alone = {.max_chars = page->displays->max_chars};
 	struct buf nothing = {0}, ending = {0};
 
 	page->chars = render_start(&page->output, page->output.len) +
 	              render_start(&page->errors, page->errors.len);
 	if (page->is_full || json_equals(json_get(response, "state"), "running"))
 		return false;
-	gallery_take_result(&alone, json_get(response, "result_data"));
+	displays_take_result(&alone, json_get(response, "result_data"));
 	render_with_output(&ending, &nothing, &nothing, response);
 
-	struct gallery_size size = gallery_measure(&alone);
+	struct displays_size size = displays_measure(&alone);
 
 	size.chars += utf8_count(buf_string(&ending), ending.len);
 	page->is_full = (size.chars > 0 || size.displays > 0) && !has_room(page, size);
-	gallery_free(&alone);
+	displays_free(&alone);
 	buf_free(&ending);
 	return !page->is_full;
 }

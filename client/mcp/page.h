@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "client/mcp/gallery.h"
+#include "client/mcp/displays.h"
 
 #define FIRST_CURSOR "start"
 
@@ -14,15 +14,15 @@ struct page {
 	bool is_full;
 	bool has_gaps; /* the supervisor skipped text past its own cap */
 
-	struct gallery *gallery;
-	struct gallery_size shown;
+	struct displays *displays;
+	struct displays_size shown;
 	struct buf output, errors;
 	size_t chars; /* of those two */
 };
 
-/* Displays go to `gallery`, whose `max_chars` is the page's. NULL if the cursor is not the run's.
+/* Displays go to `displays`, whose `max_chars` is the page's. NULL if the cursor is not the run's.
  */
-struct page *page_new(const char *run, const char *cursor, struct gallery *gallery);
+struct page *page_new(const char *run, const char *cursor, struct displays *displays);
 void page_free(struct page *page);
 
 /* Takes a `stream`, `display` or `clear_output` frame, or the part that fits. */

@@ -5,6 +5,8 @@
 #include "client/mcp/call.h"
 #include "client/mcp/reply.h"
 #include "common/alloc.h"
+#include "common/clock.h"
+#include "protocol/json_write.h"
 
 /* The longest character, so that every piece of a text makes progress. */
 #define LEAST_PIECE_BYTES 4
@@ -20,11 +22,11 @@ static void
 begin_execute(struct call *call, const struct json *arguments)
 {
 	static int64_t runs;
-	struct session *session = &call->seat->session;
+	struct session *session = &call->entry->session;
 	struct buf *request = session_begin(session, "execute");
 	double timeout = json_number(json_get(arguments, "timeout"), session->timeout);
 
-	call->run = xasprintf("%s/%" PRId64, call->seat->name, ++runs);
+	call->run = xasprintf("%s/%" PRId64, call->entry->name, ++runs);
 	call->is_background = json_bool(json_get(arguments, "background"), false);
 	pass(request, arguments, "code");
 	json_put_string(request, "run", call->run);
@@ -69,7 +71,7 @@ put_reading(struct call *call, struct buf *request, const struct json *arguments
 static void
 begin_file_tool(struct call *call, const struct json *arguments)
 {
-	struct buf *request = session_begin(&call->seat->session, "tool");
+	struct buf *request = session_begin(&call->entry->session, "tool");
 
 	json_put_string(request, "tool", mcp_tool_name(call->tool));
 	json_open(request, "arguments", '{');
@@ -85,17 +87,79 @@ begin_file_tool(struct call *call, const struct json *arguments)
 	json_close(request, '}');
 }
 
+static void
+begin_attach(struct call *call, double seconds)
+{
+	struct buf *request = session_begin(&call->entry->session, "attach");
+
+	json_put_string(request, "run", call->wait.run);
+	json_put_integer(request, "from", call->wait.from);
+	json_put_seconds(request, "wait", seconds);
+}
+
+static bool
+begin_wait(struct call *call, const struct json *arguments, struct buf *why)
+{
+	const char *cursor = json_string(json_get(arguments, "cursor"));
+	double timeout = json_number(json_get(arguments, "timeout"), DEFAULT_WAIT_SECONDS);
+	struct wait *wait = &call->wait;
+
+	wait->run = xstrdup(text_of(arguments, "run"));
+	wait->deadline = clock_now() + timeout;
+	if (cursor && !(wait->page = page_new(wait->run, cursor, &call->displays)))
+		return fail(why, "\"cursor\" must be \"%s\", or one that wait gave for this run",
+		            FIRST_CURSOR);
+	wait->from = cursor ? wait->page->seq : 0;
+	/* What the run has written already may fill the page, and then there is no need to wait. */
+	wait->is_catching_up = cursor && timeout > 0;
+	begin_attach(call, wait->is_catching_up ? 0 : timeout);
+	return true;
+}
+
+/* The oldest frame that the run still has, if the response says that others are gone; or 0. */
+static int64_t
+first_kept(const struct json *response)
+{
+	static const char mark[] = "before seq ";
+	const char *found = strstr(text_of(json_get(response, "error"), "message"), mark);
+
+	if (!found || !has_error_code(response, ERROR_LIMIT) || json_get(response, "exit_code"))
+		return 0;
+	return strtoll(found + strlen(mark), NULL, 10);
+}
+
+bool
+call_wait_again(struct call *call, const struct json *response)
+{
+	struct wait *wait = &call->wait;
+	int64_t first = first_kept(response);
+
+	if (first > wait->from) {
+		wait->from = first;
+		wait->has_lost_frames |= !wait->page || page_skip_to(wait->page, first);
+	} else if (wait->is_catching_up && !wait->page->is_full &&
+	           json_equals(json_get(response, "state"), "running")) {
+		wait->from = wait->page->seq;
+		wait->is_catching_up = false;
+	} else {
+		return false;
+	}
+	begin_attach(call, wait->is_catching_up ? 0 : MAX(wait->deadline - clock_now(), 0));
+	call->request_id = connection_send(&call->entry->session.connection);
+	return true;
+}
+
 static bool
 begin_request(struct call *call, const struct json *arguments, struct buf *why)
 {
-	struct session *session = &call->seat->session;
+	struct session *session = &call->entry->session;
 
 	switch (call->tool) {
 	case MCP_EXECUTE:
 		begin_execute(call, arguments);
 		break;
 	case MCP_WAIT:
-		return call_begin_wait(call, arguments, why);
+		return begin_wait(call, arguments, why);
 	case MCP_CANCEL:
 		pass(session_begin(session, "cancel"), arguments, "run");
 		break;
@@ -111,38 +175,41 @@ begin_request(struct call *call, const struct json *arguments, struct buf *why)
 	return true;
 }
 
-static struct seat *
-find_seat_of_run(struct desk *desk, const char *run, struct buf *why)
+static struct table_entry *
+find_session_of_run(struct session_table *table, const char *run, struct buf *why)
 {
 	char *name = xstrndup(run, strcspn(run, "/"));
-	struct seat *seat = *name ? desk_find(desk, name) : NULL;
+	struct table_entry *entry = *name ? session_table_find(table, name) : NULL;
 
-	if (!seat)
+	if (!entry)
 		fail(why, "there is no run \"%.200s\"", run);
 	free(name);
-	return seat;
+	return entry;
 }
 
-static struct seat *
-find_seat(struct desk *desk, enum mcp_tool tool, const struct json *arguments, struct buf *why)
+static struct table_entry *
+find_session(struct session_table *table, enum mcp_tool tool, const struct json *arguments,
+             struct buf *why)
 {
 	const char *name = json_string(json_get(arguments, "session"));
 
 	if (tool == MCP_WAIT || tool == MCP_CANCEL)
-		return find_seat_of_run(desk, text_of(arguments, "run"), why);
-	if (tool != MCP_EXECUTE && name && !desk_find(desk, name)) {
+		return find_session_of_run(table, text_of(arguments, "run"), why);
+	if (tool != MCP_EXECUTE && name && !session_table_find(table, name)) {
 		fail(why, "there is no session %s; execute makes one", name);
 		return NULL;
 	}
-	return desk_provide(desk, name, json_string(json_get(arguments, "language")), why);
+	return session_table_find_or_open(table, name, json_string(json_get(arguments, "language")),
+	                                  why);
 }
 
 bool
-call_send(struct call *call, struct desk *desk, const struct json *arguments, struct buf *why)
+call_send(struct call *call, struct session_table *table, const struct json *arguments,
+          struct buf *why)
 {
-	if (!(call->seat = find_seat(desk, call->tool, arguments, why)) ||
+	if (!(call->entry = find_session(table, call->tool, arguments, why)) ||
 	    !begin_request(call, arguments, why))
 		return false;
-	call->request_id = connection_send(&call->seat->session.connection);
+	call->request_id = connection_send(&call->entry->session.connection);
 	return true;
 }

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "client/approval.h"
 #include "client/commands.h"
-#include "client/consent.h"
 #include "client/console.h"
 #include "client/mcp/calls.h"
 #include "client/mcp/reply.h"
@@ -17,21 +17,21 @@
 #define READ_SIZE (64 * KIB)
 
 struct server {
-	struct desk desk;
+	struct session_table table;
 	struct calls calls;
 	struct line_reader reader;
 	bool input_has_ended, host_has_gone;
 };
 
 static void
-introduce(struct server *server, struct buf *out)
+put_server_description(struct server *server, struct buf *out)
 {
 	struct buf instructions = {0};
 
 	json_open(out, "capabilities", '{');
 	json_put_raw(out, "tools", "{}", 2);
 	json_close(out, '}');
-	desk_describe(&server->desk, &instructions);
+	session_table_describe(&server->table, &instructions);
 	reply_shorten(&instructions, MAX_INSTRUCTION_CHARS);
 	json_put_text(out, "instructions", instructions.data, instructions.len);
 	buf_free(&instructions);
@@ -46,10 +46,10 @@ describe(struct server *server, const struct mcp_message *message)
 	if (message->kind == MCP_INITIALIZE) {
 		json_put_string(&out, "protocolVersion", message->version);
 		reply_put_server_info(&out, "serverInfo");
-		introduce(server, &out);
+		put_server_description(server, &out);
 	} else if (message->kind == MCP_DISCOVER) {
 		reply_put_versions(&out, "supportedVersions");
-		introduce(server, &out);
+		put_server_description(server, &out);
 	} else if (message->kind == MCP_LIST_TOOLS) {
 		mcp_tools_put(&out);
 	}
@@ -79,7 +79,7 @@ take_message(struct server *server, struct mcp_message *message)
 		reply_text(caller, true, "%s", buf_string(&message->why));
 		break;
 	case MCP_CALL:
-		calls_start(&server->calls, &server->desk, message);
+		calls_start(&server->calls, &server->table, message);
 		break;
 	case MCP_CANCELLED:
 		calls_cancel(&server->calls, caller->id);
@@ -130,46 +130,47 @@ read_host(struct server *server)
 }
 
 static void
-read_supervisor(struct server *server, struct seat *seat)
+read_supervisor(struct server *server, struct table_entry *entry)
 {
-	struct connection *connection = &seat->session.connection;
+	struct connection *connection = &entry->session.connection;
 	struct json *frame;
 
 	connection_transfer(connection);
 	while ((frame = connection_take_frame(connection))) {
-		calls_take_frame(&server->calls, seat, frame);
+		calls_take_frame(&server->calls, entry, frame);
 		json_free(frame);
 	}
 	if (!connection->lost)
 		return;
 	connection_report_loss(connection);
-	calls_fail(&server->calls, seat,
+	calls_fail(&server->calls, entry,
 	           "the supervisor has gone, and the session's variables with it; the next execute "
 	           "starts afresh");
-	desk_vacate(seat);
+	session_table_remove(entry);
 }
 
 static void
-take_turn(struct server *server)
+poll_once(struct server *server)
 {
 	enum {
 		INPUT,
 		OUTPUT,
 		SIGNALS,
-		SEATS
+		SESSIONS
 	};
-	struct pollfd fds[SEATS + MAX_MCP_SESSIONS] = {
+	struct pollfd fds[SESSIONS + MAX_MCP_SESSIONS] = {
 	    [INPUT] = {server->input_has_ended ? -1 : STDIN_FILENO, POLLIN, 0},
 	    [OUTPUT] = {STDOUT_FILENO, 0, 0},
 	    [SIGNALS] = {signals_fd(), POLLIN, 0},
 	};
-	struct seat *seats = server->desk.seats;
+	struct table_entry *entries = server->table.entries;
 
 	for (size_t i = 0; i < MAX_MCP_SESSIONS; i++) {
-		const struct connection *connection = &seats[i].session.connection;
+		const struct connection *connection = &entries[i].session.connection;
 
-		fds[SEATS + i] = (struct pollfd){seats[i].name[0] ? connection->fd : -1,
-		                                 POLLIN | (connection->out.len ? POLLOUT : 0), 0};
+		fds[SESSIONS + i] =
+		    (struct pollfd){entries[i].name[0] ? connection->fd : -1,
+		                    POLLIN | (connection->out.len ? POLLOUT : 0), 0};
 	}
 	if (poll(fds, COUNT_OF(fds), calls_report_progress(&server->calls)) < 0 && errno != EINTR)
 		fatal("cannot wait: %m");
@@ -177,8 +178,8 @@ take_turn(struct server *server)
 	if (fds[SIGNALS].revents)
 		(void)signals_take();
 	for (size_t i = 0; i < MAX_MCP_SESSIONS; i++)
-		if (fds[SEATS + i].revents)
-			read_supervisor(server, &seats[i]);
+		if (fds[SESSIONS + i].revents)
+			read_supervisor(server, &entries[i]);
 	if (fds[INPUT].revents)
 		read_host(server);
 }
@@ -199,13 +200,13 @@ command_mcp(const struct options *options, char *const *operands UNUSED)
 	    .reader.cap = MCP_MAX_MESSAGE_BYTES,
 	};
 
-	consent_never_ask();
-	if (!desk_open(&server.desk, options))
+	approval_never_ask();
+	if (!session_table_open(&server.table, options))
 		return STATUS_FAILED;
 	while (!is_done(&server))
-		take_turn(&server);
+		poll_once(&server);
 	calls_fail(&server.calls, NULL, "the server is stopping");
-	desk_close(&server.desk);
+	session_table_close(&server.table);
 	line_reader_free(&server.reader);
 	return STATUS_OK;
 }

@@ -78,9 +78,9 @@ figures_save(const struct json *bundle)
 }
 
 static void
-take_text(void *context UNUSED, enum outlet outlet, const char *text, size_t len)
+take_text(void *context UNUSED, enum std_stream stream, const char *text, size_t len)
 {
-	console_write(outlet, text, len);
+	console_write(stream, text, len);
 }
 
 static void

@@ -25,7 +25,7 @@ struct repl {
 	size_t lines_read;
 };
 
-enum verdict {
+enum completeness {
 	FINISHED,
 	UNFINISHED,
 	ABANDONED
@@ -66,8 +66,8 @@ read_piped_line(struct repl *repl)
  * Judges the cell's first `len` bytes. Anything but a clear "incomplete" runs, so that the kernel
  * can say what is wrong with it.
  */
-static enum verdict
-judge(struct repl *repl, size_t len)
+static enum completeness
+ask_completeness(struct repl *repl, size_t len)
 {
 	json_put_text(session_begin(&repl->session, "is_complete"), "code", repl->cell.data, len);
 
@@ -117,7 +117,7 @@ run_cell(struct repl *repl)
 
 	while (code->len > 0 && isspace((unsigned char)code->data[code->len - 1]))
 		buf_truncate(code, code->len - 1);
-	if (asks_to_leave(code->data, code->len))
+	if (is_exit_command(code->data, code->len))
 		return false;
 	if (repl->interactive) {
 		editor_release();
@@ -149,8 +149,8 @@ run_cell(struct repl *repl)
 	return alive;
 }
 
-static enum verdict
-weigh_line(struct repl *repl, enum edit edit, size_t line_start)
+static enum completeness
+classify_line(struct repl *repl, enum edit edit, size_t line_start)
 {
 	if (edit == EDIT_CANCELLED || is_blank_from(&repl->cell, 0) || signals_are_ending())
 		return ABANDONED;
@@ -162,8 +162,9 @@ weigh_line(struct repl *repl, enum edit edit, size_t line_start)
 	/* Only a person ends a block with an empty line. Files have them inside their blocks. */
 	if (edit == EDIT_PASTED || (!repl->interactive && is_blank_from(&repl->cell, line_start)))
 		return UNFINISHED;
-	return undo_cell_count(repl->cell.data, repl->cell.len) > 0 ? FINISHED
-	                                                            : judge(repl, repl->cell.len);
+	return undo_cell_count(repl->cell.data, repl->cell.len) > 0
+	           ? FINISHED
+	           : ask_completeness(repl, repl->cell.len);
 }
 
 /* In a pipe no empty line ends a block, so a `%undo` does, unless it is in a string or the like. */
@@ -174,7 +175,7 @@ steps_after_block(struct repl *repl, size_t line_start)
 		return 0;
 	unsigned steps = undo_cell_count(repl->cell.data + line_start, repl->cell.len - line_start);
 
-	return steps > 0 && judge(repl, line_start) == FINISHED ? steps : 0;
+	return steps > 0 && ask_completeness(repl, line_start) == FINISHED ? steps : 0;
 }
 
 /* Returns whether to go on. */
@@ -188,28 +189,28 @@ take_line(struct repl *repl)
 
 	if (steps > 0)
 		buf_truncate(&repl->cell, start);
-	enum verdict verdict = weigh_line(repl, steps > 0 ? EDIT_ENDED : edit, start);
+	enum completeness completeness = classify_line(repl, steps > 0 ? EDIT_ENDED : edit, start);
 
 	if (repl->session.connection.lost) {
 		repl->failed = true;
 		return connection_report_loss(&repl->session.connection);
 	}
-	if (verdict == UNFINISHED) {
+	if (completeness == UNFINISHED) {
 		buf_add_char(&repl->cell, '\n');
 		return true;
 	}
 	/* Ctrl-D inside a cell only ends the cell. */
-	bool go_on = verdict == FINISHED
+	bool go_on = completeness == FINISHED
 	                 ? run_cell(repl) && (edit != EDIT_ENDED || repl->interactive)
 	                 : edit != EDIT_ENDED;
-	if (steps > 0 && go_on && verdict == FINISHED && !signals_are_ending())
+	if (steps > 0 && go_on && completeness == FINISHED && !signals_are_ending())
 		go_on = undo(repl, steps);
 	buf_clear(&repl->cell);
 	return go_on;
 }
 
 static void
-greet(const struct json *opened)
+show_banner(const struct json *opened)
 {
 	notify("%s, in %s; isolation: %s; Ctrl-D leaves", text_of(opened, "interpreter"),
 	       text_of(opened, "workspace"), text_of(opened, "isolation"));
@@ -220,13 +221,14 @@ command_repl(const struct options *options, char *const *operands UNUSED)
 {
 	struct repl repl = {.interactive = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO)};
 
-	if (!session_open(&repl.session, options, &(struct session_wishes){.unhurried = true}))
+	if (!session_open(&repl.session, options,
+	                  &(struct session_defaults){.has_no_time_limits = true}))
 		return STATUS_FAILED;
 	repl.indent = xstrdup("");
 	if (repl.interactive) {
 		signals_survive_interrupts();
 		editor_open(&repl.session, options);
-		greet(repl.session.opened);
+		show_banner(repl.session.opened);
 	}
 	while (take_line(&repl) && !signals_are_ending() && !console_failed())
 		continue;

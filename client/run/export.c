@@ -3,18 +3,18 @@
 #include <string.h>
 
 #include "client/commands.h"
+#include "client/connect.h"
 #include "client/languages.h"
-#include "client/reach.h"
 #include "client/run/plan.h"
 #include "client/session.h"
 #include "common/alloc.h"
 #include "protocol/json_write.h"
 
 static void
-add_stream(struct outputs *outputs, enum outlet outlet, const struct json *text)
+add_stream(struct outputs *outputs, enum std_stream stream, const struct json *text)
 {
 	if (json_length(text) > 0)
-		outputs_add_text(outputs, outlet, json_string(text), json_length(text));
+		outputs_add_text(outputs, stream, json_string(text), json_length(text));
 }
 
 static void
@@ -131,9 +131,9 @@ command_export(const struct options *options, char *const *operands)
 	struct plan plan = {0};
 	char *language = NULL;
 
-	if (!reach_existing(&connection, options, operands[0]))
+	if (!connect_for_existing(&connection, options, operands[0]))
 		return STATUS_FAILED;
-	bool ok = reach_resumed(&connection, operands[0]) &&
+	bool ok = connect_resume_session(&connection, operands[0]) &&
 	          fetch_history(&connection, operands[0], &plan, &language) &&
 	          write_notebook(&plan, language, options->flags[FLAG_OUTPUT] ?: "-");
 

@@ -20,7 +20,7 @@ struct shared_display {
 
 struct output {
 	struct output *next;
-	enum outlet outlet;            /* of a stream; otherwise 0 */
+	enum std_stream stream;        /* of a stream; otherwise 0 */
 	struct buf content;            /* a stream's text; otherwise JSON */
 	struct shared_display *shared; /* stands in for `content`; or NULL */
 };
@@ -85,23 +85,23 @@ outputs_free(struct outputs *outputs)
 }
 
 static struct output *
-add(struct outputs *outputs, enum outlet outlet)
+add(struct outputs *outputs, enum std_stream stream)
 {
 	if (outputs->clear_at_next)
 		outputs_free(outputs);
-	if (outlet && outputs->last && outputs->last->outlet == outlet)
+	if (stream && outputs->last && outputs->last->stream == stream)
 		return outputs->last;
 
 	struct output *output = xcalloc(1, sizeof(*output));
-	output->outlet = outlet;
+	output->stream = stream;
 	*(outputs->last ? &outputs->last->next : &outputs->first) = output;
 	return outputs->last = output;
 }
 
 void
-outputs_add_text(struct outputs *outputs, enum outlet outlet, const char *text, size_t len)
+outputs_add_text(struct outputs *outputs, enum std_stream stream, const char *text, size_t len)
 {
-	buf_add(&add(outputs, outlet)->content, text, len);
+	buf_add(&add(outputs, stream)->content, text, len);
 }
 
 void
@@ -303,12 +303,12 @@ outputs_put(const struct outputs *outputs, struct buf *out)
 		const struct buf *content =
 		    output->shared ? &output->shared->content : &output->content;
 
-		if (!output->outlet) {
+		if (!output->stream) {
 			json_put_raw(out, NULL, content->data, content->len);
 			continue;
 		}
 		json_open(out, NULL, '{');
-		json_put_string(out, "name", output->outlet == OUT ? "stdout" : "stderr");
+		json_put_string(out, "name", output->stream == OUT ? "stdout" : "stderr");
 		json_put_string(out, "output_type", "stream");
 		notebook_put_lines(out, "text", content->data, content->len, true);
 		json_close(out, '}');

@@ -18,7 +18,8 @@ struct outputs {
 	bool clear_at_next;
 };
 
-void outputs_add_text(struct outputs *outputs, enum outlet outlet, const char *text, size_t len);
+void outputs_add_text(struct outputs *outputs, enum std_stream stream, const char *text,
+                      size_t len);
 
 /* A line of Cellar's own, on the cell's stderr. */
 void outputs_add_note(struct outputs *outputs, const char *note);

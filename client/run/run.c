@@ -6,8 +6,8 @@
 
 #include "client/cell.h"
 #include "client/commands.h"
+#include "client/connect.h"
 #include "client/languages.h"
-#include "client/reach.h"
 #include "client/run/literals.h"
 #include "client/run/parameters.h"
 #include "client/signals.h"
@@ -49,7 +49,7 @@ check_run(const struct options *options, char *const *operands, struct buf *why)
 	bool is_script = !is_notebook(operands[0]);
 
 	if (is_script && !language_of_script(operands[0]))
-		reach_languages(options);
+		connect_and_learn_languages(options);
 	if (is_script && !language_of_script(operands[0]))
 		return refuse_extension(operands[0], why);
 	if (is_script && (options->flags[FLAG_OUTPUT] || options->flags[FLAG_PARAMETER]))
@@ -71,7 +71,7 @@ read_plan(struct runner *runner)
 		ok = plan_from_notebook(&runner->plan, runner->path, buf_string(&text), text.len);
 	buf_free(&text);
 	if (ok && !runner->plan.kernel) {
-		reach_languages(runner->options);
+		connect_and_learn_languages(runner->options);
 		plan_choose_kernel(&runner->plan);
 	}
 	return ok && (runner->plan.kernel || runner->options->flags[FLAG_KERNEL] ||
@@ -99,9 +99,9 @@ check_output(const char *path)
 }
 
 static void
-keep_text(void *context, enum outlet outlet, const char *text, size_t len)
+keep_text(void *context, enum std_stream stream, const char *text, size_t len)
 {
-	outputs_add_text(&((struct runner *)context)->step->outputs, outlet, text, len);
+	outputs_add_text(&((struct runner *)context)->step->outputs, stream, text, len);
 }
 
 static void
@@ -308,7 +308,7 @@ run_in_session(struct runner *runner)
 	                       text_of(runner->session.opened, "language")))
 		return false;
 
-	if (runner->session.protection == PROTECTION_UNSAID && plan_has_undo(&runner->plan))
+	if (runner->session.protection == PROTECTION_DEFAULT && plan_has_undo(&runner->plan))
 		runner->session.protection = PROTECTION_ON;
 
 	bool ok = run_steps(runner);
@@ -322,8 +322,8 @@ command_run(const struct options *options, char *const *operands)
 	struct runner runner = {options, operands[0], .output = options->flags[FLAG_OUTPUT]};
 	bool ok = read_plan(&runner) && check_output(runner.output) &&
 	          session_open(&runner.session, options,
-	                       &(struct session_wishes){.kernel = runner.plan.kernel,
-	                                                .preferred = runner.plan.last_kernel});
+	                       &(struct session_defaults){.kernel = runner.plan.kernel,
+	                                                  .preferred = runner.plan.last_kernel});
 
 	if (ok) {
 		ok = run_in_session(&runner);

@@ -67,7 +67,7 @@ take_hash(const char *text, size_t *len, const char *opening, const char *closin
 
 /* An acceptance holds only while nothing before it changes, and only if the head vouches for it. */
 static void
-weigh_acceptance(struct scan *scan, const struct mark *at, const char *covers)
+check_acceptance(struct scan *scan, const struct mark *at, const char *covers)
 {
 	char digest[HASH_DIGITS + 1];
 
@@ -80,13 +80,13 @@ weigh_acceptance(struct scan *scan, const struct mark *at, const char *covers)
 }
 
 static void
-judge_link(struct scan *scan, const struct mark *at, const char *text, size_t len)
+check_link(struct scan *scan, const struct mark *at, const char *text, size_t len)
 {
 	const char *prev = take_hash(text, &len, ",\"prev\":\"", "\"}");
 	const char *covers = prev ? take_hash(text, &len, ",\"covers\":\"", "\"") : NULL;
 
 	if (covers)
-		weigh_acceptance(scan, at, covers);
+		check_acceptance(scan, at, covers);
 	if (!prev)
 		note_fault(scan, at, "this line is not a record");
 	else if (memcmp(prev, scan->last.hash, HASH_DIGITS) != 0)
@@ -101,7 +101,7 @@ take_line(struct scan *scan, struct mark at, const char *text, size_t len, bool 
 
 	hash_line(text, len, at.hash);
 	if (is_linked)
-		judge_link(scan, &at, text, len);
+		check_link(scan, &at, text, len);
 	scan->has_met_head |= at.offset == head->offset && strcmp(at.file, head->file) == 0 &&
 	                      strcmp(at.hash, head->hash) == 0;
 	crypto_hash_sha256_update(&scan->digest, (const unsigned char *)at.hash, HASH_DIGITS);

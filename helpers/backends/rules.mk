@@ -1,4 +1,4 @@
-# The helpers of the built-in backends, and the bundle that they take to the far side.
+# The helpers of the built-in backends, and the bundle that they take to the remote machine.
 
 PRODUCTS += $(patsubst helpers/%,$(LIB)/%,$(shell find helpers/backends -name '*.py' -o -name '*.mjs'))
 

@@ -142,7 +142,7 @@ explain(const struct transfer *transfer, CURLcode outcome)
 }
 
 static enum error_code
-conclude(struct transfer *transfer, CURLcode outcome)
+finish_transfer(struct transfer *transfer, CURLcode outcome)
 {
 	long status = http_status(transfer);
 	char *next = NULL;
@@ -165,7 +165,7 @@ fetch_run(struct fetch *fetch)
 	enum error_code code = ERROR_TOOL_FAILED;
 
 	if (transfer.curl && configure(&transfer))
-		code = conclude(&transfer, curl_easy_perform(transfer.curl));
+		code = finish_transfer(&transfer, curl_easy_perform(transfer.curl));
 	else
 		fail(fetch->place.why, "cannot set up libcurl");
 	if (transfer.has_draft)

@@ -7,24 +7,24 @@
 #include "common/alloc.h"
 #include "common/path.h"
 #include "common/utf8.h"
+#include "helpers/files/ops.h"
+#include "helpers/files/path_walk.h"
 #include "protocol/json_write.h"
 #include "protocol/secrets.h"
-#include "helpers/files/ops.h"
-#include "helpers/files/trail.h"
 
 static const char *const system_folders[] = {"/proc", "/sys", "/dev"};
 
-struct question {
+struct query {
 	struct oneshot *call;
 	const char *root, *alias, *path;
-	struct trail trail;
+	struct path_walk walk;
 	struct strlist hidden, read_only;
 };
 
 static bool
-is_set(const struct question *question, const char *flag)
+is_set(const struct query *query, const char *flag)
 {
-	return json_bool(json_get(question->call->request, flag), false);
+	return json_bool(json_get(query->call->request, flag), false);
 }
 
 static bool
@@ -32,13 +32,13 @@ read_list(struct oneshot *call, const char *field, struct strlist *list)
 {
 	JSON_FOREACH (item, json_get(call->request, field)) {
 		const char *path = json_string(item);
-		struct trail trail;
+		struct path_walk walk;
 
 		if (!path || path[0] != '/' || strlen(path) != json_length(item))
 			return fail(&call->why, "\"%s\" must list absolute paths", field);
-		trail_follow(&trail, "/", NULL, path);
-		strlist_add(list, trail.end);
-		trail_free(&trail);
+		path_walk_follow(&walk, "/", NULL, path);
+		strlist_add(list, walk.end);
+		path_walk_free(&walk);
 	}
 	return true;
 }
@@ -53,27 +53,27 @@ below(const char *path, const char *folder)
 
 /* Whether the file is a secret path when it is reached through this name at the top. */
 static bool
-is_secret_through(const struct question *question, const char *workspace, const char *name)
+is_secret_through(const struct query *query, const char *workspace, const char *name)
 {
-	const char *end = question->trail.end;
-	struct trail link;
+	const char *end = query->walk.end;
+	struct path_walk link;
 	char *other_name = NULL;
 
-	trail_follow(&link, workspace, question->alias, name);
+	path_walk_follow(&link, workspace, query->alias, name);
 	if (!link.loops && path_is_within(end, link.end))
 		other_name = xasprintf("%s/%s", name, below(end, link.end));
 
 	bool is_secret = other_name && is_secret_path(other_name);
 
 	free(other_name);
-	trail_free(&link);
+	path_walk_free(&link);
 	return is_secret;
 }
 
 static bool
-search_secret_links(const struct question *question, bool *is_secret)
+search_secret_links(const struct query *query, bool *is_secret)
 {
-	const char *given = oneshot_string(question->call, "workspace");
+	const char *given = oneshot_string(query->call, "workspace");
 	char workspace[PATH_MAX];
 
 	if (!given || !*given)
@@ -83,10 +83,9 @@ search_secret_links(const struct question *question, bool *is_secret)
 
 	while (top && !*is_secret && (errno = 0, entry = readdir(top)))
 		*is_secret = is_secret_path(entry->d_name) &&
-		             is_secret_through(question, workspace, entry->d_name);
+		             is_secret_through(query, workspace, entry->d_name);
 
-	bool ok =
-	    *is_secret || errno == 0 || fail(&question->call->why, "cannot list %s: %m", given);
+	bool ok = *is_secret || errno == 0 || fail(&query->call->why, "cannot list %s: %m", given);
 
 	if (top)
 		closedir(top);
@@ -94,23 +93,23 @@ search_secret_links(const struct question *question, bool *is_secret)
 }
 
 static bool
-is_hidden(const struct question *question, const char *path)
+is_hidden(const struct query *query, const char *path)
 {
-	for (size_t i = 0; i < question->hidden.count; i++)
-		if (path_is_within(path, question->hidden.items[i]))
+	for (size_t i = 0; i < query->hidden.count; i++)
+		if (path_is_within(path, query->hidden.items[i]))
 			return true;
 	return false;
 }
 
 static bool
-is_read_only(const struct question *question)
+is_read_only(const struct query *query)
 {
-	for (size_t i = 0; i < question->read_only.count; i++) {
-		const char *folder = question->read_only.items[i];
-		bool is_above = !path_is_within(folder, question->root);
+	for (size_t i = 0; i < query->read_only.count; i++) {
+		const char *folder = query->read_only.items[i];
+		bool is_above = !path_is_within(folder, query->root);
 
-		if (path_is_within(question->trail.end, folder) &&
-		    (!is_above || is_set(question, "system")))
+		if (path_is_within(query->walk.end, folder) &&
+		    (!is_above || is_set(query, "system")))
 			return true;
 	}
 	return false;
@@ -118,56 +117,56 @@ is_read_only(const struct question *question)
 
 /* Returns why it is forbidden, or NULL. */
 static const char *
-objection(const struct question *question)
+denial_reason(const struct query *query)
 {
-	const struct trail *trail = &question->trail;
+	const struct path_walk *walk = &query->walk;
 
-	if (!path_is_within(trail->end, question->root))
+	if (!path_is_within(walk->end, query->root))
 		return "leads out of the folder that it must stay in";
-	if (is_hidden(question, trail->end))
+	if (is_hidden(query, walk->end))
 		return "is hidden from sessions";
-	for (size_t i = 0; i < trail->links.count; i++)
-		if (is_hidden(question, trail->links.items[i]))
+	for (size_t i = 0; i < walk->links.count; i++)
+		if (is_hidden(query, walk->links.items[i]))
 			return "leads through a link that is hidden from sessions";
-	if (is_set(question, "writes") && is_read_only(question))
+	if (is_set(query, "writes") && is_read_only(query))
 		return "is read-only for sessions";
 	return NULL;
 }
 
 /* The path was followed with all our capabilities, so that no secret could go unnoticed. */
 static bool
-cell_can_follow(const struct question *question)
+cell_can_follow(const struct query *query)
 {
-	struct beneath place = request_place(question->call);
+	struct beneath place = request_place(query->call);
 	struct stat status;
 
-	for (size_t i = 0; i < question->trail.links.count; i++)
-		if (lstat(question->trail.links.items[i], &status) < 0 && errno == EACCES)
+	for (size_t i = 0; i < query->walk.links.count; i++)
+		if (lstat(query->walk.links.items[i], &status) < 0 && errno == EACCES)
 			return beneath_fail(&place);
 	return true;
 }
 
 static enum error_code
-judge(const struct question *question)
+check_path(const struct query *query)
 {
-	struct oneshot *call = question->call;
-	const struct trail *trail = &question->trail;
-	const char *path = question->path, *cause = objection(question);
-	bool is_secret = trail->names_secret || is_secret_path(trail->end);
+	struct oneshot *call = query->call;
+	const struct path_walk *walk = &query->walk;
+	const char *path = query->path, *cause = denial_reason(query);
+	bool is_secret = walk->names_secret || is_secret_path(walk->end);
 
-	if (!is_secret && !search_secret_links(question, &is_secret))
+	if (!is_secret && !search_secret_links(query, &is_secret))
 		return ERROR_TOOL_FAILED;
 	if (is_secret)
 		return oneshot_refuse(call, ERROR_SECRET_PATH,
 		                      "%s is a secret path, or leads to one", path);
 	if (cause)
 		return oneshot_refuse(call, ERROR_FORBIDDEN, "%s %s", *path ? path : ".", cause);
-	if (!cell_can_follow(question))
+	if (!cell_can_follow(query))
 		return ERROR_TOOL_FAILED;
-	if (trail->loops)
+	if (walk->loops)
 		return oneshot_refuse(call, ERROR_TOOL_FAILED, "%s: %s", path, strerror(ELOOP));
 
-	const char *resolved = below(trail->end, question->root);
+	const char *resolved = below(walk->end, query->root);
 
 	/* JSON would change the name, and so another file would be opened than was judged. */
 	if (utf8_valid_prefix(resolved, strlen(resolved)) != strlen(resolved))
@@ -182,25 +181,25 @@ op_resolve(struct oneshot *call)
 {
 	const char *given = oneshot_string(call, "root"), *alias = oneshot_string(call, "alias");
 	char root[PATH_MAX];
-	struct question question = {call, root, alias && *alias ? alias : NULL,
-	                            .path = oneshot_string(call, "path")};
+	struct query query = {call, root, alias && *alias ? alias : NULL,
+	                      .path = oneshot_string(call, "path")};
 	enum error_code code = ERROR_BAD_REQUEST;
 
-	if (strlen(question.path) >= PATH_MAX)
+	if (strlen(query.path) >= PATH_MAX)
 		return oneshot_refuse(call, ERROR_TOOL_FAILED, "a path may have at most %d bytes",
 		                      PATH_MAX - 1);
 	if (!realpath(given, root))
 		return oneshot_refuse(call, ERROR_TOOL_FAILED, "cannot open the folder %s: %m",
 		                      given);
 	for (size_t i = 0; i < COUNT_OF(system_folders); i++)
-		strlist_add(&question.hidden, system_folders[i]);
-	if (read_list(call, "hidden", &question.hidden) &&
-	    read_list(call, "read_only", &question.read_only)) {
-		trail_follow(&question.trail, root, question.alias, question.path);
-		code = judge(&question);
+		strlist_add(&query.hidden, system_folders[i]);
+	if (read_list(call, "hidden", &query.hidden) &&
+	    read_list(call, "read_only", &query.read_only)) {
+		path_walk_follow(&query.walk, root, query.alias, query.path);
+		code = check_path(&query);
 	}
-	trail_free(&question.trail);
-	strlist_free(&question.hidden);
-	strlist_free(&question.read_only);
+	path_walk_free(&query.walk);
+	strlist_free(&query.hidden);
+	strlist_free(&query.read_only);
 	return code;
 }

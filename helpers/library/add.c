@@ -8,13 +8,13 @@
 #include "common/fd.h"
 #include "common/file.h"
 #include "common/random.h"
-#include "protocol/documents.h"
-#include "protocol/json_write.h"
 #include "helpers/library/decode.h"
 #include "helpers/library/markdown.h"
 #include "helpers/library/ops.h"
 #include "helpers/library/render.h"
 #include "helpers/library/terms.h"
+#include "protocol/documents.h"
+#include "protocol/json_write.h"
 
 #define MAX_FILE_BYTES (64 * MIB)
 #define MAX_TITLE_BYTES 1000
@@ -214,5 +214,5 @@ op_add(struct oneshot *call)
 		if (!library->db.fault)
 			add(&library->db, file, &call->reply);
 	json_close(&call->reply, ']');
-	return op_conclude(call);
+	return op_finish(call);
 }

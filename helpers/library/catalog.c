@@ -1,12 +1,12 @@
 /* Lists documents, and removes them. */
 #include "common/log.h"
-#include "protocol/json_write.h"
 #include "helpers/library/ops.h"
+#include "protocol/json_write.h"
 
 #define PAGE_BYTES (512 * KIB)
 
 enum error_code
-op_conclude(struct oneshot *call)
+op_finish(struct oneshot *call)
 {
 	struct database *db = &((struct library *)call->context)->db;
 
@@ -45,7 +45,7 @@ op_list(struct oneshot *call)
 	json_close(out, ']');
 	json_put_string(out, "next", row ? database_text(row, 2) : NULL);
 	json_close(out, '}');
-	return op_conclude(call);
+	return op_finish(call);
 }
 
 static bool
@@ -72,7 +72,7 @@ op_remove(struct oneshot *call)
 		json_put_bool(&call->reply, NULL, is_open && remove_first(db, names));
 	json_close(&call->reply, ']');
 
-	enum error_code code = op_conclude(call);
+	enum error_code code = op_finish(call);
 
 	if (!code && is_open && !database_shrink(db))
 		log_warning("cannot give space back: %s", buf_string(&db->why));

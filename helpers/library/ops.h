@@ -1,8 +1,8 @@
 /* The operations of the program `library`. A call's context is a struct library. */
 #pragma once
 
-#include "protocol/oneshot.h"
 #include "helpers/library/library.h"
+#include "protocol/oneshot.h"
 
 enum error_code op_add(struct oneshot *call);
 enum error_code op_remove(struct oneshot *call);
@@ -10,4 +10,4 @@ enum error_code op_list(struct oneshot *call);
 enum error_code op_search(struct oneshot *call);
 
 /* Commits, if a transaction began, and gives the call any failure of the library. */
-enum error_code op_conclude(struct oneshot *call);
+enum error_code op_finish(struct oneshot *call);

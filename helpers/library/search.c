@@ -2,10 +2,10 @@
 #include <string.h>
 
 #include "common/alloc.h"
-#include "protocol/json_write.h"
 #include "helpers/library/ops.h"
 #include "helpers/library/render.h"
 #include "helpers/library/terms.h"
+#include "protocol/json_write.h"
 
 #define MAX_HITS 500
 #define HIT_BYTES 8000
@@ -163,7 +163,7 @@ op_search(struct oneshot *call)
 		     MIN(limit, MAX_HITS), &call->reply);
 	json_close(&call->reply, ']');
 
-	enum error_code code = op_conclude(call);
+	enum error_code code = op_finish(call);
 
 	buf_free(&terms);
 	return code;

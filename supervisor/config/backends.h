@@ -29,3 +29,22 @@ bool backend_check(const struct backend_settings *backend, struct buf *why);
 void backend_digest(const struct backend_settings *backend, char hex[BACKEND_DIGEST_SIZE]);
 
 void backend_free(struct backend_settings *backend);
+
+enum backend_value {
+	BACKEND_TEXT,
+	BACKEND_PATH,
+	BACKEND_PROGRAM, /* a path, or a name on PATH */
+	BACKEND_LIST,
+};
+
+/* A key of one type of backend, beyond `type` and `sync`. A name of "*" stands for any. */
+struct backend_key {
+	const char *type, *name;
+	enum backend_value kind;
+	bool required;
+	const char *const *choices; /* or NULL */
+};
+
+extern const char *const backend_types[];
+extern const struct backend_key backend_keys[];
+extern const size_t backend_key_count;

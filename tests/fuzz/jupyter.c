@@ -17,22 +17,24 @@ split(const char *data, size_t len, struct bytes parts[MAX_PARTS + 1])
 	return count;
 }
 
-static enum verdict
+static enum message_status
 parse(const struct bytes *parts, size_t count, struct bytes with, struct message *message)
 {
 	struct buf why = {0};
-	enum verdict verdict = message_parse(parts, count, with, message, &why);
+	enum message_status message_status = message_parse(parts, count, with, message, &why);
 
-	REQUIRE((verdict == MESSAGE_GOOD) == (why.len == 0) && message->route_count <= MAX_ROUTES);
-	if (verdict != MESSAGE_REFUSED)
+	REQUIRE((message_status == MESSAGE_GOOD) == (why.len == 0) &&
+	        message->route_count <= MAX_ROUTES);
+	if (message_status != MESSAGE_REFUSED)
 		REQUIRE(json_equals(json_get(message->header, "msg_type"), message->type));
-	REQUIRE((verdict == MESSAGE_GOOD) == (json_type(message->content) == JSON_OBJECT));
+	REQUIRE((message_status == MESSAGE_GOOD) == (json_type(message->content) == JSON_OBJECT));
 	buf_free(&why);
-	return verdict;
+	return message_status;
 }
 
 static void
-check_signed(struct bytes *parts, size_t count, const struct message *plain, enum verdict verdict)
+check_signed(struct bytes *parts, size_t count, const struct message *plain,
+             enum message_status message_status)
 {
 	struct bytes *sections = parts + plain->route_count + 2;
 	struct bytes *changed = sections + choose_below(SECTIONS);
@@ -42,7 +44,7 @@ check_signed(struct bytes *parts, size_t count, const struct message *plain, enu
 
 	message_sign(key, sections, signature);
 	sections[-1] = (struct bytes){signature, SIGNATURE_CHARS};
-	REQUIRE(parse(parts, count, key, &message) == verdict);
+	REQUIRE(parse(parts, count, key, &message) == message_status);
 	REQUIRE(same_json(message.header, plain->header));
 	REQUIRE(same_json(message.content, plain->content));
 	message_free(&message);
@@ -61,9 +63,9 @@ fuzz(const char *data, size_t len)
 	struct bytes parts[MAX_PARTS + 1];
 	size_t count = split(data, len, parts);
 	struct message message;
-	enum verdict verdict = parse(parts, count, no_key, &message);
+	enum message_status message_status = parse(parts, count, no_key, &message);
 
-	if (verdict != MESSAGE_REFUSED)
-		check_signed(parts, count, &message, verdict);
+	if (message_status != MESSAGE_REFUSED)
+		check_signed(parts, count, &message, message_status);
 	message_free(&message);
 }

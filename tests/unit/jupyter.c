@@ -22,19 +22,19 @@ make_message(struct bytes parts[PARTS], char signature[SIGNATURE_CHARS + 1])
 	message_sign(key, parts + 3, signature);
 }
 
-static enum verdict
+static enum message_status
 judge(const struct bytes *parts, size_t count, struct bytes with)
 {
 	struct message message;
 	struct buf why = {0};
-	enum verdict verdict = message_parse(parts, count, with, &message, &why);
+	enum message_status message_status = message_parse(parts, count, with, &message, &why);
 
-	REQUIRE((verdict == MESSAGE_GOOD) == (why.len == 0));
-	REQUIRE((verdict == MESSAGE_GOOD) == (message.content != NULL));
-	REQUIRE(verdict == MESSAGE_REFUSED || message.type);
+	REQUIRE((message_status == MESSAGE_GOOD) == (why.len == 0));
+	REQUIRE((message_status == MESSAGE_GOOD) == (message.content != NULL));
+	REQUIRE(message_status == MESSAGE_REFUSED || message.type);
 	message_free(&message);
 	buf_free(&why);
-	return verdict;
+	return message_status;
 }
 
 /* The second test case of RFC 4231. */

@@ -1,1 +1,1 @@
-"""The built-in backends: a module for each type, on base, far and bundle."""
+"""The built-in backends: a module for each type, on base, remote and bundle."""

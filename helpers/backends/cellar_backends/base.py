@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING, NoReturn
 if TYPE_CHECKING:
     from .creation import Creation
 
-# What is kept of each of a command's outputs, which may come from the far side.
+# What is kept of each of a command's outputs, which may come from the remote machine.
 MAX_OUTPUT_BYTES = 64 * 1024
 
 

@@ -1,8 +1,8 @@
-"""The bundle: the part of Cellar that a far side needs, in a folder that runs from anywhere.
+"""The bundle: the part of Cellar that a remote machine needs, in a folder that runs from anywhere.
 
 It is laid out as a prefix. Each dynamic program is a script that runs the real one through the
 bundle's own loader and libraries. The loader is in bin/, so /proc/self/exe still gives the prefix.
-What is loaded into an interpreter, a kernel, has to use the far side's C library, and so links no
+What is loaded into an interpreter, a kernel, has to use the remote machine's C library, and so links no
 other library.
 """
 
@@ -20,14 +20,14 @@ from .base import Failure, attempt, cache_folder
 LIB = "lib/cellar"
 RUNTIME = f"{LIB}/runtime"
 LOADER = "bin/ld.so"
-FAR_SIDE = ("keeper", "trial", "janitor", "store", "files", "download")
+PROGRAMS = ("keeper", "trial", "janitor", "store", "files", "download")
 
 WRAPPER = """#!/bin/sh
 top=${{0%/*}}/{up}
 exec "$top/{loader}" --library-path "$top/{runtime}" "$top/{runtime}/{name}" "$@"
 """
 
-# Asks the far side's own loader whether its interpreters could load the kernels. The loader
+# Asks the remote machine's own loader whether its interpreters could load the kernels. The loader
 # exits with 0 even if a symbol version is missing, so its words are read.
 CHECK = """#!/bin/sh
 top=${{0%/*}}/..
@@ -70,8 +70,8 @@ def _glibc_needed(paths: list[Path]) -> str:
     return f"2.{max(minors, default=0)}"
 
 
-def _far_side_files(prefix: Path) -> list[Path]:
-    tops = [prefix / LIB / name for name in FAR_SIDE]
+def _bundled_files(prefix: Path) -> list[Path]:
+    tops = [prefix / LIB / name for name in PROGRAMS]
     tops += [boot.parent for boot in (prefix / LIB).glob("*/boot.*")]  # the kernels
     paths = [path for top in tops for path in [top, *top.rglob("*")]]
     return sorted(path for path in paths if path.is_file() and path.suffix != ".pyc")
@@ -84,7 +84,7 @@ class Contents:
         self.entries: dict[str, Path | str] = {}
         loader = self._add_program(prefix, "bin/supervisor")
         kernels = []
-        for path in _far_side_files(prefix):
+        for path in _bundled_files(prefix):
             name = str(path.relative_to(prefix))
             self.entries[name] = path
             if path.suffix == ".so":
@@ -152,7 +152,7 @@ def _stamp(prefix: Path) -> str:
     """Changes with Cellar or the system's libraries, and is much quicker than the hash."""
     sources = [prefix / "bin/supervisor", Path("/etc/ld.so.cache"), Path(__file__)]
     facts = [(path, path.stat().st_ctime_ns)
-             for path in [*sources, *_far_side_files(prefix)] if path.exists()]
+             for path in [*sources, *_bundled_files(prefix)] if path.exists()]
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
 
 

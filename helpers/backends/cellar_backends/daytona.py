@@ -19,7 +19,7 @@ from typing import IO, Any
 
 from .base import MAX_OUTPUT_BYTES, Backend, Failure, Outcome, Settings
 from .creation import Creation
-from .far import FarBackend, script
+from .remote import RemoteBackend, script
 from .web import Api, WebFailure, segment, text_field
 
 DEFAULT_URL = "https://app.daytona.io/api"
@@ -64,7 +64,7 @@ def _standard_output(messages: Iterator[bytes]) -> Iterator[bytes]:
                 yield piece
 
 
-class Daytona(FarBackend):
+class Daytona(RemoteBackend):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.path = "/sandbox/" + segment(settings.sandbox_id or settings.instance)
@@ -99,7 +99,7 @@ class Daytona(FarBackend):
         )
         return path
 
-    def attempt_far(self, argv: Sequence[str], stdin: IO[bytes] | None = None) -> Outcome:
+    def attempt_remote(self, argv: Sequence[str], stdin: IO[bytes] | None = None) -> Outcome:
         if stdin:
             argv = script(WITH_INPUT, self._upload(stdin.read()), *argv)
         request = {"command": shlex.join(argv), "timeout": COMMAND_SECONDS}

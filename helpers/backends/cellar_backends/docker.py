@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from . import bundle, mounts
 from .base import Backend, Failure, Settings, SnapshotGone, attempt, run
 from .creation import Creation
-from .far import FarBackend
+from .remote import RemoteBackend
 
 # The first process: it stays when a link is lost, and reaps.
 IDLE = "while :; do sleep 86400 & wait; done"
@@ -28,7 +28,7 @@ PROXY_VARIABLES = [
 RUN_SECONDS = 30
 
 
-class Docker(FarBackend):
+class Docker(RemoteBackend):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.engine = settings.get("command") or ("podman" if shutil.which("podman") else "docker")
@@ -45,7 +45,7 @@ class Docker(FarBackend):
     def _ask(self, template: str, *words: str) -> str:
         return run([self.engine, *words, "--format", template])
 
-    def far_command(self, argv: Sequence[str]) -> list[str]:
+    def remote_command(self, argv: Sequence[str]) -> list[str]:
         return [self.engine, "exec", "--interactive", self.name, *argv]
 
     def _if_present(self, *words: str) -> bool:
@@ -101,7 +101,7 @@ class Docker(FarBackend):
         if is_remote:
             settings.refuse_host_workspace("the engine is on another machine")
         else:
-            shown = mounts.bind(bundle.cached(settings.prefix), mounts.FAR_BUNDLE)
+            shown = mounts.bind(bundle.cached(settings.prefix), mounts.REMOTE_BUNDLE)
         creation.may_exist = True
         command = [
             self.engine, "run", "--detach", "--name", self.name, "--label=cellar",
@@ -115,7 +115,7 @@ class Docker(FarBackend):
         creation.request(lambda: run(command), RUN_SECONDS)
         if not shown:
             self.install()
-        elif not self.prepare(mounts.FAR_BUNDLE):
+        elif not self.prepare(mounts.REMOTE_BUNDLE):
             raise Failure("the engine cannot see this machine's files, and so not the bundle")
         return f"{self.name}/{self.context}" if self.context else self.name
 

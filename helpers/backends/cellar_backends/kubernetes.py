@@ -11,7 +11,7 @@ from typing import Any
 
 from .base import Backend, Failure, Settings, attempt, run
 from .creation import Creation
-from .far import FarBackend
+from .remote import RemoteBackend
 
 CONTAINER = "session"
 START_SECONDS = 600
@@ -35,7 +35,7 @@ def _obstacle(status: dict[str, Any]) -> tuple[str, str]:
     return status.get("phase", "Pending"), ""
 
 
-class Kubernetes(FarBackend):
+class Kubernetes(RemoteBackend):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.namespace, self.context = settings.get("namespace"), settings.get("context")
@@ -56,7 +56,7 @@ class Kubernetes(FarBackend):
         given = [f"--{name}={value}" for name, value in flags.items() if value]
         return [self.settings.get("command", "kubectl"), *given, *words]
 
-    def far_command(self, argv: Sequence[str]) -> list[str]:
+    def remote_command(self, argv: Sequence[str]) -> list[str]:
         return self._kubectl("exec", "-i", "-c", CONTAINER, self.settings.instance, "--", *argv)
 
     def _limits(self) -> dict[str, str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .base import Backend, Failure, Settings, SnapshotGone, attempt, run
 from .creation import Creation
-from .far import FarBackend
+from .remote import RemoteBackend
 
 CREDENTIALS = ("MODAL_TOKEN_ID", "MODAL_TOKEN_SECRET")
 DEFAULT_IMAGE = "python:3.12-slim"
@@ -19,7 +19,7 @@ def _missing_credentials() -> list[str]:
     return [name for name in CREDENTIALS if not os.environ.get(name)]
 
 
-class Direct(FarBackend):
+class Direct(RemoteBackend):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.id = settings.sandbox_id.removeprefix("direct:")
@@ -34,7 +34,7 @@ class Direct(FarBackend):
         program = Path(__file__).with_name("modal_sdk.mjs")
         return [self.settings.get("node", "node"), str(program), self.settings.get("sdk"), *words]
 
-    def far_command(self, argv: Sequence[str]) -> list[str]:
+    def remote_command(self, argv: Sequence[str]) -> list[str]:
         return self._sdk("exec", self.id, *argv)
 
     def create(self, creation: Creation) -> str:

@@ -13,7 +13,7 @@ from typing import IO
 
 from .base import MAX_OUTPUT_BYTES, Failure, Outcome, Settings, Unsupported, cache_folder
 from .creation import Creation
-from .far import FarBackend, script
+from .remote import RemoteBackend, script
 from .web import Api, WebFailure, segment, text_field
 
 TOKEN_VARIABLE = "CELLAR_MODAL_GATEWAY_TOKEN"
@@ -74,7 +74,7 @@ class Execution:
         self._api.remove("POST", f"{self._path}/cancel", {})
 
 
-class Gateway(FarBackend):
+class Gateway(RemoteBackend):
     """Has every operation but `connect`."""
 
     def __init__(self, settings: Settings) -> None:
@@ -101,7 +101,7 @@ class Gateway(FarBackend):
             Execution(self.api, self._path, script(STAGE, file, piece)).wait().check()
         return Execution(self.api, self._path, script(FEED, file, last, *argv))
 
-    def attempt_far(self, argv: Sequence[str], stdin: IO[bytes] | None = None) -> Outcome:
+    def attempt_remote(self, argv: Sequence[str], stdin: IO[bytes] | None = None) -> Outcome:
         return self.start(argv, stdin.read(MAX_INPUT_BYTES + 1) if stdin else b"").wait()
 
     def create(self, creation: Creation) -> str:

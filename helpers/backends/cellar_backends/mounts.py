@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .base import Settings, cache_folder
 
-FAR_BUNDLE = "/opt/cellar-bundle"
+REMOTE_BUNDLE = "/opt/cellar-bundle"
 
 
 def bind(source: Path, target: Path | str, writable: bool = False) -> list[str]:

@@ -11,22 +11,22 @@ from collections.abc import Sequence
 from . import bundle, mounts
 from .base import Backend, Failure, Settings, cache_folder, run
 from .creation import Creation
-from .far import DELETE, FarBackend, script
+from .remote import DELETE, RemoteBackend, script
 
 
-class Singularity(FarBackend):
+class Singularity(RemoteBackend):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.here = cache_folder("sandboxes") / settings.instance
 
-    def far_command(self, argv: Sequence[str]) -> list[str]:
+    def remote_command(self, argv: Sequence[str]) -> list[str]:
         settings = self.settings
         usual = "apptainer" if shutil.which("apptainer") else "singularity"
         return [
             settings.get("command", usual), "--silent", "exec", "--containall", "--pwd=/",
             "--workdir", str(self.here / "files"),
             *([] if settings.has_network else ["--net", "--network=none"]),
-            *mounts.bind((self.here / "bundle").resolve(), mounts.FAR_BUNDLE),
+            *mounts.bind((self.here / "bundle").resolve(), mounts.REMOTE_BUNDLE),
             *mounts.workspace(settings), *settings.get_list("arguments"),
             os.path.expanduser(settings.require("image")), *argv,
         ]
@@ -36,8 +36,8 @@ class Singularity(FarBackend):
         self.here.mkdir(mode=0o700)
         (self.here / "files").mkdir()
         (self.here / "bundle").symlink_to(bundle.cached(self.settings.prefix))
-        if not self.prepare(mounts.FAR_BUNDLE):
-            raise Failure(f"the bundle could not be mounted at {mounts.FAR_BUNDLE}")
+        if not self.prepare(mounts.REMOTE_BUNDLE):
+            raise Failure(f"the bundle could not be mounted at {mounts.REMOTE_BUNDLE}")
         return self.settings.instance
 
     def destroy(self) -> None:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 from .base import Backend, Failure, Settings, cache_folder, run
 from .creation import Creation
-from .far import DELETE, REMOVE, FarBackend, script
+from .remote import DELETE, REMOVE, RemoteBackend, script
 
 # srun would otherwise hand the node the whole environment, with any credentials in it.
 EXPORTED = ("PATH", "HOME", "LANG", "LD_LIBRARY_PATH")
 INODE = 'stat -L -c %i -- "$1" 2>/dev/null || :'
 
 
-class Slurm(FarBackend):
+class Slurm(RemoteBackend):
     is_boundary = False
 
     def __init__(self, settings: Settings) -> None:
@@ -23,7 +23,7 @@ class Slurm(FarBackend):
         self.job = settings.sandbox_id
         self.selection = [f"--name={settings.instance}", f"--user={os.getuid()}"]
 
-    def far_command(self, argv: Sequence[str]) -> list[str]:
+    def remote_command(self, argv: Sequence[str]) -> list[str]:
         exported = ",".join(name for name in EXPORTED if name in os.environ) or "NONE"
         return [
             "srun", f"--jobid={self.job}", "--overlap", "--nodes=1", "--ntasks=1", "--relative=0",
@@ -52,7 +52,7 @@ class Slurm(FarBackend):
         self.job = self._find_job()
         if self.job:
             # For a node that shares no files with us. The job must go whether or not this works.
-            self.attempt_far(script(REMOVE, self.folder))
+            self.attempt_remote(script(REMOVE, self.folder))
         run(["scancel", *self.selection])
         run(script(DELETE, self.folder))
 

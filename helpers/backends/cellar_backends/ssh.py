@@ -8,9 +8,9 @@ from typing import IO
 
 from .base import Backend, Failure, Outcome, Settings, cache_folder, run
 from .creation import Creation
-from .far import REMOVE, FarBackend
+from .remote import REMOVE, RemoteBackend
 
-# Nobody can answer a prompt, and the far side is trusted with nothing of the user's.
+# Nobody can answer a prompt, and the remote machine is trusted with nothing of the user's.
 FIXED_OPTIONS = (
     "BatchMode=yes", "RequestTTY=no", "RemoteCommand=none", "ForwardAgent=no", "ForwardX11=no",
     "ClearAllForwardings=yes", "PermitLocalCommand=no",
@@ -37,7 +37,7 @@ def _sharing(resolved: str) -> list[str]:
     return ["ControlMaster=auto", f"ControlPath={quoted}", f"ControlPersist={LINGER_SECONDS}"]
 
 
-class Ssh(FarBackend):
+class Ssh(RemoteBackend):
     # Relative to the home folder, where sshd starts a command.
     bundles = ".cache/cellar/bundles"
     is_boundary = False
@@ -53,11 +53,11 @@ class Ssh(FarBackend):
         options = [*FIXED_OPTIONS, *defaults, *_sharing(resolved)]
         self.ssh = [*ssh, *("-o" + option for option in options), "--", host]
 
-    def far_command(self, argv: Sequence[str]) -> list[str]:
+    def remote_command(self, argv: Sequence[str]) -> list[str]:
         return [*self.ssh, "exec " + shlex.join(argv)]
 
-    def attempt_far(self, argv: Sequence[str], stdin: IO[bytes] | None = None) -> Outcome:
-        outcome = super().attempt_far(argv, stdin)
+    def attempt_remote(self, argv: Sequence[str], stdin: IO[bytes] | None = None) -> Outcome:
+        outcome = super().attempt_remote(argv, stdin)
         self.was_reached |= outcome.status != SSH_FAILED
         return outcome
 

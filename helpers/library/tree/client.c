@@ -16,7 +16,7 @@
 #include "protocol/json_write.h"
 #include "protocol/worker_call.h"
 
-static LIST_HEAD(, inquiry) waiting;
+static LIST_HEAD(, query) waiting;
 static size_t waiting_count;
 
 static bool
@@ -41,39 +41,39 @@ send_worker_call(const struct buf *text, int *ours)
 }
 
 void
-client_ask(struct inquiry *inquiry)
+client_ask(struct query *query)
 {
 	struct buf text = {0};
 
 	json_open(&text, NULL, '{');
-	json_put_string(&text, "op", inquiry->kind == INQUIRY_LIST ? "list" : "read");
-	json_put_string(&text, "id", inquiry->id);
-	json_put_string(&text, "name", document_file_names[inquiry->file]);
-	json_put_integer(&text, "group", inquiry->reader ? getpgid(inquiry->reader) : 0);
+	json_put_string(&text, "op", query->kind == QUERY_LIST ? "list" : "read");
+	json_put_string(&text, "id", query->id);
+	json_put_string(&text, "name", document_file_names[query->file]);
+	json_put_integer(&text, "group", query->reader ? getpgid(query->reader) : 0);
 	json_close(&text, '}');
 	if (waiting_count == MAX_WORKER_CALLS)
-		fail(&inquiry->why, "at most %d reads may be under way at once", MAX_WORKER_CALLS);
-	else if (!send_worker_call(&text, &inquiry->socket))
-		fail(&inquiry->why, "cannot ask the supervisor: %m");
+		fail(&query->why, "at most %d reads may be under way at once", MAX_WORKER_CALLS);
+	else if (!send_worker_call(&text, &query->socket))
+		fail(&query->why, "cannot ask the supervisor: %m");
 	buf_free(&text);
-	if (inquiry->socket) {
-		LIST_INSERT_HEAD(&waiting, inquiry, entry);
+	if (query->socket) {
+		LIST_INSERT_HEAD(&waiting, query, entry);
 		waiting_count++;
 	} else {
-		inquiry->error = EIO;
-		inquiry->done(inquiry);
+		query->error = EIO;
+		query->done(query);
 	}
 }
 
 void
-client_abandon(struct inquiry *inquiry)
+client_cancel(struct query *query)
 {
-	if (!inquiry->socket)
+	if (!query->socket)
 		return;
-	LIST_REMOVE(inquiry, entry);
+	LIST_REMOVE(query, entry);
 	waiting_count--;
-	fd_close(&inquiry->socket);
-	inquiry->socket = 0;
+	fd_close(&query->socket);
+	query->socket = 0;
 }
 
 static bool
@@ -86,71 +86,70 @@ is_file_name(const struct json *value)
 }
 
 static bool
-take_list(struct inquiry *inquiry, const struct json *result)
+take_list(struct query *query, const struct json *result)
 {
 	if (json_type(result) != JSON_ARRAY)
-		return fail(&inquiry->why, "documents.list must give a list");
+		return fail(&query->why, "documents.list must give a list");
 	JSON_FOREACH (document, result) {
 		if (!is_file_name(json_get(document, "id")))
-			return fail(&inquiry->why,
+			return fail(&query->why,
 			            "documents.list gave an id that cannot name a folder");
-		strlist_add(&inquiry->ids, json_string(json_get(document, "id")));
+		strlist_add(&query->ids, json_string(json_get(document, "id")));
 	}
 	return true;
 }
 
 static bool
-take_file(struct inquiry *inquiry, const struct json *result)
+take_file(struct query *query, const struct json *result)
 {
 	if (!json_is_given(result)) {
-		inquiry->error = ENOENT;
+		query->error = ENOENT;
 		return true;
 	}
 	if (!json_is_text(result))
-		return fail(&inquiry->why, "documents.read must give a text, or null");
-	inquiry->size = json_length(result);
+		return fail(&query->why, "documents.read must give a text, or null");
+	query->size = json_length(result);
 	/* Only the client could make two collide. */
-	inquiry->version = checksum(json_string(result), inquiry->size);
-	buf_add(&inquiry->data, json_string(result), inquiry->size);
+	query->version = checksum(json_string(result), query->size);
+	buf_add(&query->data, json_string(result), query->size);
 	return true;
 }
 
 static void
-conclude(struct inquiry *inquiry)
+finish_query(struct query *query)
 {
-	size_t len = inquiry->data.len;
-	char *answer = buf_take(&inquiry->data);
+	size_t len = query->data.len;
+	char *answer = buf_take(&query->data);
 	struct json *result = NULL;
 
-	client_abandon(inquiry);
+	client_cancel(query);
 	if (answer[0] == WORKER_CALL_DONE)
-		result = json_parse(answer + 1, len - 1, &(struct json_rules){0}, &inquiry->why);
+		result = json_parse(answer + 1, len - 1, &(struct json_rules){0}, &query->why);
 	else
-		fail(&inquiry->why, "%s", len > 1 ? answer + 1 : "the supervisor dropped the call");
-	if (!result || !(inquiry->kind == INQUIRY_LIST ? take_list : take_file)(inquiry, result))
-		inquiry->error = EIO;
+		fail(&query->why, "%s", len > 1 ? answer + 1 : "the supervisor dropped the call");
+	if (!result || !(query->kind == QUERY_LIST ? take_list : take_file)(query, result))
+		query->error = EIO;
 	json_free(result);
 	free(answer);
-	inquiry->done(inquiry);
+	query->done(query);
 }
 
 bool
 client_wait(int fd)
 {
 	struct pollfd polled[1 + MAX_WORKER_CALLS] = {{fd, POLLIN, 0}};
-	struct inquiry *inquiry;
+	struct query *query;
 	size_t count = 1;
 
-	LIST_FOREACH (inquiry, &waiting, entry)
-		polled[count++] = (struct pollfd){inquiry->socket, POLLIN, 0};
+	LIST_FOREACH (query, &waiting, entry)
+		polled[count++] = (struct pollfd){query->socket, POLLIN, 0};
 	if (TEMP_FAILURE_RETRY(poll(polled, count, -1)) < 0)
 		fatal("cannot wait: %m");
 	count = 1;
-	LIST_FOREACH (inquiry, &waiting, entry)
-		if (polled[count++].revents &&
-		    buf_read(&inquiry->data, inquiry->socket, MIB) <= 0) {
+	LIST_FOREACH (query, &waiting, entry)
+		if (polled[count++].revents && buf_read(&query->data, query->socket, MIB) <= 0) {
 			/* That changes the list. The others are still ready the next time. */
-			conclude(inquiry);
+			finish_query(query);
 			break;
 		}
 	return polled[0].revents;

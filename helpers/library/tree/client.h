@@ -3,6 +3,6 @@
 
 #include "helpers/library/tree/source.h"
 
-void client_ask(struct inquiry *inquiry);
-void client_abandon(struct inquiry *inquiry);
+void client_ask(struct query *query);
+void client_cancel(struct query *query);
 bool client_wait(int fd);

@@ -11,9 +11,9 @@
 #include "common/fd.h"
 #include "common/file.h"
 #include "common/log.h"
+#include "helpers/library/tree/source.h"
 #include "protocol/documents.h"
 #include "protocol/launch.h"
-#include "helpers/library/tree/source.h"
 
 /* Each file and folder is counted in whole blocks, so that their number is limited too. */
 #define BLOCK_BYTES (4 * KIB)
@@ -26,26 +26,26 @@ struct copy {
 };
 
 static void
-note_answer(struct inquiry *inquiry)
+note_answer(struct query *query)
 {
-	inquiry->done = NULL;
+	query->done = NULL;
 }
 
 /* False if the source has failed. ENOENT is no failure: what has gone meanwhile is left out. */
 static bool
-ask(struct copy *copy, struct inquiry *inquiry)
+ask(struct copy *copy, struct query *query)
 {
 	struct pollfd sandbox = {TREE_SANDBOX_FD, POLLIN, 0};
 	bool is_unwanted = poll(&sandbox, 1, 0) > 0;
 
-	inquiry->done = note_answer;
-	source_ask(inquiry);
-	while (inquiry->done && !is_unwanted)
+	query->done = note_answer;
+	source_ask(query);
+	while (query->done && !is_unwanted)
 		is_unwanted = source_wait(TREE_SANDBOX_FD);
 	if (is_unwanted)
 		return fail(copy->why, "the kernel has gone");
-	return inquiry->error != EIO ||
-	       fail(copy->why, "cannot read the documents: %s", buf_string(&inquiry->why));
+	return query->error != EIO ||
+	       fail(copy->why, "cannot read the documents: %s", buf_string(&query->why));
 }
 
 static bool
@@ -62,7 +62,7 @@ take_room(struct copy *copy, size_t bytes)
 }
 
 static bool
-write_file(struct copy *copy, const char *folder, const struct inquiry *file)
+write_file(struct copy *copy, const char *folder, const struct query *file)
 {
 	char *path = xasprintf("%s/%s", folder, document_file_names[file->file]);
 	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
@@ -77,7 +77,7 @@ write_file(struct copy *copy, const char *folder, const struct inquiry *file)
 }
 
 static bool
-seal(struct copy *copy, const char *folder)
+make_read_only(struct copy *copy, const char *folder)
 {
 	return chmod(folder, 0555) == 0 || fail(copy->why, "cannot protect %s: %m", folder);
 }
@@ -90,13 +90,13 @@ write_document(struct copy *copy, const char *id)
 	          (mkdir(folder, 0700) == 0 || fail(copy->why, "cannot make %s: %m", folder));
 
 	for (enum document_file file = 0; ok && file < DOCUMENT_FILES; file++) {
-		struct inquiry inquiry = {INQUIRY_READ, xstrdup(id), .file = file};
+		struct query query = {QUERY_READ, xstrdup(id), .file = file};
 
-		ok = ask(copy, &inquiry) && (inquiry.error || (take_room(copy, inquiry.size) &&
-		                                               write_file(copy, folder, &inquiry)));
-		inquiry_free(&inquiry);
+		ok = ask(copy, &query) && (query.error || (take_room(copy, query.size) &&
+		                                           write_file(copy, folder, &query)));
+		query_free(&query);
 	}
-	ok = ok && seal(copy, folder);
+	ok = ok && make_read_only(copy, folder);
 	free(folder);
 	return ok;
 }
@@ -104,17 +104,17 @@ write_document(struct copy *copy, const char *id)
 static bool
 write_all(struct copy *copy, const char *path)
 {
-	struct inquiry list = {.kind = INQUIRY_LIST};
+	struct query list = {.kind = QUERY_LIST};
 
 	if (!mkdtemp(copy->draft))
 		return fail(copy->why, "cannot make %s: %m", copy->draft);
-	source_hold_still();
+	source_begin_snapshot();
 	bool ok = ask(copy, &list);
 
 	for (size_t i = 0; ok && i < list.ids.count; i++)
 		ok = write_document(copy, list.ids.items[i]);
-	inquiry_free(&list);
-	if (ok && seal(copy, copy->draft) &&
+	query_free(&list);
+	if (ok && make_read_only(copy, copy->draft) &&
 	    (rename(copy->draft, path) == 0 || fail(copy->why, "cannot make %s: %m", path)))
 		return true;
 	if (!file_remove_tree(copy->draft) && errno != ENOENT)

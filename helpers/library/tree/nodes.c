@@ -20,7 +20,7 @@ compare(const void *left, const void *right)
 }
 
 struct node *
-node_look_up(const struct inquiry *answer, bool is_folder)
+node_look_up(const struct query *answer, bool is_folder)
 {
 	struct node wanted = {answer->id, DOCUMENT_FILES, .time = answer->time};
 

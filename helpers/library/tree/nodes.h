@@ -20,7 +20,7 @@ struct node {
 };
 
 /* The node of the file that was examined, or of its folder, with one more lookup. */
-struct node *node_look_up(const struct inquiry *answer, bool is_folder);
+struct node *node_look_up(const struct query *answer, bool is_folder);
 void node_forget(struct node *node, uint64_t lookups);
 
 /* Takes `data` unless it is open already. False past MAX_HELD_BYTES. */

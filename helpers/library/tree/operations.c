@@ -20,7 +20,7 @@
 /* A request of the kernel's that waits for the source. */
 struct pending {
 	LIST_ENTRY(pending) entry;
-	struct inquiry inquiry;
+	struct query query;
 	fuse_req_t request;
 	void (*answer)(struct pending *pending);
 	struct node *node;
@@ -48,22 +48,22 @@ static void
 destroy(struct pending *pending)
 {
 	LIST_REMOVE(pending, entry);
-	inquiry_free(&pending->inquiry);
+	query_free(&pending->query);
 	free(pending);
 }
 
 static void
-on_answer(struct inquiry *inquiry)
+on_answer(struct query *query)
 {
 	static unsigned warnings;
-	struct pending *pending = CONTAINER_OF(inquiry, struct pending, inquiry);
+	struct pending *pending = CONTAINER_OF(query, struct pending, query);
 
-	if (inquiry->error == EIO && warnings < MAX_WARNINGS) {
+	if (query->error == EIO && warnings < MAX_WARNINGS) {
 		warnings++;
-		log_warning("cannot read the documents: %.1000s", buf_string(&inquiry->why));
+		log_warning("cannot read the documents: %.1000s", buf_string(&query->why));
 	}
-	if (inquiry->error)
-		fuse_reply_err(pending->request, inquiry->error);
+	if (query->error)
+		fuse_reply_err(pending->request, query->error);
 	else
 		pending->answer(pending);
 	destroy(pending);
@@ -78,7 +78,7 @@ on_interrupt(fuse_req_t request, void *pending)
 }
 
 static void
-ask(const struct pending *plan, enum inquiry_kind kind, const char *id, enum document_file file)
+ask(const struct pending *plan, enum query_kind kind, const char *id, enum document_file file)
 {
 	if (fuse_req_interrupted(plan->request)) {
 		fuse_reply_err(plan->request, EINTR);
@@ -87,11 +87,11 @@ ask(const struct pending *plan, enum inquiry_kind kind, const char *id, enum doc
 	struct pending *pending = xcalloc(1, sizeof(*pending));
 
 	*pending = *plan;
-	pending->inquiry = (struct inquiry){kind, xstrdup(id), file,
-	                                    fuse_req_ctx(plan->request)->pid, .done = on_answer};
+	pending->query = (struct query){kind, xstrdup(id), file, fuse_req_ctx(plan->request)->pid,
+	                                .done = on_answer};
 	LIST_INSERT_HEAD(&pendings, pending, entry);
 	fuse_req_interrupt_func(pending->request, on_interrupt, pending);
-	source_ask(&pending->inquiry);
+	source_ask(&pending->query);
 }
 
 static struct stat
@@ -125,7 +125,7 @@ get_attributes(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *info
 static void
 answer_lookup(struct pending *pending)
 {
-	struct node *node = node_look_up(&pending->inquiry, pending->is_folder);
+	struct node *node = node_look_up(&pending->query, pending->is_folder);
 	struct fuse_entry_param entry = {.ino = (uintptr_t)node,
 	                                 .attr = status_of((uintptr_t)node),
 	                                 .attr_timeout = 3600,
@@ -142,12 +142,12 @@ look_up(fuse_req_t request, fuse_ino_t parent, const char *name)
 	    .request = request, .answer = answer_lookup, .is_folder = parent == FUSE_ROOT_ID};
 
 	if (plan.is_folder) {
-		ask(&plan, INQUIRY_EXAMINE, name, FILE_METADATA);
+		ask(&plan, QUERY_EXAMINE, name, FILE_METADATA);
 		return;
 	}
 	for (enum document_file file = 0; file < DOCUMENT_FILES; file++)
 		if (strcmp(name, document_file_names[file]) == 0) {
-			ask(&plan, INQUIRY_EXAMINE, ((struct node *)pointer_of(parent))->id, file);
+			ask(&plan, QUERY_EXAMINE, ((struct node *)pointer_of(parent))->id, file);
 			return;
 		}
 	fuse_reply_err(request, ENOENT);
@@ -174,11 +174,11 @@ static void
 answer_open(struct pending *pending)
 {
 	/* The kernel then looks the name up again. */
-	if (pending->inquiry.version != pending->node->version ||
-	    pending->inquiry.data.len != pending->node->size)
+	if (pending->query.version != pending->node->version ||
+	    pending->query.data.len != pending->node->size)
 		fuse_reply_err(pending->request, ESTALE);
 	else
-		hand_out(pending->request, pending->node, &pending->inquiry.data);
+		hand_out(pending->request, pending->node, &pending->query.data);
 }
 
 static void
@@ -190,7 +190,7 @@ open_file(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *info UNUS
 		hand_out(request, node, NULL);
 	else
 		ask(&(struct pending){.request = request, .answer = answer_open, .node = node},
-		    INQUIRY_READ, node->id, node->file);
+		    QUERY_READ, node->id, node->file);
 }
 
 static void
@@ -226,8 +226,8 @@ answer_listing(struct pending *pending)
 {
 	struct listing *listing = xcalloc(1, sizeof(*listing));
 
-	listing->ids = pending->inquiry.ids;
-	pending->inquiry.ids = (struct strlist){0};
+	listing->ids = pending->query.ids;
+	pending->query.ids = (struct strlist){0};
 	LIST_INSERT_HEAD(&listings, listing, entry);
 	listing_count++;
 	if (fuse_reply_open(pending->request, &(struct fuse_file_info){.fh = (uintptr_t)listing}) !=
@@ -243,7 +243,7 @@ open_folder(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *info)
 	else if (listing_count >= MAX_LISTINGS)
 		fuse_reply_err(request, ENFILE);
 	else
-		ask(&(struct pending){.request = request, .answer = answer_listing}, INQUIRY_LIST,
+		ask(&(struct pending){.request = request, .answer = answer_listing}, QUERY_LIST,
 		    NULL, 0);
 }
 

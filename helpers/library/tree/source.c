@@ -17,7 +17,7 @@ source_use_library(const char *path, const char *glob)
 }
 
 void
-source_hold_still(void)
+source_begin_snapshot(void)
 {
 	is_held = true;
 }
@@ -29,70 +29,70 @@ source_cache_seconds(void)
 }
 
 static void
-list(struct database *db, struct inquiry *inquiry)
+list(struct database *db, struct query *query)
 {
 	for (sqlite3_stmt *row = database_row(
 	         db, "SELECT id FROM documents WHERE +uri GLOB ? ORDER BY id", "t", filter);
 	     row; row = database_next(db, row))
-		strlist_add(&inquiry->ids, database_text(row, 0));
+		strlist_add(&query->ids, database_text(row, 0));
 }
 
 static void
-examine(struct database *db, struct inquiry *inquiry)
+examine(struct database *db, struct query *query)
 {
 	sqlite3_stmt *row = database_row(
 	    db,
 	    "SELECT number, added, length(data), files.rowid FROM documents"
 	    " JOIN files ON document = number WHERE id = ? AND kind = ? AND +uri GLOB ?",
-	    "tit", inquiry->id, (int64_t)inquiry->file, filter);
+	    "tit", query->id, (int64_t)query->file, filter);
 
 	if (!row) {
-		inquiry->error = ENOENT;
+		query->error = ENOENT;
 		return;
 	}
-	inquiry->version = sqlite3_column_int64(row, 0);
-	inquiry->time = sqlite3_column_int64(row, 1);
-	inquiry->size = sqlite3_column_int64(row, 2);
-	if (inquiry->kind == INQUIRY_READ && inquiry->size > 0 &&
+	query->version = sqlite3_column_int64(row, 0);
+	query->time = sqlite3_column_int64(row, 1);
+	query->size = sqlite3_column_int64(row, 2);
+	if (query->kind == QUERY_READ && query->size > 0 &&
 	    (row = database_row(db, "SELECT data FROM files WHERE rowid = ?", "i",
 	                        (int64_t)sqlite3_column_int64(row, 3))))
-		buf_add(&inquiry->data, sqlite3_column_blob(row, 0), inquiry->size);
+		buf_add(&query->data, sqlite3_column_blob(row, 0), query->size);
 }
 
 static void
-ask_library(struct inquiry *inquiry)
+ask_library(struct query *query)
 {
 	struct database *db = &library.db;
 
 	if (has_begun || library_begin_reading(&library)) {
-		(inquiry->kind == INQUIRY_LIST ? list : examine)(db, inquiry);
+		(query->kind == QUERY_LIST ? list : examine)(db, query);
 		has_begun = is_held;
 		if (!is_held)
 			database_commit(db);
-	} else if (inquiry->kind != INQUIRY_LIST) {
-		inquiry->error = ENOENT;
+	} else if (query->kind != QUERY_LIST) {
+		query->error = ENOENT;
 	}
 	if (db->fault) {
-		inquiry->error = EIO;
-		buf_add(&inquiry->why, db->why.data, db->why.len);
+		query->error = EIO;
+		buf_add(&query->why, db->why.data, db->why.len);
 	}
-	inquiry->done(inquiry);
+	query->done(query);
 }
 
 void
-source_ask(struct inquiry *inquiry)
+source_ask(struct query *query)
 {
-	(library.path ? ask_library : client_ask)(inquiry);
+	(library.path ? ask_library : client_ask)(query);
 }
 
 void
-inquiry_free(struct inquiry *inquiry)
+query_free(struct query *query)
 {
-	client_abandon(inquiry);
-	free(inquiry->id);
-	buf_free(&inquiry->why);
-	strlist_free(&inquiry->ids);
-	buf_free(&inquiry->data);
+	client_cancel(query);
+	free(query->id);
+	buf_free(&query->why);
+	strlist_free(&query->ids);
+	buf_free(&query->data);
 }
 
 bool

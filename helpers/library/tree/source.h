@@ -6,19 +6,19 @@
 #include "common/strlist.h"
 #include "helpers/library/library.h"
 
-enum inquiry_kind {
-	INQUIRY_LIST,    /* gives `ids` */
-	INQUIRY_EXAMINE, /* gives a file's `version`, `size` and `time` */
-	INQUIRY_READ,    /* and its `data` too */
+enum query_kind {
+	QUERY_LIST,    /* gives `ids` */
+	QUERY_EXAMINE, /* gives a file's `version`, `size` and `time` */
+	QUERY_READ,    /* and its `data` too */
 };
 
 /* It starts as all zeros. */
-struct inquiry {
-	enum inquiry_kind kind;
+struct query {
+	enum query_kind kind;
 	char *id; /* freed with it */
 	enum document_file file;
 	pid_t reader; /* the process for which it is made, or 0 */
-	void (*done)(struct inquiry *inquiry);
+	void (*done)(struct query *query);
 
 	int error; /* 0, ENOENT, or EIO with `why` */
 	struct buf why;
@@ -29,7 +29,7 @@ struct inquiry {
 	struct buf data;
 
 	/* For client.c. */
-	LIST_ENTRY(inquiry) entry;
+	LIST_ENTRY(query) entry;
 	int socket; /* 0 unless it waits */
 };
 
@@ -37,14 +37,14 @@ struct inquiry {
 void source_use_library(const char *path, const char *glob);
 
 /* Has all later answers from the library be of one instant. */
-void source_hold_still(void);
+void source_begin_snapshot(void);
 
 /* How long an answer may be taken to hold. */
 double source_cache_seconds(void);
 
 /* `done` is called once, at once or from source_wait(), unless the inquiry is freed first. */
-void source_ask(struct inquiry *inquiry);
-void inquiry_free(struct inquiry *inquiry);
+void source_ask(struct query *query);
+void query_free(struct query *query);
 
 /* Waits for the client to answer, or for `fd`. Returns whether that is readable or has ended. */
 bool source_wait(int fd);

@@ -1,4 +1,4 @@
-#include "client/consent.h"
+#include "client/approval.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -7,9 +7,9 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "client/connect.h"
 #include "client/console.h"
 #include "client/input.h"
-#include "client/reach.h"
 #include "client/signals.h"
 #include "common/alloc.h"
 #include "common/utf8.h"
@@ -18,13 +18,13 @@
 static bool may_ask = true;
 
 void
-consent_never_ask(void)
+approval_never_ask(void)
 {
 	may_ask = false;
 }
 
 char *
-consent_describe(const struct json *frame)
+approval_describe(const struct json *frame)
 {
 	const char *destination = text_of(frame, "destination");
 	struct buf plain = {0}, out = {0};
@@ -63,7 +63,7 @@ user_agrees(const char *what)
 }
 
 static void
-send_verdict(struct connection *connection, int64_t approval, bool approves)
+send_decision(struct connection *connection, int64_t approval, bool approves)
 {
 	const char *type = approves ? "approve" : "deny";
 	struct connection admin;
@@ -71,7 +71,7 @@ send_verdict(struct connection *connection, int64_t approval, bool approves)
 	if (connection->child) {
 		json_put_integer(connection_begin(connection, type), "approval", approval);
 		connection_send(connection);
-	} else if (reach_admin(&admin, connection->options)) {
+	} else if (connect_admin(&admin, connection->options)) {
 		json_put_integer(connection_begin(&admin, type), "approval", approval);
 
 		struct json *response = connection_ask(&admin);
@@ -86,10 +86,10 @@ static char *
 pass_on(struct connection *connection, const struct json *frame)
 {
 	int64_t approval = json_integer(json_get(frame, "approval"), 0);
-	char *what = consent_describe(frame);
+	char *what = approval_describe(frame);
 
 	if (connection->child) {
-		send_verdict(connection, approval, false);
+		send_decision(connection, approval, false);
 		replace_string(&what, xasprintf("%s needs approval, which takes a terminal or a "
 		                                "running supervisor: see `cellar socket`",
 		                                what));
@@ -101,7 +101,7 @@ pass_on(struct connection *connection, const struct json *frame)
 }
 
 void
-consent_announce(struct connection *connection, const struct json *frame)
+approval_announce(struct connection *connection, const struct json *frame)
 {
 	char *news = pass_on(connection, frame);
 
@@ -110,14 +110,14 @@ consent_announce(struct connection *connection, const struct json *frame)
 }
 
 void
-consent_seek(struct connection *connection, const struct json *frame)
+approval_request(struct connection *connection, const struct json *frame)
 {
 	char *text;
 
 	if (may_ask && isatty(STDIN_FILENO) && isatty(STDERR_FILENO) && connection->options) {
-		text = consent_describe(frame);
-		send_verdict(connection, json_integer(json_get(frame, "approval"), 0),
-		             user_agrees(text));
+		text = approval_describe(frame);
+		send_decision(connection, json_integer(json_get(frame, "approval"), 0),
+		              user_agrees(text));
 	} else {
 		/* Not a notice, which a server holds back until the session is open. */
 		text = pass_on(connection, frame);

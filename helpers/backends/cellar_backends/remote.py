@@ -1,4 +1,4 @@
-"""A backend whose far side can run commands. It needs sh, tar, gzip and the basic file utilities.
+"""A backend whose remote machine can run commands. It needs sh, tar, gzip and the basic file utilities.
 
 The scripts here are fixed text. Whatever varies is an argument to them, or their input.
 """
@@ -111,39 +111,39 @@ def pack_sync_input() -> IO[bytes]:
     return file
 
 
-class FarBackend(Backend):
-    """Has `connect` and `sync`, given `far_command`; or override `attempt_far` and `connect`."""
+class RemoteBackend(Backend):
+    """Has `connect` and `sync`, given `remote_command`; or override `attempt_remote` and `connect`."""
 
-    # On the far side: the contract's DIR, and where bundles are uploaded to.
+    # On the remote machine: the contract's DIR, and where bundles are uploaded to.
     folder = "/var/tmp/cellar/sandbox"
     bundles = "/var/tmp/cellar/bundles"
     # Whether the sandbox is itself the boundary, as a container is.
     is_boundary = True
 
-    def far_command(self, argv: Sequence[str]) -> list[str]:
+    def remote_command(self, argv: Sequence[str]) -> list[str]:
         """The command here that runs `argv` there, on the same input and output."""
         raise NotImplementedError
 
-    def attempt_far(self, argv: Sequence[str], stdin: IO[bytes] | None = None) -> Outcome:
-        return attempt(self.far_command(argv), stdin)
+    def attempt_remote(self, argv: Sequence[str], stdin: IO[bytes] | None = None) -> Outcome:
+        return attempt(self.remote_command(argv), stdin)
 
     def run_script(self, text: str, *arguments: str, stdin: IO[bytes] | None = None) -> str:
-        return self.attempt_far(script(text, *arguments), stdin).check()
+        return self.attempt_remote(script(text, *arguments), stdin).check()
 
-    def prepare(self, far_bundle: str) -> bool:
+    def prepare(self, remote_bundle: str) -> bool:
         """Makes the folder, and checks that the bundle runs. False if there is no bundle."""
-        return not self.run_script(PREPARE, self.folder, far_bundle).endswith("absent")
+        return not self.run_script(PREPARE, self.folder, remote_bundle).endswith("absent")
 
     def install(self) -> None:
-        """For `create`: prepares, uploading the bundle unless the far side has it already."""
+        """For `create`: prepares, uploading the bundle unless the remote machine has it already."""
         local = bundle.cached(self.settings.prefix)
-        far_bundle = f"{self.bundles}/{local.name}"
-        if self.prepare(far_bundle):
+        remote_bundle = f"{self.bundles}/{local.name}"
+        if self.prepare(remote_bundle):
             return
         with pack_folder(local) as archive:
-            self.run_script(UNPACK, far_bundle, stdin=archive)
-        if not self.prepare(far_bundle):
-            raise Failure(f"the bundle was uploaded, but is not at {far_bundle}")
+            self.run_script(UNPACK, remote_bundle, stdin=archive)
+        if not self.prepare(remote_bundle):
+            raise Failure(f"the bundle was uploaded, but is not at {remote_bundle}")
 
     def supervisor_command(self) -> list[str]:
         """What `connect` runs there."""
@@ -151,7 +151,7 @@ class FarBackend(Backend):
         return script(SERVE, self.folder, "off" if self.is_boundary and mode != "strict" else mode)
 
     def connect(self) -> None:
-        become(self.far_command(self.supervisor_command()))
+        become(self.remote_command(self.supervisor_command()))
 
     def sync(self) -> None:
         with pack_sync_input() as archive:

@@ -8,5 +8,5 @@
  * Sends the request that is begun, closes the connection, and gives the exit status. A success is
  * printed by `show`, which may be NULL; or with --json, as it is.
  */
-int question_finish(struct connection *connection, const struct options *options,
-                    void (*show)(const struct json *response));
+int request_finish(struct connection *connection, const struct options *options,
+                   void (*show)(const struct json *response));

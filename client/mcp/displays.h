@@ -8,38 +8,44 @@
 #define MAX_IMAGES 16
 
 /* Set `max_chars`, for each text; the rest starts as zeros. */
-struct gallery {
+struct displays {
 	size_t max_chars;
 
-	struct exhibit {
+	struct display {
 		char *display_id;
 		const char *image_type; /* NULL for text */
 		struct buf content;
 		size_t omitted; /* characters cut from a text */
-	} * exhibits;
+	} * items;
 	size_t count, dropped;
 	bool clears_next;
 };
 
-struct gallery_size {
+struct displays_size {
 	size_t displays, images;
 	size_t chars, omitted; /* of its texts, with their headings; and cut from them */
 	size_t image_bytes;    /* in base64 */
 };
 
 /* Takes a `display` or a `clear_output` frame. */
-void gallery_take(struct gallery *gallery, const struct json *frame);
+void displays_take(struct displays *displays, const struct json *frame);
 
 /* Takes a cell's `result_data`, of which only an image adds anything to its text. */
-void gallery_take_result(struct gallery *gallery, const struct json *data);
+void displays_take_result(struct displays *displays, const struct json *data);
 
-void gallery_take_image(struct gallery *gallery, const struct json *base64);
+void displays_take_image(struct displays *displays, const struct json *base64);
 
 /* Keeps the newest images that fit in `bytes`, and names each of the others in a line of `notes`.
  */
-void gallery_fit_images(struct gallery *gallery, size_t bytes, struct buf *notes);
+void displays_fit_images(struct displays *displays, size_t bytes, struct buf *notes);
 
-struct gallery_size gallery_measure(const struct gallery *gallery);
-void gallery_add_text(const struct gallery *gallery, struct buf *text);
-void gallery_put_images(struct gallery *gallery, struct buf *content);
-void gallery_free(struct gallery *gallery);
+struct displays_size displays_measure(const struct displays *displays);
+void displays_add_text(const struct displays *displays, struct buf *text);
+void displays_put_images(struct displays *displays, struct buf *content);
+void displays_free(struct displays *displays);
+
+/*
+ * The MIME type that the first bytes show: PNG, JPEG, GIF or WebP. Otherwise NULL. A bad image
+ * could make a model's host refuse the whole reply.
+ */
+const char *image_type(const struct buf *bytes);

@@ -1,4 +1,4 @@
-#include "helpers/files/trail.h"
+#include "helpers/files/path_walk.h"
 
 #include <limits.h>
 #include <string.h>
@@ -10,70 +10,70 @@
 
 /* Goes to where `path` starts from, and returns what is left of it. */
 static const char *
-start(struct trail *trail, const char *root, const char *alias, const char *path)
+start(struct path_walk *walk, const char *root, const char *alias, const char *path)
 {
-	trail->names_secret |= is_secret_path(path);
+	walk->names_secret |= is_secret_path(path);
 	if (path[0] != '/')
 		return path;
 
 	/* The root's own path comes first, since it may lie under the alias. */
 	bool is_aliased = alias && path_is_within(path, alias) && !path_is_within(path, root);
 
-	replace_string(&trail->end, xstrdup(is_aliased ? root : "/"));
+	replace_string(&walk->end, xstrdup(is_aliased ? root : "/"));
 	return is_aliased ? path + strlen(alias) : path;
 }
 
 /* Takes one step, unless it is onto a link: then it stays, and returns the target. */
 static char *
-step(struct trail *trail, const char *name)
+step(struct path_walk *walk, const char *name)
 {
 	char target[PATH_MAX];
 
 	if (strcmp(name, "..") == 0)
-		replace_string(&trail->end, path_parent(trail->end));
+		replace_string(&walk->end, path_parent(walk->end));
 	if (strcmp(name, "..") == 0 || strcmp(name, ".") == 0)
 		return NULL;
 
-	char *next = path_absolute(trail->end, name);
+	char *next = path_absolute(walk->end, name);
 	ssize_t len = readlink(next, target, sizeof(target));
 
 	/* Whatever the cause: if it is a link after all, beneath.h will not open it. */
 	if (len < 0) {
-		replace_string(&trail->end, next);
+		replace_string(&walk->end, next);
 		return NULL;
 	}
-	strlist_adopt(&trail->links, next);
+	strlist_adopt(&walk->links, next);
 	return xstrndup(target, len);
 }
 
 static void
-follow(struct trail *trail, const char *root, const char *alias, const char *path)
+follow(struct path_walk *walk, const char *root, const char *alias, const char *path)
 {
 	struct strlist names = {0};
 
-	path = start(trail, root, alias, path);
+	path = start(walk, root, alias, path);
 	strlist_split(&names, path, strlen(path), '/');
-	for (size_t i = 0; i < names.count && !trail->loops; i++) {
-		char *target = step(trail, names.items[i]);
+	for (size_t i = 0; i < names.count && !walk->loops; i++) {
+		char *target = step(walk, names.items[i]);
 
-		trail->loops = trail->links.count > TRAIL_MAX_LINKS;
-		if (target && !trail->loops)
-			follow(trail, root, alias, target);
+		walk->loops = walk->links.count > PATH_WALK_MAX_LINKS;
+		if (target && !walk->loops)
+			follow(walk, root, alias, target);
 		free(target);
 	}
 	strlist_free(&names);
 }
 
 void
-trail_follow(struct trail *trail, const char *root, const char *alias, const char *path)
+path_walk_follow(struct path_walk *walk, const char *root, const char *alias, const char *path)
 {
-	*trail = (struct trail){.end = xstrdup(root)};
-	follow(trail, root, alias, path);
+	*walk = (struct path_walk){.end = xstrdup(root)};
+	follow(walk, root, alias, path);
 }
 
 void
-trail_free(struct trail *trail)
+path_walk_free(struct path_walk *walk)
 {
-	free(trail->end);
-	strlist_free(&trail->links);
+	free(walk->end);
+	strlist_free(&walk->links);
 }

@@ -1,4 +1,4 @@
-#include "client/reach.h"
+#include "client/connect.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -23,19 +23,19 @@
 #include "protocol/json_write.h"
 
 /* For a home whose supervisor is just starting, or just leaving. */
-#define START_PATIENCE_SECONDS 30
+#define START_TIMEOUT_SECONDS 30
 /* For a supervisor that is serving, to make a removed socket again. */
-#define REMAKE_PATIENCE_SECONDS 3
+#define REMAKE_TIMEOUT_SECONDS 3
 #define FIRST_PAUSE_MS 5
 #define LONGEST_PAUSE_MS 100
 
-#define GREETING_PATIENCE_SECONDS 30
+#define HELLO_TIMEOUT_SECONDS 30
 
 #define CLIENT_SOCKET_SUFFIX "client/supervisor.sock"
 #define ADMIN_SOCKET_SUFFIX "admin/admin.sock"
 
 /* What we need of the response to `hello`. */
-struct greeting {
+struct peer {
 	int64_t pid;
 	char sandbox[16];
 	struct sockaddr_un address; /* that has answered */
@@ -57,47 +57,46 @@ connect_to(const char *path, struct sockaddr_un *address)
 }
 
 static bool
-read_greeting(const struct json *hello, struct greeting *greeting)
+read_hello(const struct json *hello, struct peer *peer)
 {
 	int64_t protocol = json_integer(json_get(hello, "protocol"), 0);
 
-	greeting->pid = json_integer(json_get(hello, "pid"), 0);
-	*stpncpy(greeting->sandbox, text_of(hello, "sandbox"), sizeof(greeting->sandbox) - 1) =
-	    '\0';
+	peer->pid = json_integer(json_get(hello, "pid"), 0);
+	*stpncpy(peer->sandbox, text_of(hello, "sandbox"), sizeof(peer->sandbox) - 1) = '\0';
 	return protocol == PROTOCOL_VERSION ||
 	       complain("the supervisor speaks protocol %" PRId64 ", and this command speaks %d",
 	                protocol, PROTOCOL_VERSION);
 }
 
 /* NOT_RUNNING comes with errno. */
-static enum reach
-greet(struct connection *connection, const char *path, struct greeting *greeting)
+static enum connect_status
+handshake(struct connection *connection, const char *path, struct peer *peer)
 {
-	int fd = connect_to(path, &greeting->address);
+	int fd = connect_to(path, &peer->address);
 
 	if (fd < 0 && (errno == ENOENT || errno == ECONNREFUSED || errno == ENAMETOOLONG))
 		return NOT_RUNNING;
 	if (fd < 0) {
 		complain("cannot connect to %s: %m", path);
-		return UNREACHABLE;
+		return CONNECT_FAILED;
 	}
 	connection_init(connection, fd);
-	connection->patience_ms = GREETING_PATIENCE_SECONDS * 1000;
+	connection->timeout_ms = HELLO_TIMEOUT_SECONDS * 1000;
 	connection_begin(connection, "hello");
 
 	struct json *hello = connection_ask(connection);
-	enum reach result = UNREACHABLE;
+	enum connect_status result = CONNECT_FAILED;
 
-	connection->patience_ms = 0;
+	connection->timeout_ms = 0;
 	if (connection->timed_out)
 		complain("the supervisor at %s has not answered in %d s; is it suspended?", path,
-		         GREETING_PATIENCE_SECONDS);
+		         HELLO_TIMEOUT_SECONDS);
 	else if (!hello || has_error_code(hello, ERROR_SHUTTING_DOWN))
 		result = NOT_RUNNING;
-	else if (connection_succeeded(connection, hello) && read_greeting(hello, greeting))
-		result = REACHED;
+	else if (connection_succeeded(connection, hello) && read_hello(hello, peer))
+		result = CONNECTED;
 	languages_learn(hello);
-	if (result != REACHED)
+	if (result != CONNECTED)
 		connection_close(connection);
 	errno = ECONNRESET;
 	return result;
@@ -105,7 +104,7 @@ greet(struct connection *connection, const char *path, struct greeting *greeting
 
 /* For a path that the user gave. */
 static bool
-greet_required(struct connection *connection, const char *path, struct greeting *greeting)
+handshake_required(struct connection *connection, const char *path, struct peer *peer)
 {
 	static bool has_warned;
 
@@ -113,13 +112,13 @@ greet_required(struct connection *connection, const char *path, struct greeting 
 		notify("--socket %s" NOT_A_NETWORK_ADDRESS, path);
 		has_warned = true;
 	}
-	enum reach result = greet(connection, path, greeting);
+	enum connect_status result = handshake(connection, path, peer);
 
 	if (result == NOT_RUNNING && errno == ENOENT)
 		return complain("no supervisor is running at %s", path);
 	if (result == NOT_RUNNING)
 		return complain("no supervisor answers at %s: %m", path);
-	return result == REACHED;
+	return result == CONNECTED;
 }
 
 static const char *
@@ -129,11 +128,11 @@ socket_of(const struct places *places, bool is_admin)
 }
 
 /* The supervisor may have begun in a login that had another runtime folder, or none. */
-static enum reach
-greet_at_either(struct connection *connection, const struct places *places, bool is_admin,
-                struct greeting *greeting)
+static enum connect_status
+handshake_at_either(struct connection *connection, const struct places *places, bool is_admin,
+                    struct peer *peer)
 {
-	enum reach result = greet(connection, socket_of(places, is_admin), greeting);
+	enum connect_status result = handshake(connection, socket_of(places, is_admin), peer);
 	struct places in_home;
 
 	if (result != NOT_RUNNING)
@@ -141,7 +140,7 @@ greet_at_either(struct connection *connection, const struct places *places, bool
 	places_in_home(places, &in_home);
 	if (strcmp(in_home.run, places->run) != 0 &&
 	    access(socket_of(&in_home, is_admin), F_OK) == 0)
-		result = greet(connection, socket_of(&in_home, is_admin), greeting);
+		result = handshake(connection, socket_of(&in_home, is_admin), peer);
 	places_free(&in_home);
 	return result;
 }
@@ -170,15 +169,16 @@ enum need {
 	NEED_ANY,     /* the same, or else start one */
 };
 
-static enum reach
-greet_in(struct connection *connection, const struct places *places, const struct options *options,
-         enum need need, bool is_admin, struct greeting *greeting)
+static enum connect_status
+handshake_in(struct connection *connection, const struct places *places,
+             const struct options *options, enum need need, bool is_admin, struct peer *peer)
 {
-	double began = clock_now(), unserved = began;
+	double began = clock_now(), last_not_serving = began;
 	struct home_owner owner;
 
 	for (int pause_ms = FIRST_PAUSE_MS;; pause_ms = MIN(2 * pause_ms, LONGEST_PAUSE_MS)) {
-		enum reach result = greet_at_either(connection, places, is_admin, greeting);
+		enum connect_status result =
+		    handshake_at_either(connection, places, is_admin, peer);
 
 		if (result != NOT_RUNNING || need == NEED_NOTHING)
 			return result;
@@ -188,55 +188,55 @@ greet_in(struct connection *connection, const struct places *places, const struc
 		if (!owner.is_serving && need == NEED_OWNER)
 			return NOT_RUNNING;
 		if (!owner.is_serving)
-			unserved = now;
-		if (now - unserved > REMAKE_PATIENCE_SECONDS ||
-		    now - began > START_PATIENCE_SECONDS) {
+			last_not_serving = now;
+		if (now - last_not_serving > REMAKE_TIMEOUT_SECONDS ||
+		    now - began > START_TIMEOUT_SECONDS) {
 			if (is_owned)
 				report_unreachable(places, is_admin, &owner);
 			else
 				complain("no supervisor will serve at %s; see %s",
 				         places->client_socket, places->log);
-			return UNREACHABLE;
+			return CONNECT_FAILED;
 		}
 		/* Whoever holds the home tells us nothing, so there is no event to wait for. */
 		if (is_owned || pause_ms > FIRST_PAUSE_MS)
 			(void)poll(NULL, 0, pause_ms);
 		if (!is_owned && !launch_per_user(options, places))
-			return UNREACHABLE;
+			return CONNECT_FAILED;
 	}
 }
 
-static enum reach
-greet_shared(struct connection *connection, const struct options *options, enum need need,
-             struct greeting *greeting)
+static enum connect_status
+handshake_shared(struct connection *connection, const struct options *options, enum need need,
+                 struct peer *peer)
 {
 	const char *path = options->flags[FLAG_SOCKET];
 	struct places places;
 
 	if (path)
-		return greet_required(connection, path, greeting) ? REACHED : UNREACHABLE;
+		return handshake_required(connection, path, peer) ? CONNECTED : CONNECT_FAILED;
 	if (!home_require_places(options, &places))
-		return UNREACHABLE;
-	enum reach result = greet_in(connection, &places, options, need, false, greeting);
+		return CONNECT_FAILED;
+	enum connect_status result = handshake_in(connection, &places, options, need, false, peer);
 
 	places_free(&places);
 	return result;
 }
 
-enum reach
-reach_running(struct connection *connection, const struct options *options)
+enum connect_status
+connect_running(struct connection *connection, const struct options *options)
 {
-	return greet_shared(connection, options, NEED_OWNER, &(struct greeting){0});
+	return handshake_shared(connection, options, NEED_OWNER, &(struct peer){0});
 }
 
 void
-reach_languages(const struct options *options)
+connect_and_learn_languages(const struct options *options)
 {
 	struct connection connection;
 	struct buf ignored = {0};
 
 	console_divert(&ignored);
-	if (greet_shared(&connection, options, NEED_NOTHING, &(struct greeting){0}) == REACHED)
+	if (handshake_shared(&connection, options, NEED_NOTHING, &(struct peer){0}) == CONNECTED)
 		connection_close(&connection);
 	console_divert(NULL);
 	buf_free(&ignored);
@@ -249,7 +249,7 @@ is_database(const char *path)
 }
 
 static bool
-is_live_holder(const char *path)
+is_live_durable_supervisor(const char *path)
 {
 	return home_lock_find_owner(path, &(struct home_owner){0});
 }
@@ -273,26 +273,26 @@ has_entry(const char *home, const char *name, bool (*matches)(const char *path))
 	return found;
 }
 
-enum reach
-reach_sessions(struct connection *connection, const struct options *options)
+enum connect_status
+connect_for_listing(struct connection *connection, const struct options *options)
 {
-	enum reach reach = reach_running(connection, options);
+	enum connect_status connected = connect_running(connection, options);
 	struct places places;
 
-	if (reach != NOT_RUNNING)
-		return reach;
+	if (connected != NOT_RUNNING)
+		return connected;
 	if (!home_require_places(options, &places))
-		return UNREACHABLE;
+		return CONNECT_FAILED;
 	if (has_entry(places.state, "store", is_database) ||
-	    has_entry(places.state, "durable", is_live_holder))
-		reach =
-		    greet_in(connection, &places, options, NEED_ANY, false, &(struct greeting){0});
+	    has_entry(places.state, "durable", is_live_durable_supervisor))
+		connected =
+		    handshake_in(connection, &places, options, NEED_ANY, false, &(struct peer){0});
 	places_free(&places);
-	return reach;
+	return connected;
 }
 
 bool
-reach_resumed(struct connection *connection, const char *name)
+connect_resume_session(struct connection *connection, const char *name)
 {
 	/* Not `open` at once, which would wait for a running cell. */
 	json_put_string(connection_begin(connection, "runs"), "session", name);
@@ -314,52 +314,53 @@ reach_resumed(struct connection *connection, const char *name)
 }
 
 bool
-reach_existing(struct connection *connection, const struct options *options, const char *name)
+connect_for_existing(struct connection *connection, const struct options *options, const char *name)
 {
-	enum reach reach = reach_sessions(connection, options);
+	enum connect_status connected = connect_for_listing(connection, options);
 
-	if (reach == NOT_RUNNING)
+	if (connected == NOT_RUNNING)
 		complain("there is no session \"%s\": no supervisor is running", name);
-	return reach == REACHED;
+	return connected == CONNECTED;
 }
 
 /* --socket alone is the admin socket, or the client socket beside it. */
 static bool
-greet_admin_beside(struct connection *connection, const char *given)
+handshake_admin_beside(struct connection *connection, const char *given)
 {
 	char *path = ends_with(given, CLIENT_SOCKET_SUFFIX)
 	                 ? xasprintf("%.*s" ADMIN_SOCKET_SUFFIX,
 	                             (int)(strlen(given) - strlen(CLIENT_SOCKET_SUFFIX)), given)
 	                 : xstrdup(given);
-	bool ok = greet_required(connection, path, &(struct greeting){0});
+	bool ok = handshake_required(connection, path, &(struct peer){0});
 
 	free(path);
 	return ok;
 }
 
 static bool
-greet_admin_of_home(struct connection *connection, const struct options *options,
-                    struct greeting *greeting)
+handshake_admin_of_home(struct connection *connection, const struct options *options,
+                        struct peer *peer)
 {
 	struct places places;
 
 	if (!home_require_places(options, &places))
 		return false;
-	enum reach result = greet_in(connection, &places, options, NEED_OWNER, true, greeting);
+	enum connect_status result =
+	    handshake_in(connection, &places, options, NEED_OWNER, true, peer);
 
 	if (result == NOT_RUNNING)
 		complain("no supervisor is running at %s", places.admin_socket);
 	places_free(&places);
-	return result == REACHED;
+	return result == CONNECTED;
 }
 
 static bool
-is_listening_at(const char *path, const struct greeting *supervisor)
+is_listening_at(const char *path, const struct peer *supervisor)
 {
 	struct connection connection;
-	struct greeting other = {0};
+	struct peer other = {0};
 
-	if (!greet_required(&connection, path, &other))
+	if (!handshake_required(&connection, path, &other))
 		return false;
 	connection_close(&connection);
 	return other.pid == supervisor->pid ||
@@ -367,22 +368,22 @@ is_listening_at(const char *path, const struct greeting *supervisor)
 }
 
 bool
-reach_admin(struct connection *connection, const struct options *options)
+connect_admin(struct connection *connection, const struct options *options)
 {
 	const char *given = options->flags[FLAG_SOCKET];
-	struct greeting greeting = {0};
+	struct peer peer = {0};
 
 	if (given && !options->flags[FLAG_HOME])
-		return greet_admin_beside(connection, given);
-	bool ok = greet_admin_of_home(connection, options, &greeting);
+		return handshake_admin_beside(connection, given);
+	bool ok = handshake_admin_of_home(connection, options, &peer);
 
-	if (ok && given && !(ok = is_listening_at(given, &greeting)))
+	if (ok && given && !(ok = is_listening_at(given, &peer)))
 		connection_close(connection);
 	return ok;
 }
 
 static bool
-reach_private(struct connection *connection, const struct options *options, const char *python)
+connect_private(struct connection *connection, const struct options *options, const char *python)
 {
 	struct private_supervisor started;
 
@@ -395,43 +396,44 @@ reach_private(struct connection *connection, const struct options *options, cons
 }
 
 /* One with another sandbox mode than the flags ask for is as good as none. */
-static enum reach
-greet_suitable(struct connection *connection, const struct options *options, bool must_last,
-               struct greeting *greeting)
+static enum connect_status
+handshake_suitable(struct connection *connection, const struct options *options, bool must_last,
+                   struct peer *peer)
 {
 	const char *sandbox = options->flags[FLAG_SANDBOX];
-	enum reach result =
-	    greet_shared(connection, options, must_last ? NEED_ANY : NEED_NOTHING, greeting);
+	enum connect_status result =
+	    handshake_shared(connection, options, must_last ? NEED_ANY : NEED_NOTHING, peer);
 
-	if (result != REACHED || !sandbox || strcmp(sandbox, greeting->sandbox) == 0)
+	if (result != CONNECTED || !sandbox || strcmp(sandbox, peer->sandbox) == 0)
 		return result;
 	connection_close(connection);
 	if (!must_last && !options->flags[FLAG_SOCKET])
 		return NOT_RUNNING;
 	complain("--sandbox %s cannot be had: the running supervisor has --sandbox %s; stop it "
 	         "with `cellar shutdown`, or start another with --home",
-	         sandbox, greeting->sandbox);
-	return UNREACHABLE;
+	         sandbox, peer->sandbox);
+	return CONNECT_FAILED;
 }
 
 char *
-reach_lasting_socket(const struct options *options)
+connect_shared_socket(const struct options *options)
 {
 	struct connection connection;
-	struct greeting greeting = {0};
+	struct peer peer = {0};
 
-	if (greet_suitable(&connection, options, true, &greeting) != REACHED)
+	if (handshake_suitable(&connection, options, true, &peer) != CONNECTED)
 		return NULL;
 	connection_close(&connection);
-	return xstrdup(greeting.address.sun_path);
+	return xstrdup(peer.address.sun_path);
 }
 
 bool
-reach_for_session(struct connection *connection, const struct options *options, const char *python)
+connect_for_opening(struct connection *connection, const struct options *options,
+                    const char *python)
 {
-	enum reach result = greet_suitable(connection, options, options->flags[FLAG_SESSION],
-	                                   &(struct greeting){0});
+	enum connect_status result = handshake_suitable(
+	    connection, options, options->flags[FLAG_SESSION], &(struct peer){0});
 
-	return result == NOT_RUNNING ? reach_private(connection, options, python)
-	                             : result == REACHED;
+	return result == NOT_RUNNING ? connect_private(connection, options, python)
+	                             : result == CONNECTED;
 }

@@ -8,29 +8,29 @@
 
 #define MAX_MCP_SESSIONS 64
 
-struct seat {
+struct table_entry {
 	char name[MAX_NAME_LENGTH + 1]; /* empty if the seat is free */
 	struct session session;
 };
 
-struct desk {
+struct session_table {
 	const struct options *options;
 	char language[MAX_NAME_LENGTH + 1]; /* of the default session, which has that name */
-	struct seat seats[MAX_MCP_SESSIONS];
+	struct table_entry entries[MAX_MCP_SESSIONS];
 };
 
 /* Opens the default session, which proves the flags. Reports its own failure. */
-bool desk_open(struct desk *desk, const struct options *options);
-void desk_close(struct desk *desk);
+bool session_table_open(struct session_table *table, const struct options *options);
+void session_table_close(struct session_table *table);
 
 /* The session of that name, or NULL. */
-struct seat *desk_find(struct desk *desk, const char *name);
+struct table_entry *session_table_find(struct session_table *table, const char *name);
 
 /* The same, opening it if need be. Either of `name` and `language` may be NULL. */
-struct seat *desk_provide(struct desk *desk, const char *name, const char *language,
-                          struct buf *why);
+struct table_entry *session_table_find_or_open(struct session_table *table, const char *name,
+                                               const char *language, struct buf *why);
 
-void desk_vacate(struct seat *seat);
+void session_table_remove(struct table_entry *entry);
 
 /* Appends what a model should know of its surroundings. */
-void desk_describe(struct desk *desk, struct buf *out);
+void session_table_describe(struct session_table *table, struct buf *out);

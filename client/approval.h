@@ -7,13 +7,13 @@
  * At a terminal it asks the user, and waits. Otherwise a private supervisor's call is denied, since
  * nobody else could answer it, and a shared one's is announced.
  */
-void consent_seek(struct connection *connection, const struct json *frame);
+void approval_request(struct connection *connection, const struct json *frame);
 
 /* For a program whose standard input is a protocol's, even if it is a terminal. */
-void consent_never_ask(void);
+void approval_never_ask(void);
 
 /* The tool and target of a frame or a response, with controls escaped. For free(3). */
-char *consent_describe(const struct json *frame);
+char *approval_describe(const struct json *frame);
 
-/* As consent_seek(), for a server, which never asks, and shows notices in its own way. */
-void consent_announce(struct connection *connection, const struct json *frame);
+/* As approval_request(), for a server, which never asks, and shows notices in its own way. */
+void approval_announce(struct connection *connection, const struct json *frame);

@@ -1,11 +1,11 @@
-#include "client/commands/question.h"
+#include "client/commands/request.h"
 
 #include "client/commands.h"
 #include "client/report.h"
 
 int
-question_finish(struct connection *connection, const struct options *options,
-                void (*show)(const struct json *response))
+request_finish(struct connection *connection, const struct options *options,
+               void (*show)(const struct json *response))
 {
 	struct json *response = connection_ask(connection);
 	bool ok = connection_succeeded(connection, response);

@@ -3,15 +3,16 @@
 
 #include "common/strlist.h"
 
-#define TRAIL_MAX_LINKS 40
+#define PATH_WALK_MAX_LINKS 40
 
-struct trail {
+struct path_walk {
 	char *end;            /* absolute and canonical; what does not exist is taken as written */
 	struct strlist links; /* where each link that was followed lies */
 	bool names_secret;    /* the path, or a link's target, is a secret path */
-	bool loops;           /* it stopped after TRAIL_MAX_LINKS */
+	bool loops;           /* it stopped after PATH_WALK_MAX_LINKS */
 };
 
 /* `root` is canonical, and relative paths start there. `alias` is its other name, or NULL. */
-void trail_follow(struct trail *trail, const char *root, const char *alias, const char *path);
-void trail_free(struct trail *trail);
+void path_walk_follow(struct path_walk *walk, const char *root, const char *alias,
+                      const char *path);
+void path_walk_free(struct path_walk *walk);
