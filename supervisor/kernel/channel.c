@@ -11,9 +11,10 @@
 #include "supervisor/kernel/worker_state.h"
 
 #define READ_SIZE (64 * KIB)
+#define RELEASE_SECONDS 10
 
 static bool
-is_heard(const struct worker *worker)
+accepts_records(const struct worker *worker)
 {
 	return !worker->killed && !worker->finishing;
 }
@@ -106,14 +107,6 @@ channel_order_copy(struct worker *source, uint32_t flags, const struct copy_orde
 }
 
 void
-channel_order_release(struct worker *worker)
-{
-	worker->is_holding = false;
-	worker->is_releasing = true;
-	worker_send_job(worker, JOB_RELEASE, (struct job_header){0}, NULL, NULL, 0);
-}
-
-void
 worker_send_input(struct worker *worker, uint32_t serial, const char *line, size_t len)
 {
 	struct input_header header = {.serial = serial, .end_of_file = !line};
@@ -124,10 +117,11 @@ worker_send_input(struct worker *worker, uint32_t serial, const char *line, size
 	flush(worker);
 }
 
-void
-channel_hold(struct worker *worker, struct link_message *message)
+/* Sends the keeper a message, and holds the worker's records until channel_resume(). */
+static void
+hold_records(struct worker *worker, struct link_message *message)
 {
-	if (!is_heard(worker) || worker->held)
+	if (!accepts_records(worker) || worker->held)
 		return;
 	if ((worker->held = worker_tell_keeper(worker, message)))
 		ev_io_stop(EV_DEFAULT, &worker->reader);
@@ -135,7 +129,7 @@ channel_hold(struct worker *worker, struct link_message *message)
 
 /* A cell that may have ended over a limit is the one to answer for it, and not the next. */
 static void
-hold_if_suspect(struct worker *worker, struct record done)
+hold_if_near_limit(struct worker *worker, struct record done)
 {
 	struct link_message message = {.type = LINK_CHECK};
 	struct job_report report;
@@ -152,7 +146,7 @@ hold_if_suspect(struct worker *worker, struct record done)
 	if ((memory_kb &&
 	     (report.peak_rss_kb > memory_kb || children > 0 || message.limits.peer_count > 0)) ||
 	    (worker->limits->processes && children >= worker->limits->processes))
-		channel_hold(worker, &message);
+		hold_records(worker, &message);
 }
 
 static bool
@@ -209,13 +203,13 @@ take_records(struct worker *worker)
 	enum record_status status;
 	struct record record;
 
-	while (is_heard(worker) && !worker->held &&
+	while (accepts_records(worker) && !worker->held &&
 	       (status = record_peek(&worker->in, CHANNEL_MAX_PAYLOAD, &record)) !=
 	           RECORD_PARTIAL) {
 		size_t size = sizeof(struct record_header) + record.len;
 
 		if (status == RECORD_WHOLE && record.tag == RECORD_DONE)
-			hold_if_suspect(worker, record);
+			hold_if_near_limit(worker, record);
 		if (worker->held)
 			return;
 		if (status == RECORD_OVERSIZED || !take_record(worker, &record))
@@ -226,10 +220,10 @@ take_records(struct worker *worker)
 }
 
 void
-channel_release(struct worker *worker)
+channel_resume(struct worker *worker)
 {
 	worker->held = false;
-	if (is_heard(worker))
+	if (accepts_records(worker))
 		ev_io_start(EV_DEFAULT, &worker->reader);
 	take_records(worker);
 }
@@ -256,7 +250,7 @@ read_some(struct worker *worker)
 	if (got > 0) {
 		buf_add(&worker->in, data, got);
 		take_records(worker);
-		if (parcel.count == 1 && is_heard(worker) && worker_is_ready(worker))
+		if (parcel.count == 1 && accepts_records(worker) && worker_is_ready(worker))
 			worker_calls_accept(&worker->worker_calls, parcel.fds[--parcel.count]);
 		fd_parcel_close(&parcel);
 	} else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
@@ -276,7 +270,7 @@ channel_read_last(struct worker *worker)
 {
 	worker->held = false;
 	worker->checked = true;
-	if (is_heard(worker) && worker_is_ready(worker)) {
+	if (accepts_records(worker) && worker_is_ready(worker)) {
 		read_some(worker);
 		take_records(worker);
 	}
@@ -321,4 +315,47 @@ channel_close(struct worker *worker)
 	buf_free(&worker->in);
 	buf_free(&worker->out);
 	buf_free(&worker->spared);
+}
+
+bool
+worker_is_holding(const struct worker *worker)
+{
+	return worker->is_holding;
+}
+
+void
+workers_release(struct worker_limits *limits)
+{
+	struct worker *worker;
+
+	LIST_FOREACH (worker, &limits->workers, limits_entry)
+		if (worker->is_holding && !worker->killed) {
+			deadline_set(&worker->deadline, RELEASE_SECONDS);
+			worker->is_holding = false;
+			worker->is_releasing = true;
+			worker_send_job(worker, JOB_RELEASE, (struct job_header){0}, NULL, NULL, 0);
+		}
+}
+
+bool
+workers_have_let_go(const struct worker_limits *limits)
+{
+	const struct worker *worker;
+
+	LIST_FOREACH (worker, &limits->workers, limits_entry)
+		if (worker->killed || worker->is_releasing)
+			return false;
+	return true;
+}
+
+void
+worker_interrupt(struct worker *worker)
+{
+	struct link_message message = {.type = LINK_INTERRUPT, .interrupt.job = worker->last_job};
+
+	message.interrupt.spared_count = worker->spared.len / sizeof(int32_t);
+	if (worker->spared.len > 0)
+		memcpy(message.interrupt.spared, worker->spared.data, worker->spared.len);
+	/* The job stays open until the keeper is done, or the next one's children might be hit. */
+	hold_records(worker, &message);
 }

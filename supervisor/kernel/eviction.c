@@ -11,8 +11,8 @@
 
 /* The next look comes before cells that fill memory this fast could have used up the headroom. */
 #define FILL_KB_PER_SECOND (4.0 * MIB)
-#define SHORTEST_REST_SECONDS 0.02
-#define LONGEST_REST_SECONDS 10
+#define SHORTEST_INTERVAL_SECONDS 0.02
+#define LONGEST_INTERVAL_SECONDS 10
 
 #define FIRST_OOM_VICTIM "1000"
 
@@ -24,8 +24,8 @@ on_tick(struct ev_loop *loop, ev_timer *timer, int events UNUSED)
 {
 	uint64_t kb = headroom_kb("");
 
-	timer->repeat = fmin(fmax((double)kb / FILL_KB_PER_SECOND, SHORTEST_REST_SECONDS),
-	                     LONGEST_REST_SECONDS);
+	timer->repeat = fmin(fmax((double)kb / FILL_KB_PER_SECOND, SHORTEST_INTERVAL_SECONDS),
+	                     LONGEST_INTERVAL_SECONDS);
 	ev_timer_again(loop, timer);
 	while (kb == 0 && !LIST_EMPTY(&evictable))
 		LIST_FIRST(&evictable)->evict(LIST_FIRST(&evictable)->owner, SHORT_MACHINE);
@@ -100,7 +100,8 @@ worker_set_evictable(struct worker *worker, worker_evictor *evict)
 	LIST_INSERT_HEAD(&evictable, worker, evictable_entry);
 	raise_oom_score(worker);
 	if (!ev_is_active(&ticker)) {
-		ev_timer_init(&ticker, on_tick, SHORTEST_REST_SECONDS, SHORTEST_REST_SECONDS);
+		ev_timer_init(&ticker, on_tick, SHORTEST_INTERVAL_SECONDS,
+		              SHORTEST_INTERVAL_SECONDS);
 		ev_timer_start(EV_DEFAULT, &ticker);
 	}
 }

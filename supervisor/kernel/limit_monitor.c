@@ -1,3 +1,4 @@
+/* Tells keepers their session's limits and peers, and has those of busy workers check them. */
 #include "supervisor/kernel/worker_state.h"
 
 #define LIMIT_MONITOR_SECONDS 0.05
@@ -119,4 +120,33 @@ limit_monitor_add(struct worker *worker)
 		ev_timer_init(&ticker, on_tick, LIMIT_MONITOR_SECONDS, LIMIT_MONITOR_SECONDS);
 		ev_timer_start(EV_DEFAULT, &ticker);
 	}
+}
+
+void
+worker_set_limits(struct worker *worker, struct worker_limits *limits)
+{
+	if (worker->limits)
+		return;
+	worker->limits = limits;
+	LIST_INSERT_HEAD(&limits->workers, worker, limits_entry);
+}
+
+void
+worker_mark_as_background_run(struct worker *worker, struct worker *kernel)
+{
+	worker->is_background_run = true;
+	/* The next limit monitor tells the kernel's keeper of its rival. */
+	if (kernel && worker->limits->memory_mb)
+		limit_monitor_add(kernel);
+}
+
+bool
+workers_include(const struct worker_limits *limits, const struct worker *worker)
+{
+	const struct worker *member;
+
+	LIST_FOREACH (member, &limits->workers, limits_entry)
+		if (member == worker)
+			return !member->killed;
+	return false;
 }

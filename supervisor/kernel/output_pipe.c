@@ -14,25 +14,24 @@
  * its printing. So after a small read we look away, for less time than anyone can notice.
  */
 #define SMALL_READ (4 * KIB)
-#define REST_SECONDS 0.001
+#define PAUSE_SECONDS 0.001
 
 static size_t
-read_once(struct output_pipe *output_pipe, size_t limit)
+read_once(struct output_pipe *pipe, size_t limit)
 {
 	static char data[READ_SIZE];
 	static struct buf scratch;
-	ssize_t got =
-	    TEMP_FAILURE_RETRY(read(output_pipe->reader.fd, data, MIN(limit, sizeof(data))));
+	ssize_t got = TEMP_FAILURE_RETRY(read(pipe->reader.fd, data, MIN(limit, sizeof(data))));
 
 	if (got <= 0) {
 		if (got == 0 || errno != EAGAIN)
-			output_pipe_close(output_pipe);
+			output_pipe_close(pipe);
 		return 0;
 	}
 	size_t len = got;
-	const char *text = utf8_decode(&output_pipe->decoder, data, &len, &scratch);
+	const char *text = utf8_decode(&pipe->decoder, data, &len, &scratch);
 	if (len > 0)
-		output_pipe->handle(output_pipe, text, len);
+		pipe->handle(pipe, text, len);
 	buf_clear(&scratch);
 	return got;
 }
@@ -40,57 +39,56 @@ read_once(struct output_pipe *output_pipe, size_t limit)
 static void
 on_readable(struct ev_loop *loop, ev_io *watcher, int events UNUSED)
 {
-	struct output_pipe *output_pipe = CONTAINER_OF(watcher, struct output_pipe, reader);
-	size_t got = read_once(output_pipe, READ_SIZE);
+	struct output_pipe *pipe = CONTAINER_OF(watcher, struct output_pipe, reader);
+	size_t got = read_once(pipe, READ_SIZE);
 
 	if (got > 0 && got < SMALL_READ) {
 		ev_io_stop(loop, watcher);
-		ev_timer_again(loop, &output_pipe->rest);
+		ev_timer_again(loop, &pipe->pause);
 	}
 }
 
 static void
-on_rested(struct ev_loop *loop, ev_timer *timer, int events UNUSED)
+on_pause_end(struct ev_loop *loop, ev_timer *timer, int events UNUSED)
 {
 	ev_timer_stop(loop, timer);
-	ev_io_start(loop, &CONTAINER_OF(timer, struct output_pipe, rest)->reader);
+	ev_io_start(loop, &CONTAINER_OF(timer, struct output_pipe, pause)->reader);
 }
 
 void
-output_pipe_open(struct output_pipe *output_pipe, int fd, output_pipe_handler *handle,
-                 void *context)
+output_pipe_open(struct output_pipe *pipe, int fd, output_pipe_handler *handle, void *context)
 {
-	*output_pipe = (struct output_pipe){.context = context, .handle = handle};
-	ev_io_init(&output_pipe->reader, on_readable, fd, EV_READ);
-	ev_timer_init(&output_pipe->rest, on_rested, 0, REST_SECONDS);
+	*pipe = (struct output_pipe){.context = context, .handle = handle};
+	ev_io_init(&pipe->reader, on_readable, fd, EV_READ);
+	ev_timer_init(&pipe->pause, on_pause_end, 0, PAUSE_SECONDS);
 	if (fd >= 0)
-		ev_io_start(EV_DEFAULT, &output_pipe->reader);
+		ev_io_start(EV_DEFAULT, &pipe->reader);
 }
 
 void
-output_pipe_drain(struct output_pipe *output_pipe)
+output_pipe_drain(struct output_pipe *pipe)
 {
 	int waiting;
 
-	if (output_pipe->reader.fd < 0 || ioctl(output_pipe->reader.fd, FIONREAD, &waiting) < 0)
+	if (pipe->reader.fd < 0 || ioctl(pipe->reader.fd, FIONREAD, &waiting) < 0)
 		return;
-	for (size_t left = waiting, got; left > 0 && (got = read_once(output_pipe, left)) > 0;)
+	for (size_t left = waiting, got; left > 0 && (got = read_once(pipe, left)) > 0;)
 		left -= got;
 }
 
 void
-output_pipe_end_text(struct output_pipe *output_pipe)
+output_pipe_end_text(struct output_pipe *pipe)
 {
-	const char *rest = utf8_decode_end(&output_pipe->decoder);
+	const char *rest = utf8_decode_end(&pipe->decoder);
 
 	if (*rest)
-		output_pipe->handle(output_pipe, rest, strlen(rest));
+		pipe->handle(pipe, rest, strlen(rest));
 }
 
 void
-output_pipe_close(struct output_pipe *output_pipe)
+output_pipe_close(struct output_pipe *pipe)
 {
-	ev_io_stop(EV_DEFAULT, &output_pipe->reader);
-	ev_timer_stop(EV_DEFAULT, &output_pipe->rest);
-	fd_close(&output_pipe->reader.fd);
+	ev_io_stop(EV_DEFAULT, &pipe->reader);
+	ev_timer_stop(EV_DEFAULT, &pipe->pause);
+	fd_close(&pipe->reader.fd);
 }

@@ -6,25 +6,24 @@
 #include "common/utf8.h"
 
 struct output_pipe;
-typedef void output_pipe_handler(struct output_pipe *output_pipe, const char *text, size_t len);
+typedef void output_pipe_handler(struct output_pipe *pipe, const char *text, size_t len);
 
 struct output_pipe {
 	void *context;
 
 	output_pipe_handler *handle;
 	ev_io reader;
-	ev_timer rest;
+	ev_timer pause;
 	struct utf8_decoder decoder;
 };
 
 /* Takes over a non-blocking descriptor, or -1. */
-void output_pipe_open(struct output_pipe *output_pipe, int fd, output_pipe_handler *handle,
-                      void *context);
+void output_pipe_open(struct output_pipe *pipe, int fd, output_pipe_handler *handle, void *context);
 
 /* Reads what is there now, and no more, however fast it is refilled. */
-void output_pipe_drain(struct output_pipe *output_pipe);
+void output_pipe_drain(struct output_pipe *pipe);
 
 /* Ends a text: half a character that is held back becomes U+FFFD. */
-void output_pipe_end_text(struct output_pipe *output_pipe);
+void output_pipe_end_text(struct output_pipe *pipe);
 
-void output_pipe_close(struct output_pipe *output_pipe);
+void output_pipe_close(struct output_pipe *pipe);

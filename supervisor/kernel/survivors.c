@@ -63,3 +63,27 @@ survivors_drain(const struct worker_limits *limits)
 		if (worker->is_survivors)
 			worker_drain(worker);
 }
+
+void
+survivors_begin(struct worker *worker)
+{
+	channel_close(worker);
+	worker->job = 0;
+	worker->is_survivors = worker->finishing = true;
+	worker->limits->survivors++;
+}
+
+bool
+survivors_accept(struct worker *worker, struct link_cutoff spared)
+{
+	if (link_cutoff_is_before(worker->cutoff, spared) || !worker->cutoff.pid) {
+		worker_kill(worker);
+		return false;
+	}
+	worker->cutoff = spared;
+	worker->killed = false;
+	deadline_stop(&worker->deadline);
+	/* Their keeper may not have been told the limits yet. */
+	limit_monitor_add(worker);
+	return true;
+}

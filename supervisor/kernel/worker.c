@@ -1,8 +1,5 @@
-#include <errno.h>
+/* Starting and copying workers, and reading their keepers' messages and their output. */
 #include <fcntl.h>
-#include <inttypes.h>
-#include <math.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -10,18 +7,11 @@
 #include <unistd.h>
 
 #include "common/alloc.h"
-#include "common/exit_status.h"
-#include "common/file.h"
-#include "common/log.h"
 #include "common/path.h"
-#include "common/proctree.h"
 #include "supervisor/kernel/worker_state.h"
 #include "supervisor/sandbox/filter.h"
 
 #define START_SECONDS (TEMPLATE_WARM_SECONDS + 30)
-#define KILL_SECONDS 5
-#define RELEASE_SECONDS 10
-#define KILLED_EXIT_CODE (128 + SIGKILL)
 
 static size_t count;
 
@@ -56,24 +46,6 @@ worker_hand_over(struct worker *worker, const struct worker_events *events, void
 	worker->owner = owner;
 }
 
-void
-worker_set_limits(struct worker *worker, struct worker_limits *limits)
-{
-	if (worker->limits)
-		return;
-	worker->limits = limits;
-	LIST_INSERT_HEAD(&limits->workers, worker, limits_entry);
-}
-
-void
-worker_mark_as_background_run(struct worker *worker, struct worker *kernel)
-{
-	worker->is_background_run = true;
-	/* The next limit monitor tells the kernel's keeper of its rival. */
-	if (kernel && worker->limits->memory_mb)
-		limit_monitor_add(kernel);
-}
-
 unsigned
 worker_depth(const struct worker *worker)
 {
@@ -87,116 +59,13 @@ worker_tell_keeper(struct worker *worker, struct link_message *message)
 	return link_send(worker->link.fd, message);
 }
 
-void
-worker_order_kill(struct worker *worker)
-{
-	worker->killed = true;
-	channel_stop(worker);
-	limit_monitor_remove(worker);
-	eviction_remove(worker);
-	order_cancel(&worker->order);
-	/* If this cannot be sent the keeper has gone, and the link is about to say so. */
-	if (worker->link.fd >= 0) {
-		(void)worker_tell_keeper(
-		    worker, &(struct link_message){.type = LINK_KILL, .cutoff = worker->cutoff});
-		deadline_set(&worker->deadline, KILL_SECONDS);
-	}
-}
-
-void
-worker_kill(struct worker *worker)
-{
-	if (!worker->killed)
-		worker_order_kill(worker);
-}
-
-void
-worker_finish(struct worker *worker, double seconds, bool run_handlers)
-{
-	worker_spare(worker, NULL);
-	if (worker->killed || worker->finishing)
-		return;
-	if (!worker->has_run_cell || worker->job) {
-		worker_kill(worker);
-		return;
-	}
-	worker->finishing = true;
-	channel_stop(worker);
-	deadline_set(&worker->deadline, MAX(seconds, DEADLINE_NOW));
-	worker_send_job(worker, JOB_FINISH,
-	                (struct job_header){
-	                    .flags = run_handlers && !worker->family->has_forked ? 0 : JOB_SHARED},
-	                NULL, NULL, 0);
-}
-
-bool
-worker_is_holding(const struct worker *worker)
-{
-	return worker->is_holding;
-}
-
-void
-workers_release(struct worker_limits *limits)
-{
-	struct worker *worker;
-
-	LIST_FOREACH (worker, &limits->workers, limits_entry)
-		if (worker->is_holding && !worker->killed) {
-			deadline_set(&worker->deadline, RELEASE_SECONDS);
-			channel_order_release(worker);
-		}
-}
-
-bool
-workers_have_let_go(const struct worker_limits *limits)
-{
-	const struct worker *worker;
-
-	LIST_FOREACH (worker, &limits->workers, limits_entry)
-		if (worker->killed || worker->is_releasing)
-			return false;
-	return true;
-}
-
-bool
-workers_include(const struct worker_limits *limits, const struct worker *worker)
-{
-	const struct worker *member;
-
-	LIST_FOREACH (member, &limits->workers, limits_entry)
-		if (member == worker)
-			return !member->killed;
-	return false;
-}
-
-void
-worker_reject(struct worker *worker, const char *offence)
-{
-	if (!worker->killed)
-		worker->fault = xasprintf("the kernel %s, and was killed", offence);
-	worker_kill(worker);
-}
-
-void
-worker_interrupt(struct worker *worker)
-{
-	struct link_message message = {.type = LINK_INTERRUPT, .interrupt.job = worker->last_job};
-
-	message.interrupt.spared_count = worker->spared.len / sizeof(int32_t);
-	if (worker->spared.len > 0)
-		memcpy(message.interrupt.spared, worker->spared.data, worker->spared.len);
-	/* The job stays open until the keeper is done, or the next one's children might be hit. */
-	channel_hold(worker, &message);
-}
-
 static void
-on_output(struct output_pipe *output_pipe, const char *text, size_t len)
+on_output(struct output_pipe *pipe, const char *text, size_t len)
 {
-	struct worker *worker = output_pipe->context;
+	struct worker *worker = pipe->context;
 
 	if (worker->events->output)
-		worker->events->output(worker->owner, output_pipe - worker->output_pipes, text,
-		                       len);
+		worker->events->output(worker->owner, pipe - worker->output_pipes, text, len);
 }
 
 bool
@@ -247,8 +116,8 @@ leave_family(struct worker *worker)
 	}
 }
 
-static void
-release(struct worker *worker)
+void
+worker_close(struct worker *worker)
 {
 	worker->killed = true;
 	order_cancel(&worker->order);
@@ -265,117 +134,6 @@ release(struct worker *worker)
 		worker->limits->survivors--;
 	leave_family(worker);
 	count--;
-}
-
-/* Leaves it only its link, its pipes, and its place in its family and under its limits. */
-static void
-become_survivors(struct worker *worker)
-{
-	channel_close(worker);
-	worker->job = 0;
-	worker->is_survivors = worker->finishing = true;
-	worker->limits->survivors++;
-}
-
-/* For a report of survivors. False if more are to be killed, and another report is to come. */
-static bool
-accept_survivors(struct worker *worker, struct link_cutoff spared)
-{
-	if (link_cutoff_is_before(worker->cutoff, spared) || !worker->cutoff.pid) {
-		worker_kill(worker);
-		return false;
-	}
-	worker->cutoff = spared;
-	worker->killed = false;
-	deadline_stop(&worker->deadline);
-	/* Their keeper may not have been told the limits yet. */
-	limit_monitor_add(worker);
-	return true;
-}
-
-/* Without its keeper, what a worker started falls to us. Its group is what we can still tell. */
-static void
-kill_orphans(pid_t group)
-{
-	struct proctree tree = {0};
-
-	/* A whole family can end at once, so an empty group must not cost a search. */
-	if (kill(-group, 0) < 0 && errno == ESRCH)
-		return;
-	if (!proctree_add(&tree, getpid(), NULL))
-		log_warning("cannot list what process %d has left: %m", group);
-	for (size_t i = 0; i < tree.count; i++)
-		if (tree.items[i].group == group)
-			process_signal(&tree.items[i], SIGKILL);
-	proctree_free(&tree);
-}
-
-static char *
-describe_end(const struct worker *worker, const struct link_end *report, enum error_code *code)
-{
-	if (worker->is_survivors) {
-		*code = report->survivors_breach ? ERROR_LIMIT : ERROR_NONE;
-		return xstrdup("the processes that earlier cells left running have ended");
-	}
-	if (worker->limits && report->breach == BREACH_MEMORY) {
-		*code = ERROR_OUT_OF_MEMORY;
-		return xasprintf("the session reached %" PRIu64 " MiB, with memory_mb at %" PRIu64
-		                 ", and the kernel was killed",
-		                 report->peak_rss_kb / KIB, worker->limits->memory_mb);
-	}
-	if (worker->limits && report->breach == BREACH_PROCESSES) {
-		*code = ERROR_LIMIT;
-		return xasprintf("the session went past its limit of %" PRIu32
-		                 " processes, or %" PRIu64 " threads, and the kernel was killed",
-		                 worker->limits->processes,
-		                 link_max_tasks(worker->limits->processes));
-	}
-	char *how = exit_status_describe(report->wait_status);
-	replace_string(&how, xasprintf("the kernel %s", how));
-	return how;
-}
-
-/* `report` is NULL if the keeper gave none. */
-static void
-finish(struct worker *worker, const struct link_end *report)
-{
-	struct worker_end end = {.code = ERROR_KERNEL_DIED, .exit_code = KILLED_EXIT_CODE};
-
-	/* A job that ended just before its kernel did has still ended. */
-	if (!report || !report->breach)
-		channel_read_last(worker);
-	worker_end_output(worker);
-	if (report && report->spared.pid) {
-		if (!accept_survivors(worker, report->spared) || worker->is_survivors)
-			return;
-		end.survivors = worker;
-	}
-
-	if (report) {
-		if (!worker->fault)
-			worker->fault = describe_end(worker, report, &end.code);
-		end.exit_code = exit_status_code(report->wait_status);
-		end.cpu_s = fmax(0, report->total_cpu_s - worker->total_cpu_s);
-		end.peak_rss_kb = report->peak_rss_kb;
-	} else if (worker_is_ready(worker)) {
-		kill_orphans(worker->pid);
-	} else if (!worker->keeper && !worker->fault) {
-		order_note_lost(&worker->order);
-	}
-	if (!worker_is_ready(worker))
-		end.code = worker->failure ?: ERROR_NO_KERNEL;
-	end.unexplained = !worker->fault;
-	end.cause = worker->fault ?: "the kernel's keeper was killed, and the kernel with it";
-
-	/* First, so that its descriptors are free for its successor. */
-	if (end.survivors)
-		become_survivors(worker);
-	else
-		release(worker);
-	worker->events->ended(worker->owner, &end);
-	replace_string(&worker->fault, NULL);
-	if (!end.survivors)
-		free(worker);
 }
 
 static void
@@ -399,7 +157,7 @@ on_link(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
 		worker_announce_if_ready(worker);
 	} else if (got > 0 && message.type == LINK_ACKNOWLEDGE &&
 	           (worker->held || worker->killed || worker->is_survivors)) {
-		channel_release(worker);
+		channel_resume(worker);
 	} else if (got > 0 && message.type == LINK_OOM_KILL && worker->limits) {
 		limit_monitor_forward_oom_kill(worker, &message);
 	} else if (got > 0 && message.type == LINK_EVICT && worker->limits) {
@@ -410,41 +168,17 @@ on_link(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
 		worker->failure = MIN(message.failure.code, ERROR_CODES - 1);
 		replace_string(&worker->fault,
 		               xstrndup(text, strnlen(text, sizeof(message.failure.message))));
-		finish(worker, NULL);
+		worker_report_end(worker, NULL);
 	} else {
-		finish(worker, got > 0 && message.type == LINK_ENDED ? &message.end : NULL);
+		worker_report_end(worker,
+		                  got > 0 && message.type == LINK_ENDED ? &message.end : NULL);
 	}
 	fd_parcel_close(&parcel);
 }
 
-static void
-on_deadline(struct deadline *deadline)
-{
-	struct worker *worker = CONTAINER_OF(deadline, struct worker, deadline);
-
-	if (!worker->killed && worker->is_releasing) {
-		worker_reject(worker, "did not release its files");
-		return;
-	}
-	if (!worker->killed && !worker->failure) {
-		/* Its template may have hung. */
-		if (!worker->finishing && worker->link.fd == worker->family->link)
-			templates_retire();
-		worker_reject(worker,
-		              worker->finishing ? "was slow to finish" : "did not become ready");
-		return;
-	}
-	if (!worker->fault) {
-		worker->fault = xstrdup("the kernel was killed, but is slow to end");
-		log_warning("process %d has not ended %d seconds after it was killed", worker->pid,
-		            KILL_SECONDS);
-	}
-	finish(worker, NULL);
-}
-
 /* Makes each of the LAUNCH_FDS, with one end in `ours` and the other in `theirs`. */
 static bool
-make_ends(int *ours, struct fd_parcel *theirs)
+make_descriptors(int *ours, struct fd_parcel *theirs)
 {
 	for (enum launch_fd which = 0; which < LAUNCH_FDS; which++) {
 		int kind = which == LAUNCH_LINK ? SOCK_SEQPACKET : SOCK_STREAM, pair[2];
@@ -471,7 +205,7 @@ create(const struct worker_events *events, void *owner)
 
 	count++;
 	worker_hand_over(worker, events, owner);
-	if (!make_ends(fds, &worker->order.parcel)) {
+	if (!make_descriptors(fds, &worker->order.parcel)) {
 		worker->failure = ERROR_LIMIT;
 		worker->fault =
 		    xasprintf("cannot start a kernel: %m" SEE_RUNBOOK("out-of-resources"));
@@ -487,7 +221,7 @@ create(const struct worker_events *events, void *owner)
 	ev_io_init(&worker->link, on_link, fds[LAUNCH_LINK], EV_READ);
 	if (!worker->failure)
 		ev_io_start(EV_DEFAULT, &worker->link);
-	deadline_init(&worker->deadline, on_deadline);
+	deadline_init(&worker->deadline, worker_on_deadline);
 	deadline_set(&worker->deadline, worker->failure ? DEADLINE_NOW : START_SECONDS);
 	return worker;
 }
@@ -570,7 +304,7 @@ worker_resume_events(struct worker *worker)
 	if (!worker->failure)
 		ev_io_start(EV_DEFAULT, &worker->link);
 	if (!worker->failure && !worker->killed)
-		channel_release(worker);
+		channel_resume(worker);
 	deadline_set(&worker->deadline, worker->failure  ? DEADLINE_NOW
 	                                : worker->killed ? KILL_SECONDS
 	                                                 : START_SECONDS);

@@ -17,7 +17,7 @@ struct worker_call {
 
 	/* The rest is private. */
 	LIST_ENTRY(worker_call) entry;
-	struct worker_calls *worker_calls;
+	struct worker_calls *calls;
 	ev_io io;
 	size_t held;
 	bool is_owned;
@@ -25,23 +25,23 @@ struct worker_call {
 
 /* One worker's. Set `arrived`; the rest starts as zeros. */
 struct worker_calls {
-	void (*arrived)(struct worker_calls *worker_calls, struct worker_call *worker_call);
+	void (*arrived)(struct worker_calls *calls, struct worker_call *call);
 	LIST_HEAD(, worker_call) list;
 	size_t count, bytes;
 };
 
 /* Takes over the descriptor, whatever it is. `arrived` may be called at once. */
-void worker_calls_accept(struct worker_calls *worker_calls, int fd);
+void worker_calls_accept(struct worker_calls *calls, int fd);
 
 /* When the worker has gone. Those that have arrived are still their owners' to answer. */
-void worker_calls_abandon(struct worker_calls *worker_calls);
+void worker_calls_abandon(struct worker_calls *calls);
 
 /*
  * Its request, for json_free(); or NULL, with the cause in `why`. The members `data`, `metadata`,
  * `args` and `kwargs` are opaque.
  */
-struct json *worker_call_parse(struct worker_call *worker_call, struct buf *why);
+struct json *worker_call_parse(struct worker_call *call, struct buf *why);
 
 /* Each frees the worker call. */
-void worker_call_answer(struct worker_call *worker_call, const char *json, size_t len);
-void worker_call_fail(struct worker_call *worker_call, const char *format, ...) PRINTF_LIKE(2);
+void worker_call_answer(struct worker_call *call, const char *json, size_t len);
+void worker_call_fail(struct worker_call *call, const char *format, ...) PRINTF_LIKE(2);

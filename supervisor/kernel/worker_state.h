@@ -5,6 +5,9 @@
 #include "supervisor/kernel/output_pipe.h"
 #include "supervisor/kernel/worker.h"
 
+/* How long a killed worker has to end, before the supervisor stops waiting for it. */
+#define KILL_SECONDS 5
+
 /* See protocol/link.h. */
 struct family {
 	unsigned members;
@@ -69,10 +72,21 @@ struct worker {
 
 /* worker.c */
 bool worker_tell_keeper(struct worker *worker, struct link_message *message);
-void worker_order_kill(struct worker *worker);
-void worker_reject(struct worker *worker, const char *offence);
 void worker_announce_if_ready(struct worker *worker);
 void worker_end_output(struct worker *worker);
+
+/* Closes the worker's descriptors and takes it off every list, but does not free it. */
+void worker_close(struct worker *worker);
+
+/* worker_end.c */
+void worker_order_kill(struct worker *worker);
+void worker_on_deadline(struct deadline *deadline);
+
+/* Kills a worker that has misbehaved. `fault` continues the sentence "the kernel ...". */
+void worker_reject(struct worker *worker, const char *fault);
+
+/* `report` is NULL if the keeper gave none. May free the worker. */
+void worker_report_end(struct worker *worker, const struct link_end *report);
 
 /* host_workspace.c: handles LINK_WORKSPACE. Takes the descriptor out of the parcel. */
 void host_workspace_accept(struct worker *worker, const struct link_workspace *id,
@@ -81,21 +95,23 @@ void host_workspace_accept(struct worker *worker, const struct link_workspace *i
 /* survivors.c */
 void survivors_drain(const struct worker_limits *limits);
 
+/* Takes a keeper's report of survivors. False if more must be killed; another report follows. */
+bool survivors_accept(struct worker *worker, struct link_cutoff spared);
+
+/* Makes an ended worker stand for its survivors. It keeps its link, pipes, family and limits. */
+void survivors_begin(struct worker *worker);
+
 /* channel.c */
 void channel_open(struct worker *worker, int fd);
 void channel_stop(struct worker *worker);
 void channel_close(struct worker *worker);
 
-/* Sends the keeper a message, and holds the worker's records until channel_release(). */
-void channel_hold(struct worker *worker, struct link_message *message);
-void channel_release(struct worker *worker);
+/* Resumes reading records, once the keeper has acknowledged a message. */
+void channel_resume(struct worker *worker);
 
 /* Sends a JOB_COPY, taking over the parcel. */
 void channel_order_copy(struct worker *source, uint32_t flags, const struct copy_order *order,
                         struct fd_parcel *parcel);
-
-/* Sends a JOB_RELEASE. Other jobs need not wait for its end. */
-void channel_order_release(struct worker *worker);
 
 /* Takes what the worker sent before it died. */
 void channel_read_last(struct worker *worker);
