@@ -33,11 +33,11 @@ struct oneshot_field {
 struct oneshot_op {
 	const char *name; /* the request's "op" */
 	enum error_code (*handle)(struct oneshot *call);
-	/* Checked before `handle` runs. NULL, or a list that ends in one without a name. */
+	/* Checked before `handle` runs. NULL, or a list that ends in a field without a name. */
 	const struct oneshot_field *fields;
 };
 
-/* Returns the exit status: 0 if it answered, whatever the answer was. */
+/* Returns the exit status: 0 if a reply was written, whatever the answer was. */
 int oneshot_serve(const struct oneshot_op *ops, size_t count, void *context);
 
 /* A string in the request, or NULL. */

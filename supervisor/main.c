@@ -73,7 +73,7 @@ hold_sessions(const struct options *options, struct buf *why)
 
 	char *socket = durable_socket_in_home(settings.home, options->durable);
 	bool ok = prepare_process(options, why) &&
-	          home_open_held(settings.home, options->durable, why) &&
+	          home_open_durable(settings.home, options->durable, why) &&
 	          listeners_take_over(DURABLE_LISTENER_FD, socket, dispatch_line, why);
 
 	free(socket);

@@ -23,7 +23,7 @@ hash_of(enum blob_kind kind, const void *data, size_t len)
 	crypto_generichash_blake2b_state state;
 	struct hash hash;
 
-	/* They fail only for lengths that BLAKE2b does not have. */
+	/* These calls fail only for lengths that BLAKE2b does not have. */
 	crypto_generichash_blake2b_init(&state, NULL, 0, sizeof(hash));
 	crypto_generichash_blake2b_update(&state, &(unsigned char){kind}, 1);
 	crypto_generichash_blake2b_update(&state, data, len);
@@ -41,7 +41,7 @@ blob_fail(struct database *db, const struct hash *hash, const char *what)
 	                     sodium_bin2hex(hex, sizeof(hex), hash->bytes, sizeof(*hash)), what);
 }
 
-/* Its id and its data, which is NULL if that is lost. */
+/* A row with the blob's id and its data. The data is NULL if it is lost. */
 static sqlite3_stmt *
 find(struct database *db, const struct hash *hash)
 {

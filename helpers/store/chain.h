@@ -31,7 +31,7 @@ void chain_append(struct database *db, struct chain *chain, const struct hash *r
 /* Copies the checkpoints of another session, up to the head of `chain`. */
 void chain_copy(struct database *db, const char *from, const struct chain *chain);
 
-/* These take out the head, and the one before it takes its place. */
+/* These take out the head. The checkpoint before it becomes the head. */
 void chain_drop_head(struct database *db, const struct chain *chain);
 void chain_set_head_aside(struct database *db, const struct chain *chain, const char *why);
 

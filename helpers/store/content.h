@@ -18,7 +18,7 @@ struct content {
 bool content_put_file(struct database *db, int fd, uint64_t size, struct content *content);
 struct content content_put_text(struct database *db, const char *text, size_t len);
 
-/* Makes a file hold just this. False, with errno or a failed database, if it does not. */
+/* Replaces a file's bytes with the content. False comes with errno or a failed database. */
 bool content_write(struct database *db, const struct content *content, int fd);
 bool content_read(struct database *db, const struct content *content, struct buf *out);
 bool content_verify(struct database *db, const struct content *content);

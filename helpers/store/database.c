@@ -219,7 +219,7 @@ static void
 roll_back(struct database *db)
 {
 	drop_rows(db);
-	/* What it cannot undo was never committed, so the next reader ignores it. */
+	/* What a rollback cannot undo was never committed, so the next reader ignores it. */
 	if (db->handle && !sqlite3_get_autocommit(db->handle))
 		(void)sqlite3_exec(db->handle, "ROLLBACK", NULL, NULL, NULL);
 }
@@ -297,7 +297,7 @@ database_reset(struct database *db)
 	buf_clear(&db->why);
 }
 
-/* Within a transaction. Fails unless the file is new, or ours and no newer than we are. */
+/* Within a transaction. Fails unless the file is empty, or has this format and is not newer. */
 static size_t
 read_version(struct database *db, const struct database_format *format)
 {
@@ -340,7 +340,7 @@ migrate(struct database *db, const struct database_format *format)
 
 	choose_layout(db);
 	database_begin_writing(db);
-	/* Another process may have done it meanwhile. */
+	/* Another process may have migrated the file meanwhile. */
 	for (size_t version = read_version(db, format); version < format->version; version++)
 		run_script(db, format->migrations[version]);
 	run_script(db, stamp);
@@ -354,7 +354,7 @@ is_private(const char *path, mode_t mode, struct stat *status)
 	return stat(path, status) == 0 && (!(status->st_mode & 077) || chmod(path, mode) == 0);
 }
 
-/* SQLite would make it readable by all. Its other files take their mode from this one. */
+/* SQLite would make the file readable by all. The log and its index inherit this mode. */
 static bool
 make_file(struct database *db)
 {

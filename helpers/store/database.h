@@ -18,8 +18,8 @@
 struct database_format {
 	const char *what; /* for messages: "a Cellar store" */
 	int32_t application_id;
-	const char *const *migrations; /* SQL. The one at [n] takes version n to n + 1. */
-	size_t version;                /* and so their count */
+	const char *const *migrations; /* SQL. Script n takes version n to n + 1. */
+	size_t version;                /* and so the number of scripts */
 };
 
 enum fault {

@@ -12,7 +12,7 @@ struct entry {
 	struct content content; /* of a file. A folder has the hash of its list. */
 	mode_t mode;
 	struct timespec mtime;
-	/* By these a file is known again without reading it. Zeros if it cannot be. */
+	/* These show that a file is unchanged, without a read. Zeros if they cannot be trusted. */
 	struct timespec ctime;
 	uint64_t inode;
 };
@@ -20,7 +20,7 @@ struct entry {
 /* A mode as it is stored. Files lose their set-ID bits, since their owners are not kept. */
 mode_t entry_mode(const struct stat *status);
 
-/* Sockets and devices are not. */
+/* False for sockets and devices. */
 bool entry_is_storable(const struct stat *status);
 
 /* Whether this is the very file that was stored, untouched since. */

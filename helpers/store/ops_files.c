@@ -106,7 +106,7 @@ add_checkpoint(struct oneshot *call, struct database *db, void *context)
 	}
 	next.history = content_put_text(db, json_string(history), json_length(history));
 	root = checkpoint_put(db, &next);
-	/* Only from here on is it all one transaction. */
+	/* Other writers may have had a turn since the first check. */
 	chain = chain_read(db, chain.session);
 	if ((code = check_parent(call, &chain)))
 		return code;

@@ -51,12 +51,12 @@ has_attributes(const struct stat *status, const struct entry *entry)
 	return entry_mode(status) == entry->mode && time_equal(&status->st_mtim, &entry->mtime);
 }
 
-/* Restores what is in a folder, and then its attributes. With no entry, it empties it. */
+/* Restores what is in a folder, and then its attributes. With no entry, empties the folder. */
 static bool
 fill_folder(struct walk *walk, int parent, const char *name, const struct entry *entry)
 {
 	struct stat status;
-	/* For want of a user namespace. If it is refused too, what needs it says so. */
+	/* For want of a user namespace. If the chmod fails too, a later step reports that. */
 	bool was_opened_up =
 	    faccessat(parent, name, R_OK | W_OK | X_OK, AT_EACCESS) < 0 && errno == EACCES &&
 	    fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&

@@ -41,7 +41,7 @@ describe(struct entry *entry, const struct stat *status)
 	entry->mtime = status->st_mtim;
 }
 
-/* It goes by what it has opened, since the name may be something else by now. */
+/* Goes by the open file, since the name may be something else by now. */
 static bool
 read_opened(struct walk *walk, int fd, const struct entry *old, struct entry *entry)
 {

@@ -2,7 +2,7 @@
 
 #define APPLICATION_ID 0x436c7253 /* "ClrS" */
 
-/* Stores exist that these have made, so add to the end and never change one. */
+/* Existing stores were made by these scripts, so add to the end and never change a script. */
 static const char *const migrations[] = {
     "CREATE TABLE instances (key TEXT PRIMARY KEY, provider TEXT NOT NULL,"
     "  sandbox_id TEXT NOT NULL, thread_id TEXT NOT NULL, updated_at REAL NOT NULL,"

@@ -49,7 +49,7 @@ walk_list(struct walk *walk, int folder, struct strlist *names)
 	return ok;
 }
 
-/* One that holds the whole folder does not count: a managed workspace is in the hidden home. */
+/* A path above the folder does not count, since a managed workspace is in the hidden home. */
 static void
 protect(struct walk *walk, const char *path)
 {

@@ -1,5 +1,5 @@
 /*
- * Where we are in a real folder, and which of its paths are protected: those are neither stored nor
+ * A position in a real folder, and which of its paths are protected: those are neither stored nor
  * restored. A cell may be changing the folder, so walkers go by descriptors and follow no link.
  */
 #pragma once
@@ -34,7 +34,7 @@ struct walk {
 	bool protects_secrets;
 };
 
-/* Opens the folder as `top`. It needs walk_end() even if it fails. */
+/* Opens the folder as `top`. walk_end() is needed even after a failure. */
 bool walk_begin(struct walk *walk, struct database *db, const struct workspace *workspace,
                 const char *verb);
 void walk_end(struct walk *walk);

@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 /*
- * What can still be used before the tightest of them is down to its reserve: an eighth of its
+ * What can still be used before the machine or a cgroup is down to its reserve: an eighth of its
  * memory, and at most 2 GiB. Page cache counts as free, and swap does not. What cannot be read sets
  * no bound. /proc and /sys are looked for under `root`, which is "" outside tests.
  */

@@ -26,9 +26,12 @@
 static int lock = -1;
 static char *locked; /* the folder of the lock, or NULL for a private home */
 static bool is_serving;
-static char *home; /* NULL for a private one, which is `scratch` */
+static char *home; /* NULL for a private home, which is `scratch` */
 
-/* This supervisor's own, so that a dead one's janitor cannot remove a live one's sessions. */
+/*
+ * The folder of the sessions' folders. Each supervisor has its own, so that the janitor of a dead
+ * supervisor cannot remove the sessions of its successor.
+ */
 static char *scratch;
 
 static struct strlist hidden;
@@ -114,7 +117,7 @@ home_keep_lock(void)
 	return lock >= 0;
 }
 
-/* Only what has the name that we give, since the user may keep other things here. */
+/* Removes only scratch folders, since the user may keep other things here. */
 static void
 remove_leftovers(const char *sessions)
 {
@@ -174,7 +177,7 @@ home_open(const struct places *places, struct buf *why)
 }
 
 bool
-home_open_held(const char *state, const char *id, struct buf *why)
+home_open_durable(const char *state, const char *id, struct buf *why)
 {
 	char *own = xasprintf("%s/durable/%s", state, id);
 	bool ok = home_open(&(struct places){.state = own}, why);

@@ -1,4 +1,4 @@
-/* The folders that a supervisor keeps its state in, and the lock that makes them its alone. */
+/* The folders that a supervisor keeps its state in, and the lock that keeps others out. */
 #pragma once
 
 #include "common/strlist.h"
@@ -7,20 +7,20 @@
 /* Makes the home if need be, locks it, and has what an earlier supervisor left there removed. */
 bool home_open(const struct places *places, struct buf *why);
 
-/* Instead of that: a temporary home, which goes when this process does. */
+/* Opens a temporary home, which is removed when the supervisor ends. */
 bool home_open_private(struct buf *why);
 
-/* Or, for a durable supervisor: the same for its own folder in another supervisor's home. */
-bool home_open_held(const char *state, const char *id, struct buf *why);
+/* As home_open(), for a durable supervisor's own folder in the home `state`. */
+bool home_open_durable(const char *state, const char *id, struct buf *why);
 
-/* Tells those who find the lock but no socket whether to wait: see home_lock.h. */
+/* Tells clients that find the lock but no socket whether to wait: see home_lock.h. */
 void home_set_serving(bool serving);
 
-/* Locks the home again if its lock file is gone. False if the home is gone too, or another's. */
+/* Locks the home again if its lock file is gone. False if the home is gone, or was taken. */
 bool home_keep_lock(void);
 char *home_lock_path(void); /* for free(3) */
 
-/* A path in the home; for a durable supervisor, in its supervisor's. For free(3). */
+/* A path in the home, which a durable supervisor shares with the main one. For free(3). */
 char *home_path(const char *name);
 
 /*
@@ -30,13 +30,13 @@ char *home_path(const char *name);
 void home_hide(const char *path);
 const struct strlist *home_hidden(void);
 
-/* Makes a folder of our own 0700, whether or not it exists. */
+/* Makes a folder if need be, and gives it the mode 0700. Refuses another user's folder. */
 bool home_secure_folder(const char *path, struct buf *why);
 
 /* Makes the folder that holds the sessions' folders, if it is missing. */
 void home_restore_scratch(void);
 
-/* Does that, and gives a new path for a session's files, which does not exist yet. For free(3). */
+/* Restores the scratch folder, and names a new session's folder in it. For free(3). */
 char *home_session_folder(void);
 
 /* A new file that has no name, on a disk if there is a choice; or -1, with errno. */

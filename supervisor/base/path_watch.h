@@ -1,14 +1,14 @@
 /*
  * Notices when one of a few paths may have come to name another file, or none: when the file or a
- * folder above it is removed, renamed, made, mounted or unmounted. It sleeps until then.
+ * folder above it is removed, renamed, made, mounted or unmounted. The watch sleeps until then.
  */
 #pragma once
 
 #include "common/strlist.h"
 
 /*
- * Called from the loop, a moment after a change. It returns true if it has changed something, or
- * has met a shortage, and is then called again soon.
+ * Called from the loop, a moment after a change. A check that has changed something, or has met a
+ * shortage, returns true and is called again soon.
  */
 typedef bool path_check(void);
 

@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-/* As far as there is room. */
+/* Makes the folders, as far as there is room. */
 void reserve_fill(void);
 
 /* Removes one of the folders. False if none is left. */

@@ -9,12 +9,12 @@
 #include "supervisor/base/janitor.h"
 #include "supervisor/sandbox/confinement.h"
 
-/* So that making the next one does not compete with the first cell of the last. */
+/* So that making the next spare does not compete with the new session's first cell. */
 #define REFILL_SECONDS 0.001
 
 struct spare {
 	LIST_ENTRY(spare) entry;
-	struct template_key template_key;
+	struct template_key key;
 	struct launch launch;
 	struct worker *worker; /* NULL until the refill */
 	bool discarded;
@@ -29,12 +29,12 @@ destroy(struct spare *spare)
 {
 	LIST_REMOVE(spare, entry);
 	ev_timer_stop(EV_DEFAULT, &spare->refill);
-	template_key_free(&spare->template_key);
+	template_key_free(&spare->key);
 	launch_free(&spare->launch);
 	free(spare);
 }
 
-/* It is not replaced until it is next missed, so a kernel that cannot start is not retried. */
+/* A dead spare is replaced only at the next claim, so that a broken kernel causes no loop. */
 static void
 on_ended(void *owner, const struct worker_end *end UNUSED)
 {
@@ -52,11 +52,11 @@ on_refill(struct ev_loop *loop, ev_timer *timer, int revents UNUSED)
 
 	ev_timer_stop(loop, timer);
 	spare->launch.folder = home_session_folder();
-	spare->worker = worker_start(&spare->template_key, &spare->launch, -1, &events, spare);
+	spare->worker = worker_start(&spare->key, &spare->launch, -1, &events, spare);
 }
 
 static void
-add(const struct template_key *template_key)
+add(const struct template_key *key)
 {
 	struct launch launch = {0};
 	struct buf why = {0};
@@ -67,7 +67,7 @@ add(const struct template_key *template_key)
 	}
 	struct spare *spare = xcalloc(1, sizeof(*spare));
 	spare->launch = launch;
-	template_key_copy(&spare->template_key, template_key);
+	template_key_copy(&spare->key, key);
 	ev_timer_init(&spare->refill, on_refill, 0, REFILL_SECONDS);
 	ev_timer_again(EV_DEFAULT, &spare->refill);
 	LIST_INSERT_HEAD(&spares, spare, entry);
@@ -76,17 +76,17 @@ add(const struct template_key *template_key)
 void
 spares_start(void)
 {
-	struct template_key template_key;
+	struct template_key key;
 
 	wanted = true;
 	if (settings_find_kernel(&settings, DEFAULT_KERNEL)->backend)
 		return;
-	template_key_init(&template_key, settings_find_kernel(&settings, DEFAULT_KERNEL), NULL);
-	add(&template_key);
-	template_key_free(&template_key);
+	template_key_init(&key, settings_find_kernel(&settings, DEFAULT_KERNEL), NULL);
+	add(&key);
+	template_key_free(&key);
 }
 
-/* Its sandbox would keep the removed folders, in which nothing can be made. */
+/* The spare's sandbox would keep the removed folders, in which nothing can be made. */
 static bool
 has_lost_folders(const struct spare *spare)
 {
@@ -103,14 +103,14 @@ has_lost_folders(const struct spare *spare)
 }
 
 struct worker *
-spare_claim(const struct template_key *template_key, struct launch *launch)
+spare_claim(const struct template_key *key, struct launch *launch)
 {
 	struct spare *spare;
 
 	if (launch->workspace || launch->network || launch->has_documents)
 		return NULL;
 	LIST_FOREACH (spare, &spares, entry) {
-		if (spare->discarded || !template_key_equal(&spare->template_key, template_key))
+		if (spare->discarded || !template_key_equal(&spare->key, key))
 			continue;
 		if (has_lost_folders(spare)) {
 			spare->discarded = true;
@@ -128,8 +128,8 @@ spare_claim(const struct template_key *template_key, struct launch *launch)
 		ev_timer_again(EV_DEFAULT, &spare->refill);
 		return worker;
 	}
-	if (wanted && template_key_is_configured(template_key))
-		add(template_key);
+	if (wanted && template_key_is_configured(key))
+		add(key);
 	wanted = true;
 	return NULL;
 }

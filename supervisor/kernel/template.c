@@ -32,7 +32,7 @@ enum template_state {
 struct template
 {
 	TAILQ_ENTRY(template) entry; /* the most recently used template is first */
-	struct template_key template_key;
+	struct template_key key;
 	enum template_state state;
 	bool retired; /* takes no more orders, and is freed once it has none */
 	TAILQ_HEAD(, order) orders;
@@ -88,7 +88,7 @@ destroy(struct template *template)
 	deadline_stop(&template->timer);
 	ev_timer_stop(EV_DEFAULT, &template->resend);
 	close_control(template);
-	template_key_free(&template->template_key);
+	template_key_free(&template->key);
 	free(template);
 }
 
@@ -156,8 +156,8 @@ spawn_process(struct template *template, int control, int keeper)
 	                   [TEMPLATE_KEEPER_FD] = keeper,
 	                   [TEMPLATE_MOUNT_FD] = -1};
 
-	template_key_command(&template->template_key, &argv);
-	environment_for_template(&template->template_key.env, &env);
+	template_key_command(&template->key, &argv);
+	environment_for_template(&template->key.env, &env);
 
 	bool ok = subprocess_spawn(&template->process, &(struct spawn){argv.items, env.items, fds,
 	                                                               COUNT_OF(fds), SIGKILL});
@@ -180,7 +180,7 @@ record_spawn_failure(struct template *template, const char *program)
 static void
 start(struct template *template)
 {
-	const char *interpreter = template->template_key.interpreter;
+	const char *interpreter = template->key.interpreter;
 	char *keeper_path = path_in_prefix("lib/cellar/keeper");
 	int control[2] = {-1, -1}, keeper = -1;
 
@@ -190,7 +190,7 @@ start(struct template *template)
 	if (interpreter[0] != '/')
 		record_failure(template, ERROR_NO_KERNEL,
 		               "there is no %s on PATH; install it (on Debian, the package %s)",
-		               interpreter, template_key_package(&template->template_key));
+		               interpreter, template_key_package(&template->key));
 	else if ((keeper = open(keeper_path, O_PATH | O_CLOEXEC)) < 0)
 		record_spawn_failure(template, keeper_path);
 	else if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, control) < 0 ||
@@ -270,7 +270,7 @@ static void
 on_ended(struct subprocess *process)
 {
 	struct template *template = CONTAINER_OF(process, struct template, process);
-	const char *interpreter = template->template_key.interpreter;
+	const char *interpreter = template->key.interpreter;
 	char *how = subprocess_describe_end(process);
 
 	/* Once a template has been warm, live sessions may be using what its preloads started. */
@@ -299,11 +299,11 @@ on_timer(struct deadline *deadline)
 
 	if (template->state == WARMING) {
 		record_failure(template, ERROR_NO_KERNEL, "%s was not ready after %d seconds",
-		               template->template_key.interpreter, TEMPLATE_WARM_SECONDS);
+		               template->key.interpreter, TEMPLATE_WARM_SECONDS);
 		end_process(template);
 	} else if (template->state == WARM) {
-		/* A configured kernel stays warm: the first session is the one that counts. */
-		if (!template_key_is_configured(&template->template_key))
+		/* A configured kernel stays warm, so that even a rare session opens at once. */
+		if (!template_key_is_configured(&template->key))
 			retire(template);
 	} else if (TAILQ_EMPTY(&template->orders)) {
 		destroy(template);
@@ -313,11 +313,11 @@ on_timer(struct deadline *deadline)
 }
 
 static struct template *
-create(const struct template_key *template_key)
+create(const struct template_key *key)
 {
 	struct template *template = xcalloc(1, sizeof(*template));
 
-	template_key_copy(&template->template_key, template_key);
+	template_key_copy(&template->key, key);
 	TAILQ_INIT(&template->orders);
 	subprocess_init(&template->process, on_ended);
 	ev_io_init(&template->control, on_control, -1, EV_READ);
@@ -330,7 +330,7 @@ create(const struct template_key *template_key)
 
 /* NULL if there is no room, because all the templates have orders waiting. */
 static struct template *
-find_or_create(const struct template_key *template_key)
+find_or_create(const struct template_key *key)
 {
 	struct template *template, *stalest = NULL;
 	size_t count = 0;
@@ -338,7 +338,7 @@ find_or_create(const struct template_key *template_key)
 	TAILQ_FOREACH (template, &templates, entry) {
 		if (template->retired)
 			continue;
-		if (template_key_equal(&template->template_key, template_key)) {
+		if (template_key_equal(&template->key, key)) {
 			TAILQ_REMOVE(&templates, template, entry);
 			TAILQ_INSERT_HEAD(&templates, template, entry);
 			return template;
@@ -352,19 +352,18 @@ find_or_create(const struct template_key *template_key)
 			return NULL;
 		retire(stalest);
 	}
-	return create(template_key);
+	return create(key);
 }
 
 void
-template_order(const struct template_key *template_key, const struct launch *launch,
-               struct order *order)
+template_order(const struct template_key *key, const struct launch *launch, struct order *order)
 {
 	static const struct link_failure crowded = {
 	    ERROR_LIMIT, "too many different interpreters are starting at once"};
 	static const struct link_failure unconfinable = {
 	    ERROR_SANDBOX_FAILED,
 	    "the seccomp filter cannot be compiled, or read_only is too long"};
-	struct template *template = find_or_create(template_key);
+	struct template *template = find_or_create(key);
 
 	if (!template || template->failure.code) {
 		refuse(order, template ? &template->failure : &crowded);
@@ -388,7 +387,7 @@ order_note_lost(const struct order *order)
 	TAILQ_FOREACH (template, &templates, entry)
 		if (template->state == WARM && template->process.pid == order->sent_to) {
 			log_warning("the template of %s lost an order, and is replaced",
-			            template->template_key.interpreter);
+			            template->key.interpreter);
 			dismiss(template);
 		}
 }

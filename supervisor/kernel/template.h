@@ -1,7 +1,7 @@
 /*
- * Templates: warm interpreters that fork workers. One is started for a template key when it is
- * first needed, and again if it dies, though never twice in a second. An order has no answer here:
- * the keeper speaks on the order's link, and so does this module when the template fails.
+ * Templates: warm interpreters that fork workers. A template is started when its key is first
+ * needed, and again if it dies or stalls, though never twice in a second. An order is answered on
+ * its link: by the new keeper, or by this module if the template cannot start.
  */
 #pragma once
 
@@ -14,25 +14,25 @@
 #define MAX_TEMPLATES 32
 #define TEMPLATE_WARM_SECONDS 120
 
-/* The caller fills `parcel` with the LAUNCH_FDS descriptors. They are closed when it is done. */
+/* The caller fills `parcel` with the LAUNCH_FDS descriptors. This module closes them. */
 struct order {
 	struct fd_parcel parcel;
 
 	struct buf message;
-	struct template *template; /* while it waits */
-	pid_t sent_to;             /* 0 until it is sent */
+	struct template *template; /* while the order waits */
+	pid_t sent_to;             /* 0 until the order is sent */
 	TAILQ_ENTRY(order) entry;
 };
 
-void template_order(const struct template_key *template_key, const struct launch *launch,
+void template_order(const struct template_key *key, const struct launch *launch,
                     struct order *order);
 
-/* Withdraws an order that is still waiting. Its link then ends without a word. */
+/* Withdraws an order that is still waiting. Its link then ends with no message. */
 void order_cancel(struct order *order);
 
 /*
- * For an order whose link ended without a word. Later ones wait for the successor of the template
- * that took it: one that is dying drops what it holds before its socket refuses more.
+ * For an order whose link ended with no message. Replaces the template that took the order, since a
+ * dying template drops the orders that it holds before its socket refuses more.
  */
 void order_note_lost(const struct order *order);
 

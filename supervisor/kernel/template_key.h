@@ -11,20 +11,20 @@ struct template_key {
 };
 
 /* `interpreter`, unless it is NULL, takes the place of the kernel's own. `env` starts empty. */
-void template_key_init(struct template_key *template_key, const struct kernel_settings *kernel,
+void template_key_init(struct template_key *key, const struct kernel_settings *kernel,
                        const char *interpreter);
-void template_key_copy(struct template_key *copy, const struct template_key *template_key);
+void template_key_copy(struct template_key *copy, const struct template_key *key);
 bool template_key_equal(const struct template_key *a, const struct template_key *b);
-void template_key_free(struct template_key *template_key);
+void template_key_free(struct template_key *key);
 
-/* Whether it is that of some kernel in the settings, unchanged. */
-bool template_key_is_configured(const struct template_key *template_key);
+/* Whether the key is that of some kernel in the settings, unchanged. */
+bool template_key_is_configured(const struct template_key *key);
 
-/* Has its interpreter build the caches that sessions borrow, at most once in ten minutes. */
-void template_key_warm_caches(const struct template_key *template_key);
+/* Has the interpreter build the caches that sessions borrow, at most once in ten minutes. */
+void template_key_warm_caches(const struct template_key *key);
 
-/* What to install, if its interpreter is missing. */
-const char *template_key_package(const struct template_key *template_key);
+/* What to install, if the interpreter is missing. */
+const char *template_key_package(const struct template_key *key);
 
-/* Appends the command line that starts its template. */
-void template_key_command(const struct template_key *template_key, struct strlist *argv);
+/* Appends the command line that starts the template. */
+void template_key_command(const struct template_key *key, struct strlist *argv);

@@ -7,7 +7,7 @@
 /* Reads the settings and home_hidden(), and runs a trial if need be. Call again after a reload. */
 void confinement_configure(void);
 
-/* What new sessions get. Its name is NULL if none can be opened. */
+/* The isolation of new sessions. The name is NULL if no session can be opened. */
 enum isolation confinement_isolation(void);
 const char *confinement_name(void);
 
@@ -24,6 +24,6 @@ void confinement_note_interpreter(const char *paths, size_t len);
 const struct strlist *confinement_hidden(void);
 void confinement_list_read_only(const struct launch *launch, struct strlist *paths);
 
-/* The same, added to an open JSON array. */
+/* Add those two lists to an open JSON array. */
 void confinement_put_hidden(struct buf *out);
 void confinement_put_read_only(const struct launch *launch, struct buf *out);

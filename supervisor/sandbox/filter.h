@@ -3,11 +3,11 @@
 
 #include "protocol/launch.h"
 
-/* For the launch's isolation and network. NULL, with errno, if it cannot be compiled. */
+/* The filter for a launch's isolation and network. NULL, with errno, if it cannot be compiled. */
 const struct buf *filter_for(const struct launch *launch);
 
 /*
  * As a system call's sixth argument, this lets through the two calls with which a fork mounts its
- * own workspace. A worker is told it only then.
+ * own workspace. A worker learns the key only then.
  */
 uint64_t filter_key(void);

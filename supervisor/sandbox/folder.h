@@ -16,7 +16,7 @@ struct folder {
 	unsigned long workspaces; /* how many have been made in a shared folder */
 };
 
-/* These only name a folder, and give it its first user. The first takes over `path`. */
+/* These name a folder, with one user, and make nothing on the disk. `path` is taken over. */
 struct folder *folder_new_shared(char *path);
 struct folder *folder_new_workspace(struct folder *shared, struct folder *mounted_on);
 

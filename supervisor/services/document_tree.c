@@ -15,8 +15,7 @@
 #include "supervisor/services/document_calls.h"
 #include "supervisor/services/host_calls.h"
 
-/* A tree serves all the sessions that share `folder`, and so may outlive the one that started it.
- */
+/* A tree serves all sessions that share `folder`, so it may outlive the one that started it. */
 struct tree {
 	char *folder;
 	struct subprocess process;
@@ -36,8 +35,7 @@ uses(const struct session *session, const struct tree *tree)
 	return folder && strcmp(folder, tree->folder) == 0;
 }
 
-/* The cell whose process group is the reader's, or else any: cells of one sandbox trust each other.
- */
+/* The cell in the reader's process group, or else any: cells of one sandbox trust each other. */
 static struct run *
 find_run(const struct tree *tree, pid_t group)
 {
