@@ -73,7 +73,8 @@ $(BUILD)/guest/worker.a: $(call guest_objects,$(WORKER_SOURCES) $(BASE_SOURCES))
 %.a:
 	rm -f $@ && $(AR) rcs $@ $^
 
-$(BUILD)/bin/supervisor: $(addprefix $(BUILD)/obj/,supervisor/main.o supervisor.a base.a)
+# Not from its archive: requests and services register themselves, and nothing refers to them.
+$(BUILD)/bin/supervisor: $(call objects,$(SUPERVISOR_SOURCES)) $(BUILD)/obj/base.a
 	@mkdir -p $(@D)
 	$(LINK) $(PROGRAM_CHECKS) -o $@ $^ $(SUPERVISOR_LIBS)
 

@@ -35,7 +35,7 @@ enum field_kind {
 	ENVIRONMENT
 };
 
-struct field {
+struct request_field {
 	const char *name;
 	enum field_kind kind;
 	bool required;
@@ -43,8 +43,8 @@ struct field {
 	const char *choices[3]; /* of a CHOICE */
 };
 
-#define FIELDS(...) ((const struct field[]){__VA_ARGS__, {0}})
-#define NO_FIELDS ((const struct field[]){{0}})
+#define FIELDS(...) .fields = ((const struct request_field[]){__VA_ARGS__, {0}})
+#define NO_FIELDS .fields = ((const struct request_field[]){{0}})
 
 /* clang-format off */
 #define EPOCH {"epoch", INTEGER, .least = 1, .most = INT64_MAX}
@@ -55,12 +55,9 @@ struct field {
 #define APPROVAL {"approval", INTEGER, .required = true, .most = INT64_MAX}
 #define CURSOR {"cursor", INTEGER, .most = UINT32_MAX}
 
-static const struct {
-	const char *name;
-	const struct field *fields;
-} types[REQUEST_TYPES] = {
-	[REQUEST_HELLO] = {"hello", NO_FIELDS},
-	[REQUEST_OPEN] = {"open", FIELDS(
+const struct request_schema request_schemas[] = {
+	{"hello", NO_FIELDS},
+	{"open", FIELDS(
 		{"session", .kind = NAME},
 		{"create", .kind = FLAG},
 		{"host_functions", .kind = FUNCTIONS},
@@ -83,7 +80,7 @@ static const struct {
 		{"protect", .kind = FLAG},
 		{"undo_steps", INTEGER, .most = MAX_UNDO_STEPS},
 		{"network", CHOICE, .choices = {"none", "host"}})},
-	[REQUEST_EXECUTE] = {"execute", FIELDS(
+	{"execute", FIELDS(
 		SESSION,
 		CODE,
 		{"timeout", .kind = SECONDS},
@@ -94,79 +91,71 @@ static const struct {
 		{"background", .kind = FLAG},
 		{"run", .kind = LABEL},
 		{"cwd", .kind = PATH})},
-	[REQUEST_INTERRUPT] = {"interrupt", FIELDS(SESSION, {"kill", .kind = FLAG})},
-	[REQUEST_RESTART] = {"restart", FIELDS(SESSION)},
-	[REQUEST_CLOSE] = {"close", FIELDS(SESSION, {"keep", .kind = FLAG})},
-	[REQUEST_SESSIONS] = {"sessions", NO_FIELDS},
-	[REQUEST_INSPECT] = {"inspect", FIELDS(SESSION)},
-	[REQUEST_COMPLETE] = {"complete", FIELDS(SESSION, CODE, CURSOR)},
-	[REQUEST_DESCRIBE] = {"describe", FIELDS(SESSION, CODE, CURSOR)},
-	[REQUEST_IS_COMPLETE] = {"is_complete", FIELDS(SESSION, CODE)},
-	[REQUEST_ATTACH] = {"attach", FIELDS(
+	{"interrupt", FIELDS(SESSION, {"kill", .kind = FLAG})},
+	{"restart", FIELDS(SESSION)},
+	{"close", FIELDS(SESSION, {"keep", .kind = FLAG})},
+	{"sessions", NO_FIELDS},
+	{"inspect", FIELDS(SESSION)},
+	{"complete", FIELDS(SESSION, CODE, CURSOR)},
+	{"describe", FIELDS(SESSION, CODE, CURSOR)},
+	{"is_complete", FIELDS(SESSION, CODE)},
+	{"attach", FIELDS(
 		SESSION,
 		RUN,
 		{"from", INTEGER, .most = INT64_MAX},
 		{"wait", .kind = SECONDS})},
-	[REQUEST_CANCEL] = {"cancel", FIELDS(SESSION, RUN)},
-	[REQUEST_RUNS] = {"runs", FIELDS(SESSION)},
-	[REQUEST_SNAPSHOT] = {"snapshot", FIELDS(SESSION, {"files", .kind = FLAG})},
-	[REQUEST_RESTORE] = {"restore", FIELDS(SESSION, SOURCE, {"overwrite", .kind = FLAG})},
-	[REQUEST_UNDO] = {"undo", FIELDS(
+	{"cancel", FIELDS(SESSION, RUN)},
+	{"runs", FIELDS(SESSION)},
+	{"snapshot", FIELDS(SESSION, {"files", .kind = FLAG})},
+	{"restore", FIELDS(SESSION, SOURCE, {"overwrite", .kind = FLAG}), .needs_source = true},
+	{"undo", FIELDS(
 		SESSION,
 		{"steps", INTEGER, .least = 1, .most = MAX_UNDO_STEPS})},
-	[REQUEST_FORK] = {"fork", FIELDS(
+	{"fork", FIELDS(
 		SESSION,
 		{"name", .kind = NAME},
 		SOURCE,
 		{"files", .kind = FLAG},
 		{"reseed", .kind = FLAG})},
-	[REQUEST_DROP] = {"drop", FIELDS(SESSION, SOURCE)},
-	[REQUEST_CHECKPOINT] = {"checkpoint", FIELDS(SESSION, {"parent", .kind = LABEL})},
-	[REQUEST_CHECKPOINTS] = {"checkpoints", FIELDS(SESSION)},
-	[REQUEST_HISTORY] = {"history", FIELDS(SESSION, {"from", INTEGER, .most = INT64_MAX})},
-	[REQUEST_TOOL] = {"tool", FIELDS(
+	{"drop", FIELDS(SESSION, SOURCE), .needs_source = true},
+	{"checkpoint", FIELDS(SESSION, {"parent", .kind = LABEL})},
+	{"checkpoints", FIELDS(SESSION)},
+	{"history", FIELDS(SESSION, {"from", INTEGER, .most = INT64_MAX})},
+	{"tool", FIELDS(
 		SESSION,
 		{"tool", LABEL, .required = true},
 		{"arguments", .kind = ANYTHING})},
-	[REQUEST_APPROVALS] = {"approvals", NO_FIELDS},
-	[REQUEST_APPROVE] = {"approve", FIELDS(APPROVAL)},
-	[REQUEST_DENY] = {"deny", FIELDS(APPROVAL)},
-	[REQUEST_STATUS] = {"status", NO_FIELDS},
-	[REQUEST_RELOAD] = {"reload", NO_FIELDS},
-	[REQUEST_SHUTDOWN] = {"shutdown", NO_FIELDS},
-	[REQUEST_INPUT_RESPONSE] = {"input_response", FIELDS(
+	{"flow", FIELDS({"prefix", LABEL, .required = true}, {"paused", FLAG, .required = true})},
+	{"approvals", NO_FIELDS},
+	{"approve", FIELDS(APPROVAL)},
+	{"deny", FIELDS(APPROVAL)},
+	{"status", NO_FIELDS},
+	{"reload", NO_FIELDS},
+	{"shutdown", NO_FIELDS},
+	{"input_response", FIELDS(
 		{"call", INTEGER, .required = true, .most = INT64_MAX},
-		{"text", .kind = TEXT})},
-	[REQUEST_HOST_RESPONSE] = {"host_response", FIELDS(
+		{"text", .kind = TEXT}), .is_answer = true},
+	{"host_response", FIELDS(
 		{"call", INTEGER, .required = true, .most = INT64_MAX},
 		{"result", .kind = ANYTHING},
-		{"error", .kind = TEXT})},
+		{"error", .kind = TEXT}), .is_answer = true},
+	{0},
 };
 /* clang-format on */
 
-const char *
-request_type_name(enum request_type type)
+static bool
+is_c_string(const struct json *value)
 {
-	return types[type].name;
+	return json_is_text(value) && strlen(json_string(value)) == json_length(value);
 }
 
-bool
-request_is_ordered(enum request_type type)
+const struct request_schema *
+request_schema_find(const char *name)
 {
-	static const bool ordered[REQUEST_TYPES] = {
-	    [REQUEST_OPEN] = true,       [REQUEST_EXECUTE] = true,  [REQUEST_INSPECT] = true,
-	    [REQUEST_COMPLETE] = true,   [REQUEST_DESCRIBE] = true, [REQUEST_SNAPSHOT] = true,
-	    [REQUEST_RESTORE] = true,    [REQUEST_UNDO] = true,     [REQUEST_FORK] = true,
-	    [REQUEST_CHECKPOINT] = true, [REQUEST_TOOL] = true,
-	};
-
-	return ordered[type];
-}
-
-bool
-request_is_answer(enum request_type type)
-{
-	return type == REQUEST_INPUT_RESPONSE || type == REQUEST_HOST_RESPONSE;
+	for (const struct request_schema *schema = request_schemas; schema->name; schema++)
+		if (strcmp(schema->name, name) == 0)
+			return schema;
+	return NULL;
 }
 
 bool
@@ -179,7 +168,7 @@ is_valid_name(const char *name)
 }
 
 enum error_code
-request_identify(const struct json *frame, enum request_type *type, struct buf *why)
+request_identify(const struct json *frame, const struct request_schema **schema, struct buf *why)
 {
 	const struct json *name = json_get(frame, "type");
 	struct spelling spelling = {.word = json_string(name)};
@@ -190,20 +179,13 @@ request_identify(const struct json *frame, enum request_type *type, struct buf *
 		                        : "a request must be a JSON object");
 		return ERROR_BAD_REQUEST;
 	}
-	for (*type = 0; *type < REQUEST_TYPES; ++*type)
-		if (json_equals(name, types[*type].name))
-			return ERROR_NONE;
-	for (size_t i = 0; i < REQUEST_TYPES; i++)
-		spelling_offer(&spelling, types[i].name);
+	if (is_c_string(name) && (*schema = request_schema_find(spelling.word)))
+		return ERROR_NONE;
+	for (const struct request_schema *known = request_schemas; known->name; known++)
+		spelling_offer(&spelling, known->name);
 	buf_printf(why, "unknown request type \"%.200s\"", spelling.word);
 	spelling_suggest(&spelling, why);
 	return ERROR_UNKNOWN_TYPE;
-}
-
-static bool
-is_c_string(const struct json *value)
-{
-	return json_is_text(value) && strlen(json_string(value)) == json_length(value);
 }
 
 static bool
@@ -233,7 +215,7 @@ check_environment(const struct json *env, struct buf *why)
 }
 
 static bool
-check_choice(const struct field *field, const struct json *value, struct buf *why)
+check_choice(const struct request_field *field, const struct json *value, struct buf *why)
 {
 	const char *const *choices = field->choices;
 
@@ -309,7 +291,8 @@ check_documents(const struct json *documents, struct buf *why)
 		if (member != filter && member != source)
 			return fail(why, "\"documents\" has no field \"%.200s\"", json_key(member));
 	if (json_is_given(source) &&
-	    !check_choice(&(struct field){"source", .choices = {"library", "host"}}, source, why))
+	    !check_choice(&(struct request_field){"source", .choices = {"library", "host"}}, source,
+	                  why))
 		return false;
 	if (!json_is_given(filter))
 		return true;
@@ -321,7 +304,7 @@ check_documents(const struct json *documents, struct buf *why)
 }
 
 static bool
-check_field(const struct field *field, const struct json *value, struct buf *why)
+check_field(const struct request_field *field, const struct json *value, struct buf *why)
 {
 	const char *name = field->name;
 
@@ -373,50 +356,49 @@ check_field(const struct field *field, const struct json *value, struct buf *why
 }
 
 static bool
-refuse_field(enum request_type type, const char *key, struct buf *why)
+refuse_field(const struct request_schema *schema, const char *key, struct buf *why)
 {
 	struct spelling spelling = {.word = key};
 
-	for (const struct field *field = types[type].fields; field->name; field++)
+	for (const struct request_field *field = schema->fields; field->name; field++)
 		spelling_offer(&spelling, field->name);
-	buf_printf(why, "%s has no field \"%.200s\"", types[type].name, key);
+	buf_printf(why, "%s has no field \"%.200s\"", schema->name, key);
 	spelling_suggest(&spelling, why);
 	return false;
 }
 
 static bool
-check_source(const struct json *frame, enum request_type type, struct buf *why)
+check_source(const struct json *frame, const struct request_schema *schema, struct buf *why)
 {
 	int given = json_is_given(json_get(frame, "snapshot")) +
 	            json_is_given(json_get(frame, "checkpoint"));
 
 	if (given > 1)
-		return fail(why, "%s takes \"snapshot\" or \"checkpoint\", not both",
-		            types[type].name);
-	return given == 1 || (type != REQUEST_RESTORE && type != REQUEST_DROP) ||
-	       fail(why, "%s needs \"snapshot\" or \"checkpoint\"", types[type].name);
+		return fail(why, "%s takes \"snapshot\" or \"checkpoint\", not both", schema->name);
+	return given == 1 || !schema->needs_source ||
+	       fail(why, "%s needs \"snapshot\" or \"checkpoint\"", schema->name);
 }
 
 bool
-request_check(const struct json *frame, enum request_type type, struct buf *why)
+request_check(const struct json *frame, const struct request_schema *schema, struct buf *why)
 {
-	const struct field *field;
+	const struct request_field *field;
 
 	JSON_FOREACH (value, frame) {
 		const char *key = json_key(value);
 
 		if (strcmp(key, "type") == 0 || strcmp(key, "id") == 0)
 			continue;
-		for (field = types[type].fields; field->name; field++)
+		for (field = schema->fields; field->name; field++)
 			if (strcmp(field->name, key) == 0)
 				break;
 		if (!field->name)
-			return refuse_field(type, key, why);
+			return refuse_field(schema, key, why);
 		if (json_is_given(value) && !check_field(field, value, why))
 			return false;
 	}
-	for (field = types[type].fields; field->name; field++)
+	for (field = schema->fields; field->name; field++)
 		if (field->required && !json_is_given(json_get(frame, field->name)))
-			return fail(why, "%s needs \"%s\"", types[type].name, field->name);
-	return check_source(frame, type, why);
+			return fail(why, "%s needs \"%s\"", schema->name, field->name);
+	return check_source(frame, schema, why);
 }

@@ -6,13 +6,17 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "common/alloc.h"
 #include "common/fd.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/path.h"
 #include "common/spawn.h"
+#include "supervisor/backend/remote_sandbox.h"
 #include "supervisor/base/home.h"
+#include "supervisor/config/options.h"
 #include "supervisor/config/remote_settings.h"
+#include "supervisor/config/settings.h"
 #include "supervisor/daemon/daemon.h"
 #include "supervisor/daemon/dispatch.h"
 #include "supervisor/kernel/spare.h"
@@ -22,6 +26,7 @@
 #include "supervisor/remote/durable.h"
 #include "supervisor/sandbox/confinement.h"
 #include "supervisor/session/catalog.h"
+#include "supervisor/session/registry.h"
 
 static int failure_status = EXIT_FAILURE;
 
@@ -33,7 +38,7 @@ prepare_process(const struct options *options, struct buf *why)
 	    !spawn_raise_file_limit() || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
 	    !ev_default_loop(EVFLAG_NOENV))
 		return fail(why, "cannot set up the process: %m" SEE_RUNBOOK("out-of-resources"));
-	service_catch_signals(options);
+	daemon_catch_signals(options);
 	return true;
 }
 
@@ -46,19 +51,20 @@ check_audit(const struct options *options, struct buf *why)
 	return status == EXIT_SUCCESS;
 }
 
-/* What an earlier supervisor on this home has left: sessions that run on, and those it stored. */
+/* Takes what an earlier supervisor on this home has left: durable sessions, and stored sessions. */
 static bool
-take_inheritance(const struct options *options, const struct places *places, struct buf *why)
+load_home_state(const struct options *options, const struct places *places, struct buf *why)
 {
 	if (!check_audit(options, why))
 		return false;
-	/* In this order, so that one which is just closing with `keep` is found by one of them. */
+	/* In this order, so that a session which is just closing with `keep` is found by either
+	 * step. */
 	durable_adopt(options, places);
-	return catalog_load(why);
+	return catalog_load(remote_sandboxes_reap, why);
 }
 
 static bool
-hold_sessions(const struct options *options, struct buf *why)
+serve_durable(const struct options *options, struct buf *why)
 {
 	struct strlist hidden = {0};
 	struct buf packed = {0};
@@ -80,7 +86,7 @@ hold_sessions(const struct options *options, struct buf *why)
 	if (!ok)
 		return false;
 	confinement_configure();
-	service_run();
+	daemon_run();
 	return true;
 }
 
@@ -95,7 +101,7 @@ is_in_adopted_sandbox(const char *path)
 	TAILQ_FOREACH (session, &sessions, entry)
 		is_shown |= session->options.launch.workspace &&
 		            path_is_within(real, session->options.launch.workspace);
-	for (size_t i = 0; sessions_count() > 0 && i < settings.read_only.count; i++) {
+	for (size_t i = 0; registry_count() > 0 && i < settings.read_only.count; i++) {
 		char *shown = path_resolve_existing(settings.read_only.items[i]);
 
 		is_shown |= path_is_within(real, shown);
@@ -115,14 +121,14 @@ serve_sockets(const struct options *options, struct buf *why)
 		return false;
 	bool ok = listeners_prepare(&places, options->socket, why) &&
 	          prepare_process(options, why) && home_open(&places, why) &&
-	          take_inheritance(options, &places, why) &&
+	          load_home_state(options, &places, why) &&
 	          listeners_open(dispatch_line, is_in_adopted_sandbox, why);
 
 	places_free(&places);
 	if (ok) {
 		confinement_configure();
 		spares_start();
-		service_run();
+		daemon_run();
 	}
 	listeners_close();
 	return ok;
@@ -131,7 +137,7 @@ serve_sockets(const struct options *options, struct buf *why)
 static void
 on_owner_gone(struct watch *watch UNUSED)
 {
-	service_stop("its client has gone");
+	daemon_stop("its client has gone");
 }
 
 static bool
@@ -144,7 +150,7 @@ open_stdio_home(const struct options *options, struct buf *why)
 		return home_open_private(why) && check_audit(options, why);
 	if (!places_find(settings.home, &places, why))
 		return false;
-	bool ok = home_open(&places, why) && take_inheritance(options, &places, why);
+	bool ok = home_open(&places, why) && load_home_state(options, &places, why);
 	places_free(&places);
 	return ok;
 }
@@ -169,7 +175,7 @@ serve_stdio(const struct options *options, struct buf *why)
 	connection_watch(owner, options->relay ? CONNECTION_INPUT_ENDED : CONNECTION_GONE,
 	                 &owner_gone, on_owner_gone);
 	confinement_configure();
-	service_run();
+	daemon_run();
 
 	/* A terminal, or a shell's pipe, is shared with whoever comes next. */
 	return fcntl(STDOUT_FILENO, F_SETFL, flags) == 0 ||
@@ -194,7 +200,7 @@ main(int argc, char **argv)
 		return 0;
 
 	if (options.mode == MODE_HOLD)
-		ok = hold_sessions(&options, &why);
+		ok = serve_durable(&options, &why);
 	else if (options.mode == MODE_LISTEN)
 		ok = serve_sockets(&options, &why);
 	else

@@ -9,31 +9,23 @@
 #include "supervisor/backend/sync_files.h"
 #include "supervisor/base/forked_job.h"
 #include "supervisor/base/store.h"
-#include "supervisor/services/checkpoints.h"
 #include "supervisor/session/catalog.h"
 #include "supervisor/session/deletion.h"
+#include "supervisor/session/request_type.h"
 
-/* A relay's `state`. It outlasts the relay while a forked job of its own is running. */
-struct tenancy {
-	struct relay *relay; /* NULL once that has ended */
+#define SILENCE_SECONDS 90
+
+/* A remote session's `state`. It outlasts the session while its forked job is running. */
+struct backend_session {
+	struct remote_session *remote; /* NULL once that has ended */
 	struct remote_sandbox *sandbox;
 	bool is_fork;
 	struct buf remote_settings;
 	size_t max_output; /* as those have it */
 	struct strlist sync;
-	struct forked_job *survey;
+	struct forked_job *listing;
 	struct buf synced, syncing;
 };
-
-const struct backend_settings *
-backend_of(const char *kernel)
-{
-	const struct kernel_settings *found = settings_find_kernel(&settings, kernel);
-	const struct backend_settings *backend =
-	    found && found->backend ? settings_find_backend(&settings, found->backend) : NULL;
-
-	return backend && strcmp(backend->type, LOCAL_BACKEND) != 0 ? backend : NULL;
-}
 
 /* A string in an INI file is read as one in JSON is. */
 static void
@@ -79,88 +71,87 @@ compose_settings(const struct kernel_settings *kernel, const struct remote_sandb
 }
 
 static void
-free_if_unused(struct tenancy *tenancy)
+free_if_unused(struct backend_session *own)
 {
-	if (tenancy->relay || tenancy->survey)
+	if (own->remote || own->listing)
 		return;
-	buf_free(&tenancy->remote_settings);
-	strlist_free(&tenancy->sync);
-	buf_free(&tenancy->synced);
-	buf_free(&tenancy->syncing);
-	free(tenancy);
+	buf_free(&own->remote_settings);
+	strlist_free(&own->sync);
+	buf_free(&own->synced);
+	buf_free(&own->syncing);
+	free(own);
 }
 
 static void
 on_prepared(void *context, enum error_code code, const char *message)
 {
-	relay_resume(((struct tenancy *)context)->relay, code, message);
+	remote_prepared(((struct backend_session *)context)->remote, code, message);
 }
 
 static enum admission
-begin(struct relay *relay, struct buf *why)
+begin(struct remote_session *remote, struct buf *why)
 {
-	const char *kernel = relay->session->options.kernel;
+	const char *kernel = remote->base.options.kernel;
 	const struct backend_settings *backend = backend_of(kernel);
 	struct buf cause = {0};
-	struct remote_sandbox *sandbox = remote_sandbox_new(relay->session, backend, &cause);
+	struct remote_sandbox *sandbox = remote_sandbox_new(&remote->base, backend, &cause);
 
 	if (!sandbox) {
 		buf_printf(why, "cannot access host workspace path: %s", buf_string(&cause));
 		buf_free(&cause);
 		return ADMIT_NEVER;
 	}
-	struct tenancy *tenancy = relay->state = xcalloc(1, sizeof(*tenancy));
+	struct backend_session *own = remote->state = xcalloc(1, sizeof(*own));
 
-	*tenancy = (struct tenancy){relay, sandbox, .max_output = settings.max_output};
-	compose_settings(settings_find_kernel(&settings, kernel), sandbox,
-	                 &tenancy->remote_settings);
-	strlist_add_all(&tenancy->sync, &backend->sync);
-	remote_sandbox_create(sandbox, on_prepared, tenancy);
+	*own = (struct backend_session){remote, sandbox, .max_output = settings.max_output};
+	compose_settings(settings_find_kernel(&settings, kernel), sandbox, &own->remote_settings);
+	strlist_add_all(&own->sync, &backend->sync);
+	remote_sandbox_create(sandbox, on_prepared, own);
 	return ADMIT_LATER;
 }
 
 static void
-take_survey(void *context, struct forked_job_result *result)
+list_files(void *context, struct forked_job_result *result)
 {
 	struct buf why = {0};
 
-	if (!survey_take(&((struct tenancy *)context)->sync, &result->text, &why))
+	if (!sync_files_list(&((struct backend_session *)context)->sync, &result->text, &why))
 		*result = (struct forked_job_result){ERROR_BACKEND_FAILED, why, .fd = -1};
 }
 
 static void
 on_synced(void *context, enum error_code code, const char *message)
 {
-	struct tenancy *tenancy = context;
+	struct backend_session *own = context;
 
 	if (!code) {
-		buf_free(&tenancy->synced);
-		tenancy->synced = tenancy->syncing;
-		tenancy->syncing = (struct buf){0};
+		buf_free(&own->synced);
+		own->synced = own->syncing;
+		own->syncing = (struct buf){0};
 	}
-	on_prepared(tenancy, code, message);
+	on_prepared(own, code, message);
 }
 
 static void
-on_surveyed(void *context, struct forked_job_result *result)
+on_listed(void *context, struct forked_job_result *result)
 {
-	struct tenancy *tenancy = context;
+	struct backend_session *own = context;
 	struct buf pairs = {0};
 
-	tenancy->survey = NULL;
-	if (!tenancy->relay) {
-		free_if_unused(tenancy);
+	own->listing = NULL;
+	if (!own->remote) {
+		free_if_unused(own);
 		return;
 	}
 	if (!result->code)
-		survey_compare(&tenancy->synced, &result->text, &pairs);
+		sync_files_compare(&own->synced, &result->text, &pairs);
 	if (pairs.len == 0) {
-		on_prepared(tenancy, result->code, buf_string(&result->text));
+		on_prepared(own, result->code, buf_string(&result->text));
 		return;
 	}
-	buf_clear(&tenancy->syncing);
-	buf_add(&tenancy->syncing, result->text.data, result->text.len);
-	remote_sandbox_sync(tenancy->sandbox, &pairs, on_synced, tenancy);
+	buf_clear(&own->syncing);
+	buf_add(&own->syncing, result->text.data, result->text.len);
+	remote_sandbox_sync(own->sandbox, &pairs, on_synced, own);
 	buf_free(&pairs);
 }
 
@@ -168,135 +159,128 @@ on_surveyed(void *context, struct forked_job_result *result)
 static void
 on_kept(void *context, enum error_code code, const char *message)
 {
-	struct relay *relay = ((struct tenancy *)context)->relay;
-	const struct session *session = relay->session;
-	bool is_expiry = request_is_internal(TAILQ_FIRST(&session->latecomers));
+	struct remote_session *remote = ((struct backend_session *)context)->remote;
+	const struct session *session = &remote->base;
+	bool is_expiry = request_is_internal(session->prepared);
 	struct buf call;
 
 	if (!code) {
 		store_begin(&call, "checkpoint", session->name);
-		json_put_raw(&call, "options", session->options.opening,
-		             strlen(session->options.opening));
+		json_put_raw(&call, "options", session->options.stored,
+		             strlen(session->options.stored));
 		json_put_bool(&call, "temporary", false);
 		json_put_integer(&call, "epoch", session->epoch);
 		json_put_integer(&call, "generation", session->generation);
 		json_put_string(&call, "history", "");
 		json_put_null(&call, "folder");
 		store_call(session->name, &call, NULL, NULL);
-		catalog_note(session->name, session->options.opening);
+		catalog_note(session->name, session->options.stored);
 	}
 	/* Where nothing can be kept, a session still has to expire. */
-	relay_resume(relay, is_expiry && code == ERROR_UNSUPPORTED ? ERROR_NONE : code, message);
-}
-
-static bool
-needs_our_store(const struct request *request)
-{
-	return request->type == REQUEST_CHECKPOINT || request->type == REQUEST_CHECKPOINTS ||
-	       request_string(request, "checkpoint") || request_flag(request, "durable") ||
-	       (request->type == REQUEST_SNAPSHOT && request_flag(request, "files")) ||
-	       json_is_given(request_field(request, "documents"));
+	remote_prepared(remote, is_expiry && code == ERROR_UNSUPPORTED ? ERROR_NONE : code,
+	                message);
 }
 
 static enum admission
-admit(struct relay *relay, struct request *request, struct buf *why)
+admit(struct remote_session *remote, struct request *request, struct buf *why)
 {
-	struct tenancy *tenancy = relay->state;
-	bool keeps = request->type == REQUEST_CLOSE && request_flag(request, "keep");
+	struct backend_session *own = remote->state;
+	const struct remote_handler *handler = remote_handler_of(request);
+	bool keeps = request_is(request, REQUEST_CLOSES) && request_flag(request, "keep");
 
-	if (needs_our_store(request)) {
+	if (handler->needs_store && handler->needs_store(request)) {
 		buf_add_string(
 		    why, "on a backend there are no checkpoints, documents or durable sessions");
 		return ADMIT_NEVER;
 	}
-	if (!tenancy)
-		return begin(relay, why);
-	if (keeps && tenancy->is_fork && !request_is_internal(request)) {
+	if (!own)
+		return begin(remote, why);
+	if (keeps && own->is_fork && !request_is_internal(request)) {
 		buf_add_string(why, "on a backend a fork cannot be kept");
 		return ADMIT_NEVER;
 	}
-	if (keeps && !tenancy->is_fork) {
-		remote_sandbox_snapshot(tenancy->sandbox, on_kept, tenancy);
+	if (keeps && !own->is_fork) {
+		remote_sandbox_snapshot(own->sandbox, on_kept, own);
 		return ADMIT_LATER;
 	}
-	if (request->type == REQUEST_EXECUTE && tenancy->sync.count > 0) {
-		tenancy->survey = forked_job_start(take_survey, on_surveyed, tenancy);
+	if (request_is(request, REQUEST_CELL) && own->sync.count > 0) {
+		own->listing = forked_job_start(list_files, on_listed, own);
 		return ADMIT_LATER;
 	}
 	return ADMIT_NOW;
 }
 
 static struct upstream *
-connect_sandbox(struct relay *relay)
+connect_sandbox(struct remote_session *remote)
 {
-	struct tenancy *tenancy = relay->state;
-	struct upstream *upstream = upstream_open(remote_sandbox_connect(tenancy->sandbox),
-	                                          tenancy->max_output, "its helper cannot be run");
+	struct backend_session *own = remote->state;
+	struct upstream *upstream = upstream_open(remote_sandbox_connect(own->sandbox),
+	                                          own->max_output, "its helper cannot be run");
 
 	json_put_text(upstream_begin(upstream, "settings", NULL), "settings",
-	              tenancy->remote_settings.data, tenancy->remote_settings.len);
+	              own->remote_settings.data, own->remote_settings.len);
 	upstream_send(upstream);
 	return upstream;
 }
 
 static void
-inherit(struct relay *child, const struct relay *parent)
+inherit(struct remote_session *child, const struct remote_session *parent)
 {
-	struct tenancy *tenancy = child->state = xcalloc(1, sizeof(*tenancy));
+	struct backend_session *own = child->state = xcalloc(1, sizeof(*own));
 
-	*tenancy =
-	    (struct tenancy){child, ((struct tenancy *)parent->state)->sandbox, .is_fork = true};
-	tenancy->sandbox->users++;
+	*own = (struct backend_session){child, ((struct backend_session *)parent->state)->sandbox,
+	                                .is_fork = true};
+	own->sandbox->users++;
 }
 
 static bool
-handle_loss(struct relay *relay, struct buf *why)
+handle_loss(struct remote_session *remote, struct buf *why)
 {
-	struct tenancy *tenancy = relay->state;
-	const char *words = remote_sandbox_last_words(tenancy->sandbox);
+	struct backend_session *own = remote->state;
+	const char *words = remote_sandbox_last_words(own->sandbox);
 
 	if (*words)
 		buf_printf(why, ":\n%s", words);
-	if (!tenancy->is_fork)
-		remote_sandbox_disconnect(tenancy->sandbox);
-	return !tenancy->is_fork;
+	if (!own->is_fork)
+		remote_sandbox_disconnect(own->sandbox);
+	return !own->is_fork;
 }
 
 static void
-describe(const struct relay *relay, const char **origin)
+describe(const struct remote_session *remote, const char **origin)
 {
-	if (((struct tenancy *)relay->state)->sandbox->was_resumed && strcmp(*origin, "new") == 0)
+	if (((struct backend_session *)remote->state)->sandbox->was_resumed &&
+	    strcmp(*origin, "new") == 0)
 		*origin = "checkpoint";
 }
 
 static void
-leave(struct relay *relay, struct request *closer)
+leave(struct remote_session *remote, struct request *closer)
 {
-	struct tenancy *tenancy = relay->state;
-	const char *name = relay->session->name;
+	struct backend_session *own = remote->state;
+	const char *name = remote->base.name;
 
 	if (closer && !request_flag(closer, "keep")) {
 		/* A snapshot is on record a moment before its name is in the catalog. */
-		if (tenancy && !tenancy->is_fork && tenancy->sandbox->successor &&
-		    !checkpoints_may_exist(name))
+		if (own && !own->is_fork && own->sandbox->successor && !catalog_may_have(name))
 			records_forget(name);
-		deletion_start(name, NULL, NULL);
+		deletion_start(name, false, NULL, NULL);
 	}
-	if (!tenancy) {
+	if (!own) {
 		if (closer)
 			request_succeed(closer);
 		return;
 	}
-	tenancy->relay = NULL;
-	if (tenancy->survey)
-		forked_job_cancel(tenancy->survey);
-	if (!tenancy->is_fork)
-		remote_sandbox_cancel(tenancy->sandbox);
-	remote_sandbox_leave(tenancy->sandbox, closer);
-	free_if_unused(tenancy);
+	own->remote = NULL;
+	if (own->listing)
+		forked_job_cancel(own->listing);
+	if (!own->is_fork)
+		remote_sandbox_cancel(own->sandbox);
+	remote_sandbox_leave(own->sandbox, closer);
+	free_if_unused(own);
 }
 
-const struct relay_kind backend_kind = {
+const struct remote_kind backend_kind = {
     .connect = connect_sandbox,
     .admit = admit,
     .inherit = inherit,
@@ -305,6 +289,7 @@ const struct relay_kind backend_kind = {
     .put_guards = remote_sandboxes_put_undeleted,
     .leave = leave,
     .loss = ERROR_BACKEND_FAILED,
-    .remote = "the link to the backend",
+    .title = "the link to the backend",
+    .silence_seconds = SILENCE_SECONDS,
     .is_distrusted = true,
 };

@@ -1,9 +1,6 @@
-/* Sessions on a backend, as a kind of relay. */
+/* Sessions on a backend, as a kind of remote session. */
 #pragma once
 
 #include "supervisor/remote/remote.h"
 
-extern const struct relay_kind backend_kind;
-
-/* The backend of a kernel; NULL if that is local. */
-const struct backend_settings *backend_of(const char *kernel);
+extern const struct remote_kind backend_kind;

@@ -5,8 +5,11 @@
 #include "common/alloc.h"
 #include "common/log.h"
 #include "supervisor/backend/helper.h"
+#include "supervisor/base/register.h"
 #include "supervisor/base/store.h"
+#include "supervisor/config/backends.h"
 #include "supervisor/config/settings.h"
+#include "supervisor/session/deletion.h"
 
 /* A session's name has no slash. */
 #define LIVE "live/"
@@ -128,3 +131,5 @@ records_forget(const char *session)
 	records_get_snapshot(session, on_found_to_forget, NULL);
 	records_delete_snapshot(session);
 }
+
+REGISTER(records, deletion_register(records_forget));

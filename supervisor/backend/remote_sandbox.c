@@ -6,8 +6,11 @@
 
 #include "common/alloc.h"
 #include "common/log.h"
+#include "protocol/json_write.h"
+#include "supervisor/backend/cleanup.h"
 #include "supervisor/backend/records.h"
 #include "supervisor/backend/undeleted.h"
+#include "supervisor/base/helper_call.h"
 
 static LIST_HEAD(, remote_sandbox) remote_sandboxes;
 
@@ -38,7 +41,7 @@ remote_sandbox_new(const struct session *session, const struct backend_settings 
 
 	sandbox->session = xstrdup(session->name);
 	sandbox->is_named = session->is_named;
-	snprintf(memory, sizeof(memory), "%" PRIu64, session->options.limits.memory_mb);
+	snprintf(memory, sizeof(memory), "%" PRIu64, session->options.memory_mb);
 	helper_set(&sandbox->helper, "CELLAR_MEMORY_MB", memory);
 	helper_set(&sandbox->helper, "CELLAR_WORKSPACE", launch->workspace);
 	helper_set(&sandbox->helper, "CELLAR_NETWORK", launch->network ? "host" : "none");

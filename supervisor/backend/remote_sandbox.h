@@ -6,9 +6,7 @@
 
 #include <sys/queue.h>
 
-#include "supervisor/backend/cleanup.h"
 #include "supervisor/backend/protection.h"
-#include "supervisor/base/helper_call.h"
 #include "supervisor/session/session.h"
 
 /* With ERROR_NONE for success. */

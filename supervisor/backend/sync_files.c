@@ -53,7 +53,7 @@ add_tree(char *root, size_t *count, struct buf *out, struct buf *why)
 }
 
 bool
-survey_take(const struct strlist *paths, struct buf *out, struct buf *why)
+sync_files_list(const struct strlist *paths, struct buf *out, struct buf *why)
 {
 	size_t count = 0;
 	bool ok = true;
@@ -85,7 +85,7 @@ keep(void *record UNUSED)
 }
 
 void
-survey_compare(const struct buf *before, const struct buf *now, struct buf *pairs)
+sync_files_compare(const struct buf *before, const struct buf *now, struct buf *pairs)
 {
 	void *known = NULL;
 

@@ -10,7 +10,7 @@
  * path here, and its path in the far workspace, each with a NUL. A file with a secret's name is
  * left out unless it is listed itself, and in a folder no link is followed.
  */
-bool survey_take(const struct strlist *paths, struct buf *out, struct buf *why);
+bool sync_files_list(const struct strlist *paths, struct buf *out, struct buf *why);
 
 /* Appends the two paths of each file in `now` that is not the same in `before`. */
-void survey_compare(const struct buf *before, const struct buf *now, struct buf *pairs);
+void sync_files_compare(const struct buf *before, const struct buf *now, struct buf *pairs);

@@ -3,36 +3,44 @@
 #include <signal.h>
 #include <string.h>
 #include <systemd/sd-daemon.h>
+#include <unistd.h>
 
 #include "common/alloc.h"
 #include "common/clock.h"
 #include "common/fd.h"
 #include "common/log.h"
+#include "protocol/json_write.h"
 #include "protocol/link.h"
+#include "supervisor/backend/cleanup.h"
+#include "supervisor/backend/helper.h"
 #include "supervisor/backend/remote_sandbox.h"
 #include "supervisor/base/deadline.h"
 #include "supervisor/base/forked_job.h"
 #include "supervisor/base/helper_call.h"
 #include "supervisor/base/home.h"
 #include "supervisor/base/subprocess.h"
+#include "supervisor/config/settings.h"
 #include "supervisor/kernel/spare.h"
-#include "supervisor/local/lifecycle.h"
+#include "supervisor/kernel/template.h"
+#include "supervisor/kernel/worker.h"
 #include "supervisor/net/listener.h"
 #include "supervisor/remote/durable.h"
 #include "supervisor/sandbox/confinement.h"
+#include "supervisor/session/registry.h"
+#include "supervisor/session/routing.h"
 
 /* How long clients have to read their last answers. */
-#define FAREWELL_SECONDS 5
-#define FAREWELL_REPEAT_SECONDS 0.1
+#define DRAIN_SECONDS 5
+#define DRAIN_REPEAT_SECONDS 0.1
 
 #define DURABLE_CHECK_SECONDS 0.1
 #define KEEPERS_SECONDS 1
 
 static const struct options *command_line;
-static double started, last_occupied;
-static bool stopping, out_of_patience;
-static ev_timer watchdog, vacancy_poll;
-static struct deadline vacancy, farewell;
+static double started, last_used;
+static bool stopping, is_drain_over;
+static ev_timer watchdog, disuse_poll;
+static struct deadline disuse, drain;
 
 static void
 notify_manager(const char *state)
@@ -49,8 +57,8 @@ is_same_text(const char *a, const char *b)
 	return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
-static bool
-reload(struct buf *why)
+bool
+daemon_reload(struct buf *why)
 {
 	char *reloading = xasprintf("RELOADING=1\nMONOTONIC_USEC=%.0f", clock_now() * 1e6);
 	struct settings loaded;
@@ -76,40 +84,20 @@ reload(struct buf *why)
 	return ok;
 }
 
-void
-handle_reload(struct request *request)
-{
-	struct buf why = {0};
-
-	if (reload(&why))
-		request_succeed(request);
-	else
-		request_fail(request, ERROR_BAD_REQUEST, "%s; the settings in force are kept",
-		             buf_string(&why));
-	buf_free(&why);
-}
-
-void
-handle_shutdown(struct request *request)
-{
-	service_stop("a client asked");
-	request_succeed(request);
-}
-
 static void
 on_signal(struct ev_loop *loop UNUSED, ev_signal *watcher, int events UNUSED)
 {
 	struct buf why = {0};
 
 	if (watcher->signum != SIGHUP)
-		service_stop(watcher->signum == SIGTERM ? "SIGTERM" : "SIGINT");
+		daemon_stop(watcher->signum == SIGTERM ? "SIGTERM" : "SIGINT");
 	else if (!stopping)
-		reload(&why);
+		daemon_reload(&why);
 	buf_free(&why);
 }
 
 void
-service_catch_signals(const struct options *options)
+daemon_catch_signals(const struct options *options)
 {
 	static const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
 	static ev_signal watchers[COUNT_OF(numbers)];
@@ -122,10 +110,10 @@ service_catch_signals(const struct options *options)
 }
 
 static void
-on_farewell(struct deadline *deadline)
+on_drain_over(struct deadline *deadline)
 {
-	deadline_set(deadline, FAREWELL_REPEAT_SECONDS);
-	out_of_patience = true;
+	deadline_set(deadline, DRAIN_REPEAT_SECONDS);
+	is_drain_over = true;
 	helper_calls_cancel_all();
 }
 
@@ -135,25 +123,22 @@ on_stopping_turn(struct ev_loop *loop, ev_prepare *watcher UNUSED, int events UN
 	/* Workers have deadlines of their own. */
 	if (sessions_are_gone() && workers_count() == 0 && forked_jobs_count() == 0 &&
 	    helper_calls_are_over() && helpers_count() == 0 && !cleanups_are_pausing() &&
-	    (out_of_patience || (connections_settled() && remote_sandboxes_are_gone())))
+	    (is_drain_over || (connections_settled() && remote_sandboxes_are_gone())))
 		ev_break(loop, EVBREAK_ALL);
 }
 
 static void
 end_sessions(void)
 {
-	struct session *session;
-
 	home_set_serving(false);
 	listeners_close();
 	spares_discard();
 	durable_retire();
-	while ((session = TAILQ_FIRST(&sessions)))
-		lifecycle_close(session, ERROR_SHUTTING_DOWN, NULL);
+	sessions_shut_down();
 }
 
 void
-service_stop(const char *reason)
+daemon_stop(const char *reason)
 {
 	static ev_prepare each_turn;
 
@@ -165,59 +150,59 @@ service_stop(const char *reason)
 	notify_manager("STOPPING=1");
 	end_sessions();
 
-	ev_timer_stop(EV_DEFAULT, &vacancy_poll);
-	deadline_stop(&vacancy);
-	deadline_init(&farewell, on_farewell);
-	deadline_set(&farewell, FAREWELL_SECONDS);
+	ev_timer_stop(EV_DEFAULT, &disuse_poll);
+	deadline_stop(&disuse);
+	deadline_init(&drain, on_drain_over);
+	deadline_set(&drain, DRAIN_SECONDS);
 	ev_prepare_init(&each_turn, on_stopping_turn);
 	ev_prepare_start(EV_DEFAULT, &each_turn);
 }
 
 bool
-service_is_stopping(void)
+daemon_is_stopping(void)
 {
 	return stopping;
 }
 
 double
-service_uptime(void)
+daemon_uptime(void)
 {
 	return clock_now() - started;
 }
 
 /* The reason to stop for want of use, or NULL. */
 static const char *
-check_vacancy(void)
+check_disuse(void)
 {
 	double now = ev_now(EV_DEFAULT),
-	       unused = now - MAX(last_occupied, connections_last_departure());
+	       unused = now - MAX(last_used, connections_last_departure());
 
-	if (connections_count() > 0 || (sessions_count() > 0 && !settings.is_durable))
-		last_occupied = now;
-	else if (sessions_count() == 0 && unused >= command_line->exit_idle)
+	if (connections_count() > 0 || (registry_count() > 0 && !settings.is_durable))
+		last_used = now;
+	else if (registry_count() == 0 && unused >= command_line->exit_idle)
 		return "it has had no session and no client for a while";
-	else if (sessions_count() > 0 && settings.orphan_timeout > 0 &&
+	else if (registry_count() > 0 && settings.orphan_timeout > 0 &&
 	         unused >= settings.orphan_timeout)
 		return "no supervisor has adopted its sessions";
 	return NULL;
 }
 
 static void
-on_vacancy(struct deadline *deadline)
+on_disuse(struct deadline *deadline)
 {
-	const char *reason = check_vacancy();
+	const char *reason = check_disuse();
 
 	deadline_stop(deadline);
 	if (reason)
-		service_stop(reason);
+		daemon_stop(reason);
 }
 
 /* A deadline wakes us twice, so it is set only to let in a client that came in time. */
 static void
-on_vacancy_poll(struct ev_loop *loop UNUSED, ev_timer *timer UNUSED, int events UNUSED)
+on_disuse_poll(struct ev_loop *loop UNUSED, ev_timer *timer UNUSED, int events UNUSED)
 {
-	if (check_vacancy() && deadline_left(&vacancy) == 0)
-		deadline_set(&vacancy, DEADLINE_NOW);
+	if (check_disuse() && deadline_left(&disuse) == 0)
+		deadline_set(&disuse, DEADLINE_NOW);
 }
 
 static void
@@ -246,16 +231,16 @@ announce_readiness(void)
 }
 
 void
-service_run(void)
+daemon_run(void)
 {
 	started = clock_now();
 	ev_now_update(EV_DEFAULT);
-	last_occupied = ev_now(EV_DEFAULT);
-	deadline_init(&vacancy, on_vacancy);
-	ev_timer_init(&vacancy_poll, on_vacancy_poll, 0,
+	last_used = ev_now(EV_DEFAULT);
+	deadline_init(&disuse, on_disuse);
+	ev_timer_init(&disuse_poll, on_disuse_poll, 0,
 	              settings.is_durable ? DURABLE_CHECK_SECONDS : command_line->exit_idle / 10);
-	ev_timer_again(EV_DEFAULT, &vacancy_poll);
-	/* A signal may have come while it started. */
+	ev_timer_again(EV_DEFAULT, &disuse_poll);
+	/* A signal may have come during start-up. */
 	if (!stopping)
 		announce_readiness();
 	else
@@ -265,4 +250,12 @@ service_run(void)
 	templates_stop();
 	/* A first keeper leaves just after its last report, and by now has fallen to us. */
 	children_await(KEEPER_NAME, KEEPERS_SECONDS);
+}
+
+void
+daemon_put_identity(struct buf *out)
+{
+	json_put_string(out, "version", CELLAR_VERSION);
+	json_put_integer(out, "pid", getpid());
+	json_put_string(out, "sandbox", sandbox_mode_names[settings.sandbox]);
 }

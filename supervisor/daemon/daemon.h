@@ -1,18 +1,21 @@
 /* The running supervisor as a whole: its signals, its service manager, reloading and stopping. */
 #pragma once
 
+#include "common/buf.h"
 #include "supervisor/config/options.h"
-#include "supervisor/net/request.h"
 
-/* Before anything is created, so that a signal during start-up still gets a tidy end. */
-void service_catch_signals(const struct options *options);
+/* Call before anything is created, so that a signal during start-up still gets a tidy end. */
+void daemon_catch_signals(const struct options *options);
 
-/* Says that it is ready, and runs until every session has ended and every request is answered. */
-void service_run(void);
+/* Announces readiness, and runs until every session has ended and every request is answered. */
+void daemon_run(void);
 
-void service_stop(const char *reason);
-bool service_is_stopping(void);
-double service_uptime(void);
+/* On failure the settings in force are kept. */
+bool daemon_reload(struct buf *why);
 
-void handle_reload(struct request *request);
-void handle_shutdown(struct request *request);
+void daemon_stop(const char *reason);
+bool daemon_is_stopping(void);
+double daemon_uptime(void);
+
+/* Writes the fields that both `hello` and `status` begin with. */
+void daemon_put_identity(struct buf *out);

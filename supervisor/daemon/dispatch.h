@@ -1,4 +1,4 @@
-/* From a line to its handler: one table of request, permitted peer and handler. */
+/* From a client's line to a checked request, which goes to the handler of its type. */
 #pragma once
 
 #include "supervisor/net/connection.h"

@@ -4,6 +4,7 @@
 #include "common/utf8.h"
 #include "protocol/capture.h"
 #include "protocol/channel.h"
+#include "protocol/errors.h"
 
 #define MAX_GUARDS 16
 #define MAX_GUARD_CHARS 1000

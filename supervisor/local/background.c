@@ -39,14 +39,14 @@ static void
 on_ended(void *owner, const struct worker_end *end)
 {
 	struct run *run = owner;
-	struct session *session = run->session;
+	struct local_session *session = run->session;
 
 	if (run->worker)
 		run_note_death(run, end);
 	run_end(run);
 	session->background_runs--;
 	lifecycle_touch(session);
-	lifecycle_release(session);
+	session_release(&session->base);
 }
 
 static void
@@ -67,7 +67,7 @@ on_made(struct copying *copying, struct worker *copy)
 	                                            .worker_call = on_worker_call,
 	                                            .done = on_done,
 	                                            .ended = on_ended};
-	struct session *session = copying->session;
+	struct local_session *session = copying->session;
 	struct run *run = copying->request->run;
 
 	if (run->is_cancelled) {
@@ -76,10 +76,10 @@ on_made(struct copying *copying, struct worker *copy)
 		return;
 	}
 	answer_add_guards(&run->answer, &copying->said);
-	lifecycle_retain(session);
+	session_retain(&session->base);
 	session->background_runs++;
 	worker_hand_over(copy, &events, run);
-	worker_set_limits(copy, &session->options.limits);
+	worker_set_limits(copy, &session->limits);
 	worker_mark_as_background_run(copy, session->worker);
 	run_begin(run, copying->request, copy);
 	respond_with_run_id(copying->request, run);
@@ -92,7 +92,7 @@ on_failed(struct copying *copying, enum error_code code, const char *message)
 }
 
 struct task *
-background_start(struct session *session, struct request *request)
+background_start(struct local_session *session, struct request *request)
 {
 	runs_of(session, request);
 	if (session->background_runs < MAX_BACKGROUND_RUNS)
@@ -111,20 +111,20 @@ background_start(struct session *session, struct request *request)
 }
 
 void
-background_abort(struct run *run, enum error_code verdict, const char *message)
+background_abort(struct run *run, enum error_code code, const char *message)
 {
 	if (!run->worker)
 		return;
-	run_abort(run, verdict, message);
+	run_abort(run, code, message);
 	worker_kill(run->worker);
 }
 
 void
-background_abort_all(struct session *session, enum error_code verdict, const char *message)
+background_abort_all(struct local_session *session, enum error_code code, const char *message)
 {
 	struct run *run;
 
 	TAILQ_FOREACH (run, &session->runs.list, entry)
 		if (run->is_background)
-			background_abort(run, verdict, message);
+			background_abort(run, code, message);
 }

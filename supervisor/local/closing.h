@@ -1,16 +1,20 @@
-/* The ways in which a session ends. lifecycle.h has those that any module may use. */
+/* The ways in which a local session ends. A `request` may be NULL, except for closing_keep(). */
 #pragma once
 
-#include "supervisor/local/lifecycle.h"
+#include "supervisor/local/session.h"
+#include "supervisor/net/request.h"
 
-#define CLOSED_MESSAGE "the session was closed"
+/* Unanswered requests get `code`. `request` is answered once the processes and files are gone. */
+void closing_start(struct local_session *session, enum error_code code, struct request *request);
 
-/* As lifecycle_close(), and deletes what it has stored. */
-void closing_discard(struct session *session, enum error_code verdict, struct request *request);
+/* The same, and deletes what the session has stored. */
+void closing_discard(struct local_session *session, enum error_code code, struct request *request);
 
-/* Its owner has gone. A `close` with `keep` that is under way is still carried out. */
-void closing_abandon(struct session *session);
-void closing_expire(struct session *session);
+/* Ends the work and the kernel, and queues `request`, whose task takes the last checkpoint. */
+void closing_keep(struct local_session *session, struct request *request);
 
-/* Has those who waited on a closing session go on, whether it has closed or not. */
-void closing_release_latecomers(struct session *session);
+/* Closes a session that cannot have its first kernel, and tells its opener why. */
+void closing_fail_open(struct local_session *session, enum error_code code, const char *message);
+
+/* Answers the requests that have waited for the session to be gone. */
+void closing_answer(struct local_session *session);

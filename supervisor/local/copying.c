@@ -7,18 +7,20 @@
 static void
 on_discarded(void *owner, const struct worker_end *end UNUSED)
 {
-	lifecycle_release(owner);
+	struct local_session *session = owner;
+
+	session_release(&session->base);
 }
 
 void
-copying_discard(struct session *session, struct worker *worker)
+copying_discard(struct local_session *session, struct worker *worker)
 {
 	static const struct worker_events events = {.ended = on_discarded};
 
-	lifecycle_retain(session);
+	session_retain(&session->base);
 	worker_hand_over(worker, &events, session);
 	/* So that workers_have_let_go() waits for it. */
-	worker_set_limits(worker, &session->options.limits);
+	worker_set_limits(worker, &session->limits);
 	if (!takeover_defer_kill(session, worker))
 		worker_kill(worker);
 }
@@ -39,7 +41,7 @@ destroy(struct copying *copying)
 static void
 conclude(struct copying *copying, task_starter *then)
 {
-	struct session *session = copying->session;
+	struct local_session *session = copying->session;
 	struct request *request = copying->request;
 
 	destroy(copying);
@@ -76,12 +78,12 @@ on_ended(void *owner, const struct worker_end *end)
 }
 
 static void
-abort_copying(struct task *task, enum error_code verdict, const char *message)
+abort_copying(struct task *task, enum error_code code, const char *message)
 {
 	struct copying *copying = CONTAINER_OF(task, struct copying, task);
 
 	copying_discard(copying->session, copying->worker);
-	copying->failed(copying, verdict, message);
+	copying->failed(copying, code, message);
 	destroy(copying);
 }
 

@@ -1,11 +1,14 @@
 /* The task of waiting for a copy of a worker: for a snapshot, a fork or a background run. */
 #pragma once
 
-#include "supervisor/session/session.h"
+#include "supervisor/kernel/worker.h"
+#include "supervisor/local/answer.h"
+#include "supervisor/local/session.h"
+#include "supervisor/local/task.h"
 
 struct copying {
 	struct task task;
-	struct session *session;
+	struct local_session *session;
 	struct request *request; /* for the callbacks; may be NULL */
 	void *context;
 	struct answer said; /* the copy's guards */
@@ -26,4 +29,4 @@ struct task *copying_start(const struct copying *plan, struct worker *source,
 void copying_fail_request(struct copying *copying, enum error_code code, const char *message);
 
 /* Kills a worker that nobody needs. The session is not cleared away before it has ended. */
-void copying_discard(struct session *session, struct worker *worker);
+void copying_discard(struct local_session *session, struct worker *worker);

@@ -9,32 +9,38 @@
 #include "common/own_files.h"
 #include "common/tree_copy.h"
 #include "supervisor/base/forked_job.h"
+#include "supervisor/base/store.h"
+#include "supervisor/config/settings.h"
+#include "supervisor/kernel/worker.h"
 #include "supervisor/local/copying.h"
 #include "supervisor/local/lifecycle.h"
 #include "supervisor/local/lost_folders.h"
+#include "supervisor/local/open.h"
 #include "supervisor/local/response.h"
+#include "supervisor/local/session.h"
 #include "supervisor/local/snapshots.h"
 #include "supervisor/local/storing.h"
-#include "supervisor/session/attachments.h"
-#include "supervisor/session/open.h"
+#include "supervisor/sandbox/folder.h"
+#include "supervisor/session/options.h"
+#include "supervisor/session/registry.h"
 
 struct forking {
 	struct task task;              /* while the files are being copied */
 	struct forked_job *forked_job; /* NULL while the store has them */
 	bool has_files;
 	bool moves; /* to a copy of the workspace */
-	struct session *parent;
-	struct request *request;        /* NULL once it has been aborted */
-	struct session_options options; /* the child's */
+	struct local_session *parent;
+	struct request *request; /* NULL once it has been aborted */
+	/* The child's. */
+	struct folder *folder, *workspace;
+	struct launch launch;
 };
 
 static void
 destroy(struct forking *forking)
 {
-	struct session_options *options = &forking->options;
-
-	folder_leave(options->folder, options->workspace, NULL, NULL);
-	session_options_free(options);
+	folder_leave(forking->folder, forking->workspace, NULL, NULL);
+	launch_free(&forking->launch);
 	free(forking);
 }
 
@@ -52,14 +58,14 @@ fork_may_begin(struct request *request)
 	const char *name = request_string(request, "name");
 
 	/*
-	 * An unnamed one would have ended with its connection. In a durable supervisor, a named one
-	 * could come after the next supervisor has asked what there is to adopt.
+	 * An unnamed fork would have ended with its connection. In a durable supervisor, a named
+	 * fork could come after the next supervisor has asked what there is to adopt.
 	 */
 	if ((asker->gone && !name) || (asker->input_ended && settings.is_durable)) {
 		request_fail(request, ERROR_ABORTED, "the client has gone");
 		return false;
 	}
-	return open_has_room(request, name, true);
+	return registry_has_room(request, name, true);
 }
 
 static void
@@ -67,28 +73,29 @@ on_made(struct copying *copying, struct worker *copy)
 {
 	struct forking *forking = copying->context;
 	struct request *request = copying->request;
-	const char *name = request_string(request, "name");
 
 	if (!fork_may_begin(request)) {
 		copying_discard(copying->session, copy);
 		destroy(forking);
 		return;
 	}
-	struct session *child = session_create(name, &forking->options);
+	struct local_session *child = local_session_fork(copying->session, request);
 	struct buf *out = response_begin(request);
 
-	lifecycle_begin(child, name ? NULL : request->connection, copy);
-	session_inherit(child, copying->session);
-	attachments_note(child, request->connection);
-	open_put_session(out, child, "new");
+	child->folder = forking->folder;
+	child->workspace = forking->workspace;
+	launch_free(&child->base.options.launch);
+	child->base.options.launch = forking->launch;
+	lifecycle_begin(child, copy);
+	open_put_session(out, &child->base, "new");
 	response_put_guards(out, &copying->said);
 	response_end(request);
 	free(forking);
 }
 
-/* If there is none, it answers the request. */
+/* Answers the request if there is no source. */
 static struct worker *
-source_of(struct session *parent, struct request *request)
+source_of(struct local_session *parent, struct request *request)
 {
 	if (request_string(request, "snapshot")) {
 		const struct snapshot *snapshot = snapshots_named(parent, request);
@@ -104,7 +111,7 @@ source_of(struct session *parent, struct request *request)
 static struct task *
 copy_kernel(struct forking *forking, int mount)
 {
-	struct session *parent = forking->parent;
+	struct local_session *parent = forking->parent;
 	struct worker *source = source_of(parent, forking->request);
 
 	if (!source) {
@@ -114,8 +121,8 @@ copy_kernel(struct forking *forking, int mount)
 	}
 	bool moves = forking->moves;
 	uint32_t reseed = request_flag(forking->request, "reseed") ? JOB_RESEED : 0;
-	char *from = moves ? launch_path(&parent->options.launch, FOLDER_WORKSPACE) : NULL;
-	char *to = moves ? launch_path(&forking->options.launch, FOLDER_WORKSPACE) : NULL;
+	char *from = moves ? launch_path(&parent->base.options.launch, FOLDER_WORKSPACE) : NULL;
+	char *to = moves ? launch_path(&forking->launch, FOLDER_WORKSPACE) : NULL;
 	struct task *task = copying_start(
 	    &(struct copying){.session = parent,
 	                      .request = forking->request,
@@ -147,13 +154,13 @@ static void
 copy_files(void *context, struct forked_job_result *result)
 {
 	const struct forking *forking = context;
-	const char *path = forking->options.workspace->path;
+	const char *path = forking->workspace->path;
 
 	own_files();
 	if (!forking->has_files &&
-	    !tree_copy(forking->parent->options.workspace->path, path, &result->text))
+	    !tree_copy(forking->parent->workspace->path, path, &result->text))
 		result->code = ERROR_STORAGE_FAILED;
-	else if (forking->options.launch.isolation == ISOLATION_NAMESPACES &&
+	else if (forking->launch.isolation == ISOLATION_NAMESPACES &&
 	         (result->fd = detach_folder(path)) < 0 &&
 	         !fail(&result->text, "cannot make a mount of the fork's workspace: %m"))
 		result->code = ERROR_SANDBOX_FAILED;
@@ -163,7 +170,7 @@ static void
 on_files_copied(void *context, struct forked_job_result *result)
 {
 	struct forking *forking = context;
-	struct session *parent = forking->parent;
+	struct local_session *parent = forking->parent;
 	bool is_awaited = forking->request;
 	struct task *next = NULL;
 
@@ -185,7 +192,7 @@ on_files_restored(void *context, const struct json *reply)
 {
 	struct forking *forking = context;
 	bool is_awaited = forking->request;
-	struct session *parent = forking->parent;
+	struct local_session *parent = forking->parent;
 
 	if (is_awaited && !storing_failed(forking->request, reply)) {
 		forking->has_files = true;
@@ -201,7 +208,7 @@ on_files_restored(void *context, const struct json *reply)
 static void
 fetch_files(struct forking *forking)
 {
-	struct session *parent = forking->parent;
+	struct local_session *parent = forking->parent;
 	const char *checkpoint = request_string(forking->request, "snapshot")
 	                             ? snapshots_named(parent, forking->request)->checkpoint
 	                             : NULL;
@@ -211,27 +218,28 @@ fetch_files(struct forking *forking)
 		forking->forked_job = forked_job_start(copy_files, on_files_copied, forking);
 		return;
 	}
-	store_begin(&call, "restore", parent->name);
+	store_begin(&call, "restore", parent->base.name);
 	json_put_string(&call, "checkpoint", checkpoint);
-	storing_put_folder(&call, &forking->options.launch);
-	store_call(parent->name, &call, on_files_restored, forking);
+	storing_put_folder(&call, &forking->launch);
+	store_call(parent->base.name, &call, on_files_restored, forking);
 }
 
 static void
-abort_forking(struct task *task, enum error_code verdict, const char *message)
+abort_forking(struct task *task, enum error_code code, const char *message)
 {
 	struct forking *forking = CONTAINER_OF(task, struct forking, task);
 
-	request_fail(forking->request, verdict, "%s", message);
+	request_fail(forking->request, code, "%s", message);
 	forking->request = NULL;
 	if (forking->forked_job)
 		forked_job_cancel(forking->forked_job);
 }
 
 static bool
-may_have_own_files(const struct session *parent, struct worker *source, struct request *request)
+may_have_own_files(const struct local_session *parent, struct worker *source,
+                   struct request *request)
 {
-	if (parent->options.launch.isolation == ISOLATION_LANDLOCK)
+	if (parent->base.options.launch.isolation == ISOLATION_LANDLOCK)
 		request_fail(
 		    request, ERROR_UNSUPPORTED,
 		    "under Landlock a fork cannot have its own workspace; \"files\": false "
@@ -247,9 +255,9 @@ may_have_own_files(const struct session *parent, struct worker *source, struct r
 }
 
 struct task *
-fork_start(struct session *parent, struct request *request)
+fork_start(struct local_session *parent, struct request *request)
 {
-	struct folder *workspace = parent->options.workspace;
+	struct folder *workspace = parent->workspace;
 	bool own_files = workspace && json_bool(request_field(request, "files"), true);
 	struct worker *source = source_of(parent, request);
 
@@ -257,16 +265,15 @@ fork_start(struct session *parent, struct request *request)
 	    (own_files && !may_have_own_files(parent, source, request)))
 		return NULL;
 	struct forking *forking = xcalloc(1, sizeof(*forking));
-	struct session_options *options = &forking->options;
 
 	*forking =
 	    (struct forking){.task.abort = abort_forking, .parent = parent, .request = request};
-	session_options_copy(options, &parent->options);
-	options->folder = folder_use(parent->options.folder);
-	options->workspace =
-	    own_files ? folder_new_workspace(options->folder, workspace) : folder_use(workspace);
-	options->launch.folder = xstrdup(options->folder->path);
-	options->launch.managed = workspace ? xstrdup(options->workspace->name) : NULL;
+	forking->folder = folder_use(parent->folder);
+	forking->workspace =
+	    own_files ? folder_new_workspace(forking->folder, workspace) : folder_use(workspace);
+	session_launch_copy(&forking->launch, &parent->base.options.launch);
+	forking->launch.folder = xstrdup(forking->folder->path);
+	forking->launch.managed = workspace ? xstrdup(forking->workspace->name) : NULL;
 	/* Nothing can be mounted on a removed workspace. The fork gets its own at a restart. */
 	forking->moves = own_files && !lost_folders_has_workspace(parent, source);
 	if (!forking->moves)

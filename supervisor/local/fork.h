@@ -1,7 +1,7 @@
 /* The `fork` request, from a live kernel or a snapshot. */
 #pragma once
 
-#include "supervisor/session/session.h"
+#include "supervisor/local/task.h"
 
 /* Linux nests 32 user namespaces, and the supervisor may itself be in a few. */
 #define MAX_FORK_DEPTH 24

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/alloc.h"
+#include "protocol/json_write.h"
 #include "supervisor/local/runs.h"
 
 /* Under the smallest frame cap. A cell that is larger by itself goes alone. */
@@ -119,7 +120,7 @@ history_note_display(struct run *run, const struct buf *members, const struct bu
 }
 
 void
-history_add(struct session *session, struct run *run, const struct json *code)
+history_add(struct local_session *session, struct run *run, const struct json *code)
 {
 	struct buf line = {0};
 
@@ -136,7 +137,7 @@ history_add(struct session *session, struct run *run, const struct json *code)
 }
 
 void
-history_load(struct session *session, const struct json *text)
+history_load(struct local_session *session, const struct json *text)
 {
 	static const char with_id[] = "{\"run\":";
 	struct history_log *log = &session->history;
@@ -155,7 +156,7 @@ history_load(struct session *session, const struct json *text)
 }
 
 void
-history_answer(struct session *session, struct request *request)
+history_answer(struct local_session *session, struct request *request)
 {
 	const struct history_log *log = &session->history;
 	struct history_cursor at =
@@ -169,7 +170,7 @@ history_answer(struct session *session, struct request *request)
 		taken += at.len + 1;
 	}
 	json_close(out, ']');
-	json_put_string(out, "language", session->options.template_key.language->name);
+	json_put_string(out, "language", session->base.options.template_key.language->name);
 	json_put_integer(out, "forgotten", log->forgotten);
 	if (at.line)
 		json_put_integer(out, "next", at.number);

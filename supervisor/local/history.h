@@ -2,7 +2,7 @@
 #pragma once
 
 #include "supervisor/local/run.h"
-#include "supervisor/session/session.h"
+#include "supervisor/local/session.h"
 
 /* For one cell: the characters of each text, and the bytes of its rich output. */
 #define HISTORY_TEXT_CHARS 20000
@@ -14,9 +14,9 @@
  */
 void history_note_display(struct run *run, const struct buf *members, const struct buf *identity);
 
-void history_add(struct session *session, struct run *run, const struct json *code);
+void history_add(struct local_session *session, struct run *run, const struct json *code);
 
 /* Takes a stored history. Runs that it names are not run again. */
-void history_load(struct session *session, const struct json *text);
+void history_load(struct local_session *session, const struct json *text);
 
-void history_answer(struct session *session, struct request *request);
+void history_answer(struct local_session *session, struct request *request);

@@ -1,5 +1,7 @@
 #include "supervisor/local/kernel.h"
 
+#include <time.h>
+
 #include "common/alloc.h"
 #include "supervisor/base/home.h"
 #include "supervisor/kernel/environment.h"
@@ -7,8 +9,14 @@
 #include "supervisor/local/lifecycle.h"
 #include "supervisor/local/lost_folders.h"
 #include "supervisor/local/run.h"
-#include "supervisor/services/document_tree.h"
-#include <time.h>
+
+static int (*start_documents)(struct local_session *session);
+
+void
+kernel_register_documents(int (*start)(struct local_session *session))
+{
+	start_documents = start;
+}
 
 static void
 on_ready(void *owner)
@@ -19,9 +27,9 @@ on_ready(void *owner)
 static void
 on_output(void *owner, enum stream stream, const char *text, size_t len)
 {
-	struct session *session = owner;
+	struct local_session *session = owner;
 
-	if (session->run && session->run->type == REQUEST_EXECUTE)
+	if (session->run && session->run->is_cell)
 		run_take_output(session->run, stream, text, len);
 	else
 		capture_add(&session->output[stream], text, len);
@@ -30,11 +38,11 @@ on_output(void *owner, enum stream stream, const char *text, size_t len)
 static bool
 on_record(void *owner, struct record *record)
 {
-	struct session *session = owner;
+	struct local_session *session = owner;
 	struct input_header header;
 
 	if (record->tag == RECORD_COLD_CACHE) {
-		template_key_warm_caches(&session->options.template_key);
+		template_key_warm_caches(&session->base.options.template_key);
 		return true;
 	}
 	if (session->run)
@@ -49,7 +57,7 @@ on_record(void *owner, struct record *record)
 static void
 on_worker_call(void *owner, struct worker_call *worker_call)
 {
-	struct session *session = owner;
+	struct local_session *session = owner;
 
 	if (session->run)
 		run_take_worker_call(session->run, worker_call);
@@ -66,14 +74,14 @@ on_done(void *owner, const struct job_report *report)
 static void
 on_survivors_ended(void *owner, const struct worker_end *end)
 {
-	struct session *session = owner;
+	struct local_session *session = owner;
 
 	if (end->code == ERROR_LIMIT)
 		replace_string(
 		    &session->notice,
 		    xstrdup("the processes that earlier cells left running took the session "
 		            "past its limit on memory or processes, and were killed"));
-	lifecycle_release(session);
+	session_release(&session->base);
 }
 
 static void
@@ -81,10 +89,10 @@ on_ended(void *owner, const struct worker_end *end)
 {
 	static const struct worker_events of_survivors = {.output = on_output,
 	                                                  .ended = on_survivors_ended};
-	struct session *session = owner;
+	struct local_session *session = owner;
 
 	if (end->survivors) {
-		lifecycle_retain(session);
+		session_retain(&session->base);
 		worker_hand_over(end->survivors, &of_survivors, session);
 	}
 	session->worker = NULL;
@@ -95,36 +103,36 @@ static const struct worker_events events = {on_ready,       on_output, on_record
                                             on_worker_call, on_done,   on_ended};
 
 void
-kernel_make_folders(struct session *session)
+kernel_make_folders(struct local_session *session)
 {
-	struct session_options *options = &session->options;
+	struct session_options *options = &session->base.options;
 
 	/* On a backend the files outlast the link, for the next supervisor there to find. */
-	bool is_kept = settings.relay_folder && !session->principal;
+	bool is_kept = settings.relay_folder && !session->parent;
 
 	if (is_kept)
 		options->launch.folder = xasprintf("%s/session", settings.relay_folder);
 	else if (!options->launch.folder)
 		options->launch.folder = home_session_folder();
-	options->folder = folder_new_shared(xstrdup(options->launch.folder));
+	session->folder = folder_new_shared(xstrdup(options->launch.folder));
 	if (!options->launch.workspace)
-		options->workspace = folder_new_workspace(options->folder, NULL);
+		session->workspace = folder_new_workspace(session->folder, NULL);
 	if (!is_kept)
 		return;
-	options->folder->is_kept = true;
-	if (options->workspace)
-		options->workspace->is_kept = true;
+	session->folder->is_kept = true;
+	if (session->workspace)
+		session->workspace->is_kept = true;
 	/* So that a fork does not meet what an earlier one has left. */
-	options->folder->workspaces = (unsigned long)time(NULL) * 1000;
+	session->folder->workspaces = (unsigned long)time(NULL) * 1000;
 }
 
 void
-kernel_start(struct session *session)
+kernel_start(struct local_session *session)
 {
-	struct session_options *options = &session->options;
+	struct session_options *options = &session->base.options;
 	struct launch *launch = &options->launch;
 
-	if (!options->folder) {
+	if (!session->folder) {
 		session->worker =
 		    settings.relay_folder ? NULL : spare_claim(&options->template_key, launch);
 		kernel_make_folders(session);
@@ -135,18 +143,18 @@ kernel_start(struct session *session)
 	if (session->worker)
 		worker_hand_over(session->worker, &events, session);
 	else
-		session->worker = worker_start(&options->template_key, launch,
-		                               launch->has_documents ? tree_start(session) : -1,
-		                               &events, session);
+		session->worker = worker_start(
+		    &options->template_key, launch,
+		    launch->has_documents ? start_documents(session) : -1, &events, session);
 }
 
 void
-kernel_prepare(struct session *session)
+kernel_prepare(struct local_session *session)
 {
 	struct buf changes = {0};
 
-	worker_set_limits(session->worker, &session->options.limits);
-	environment_for_worker(&session->options.launch, &session->options.env, &changes);
+	worker_set_limits(session->worker, &session->limits);
+	environment_for_worker(&session->base.options.launch, &session->base.options.env, &changes);
 	if (changes.len > 0)
 		worker_send_job(session->worker, JOB_ENVIRONMENT, (struct job_header){0}, NULL,
 		                changes.data, changes.len);
@@ -154,10 +162,10 @@ kernel_prepare(struct session *session)
 }
 
 void
-kernel_adopt(struct session *session, struct worker *copy)
+kernel_adopt(struct local_session *session, struct worker *copy)
 {
 	session->worker = copy;
 	worker_hand_over(copy, &events, session);
-	worker_set_limits(copy, &session->options.limits);
+	worker_set_limits(copy, &session->limits);
 	worker_watch_survivors(copy);
 }

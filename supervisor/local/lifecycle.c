@@ -2,44 +2,59 @@
 
 #include "common/alloc.h"
 #include "common/log.h"
+#include "protocol/json_write.h"
 #include "supervisor/base/counts.h"
 #include "supervisor/local/background.h"
 #include "supervisor/local/closing.h"
 #include "supervisor/local/kernel.h"
-#include "supervisor/local/queue.h"
-#include "supervisor/local/scheduler.h"
 #include "supervisor/local/snapshots.h"
 #include "supervisor/local/undo.h"
-#include "supervisor/services/checkpoints.h"
-#include "supervisor/session/attachments.h"
+#include "supervisor/session/request_type.h"
+#include "supervisor/session/routing.h"
 
-typedef void action(struct session *session, const struct event *event);
+typedef void action(struct local_session *session, const struct event *event);
 
 void
-lifecycle_enter(struct session *session, enum session_state state)
+lifecycle_enter(struct local_session *session, enum local_state state)
 {
-	bool may_expire =
-	    (state == SESSION_IDLE || state == SESSION_DOWN) && TAILQ_EMPTY(&session->queue);
-
 	session->state = state;
-	ev_check_stop(EV_DEFAULT, &session->release_check);
+	if (state == LOCAL_RELEASING)
+		ev_check_start(EV_DEFAULT, &session->release_check);
+	else
+		ev_check_stop(EV_DEFAULT, &session->release_check);
 	/* With no takeover, nothing inherits the last kernel's descriptors and processes. */
-	if (state == SESSION_STARTING || state == SESSION_DOWN) {
-		workers_release(&session->options.limits);
-		workers_kill_survivors(&session->options.limits, NULL);
+	if (state == LOCAL_STARTING || state == LOCAL_RETRYING || state == LOCAL_DOWN) {
+		workers_release(&session->limits);
+		workers_kill_survivors(&session->limits, NULL);
 	}
-	deadline_set(&session->expiry, may_expire ? session->options.idle_timeout : 0);
+	session_set_idle(&session->base, (state == LOCAL_IDLE || state == LOCAL_DOWN) &&
+	                                     TAILQ_EMPTY(&session->queue));
+}
+
+/* Enters the state for what has just been started, or has just ended. */
+static void
+enter_by_work(struct local_session *session)
+{
+	if (session->run)
+		lifecycle_enter(session, LOCAL_RUNNING);
+	else if (!session->task)
+		lifecycle_enter(session, session->worker ? LOCAL_IDLE : LOCAL_DOWN);
+	else if (session->takeover)
+		lifecycle_enter(session, LOCAL_REPLACING);
+	else
+		lifecycle_enter(session, session->base.phase == SESSION_CLOSING ? LOCAL_SAVING
+		                                                                : LOCAL_WAITING);
 }
 
 static void
-start_kernel(struct session *session)
+start_kernel(struct local_session *session)
 {
 	kernel_start(session);
-	lifecycle_enter(session, SESSION_STARTING);
+	lifecycle_enter(session, LOCAL_STARTING);
 }
 
 static struct run *
-take_run(struct session *session)
+take_run(struct local_session *session)
 {
 	struct run *run = session->run;
 
@@ -48,7 +63,8 @@ take_run(struct session *session)
 }
 
 void
-lifecycle_answer_restarts(struct session *session, enum error_code failure, const char *message)
+lifecycle_answer_restarts(struct local_session *session, enum error_code failure,
+                          const char *message)
 {
 	struct request *request;
 
@@ -58,7 +74,7 @@ lifecycle_answer_restarts(struct session *session, enum error_code failure, cons
 			request_fail(request, failure, "%s", message);
 		} else {
 			json_put_integer(response_begin(request), "generation",
-			                 session->generation);
+			                 session->base.generation);
 			response_end(request);
 		}
 	}
@@ -67,61 +83,59 @@ lifecycle_answer_restarts(struct session *session, enum error_code failure, cons
 static void
 on_reader_drained(struct watch *watch)
 {
-	lifecycle_touch(CONTAINER_OF(watch, struct session, reader_drained));
+	lifecycle_touch(CONTAINER_OF(watch, struct local_session, reader_drained));
 }
 
 /* The actions, in the order of the table below. */
 
+/* Opens and rejected requests need not wait for a kernel that is starting. */
 static void
-answer_easy(struct session *session, const struct event *event UNUSED)
+advance_queue(struct local_session *session, const struct event *event UNUSED)
 {
-	if (session->state == SESSION_STARTING)
-		queue_advance(session);
+	queue_advance(session);
 }
 
 /* With a kernel that is ready and has no job, or with none. */
 static void
-proceed(struct session *session, const struct event *event UNUSED)
+proceed(struct local_session *session, const struct event *event UNUSED)
 {
 	struct request *request;
 
 	while (!session->run && !session->task && (request = queue_advance(session))) {
-		if (!session->worker && (turn_needs_kernel(request) || !session->established)) {
+		if (!session->worker &&
+		    (queue_needs_kernel(request) || !session->base.established)) {
 			start_kernel(session);
 			return;
 		}
 		/* A short request can have a long answer, so this is what bounds a slow reader. */
-		if (request->connection->out.len >= MAX_BACKLOG_BYTES) {
+		if (request_backlog(request) >= MAX_BACKLOG_BYTES) {
 			connection_watch(request->connection, CONNECTION_DRAINED,
 			                 &session->reader_drained, on_reader_drained);
 			break;
 		}
-		turn_take(session, request);
+		queue_take_turn(session, request);
 	}
-	lifecycle_enter(session, session->run      ? SESSION_RUNNING
-	                         : session->task   ? SESSION_WAITING
-	                         : session->worker ? SESSION_IDLE
-	                                           : SESSION_DOWN);
+	enter_by_work(session);
 }
 
 static void
 on_release_check(struct ev_loop *loop UNUSED, ev_check *watcher, int events UNUSED)
 {
-	lifecycle_dispatch(CONTAINER_OF(watcher, struct session, release_check),
+	lifecycle_dispatch(CONTAINER_OF(watcher, struct local_session, release_check),
 	                   &(struct event){.kind = READY});
 }
 
 static void
-welcome(struct session *session, const struct event *event)
+use_kernel(struct local_session *session, const struct event *event)
 {
-	/* Its first cell may want a lock or a port that the last kernel's copies still have. */
-	if (!workers_have_let_go(&session->options.limits)) {
-		ev_check_start(EV_DEFAULT, &session->release_check);
+	/* The first cell may want a lock or a port that the last kernel's copies still have. */
+	if (!workers_have_let_go(&session->limits)) {
+		lifecycle_enter(session, LOCAL_RELEASING);
 		return;
 	}
 	kernel_prepare(session);
-	session->established = true;
-	session->retried = session->is_unborn = false;
+	session->base.established = true;
+
 	/* What a restart has aborted is answered before the restart is. */
 	queue_advance(session);
 	lifecycle_answer_restarts(session, ERROR_NONE, NULL);
@@ -129,7 +143,7 @@ welcome(struct session *session, const struct event *event)
 }
 
 static void
-finish_run(struct session *session, const struct event *event)
+finish_run(struct local_session *session, const struct event *event)
 {
 	run_note_report(session->run, event->report);
 	undo_note_end(session);
@@ -137,109 +151,138 @@ finish_run(struct session *session, const struct event *event)
 	proceed(session, event);
 }
 
-/* A cell that waits for its kernel, or for a copy of it, is to its sender running. */
+/* To its sender, a cell that waits for a kernel or for a copy is running already. */
 static void
-drop_first_cell(struct session *session, const struct event *event)
+drop_first_cell(struct local_session *session, const struct event *event UNUSED)
 {
 	struct request *request;
 
 	TAILQ_FOREACH (request, &session->queue, entry)
-		if (request->type == REQUEST_EXECUTE && !request->verdict) {
+		if (request_is(request, REQUEST_CELL) && !request->pending_error) {
 			request_reject(request, ERROR_INTERRUPTED, "interrupted before it began");
 			break;
 		}
-	answer_easy(session, event);
 }
 
 static void
-interrupt_run(struct session *session, const struct event *event)
+interrupt_start(struct local_session *session, const struct event *event)
+{
+	drop_first_cell(session, event);
+	queue_advance(session);
+}
+
+static void
+interrupt_run(struct local_session *session, const struct event *event)
 {
 	run_interrupt(session->run, event->kill);
 }
 
 static void
-interrupt_task(struct session *session, const struct event *event)
+interrupt_task(struct local_session *session, const struct event *event)
 {
 	const struct request *head = TAILQ_FIRST(&session->queue);
 
 	if (session->task->interrupt)
 		session->task->interrupt(session->task);
-	else if (!session->established || (head && head->was_protected))
+	else if (head && head->was_protected)
 		drop_first_cell(session, event);
 }
 
 static void
-expire(struct session *session, const struct event *event UNUSED)
+restart_fresh(struct local_session *session, const struct event *event UNUSED)
 {
-	if (!attachments_are_holding(session) && session->background_runs == 0)
-		closing_expire(session);
-}
-
-static void
-restart_fresh(struct session *session, const struct event *event)
-{
-	session->generation++;
+	session->base.generation++;
 	if (!session->worker)
 		start_kernel(session);
-	answer_easy(session, event);
+	queue_advance(session);
 }
 
 static void
-end_kernel(struct session *session, const struct event *event)
+finish_kernel(struct local_session *session, enum local_state state)
 {
-	if (!session->worker) {
-		(event->kind == KEEP ? proceed : restart_fresh)(session, event);
-		return;
-	}
 	worker_finish(session->worker, settings.grace,
 	              TAILQ_EMPTY(&session->snapshots) && TAILQ_EMPTY(&session->undo_steps));
-	lifecycle_enter(session, SESSION_DYING);
+	lifecycle_enter(session, state);
 }
 
 static void
-follow_task(struct session *session, const struct event *event)
+restart_kernel(struct local_session *session, const struct event *event)
 {
-	/* A restart has waited for it. A session's first kernel is fresh enough. */
-	if (session->established && !TAILQ_EMPTY(&session->waiters)) {
-		undo_forget(session);
-		end_kernel(session, event);
+	if (session->worker)
+		finish_kernel(session, LOCAL_RESTARTING);
+	else
+		restart_fresh(session, event);
+}
+
+static void
+stop_kernel(struct local_session *session, const struct event *event)
+{
+	if (session->worker)
+		finish_kernel(session, LOCAL_STOPPING);
+	else
+		proceed(session, event);
+}
+
+/* For a kernel that is being ended already. */
+static void
+cancel_restart(struct local_session *session, const struct event *event UNUSED)
+{
+	lifecycle_enter(session, LOCAL_STOPPING);
+}
+
+static void
+follow_task(struct local_session *session, const struct event *event)
+{
+	if (TAILQ_EMPTY(&session->waiters)) {
+		proceed(session, event);
 		return;
 	}
+	/* A restart has waited for the task. */
+	undo_forget(session);
+	restart_kernel(session, event);
+}
+
+/* The last checkpoint has failed: had it succeeded, the session would be closing. */
+static void
+stay_open(struct local_session *session, const struct event *event)
+{
+	session->base.phase = SESSION_OPEN;
 	proceed(session, event);
-	/* Had its checkpoint succeeded, it would be closing. */
-	if (session->is_being_kept)
-		closing_release_latecomers(session);
+	session_resume(&session->base);
 }
 
 static void
-fail_start(struct session *session, const struct event *event)
+fail_start(struct local_session *session, const struct event *event)
 {
 	const struct worker_end *end = event->end;
 
-	if (end->unexplained && !session->retried) {
-		session->retried = true;
-		start_kernel(session);
+	if (!session->base.established) {
+		closing_fail_open(session, end->code, end->cause);
 		return;
 	}
-	session->retried = false;
-	if (session->established) {
-		queue_reject(session, QUEUE_JOBS, end->code, end->cause);
-		proceed(session, event);
-		lifecycle_answer_restarts(session, end->code, end->cause);
-		return;
-	}
-	lifecycle_fail_to_begin(session, end->code, end->cause);
+	queue_reject(session, QUEUE_JOBS, end->code, end->cause);
+	proceed(session, event);
+	lifecycle_answer_restarts(session, end->code, end->cause);
 }
 
-/* It is not replaced until it is needed, since whatever ended it may well do so again. */
 static void
-note_death(struct session *session, const struct event *event)
+retry_start(struct local_session *session, const struct event *event)
 {
-	if (session->takeover)
+	if (!event->end->unexplained) {
+		fail_start(session, event);
 		return;
+	}
+	kernel_start(session);
+	lifecycle_enter(session, LOCAL_RETRYING);
+}
+
+/* The kernel is not replaced until it is needed, since whatever ended it may do so again. */
+static void
+note_death(struct local_session *session, const struct event *event)
+{
 	counts.crashes++;
-	log_warning("session %s: %s", session->name, event->end->cause);
-	session->generation++;
+	log_warning("session %s: %s", session->base.name, event->end->cause);
+	session->base.generation++;
 	replace_string(&session->notice,
 	               xasprintf("%s between cells; its variables are lost", event->end->cause));
 	queue_reject(session, QUEUE_CELLS, ERROR_ABORTED, session->notice);
@@ -248,24 +291,24 @@ note_death(struct session *session, const struct event *event)
 }
 
 static void
-mourn_run(struct session *session, const struct event *event)
+recover_run(struct local_session *session, const struct event *event)
 {
 	struct run *run = take_run(session);
 
 	counts.crashes += run->state == RUN_RUNNING;
-	log_warning("session %s: %s", session->name, event->end->cause);
+	log_warning("session %s: %s", session->base.name, event->end->cause);
 	run_note_death(run, event->end);
 	if ((session->task = undo_recover(session, run))) {
-		lifecycle_enter(session, SESSION_WAITING);
+		enter_by_work(session);
 		return;
 	}
 	lifecycle_lose_kernel(session, run);
 	start_kernel(session);
-	answer_easy(session, event);
+	queue_advance(session);
 }
 
 static void
-end_aborted_run(struct session *session, const struct event *event)
+end_aborted_run(struct local_session *session, const struct event *event)
 {
 	if (!session->run)
 		return;
@@ -274,48 +317,62 @@ end_aborted_run(struct session *session, const struct event *event)
 }
 
 static void
-replace_kernel(struct session *session, const struct event *event)
+start_again(struct local_session *session, const struct event *event)
 {
-	session->generation++;
+	session->base.generation++;
 	end_aborted_run(session, event);
-	if (session->is_being_kept) {
-		workers_kill_survivors(&session->options.limits, NULL);
-		proceed(session, event);
-		return;
-	}
 	start_kernel(session);
-	answer_easy(session, event);
+	queue_advance(session);
+}
+
+/* The queue holds rejected requests, and then the `close` whose task takes the checkpoint. */
+static void
+start_saving(struct local_session *session, const struct event *event)
+{
+	session->base.generation++;
+	end_aborted_run(session, event);
+	workers_kill_survivors(&session->limits, NULL);
+	proceed(session, event);
 }
 
 static void
-let_go(struct session *session, const struct event *event)
+finish_closing(struct local_session *session, const struct event *event)
 {
-	workers_kill_survivors(&session->options.limits, NULL);
+	workers_kill_survivors(&session->limits, NULL);
 	end_aborted_run(session, event);
 	queue_advance(session);
-	lifecycle_release(session);
+	session_release(&session->base);
 }
 
-/* An event with no action is ignored. Closing is the same from any state: lifecycle_close(). */
+/* An event with no action is ignored. closing_start() leads to LOCAL_CLOSING from any state. */
 /* clang-format off */
-static action *const actions[SESSION_STATES][EVENT_KINDS] = {
-	[SESSION_STARTING] = {[WORK] = answer_easy, [READY] = welcome, [INTERRUPT] = drop_first_cell,
-			      [RESTART] = restart_fresh, [KEEP] = end_kernel, [ENDED] = fail_start},
-	[SESSION_IDLE] =     {[WORK] = proceed, [INTERRUPT] = proceed, [EXPIRY] = expire,
-			      [RESTART] = end_kernel, [KEEP] = end_kernel, [ENDED] = note_death},
-	[SESSION_RUNNING] =  {[DONE] = finish_run, [INTERRUPT] = interrupt_run,
-			      [RESTART] = end_kernel, [KEEP] = end_kernel, [ENDED] = mourn_run},
-	[SESSION_WAITING] =  {[TASK_DONE] = follow_task, [INTERRUPT] = interrupt_task,
-			      [RESTART] = end_kernel, [KEEP] = end_kernel, [ENDED] = note_death},
-	[SESSION_DYING] =    {[INTERRUPT] = drop_first_cell, [ENDED] = replace_kernel},
-	[SESSION_DOWN] =     {[WORK] = proceed, [INTERRUPT] = proceed, [EXPIRY] = expire,
-			      [RESTART] = restart_fresh, [KEEP] = proceed},
-	[SESSION_CLOSING] =  {[ENDED] = let_go},
+#define WHILE_STARTING [WORK] = advance_queue, [READY] = use_kernel, [INTERRUPT] = interrupt_start, \
+		       [RESTART] = restart_fresh, [KEEP] = stop_kernel
+#define END_KERNEL [RESTART] = restart_kernel, [KEEP] = stop_kernel
+
+static action *const actions[LOCAL_STATES][EVENT_KINDS] = {
+	[LOCAL_RESUMING] =   {[TASK_DONE] = proceed, [INTERRUPT] = drop_first_cell},
+	[LOCAL_STARTING] =   {WHILE_STARTING, [ENDED] = retry_start},
+	[LOCAL_RETRYING] =   {WHILE_STARTING, [ENDED] = fail_start},
+	[LOCAL_RELEASING] =  {WHILE_STARTING, [ENDED] = retry_start},
+	[LOCAL_IDLE] =       {[WORK] = proceed, [INTERRUPT] = proceed, END_KERNEL,
+			      [ENDED] = note_death},
+	[LOCAL_RUNNING] =    {[DONE] = finish_run, [INTERRUPT] = interrupt_run, END_KERNEL,
+			      [ENDED] = recover_run},
+	[LOCAL_WAITING] =    {[TASK_DONE] = follow_task, [INTERRUPT] = interrupt_task, END_KERNEL,
+			      [ENDED] = note_death},
+	[LOCAL_REPLACING] =  {[TASK_DONE] = follow_task, [INTERRUPT] = interrupt_task, END_KERNEL},
+	[LOCAL_RESTARTING] = {[INTERRUPT] = drop_first_cell, [KEEP] = cancel_restart,
+			      [ENDED] = start_again},
+	[LOCAL_STOPPING] =   {[ENDED] = start_saving},
+	[LOCAL_SAVING] =     {[TASK_DONE] = stay_open},
+	[LOCAL_DOWN] =       {[WORK] = proceed, [INTERRUPT] = proceed, END_KERNEL},
+	[LOCAL_CLOSING] =    {[ENDED] = finish_closing},
 };
 /* clang-format on */
 
 void
-lifecycle_dispatch(struct session *session, const struct event *event)
+lifecycle_dispatch(struct local_session *session, const struct event *event)
 {
 	action *act = actions[session->state][event->kind];
 
@@ -323,37 +380,21 @@ lifecycle_dispatch(struct session *session, const struct event *event)
 		act(session, event);
 }
 
-static void
-on_expiry(struct deadline *deadline)
+void
+lifecycle_init(struct local_session *session)
 {
-	lifecycle_dispatch(CONTAINER_OF(deadline, struct session, expiry),
-	                   &(struct event){.kind = EXPIRY});
-}
-
-static void
-on_owner_gone(struct watch *watch)
-{
-	closing_abandon(CONTAINER_OF(watch, struct session, owner_gone));
+	session->state = LOCAL_DOWN;
+	ev_check_init(&session->release_check, on_release_check);
+	ev_set_priority(&session->release_check, EV_MINPRI);
 }
 
 void
-lifecycle_begin(struct session *session, struct connection *owner, struct worker *copy)
+lifecycle_begin(struct local_session *session, struct worker *copy)
 {
-	deadline_init(&session->expiry, on_expiry);
-	ev_check_init(&session->release_check, on_release_check);
-	ev_set_priority(&session->release_check, EV_MINPRI);
-	lifecycle_retain(session);
-	if (owner)
-		connection_watch(owner, CONNECTION_GONE, &session->owner_gone, on_owner_gone);
 	if (copy) {
 		lifecycle_adopt_kernel(session, copy);
-		session->established = true;
-		lifecycle_enter(session, SESSION_IDLE);
-		return;
-	}
-	if (session->must_resume) {
-		session->task = checkpoints_resume(session);
-		lifecycle_enter(session, SESSION_WAITING);
+		session->base.established = true;
+		lifecycle_enter(session, LOCAL_IDLE);
 		return;
 	}
 	start_kernel(session);
@@ -362,48 +403,42 @@ lifecycle_begin(struct session *session, struct connection *owner, struct worker
 }
 
 void
-lifecycle_touch(struct session *session)
+lifecycle_touch(struct local_session *session)
 {
 	lifecycle_dispatch(session, &(struct event){.kind = WORK});
 }
 
 void
-lifecycle_enqueue(struct session *session, struct request *request)
+lifecycle_enqueue(struct local_session *session, struct request *request)
 {
 	TAILQ_INSERT_TAIL(&session->queue, request, entry);
 	lifecycle_touch(session);
 }
 
 void
-lifecycle_interrupt(struct session *session, bool kill)
-{
-	lifecycle_dispatch(session, &(struct event){.kind = INTERRUPT, .kill = kill});
-}
-
-void
-lifecycle_abort_work(struct session *session, enum queue_scope scope, enum error_code verdict,
+lifecycle_abort_work(struct local_session *session, enum queue_scope scope, enum error_code code,
                      const char *message)
 {
 	struct task *task = session->task;
 
-	queue_reject(session, scope, verdict, message);
+	queue_reject(session, scope, code, message);
 	session->task = NULL;
 	if (task)
-		task->abort(task, verdict, message);
+		task->abort(task, code, message);
 	if (session->run)
-		run_abort(session->run, verdict, message);
-	background_abort_all(session, verdict, message);
+		run_abort(session->run, code, message);
+	background_abort_all(session, code, message);
 	undo_forget(session);
 	if (scope == QUEUE_ALL)
 		snapshots_forget(session);
 }
 
 void
-lifecycle_restart(struct session *session, struct request *request)
+lifecycle_restart(struct local_session *session, struct request *request)
 {
 	TAILQ_INSERT_TAIL(&session->waiters, request, entry);
 	replace_string(&session->notice, NULL);
-	if (session->task && session->task->must_finish) {
+	if (session->state == LOCAL_RESUMING || (session->task && session->task->must_finish)) {
 		queue_reject(session, QUEUE_JOBS, ERROR_ABORTED, "the session was restarted");
 		return;
 	}
@@ -412,29 +447,31 @@ lifecycle_restart(struct session *session, struct request *request)
 }
 
 void
-lifecycle_next_task(struct session *session, struct task *next)
+lifecycle_next_task(struct local_session *session, struct task *next)
 {
-	if (!(session->task = next))
+	if ((session->task = next))
+		enter_by_work(session);
+	else
 		lifecycle_dispatch(session, &(struct event){.kind = TASK_DONE});
 }
 
 void
-lifecycle_end_task(struct session *session)
+lifecycle_end_task(struct local_session *session)
 {
 	lifecycle_next_task(session, NULL);
 }
 
 void
-lifecycle_adopt_kernel(struct session *session, struct worker *copy)
+lifecycle_adopt_kernel(struct local_session *session, struct worker *copy)
 {
 	replace_string(&session->notice, NULL);
 	kernel_adopt(session, copy);
 }
 
 void
-lifecycle_lose_kernel(struct session *session, struct run *run)
+lifecycle_lose_kernel(struct local_session *session, struct run *run)
 {
-	session->generation++;
+	session->base.generation++;
 	queue_reject(session, QUEUE_CELLS, ERROR_ABORTED,
 	             "the kernel was lost before this cell began");
 	replace_string(&run->ending.message,

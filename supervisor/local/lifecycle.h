@@ -1,44 +1,61 @@
 /*
- * The life of a session, as a table of state by event. Each function that is given a request
- * sees that it is answered. None frees the session before it returns.
+ * The life of a local session, as a table of state by event. Each function that is given a request
+ * sees that the request is answered. closing.h has the ways to end a session.
  */
 #pragma once
 
+#include "supervisor/local/queue.h"
 #include "supervisor/local/run.h"
-#include "supervisor/session/session.h"
+#include "supervisor/local/session.h"
+#include "supervisor/local/task.h"
 
-/*
- * Gives it its first kernel: `copy`, which is ready, or if that is NULL a new one. Unless `owner`
- * is NULL, the session ends with that connection.
- */
-void lifecycle_begin(struct session *session, struct connection *owner, struct worker *copy);
+enum event_kind {
+	WORK, /* the queue may be able to move */
+	READY,
+	DONE,
+	TASK_DONE,
+	INTERRUPT,
+	RESTART,
+	KEEP, /* a `close` with `keep` has been queued */
+	ENDED,
+	EVENT_KINDS
+};
+
+struct event {
+	enum event_kind kind;
+	const struct job_report *report; /* with DONE */
+	const struct worker_end *end;    /* with ENDED */
+	bool kill;                       /* with INTERRUPT: see run_interrupt() */
+};
+
+void lifecycle_init(struct local_session *session);
+
+/* Gives the session its first kernel: `copy`, which is ready, or if that is NULL a new kernel. */
+void lifecycle_begin(struct local_session *session, struct worker *copy);
+
+void lifecycle_dispatch(struct local_session *session, const struct event *event);
+void lifecycle_enter(struct local_session *session, enum local_state state);
 
 /* Adds a request to those that are carried out in order. */
-void lifecycle_enqueue(struct session *session, struct request *request);
+void lifecycle_enqueue(struct local_session *session, struct request *request);
 
-/* Something has happened: its time to expire starts again, and its queue may be able to move. */
-void lifecycle_touch(struct session *session);
+/* Restarts the time to expire, and moves the queue if it can move. */
+void lifecycle_touch(struct local_session *session);
 
-void lifecycle_interrupt(struct session *session, bool kill);
-void lifecycle_restart(struct session *session, struct request *request);
+void lifecycle_restart(struct local_session *session, struct request *request);
 
-/* Its cells get `verdict`. `request`, which may be NULL, is answered once nothing of it is left. */
-void lifecycle_close(struct session *session, enum error_code verdict, struct request *request);
+/* Aborts the run, the task and the background runs, and rejects the queued requests in `scope`. */
+void lifecycle_abort_work(struct local_session *session, enum queue_scope scope,
+                          enum error_code code, const char *message);
 
-/* Ends its work and its kernel, checkpoints it, and only if that succeeds closes it. */
-void lifecycle_keep(struct session *session, struct request *request);
+/* Answers the waiting restarts with the new generation, unless there is a `failure`. */
+void lifecycle_answer_restarts(struct local_session *session, enum error_code failure,
+                               const char *message);
 
-/* Closes one that cannot have its first kernel. Whoever opened it is told why. */
-void lifecycle_fail_to_begin(struct session *session, enum error_code code, const char *message);
+/* For the session's task. The first goes on to another task, or ends the task if `next` is NULL. */
+void lifecycle_next_task(struct local_session *session, struct task *next);
+void lifecycle_end_task(struct local_session *session);
 
-/* Keeps a session that closes, and its files, until whatever uses them is done. */
-void lifecycle_retain(struct session *session);
-void lifecycle_release(struct session *session);
-
-/* For its task. The first goes on to another, or ends it if `next` is NULL. */
-void lifecycle_next_task(struct session *session, struct task *next);
-void lifecycle_end_task(struct session *session);
-
-/* Also for its task: a ready copy becomes its kernel; or a run's kernel is gone for good. */
-void lifecycle_adopt_kernel(struct session *session, struct worker *copy);
-void lifecycle_lose_kernel(struct session *session, struct run *run);
+/* Also for the task: a ready copy becomes the kernel; or a run's kernel is gone for good. */
+void lifecycle_adopt_kernel(struct local_session *session, struct worker *copy);
+void lifecycle_lose_kernel(struct local_session *session, struct run *run);

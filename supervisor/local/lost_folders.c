@@ -11,10 +11,10 @@
 
 /* As the worker sees it, since a fork's restart may have made the path on the host again. */
 static bool
-is_lost_to(const struct session *session, const struct worker *worker, const char *name)
+is_lost_to(const struct local_session *session, const struct worker *worker, const char *name)
 {
 	char *root = xasprintf("/proc/%d/root", worker_pid(worker));
-	char *inside = launch_path(&session->options.launch, name);
+	char *inside = launch_path(&session->base.options.launch, name);
 	char *path = xasprintf("%s%s", root, inside);
 	struct stat status;
 	bool is_lost = stat(path, &status) == 0
@@ -28,9 +28,9 @@ is_lost_to(const struct session *session, const struct worker *worker, const cha
 }
 
 static bool
-is_missing(const struct session *session, const char *name)
+is_missing(const struct local_session *session, const char *name)
 {
-	char *path = launch_host_path(&session->options.launch, name);
+	char *path = launch_host_path(&session->base.options.launch, name);
 	bool missing = access(path, F_OK) < 0 && errno == ENOENT;
 
 	free(path);
@@ -38,9 +38,9 @@ is_missing(const struct session *session, const char *name)
 }
 
 static bool
-has_own_home(const struct session *session)
+has_own_home(const struct local_session *session)
 {
-	return session->options.launch.isolation != ISOLATION_NONE;
+	return session->base.options.launch.isolation != ISOLATION_NONE;
 }
 
 /* NULL if neither is lost. */
@@ -54,22 +54,34 @@ name_lost(bool workspace, bool home)
 }
 
 bool
-lost_folders_check_workspace(const struct session *session, struct buf *why)
+lost_folders_check_workspace(const struct local_session *session, struct buf *why)
 {
-	return !session->options.workspace || !is_missing(session, FOLDER_WORKSPACE) ||
+	return !session->workspace || !is_missing(session, FOLDER_WORKSPACE) ||
 	       fail(why,
 	            "the session's workspace has been removed from outside; `restart` makes an "
 	            "empty one, and `restore` brings back a checkpoint's files");
 }
 
 bool
-lost_folders_has_workspace(const struct session *session, const struct worker *worker)
+lost_folders_check_unmoved(const struct local_session *session, struct buf *why)
 {
-	return session->options.workspace && is_lost_to(session, worker, FOLDER_WORKSPACE);
+	const char *workspace = session->base.options.launch.workspace;
+
+	return !workspace || !session->worker || worker_works_in(session->worker, workspace) ||
+	       fail(why,
+	            "the workspace %s has been moved, removed or replaced, and cells still work in "
+	            "the old folder; put that back, or restart the session to work in a new one",
+	            workspace);
+}
+
+bool
+lost_folders_has_workspace(const struct local_session *session, const struct worker *worker)
+{
+	return session->workspace && is_lost_to(session, worker, FOLDER_WORKSPACE);
 }
 
 void
-lost_folders_report(struct session *session, struct answer *answer, bool has_failed)
+lost_folders_report(struct local_session *session, struct answer *answer, bool has_failed)
 {
 	const struct worker *worker = session->worker;
 	double now = ev_now(EV_DEFAULT), since = now - session->folders_checked;
@@ -84,7 +96,7 @@ lost_folders_report(struct session *session, struct answer *answer, bool has_fai
 		char *message = xasprintf(
 		    "the session's %s been removed from outside (%s), and nothing can be saved "
 		    "there until a `restart`, which loses the variables",
-		    lost, session->options.launch.folder);
+		    lost, session->base.options.launch.folder);
 
 		answer_add_guard(answer, "files", message);
 		free(message);
@@ -94,13 +106,12 @@ lost_folders_report(struct session *session, struct answer *answer, bool has_fai
 }
 
 void
-lost_folders_note_start(struct session *session)
+lost_folders_note_start(struct local_session *session)
 {
-	if (!session->established)
+	if (!session->base.established)
 		return;
-	const char *lost =
-	    name_lost(session->options.workspace && is_missing(session, FOLDER_WORKSPACE),
-	              has_own_home(session) && is_missing(session, FOLDER_HOME));
+	const char *lost = name_lost(session->workspace && is_missing(session, FOLDER_WORKSPACE),
+	                             has_own_home(session) && is_missing(session, FOLDER_HOME));
 
 	if (lost && !session->knows_of_lost_folders)
 		replace_string(&session->notice,

@@ -4,16 +4,20 @@
  */
 #pragma once
 
-#include "supervisor/session/session.h"
+#include "supervisor/local/answer.h"
+#include "supervisor/local/session.h"
 
 /* For what uses the files from outside the sandbox: fails if the managed workspace is gone. */
-bool lost_folders_check_workspace(const struct session *session, struct buf *why);
+bool lost_folders_check_workspace(const struct local_session *session, struct buf *why);
+
+/* Fails if cells and tools would see different folders at the path of the host workspace. */
+bool lost_folders_check_unmoved(const struct local_session *session, struct buf *why);
 
 /* Whether a ready worker of the session, or a copy, has a managed workspace that is gone. */
-bool lost_folders_has_workspace(const struct session *session, const struct worker *worker);
+bool lost_folders_has_workspace(const struct local_session *session, const struct worker *worker);
 
 /* At a cell's end: adds a guard once the loss is found, and again for each cell that fails. */
-void lost_folders_report(struct session *session, struct answer *answer, bool has_failed);
+void lost_folders_report(struct local_session *session, struct answer *answer, bool has_failed);
 
 /* Before a later kernel starts, which makes the folders anew: leaves a notice if they were gone. */
-void lost_folders_note_start(struct session *session);
+void lost_folders_note_start(struct local_session *session);

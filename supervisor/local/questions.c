@@ -1,10 +1,11 @@
 #include "supervisor/local/questions.h"
-#include "supervisor/services/displays.h"
-#include "supervisor/services/document_calls.h"
-#include "supervisor/services/host_calls.h"
-#include "supervisor/services/tools.h"
+
+#include "protocol/json_write.h"
+#include "supervisor/base/register.h"
 
 #define MAX_OMITTED_AT_ONCE (INT64_C(1) << 36)
+
+static worker_call_handler *handlers[UINT8_MAX + 1];
 
 static void
 on_input(struct call *call, const struct json *answer)
@@ -75,19 +76,18 @@ omit(struct run *run, struct worker_call *worker_call)
 }
 
 void
+questions_register(enum worker_call_kind kind, worker_call_handler *handle)
+{
+	handlers[kind] = handle;
+}
+
+REGISTER(omission, questions_register(WORKER_CALL_OMISSION, omit));
+
+void
 questions_take_worker_call(struct run *run, struct worker_call *worker_call)
 {
-	if (worker_call->kind == WORKER_CALL_DISPLAY ||
-	    worker_call->kind == WORKER_CALL_CLEAR_OUTPUT)
-		displays_take_worker_call(run, worker_call);
-	else if (worker_call->kind == WORKER_CALL_OMISSION)
-		omit(run, worker_call);
-	else if (worker_call->kind == WORKER_CALL_HOST_CALL)
-		host_take_worker_call(run, worker_call);
-	else if (worker_call->kind == WORKER_CALL_DOCUMENTS)
-		documents_take_worker_call(run, worker_call);
-	else if (worker_call->kind == WORKER_CALL_TOOL)
-		dispatcher_take_worker_call(run, worker_call);
+	if ((size_t)worker_call->kind < COUNT_OF(handlers) && handlers[worker_call->kind])
+		handlers[worker_call->kind](run, worker_call);
 	else
 		worker_call_fail(worker_call, "this supervisor has no such worker call");
 }

@@ -1,61 +1,102 @@
 #include "supervisor/local/queue.h"
 
+#include "supervisor/local/open.h"
 #include "supervisor/local/run.h"
 #include "supervisor/local/runs.h"
-#include "supervisor/session/open.h"
+#include "supervisor/local/subscribers.h"
+#include "supervisor/session/request_type.h"
 
 bool
 queue_is_opening(const struct request *request)
 {
-	return request->type == REQUEST_OPEN || request->created;
+	return request_is(request, REQUEST_OPENS) || request->created;
 }
 
 static bool
 is_in_scope(const struct request *request, enum queue_scope scope)
 {
-	return scope == QUEUE_ALL || request->type == REQUEST_EXECUTE ||
+	return scope == QUEUE_ALL || request_is(request, REQUEST_CELL) ||
 	       (scope == QUEUE_JOBS && !queue_is_opening(request));
 }
 
 void
-queue_reject(struct session *session, enum queue_scope scope, enum error_code verdict,
+queue_reject(struct local_session *session, enum queue_scope scope, enum error_code code,
              const char *message)
 {
 	struct request *request;
 
 	TAILQ_FOREACH (request, &session->queue, entry)
 		if (is_in_scope(request, scope))
-			request_reject(request, verdict, message);
+			request_reject(request, code, message);
 }
 
 static void
-refuse(struct session *session, struct request *request)
+refuse(struct local_session *session, struct request *request)
 {
-	if (request->type != REQUEST_EXECUTE ||
-	    (request->verdict == ERROR_NO_SESSION && !request->run)) {
-		request_fail(request, request->verdict, "%s", request->pending_message);
+	if (!request_is(request, REQUEST_CELL) ||
+	    (request->pending_error == ERROR_NO_SESSION && !request->run)) {
+		request_fail(request, request->pending_error, "%s", request->pending_message);
 		return;
 	}
 	struct run *run = runs_of(session, request);
 
 	subscribers_add_sender(run, request);
-	run_note_refusal(run, request->verdict, request->pending_message);
+	run_note_refusal(run, request->pending_error, request->pending_message);
 	run_end(run);
 }
 
 struct request *
-queue_advance(struct session *session)
+queue_advance(struct local_session *session)
 {
 	struct request *request;
 
 	while ((request = TAILQ_FIRST(&session->queue))) {
-		if (!request->verdict && (!queue_is_opening(request) || !session->established))
+		if (!request->pending_error &&
+		    (!queue_is_opening(request) || !session->base.established))
 			break;
 		TAILQ_REMOVE(&session->queue, request, entry);
-		if (request->verdict)
+		if (request->pending_error)
 			refuse(session, request);
 		else
 			open_answer(session, request);
 	}
 	return request;
+}
+
+bool
+queue_needs_kernel(const struct request *request)
+{
+	const struct local_handler *handler = request->type->local;
+
+	return !handler->task ||
+	       (handler->task_needs_kernel && handler->task_needs_kernel(request));
+}
+
+void
+queue_start_task(struct local_session *session, struct request *request, task_starter *start)
+{
+	TAILQ_REMOVE(&session->queue, request, entry);
+	session->task = start(session, request);
+}
+
+void
+queue_start_job(struct local_session *session, struct request *request)
+{
+	TAILQ_REMOVE(&session->queue, request, entry);
+	session->run = runs_of(session, request);
+	subscribers_add_sender(session->run, request);
+	run_begin(session->run, request, session->worker);
+}
+
+void
+queue_take_turn(struct local_session *session, struct request *request)
+{
+	const struct local_handler *handler = request->type->local;
+
+	if (handler->take_turn)
+		handler->take_turn(session, request);
+	else if (handler->task)
+		queue_start_task(session, request, handler->task);
+	else
+		queue_start_job(session, request);
 }

@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "protocol/json_write.h"
+#include "protocol/requests.h"
 #include "supervisor/local/kept_output.h"
-#include "supervisor/session/session.h"
+#include "supervisor/session/request_type.h"
 
 static void
 put_field(struct buf *out, const char *key, struct field *field)
@@ -172,14 +174,6 @@ respond_to_cell(struct request *request, const struct view *view)
 	buf_free(&why);
 }
 
-/* Only these are copied, so that a kernel cannot forge an `id` or an `ok`. */
-static const char *const query_fields[REQUEST_TYPES][4] = {
-    [REQUEST_INSPECT] = {"variables"},
-    [REQUEST_COMPLETE] = {"matches", "start", "end"},
-    [REQUEST_DESCRIBE] = {"text"},
-    [REQUEST_IS_COMPLETE] = {"status", "indent"},
-};
-
 static void
 respond_to_query(struct request *request, const struct ending *ending, struct answer *answer)
 {
@@ -201,7 +195,7 @@ respond_to_query(struct request *request, const struct ending *ending, struct an
 	} else if ((fields =
 	                json_parse(buf_string(&answer->json), answer->json.len, &rules, &why))) {
 		out = response_begin(request);
-		for (const char *const *name = query_fields[request->type]; *name; name++)
+		for (const char *const *name = request->type->local->answer_fields; *name; name++)
 			json_put_value(out, *name, json_get(fields, *name));
 		response_end(request);
 	} else {
@@ -215,9 +209,7 @@ respond_to_query(struct request *request, const struct ending *ending, struct an
 void
 respond_to_run(struct request *request, struct run *run, bool is_attached)
 {
-	if (request->type == REQUEST_CANCEL) {
-		request_succeed(request);
-	} else if (run->type != REQUEST_EXECUTE) {
+	if (!run->is_cell) {
 		respond_to_query(request, &run->ending, &run->answer);
 	} else if (!kept_output_load(run)) {
 		request_fail(request, ERROR_LIMIT,
@@ -229,7 +221,7 @@ respond_to_run(struct request *request, struct run *run, bool is_attached)
 		                &(struct view){run, &run->ending, &run->answer, is_attached});
 	} else {
 		struct ending so_far = {.wall_s = run->began > 0 ? clock_now() - run->began : 0,
-		                        .generation = run->session->generation};
+		                        .generation = run->session->base.generation};
 
 		respond_to_cell(
 		    request, &(struct view){run, &so_far, &(struct answer){.json_bytes = 0}, true});

@@ -5,23 +5,17 @@
 #include "common/alloc.h"
 #include "common/clock.h"
 #include "common/random.h"
-#include "protocol/caps.h"
 #include "supervisor/base/counts.h"
 #include "supervisor/local/history.h"
 #include "supervisor/local/kept_output.h"
 #include "supervisor/local/lost_folders.h"
 #include "supervisor/local/questions.h"
 #include "supervisor/local/runs.h"
+#include "supervisor/session/request_type.h"
 
 #define EXIT_CODE_TIMEOUT 124
 #define EXIT_CODE_INTERRUPTED 130
 #define EXIT_CODE_SIGNALLED 128
-
-static const enum record_tag job_kinds[REQUEST_TYPES] = {
-    [REQUEST_EXECUTE] = JOB_EXECUTE,         [REQUEST_INSPECT] = JOB_INSPECT,
-    [REQUEST_COMPLETE] = JOB_COMPLETE,       [REQUEST_DESCRIBE] = JOB_DESCRIBE,
-    [REQUEST_IS_COMPLETE] = JOB_IS_COMPLETE,
-};
 
 /* Takes over `message`. Without `kill`, the run goes on under its timeout. */
 static void
@@ -52,18 +46,18 @@ on_watchdog(struct deadline *deadline)
 }
 
 struct run *
-run_new(struct session *session, const struct request *request)
+run_new(struct local_session *session, const struct request *request)
 {
-	const struct session_options *options = &session->options;
+	const struct session_options *options = &session->base.options;
 	struct run *run = xcalloc(1, sizeof(*run));
-	char id[17];
+	char id[RUN_ID_SIZE];
 
 	run->references = 1;
 	run->session = session;
-	run->type = request->type;
+	run->is_cell = request_is(request, REQUEST_CELL);
 	run->is_background = request_flag(request, "background");
 	run->has_own_id = (run->id = xstrdup(request_string(request, "run")));
-	if (!run->id && run->type == REQUEST_EXECUTE) {
+	if (!run->id && run->is_cell) {
 		random_hex(id, sizeof(id));
 		run->id = xstrdup(id);
 	}
@@ -116,12 +110,12 @@ send_job(struct run *run, const struct request *request)
 	             (run->takes_input ? JOB_STDIN : 0),
 	};
 
-	if (request->type == REQUEST_COMPLETE || request->type == REQUEST_DESCRIBE) {
+	if (!run->is_cell) {
 		int64_t end = (int64_t)utf8_count(text, json_length(code));
 
 		header.cursor = MIN(json_integer(request_field(request, "cursor"), end), end);
 	}
-	worker_send_job(run->worker, job_kinds[request->type], header,
+	worker_send_job(run->worker, request->type->local->job, header,
 	                request_string(request, "cwd"), text, json_length(code));
 }
 
@@ -147,7 +141,7 @@ take_earlier_output(struct run *run)
 void
 run_begin(struct run *run, const struct request *request, struct worker *worker)
 {
-	const struct session_options *options = &run->session->options;
+	const struct session_options *options = &run->session->base.options;
 
 	run->state = RUN_RUNNING;
 	run->worker = worker;
@@ -156,7 +150,7 @@ run_begin(struct run *run, const struct request *request, struct worker *worker)
 	send_job(run, request);
 
 	run->timeout = QUERY_SECONDS;
-	if (run->type == REQUEST_EXECUTE) {
+	if (run->is_cell) {
 		counts.cells++;
 		run->timeout = json_number(request_field(request, "timeout"), options->timeout);
 		if (json_bool(request_field(request, "stream"), run->is_background))
@@ -185,7 +179,7 @@ run_take_record(struct run *run, struct record *record)
 void
 run_take_worker_call(struct run *run, struct worker_call *worker_call)
 {
-	if (run->type == REQUEST_EXECUTE && run->worker)
+	if (run->is_cell && run->worker)
 		questions_take_worker_call(run, worker_call);
 	else
 		worker_call_fail(worker_call, "no cell is running");
@@ -299,6 +293,24 @@ run_note_refusal(struct run *run, enum error_code code, const char *message)
 	leave_worker(run, 0, 0);
 }
 
+/* Tells the cell's reader what has happened to the session outside the cell. */
+static void
+add_notices(struct run *run)
+{
+	struct local_session *session = run->session;
+	struct buf why = {0};
+
+	if (!lost_folders_check_unmoved(session, &why))
+		answer_add_guard(&run->answer, "files", buf_string(&why));
+	buf_free(&why);
+	if (run->is_background)
+		return;
+	if (session->notice)
+		answer_add_guard(&run->answer, "kernel", session->notice);
+	replace_string(&session->notice, NULL);
+	lost_folders_report(session, &run->answer, run->ending.code != ERROR_NONE);
+}
+
 void
 run_end(struct run *run)
 {
@@ -306,12 +318,10 @@ run_end(struct run *run)
 
 	streamer_stop(&run->streamer);
 	run->state = run->is_cancelled ? RUN_KILLED : RUN_EXITED;
-	run->ending.generation = run->session->generation;
-	if (has_begun && run->type == REQUEST_EXECUTE)
-		session_add_notices(run->session, &run->answer, run->is_background);
-	if (has_begun && run->type == REQUEST_EXECUTE && !run->is_background)
-		lost_folders_report(run->session, &run->answer, run->ending.code != ERROR_NONE);
-	if (has_begun && run->type == REQUEST_EXECUTE && run->sender &&
+	run->ending.generation = run->session->base.generation;
+	if (has_begun && run->is_cell)
+		add_notices(run);
+	if (has_begun && run->is_cell && run->sender &&
 	    !request_flag(run->sender->request, "silent"))
 		history_add(run->session, run, request_field(run->sender->request, "code"));
 	buf_free(&run->displays);
@@ -329,7 +339,7 @@ run_end_unsent(struct run *run, const struct request *request)
 	struct buf text = {0};
 
 	if (request_flag(request, "stream")) {
-		streamer_start(&run->streamer, run, run->session->options.max_output);
+		streamer_start(&run->streamer, run, run->session->base.options.max_output);
 		capture_render(&run->output[STREAM_STDOUT], &text);
 		streamer_add(&run->streamer, STREAM_STDOUT, text.data, text.len);
 	}

@@ -7,6 +7,7 @@
 #include "supervisor/base/deadline.h"
 #include "supervisor/base/spill.h"
 #include "supervisor/local/answer.h"
+#include "supervisor/local/session.h"
 #include "supervisor/local/streamer.h"
 #include "supervisor/local/subscribers.h"
 #include "supervisor/net/call.h"
@@ -45,7 +46,7 @@ struct wait {
 
 struct run {
 	unsigned references;
-	enum request_type type;
+	bool is_cell; /* and not a query */
 	enum run_state state;
 	size_t frame_cap;
 
@@ -57,7 +58,7 @@ struct run {
 	bool is_listed, has_own_id, is_background, is_protected, is_cancelled;
 
 	/* Until it has ended. */
-	struct session *session;
+	struct local_session *session;
 	struct worker *worker;
 	struct deadline watchdog;
 	double began, timeout, time_left;
@@ -83,7 +84,7 @@ struct run {
 };
 
 /* It has one reference, which its end releases. */
-struct run *run_new(struct session *session, const struct request *request);
+struct run *run_new(struct local_session *session, const struct request *request);
 struct run *run_retain(struct run *run);
 void run_release(struct run *run);
 

@@ -29,7 +29,7 @@ compare_texts(const void *a, const void *b)
 }
 
 struct run *
-runs_of(struct session *session, struct request *request)
+runs_of(struct local_session *session, struct request *request)
 {
 	if (request->run)
 		return request->run;
@@ -47,7 +47,7 @@ runs_of(struct session *session, struct request *request)
 }
 
 struct run *
-runs_find(const struct session *session, const char *id)
+runs_find(const struct local_session *session, const char *id)
 {
 	char ***found = tfind(&id, &session->runs.by_id, compare_ids);
 
@@ -55,7 +55,7 @@ runs_find(const struct session *session, const char *id)
 }
 
 bool
-runs_admit(struct session *session, struct request *request)
+runs_admit(struct local_session *session, struct request *request)
 {
 	const char *id = request_string(request, "run");
 	struct run *run = id ? runs_find(session, id) : NULL;
@@ -95,14 +95,14 @@ static void
 unlist(struct run_list *runs, struct run *run)
 {
 	TAILQ_REMOVE(&runs->list, run, entry);
-	if (runs_find(CONTAINER_OF(runs, struct session, runs), run->id) == run)
+	if (runs_find(CONTAINER_OF(runs, struct local_session, runs), run->id) == run)
 		tdelete(&run->id, &runs->by_id, compare_ids);
 	run->is_listed = false;
 	run_release(run);
 }
 
 void
-runs_remember_id(struct session *session, const char *id)
+runs_remember_id(struct local_session *session, const char *id)
 {
 	struct run_list *runs = &session->runs;
 
@@ -126,15 +126,16 @@ forget(struct run_list *runs, struct run *run)
 	runs->ended[run->is_background]--;
 	runs->bytes -= run->kept_bytes;
 	if (run->has_own_id)
-		runs_remember_id(CONTAINER_OF(runs, struct session, runs), run->id);
+		runs_remember_id(CONTAINER_OF(runs, struct local_session, runs), run->id);
 	unlist(runs, run);
 }
 
 void
 runs_note_end(struct run *run, bool has_begun)
 {
-	const unsigned kept[] = {run->session->is_named || run->has_own_id ? KEPT_FOREGROUND_RUNS
-	                                                                   : KEPT_UNNAMED_RUNS,
+	const unsigned kept[] = {run->session->base.is_named || run->has_own_id
+	                             ? KEPT_FOREGROUND_RUNS
+	                             : KEPT_UNNAMED_RUNS,
 	                         KEPT_BACKGROUND_RUNS};
 	struct run_list *runs = &run->session->runs;
 	bool kind = run->is_background;
@@ -157,7 +158,7 @@ runs_note_end(struct run *run, bool has_begun)
 }
 
 void
-runs_forget_all(struct session *session)
+runs_forget_all(struct local_session *session)
 {
 	for (struct run *run, *next = TAILQ_FIRST(&session->runs.list); (run = next);) {
 		next = TAILQ_NEXT(run, entry);
@@ -171,42 +172,13 @@ runs_forget_all(struct session *session)
 }
 
 struct run *
-runs_named(struct session *session, struct request *request)
+runs_named(struct local_session *session, struct request *request)
 {
 	const char *id = request_string(request, "run");
 	struct run *run = runs_find(session, id);
 
 	if (!run)
 		request_fail(request, ERROR_UNKNOWN_RUN, "the session %s has no run \"%s\"",
-		             session->name, id);
+		             session->base.name, id);
 	return run;
-}
-
-void
-runs_attach(struct session *session, struct request *request)
-{
-	struct run *run = runs_named(session, request);
-
-	if (run)
-		subscribers_attach(run, request, json_integer(request_field(request, "from"), 0),
-		                   json_number(request_field(request, "wait"), -1));
-}
-
-void
-runs_list(struct session *session, struct request *request)
-{
-	struct buf *out = response_begin(request);
-	const struct run *run;
-
-	json_open(out, "runs", '[');
-	TAILQ_FOREACH (run, &session->runs.list, entry) {
-		json_open(out, NULL, '{');
-		json_put_string(out, "run", run->id);
-		response_put_state(out, run);
-		response_put_exit_code(out, run);
-		json_put_bool(out, "background", run->is_background);
-		json_close(out, '}');
-	}
-	json_close(out, ']');
-	response_end(request);
 }

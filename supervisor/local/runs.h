@@ -1,7 +1,7 @@
 /* The runs of a session that can be attached to: those under way, and the last to end. */
 #pragma once
 
-#include "supervisor/session/session.h"
+#include "supervisor/local/run.h"
 
 /* Of those that have ended. The oldest go first. */
 #define KEPT_FOREGROUND_RUNS 64
@@ -13,22 +13,20 @@
 #define KEPT_RUN_IDS 4096
 
 /* The run that a cell or query is, made now if it has none yet. */
-struct run *runs_of(struct session *session, struct request *request);
+struct run *runs_of(struct local_session *session, struct request *request);
 
 /* For a cell as it arrives. Returns false, having answered it, if it has been sent before. */
-bool runs_admit(struct session *session, struct request *request);
+bool runs_admit(struct local_session *session, struct request *request);
 
 /* One that never began is forgotten, so that it can be sent again. */
 void runs_note_end(struct run *run, bool has_begun);
 
 /* Of a run that has ended, and is not kept. */
-void runs_remember_id(struct session *session, const char *id);
+void runs_remember_id(struct local_session *session, const char *id);
 
-void runs_forget_all(struct session *session);
+void runs_forget_all(struct local_session *session);
 
-struct run *runs_find(const struct session *session, const char *id);
+struct run *runs_find(const struct local_session *session, const char *id);
 
-/* These answer their requests. runs_named() does so only if it finds no run. */
-struct run *runs_named(struct session *session, struct request *request);
-void runs_attach(struct session *session, struct request *request);
-void runs_list(struct session *session, struct request *request);
+/* The run that the request names. Answers the request if there is no such run. */
+struct run *runs_named(struct local_session *session, struct request *request);

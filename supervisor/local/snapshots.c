@@ -5,6 +5,8 @@
 #include "common/alloc.h"
 #include "common/log.h"
 #include "common/random.h"
+#include "protocol/json_write.h"
+#include "supervisor/local/copying.h"
 #include "supervisor/local/response.h"
 #include "supervisor/local/takeover.h"
 
@@ -31,13 +33,13 @@ on_ended(void *owner, const struct worker_end *end)
 {
 	struct snapshot *snapshot = owner;
 
-	log_warning("session %s has lost a snapshot: %s", snapshot->session->name, end->cause);
+	log_warning("session %s has lost a snapshot: %s", snapshot->session->base.name, end->cause);
 	destroy(snapshot);
 }
 
 /* The newest is first. */
 static struct snapshot *
-add(struct session *session, struct worker *parked, const char *id)
+add(struct local_session *session, struct worker *parked, const char *id)
 {
 	static const struct worker_events events = {.ended = on_ended};
 	struct snapshot *snapshot = xcalloc(1, sizeof(*snapshot));
@@ -45,12 +47,12 @@ add(struct session *session, struct worker *parked, const char *id)
 	*snapshot = (struct snapshot){.session = session, .worker = parked, .id = xstrdup(id)};
 	TAILQ_INSERT_HEAD(&session->snapshots, snapshot, entry);
 	worker_hand_over(parked, &events, snapshot);
-	worker_set_limits(parked, &session->options.limits);
+	worker_set_limits(parked, &session->limits);
 	return snapshot;
 }
 
 static struct snapshot *
-find(const struct session *session, const char *id)
+find(const struct local_session *session, const char *id)
 {
 	struct snapshot *snapshot;
 
@@ -61,14 +63,14 @@ find(const struct session *session, const char *id)
 }
 
 struct snapshot *
-snapshots_named(struct session *session, struct request *request)
+snapshots_named(struct local_session *session, struct request *request)
 {
 	const char *id = request_string(request, "snapshot");
 	struct snapshot *snapshot = find(session, id);
 
 	if (!snapshot)
 		request_fail(request, ERROR_NOT_FOUND, "the session %s has no snapshot \"%s\"",
-		             session->name, id);
+		             session->base.name, id);
 	return snapshot;
 }
 
@@ -88,7 +90,7 @@ on_taken(struct copying *copying, struct worker *copy)
 }
 
 bool
-snapshots_have_room(const struct session *session, struct request *request)
+snapshots_have_room(const struct local_session *session, struct request *request)
 {
 	const struct snapshot *snapshot;
 	size_t count = 0;
@@ -102,7 +104,7 @@ snapshots_have_room(const struct session *session, struct request *request)
 }
 
 static struct task *
-park(struct session *session, struct request *request, struct copying plan)
+park(struct local_session *session, struct request *request, struct copying plan)
 {
 	plan.session = session;
 	plan.request = request;
@@ -114,7 +116,7 @@ park(struct session *session, struct request *request, struct copying plan)
 }
 
 struct task *
-snapshots_take(struct session *session, struct request *request)
+snapshots_take(struct local_session *session, struct request *request)
 {
 	return park(session, request, (struct copying){.made = on_taken});
 }
@@ -126,7 +128,7 @@ on_flushed(struct copying *copying, struct worker *copy)
 }
 
 struct task *
-snapshots_flush(struct session *session, struct request *request, task_starter *then)
+snapshots_flush(struct local_session *session, struct request *request, task_starter *then)
 {
 	return park(session, request, (struct copying){.made = on_flushed, .then = then});
 }
@@ -134,18 +136,18 @@ snapshots_flush(struct session *session, struct request *request, task_starter *
 static void
 on_restored(struct copying *copying, struct worker *copy UNUSED)
 {
-	struct session *session = copying->session;
+	struct local_session *session = copying->session;
 	struct buf *out = response_begin(copying->request);
 
 	/* It rose when the kernel was ended for the files' sake. */
-	session->generation -= copying->request->checkpoint != NULL;
-	json_put_integer(out, "generation", session->generation);
+	session->base.generation -= copying->request->checkpoint != NULL;
+	json_put_integer(out, "generation", session->base.generation);
 	response_put_guards(out, &copying->said);
 	response_end(copying->request);
 }
 
 struct task *
-snapshots_restore(struct session *session, struct request *request)
+snapshots_restore(struct local_session *session, struct request *request)
 {
 	struct snapshot *snapshot = snapshots_named(session, request);
 
@@ -159,7 +161,7 @@ snapshots_restore(struct session *session, struct request *request)
 }
 
 void
-snapshots_drop(struct session *session, struct request *request)
+snapshots_drop(struct local_session *session, struct request *request)
 {
 	struct snapshot *snapshot = snapshots_named(session, request);
 
@@ -170,7 +172,7 @@ snapshots_drop(struct session *session, struct request *request)
 }
 
 void
-snapshots_forget(struct session *session)
+snapshots_forget(struct local_session *session)
 {
 	for (struct snapshot *snapshot = TAILQ_FIRST(&session->snapshots), *next; snapshot;
 	     snapshot = next) {

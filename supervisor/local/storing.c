@@ -1,28 +1,30 @@
 #include "supervisor/local/storing.h"
 
 #include "common/alloc.h"
+#include "supervisor/base/helper_call.h"
+#include "supervisor/base/store.h"
 #include "supervisor/local/copying.h"
 #include "supervisor/local/lifecycle.h"
 #include "supervisor/sandbox/confinement.h"
 
 /* What the store has begun it finishes, since that may be a write. */
 static void
-abort_storing(struct task *task, enum error_code verdict, const char *message)
+abort_storing(struct task *task, enum error_code code, const char *message)
 {
 	struct storing *storing = CONTAINER_OF(task, struct storing, task);
 
-	request_fail(storing->request, verdict, "%s", message);
+	request_fail(storing->request, code, "%s", message);
 	storing->request = NULL;
 }
 
 struct storing *
-storing_new(struct session *session, struct request *request)
+storing_new(struct local_session *session, struct request *request)
 {
 	struct storing *storing = xcalloc(1, sizeof(*storing));
 
 	*storing =
 	    (struct storing){.task.abort = abort_storing, .session = session, .request = request};
-	lifecycle_retain(session);
+	session_retain(&session->base);
 	return storing;
 }
 
@@ -30,7 +32,7 @@ static void
 on_reply(void *context, const struct json *reply)
 {
 	struct storing *storing = context;
-	struct session *session = storing->session;
+	struct local_session *session = storing->session;
 
 	if (storing->request) {
 		/* A step may close the session, which must then find no task to abort. */
@@ -42,14 +44,14 @@ on_reply(void *context, const struct json *reply)
 			return;
 	}
 	free(storing);
-	lifecycle_release(session);
+	session_release(&session->base);
 }
 
 struct task *
 storing_call(struct storing *storing, struct buf *call, storing_step *next)
 {
 	storing->next = next;
-	store_call(storing->session->name, call, on_reply, storing);
+	store_call(storing->session->base.name, call, on_reply, storing);
 	return &storing->task;
 }
 
@@ -58,7 +60,7 @@ on_end_check(struct ev_loop *loop, ev_check *watcher, int events UNUSED)
 {
 	struct storing *storing = CONTAINER_OF(watcher, struct storing, end_check);
 
-	if (storing->request && !workers_have_let_go(&storing->session->options.limits))
+	if (storing->request && !workers_have_let_go(&storing->session->limits))
 		return;
 	ev_check_stop(loop, watcher);
 	on_reply(storing, NULL);
@@ -67,7 +69,7 @@ on_end_check(struct ev_loop *loop, ev_check *watcher, int events UNUSED)
 struct task *
 storing_end_kernel(struct storing *storing, storing_step *next)
 {
-	struct session *session = storing->session;
+	struct local_session *session = storing->session;
 
 	if (session->worker) {
 		worker_drain(session->worker);
@@ -75,8 +77,8 @@ storing_end_kernel(struct storing *storing, storing_step *next)
 		copying_discard(session, session->worker);
 		session->worker = NULL;
 	}
-	workers_kill_survivors(&session->options.limits, NULL);
-	if (workers_have_let_go(&session->options.limits))
+	workers_kill_survivors(&session->limits, NULL);
+	if (workers_have_let_go(&session->limits))
 		return next(storing, NULL);
 	storing->next = next;
 	ev_check_init(&storing->end_check, on_end_check);

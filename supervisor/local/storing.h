@@ -1,8 +1,7 @@
 /* The task of waiting for the store, in one step or several. */
 #pragma once
 
-#include "supervisor/base/store.h"
-#include "supervisor/session/session.h"
+#include "supervisor/local/session.h"
 
 struct storing;
 
@@ -11,13 +10,14 @@ typedef struct task *storing_step(struct storing *storing, const struct json *re
 
 struct storing {
 	struct task task;
-	struct session *session;
+	struct local_session *session;
 	struct request *request; /* NULL once it has been aborted */
 	storing_step *next;
+	task_starter *then; /* for the steps to use */
 	ev_check end_check; /* see storing_end_kernel() */
 };
 
-struct storing *storing_new(struct session *session, struct request *request);
+struct storing *storing_new(struct local_session *session, struct request *request);
 
 /* Takes over the store's request. `next` gets the reply, which may be a failure. */
 struct task *storing_call(struct storing *storing, struct buf *call, storing_step *next);

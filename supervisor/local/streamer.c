@@ -1,7 +1,10 @@
 #include "supervisor/local/streamer.h"
 
 #include "common/utf8.h"
+#include "protocol/json_write.h"
 #include "supervisor/local/run.h"
+#include "supervisor/local/subscribers.h"
+#include "supervisor/session/journal.h"
 
 #define TICK_SECONDS 1.0
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "protocol/capture.h"
-#include "supervisor/session/journal.h"
+#include "supervisor/kernel/worker.h"
 
 /* Of the text past the cap, each frame has this much at most. */
 #define NEWEST_CHARS 10000

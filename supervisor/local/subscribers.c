@@ -3,9 +3,12 @@
 #include <inttypes.h>
 
 #include "common/alloc.h"
+#include "protocol/json_write.h"
 #include "supervisor/local/kept_output.h"
 #include "supervisor/local/response.h"
 #include "supervisor/local/run.h"
+#include "supervisor/local/streamer.h"
+#include "supervisor/session/request_type.h"
 
 /* A subscriber waits while its connection has this much unsent. */
 #define SLOW_READER_BYTES (256 * KIB)
@@ -50,7 +53,7 @@ send_entries(struct subscriber *subscriber, size_t backlog)
 	while (!has_missed_frames(subscriber)) {
 		journal_skip(journal, &subscriber->cursor, subscriber->from);
 		if (subscriber->cursor.seq == journal->end.seq ||
-		    subscriber->request->connection->out.len > backlog)
+		    request_backlog(subscriber->request) > backlog)
 			break;
 		if (journal_read(journal, &subscriber->cursor, &entry) &&
 		    subscriber->cursor.seq > subscriber->from)
@@ -81,7 +84,10 @@ answer(struct subscriber *subscriber)
 	struct run *run = subscriber->run;
 	bool is_attached = subscriber != run->sender;
 
-	respond_to_run(remove_subscriber(subscriber), run, is_attached);
+	if (subscriber->only_waits)
+		request_succeed(remove_subscriber(subscriber));
+	else
+		respond_to_run(remove_subscriber(subscriber), run, is_attached);
 	run_release(run);
 }
 
@@ -117,7 +123,7 @@ pump(struct subscriber *subscriber)
 	}
 	if (subscriber == run->sender && !subscribers_lag(run))
 		release_displays(run);
-	if (!caught_up || (is_due && connection->out.len > SLOW_READER_BYTES))
+	if (!caught_up || (is_due && request_backlog(subscriber->request) > SLOW_READER_BYTES))
 		connection_watch(connection, CONNECTION_DRAINED, &subscriber->drained, on_drained);
 	else if (is_due)
 		answer(subscriber);
@@ -169,8 +175,7 @@ add_subscriber(struct run *run, struct request *request)
 	subscriber->run = run_retain(run);
 	subscriber->request = request;
 	request->frame_cap = MAX(request->frame_cap, run->frame_cap);
-	subscriber->takes_calls = request->type == REQUEST_EXECUTE ||
-	                          (request->type == REQUEST_ATTACH && run->is_background);
+	subscriber->takes_calls = request_is(request, REQUEST_CELL) || run->is_background;
 	deadline_init(&subscriber->patience, on_patience);
 	LIST_INSERT_HEAD(&run->subscribers, subscriber, entry);
 	return subscriber;
@@ -191,6 +196,18 @@ subscribers_attach(struct run *run, struct request *request, int64_t from, doubl
 	connection_watch(request->connection, CONNECTION_GONE, &subscriber->gone, on_gone);
 	subscriber->has_waited = wait == 0;
 	deadline_set(&subscriber->patience, wait);
+	pump(subscriber);
+}
+
+void
+subscribers_await_end(struct run *run, struct request *request)
+{
+	struct subscriber *subscriber = add_subscriber(run, request);
+
+	subscriber->from = INT64_MAX;
+	subscriber->only_waits = true;
+	subscriber->takes_calls = false;
+	connection_watch(request->connection, CONNECTION_GONE, &subscriber->gone, on_gone);
 	pump(subscriber);
 }
 

@@ -18,6 +18,7 @@ struct subscriber {
 	struct cursor cursor;
 	int64_t from;
 	bool takes_calls;
+	bool only_waits; /* see subscribers_await_end() */
 	bool has_waited; /* for as long as it meant to */
 	struct watch drained, gone;
 	struct deadline patience;
@@ -28,6 +29,9 @@ void subscribers_add_sender(struct run *run, struct request *request);
 
 /* From the frame `from`. Unless `wait` is negative, it is answered after that many seconds. */
 void subscribers_attach(struct run *run, struct request *request, int64_t from, double wait);
+
+/* The request gets no frames, and an empty response once the run has ended. */
+void subscribers_await_end(struct run *run, struct request *request);
 
 /* Adds to the journal, and passes that on. */
 void subscribers_publish(struct run *run, enum entry_kind kind, const char *payload, size_t len);

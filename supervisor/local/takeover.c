@@ -17,7 +17,7 @@ struct takeover {
 static bool
 has_parked(const struct takeover *takeover)
 {
-	return workers_include(&takeover->plan.session->options.limits, takeover->parked);
+	return workers_include(&takeover->plan.session->limits, takeover->parked);
 }
 
 static void
@@ -41,7 +41,7 @@ detach(struct takeover *takeover)
 static void
 fail_takeover(struct takeover *takeover, enum error_code code, const char *cause)
 {
-	struct session *session = takeover->plan.session;
+	struct local_session *session = takeover->plan.session;
 
 	detach(takeover);
 	if (!takeover->killed_kernel) {
@@ -53,7 +53,7 @@ fail_takeover(struct takeover *takeover, enum error_code code, const char *cause
 	    "%s; the old kernel is gone, and its variables are lost%s", cause,
 	    has_parked(takeover) ? ", but the saved state remains, so you can try again" : "");
 
-	session->generation++;
+	session->base.generation++;
 	takeover->plan.failed(&takeover->plan, code, message);
 	queue_reject(session, QUEUE_CELLS, ERROR_ABORTED,
 	             "the kernel was lost before this cell began");
@@ -62,16 +62,16 @@ fail_takeover(struct takeover *takeover, enum error_code code, const char *cause
 }
 
 static void
-abort_takeover(struct task *task, enum error_code verdict, const char *message)
+abort_takeover(struct task *task, enum error_code code, const char *message)
 {
 	struct takeover *takeover = CONTAINER_OF(task, struct takeover, task);
-	struct session *session = takeover->plan.session;
+	struct local_session *session = takeover->plan.session;
 
 	/* A restart raises it, and so does a `keep` that finds the old kernel still dying. */
-	session->generation +=
-	    takeover->killed_kernel && session->is_being_kept && !session->worker;
+	session->base.generation +=
+	    takeover->killed_kernel && session->base.phase == SESSION_CLOSING && !session->worker;
 	takeover->killed_kernel = false;
-	fail_takeover(takeover, verdict, message);
+	fail_takeover(takeover, code, message);
 }
 
 static void
@@ -113,8 +113,8 @@ order_copy(struct takeover *takeover)
 static struct task *
 advance(struct takeover *takeover)
 {
-	struct session *session = takeover->plan.session;
-	struct worker_limits *workers = &session->options.limits;
+	struct local_session *session = takeover->plan.session;
+	struct worker_limits *workers = &session->limits;
 	struct copying *early = takeover->early;
 
 	if (session->worker)
@@ -135,7 +135,7 @@ static void
 on_progress(struct ev_loop *loop UNUSED, ev_check *watcher, int events UNUSED)
 {
 	struct takeover *takeover = CONTAINER_OF(watcher, struct takeover, progress);
-	struct session *session = takeover->plan.session;
+	struct local_session *session = takeover->plan.session;
 
 	lifecycle_next_task(session, advance(takeover));
 }
@@ -143,7 +143,7 @@ on_progress(struct ev_loop *loop UNUSED, ev_check *watcher, int events UNUSED)
 struct task *
 takeover_start(const struct copying *plan, struct worker *parked)
 {
-	struct session *session = plan->session;
+	struct local_session *session = plan->session;
 	struct takeover *takeover = xcalloc(1, sizeof(*takeover));
 
 	*takeover = (struct takeover){.task.abort = abort_takeover,
@@ -151,7 +151,7 @@ takeover_start(const struct copying *plan, struct worker *parked)
 	                              .parked = parked,
 	                              .killed_kernel = session->worker != NULL};
 	session->takeover = takeover;
-	workers_kill_survivors(&session->options.limits, parked);
+	workers_kill_survivors(&session->limits, parked);
 	if (session->worker) {
 		worker_spare(session->worker, parked);
 		worker_kill(session->worker);
@@ -171,7 +171,7 @@ takeover_start(const struct copying *plan, struct worker *parked)
 }
 
 bool
-takeover_defer_kill(struct session *session, const struct worker *worker)
+takeover_defer_kill(struct local_session *session, const struct worker *worker)
 {
 	if (!session->takeover || session->takeover->parked != worker)
 		return false;

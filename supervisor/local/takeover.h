@@ -21,4 +21,4 @@
 struct task *takeover_start(const struct copying *plan, struct worker *parked);
 
 /* True if a takeover still needs this discarded worker, and will kill it afterwards. */
-bool takeover_defer_kill(struct session *session, const struct worker *worker);
+bool takeover_defer_kill(struct local_session *session, const struct worker *worker);

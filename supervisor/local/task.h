@@ -6,14 +6,14 @@
 
 #include "supervisor/net/request.h"
 
-struct session;
+struct local_session;
 
 struct task {
 	/*
 	 * The session is being restarted or closed, and no longer waits. The task answers its
 	 * request, now or later, and must not call lifecycle_end_task().
 	 */
-	void (*abort)(struct task *task, enum error_code verdict, const char *message);
+	void (*abort)(struct task *task, enum error_code code, const char *message);
 
 	/* For `interrupt`; may be NULL. */
 	void (*interrupt)(struct task *task);
@@ -23,4 +23,4 @@ struct task {
 };
 
 /* Gives the task that carries a request out, or NULL if the request is answered already. */
-typedef struct task *task_starter(struct session *session, struct request *request);
+typedef struct task *task_starter(struct local_session *session, struct request *request);

@@ -1,12 +1,15 @@
 #include "supervisor/local/undo.h"
 
 #include "common/alloc.h"
+#include "protocol/json_write.h"
 #include "protocol/undo_cell.h"
+#include "supervisor/local/copying.h"
 #include "supervisor/local/lifecycle.h"
 #include "supervisor/local/response.h"
 #include "supervisor/local/runs.h"
 #include "supervisor/local/takeover.h"
 #include "supervisor/local/undo_steps.h"
+#include "supervisor/session/request_type.h"
 
 #define MAX_TITLE_CHARS 72
 #define MEMORY_ADVICE                                                                              \
@@ -54,7 +57,7 @@ free_undoing(struct undoing *undoing)
 static void
 on_undone(struct copying *copying, struct worker *copy UNUSED)
 {
-	struct session *session = copying->session;
+	struct local_session *session = copying->session;
 	struct undoing *undoing = copying->context;
 	struct run *run = undoing->run;
 
@@ -68,7 +71,7 @@ on_undone(struct copying *copying, struct worker *copy UNUSED)
 	} else {
 		struct buf *out = response_begin(copying->request);
 
-		json_put_integer(out, "generation", session->generation);
+		json_put_integer(out, "generation", session->base.generation);
 		json_put_raw(out, "undone", undoing->titles.data, undoing->titles.len);
 		json_put_string(out, "summary", buf_string(&undoing->summary));
 		response_put_guards(out, &copying->said);
@@ -81,7 +84,7 @@ on_undone(struct copying *copying, struct worker *copy UNUSED)
 static void
 refuse(struct request *request, enum error_code code, const char *message)
 {
-	if (request->type == REQUEST_EXECUTE)
+	if (request_is(request, REQUEST_CELL))
 		request_reject(request, code, message);
 	else
 		request_fail(request, code, "%s", message);
@@ -107,7 +110,7 @@ on_not_undone(struct copying *copying, enum error_code code, const char *cause)
 
 /* `run` is that of a `%undo` cell, or NULL. */
 static struct task *
-go_back(struct session *session, struct request *request, struct run *run, unsigned count)
+go_back(struct local_session *session, struct request *request, struct run *run, unsigned count)
 {
 	struct buf why = {0};
 
@@ -132,13 +135,13 @@ go_back(struct session *session, struct request *request, struct run *run, unsig
 }
 
 struct task *
-undo_start(struct session *session, struct request *request)
+undo_start(struct local_session *session, struct request *request)
 {
 	return go_back(session, request, NULL, json_integer(request_field(request, "steps"), 1));
 }
 
 struct task *
-undo_start_for_cell(struct session *session, struct request *request, unsigned count)
+undo_start_for_cell(struct local_session *session, struct request *request, unsigned count)
 {
 	return go_back(session, request, runs_of(session, request), count);
 }
@@ -181,7 +184,7 @@ on_unprotected(struct copying *copying, enum error_code code UNUSED, const char 
 }
 
 struct task *
-undo_protect(struct session *session, struct request *request)
+undo_protect(struct local_session *session, struct request *request)
 {
 	return copying_start(
 	    &(struct copying){.session = session,
@@ -194,13 +197,13 @@ undo_protect(struct session *session, struct request *request)
 }
 
 void
-undo_note_unprotected(struct session *session, const struct request *request)
+undo_note_unprotected(struct local_session *session, const struct request *request)
 {
 	const struct json *code = request_field(request, "code");
 	struct undo_step *step = undo_steps_newest(session);
 	size_t len;
 
-	if (request->type != REQUEST_EXECUTE || request_flag(request, "silent") ||
+	if (request_flag(request, "silent") ||
 	    !cell_first_line(json_string(code), json_length(code), &len))
 		return;
 	if (!step) {
@@ -213,9 +216,9 @@ undo_note_unprotected(struct session *session, const struct request *request)
 }
 
 void
-undo_note_end(struct session *session)
+undo_note_end(struct local_session *session)
 {
-	if (session->options.undo_steps == 0)
+	if (session->base.options.undo_steps == 0)
 		undo_steps_trim(session, 0, UNDO_LOSS_COUNT);
 }
 
@@ -250,7 +253,7 @@ on_unrecovered(struct copying *copying, enum error_code code UNUSED, const char 
 }
 
 struct task *
-undo_recover(struct session *session, struct run *run)
+undo_recover(struct local_session *session, struct run *run)
 {
 	struct undo_step *step = run->is_protected ? undo_steps_newest(session) : NULL;
 
@@ -263,7 +266,7 @@ undo_recover(struct session *session, struct run *run)
 }
 
 void
-undo_forget(struct session *session)
+undo_forget(struct local_session *session)
 {
 	undo_steps_trim(session, 0, UNDO_LOSS_NONE);
 	session->undo_loss = UNDO_LOSS_NONE;

@@ -10,15 +10,15 @@
 #define PAGE_TABLE_DIVISOR 512
 
 struct undo_step *
-undo_steps_newest(const struct session *session)
+undo_steps_newest(const struct local_session *session)
 {
 	return TAILQ_FIRST(&session->undo_steps);
 }
 
 uint32_t
-undo_steps_copy_flags(const struct session *session)
+undo_steps_copy_flags(const struct local_session *session)
 {
-	return JOB_PARK | JOB_HOLD | (session->options.undo_steps > 1 ? JOB_MEASURE : 0);
+	return JOB_PARK | JOB_HOLD | (session->base.options.undo_steps > 1 ? JOB_MEASURE : 0);
 }
 
 static void
@@ -48,7 +48,7 @@ discard_with_older(struct undo_step *step, enum undo_loss cause)
 }
 
 void
-undo_steps_trim(struct session *session, unsigned kept, enum undo_loss cause)
+undo_steps_trim(struct local_session *session, unsigned kept, enum undo_loss cause)
 {
 	struct undo_step *step = undo_steps_newest(session);
 
@@ -62,7 +62,7 @@ on_ended(void *owner, const struct worker_end *end)
 {
 	struct undo_step *step = owner;
 
-	log_warning("session %s has lost a step of undo: %s", step->session->name, end->cause);
+	log_warning("session %s has lost a step of undo: %s", step->session->base.name, end->cause);
 	step->session->undo_loss = UNDO_LOSS_DEATH;
 	discard_with_older(TAILQ_NEXT(step, entry), UNDO_LOSS_DEATH);
 	destroy(step);
@@ -76,9 +76,9 @@ on_evicted(void *owner, enum shortage shortage)
 }
 
 static uint64_t
-budget_kb(const struct session *session)
+budget_kb(const struct local_session *session)
 {
-	uint64_t quarter_kb = session->options.limits.memory_mb * KIB / 4;
+	uint64_t quarter_kb = session->limits.memory_mb * KIB / 4;
 
 	return quarter_kb ? MIN(quarter_kb, UNDO_BUDGET_MB * KIB) : UNDO_BUDGET_MB * KIB;
 }
@@ -94,7 +94,7 @@ cost_kb(const struct undo_step *step)
 static void
 discard_excess(struct undo_step *step)
 {
-	unsigned kept = 1, most = step->session->options.undo_steps;
+	unsigned kept = 1, most = step->session->base.options.undo_steps;
 	uint64_t left_kb = budget_kb(step->session);
 
 	for (; step && kept < most && cost_kb(step) <= left_kb; step = TAILQ_NEXT(step, entry)) {
@@ -117,13 +117,13 @@ supersede(struct undo_step *older, const struct undo_step *newer)
 }
 
 static pid_t
-kernel_pid(const struct session *session)
+kernel_pid(const struct local_session *session)
 {
 	return session->worker ? worker_pid(session->worker) : 0;
 }
 
 void
-undo_steps_add(struct session *session, struct worker *parked, char *title)
+undo_steps_add(struct local_session *session, struct worker *parked, char *title)
 {
 	static const struct worker_events events = {.ended = on_ended};
 	struct undo_step *step = xcalloc(1, sizeof(*step)), *older;
@@ -133,7 +133,7 @@ undo_steps_add(struct session *session, struct worker *parked, char *title)
 	step->title = title;
 	TAILQ_INSERT_HEAD(&session->undo_steps, step, entry);
 	worker_hand_over(parked, &events, step);
-	worker_set_limits(parked, &session->options.limits);
+	worker_set_limits(parked, &session->limits);
 	if ((older = TAILQ_NEXT(step, entry))) {
 		supersede(older, step);
 		discard_excess(older);
@@ -143,7 +143,7 @@ undo_steps_add(struct session *session, struct worker *parked, char *title)
 }
 
 void
-undo_steps_discard_newest(struct session *session)
+undo_steps_discard_newest(struct local_session *session)
 {
 	struct undo_step *step = undo_steps_newest(session);
 
@@ -155,21 +155,21 @@ undo_steps_discard_newest(struct session *session)
 }
 
 void
-undo_steps_expose_newest(struct session *session)
+undo_steps_expose_newest(struct local_session *session)
 {
 	worker_set_evictable(undo_steps_newest(session)->worker, on_evicted);
 	worker_update_keeper(session->worker);
 }
 
 void
-undo_steps_note_takeover(struct session *session)
+undo_steps_note_takeover(struct local_session *session)
 {
 	if (undo_steps_newest(session))
 		undo_steps_newest(session)->kernel = kernel_pid(session);
 }
 
 static void
-explain_loss(const struct session *session, struct buf *why)
+explain_loss(const struct local_session *session, struct buf *why)
 {
 	static const char remedy[] = "the last cell can always be undone, so undo a cell before "
 	                             "running the next, or first save to a file what it replaces";
@@ -189,7 +189,7 @@ explain_loss(const struct session *session, struct buf *why)
 		buf_printf(why,
 		           "the session's undo_steps is %u; to keep more, open one with a higher "
 		           "undo_steps (--undo-steps)",
-		           session->options.undo_steps);
+		           session->base.options.undo_steps);
 		break;
 	case UNDO_LOSS_BUDGET:
 		buf_printf(why,
@@ -201,7 +201,7 @@ explain_loss(const struct session *session, struct buf *why)
 		buf_printf(why,
 		           "older steps were dropped when the session reached its memory_mb of "
 		           "%" PRIu64 "; to keep them, raise that",
-		           session->options.limits.memory_mb);
+		           session->limits.memory_mb);
 		break;
 	case UNDO_LOSS_MACHINE:
 		buf_printf(why, "older steps were dropped when the machine ran short of memory; %s",
@@ -218,7 +218,7 @@ explain_loss(const struct session *session, struct buf *why)
 }
 
 bool
-undo_steps_suffice(const struct session *session, unsigned count, struct buf *why)
+undo_steps_suffice(const struct local_session *session, unsigned count, struct buf *why)
 {
 	const struct undo_step *step;
 	unsigned kept = 0;

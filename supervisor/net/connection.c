@@ -20,6 +20,7 @@
 
 static LIST_HEAD(, connection) connections;
 static size_t present;
+static int64_t last_serial;
 static double last_departure;
 
 void
@@ -125,6 +126,7 @@ destroy(struct connection *connection)
 	LIST_REMOVE(connection, entry);
 	line_reader_free(&connection->lines);
 	buf_free(&connection->unread);
+	strlist_free(&connection->paused);
 	buf_free(&connection->out);
 	free(connection);
 	heap_trim_soon();
@@ -221,6 +223,7 @@ connection_open(int in_fd, int out_fd, enum role role, line_handler *handle)
 	struct connection *connection = xcalloc(1, sizeof(*connection));
 
 	connection->role = role;
+	connection->serial = ++last_serial;
 	connection->handle = handle;
 	ev_io_init(&connection->reader, on_readable, in_fd, EV_READ);
 	ev_io_init(&connection->writer, on_writable, out_fd, EV_WRITE);

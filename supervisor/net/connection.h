@@ -8,6 +8,7 @@
 #include <ev.h>
 #include <sys/queue.h>
 
+#include "common/strlist.h"
 #include "protocol/lines.h"
 #include "supervisor/base/deadline.h"
 
@@ -41,7 +42,9 @@ typedef void line_handler(struct connection *connection, const struct line *line
 struct connection {
 	enum role role;
 	pid_t peer;
-	struct buf out; /* append, then call connection_flush() */
+	int64_t serial;        /* from 1, and never used again */
+	struct strlist paused; /* how the ids of paused requests begin, as JSON: see `flow` */
+	struct buf out;        /* append, then call connection_flush() */
 	bool input_ended;
 	bool refusing; /* its open requests are at the limit, and none is being answered */
 	LIST_HEAD(, call) calls;

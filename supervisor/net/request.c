@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/alloc.h"
+#include "protocol/json_write.h"
 #include "supervisor/base/counts.h"
 #include "supervisor/config/settings.h"
 
@@ -26,30 +27,6 @@ request_new(struct connection *connection, const char *id, struct json *frame, s
 	return request;
 }
 
-struct request *
-request_internal(enum request_type type, const char *session, const char *flag, bool value)
-{
-	struct buf text = {0};
-
-	json_open(&text, NULL, '{');
-	json_put_string(&text, "session", session);
-	if (flag)
-		json_put_bool(&text, flag, value);
-	json_close(&text, '}');
-
-	struct request *request =
-	    request_new(connection_nobody(), "null", json_try(text.data, text.len), 0);
-	request->type = type;
-	buf_free(&text);
-	return request;
-}
-
-bool
-request_is_internal(const struct request *request)
-{
-	return request->connection == connection_nobody();
-}
-
 const struct json *
 request_field(const struct request *request, const char *name)
 {
@@ -69,12 +46,24 @@ request_flag(const struct request *request, const char *name)
 }
 
 void
-request_reject(struct request *request, enum error_code verdict, const char *message)
+request_reject(struct request *request, enum error_code code, const char *message)
 {
-	if (request->verdict)
+	if (request->pending_error)
 		return;
-	request->verdict = verdict;
+	request->pending_error = code;
 	request->pending_message = xstrdup(message);
+}
+
+size_t
+request_backlog(const struct request *request)
+{
+	const struct connection *connection = request->connection;
+
+	/* A client whose input has ended cannot end a pause. */
+	for (size_t i = 0; i < connection->paused.count && !connection->input_ended; i++)
+		if (starts_with(request->id, connection->paused.items[i]))
+			return MAX(connection->out.len, MAX_BACKLOG_BYTES);
+	return connection->out.len;
 }
 
 struct buf *

@@ -5,29 +5,27 @@
  */
 #pragma once
 
-#include "protocol/json_write.h"
-#include "protocol/requests.h"
+#include "protocol/errors.h"
 #include "supervisor/net/connection.h"
 
 struct request {
 	struct connection *connection;
-	enum request_type type;
+	const struct request_type *type; /* see session/request_type.h */
 	struct json *frame;
 
-	/* For whoever queues it. */
+	/* For the session that has queued the request. */
 	TAILQ_ENTRY(request) entry;
-	enum error_code verdict; /* if set, it is to get this instead of being carried out */
+	enum error_code pending_error; /* if set, the answer that the request gets in its turn */
 	char *pending_message;
-	struct run *run;                 /* of a cell or a query, once it has one */
-	char *checkpoint;                /* that it has taken, or is to restore */
-	void (*answered)(void *context); /* if set, called after its response */
+	struct run *run;                 /* of a cell or a query, once there is one */
+	char *checkpoint;                /* that the request has taken, or is to restore */
+	void (*answered)(void *context); /* if set, called after the response */
 	void *context;
-	bool was_admitted;  /* by its relay's kind */
-	bool was_protected; /* a copy has been tried for it */
+	bool was_protected; /* a copy has been tried for this cell */
 	bool was_undone;    /* for a `%undo` cell: going back has been tried */
 	bool created;       /* an `open` or a `fork` that made the session whose queue it is in */
 
-	/* The rest is private, but for a caller's raising `frame_cap`. */
+	/* The rest is private, except that a caller may raise `frame_cap`. */
 	size_t frame_cap;
 	char *id;
 	size_t cost, frame_start;
@@ -40,11 +38,6 @@ TAILQ_HEAD(request_queue, request);
 struct request *request_new(struct connection *connection, const char *id, struct json *frame,
                             size_t len);
 
-/* One of the supervisor's own, whose answer goes nowhere. `flag` may be NULL. */
-struct request *request_internal(enum request_type type, const char *session, const char *flag,
-                                 bool value);
-bool request_is_internal(const struct request *request);
-
 const struct json *request_field(const struct request *request, const char *name);
 
 /* A string field, or NULL. */
@@ -53,8 +46,14 @@ const char *request_string(const struct request *request, const char *name);
 /* Whether a field is there, and true. */
 bool request_flag(const struct request *request, const char *name);
 
-/* Sets the verdict, unless there is one already. */
-void request_reject(struct request *request, enum error_code verdict, const char *message);
+/* Sets the pending error, unless that is set already. */
+void request_reject(struct request *request, enum error_code code, const char *message);
+
+/*
+ * How many bytes the request's reader has yet to read. A paused request counts as far behind. Watch
+ * for CONNECTION_DRAINED, and then ask again.
+ */
+size_t request_backlog(const struct request *request);
 
 /* These give the buffer to add members to. frame_begin() writes only `type` and `id`. */
 struct buf *frame_begin(struct request *request, const char *type);
@@ -76,5 +75,5 @@ void request_succeed(struct request *request);
 void request_fail(struct request *request, enum error_code code, const char *format, ...)
     PRINTF_LIKE(3);
 
-/* For one that would have to wait, on a connection that is `refusing`. */
+/* For a request that would have to wait, on a connection that is `refusing`. */
 void request_fail_crowded(struct request *request);

@@ -1,35 +1,60 @@
 #include "supervisor/net/upstream.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "common/alloc.h"
 #include "common/fd.h"
+#include "protocol/json_write.h"
 #include "protocol/worker_call.h"
+#include "supervisor/config/settings.h"
 
 #define READ_SIZE (64 * KIB)
 
-/* Its ids and ours differ in length, so a frame at its cap may be a little over ours. */
+/* The peer's ids and ours differ in length, so a frame at its cap may be a little over ours. */
 #define CAP_MARGIN (4 * KIB)
 
-/* Each cell there has at most MAX_WORKER_CALLS questions open. */
+/* Each remote cell has at most MAX_WORKER_CALLS questions open. */
 #define MAX_UNREAD_ANSWERS 65536
+
+/* A silence is counted in this many steps. After the first, a probe is sent. */
+#define SILENCE_STEPS 5
+
+/* A client whose frames the remote supervisor has been asked to hold back. */
+struct paused_client {
+	LIST_ENTRY(paused_client) entry;
+	struct upstream *upstream;
+	int64_t serial;
+	struct watch drained;
+};
 
 struct upstream {
 	LIST_HEAD(, upstream_user) users;
 	TAILQ_HEAD(, exchange) exchanges;
 	ev_io reader, writer;
 	ev_timer ending;
-	struct watch resume;
+	LIST_HEAD(, paused_client) paused;
+	struct watch resume; /* set while nothing at all is read */
+	struct deadline keepalive;
+	unsigned silent_steps;
 	struct line_reader lines;
 	struct buf out;
 	uint64_t sent;      /* bytes, before those in `out` */
-	struct buf answers; /* where each one that is in `out` starts, as a uint64_t like `sent` */
+	struct buf answers; /* where each answer in `out` starts, as a uint64_t like `sent` */
 	int64_t last_id;
-	bool is_paused;
-	char *cause; /* set once it is lost or closed */
+
+	char *cause; /* set once the upstream is lost or closed */
 };
+
+static void
+forget_paused(struct paused_client *client)
+{
+	watch_cancel(&client->drained);
+	LIST_REMOVE(client, entry);
+	free(client);
+}
 
 void
 upstream_cut(struct upstream *upstream, const char *cause)
@@ -38,11 +63,17 @@ upstream_cut(struct upstream *upstream, const char *cause)
 		return;
 	upstream->cause = xstrdup(cause);
 	/* What a last user has just said may still get through. */
-	if (upstream->reader.fd >= 0 && !upstream->is_paused)
+	if (upstream->reader.fd >= 0)
 		(void)buf_flush(&upstream->out, upstream->reader.fd);
 	ev_io_stop(EV_DEFAULT, &upstream->reader);
 	ev_io_stop(EV_DEFAULT, &upstream->writer);
 	watch_cancel(&upstream->resume);
+	deadline_stop(&upstream->keepalive);
+	for (struct paused_client *client, *next = LIST_FIRST(&upstream->paused);
+	     (client = next);) {
+		next = LIST_NEXT(client, entry);
+		forget_paused(client);
+	}
 	fd_close(&upstream->reader.fd);
 	ev_timer_start(EV_DEFAULT, &upstream->ending);
 }
@@ -76,6 +107,29 @@ on_ending(struct ev_loop *loop UNUSED, ev_timer *timer, int events UNUSED)
 	free(upstream);
 }
 
+/* An id is "CLIENT:NUMBER", so that a `flow` request can name all of one client's requests. */
+static int64_t
+exchange_number(const struct json *id)
+{
+	const char *colon = strchr(json_string(id) ?: "", ':');
+
+	return colon ? strtoll(colon + 1, NULL, 10) : 0;
+}
+
+/* For a cell whose request has been given up, and which would otherwise wait for ever. */
+static void
+decline_question(struct upstream *upstream, const struct json *frame)
+{
+	bool is_input = json_equals(json_get(frame, "type"), "input_request");
+	struct buf *out =
+	    upstream_begin(upstream, is_input ? "input_response" : "host_response", NULL);
+
+	json_put_integer(out, "call", json_integer(json_get(frame, "call"), 0));
+	if (!is_input)
+		json_put_string(out, "error", "no client is there to answer");
+	upstream_send(upstream);
+}
+
 static void
 take_line(struct upstream *upstream, const struct line *line)
 {
@@ -87,7 +141,7 @@ take_line(struct upstream *upstream, const struct line *line)
 	                                        .lax_opaque = true};
 	struct buf why = {0};
 	struct json *frame = line->text ? json_parse(line->text, line->len, &rules, &why) : NULL;
-	int64_t id = json_integer(json_get(frame, "id"), 0);
+	int64_t id = exchange_number(json_get(frame, "id"));
 	struct exchange *exchange;
 
 	TAILQ_FOREACH (exchange, &upstream->exchanges, entry)
@@ -101,6 +155,8 @@ take_line(struct upstream *upstream, const struct line *line)
 		exchange->done(exchange, frame);
 	} else if (exchange && exchange->frame) {
 		exchange->frame(exchange, frame);
+	} else if (!exchange && json_is_integer(json_get(frame, "call"))) {
+		decline_question(upstream, frame);
 	}
 	json_free(frame);
 	buf_free(&why);
@@ -116,6 +172,8 @@ on_readable(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
 	size_t left = MAX(got, 0);
 	struct line line;
 
+	if (got > 0)
+		upstream->silent_steps = 0;
 	if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
 		upstream_cut(upstream, "the connection was closed");
 	while (!upstream->cause && line_reader_next(&upstream->lines, &data, &left, &line))
@@ -136,16 +194,15 @@ note_sent(struct upstream *upstream, size_t bytes)
 }
 
 static void
-on_writable(struct ev_loop *loop, ev_io *watcher, int events UNUSED)
+on_writable(struct ev_loop *loop, ev_io *watcher, int events)
 {
 	struct upstream *upstream = CONTAINER_OF(watcher, struct upstream, writer);
 	size_t before = upstream->out.len;
 
-	if (upstream->is_paused) {
-		ev_io_stop(loop, watcher);
-		return;
-	}
-	/* One that has stopped reading may yet have said why, so only a read finds it lost. */
+	/* Room in a socket that was full means that the peer is reading. */
+	if (events & EV_WRITE)
+		upstream->silent_steps = 0;
+	/* A peer that has stopped reading may have said why, so only a read finds it lost. */
 	if (upstream->cause || !buf_flush(&upstream->out, watcher->fd))
 		buf_free(&upstream->out);
 	note_sent(upstream, before - upstream->out.len);
@@ -153,6 +210,38 @@ on_writable(struct ev_loop *loop, ev_io *watcher, int events UNUSED)
 		ev_io_start(loop, watcher);
 	else
 		ev_io_stop(loop, watcher);
+}
+
+static void
+on_keepalive(struct deadline *deadline)
+{
+	struct upstream *upstream = CONTAINER_OF(deadline, struct upstream, keepalive);
+	int64_t last = upstream->last_id;
+	struct exchange *exchange;
+
+	if (TAILQ_EMPTY(&upstream->exchanges))
+		deadline_stop(deadline);
+	if (TAILQ_EMPTY(&upstream->exchanges) || upstream_is_waiting(upstream)) {
+		upstream->silent_steps = 0;
+	} else if (++upstream->silent_steps == 2) {
+		upstream_begin_unanswered(upstream, "hello");
+		upstream_send(upstream);
+	} else if (upstream->silent_steps > SILENCE_STEPS) {
+		upstream->silent_steps = 0;
+		while ((exchange = TAILQ_FIRST(&upstream->exchanges)) && exchange->id <= last) {
+			upstream_forget(upstream, exchange);
+			exchange->done(exchange, NULL);
+		}
+	}
+}
+
+void
+upstream_keep_alive(struct upstream *upstream, double seconds)
+{
+	if (TAILQ_EMPTY(&upstream->exchanges))
+		upstream->silent_steps = 0;
+	if (!upstream->cause && deadline_left(&upstream->keepalive) == 0)
+		deadline_set(&upstream->keepalive, seconds / SILENCE_STEPS);
 }
 
 struct upstream *
@@ -165,6 +254,7 @@ upstream_open(int socket, size_t max_output, const char *cause)
 	ev_io_init(&upstream->reader, on_readable, socket, EV_READ);
 	ev_io_init(&upstream->writer, on_writable, socket, EV_WRITE);
 	ev_timer_init(&upstream->ending, on_ending, 0, 0);
+	deadline_init(&upstream->keepalive, on_keepalive);
 	if (socket < 0)
 		upstream_cut(upstream, cause);
 	else
@@ -204,7 +294,9 @@ upstream_begin(struct upstream *upstream, const char *type, struct exchange *exc
 	buf_add_char(&upstream->out, '{');
 	json_put_string(&upstream->out, "type", type);
 	if (exchange) {
-		json_put_integer(&upstream->out, "id", exchange->id = ++upstream->last_id);
+		exchange->id = ++upstream->last_id;
+		buf_printf(&upstream->out, ",\"id\":\"%" PRId64 ":%" PRId64 "\"", exchange->client,
+		           exchange->id);
 		TAILQ_INSERT_TAIL(&upstream->exchanges, exchange, entry);
 	}
 	return &upstream->out;
@@ -217,11 +309,13 @@ upstream_send(struct upstream *upstream)
 	ev_feed_event(EV_DEFAULT, &upstream->writer, EV_CUSTOM);
 }
 
-void
-upstream_pause(struct upstream *upstream, bool paused)
+struct buf *
+upstream_begin_unanswered(struct upstream *upstream, const char *type)
 {
-	upstream->is_paused = paused;
-	ev_feed_event(EV_DEFAULT, &upstream->writer, EV_CUSTOM);
+	struct buf *out = upstream_begin(upstream, type, NULL);
+
+	json_put_integer(out, "id", 0);
+	return out;
 }
 
 void
@@ -236,13 +330,62 @@ on_resume(struct watch *watch)
 	ev_io_start(EV_DEFAULT, &CONTAINER_OF(watch, struct upstream, resume)->reader);
 }
 
-void
-upstream_wait_for(struct upstream *upstream, struct connection *slow)
+static void
+send_flow(struct upstream *upstream, int64_t serial, bool is_paused)
 {
-	if (upstream->cause)
+	struct buf *out = upstream_begin_unanswered(upstream, "flow");
+
+	buf_printf(out, ",\"prefix\":\"%" PRId64 ":\"", serial);
+	json_put_bool(out, "paused", is_paused);
+	upstream_send(upstream);
+}
+
+static void
+on_client_drained(struct watch *watch)
+{
+	struct paused_client *client = CONTAINER_OF(watch, struct paused_client, drained);
+	struct upstream *upstream = client->upstream;
+	int64_t serial = client->serial;
+
+	forget_paused(client);
+	send_flow(upstream, serial, false);
+}
+
+bool
+upstream_is_paused_for(const struct upstream *upstream, const struct connection *connection)
+{
+	const struct paused_client *client;
+
+	LIST_FOREACH (client, &upstream->paused, entry)
+		if (client->serial == connection->serial)
+			return true;
+	return false;
+}
+
+void
+upstream_mind_client(struct upstream *upstream, struct connection *connection)
+{
+	if (upstream->cause || connection->out.len < MAX_BACKLOG_BYTES)
 		return;
-	ev_io_stop(EV_DEFAULT, &upstream->reader);
-	connection_watch(slow, CONNECTION_DRAINED, &upstream->resume, on_resume);
+	if (!upstream_is_paused_for(upstream, connection)) {
+		struct paused_client *client = xcalloc(1, sizeof(*client));
+
+		*client =
+		    (struct paused_client){.upstream = upstream, .serial = connection->serial};
+		LIST_INSERT_HEAD(&upstream->paused, client, entry);
+		connection_watch(connection, CONNECTION_DRAINED, &client->drained,
+		                 on_client_drained);
+		send_flow(upstream, connection->serial, true);
+	}
+	/*
+	 * An honest peer sends the rest of one cell after the pause. A peer that goes on, as the
+	 * first release does, is not read at all until the client has caught up.
+	 */
+	if (connection->out.len >=
+	    2 * MAX_BACKLOG_BYTES + 3 * max_frame_bytes(settings.max_output)) {
+		ev_io_stop(EV_DEFAULT, &upstream->reader);
+		connection_watch(connection, CONNECTION_DRAINED, &upstream->resume, on_resume);
+	}
 }
 
 bool

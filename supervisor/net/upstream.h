@@ -1,18 +1,24 @@
-/* A connection to another supervisor, on which we are the client. Nothing it sends is trusted. */
+/*
+ * A connection to another supervisor, on which this supervisor is the client. Nothing that the
+ * peer sends is trusted. The requests of many clients share an upstream, each client with its own
+ * flow control.
+ */
 #pragma once
 
-#include "protocol/json_write.h"
-#include "protocol/requests.h"
 #include "supervisor/net/connection.h"
 
-/* One request on an upstream. The caller sets the callbacks, which are called from the loop. */
+struct upstream;
+
+/* One request on an upstream. The caller sets the first three members. */
 struct exchange {
-	/* A frame before the response; may be NULL. */
+	/* A frame before the response; may be NULL. Both callbacks come from the loop. */
 	void (*frame)(struct exchange *exchange, const struct json *frame);
-
-	/* The last call. `response` is NULL if the upstream was lost, or closed, first. */
+	/*
+	 * The last call. `response` is NULL if the upstream was lost or closed first, and then
+	 * upstream_cause() says why; or if the peer fell silent.
+	 */
 	void (*done)(struct exchange *exchange, const struct json *response);
-
+	int64_t client; /* the `serial` of the connection that gets the frames, or 0 */
 	TAILQ_ENTRY(exchange) entry;
 	int64_t id;
 };
@@ -20,14 +26,13 @@ struct exchange {
 struct upstream_user {
 	LIST_ENTRY(upstream_user) entry;
 	struct upstream *upstream;
-
-	/* After the exchanges have ended. It must call upstream_leave(). */
+	/* Called after the exchanges have ended. Must call upstream_leave(). */
 	void (*lost)(struct upstream_user *user);
 };
 
 /*
  * Takes over a socket. If that is -1, the upstream is lost at once, for the `cause`. A frame that
- * is larger than the remote supervisor's `max_output` allows loses it too.
+ * is larger than the peer's `max_output` allows loses the upstream too.
  */
 struct upstream *upstream_open(int socket, size_t max_output, const char *cause);
 
@@ -35,20 +40,29 @@ struct upstream *upstream_open(int socket, size_t max_output, const char *cause)
 void upstream_join(struct upstream *upstream, struct upstream_user *user);
 void upstream_leave(struct upstream_user *user);
 
-/* Gives the buffer to add members to. `exchange` is NULL for an answer, which has no id. */
+/* These give the buffer to add members to. `exchange` is NULL for an answer, which has no id. */
 struct buf *upstream_begin(struct upstream *upstream, const char *type, struct exchange *exchange);
+struct buf *upstream_begin_unanswered(struct upstream *upstream, const char *type);
 void upstream_send(struct upstream *upstream);
 
-/* While it is paused, what is sent stays here. */
-void upstream_pause(struct upstream *upstream, bool paused);
-
-/* No more is heard of it. */
+/* The exchange gets no more callbacks. */
 void upstream_forget(struct upstream *upstream, struct exchange *exchange);
 
-/* Reads no more until that client has read what it has been sent. */
-void upstream_wait_for(struct upstream *upstream, struct connection *slow);
+/*
+ * Before each exchange begins. While exchanges are open, a silent peer is probed. If it says
+ * nothing for `seconds`, or a fifth more, the exchanges end, and the upstream stays open.
+ */
+void upstream_keep_alive(struct upstream *upstream, double seconds);
+
+/* After passing frames to a client: pauses that client's frames if the client is far behind. */
+void upstream_mind_client(struct upstream *upstream, struct connection *connection);
+bool upstream_is_paused_for(const struct upstream *upstream, const struct connection *connection);
+
+/* Whether nothing is being read, because the peer has not heeded a pause. */
 bool upstream_is_waiting(const struct upstream *upstream);
 
-/* Has it lost, from the loop. */
+/* Loses the upstream. The callbacks come later, from the loop. */
 void upstream_cut(struct upstream *upstream, const char *cause);
+
+/* NULL until the upstream is lost. */
 const char *upstream_cause(const struct upstream *upstream);

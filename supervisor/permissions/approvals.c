@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "common/log.h"
+#include "protocol/json_write.h"
 #include "supervisor/config/settings.h"
 
 #define NOBODY_TO_ASK "it needs approval, and there is nobody to ask"
@@ -88,7 +89,7 @@ approval_open(struct approval *approval, struct request *listener)
 }
 
 void
-handle_approvals(struct request *request)
+approvals_list(struct request *request)
 {
 	struct buf *out = response_begin(request);
 	const struct approval *approval;
@@ -107,10 +108,10 @@ handle_approvals(struct request *request)
 }
 
 void
-handle_verdict(struct request *request)
+approvals_settle(struct request *request, bool approves)
 {
 	int64_t number = json_integer(request_field(request, "approval"), 0);
-	bool approves = request->type == REQUEST_APPROVE;
+
 	struct approval *approval;
 
 	TAILQ_FOREACH (approval, &pending, entry)

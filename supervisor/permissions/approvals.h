@@ -27,7 +27,7 @@ void approval_withdraw(struct approval *approval);
 /* For --stdio: only this client can approve, so when its input ends, nobody can. */
 void approvals_rest_on(struct connection *owner);
 
-void handle_approvals(struct request *request);
+/* These answer their requests. */
+void approvals_list(struct request *request);
 
-/* `approve` and `deny`. */
-void handle_verdict(struct request *request);
+void approvals_settle(struct request *request, bool approves);

@@ -6,11 +6,11 @@
 #include "common/alloc.h"
 #include "common/log.h"
 #include "common/path.h"
+#include "protocol/json_write.h"
 #include "protocol/tools.h"
 #include "supervisor/base/home.h"
 #include "supervisor/net/call.h"
 #include "supervisor/permissions/approvals.h"
-#include "supervisor/session/options.h"
 
 #define MAX_RECORDED_BYTES (16 * KIB)
 #define EXIT_USAGE 2
@@ -48,7 +48,7 @@ static void
 deliver(struct submission *submission, const struct json *verdict)
 {
 	if (submission->session) {
-		opening_raise_taint(&submission->session->options, verdict);
+		session_options_raise_taint(&submission->session->options, verdict);
 		submission->done(submission->context, verdict);
 	}
 	destroy(submission);
@@ -84,8 +84,8 @@ static void
 raise_taint(const struct submission *submission)
 {
 	if (submission->session)
-		opening_raise_taint(&submission->session->options,
-		                    json_get(submission->message, "seen"));
+		session_options_raise_taint(&submission->session->options,
+		                            json_get(submission->message, "seen"));
 }
 
 static void

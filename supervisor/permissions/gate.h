@@ -1,16 +1,17 @@
 /* The permissions that an `open` needs when there are grants. */
 #pragma once
 
+#include "supervisor/net/request.h"
+#include "supervisor/session/options.h"
 #include "supervisor/session/session.h"
 
-bool gate_is_needed(const struct session *session);
+bool gate_is_needed(const struct session_options *options);
 
-/*
- * Holds a new session, and all requests for it, until they are decided. Then it calls `admit`, or
- * answers the request and frees the session.
- */
-void gate_begin(struct session *session, struct request *request,
-                void (*admit)(struct session *session, struct request *request));
+/* With ERROR_NONE if every permission was given. */
+typedef void gate_callback(struct session *session, enum error_code code, const char *message);
 
-/* Does the second of those at once. */
-void gate_refuse(struct session *session, enum error_code code, const char *message);
+/* Asks for each permission in turn. `done` is called from the loop, and the gate is then freed. */
+struct gate *gate_start(struct session *session, struct request *open, gate_callback *done);
+
+/* Frees the gate without calling `done`. */
+void gate_cancel(struct gate *gate);

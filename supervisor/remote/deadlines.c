@@ -1,89 +1,81 @@
 #include "supervisor/remote/deadlines.h"
 
-#include <math.h>
-
 #include "supervisor/remote/forward.h"
+#include "supervisor/session/request_type.h"
 
 #define TICK_SECONDS 0.5
 
-/* Beyond what its own watchdog would take. */
-#define SLACK_SECONDS 5
-
-/* For a request that acts at once, and for one that may start a kernel or copy files. */
-#define PROMPT_SECONDS 60
-#define SLOW_SECONDS 900
-
-static double
-allowance(const struct relay *relay, const struct request *request)
+double
+deadlines_allow_slow(const struct remote_session *remote UNUSED,
+                     const struct request *request UNUSED)
 {
-	double timeout =
-	    json_number(request_field(request, "timeout"), relay->session->options.timeout);
-
-	if (request->type == REQUEST_ATTACH)
-		return INFINITY;
-	if (request->type == REQUEST_TOOL)
-		return settings.download_timeout > 0 ? settings.download_timeout + PROMPT_SECONDS
-		                                     : INFINITY;
-	if (request->type == REQUEST_EXECUTE && !request_flag(request, "background"))
-		return timeout > 0 ? timeout + settings.grace + SLACK_SECONDS : INFINITY;
-	if (request_is_ordered(request->type) || request->type == REQUEST_RESTART)
-		return settings.grace + SLOW_SECONDS;
-	return settings.grace + PROMPT_SECONDS;
+	return settings.grace + SLOW_SECONDS;
 }
 
-/* Of those that take turns only the first is being worked on, and a person may hold that up. */
+static double
+allowance(const struct remote_session *remote, const struct request *request)
+{
+	const struct remote_handler *handler = remote_handler_of(request);
+
+	if (handler->allowance)
+		return handler->allowance(remote, request);
+	return request_is(request, REQUEST_ORDERED) ? deadlines_allow_slow(remote, request)
+	                                            : settings.grace + PROMPT_SECONDS;
+}
+
+/* Only the first ordered request is being worked on. A person or a slow reader may hold any up. */
 static void
 on_tick(struct deadline *deadline)
 {
-	struct relay *relay = CONTAINER_OF(deadline, struct relay, ticker);
+	struct remote_session *remote = CONTAINER_OF(deadline, struct remote_session, ticker);
 	struct forward *forward;
 	bool is_first = true;
 
-	if (TAILQ_EMPTY(&relay->forwards)) {
+	if (TAILQ_EMPTY(&remote->forwards)) {
 		deadline_stop(deadline);
 		return;
 	}
-	if (upstream_is_waiting(relay->user.upstream))
+	if (upstream_is_waiting(remote->user.upstream))
 		return;
-	TAILQ_FOREACH (forward, &relay->forwards, entry) {
-		bool is_ordered = request_is_ordered(forward->request->type);
+	TAILQ_FOREACH (forward, &remote->forwards, entry) {
+		bool is_ordered = request_is(forward->request, REQUEST_ORDERED);
 
 		if ((is_first || !is_ordered) && !forward_awaits_person(forward) &&
+		    !upstream_is_paused_for(remote->user.upstream, forward->request->connection) &&
 		    (forward->waited += TICK_SECONDS) >
-		        MIN(allowance(relay, forward->request), forward->limit))
-			upstream_cut(relay->user.upstream, "the far side did not answer in time");
+		        MIN(allowance(remote, forward->request), forward->limit))
+			upstream_cut(remote->user.upstream,
+			             "the remote supervisor did not answer in time");
 		is_first &= !is_ordered;
 	}
 }
 
-/* Only a cell whose turn it is gets the interrupt. One that is queued runs on afterwards. */
-static void
-expect_interruption(struct relay *relay)
+/* Only a cell whose turn it is gets the interrupt. A queued cell runs afterwards. */
+void
+deadlines_expect_interrupt(struct remote_session *remote)
 {
 	struct forward *forward;
 
-	TAILQ_FOREACH (forward, &relay->forwards, entry)
-		if (request_is_ordered(forward->request->type))
+	TAILQ_FOREACH (forward, &remote->forwards, entry)
+		if (request_is(forward->request, REQUEST_ORDERED))
 			break;
-	if (forward && forward->request->type == REQUEST_EXECUTE &&
+	if (forward && request_is(forward->request, REQUEST_CELL) &&
 	    !request_flag(forward->request, "background"))
 		forward->limit =
 		    MIN(forward->limit, forward->waited + settings.grace + SLACK_SECONDS);
 }
 
 void
-deadlines_watch(struct relay *relay, const struct request *request)
+deadlines_watch(struct remote_session *remote)
 {
-	if (request->type == REQUEST_INTERRUPT && json_bool(request_field(request, "kill"), true))
-		expect_interruption(relay);
-	if (deadline_left(&relay->ticker) == 0) {
-		deadline_init(&relay->ticker, on_tick);
-		deadline_set(&relay->ticker, TICK_SECONDS);
+	if (deadline_left(&remote->ticker) == 0) {
+		deadline_init(&remote->ticker, on_tick);
+		deadline_set(&remote->ticker, TICK_SECONDS);
 	}
 }
 
 void
-deadlines_stop(struct relay *relay)
+deadlines_stop(struct remote_session *remote)
 {
-	deadline_stop(&relay->ticker);
+	deadline_stop(&remote->ticker);
 }

@@ -1,10 +1,26 @@
-/* For a remote supervisor that is not trusted to keep its own: cuts the upstream when an answer is
- * overdue. */
+/*
+ * Deadlines for a remote supervisor that is not trusted to keep its own. The upstream is cut when
+ * an answer is overdue.
+ */
 #pragma once
 
+#include "supervisor/net/request.h"
 #include "supervisor/remote/remote.h"
 
-/* After a request has been forwarded. */
-void deadlines_watch(struct relay *relay, const struct request *request);
+/* Beyond what the remote supervisor's own watchdog would take. */
+#define SLACK_SECONDS 5
 
-void deadlines_stop(struct relay *relay);
+/* For a request that acts at once, and for one that may start a kernel or copy files. */
+#define PROMPT_SECONDS 60
+#define SLOW_SECONDS 900
+
+/* An `allowance`, and the default for ordered requests. */
+double deadlines_allow_slow(const struct remote_session *remote, const struct request *request);
+
+/* After a request has been forwarded. */
+void deadlines_watch(struct remote_session *remote);
+
+/* An interrupt that kills is on its way, so the running cell must end within its grace. */
+void deadlines_expect_interrupt(struct remote_session *remote);
+
+void deadlines_stop(struct remote_session *remote);

@@ -11,22 +11,22 @@
 
 #include "common/alloc.h"
 #include "common/clock.h"
+#include "common/fd.h"
 #include "common/log.h"
 #include "common/path.h"
 #include "common/random.h"
-#include "protocol/caps.h"
+#include "common/spawn.h"
 #include "protocol/home_lock.h"
-#include "supervisor/base/deadline.h"
 #include "supervisor/base/home.h"
 #include "supervisor/base/janitor.h"
 #include "supervisor/base/store.h"
 #include "supervisor/base/subprocess.h"
 #include "supervisor/net/socket_file.h"
 #include "supervisor/sandbox/confinement.h"
-#include "supervisor/session/open.h"
 
 #define ID_LENGTH 8
 #define ADOPTION_SECONDS 10
+#define SILENCE_SECONDS 15
 #define REAP_SECONDS 3600
 
 /* For a durable supervisor to make its socket again. An older durable supervisor never does, and
@@ -268,44 +268,42 @@ upstream_to_current(void)
 static void
 on_store_caught_up(void *context, const struct json *reply UNUSED)
 {
-	struct upstream_user *gate = context;
+	struct remote_session *remote = context;
 
-	if (gate->upstream)
-		upstream_pause(gate->upstream, false);
-	upstream_leave(gate);
-	free(gate);
+	remote_prepared(remote, ERROR_NONE, NULL);
+	session_release(&remote->base);
 }
 
 /* A durable supervisor must not resume from checkpoints that we are still deleting, or writing. */
-static void
-wait_for_store(struct upstream *upstream, const char *name)
+static enum admission
+admit(struct remote_session *remote, struct request *request UNUSED, struct buf *why UNUSED)
 {
-	struct upstream_user *gate = xcalloc(1, sizeof(*gate));
-	struct buf request;
+	const char *name = remote->base.name;
+	struct buf call;
 
-	gate->lost = upstream_leave;
-	upstream_join(upstream, gate);
-	upstream_pause(upstream, true);
-	store_begin(&request, "list", name);
-	store_call(name, &request, on_store_caught_up, gate);
+	if (remote->place || remote->user.upstream || !store_is_busy_with(name))
+		return ADMIT_NOW;
+	session_retain(&remote->base);
+	store_begin(&call, "list", name);
+	store_call(name, &call, on_store_caught_up, remote);
+	return ADMIT_LATER;
 }
 
 static struct upstream *
-connect_session(struct relay *relay)
+connect_session(struct remote_session *remote)
 {
-	if (relay->place)
-		return upstream_to(relay->place);
+	if (remote->place)
+		return upstream_to(remote->place);
 	struct upstream *upstream = upstream_to_current();
 
 	if (!upstream_cause(upstream))
-		relay->place = xstrdup(current);
-	if (store_is_busy_with(relay->session->name))
-		wait_for_store(upstream, relay->session->name);
+		remote->place = xstrdup(current);
+
 	return upstream;
 }
 
 static struct upstream *
-connect_fork(const struct relay *parent)
+connect_fork(const struct remote_session *parent)
 {
 	int socket = dial(parent->place);
 
@@ -316,19 +314,21 @@ connect_fork(const struct relay *parent)
 /* A dying durable supervisor's socket may accept for a while yet, and its keepalive connection be
  * the last thing to close. */
 static bool
-handle_loss(struct relay *relay, struct buf *why UNUSED)
+handle_loss(struct remote_session *remote, struct buf *why UNUSED)
 {
-	if (relay->place && current && strcmp(relay->place, current) == 0)
+	if (remote->place && current && strcmp(remote->place, current) == 0)
 		durable_retire();
 	return false;
 }
 
-const struct relay_kind durable_kind = {
+const struct remote_kind durable_kind = {
+    .admit = admit,
     .connect = connect_session,
     .handle_loss = handle_loss,
     .connect_fork = connect_fork,
     .loss = ERROR_KERNEL_DIED,
-    .remote = "the holder of durable sessions, whose log is in the home under durable/,",
+    .title = "the durable supervisor, whose log is in the home under durable/,",
+    .silence_seconds = SILENCE_SECONDS,
     .shares_our_store = true,
 };
 
@@ -355,12 +355,10 @@ on_sessions(struct exchange *exchange, const struct json *response)
 	if (!response)
 		warn_not_adopted(adoption->id, upstream_cause(adoption->user.upstream));
 	JSON_FOREACH (row, json_get(response, "sessions")) {
-		struct session *session = open_adopt(row);
+		struct session *session = remote_session_adopt(&durable_kind, adoption->id, row);
 
-		if (!session)
-			continue;
-		relay_adopt(session, &durable_kind, adoption->id);
-		log_info("adopted the session %s", session->name);
+		if (session)
+			log_info("adopted the session %s", session->name);
 	}
 	adoption->is_over = true;
 	upstream_leave(&adoption->user);

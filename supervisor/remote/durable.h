@@ -16,7 +16,7 @@ enum durable_fd {
 	DURABLE_HIDDEN_FD, /* a file of paths that cells must not see, each with a NUL */
 };
 
-extern const struct relay_kind durable_kind;
+extern const struct remote_kind durable_kind;
 
 /*
  * At start-up, with the home locked: adopts the sessions of the durable supervisors that are there,

@@ -4,12 +4,15 @@
 #include <string.h>
 
 #include "common/alloc.h"
-#include "protocol/caps.h"
+#include "protocol/json_write.h"
+#include "protocol/worker_call.h"
+#include "supervisor/base/helper_call.h"
 #include "supervisor/net/call.h"
 #include "supervisor/permissions/authority.h"
 #include "supervisor/remote/deadlines.h"
 #include "supervisor/remote/translation.h"
 #include "supervisor/session/attachments.h"
+#include "supervisor/session/request_type.h"
 
 #define MAX_QUESTIONS (MAX_WORKER_CALLS + 1)
 
@@ -17,41 +20,11 @@ struct question {
 	LIST_ENTRY(question) entry;
 	struct forward *forward;
 	struct call call;
-	struct submission *submission; /* if it is for the broker, and not the client */
-	struct json *decision;         /* if that is what it asks the broker for */
+	struct submission *submission; /* if the question is for permissions/, and not the client */
+	struct json *decision;         /* if that is what the submission asks for */
 	int64_t remote_call;
 	bool is_input;
 };
-
-static LIST_HEAD(, forward) forks;
-
-bool
-forward_is_forking(const char *name)
-{
-	const struct forward *forward;
-
-	LIST_FOREACH (forward, &forks, fork_entry)
-		if (json_equals(request_field(forward->request, "name"), name))
-			return true;
-	return false;
-}
-
-size_t
-forward_count_forks(void)
-{
-	const struct forward *forward;
-	size_t count = 0;
-
-	LIST_FOREACH (forward, &forks, fork_entry)
-		count++;
-	return count;
-}
-
-static bool
-is_fork(const struct request *request)
-{
-	return request->type == REQUEST_FORK && !request->verdict;
-}
 
 static bool
 is_one_of(const struct json *member, const char *a, const char *b, const char *c)
@@ -108,7 +81,7 @@ on_answer(struct call *call, const struct json *answer)
 {
 	struct question *question = CONTAINER_OF(call, struct question, call);
 
-	pass_answer(question->forward->relay->user.upstream, question->is_input,
+	pass_answer(question->forward->remote->user.upstream, question->is_input,
 	            question->remote_call, answer);
 	drop_question(question);
 }
@@ -147,7 +120,7 @@ static void
 on_verdict(void *context, const struct json *verdict)
 {
 	struct question *question = context;
-	struct upstream *upstream = question->forward->relay->user.upstream;
+	struct upstream *upstream = question->forward->remote->user.upstream;
 	struct buf *out = upstream_begin(upstream, "host_response", NULL);
 
 	json_put_integer(out, "call", question->remote_call);
@@ -160,7 +133,7 @@ on_verdict(void *context, const struct json *verdict)
 }
 
 static void
-ask_broker(struct forward *forward, const struct json *frame)
+submit_for_remote(struct forward *forward, const struct json *frame)
 {
 	struct question *question = add_question(forward, frame);
 	const struct json *submitted = json_get(frame, "message");
@@ -173,18 +146,9 @@ ask_broker(struct forward *forward, const struct json *frame)
 		permits_settle(&forward->permits, submitted);
 	else
 		question->decision = json_try(message.data, message.len);
-	question->submission = authority_submit(forward->relay->session, &message, forward->request,
+	question->submission = authority_submit(&forward->remote->base, &message, forward->request,
 	                                        on_verdict, question);
 	buf_free(&message);
-}
-
-static void
-mind_backlog(struct forward *forward)
-{
-	struct connection *connection = forward->request->connection;
-
-	if (connection->out.len >= MAX_BACKLOG_BYTES)
-		upstream_wait_for(forward->relay->user.upstream, connection);
 }
 
 static void
@@ -195,16 +159,16 @@ on_frame(struct exchange *exchange, const struct json *frame)
 	int64_t call = 0;
 
 	if (json_equals(type, "submission")) {
-		ask_broker(forward, frame);
+		submit_for_remote(forward, frame);
 		return;
 	}
 	if (json_equals(type, "stream") &&
-	    !translation_admits_stream(forward->relay, frame, &forward->streamed))
+	    !translation_admits_stream(forward->remote, frame, &forward->streamed))
 		return;
 	/* A question stops the clock, so the remote supervisor may not ask one that was not
 	 * invited. */
 	if (json_equals(type, "input_request") && !request_flag(forward->request, "stdin")) {
-		pass_answer(forward->relay->user.upstream, true,
+		pass_answer(forward->remote->user.upstream, true,
 		            json_integer(json_get(frame, "call"), 0), NULL);
 		return;
 	}
@@ -221,7 +185,7 @@ on_frame(struct exchange *exchange, const struct json *frame)
 		if (!is_one_of(member, "type", "id", "call"))
 			json_put_member(out, member);
 	frame_end_numbered(forward->request, json_integer(json_get(frame, "seq"), -1));
-	mind_backlog(forward);
+	upstream_mind_client(forward->remote->user.upstream, forward->request->connection);
 }
 
 static struct request *
@@ -234,11 +198,10 @@ destroy(struct forward *forward)
 		next = LIST_NEXT(question, entry);
 		drop_question(question);
 	}
-	permits_abandon(&forward->permits, forward->relay->session);
-	TAILQ_REMOVE(&forward->relay->forwards, forward, entry);
-	if (is_fork(request))
-		LIST_REMOVE(forward, fork_entry);
-	forward->relay->ordered -= request_is_ordered(request->type);
+	permits_abandon(&forward->permits, &forward->remote->base);
+	TAILQ_REMOVE(&forward->remote->forwards, forward, entry);
+	registry_unreserve(&forward->reservation);
+	forward->remote->ordered -= request_is(request, REQUEST_ORDERED);
 	free(forward);
 	return request;
 }
@@ -249,25 +212,25 @@ on_done(struct exchange *exchange, const struct json *response)
 	struct forward *forward = CONTAINER_OF(exchange, struct forward, exchange);
 	struct forward was = *forward;
 
-	mind_backlog(forward);
-	was.answered(was.relay, destroy(forward), response);
+	upstream_mind_client(forward->remote->user.upstream, forward->request->connection);
+	was.answered(was.remote, destroy(forward), response);
 }
 
 struct request *
 forward_withdraw(struct forward *forward)
 {
-	upstream_forget(forward->relay->user.upstream, &forward->exchange);
+	upstream_forget(forward->remote->user.upstream, &forward->exchange);
 	return destroy(forward);
 }
 
 static bool
-is_for_remote(const struct relay *relay, const struct json *member)
+is_for_remote(const struct remote_session *remote, const struct json *member)
 {
-	/* The first `open` makes it there, even if here it was found among the stored. */
+	/* The first `open` makes the session there, even if here it was found in the catalog. */
 	if (strcmp(json_key(member), "create") == 0)
-		return relay->session->established;
+		return remote->base.established;
 	if (strcmp(json_key(member), "keep") == 0)
-		return relay->kind->shares_our_store;
+		return remote->kind->shares_our_store;
 	/* An older remote supervisor refuses the field, and always kills. */
 	if (strcmp(json_key(member), "kill") == 0)
 		return !json_bool(member, true);
@@ -289,42 +252,45 @@ put_guarded(struct buf *out, const struct strlist *paths)
 }
 
 void
-forward_start(struct relay *relay, struct request *request,
-              void (*answered)(struct relay *, struct request *, const struct json *response))
+forward_start(struct remote_session *remote, struct request *request,
+              remote_response_handler *answered)
 {
 	struct forward *forward = xcalloc(1, sizeof(*forward));
-	int64_t epoch = attachments_claimed_epoch(relay->session, request);
+	int64_t epoch = attachments_claimed_epoch(&remote->base, request);
 
-	*forward = (struct forward){{on_frame, on_done, .id = 0},
-	                            .relay = relay,
+	*forward = (struct forward){{on_frame, on_done, .client = request->connection->serial},
+	                            .remote = remote,
 	                            .request = request,
 	                            .limit = INFINITY,
 	                            .answered = answered};
-	TAILQ_INSERT_TAIL(&relay->forwards, forward, entry);
-	if (is_fork(request))
-		LIST_INSERT_HEAD(&forks, forward, fork_entry);
-	relay->ordered += request_is_ordered(request->type);
-	if (relay->kind->is_distrusted)
-		deadlines_watch(relay, request);
+	TAILQ_INSERT_TAIL(&remote->forwards, forward, entry);
+	if (request_is(request, REQUEST_FORKS) && !request->pending_error)
+		registry_reserve(&forward->reservation, request_string(request, "name"));
+	remote->ordered += request_is(request, REQUEST_ORDERED);
+	if (remote->kind->is_distrusted)
+		deadlines_watch(remote);
+	/* A backend may take long to make its link, and the deadlines cover that time. */
+	if (remote->base.established || !remote->kind->is_distrusted)
+		upstream_keep_alive(remote->user.upstream, remote->kind->silence_seconds);
 	/* A reload may have lowered the cap since the session was opened. */
 	request->frame_cap =
-	    MAX(request->frame_cap, max_frame_bytes(relay->session->options.max_output));
+	    MAX(request->frame_cap, max_frame_bytes(remote->base.options.max_output));
 
-	/* One that is to be refused still takes its turn: an `open` goes in its place. */
-	enum request_type type = request->verdict ? REQUEST_OPEN : request->type;
-	struct buf *out =
-	    upstream_begin(relay->user.upstream, request_type_name(type), &forward->exchange);
+	/* A rejected request still takes its turn: an `open` goes in its place. */
+	const char *type = request->pending_error ? "open" : request->type->name;
+	struct buf *out = upstream_begin(remote->user.upstream, type, &forward->exchange);
 
-	json_put_string(out, "session", relay->remote_name);
-	if (request->verdict)
+	json_put_string(out, "session", remote->remote_name);
+	if (request->pending_error)
 		json_put_bool(out, "create", false);
 	JSON_FOREACH (member, request->frame)
-		if (!request->verdict && is_for_remote(relay, member))
+		if (!request->pending_error && is_for_remote(remote, member))
 			json_put_member(out, member);
-	if (type == REQUEST_OPEN && !relay->session->established && relay->kind->shares_our_store)
-		put_guarded(out, &relay->session->options.launch.guarded);
+	if (request_is(request, REQUEST_OPENS) && !remote->base.established &&
+	    remote->kind->shares_our_store)
+		put_guarded(out, &remote->base.options.launch.guarded);
 	/* There, all clients are one connection, and a takeover may be queued ahead of this. */
-	if (epoch > relay->epoch_base)
-		json_put_integer(out, "epoch", epoch - relay->epoch_base);
-	upstream_send(relay->user.upstream);
+	if (epoch > remote->epoch_base)
+		json_put_integer(out, "epoch", epoch - remote->epoch_base);
+	upstream_send(remote->user.upstream);
 }

@@ -1,19 +1,20 @@
 #include "supervisor/remote/permits.h"
 
 #include "common/alloc.h"
+#include "protocol/json_write.h"
 #include "supervisor/permissions/authority.h"
 
 struct permit {
 	LIST_ENTRY(permit) entry;
 	char *call;
-	struct buf epitaph; /* the result to submit if none comes */
+	struct buf abort_result; /* the result to submit if none comes */
 };
 
 static void
 destroy(struct permit *permit)
 {
 	LIST_REMOVE(permit, entry);
-	buf_free(&permit->epitaph);
+	buf_free(&permit->abort_result);
 	free(permit->call);
 	free(permit);
 }
@@ -23,7 +24,7 @@ permits_add(struct permits *permits, const struct json *decision)
 {
 	static const char *const kept[] = {"call", "tool", "target", "path"};
 	struct permit *permit = xcalloc(1, sizeof(*permit));
-	struct buf *out = &permit->epitaph;
+	struct buf *out = &permit->abort_result;
 
 	permit->call = xstrdup(json_string(json_get(decision, "call")) ?: "");
 	json_open(out, NULL, '{');
@@ -53,7 +54,8 @@ permits_abandon(struct permits *permits, struct session *session)
 {
 	for (struct permit *permit, *next = LIST_FIRST(permits); (permit = next);) {
 		next = LIST_NEXT(permit, entry);
-		authority_withdraw(authority_submit(session, &permit->epitaph, NULL, NULL, NULL));
+		authority_withdraw(
+		    authority_submit(session, &permit->abort_result, NULL, NULL, NULL));
 		destroy(permit);
 	}
 }

@@ -1,330 +1,439 @@
 #include "supervisor/remote/remote.h"
 
-#include <string.h>
-
 #include "common/alloc.h"
 #include "common/log.h"
+#include "protocol/json_write.h"
 #include "supervisor/base/helper_call.h"
-#include "supervisor/local/closing.h"
-#include "supervisor/local/queue.h"
 #include "supervisor/remote/deadlines.h"
-#include "supervisor/remote/expiry.h"
 #include "supervisor/remote/forward.h"
-#include "supervisor/remote/outcome.h"
 #include "supervisor/remote/shared_store.h"
-#include "supervisor/session/open.h"
+#include "supervisor/remote/translation.h"
+#include "supervisor/session/interpreter_guard.h"
+#include "supervisor/session/registry.h"
+#include "supervisor/session/request_type.h"
+#include "supervisor/session/routing.h"
 
-/* As a local session would refuse it, so that a cell's response has all its fields. */
-static void
-refuse(struct session *session, struct request *request, enum error_code code, const char *message)
+static struct remote_session *
+remote_of(struct session *session)
 {
-	request_reject(request, code, message);
-	TAILQ_INSERT_TAIL(&session->queue, request, entry);
-	queue_advance(session);
+	return CONTAINER_OF(session, struct remote_session, base);
+}
+
+const struct remote_handler *
+remote_handler_of(const struct request *request)
+{
+	static const struct remote_handler only_forward;
+
+	return request->type->remote ?: &only_forward;
+}
+
+/* A request has come, or been answered, so the time to expire starts again. */
+static void
+touch(struct remote_session *remote)
+{
+	remote->is_confirming_idle = false;
+	session_set_idle(&remote->base, remote->ordered == 0);
 }
 
 void
-relay_end(struct session *session, enum error_code verdict, const char *message,
-          struct request *closer)
+remote_end(struct remote_session *remote, enum error_code code, const char *message,
+           struct request *closer)
 {
-	struct relay *relay = session->relay;
+	struct session *session = &remote->base;
 	struct forward *forward;
 
-	session_unregister(session);
-	watch_cancel(&session->owner_gone);
-	deadline_stop(&session->expiry);
-	deadlines_stop(relay);
-	while ((forward = TAILQ_FIRST(&relay->forwards))) {
+	session_end(session);
+	deadlines_stop(remote);
+	while ((forward = TAILQ_FIRST(&remote->forwards))) {
 		struct request *request = forward_withdraw(forward);
 
-		/* To close what has gone is no error. */
-		if (request->type == REQUEST_CLOSE && verdict == ERROR_NO_SESSION &&
-		    !relay->is_held)
-			TAILQ_INSERT_HEAD(&session->latecomers, request, entry);
+		/* To close what has gone is no error, so such a `close` is routed anew. */
+		if (request_is(request, REQUEST_CLOSES) && code == ERROR_NO_SESSION)
+			TAILQ_INSERT_HEAD(&session->deferred, request, entry);
 		else
-			refuse(session, request, verdict, message);
+			session_refuse(session, request, code, message);
 	}
-	if (relay->is_held) {
-		struct request *held = TAILQ_FIRST(&session->latecomers);
-
-		TAILQ_REMOVE(&session->latecomers, held, entry);
-		refuse(session, held, verdict, message);
-	}
-	upstream_leave(&relay->user);
-	if (verdict != ERROR_SHUTTING_DOWN)
-		shared_store_note_end(relay);
-	if (relay->kind->leave)
-		relay->kind->leave(relay, closer);
+	upstream_leave(&remote->user);
+	if (code != ERROR_SHUTTING_DOWN)
+		shared_store_note_end(remote);
+	if (session->prepared)
+		session_refuse(session, session_take_prepared(session), code, message);
+	if (remote->kind->leave)
+		remote->kind->leave(remote, closer);
 	else if (closer)
 		request_succeed(closer);
-	closing_release_latecomers(session);
-	buf_free(&relay->reopening);
-	free(relay->loss);
-	free(relay->place);
-	free(relay->remote_name);
-	free(relay);
-	session_free(session);
+	session_resume(session);
+	session_release(session);
+}
+
+void
+remote_abandon(struct remote_session *remote, enum error_code code, const char *message,
+               struct request *closer)
+{
+	/* The end of the upstream would not do: a fork may keep it, and a named session stays. */
+	if (remote->user.upstream) {
+		struct buf *out = upstream_begin_unanswered(remote->user.upstream, "close");
+
+		json_put_string(out, "session", remote->remote_name);
+		if (remote->kind->shares_our_store)
+			json_put_bool(out, "keep", true);
+		upstream_send(remote->user.upstream);
+	}
+	remote_end(remote, code, message, closer);
 }
 
 /* Once for each upstream, before any of its requests is told. */
 static void
-note_loss(struct relay *relay)
+note_loss(struct remote_session *remote)
 {
-	struct session *session = relay->session;
+	struct session *session = &remote->base;
 	struct buf why = {0};
 
-	if (relay->loss)
+	if (remote->loss)
 		return;
-	buf_printf(&why, "%s was lost: %s", relay->kind->remote,
-	           upstream_cause(relay->user.upstream));
-	relay->may_reconnect = relay->kind->handle_loss(relay, &why) && session->established;
-	relay->loss = buf_take(&why);
-	relay->generation_base = session->generation++;
-	relay->epoch_base = session->epoch - 1;
-	log_warning("session %s: %s", session->name, relay->loss);
+	buf_printf(&why, "%s was lost: %s", remote->kind->title,
+	           upstream_cause(remote->user.upstream));
+	remote->may_reconnect = remote->kind->handle_loss(remote, &why) && session->established;
+	remote->loss = buf_take(&why);
+	remote->generation_base = session->generation++;
+	remote->epoch_base = session->epoch - 1;
+	log_warning("session %s: %s", session->name, remote->loss);
 }
 
 static void
 on_lost(struct upstream_user *user)
 {
-	struct relay *relay = CONTAINER_OF(user, struct relay, user);
+	struct remote_session *remote = CONTAINER_OF(user, struct remote_session, user);
 
-	note_loss(relay);
-	if (!relay->may_reconnect) {
-		relay_end(relay->session, relay->kind->loss, relay->loss, NULL);
+	note_loss(remote);
+	if (!remote->may_reconnect) {
+		remote_end(remote, remote->kind->loss, remote->loss, NULL);
 		return;
 	}
 	upstream_leave(user);
-	replace_string(&relay->loss, NULL);
+	replace_string(&remote->loss, NULL);
+}
+
+/* A trusted supervisor that is stopped or stuck still has the session, and may go on later. */
+static void
+answer_silence(struct remote_session *remote, struct request *request)
+{
+	struct session *session = &remote->base;
+	bool was_closing = request_is(request, REQUEST_CLOSES);
+	struct buf why = {0};
+
+	buf_printf(&why,
+	           "%s has not answered for %g s, and may be stopped; if it goes on, it may still "
+	           "carry this request out",
+	           remote->kind->title, remote->kind->silence_seconds);
+	remote->kind->handle_loss(remote, &why);
+	log_warning("session %s: %s", session->name, buf_string(&why));
+	session_refuse(session, request, ERROR_TIMEOUT, buf_string(&why));
+	if (!session->established) {
+		remote_abandon(remote, ERROR_NO_SESSION, buf_string(&why), NULL);
+	} else if (was_closing) {
+		session->phase = SESSION_OPEN;
+		session_resume(session);
+	}
+	buf_free(&why);
 }
 
 static void
-on_owner_gone(struct watch *watch)
+answer_loss(struct remote_session *remote, struct request *request)
 {
-	struct session *session = CONTAINER_OF(watch, struct session, owner_gone);
+	struct upstream *upstream = remote->user.upstream;
 
-	relay_forward(session, request_internal(REQUEST_CLOSE, session->name, NULL, false));
-}
-
-void
-relay_begin(struct session *session, const struct relay_kind *kind, const char *place,
-            struct connection *owner)
-{
-	struct relay *relay = session->relay = xcalloc(1, sizeof(*relay));
-
-	*relay = (struct relay){kind, session, xstrdup(place), xstrdup(session->name),
-	                        .user.lost = on_lost};
-	TAILQ_INIT(&relay->forwards);
-	expiry_init(relay);
-	if (owner)
-		connection_watch(owner, CONNECTION_GONE, &session->owner_gone, on_owner_gone);
-}
-
-void
-relay_adopt(struct session *session, const struct relay_kind *kind, const char *place)
-{
-	relay_begin(session, kind, place, NULL);
-	session->established = true;
-	/* This takes its turn, so the session counts as busy until any cell of its has ended. */
-	relay_forward(session, request_internal(REQUEST_OPEN, session->name, "create", false));
+	if (!upstream_cause(upstream) && !remote->kind->is_distrusted) {
+		answer_silence(remote, request);
+		return;
+	}
+	upstream_cut(upstream, "the remote supervisor has stopped answering");
+	note_loss(remote);
+	if (request_is(request, REQUEST_CLOSES) && !remote->kind->shares_our_store)
+		remote_end(remote, remote->kind->loss, remote->loss, request);
+	else
+		session_refuse(&remote->base, request, remote->kind->loss, remote->loss);
 }
 
 static void
-on_answered(struct relay *relay, struct request *request, const struct json *response)
+apply_response(struct remote_session *remote, struct request *request, const struct json *response)
 {
-	struct session *session = relay->session;
+	const struct remote_handler *handler = remote_handler_of(request);
+	struct session *session = &remote->base;
 
-	expiry_touch(relay);
-	/* To our client that code would say that we are stopping. */
+	if (!handler->has_other_generation)
+		session->generation = translation_of_count(
+		    json_get(response, "generation"), remote->generation_base, session->generation);
+	remote->rss_kb =
+	    json_integer(json_get(json_get(response, "usage"), "peak_rss_kb"), remote->rss_kb);
+	(handler->respond ?: translation_respond)(remote, request, response);
+	/* As after a `close` that the remote supervisor carried out too late to be heard. */
+	if (reply_code(response) == ERROR_NO_SESSION && session->phase != SESSION_ENDED &&
+	    !remote->kind->is_distrusted)
+		remote_end(remote, ERROR_NO_SESSION, reply_message(response), NULL);
+}
+
+static void
+on_answered(struct remote_session *remote, struct request *request, const struct json *response)
+{
+	touch(remote);
+	/* To our client that code would say that this supervisor is stopping. */
 	if (response && reply_code(response) == ERROR_SHUTTING_DOWN) {
-		upstream_cut(relay->user.upstream, "it was told to stop");
+		upstream_cut(remote->user.upstream, "it was told to stop");
 		response = NULL;
 	}
-	if (!request->verdict)
-		shared_store_note_answer(relay, request, response);
-	if (!response) {
-		note_loss(relay);
-		if (request->type == REQUEST_CLOSE && !relay->kind->shares_our_store)
-			relay_end(session, relay->kind->loss, relay->loss, request);
-		else
-			refuse(session, request, relay->kind->loss, relay->loss);
-	} else if (request->verdict) {
-		refuse(session, request, request->verdict, request->pending_message);
-	} else {
-		outcome_apply(relay, request, response);
-	}
+	if (!request->pending_error)
+		shared_store_note_answer(remote, request, response);
+	if (!response)
+		answer_loss(remote, request);
+	else if (request->pending_error)
+		session_refuse(&remote->base, request, request->pending_error,
+		               request->pending_message);
+	else
+		apply_response(remote, request, response);
 }
 
-static void
-refuse_in_turn(struct relay *relay, struct request *request, enum error_code code,
-               const char *message)
+void
+remote_refuse(struct remote_session *remote, struct request *request, enum error_code code,
+              const char *message)
 {
 	request_reject(request, code, message);
-	if (relay->ordered > 0 && request_is_ordered(request->type))
-		forward_start(relay, request, on_answered);
+	if (remote->ordered > 0 && request_is(request, REQUEST_ORDERED))
+		forward_start(remote, request, on_answered);
 	else
-		refuse(relay->session, request, code, message);
+		session_refuse(&remote->base, request, code, message);
 }
 
 static void
-on_reopened(struct relay *relay, struct request *request, const struct json *response)
+on_reopened(struct remote_session *remote, struct request *request, const struct json *response)
 {
-	expiry_touch(relay);
+	touch(remote);
 	if (response && reply_code(response))
-		upstream_cut(relay->user.upstream, reply_message(response));
+		upstream_cut(remote->user.upstream, reply_message(response));
 	request_succeed(request);
 }
 
+/* The first request on the first upstream is the `open`, which later upstreams repeat. */
 static void
-connect_upstream(struct relay *relay, const struct request *request)
+connect_upstream(struct remote_session *remote, const struct request *request)
 {
-	upstream_join(relay->kind->connect(relay), &relay->user);
-	if (relay->reopening.len == 0) {
-		json_open(&relay->reopening, NULL, '{');
+	upstream_join(remote->kind->connect(remote), &remote->user);
+	if (remote->reopening.len == 0) {
+		json_open(&remote->reopening, NULL, '{');
 		JSON_FOREACH (member, request->frame)
 			if (strcmp(json_key(member), "takeover") != 0 &&
 			    strcmp(json_key(member), "create") != 0)
-				json_put_member(&relay->reopening, member);
-		json_close(&relay->reopening, '}');
+				json_put_member(&remote->reopening, member);
+		json_close(&remote->reopening, '}');
 		return;
 	}
-	struct request *reopening =
-	    request_internal(REQUEST_OPEN, relay->session->name, NULL, false);
+
+	struct request *reopening = request_internal("open", remote->base.name, NULL, false);
 
 	json_free(reopening->frame);
-	reopening->frame = json_try(relay->reopening.data, relay->reopening.len);
-	forward_start(relay, reopening, on_reopened);
-}
-
-/* Returns whether the request is to be passed on now. */
-static bool
-admit(struct relay *relay, struct request *request)
-{
-	struct session *session = relay->session;
-	struct buf why = {0};
-	enum admission admission = relay->kind->admit && !request->was_admitted
-	                               ? relay->kind->admit(relay, request, &why)
-	                               : ADMIT_NOW;
-
-	request->was_admitted = true;
-	if (admission == ADMIT_LATER) {
-		relay->is_held = true;
-		TAILQ_INSERT_TAIL(&session->latecomers, request, entry);
-	} else if (admission == ADMIT_NEVER) {
-		refuse_in_turn(relay, request, ERROR_UNSUPPORTED, buf_string(&why));
-		if (!relay->state)
-			relay_end(session, ERROR_NO_SESSION, "the session could not be opened",
-			          NULL);
-	}
-	buf_free(&why);
-	return admission == ADMIT_NOW;
-}
-
-void
-relay_resume(struct relay *relay, enum error_code code, const char *message)
-{
-	struct session *session = relay->session;
-	struct request *held = TAILQ_FIRST(&session->latecomers);
-
-	if (code && !session->established && !relay->user.upstream) {
-		relay_end(session, code, message, NULL);
-		return;
-	}
-	relay->is_held = false;
-	if (code) {
-		TAILQ_REMOVE(&session->latecomers, held, entry);
-		refuse_in_turn(relay, held, code, message);
-	} else if (held->type == REQUEST_OPEN) {
-		/* It may have no name to find its session by again. */
-		TAILQ_REMOVE(&session->latecomers, held, entry);
-		relay_forward(session, held);
-	}
-	closing_release_latecomers(session);
-}
-
-static bool
-has_room_for_fork(struct relay *relay, struct request *request)
-{
-	struct buf why = {0};
-	enum error_code code = open_check_room(request_string(request, "name"), true, &why);
-
-	if (code)
-		refuse_in_turn(relay, request, code, buf_string(&why));
-	buf_free(&why);
-	return !code;
-}
-
-static bool
-waits_to_be_kept(const struct session *session)
-{
-	const struct request *request;
-
-	TAILQ_FOREACH (request, &session->latecomers, entry)
-		if (request->type == REQUEST_CLOSE && request_flag(request, "keep"))
-			return true;
-	return false;
-}
-
-/* On a backend, a `close` waits neither for a new upstream nor for a helper. */
-static bool
-closes_at_once(const struct relay *relay, const struct request *request)
-{
-	const struct session *session = relay->session;
-	bool has_upstream = relay->user.upstream;
-
-	if (!relay->kind->leave)
-		return false;
-	if (request_flag(request, "keep"))
-		return !has_upstream && (request->was_admitted || !session->established);
-	/* Its owner need not stay for the answer to `keep`. */
-	if (request_is_internal(request) && waits_to_be_kept(session))
-		return false;
-	return !has_upstream || relay->is_held || !session->established;
+	reopening->frame = json_try(remote->reopening.data, remote->reopening.len);
+	forward_start(remote, reopening, on_reopened);
 }
 
 static void
-close_at_once(struct relay *relay, struct request *request)
+pass_on(struct remote_session *remote, struct request *request)
 {
-	/* Its forks may keep the upstream, so the remote supervisor is told. No exchange has this
-	 * id. */
-	if (relay->user.upstream) {
-		struct buf *out = upstream_begin(relay->user.upstream, "close", NULL);
+	bool closes = request_is(request, REQUEST_CLOSES);
 
-		json_put_integer(out, "id", 0);
-		json_put_string(out, "session", relay->remote_name);
-		upstream_send(relay->user.upstream);
+	/* A place that is about to be cleared away need not be connected to again. */
+	if (closes && !remote->user.upstream && remote->kind->leave) {
+		remote_end(remote, ERROR_ABORTED, CLOSED_MESSAGE, request);
+		return;
 	}
-	relay_end(relay->session, ERROR_ABORTED, CLOSED_MESSAGE, request);
-}
-
-static bool
-must_wait(const struct relay *relay, const struct request *request)
-{
-	/* What is held is not what is running. */
-	bool may_pass = request->type == REQUEST_INTERRUPT && relay->ordered > 0;
-
-	return relay->is_closing || (relay->is_held && !may_pass);
+	if (!remote->user.upstream)
+		connect_upstream(remote, request);
+	if (closes)
+		remote->base.phase = SESSION_CLOSING;
+	forward_start(remote, request, on_answered);
+	touch(remote);
 }
 
 void
-relay_forward(struct session *session, struct request *request)
+remote_prepared(struct remote_session *remote, enum error_code code, const char *message)
 {
-	struct relay *relay = session->relay;
+	struct session *session = &remote->base;
 
-	if (request->type == REQUEST_CLOSE && closes_at_once(relay, request)) {
-		close_at_once(relay, request);
+	if (session->phase == SESSION_ENDED)
+		return;
+	if (code && !session->established && !remote->user.upstream) {
+		remote_end(remote, code, message, NULL);
 		return;
 	}
-	if (must_wait(relay, request)) {
-		TAILQ_INSERT_TAIL(&session->latecomers, request, entry);
+	if (code)
+		remote_refuse(remote, session_take_prepared(session), code, message);
+	else
+		pass_on(remote, session_take_prepared(session));
+	session_resume(session);
+}
+
+static void
+submit(struct session *session, struct request *request)
+{
+	const struct remote_handler *handler = remote_handler_of(request);
+	struct remote_session *remote = remote_of(session);
+	struct buf why = {0};
+
+	if (handler->receive && !handler->receive(remote, request))
 		return;
+	switch (remote->kind->admit(remote, request, &why)) {
+	case ADMIT_NOW:
+		pass_on(remote, request);
+		break;
+	case ADMIT_LATER:
+		session_prepare(session, request, remote->kind->leave != NULL);
+		break;
+	case ADMIT_NEVER:
+		remote_refuse(remote, request, ERROR_UNSUPPORTED, buf_string(&why));
+		if (!remote->state)
+			remote_end(remote, ERROR_NO_SESSION, "the session could not be opened",
+			           NULL);
+		break;
 	}
-	if ((request->type == REQUEST_FORK && !has_room_for_fork(relay, request)) ||
-	    !admit(relay, request))
-		return;
-	if (!relay->user.upstream)
-		connect_upstream(relay, request);
-	relay->is_closing = request->type == REQUEST_CLOSE;
-	forward_start(relay, request, on_answered);
-	expiry_touch(relay);
+	buf_free(&why);
+}
+
+static void
+end(struct session *session, enum error_code code, const char *message)
+{
+	remote_end(remote_of(session), code, message, NULL);
+}
+
+static bool
+is_busy(const struct session *session)
+{
+	return ((const struct remote_session *)session)->ordered > 0;
+}
+
+static void
+on_runs_known(struct remote_session *remote, struct request *request, const struct json *response)
+{
+	bool stays = !response || !remote->is_confirming_idle || session_is_in_use(&remote->base);
+
+	JSON_FOREACH (run, json_get(response, "runs"))
+		stays |= json_equals(json_get(run, "state"), "running");
+	remote->is_confirming_idle = false;
+	request_succeed(request);
+	if (!stays)
+		session_expire(&remote->base);
+}
+
+/* Only the remote supervisor knows of the background runs. */
+static void
+confirm_idle(struct session *session)
+{
+	struct remote_session *remote = remote_of(session);
+
+	if (!remote->user.upstream) {
+		session_expire(session);
+	} else if (!remote->is_confirming_idle) {
+		remote->is_confirming_idle = true;
+		forward_start(remote, request_internal("runs", session->name, NULL, false),
+		              on_runs_known);
+	}
+}
+
+static void
+get_status(const struct session *session, struct session_status *status)
+{
+	status->state = is_busy(session) ? "busy" : "idle";
+	status->rss_kb = ((const struct remote_session *)session)->rss_kb;
+}
+
+static void
+destroy(struct session *session)
+{
+	struct remote_session *remote = remote_of(session);
+
+	buf_free(&remote->reopening);
+	free(remote->loss);
+	free(remote->place);
+	free(remote->remote_name);
+	session_free(session);
+}
+
+static const struct session_ops remote_ops = {.submit = submit,
+                                              .end = end,
+                                              .is_busy = is_busy,
+                                              .confirm_idle = confirm_idle,
+                                              .get_status = get_status,
+                                              .destroy = destroy,
+                                              .is_remote = true};
+
+static struct remote_session *
+allocate(const struct remote_kind *kind, const char *place, const char *remote_name)
+{
+	struct remote_session *remote = xcalloc(1, sizeof(*remote));
+
+	remote->base.has_remote_guard = !kind->is_distrusted;
+	remote->kind = kind;
+	remote->place = xstrdup(place);
+	remote->remote_name = xstrdup(remote_name);
+	remote->user.lost = on_lost;
+	TAILQ_INIT(&remote->forwards);
+	return remote;
+}
+
+struct session *
+remote_session_open(const struct remote_kind *kind, const char *name,
+                    const struct session_options *options, struct connection *owner)
+{
+	struct remote_session *remote = allocate(kind, NULL, NULL);
+
+	session_init(&remote->base, &remote_ops, name, options);
+	session_register(&remote->base, owner);
+	remote->remote_name = xstrdup(remote->base.name);
+	return &remote->base;
+}
+
+struct session *
+remote_session_adopt(const struct remote_kind *kind, const char *place, const struct json *row)
+{
+	const char *name = json_string(json_get(row, "session"));
+	const struct json *fields = json_get(row, "options");
+	struct session_options options;
+	struct buf why = {0};
+
+	if (!name || !fields || registry_find(name))
+		return NULL;
+	session_options_read_plain(fields, &options);
+	/* The sandbox stands already, whatever would now be said of a new sandbox. */
+	(void)interpreter_guard_plan(&options, fields, &why);
+	buf_free(&why);
+
+	struct session *session = remote_session_open(kind, name, &options, NULL);
+
+	remote_of(session)->place = xstrdup(place);
+	session->epoch = json_integer(json_get(row, "epoch"), 1);
+	session->generation = json_integer(json_get(row, "generation"), 1);
+	session->established = true;
+	/* This takes its turn, so the session counts as busy until any cell there has ended. */
+	session_submit(session, request_internal("open", name, "create", false));
+	return session;
+}
+
+struct remote_session *
+remote_session_fork(struct remote_session *parent, const struct request *request,
+                    const char *remote_name)
+{
+	const struct remote_kind *kind = parent->kind;
+	struct remote_session *child = allocate(kind, parent->place, remote_name);
+
+	/* What a durable supervisor stores of the fork has to be found by the fork's name here. */
+	session_init_fork(&child->base, &parent->base, request,
+	                  kind->shares_our_store ? remote_name : NULL);
+	child->base.established = true;
+	if (kind->inherit)
+		kind->inherit(child, parent);
+
+	struct upstream *own =
+	    child->base.is_named && kind->connect_fork ? kind->connect_fork(parent) : NULL;
+
+	upstream_join(own ?: parent->user.upstream, &child->user);
+	touch(child);
+	return child;
 }

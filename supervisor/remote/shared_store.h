@@ -1,15 +1,20 @@
 /*
- * Keeps the catalog true of what a durable supervisor stores. A name is in it whenever the store
- * may have something under it, so that `open` resumes that and `close` deletes it. Each function
- * does nothing for a remote supervisor with a store of its own.
+ * Keeps the catalog true of what a durable supervisor stores. A name is in the catalog whenever the
+ * store may have something under the name, so that `open` resumes that and `close` deletes it.
  */
 #pragma once
 
 #include "supervisor/remote/remote.h"
 
-/* `response` is NULL if the durable supervisor was lost first. */
-void shared_store_note_answer(const struct relay *relay, const struct request *request,
+/*
+ * Calls the request's `note_stored` if the request has changed our store, or may have. `response`
+ * is NULL if no answer came.
+ */
+void shared_store_note_answer(struct remote_session *remote, struct request *request,
                               const struct json *response);
 
+/* A `note_stored` for a request that takes a checkpoint. */
+remote_response_handler shared_store_note_checkpoint;
+
 /* The session has ended here, and the durable supervisor goes on or is lost. */
-void shared_store_note_end(const struct relay *relay);
+void shared_store_note_end(const struct remote_session *remote);

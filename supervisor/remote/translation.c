@@ -2,8 +2,13 @@
 
 #include <string.h>
 
+#include "common/utf8.h"
+#include "protocol/json_write.h"
 #include "supervisor/base/helper_call.h"
+#include "supervisor/kernel/worker.h"
 #include "supervisor/local/streamer.h"
+#include "supervisor/session/request_type.h"
+#include "supervisor/session/routing.h"
 
 #define MAX_COUNT (INT64_C(1) << 40)
 
@@ -11,9 +16,9 @@
 #define MARKER_CHARS 64
 
 int64_t
-translation_of_count(const struct json *far, int64_t base, int64_t otherwise)
+translation_of_count(const struct json *count_there, int64_t base, int64_t otherwise)
 {
-	int64_t count = json_integer(far, 0);
+	int64_t count = json_integer(count_there, 0);
 
 	return count > 0 && count < MAX_COUNT ? base + count : otherwise;
 }
@@ -61,29 +66,30 @@ put_error(struct buf *out, const char *key, const struct json *error,
 }
 
 static void
-put_member(struct buf *out, const struct relay *relay, const struct request *request,
+put_member(struct buf *out, const struct remote_session *remote, const struct request *request,
            const struct json *member)
 {
 	const char *key = json_key(member);
 	const char *origin = json_string(member);
 	bool is_text = strcmp(key, "stdout") == 0 || strcmp(key, "stderr") == 0 ||
-	               (strcmp(key, "result") == 0 && request->type != REQUEST_TOOL);
+	               (strcmp(key, "result") == 0 && !remote_handler_of(request)->has_data_result);
 
 	if (strcmp(key, "session") == 0) {
-		json_put_string(out, key, relay->session->name);
+		json_put_string(out, key, remote->base.name);
 	} else if (strcmp(key, "generation") == 0) {
-		json_put_integer(out, key, translation_of_count(member, relay->generation_base, 1));
+		json_put_integer(out, key,
+		                 translation_of_count(member, remote->generation_base, 1));
 	} else if (strcmp(key, "epoch") == 0) {
-		json_put_integer(out, key, relay->session->epoch);
-	} else if (strcmp(key, "isolation") == 0 && relay->kind->is_distrusted &&
+		json_put_integer(out, key, remote->base.epoch);
+	} else if (strcmp(key, "isolation") == 0 && remote->kind->is_distrusted &&
 	           json_equals(member, "none") && settings.sandbox != SANDBOX_OFF) {
 		json_put_string(out, key, "backend");
-	} else if (strcmp(key, "origin") == 0 && origin && relay->kind->describe &&
-	           request->type == REQUEST_OPEN) {
-		relay->kind->describe(relay, &origin);
+	} else if (strcmp(key, "origin") == 0 && origin && remote->kind->describe &&
+	           request_is(request, REQUEST_OPENS)) {
+		remote->kind->describe(remote, &origin);
 		json_put_string(out, key, origin);
 	} else if (is_text) {
-		put_capped(out, member, &relay->session->options);
+		put_capped(out, member, &remote->base.options);
 	} else if (strcmp(key, "type") != 0 && strcmp(key, "id") != 0 && strcmp(key, "ok") != 0 &&
 	           strcmp(key, "error") != 0) {
 		json_put_member(out, member);
@@ -93,28 +99,18 @@ put_member(struct buf *out, const struct relay *relay, const struct request *req
 static void
 put_missing_cell_fields(struct buf *out, const struct json *response)
 {
-	static const char *const blanks[][2] = {
-	    {"stdout", "\"\""},
-	    {"stderr", "\"\""},
-	    {"omitted", "{\"stdout\":0,\"stderr\":0}"},
-	    {"result", "null"},
-	    {"result_data", "null"},
-	    {"error_lineno", "null"},
-	    {"exit_code", "0"},
-	    {"interrupted", "false"},
-	    {"usage", "{\"wall_s\":0,\"cpu_s\":0,\"peak_rss_kb\":0}"},
-	    {"guards", "[]"},
-	    {"run", "\"\""},
-	    {"generation", "1"},
-	};
-
-	for (size_t i = 0; i < COUNT_OF(blanks); i++)
-		if (!json_get(response, blanks[i][0]))
-			json_put_raw(out, blanks[i][0], blanks[i][1], strlen(blanks[i][1]));
+	session_put_blank_cell_fields(out, response);
+	if (!json_get(response, "exit_code"))
+		json_put_integer(out, "exit_code", 0);
+	if (!json_get(response, "run"))
+		json_put_string(out, "run", "");
+	if (!json_get(response, "generation"))
+		json_put_integer(out, "generation", 1);
 }
 
 bool
-translation_admits_stream(const struct relay *relay, const struct json *frame, size_t *streamed)
+translation_admits_stream(const struct remote_session *remote, const struct json *frame,
+                          size_t *streamed)
 {
 	const struct json *text = json_get(frame, "text");
 
@@ -125,18 +121,18 @@ translation_admits_stream(const struct relay *relay, const struct json *frame, s
 	if (json_get(frame, "skipped"))
 		return chars <= NEWEST_CHARS;
 	*streamed += chars;
-	return *streamed <= STREAMS * (relay->session->options.max_output + MARKER_CHARS);
+	return *streamed <= STREAMS * (remote->base.options.max_output + MARKER_CHARS);
 }
 
 /* All but `ok`, `error` and `left_out`, which may be NULL. */
 static void
-put_members(struct buf *out, const struct relay *relay, const struct request *request,
+put_members(struct buf *out, const struct remote_session *remote, const struct request *request,
             const struct json *response, const struct json *left_out)
 {
 	JSON_FOREACH (member, response)
 		if (member != left_out)
-			put_member(out, relay, request, member);
-	if (request->type == REQUEST_EXECUTE && !request_flag(request, "background") &&
+			put_member(out, remote, request, member);
+	if (request_is(request, REQUEST_CELL) && !request_flag(request, "background") &&
 	    (!reply_code(response) || json_get(response, "exit_code")))
 		put_missing_cell_fields(out, response);
 }
@@ -144,7 +140,7 @@ put_members(struct buf *out, const struct relay *relay, const struct request *re
 /* The remote supervisor's cap may be higher than ours. A cell's response then loses only
  * `result_data`. */
 static void
-replace_cell_response(const struct relay *relay, struct request *request,
+replace_cell_response(const struct remote_session *remote, struct request *request,
                       const struct json *response)
 {
 	size_t size = frame_size(request);
@@ -154,32 +150,52 @@ replace_cell_response(const struct relay *relay, struct request *request,
 
 	frame_put_too_large(out, size, request->frame_cap);
 	if (reply_code(response))
-		put_error(out, "cause", json_get(response, "error"), &relay->session->options);
+		put_error(out, "cause", json_get(response, "error"), &remote->base.options);
 	json_close(out, '}');
-	put_members(out, relay, request, response, json_get(response, "result_data"));
+	put_members(out, remote, request, response, json_get(response, "result_data"));
 	json_put_null(out, "result_data");
 }
 
-void
-translation_respond(const struct relay *relay, struct request *request, const struct json *response)
+/* The request was checked here, so a remote supervisor that finds it bad lacks its newer field. */
+static bool
+refuse_newer_field(struct request *request, const struct json *response)
 {
+	const struct remote_handler *handler = remote_handler_of(request);
+	const char *field = handler->newer_field;
+
+	if (!field || reply_code(response) != ERROR_BAD_REQUEST || !request_field(request, field) ||
+	    !strstr(reply_message(response), field))
+		return false;
+	request_fail(request, ERROR_UNSUPPORTED,
+	             "this session is in an older version of Cellar, %s; leave out \"%s\"",
+	             handler->older_behaviour, field);
+	return true;
+}
+
+void
+translation_respond(struct remote_session *remote, struct request *request,
+                    const struct json *response)
+{
+	if (refuse_newer_field(request, response))
+		return;
+
 	struct buf *out = frame_begin(request, "response");
 	bool ok = !reply_code(response);
-	bool has_our_guards = ok && request->type == REQUEST_OPEN && relay->kind->put_guards;
+	bool has_our_guards = ok && request_is(request, REQUEST_OPENS) && remote->kind->put_guards;
 
 	json_put_bool(out, "ok", ok);
 	if (ok)
 		json_put_null(out, "error");
 	else
-		put_error(out, "error", json_get(response, "error"), &relay->session->options);
+		put_error(out, "error", json_get(response, "error"), &remote->base.options);
 	if (has_our_guards) {
 		json_open(out, "guards", '[');
-		relay->kind->put_guards(out);
+		remote->kind->put_guards(out);
 		json_close(out, ']');
 	}
-	put_members(out, relay, request, response,
+	put_members(out, remote, request, response,
 	            has_our_guards ? json_get(response, "guards") : NULL);
 	if (frame_size(request) > request->frame_cap && json_get(response, "result_data"))
-		replace_cell_response(relay, request, response);
+		replace_cell_response(remote, request, response);
 	response_end(request);
 }

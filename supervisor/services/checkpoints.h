@@ -1,22 +1,20 @@
-/* The requests that store a session's files and history, and bring them back. */
+/* The work of the requests that store a local session's files and history, and bring them back. */
 #pragma once
 
-#include "supervisor/session/session.h"
+#include "supervisor/local/session.h"
 
-/* For `checkpoint`, `snapshot` with `files`, and `close` with `keep`. */
-task_starter checkpoints_take;
+/*
+ * Takes a checkpoint, sets the request's `checkpoint`, and goes on with `then`. For a `close`, a
+ * host workspace is left out, and even an unnamed session's checkpoint is kept.
+ */
+struct task *checkpoints_take(struct local_session *session, struct request *request,
+                              task_starter *then);
 
-/* For `restore` of a checkpoint, or of a snapshot that has one. Set the request's `checkpoint`. */
+/* Restores the request's `checkpoint`, and then the snapshot that the request names, if any. */
 task_starter checkpoints_restore;
 
 task_starter checkpoints_fork;
 
-/* The first task of a session whose name may have checkpoints. No restart stops it. */
-struct task *checkpoints_resume(struct session *session);
-
 /* These act at once, and the session need not be live. Each answers its request. */
 void checkpoints_list(struct request *request);
 void checkpoints_drop(struct request *request);
-
-/* Whether the store may have anything under that name. */
-bool checkpoints_may_exist(const char *name);

@@ -1,6 +1,16 @@
-#include "supervisor/services/displays.h"
-
+/*
+ * Turns a cell's `display` and `clear_output` worker calls into frames. A display that is over a
+ * limit becomes a frame with an `error` in place of its data.
+ */
+#include "protocol/json_write.h"
+#include "supervisor/base/register.h"
+#include "supervisor/kernel/worker.h"
+#include "supervisor/kernel/worker_call.h"
 #include "supervisor/local/history.h"
+#include "supervisor/local/questions.h"
+#include "supervisor/local/run.h"
+#include "supervisor/local/subscribers.h"
+#include "supervisor/session/journal.h"
 
 static void
 put_object(struct buf *out, const char *key, const struct json *value)
@@ -53,8 +63,8 @@ put_lost_display(struct buf *members, struct buf *identity, const struct run *ru
 	json_free(update);
 }
 
-void
-displays_take_worker_call(struct run *run, struct worker_call *worker_call)
+static void
+take_worker_call(struct run *run, struct worker_call *worker_call)
 {
 	struct buf members = {0}, identity = {0}, why = {0};
 	struct json *fields = worker_call_parse(worker_call, &why);
@@ -78,3 +88,6 @@ displays_take_worker_call(struct run *run, struct worker_call *worker_call)
 	buf_free(&identity);
 	buf_free(&why);
 }
+
+REGISTER(display, questions_register(WORKER_CALL_DISPLAY, take_worker_call));
+REGISTER(clear_output, questions_register(WORKER_CALL_CLEAR_OUTPUT, take_worker_call));

@@ -1,9 +1,15 @@
 #include "supervisor/services/document_calls.h"
 
 #include "common/alloc.h"
+#include "protocol/json_write.h"
 #include "supervisor/base/helper_call.h"
+#include "supervisor/base/register.h"
+#include "supervisor/kernel/worker_call.h"
+#include "supervisor/local/questions.h"
+#include "supervisor/local/run.h"
 #include "supervisor/services/host_calls.h"
-#include "supervisor/session/session.h"
+#include "supervisor/session/documents.h"
+#include "supervisor/session/options.h"
 
 /* For one cell, so that it cannot keep others waiting. Each is a process. */
 #define MOST_AT_ONCE 2
@@ -100,7 +106,7 @@ ask_library(struct run *run, struct worker_call *worker_call, const struct json 
 	json_open(&lookup->request, NULL, '{');
 	for (size_t i = 0; i < COUNT_OF(passed); i++)
 		json_put_value(&lookup->request, passed[i], json_get(fields, passed[i]));
-	json_put_string(&lookup->request, "filter", run->session->options.documents.filter);
+	json_put_string(&lookup->request, "filter", run->session->base.options.documents.filter);
 	json_close(&lookup->request, '}');
 	LIST_INSERT_HEAD(&run->waits, &lookup->wait, entry);
 	start_next(run);
@@ -145,10 +151,10 @@ ask_client(struct run *run, struct worker_call *worker_call, const struct json *
 	return ok;
 }
 
-void
-documents_take_worker_call(struct run *run, struct worker_call *worker_call)
+static void
+take_worker_call(struct run *run, struct worker_call *worker_call)
 {
-	const struct session_options *options = &run->session->options;
+	const struct session_options *options = &run->session->base.options;
 	struct buf why = {0};
 	struct json *fields = worker_call_parse(worker_call, &why);
 
@@ -160,3 +166,5 @@ documents_take_worker_call(struct run *run, struct worker_call *worker_call)
 	json_free(fields);
 	buf_free(&why);
 }
+
+REGISTER(documents, questions_register(WORKER_CALL_DOCUMENTS, take_worker_call));

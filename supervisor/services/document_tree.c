@@ -1,5 +1,4 @@
-#include "supervisor/services/document_tree.h"
-
+/* The supervisor's end of the program that gives a kernel its tree: see protocol/documents.h. */
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -10,10 +9,22 @@
 #include "common/log.h"
 #include "common/path.h"
 #include "protocol/documents.h"
+#include "protocol/json_write.h"
+#include "supervisor/base/register.h"
 #include "supervisor/base/subprocess.h"
+#include "supervisor/config/settings.h"
+#include "supervisor/kernel/worker.h"
+#include "supervisor/kernel/worker_call.h"
+#include "supervisor/local/kernel.h"
 #include "supervisor/local/queue.h"
+#include "supervisor/local/run.h"
+#include "supervisor/local/session.h"
+#include "supervisor/net/call.h"
 #include "supervisor/services/document_calls.h"
 #include "supervisor/services/host_calls.h"
+#include "supervisor/session/documents.h"
+#include "supervisor/session/options.h"
+#include "supervisor/session/registry.h"
 
 /* A tree serves all sessions that share `folder`, so it may outlive the one that started it. */
 struct tree {
@@ -27,12 +38,13 @@ struct tree {
 	struct worker_call *worker_call;
 };
 
-static bool
-uses(const struct session *session, const struct tree *tree)
+/* NULL unless the session is local, and uses the tree. */
+static struct local_session *
+user_of(struct session *session, const struct tree *tree)
 {
 	const char *folder = session->options.launch.folder;
 
-	return folder && strcmp(folder, tree->folder) == 0;
+	return folder && strcmp(folder, tree->folder) == 0 ? local_session_of(session) : NULL;
 }
 
 /* The cell in the reader's process group, or else any: cells of one sandbox trust each other. */
@@ -40,16 +52,17 @@ static struct run *
 find_run(const struct tree *tree, pid_t group)
 {
 	struct run *run, *found = NULL;
-	struct session *session;
+	struct local_session *session;
+	struct session *any;
 
-	TAILQ_FOREACH (session, &sessions, entry) {
-		if (!uses(session, tree))
+	TAILQ_FOREACH (any, &sessions, entry) {
+		if (!(session = user_of(any, tree)))
 			continue;
 		TAILQ_FOREACH (run, &session->runs.list, entry)
-			if (run->worker && run->type == REQUEST_EXECUTE &&
+			if (run->worker && run->is_cell &&
 			    (!found || worker_pid(run->worker) == group))
 				found = run;
-		if ((run = session->run) && run->worker && run->type == REQUEST_EXECUTE &&
+		if ((run = session->run) && run->worker && run->is_cell &&
 		    (!found || worker_pid(run->worker) == group))
 			found = run;
 	}
@@ -59,11 +72,12 @@ find_run(const struct tree *tree, pid_t group)
 static struct request *
 find_opening(const struct tree *tree)
 {
-	struct session *session;
+	struct local_session *session;
+	struct session *any;
 	struct request *request;
 
-	TAILQ_FOREACH (session, &sessions, entry)
-		if (uses(session, tree) && !session->established)
+	TAILQ_FOREACH (any, &sessions, entry)
+		if ((session = user_of(any, tree)) && !any->established)
 			TAILQ_FOREACH (request, &session->queue, entry)
 				if (queue_is_opening(request))
 					return request;
@@ -145,7 +159,7 @@ on_report(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
 		worker_calls_accept(&tree->worker_calls, parcel.fds[0]);
 	} else if (report == TREE_MOUNTED) {
 		TAILQ_FOREACH (session, &sessions, entry)
-			if (uses(session, tree))
+			if (user_of(session, tree))
 				session->options.documents.is_mounted = true;
 	}
 }
@@ -202,24 +216,29 @@ create(const char *folder, int socket)
 	return tree;
 }
 
-int
-tree_start(struct session *session)
+/*
+ * Starts the program for a session's next kernel, and returns the socket to send with the launch.
+ * If the program cannot start, that socket says why; with no socket either, this gives -1. The
+ * program ends by itself, when the kernel and its copies have.
+ */
+static int
+tree_start(struct local_session *session)
 {
 	int sandbox[2], reports[2] = {-1, -1};
 	struct buf refusal = {0};
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sandbox) < 0)
 		return -1;
-	session->options.documents.is_mounted = false;
+	session->base.options.documents.is_mounted = false;
 	buf_add_char(&refusal, ERROR_LIMIT);
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, reports) < 0 ||
 	    !fd_set_nonblocking(reports[0])) {
 		fail(&refusal, "cannot serve the documents: %m");
 	} else {
-		struct tree *tree = create(session->options.launch.folder, reports[0]);
+		struct tree *tree = create(session->base.options.launch.folder, reports[0]);
 
 		reports[0] = -1;
-		if (!spawn_program(tree, &session->options, sandbox[1], reports[1], &refusal))
+		if (!spawn_program(tree, &session->base.options, sandbox[1], reports[1], &refusal))
 			destroy(tree);
 	}
 	if (refusal.len > 1 && fd_send(sandbox[1], refusal.data, refusal.len, NULL) < 0)
@@ -230,3 +249,5 @@ tree_start(struct session *session)
 	buf_free(&refusal);
 	return sandbox[0];
 }
+
+REGISTER(documents, kernel_register_documents(tree_start));

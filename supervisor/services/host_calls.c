@@ -2,7 +2,9 @@
 
 #include "common/alloc.h"
 #include "common/spelling.h"
-#include "supervisor/session/session.h"
+#include "protocol/json_write.h"
+#include "supervisor/base/register.h"
+#include "supervisor/local/questions.h"
 
 struct host_wait {
 	struct wait wait;
@@ -99,14 +101,14 @@ put_or(struct buf *out, const char *key, const struct json *value, enum json_typ
 		json_put_raw(out, key, type == JSON_ARRAY ? "[]" : "{}", 2);
 }
 
-void
-host_take_worker_call(struct run *run, struct worker_call *worker_call)
+static void
+take_worker_call(struct run *run, struct worker_call *worker_call)
 {
 	struct buf members = {0}, why = {0};
 	struct json *fields = worker_call_parse(worker_call, &why);
 	const char *name = json_string(json_get(fields, "name")) ?: "";
 
-	if (fields && check_name(&run->session->options.host_functions, name, &why)) {
+	if (fields && check_name(&run->session->base.options.host_functions, name, &why)) {
 		json_put_string(&members, "name", name);
 		put_or(&members, "args", json_get(fields, "args"), JSON_ARRAY);
 		put_or(&members, "kwargs", json_get(fields, "kwargs"), JSON_OBJECT);
@@ -118,3 +120,5 @@ host_take_worker_call(struct run *run, struct worker_call *worker_call)
 	buf_free(&members);
 	buf_free(&why);
 }
+
+REGISTER(host_call, questions_register(WORKER_CALL_HOST_CALL, take_worker_call));

@@ -12,8 +12,5 @@ typedef void host_callback(void *context, const struct json *result, const char 
  */
 void host_call(struct run *run, const struct buf *members, host_callback *done, void *context);
 
-/* Carries out an WORKER_CALL_HOST_CALL. */
-void host_take_worker_call(struct run *run, struct worker_call *worker_call);
-
 /* A callback whose `context` is a worker call, which it answers. */
 host_callback host_answer_worker_call;

@@ -3,10 +3,9 @@
 
 #include "protocol/tools.h"
 #include "supervisor/local/run.h"
-#include "supervisor/permissions/authority.h"
 
 struct tool_call {
-	struct session *session;
+	struct local_session *session;
 	struct json *fields; /* `tool` and `arguments` */
 	const struct tool *tool;
 	const struct json *arguments;

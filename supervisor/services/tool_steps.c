@@ -1,17 +1,25 @@
+/* Room in a frame for all but the result. */
 #include <string.h>
 
 #include "common/alloc.h"
 #include "common/path.h"
 #include "protocol/caps.h"
+#include "protocol/json_write.h"
 #include "protocol/secrets.h"
+#include "supervisor/base/helper_call.h"
+#include "supervisor/config/grants.h"
+#include "supervisor/config/settings.h"
+#include "supervisor/kernel/worker.h"
+#include "supervisor/local/answer.h"
 #include "supervisor/local/kept_output.h"
 #include "supervisor/local/lost_folders.h"
+#include "supervisor/local/run.h"
 #include "supervisor/local/runs.h"
+#include "supervisor/permissions/authority.h"
 #include "supervisor/sandbox/confinement.h"
 #include "supervisor/services/tool_call.h"
 #include "supervisor/services/tools.h"
 
-/* Room in a frame for all but the result. */
 #define RESPONSE_MARGIN (4 * KIB)
 
 #define CUT_SHORT "the download was stopped"
@@ -45,7 +53,8 @@ begin_op(struct buf *out, const char *op, const struct tool_call *call, const ch
 	json_put_string(out, "op", op);
 	json_put_string(out, "root", call->root);
 	json_put_string(out, "path", path);
-	json_put_bool(out, "unconfined", call->session->options.launch.isolation == ISOLATION_NONE);
+	json_put_bool(out, "unconfined",
+	              call->session->base.options.launch.isolation == ISOLATION_NONE);
 }
 
 static void
@@ -62,7 +71,7 @@ static void
 put_path(struct buf *out, const char *key, const char *workspace_key, const struct tool_call *call,
          const char *relative)
 {
-	const char *workspace = call->session->options.launch.workspace;
+	const char *workspace = call->session->base.options.launch.workspace;
 	char *joined = path_absolute(call->root, relative), *path = path_normalize(joined);
 
 	if (is_in_workspace(call))
@@ -129,7 +138,7 @@ submit(struct buf *message, struct tool_call *call, reply_callback *done)
 {
 	json_close(message, '}');
 	call->submission =
-	    authority_submit(call->session, message, tool_call_listener(call), done, call);
+	    authority_submit(&call->session->base, message, tool_call_listener(call), done, call);
 	buf_free(message);
 }
 
@@ -312,7 +321,7 @@ on_resolved(void *context, const struct json *reply)
 static void
 resolve(struct tool_call *call)
 {
-	const struct launch *launch = &call->session->options.launch;
+	const struct launch *launch = &call->session->base.options.launch;
 	char *alias = launch_path(launch, FOLDER_WORKSPACE);
 	bool is_hosts = launch->workspace || !is_in_workspace(call);
 	struct buf op = {0};
@@ -364,7 +373,7 @@ parse_url(struct tool_call *call)
 static void
 choose_root(struct tool_call *call)
 {
-	const struct launch *launch = &call->session->options.launch;
+	const struct launch *launch = &call->session->base.options.launch;
 	char *alias = launch_path(launch, FOLDER_WORKSPACE);
 	const char *rest = call->named;
 
@@ -395,7 +404,7 @@ tool_call_begin(struct tool_call *call)
 
 	struct buf why = {0};
 	if (!call->code && is_in_workspace(call) &&
-	    !(session_check_workspace(call->session, &why) &&
+	    !(lost_folders_check_unmoved(call->session, &why) &&
 	      lost_folders_check_workspace(call->session, &why)))
 		set_failure(call, ERROR_TOOL_FAILED, buf_string(&why));
 	buf_free(&why);

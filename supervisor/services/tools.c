@@ -2,7 +2,14 @@
 
 #include "common/alloc.h"
 #include "common/random.h"
+#include "protocol/json_write.h"
+#include "supervisor/base/register.h"
+#include "supervisor/kernel/worker_call.h"
 #include "supervisor/local/lifecycle.h"
+#include "supervisor/local/questions.h"
+#include "supervisor/local/run.h"
+#include "supervisor/local/session.h"
+#include "supervisor/local/subscribers.h"
 #include "supervisor/services/tool_call.h"
 
 static void withdraw_from_cell(struct wait *wait);
@@ -71,7 +78,7 @@ tool_call_conclude(struct tool_call *call)
 		LIST_REMOVE(&call->wait, entry);
 		begin_next(call->run);
 	}
-	lifecycle_release(call->session);
+	session_release(&call->session->base);
 	for (size_t i = 0; i < COUNT_OF(owned); i++)
 		free(owned[i]);
 	json_free(call->fields);
@@ -92,11 +99,11 @@ withdraw_from_cell(struct wait *wait)
 }
 
 static void
-abort_request(struct task *task, enum error_code verdict, const char *message)
+abort_request(struct task *task, enum error_code code, const char *message)
 {
 	struct tool_call *call = CONTAINER_OF(task, struct tool_call, task);
 
-	request_fail(call->request, verdict, "%s", message);
+	request_fail(call->request, code, "%s", message);
 	call->request = NULL;
 	tool_call_stop(call);
 }
@@ -105,7 +112,7 @@ static void
 interrupt_request(struct task *task)
 {
 	struct tool_call *call = CONTAINER_OF(task, struct tool_call, task);
-	struct session *session = call->session;
+	struct local_session *session = call->session;
 
 	/* Its answer must say what became of the file, and the next request must find it so. */
 	if (call->is_running_tool) {
@@ -118,7 +125,7 @@ interrupt_request(struct task *task)
 
 /* Takes over `fields`, unless it gives NULL. */
 static struct tool_call *
-create(struct session *session, struct json *fields, struct buf *why)
+create(struct local_session *session, struct json *fields, struct buf *why)
 {
 	const struct tool *tool = tool_find(json_string(json_get(fields, "tool")) ?: "", why);
 	const struct json *arguments = json_get(fields, "arguments");
@@ -136,12 +143,12 @@ create(struct session *session, struct json *fields, struct buf *why)
 	    .wait.withdraw = withdraw_from_cell,
 	};
 	random_hex(call->id, sizeof(call->id));
-	lifecycle_retain(session);
+	session_retain(&session->base);
 	return call;
 }
 
 struct task *
-dispatcher_start(struct session *session, struct request *request)
+tools_start(struct local_session *session, struct request *request)
 {
 	struct buf why = {0};
 	struct tool_call *call = create(session, request->frame, &why);
@@ -158,8 +165,8 @@ dispatcher_start(struct session *session, struct request *request)
 	return &call->task;
 }
 
-void
-dispatcher_take_worker_call(struct run *run, struct worker_call *worker_call)
+static void
+take_worker_call(struct run *run, struct worker_call *worker_call)
 {
 	struct buf why = {0};
 	struct json *fields = worker_call_parse(worker_call, &why);
@@ -176,3 +183,5 @@ dispatcher_take_worker_call(struct run *run, struct worker_call *worker_call)
 	LIST_INSERT_HEAD(&run->waits, &call->wait, entry);
 	begin_next(run);
 }
+
+REGISTER(tool, questions_register(WORKER_CALL_TOOL, take_worker_call));

@@ -5,13 +5,11 @@
  */
 #pragma once
 
-#include "supervisor/local/run.h"
-#include "supervisor/session/session.h"
+#include "supervisor/local/task.h"
 
 /* Of one cell. Any more wait for their turn. */
 #define MAX_TOOL_CALLS_AT_ONCE 8
 
 #define MAX_REDIRECTS 10
 
-task_starter dispatcher_start;
-void dispatcher_take_worker_call(struct run *run, struct worker_call *worker_call);
+task_starter tools_start;

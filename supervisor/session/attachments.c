@@ -1,6 +1,7 @@
 #include "supervisor/session/attachments.h"
 
 #include "common/alloc.h"
+#include "supervisor/session/request_type.h"
 
 struct attachment {
 	LIST_ENTRY(attachment) entry;
@@ -88,7 +89,8 @@ int64_t
 attachments_claimed_epoch(const struct session *session, const struct request *request)
 {
 	const struct attachment *attachment = find(session, request->connection);
-	int64_t opened_at = attachment && request->type != REQUEST_OPEN ? attachment->epoch : 0;
+	int64_t opened_at =
+	    attachment && !request_is(request, REQUEST_OPENS) ? attachment->epoch : 0;
 	int64_t carried = json_integer(request_field(request, "epoch"), opened_at);
 
 	return opened_at ? MIN(opened_at, carried) : carried;

@@ -1,23 +1,28 @@
-/* What a session remembers of each connection that has opened it, for as long as both last. */
+/*
+ * What a session remembers of each connection that has opened it: the epoch that the connection
+ * saw, and whether the connection keeps the session from expiring.
+ */
 #pragma once
 
+#include "supervisor/net/request.h"
 #include "supervisor/session/session.h"
 
-/* The connection has opened it, at its present epoch. */
+#define STALE_MESSAGE "another client has taken the session over; open it again to join it"
+
+/* The connection has opened the session, at the present epoch. */
 void attachments_note(struct session *session, struct connection *connection);
 
-/* It has sent another `open`, so what it sends after that is not fenced off. */
+/* The connection has sent another `open`, so its later requests are not fenced off. */
 void attachments_expect_open(struct session *session, const struct connection *connection);
 
-/* Keeps it from expiring for that connection's sake. */
+/* Keeps the session from expiring while the connection lasts. */
 void attachments_hold(struct session *session, struct connection *connection);
 bool attachments_are_holding(const struct session *session);
 
-/* The older of the request's own epoch and its connection's; 0 if it has neither. */
+/* The older of the request's own epoch and its connection's; 0 if there is neither. */
 int64_t attachments_claimed_epoch(const struct session *session, const struct request *request);
 
 /* Whether a takeover has fenced the request off. */
 bool attachments_is_stale(const struct session *session, const struct request *request);
-#define STALE_MESSAGE "another client has taken the session over; open it again to join it"
 
 void attachments_forget(struct session *session);

@@ -6,8 +6,10 @@
 
 #include "common/alloc.h"
 #include "common/log.h"
-#include "supervisor/backend/remote_sandbox.h"
+#include "supervisor/base/helper_call.h"
 #include "supervisor/base/store.h"
+#include "supervisor/config/settings.h"
+#include "supervisor/session/registry.h"
 #include "supervisor/session/session.h"
 
 struct stored_name {
@@ -16,6 +18,7 @@ struct stored_name {
 
 struct loading {
 	bool is_over;
+	void (*reap)(const struct json *instances);
 	struct buf *why;
 };
 
@@ -65,6 +68,12 @@ catalog_find(const char *name)
 	return stored ? stored->options : NULL;
 }
 
+bool
+catalog_may_have(const char *name)
+{
+	return settings.is_durable ? store_exists() : find(name) != NULL;
+}
+
 static void
 free_name(struct stored_name *stored)
 {
@@ -87,9 +96,9 @@ catalog_forget(const char *name)
 void
 catalog_note_empty(const char *name)
 {
-	const struct session *session = session_find(name);
+	const struct session *session = registry_find(name);
 
-	if (!store_is_busy_with(name) && !(session && session->relay))
+	if (!store_is_busy_with(name) && !(session && session->ops->is_remote))
 		catalog_forget(name);
 }
 
@@ -147,7 +156,7 @@ on_loaded(void *context, const struct json *reply)
 	loading->is_over = true;
 	if (reply_code(reply))
 		fail(loading->why, "%s", reply_message(reply));
-	remote_sandboxes_reap(json_get(reply, "instances"));
+	loading->reap(json_get(reply, "instances"));
 	JSON_FOREACH (row, json_get(reply, "sessions")) {
 		struct buf options = {0};
 
@@ -158,9 +167,9 @@ on_loaded(void *context, const struct json *reply)
 }
 
 bool
-catalog_load(struct buf *why)
+catalog_load(void (*reap)(const struct json *instances), struct buf *why)
 {
-	struct loading loading = {.why = why};
+	struct loading loading = {.reap = reap, .why = why};
 	struct buf request;
 
 	if (!store_exists())

@@ -1,27 +1,31 @@
 /*
- * The names that may have checkpoints, with their options. It is kept in memory so that opening
- * any other name does not wait for the store. A durable supervisor's stays empty, since its
- * supervisor changes the store without telling it.
+ * The names that may have checkpoints, with their options. The catalog is in memory, so that
+ * opening any other name does not wait for the store. A durable supervisor's catalog stays empty,
+ * since its supervisor changes the store without telling it.
  */
 #pragma once
 
+#include "common/buf.h"
 #include "protocol/json.h"
 
 /*
- * At start-up: reads it from the store, if there is one, and has that cleared of what a dead
- * supervisor left. It runs the loop meanwhile.
+ * At start-up: reads the catalog from the store, and clears the store of what a dead supervisor
+ * left. `reap` gets the backends' records. Runs the loop meanwhile.
  */
-bool catalog_load(struct buf *why);
+bool catalog_load(void (*reap)(const struct json *instances), struct buf *why);
 
-/* `options` is a JSON object of the fields of `open`. catalog_find() gives it, or NULL. */
+/* `options` is a JSON object of the fields of `open`. catalog_find() gives that, or NULL. */
 void catalog_note(const char *name, const char *options);
 const char *catalog_find(const char *name);
 void catalog_forget(const char *name);
 
-/* The store has nothing under that name: forgets it, unless something may be on its way. */
+/* Whether the store may have anything under the name. This is right in a durable supervisor too. */
+bool catalog_may_have(const char *name);
+
+/* The store has nothing under the name: forgets the name, unless a write may be on its way. */
 void catalog_note_empty(const char *name);
 
-/* When it is not known whether the name has checkpoints: asks the store, and later corrects it. */
+/* For a name that may or may not have checkpoints: asks the store, and corrects the catalog. */
 void catalog_recheck(const char *name, const char *options);
 
 void catalog_visit(void (*visit)(const char *name, const char *options, void *context),

@@ -4,11 +4,11 @@
 
 #include "common/alloc.h"
 #include "common/log.h"
-#include "supervisor/backend/records.h"
-#include "supervisor/local/lifecycle.h"
-#include "supervisor/local/storing.h"
-#include "supervisor/services/checkpoints.h"
+#include "supervisor/base/helper_call.h"
+#include "supervisor/base/store.h"
+#include "supervisor/config/settings.h"
 #include "supervisor/session/catalog.h"
+#include "supervisor/session/registry.h"
 
 /* The wait doubles, so the last try comes after about four minutes. */
 #define FIRST_WAIT_SECONDS 0.5
@@ -16,11 +16,19 @@
 
 struct deletion {
 	char *name, *options;
-	struct session *session;
-	struct request *request;
+	deletion_callback *done;
+	void *context;
 	int retries_left;
 	ev_timer retry;
 };
+
+static void (*forget_elsewhere)(const char *name);
+
+void
+deletion_register(void (*forget)(const char *name))
+{
+	forget_elsewhere = forget;
+}
 
 static void
 free_deletion(struct deletion *deletion)
@@ -50,23 +58,20 @@ static void
 on_reply(void *context, const struct json *reply)
 {
 	struct deletion *deletion = context;
-	struct session *session = deletion->session;
-	struct request *request = deletion->request;
+	deletion_callback *done = deletion->done;
+	enum error_code code = reply_code(reply);
 
-	if (reply_code(reply)) {
+	context = deletion->context;
+	deletion->done = NULL;
+	if (code) {
 		log_warning("cannot delete what %s stored: %s", deletion->name,
 		            reply_message(reply));
-		if (session)
-			session->close_failure = xstrdup(reply_message(reply));
-		deletion->session = NULL;
 		retry_or_give_up(deletion);
 	} else {
 		free_deletion(deletion);
 	}
-	if (request && !storing_failed(request, reply))
-		request_succeed(request);
-	if (session)
-		lifecycle_release(session);
+	if (done)
+		done(context, code, code ? reply_message(reply) : NULL);
 }
 
 static void
@@ -87,35 +92,47 @@ on_retry(struct ev_loop *loop UNUSED, ev_timer *timer, int events UNUSED)
 	/* What a later session of that name has stored is not ours to delete. */
 	if (catalog_find(name))
 		free_deletion(deletion);
-	else if (session_find(name) || store_is_busy_with(name))
+	else if (registry_find(name) || store_is_busy_with(name))
 		retry_or_give_up(deletion);
 	else
 		ask_store(deletion);
 }
 
-void
-deletion_start(const char *name, struct session *session, struct request *request)
+bool
+deletion_start(const char *name, bool will_client_retry, deletion_callback *done, void *context)
 {
-	if (!checkpoints_may_exist(name)) {
-		if (request)
-			request_succeed(request);
-		return;
-	}
+	if (!catalog_may_have(name))
+		return false;
+
 	struct deletion *deletion = xcalloc(1, sizeof(*deletion));
-	bool will_client_retry = request || (session && session->is_named);
 
 	/* A durable supervisor cannot tell whether the name has come into use again. */
 	*deletion = (struct deletion){.name = xstrdup(name),
 	                              .options = xstrdup(catalog_find(name)),
-	                              .session = session,
-	                              .request = request,
+	                              .done = done,
+	                              .context = context,
 	                              .retries_left =
 	                                  will_client_retry || settings.is_durable ? 0 : RETRIES};
 	ev_init(&deletion->retry, on_retry);
 	catalog_forget(name);
-	if (session)
-		lifecycle_retain(session);
-	if (settings.backend_count > 0 && !settings.is_remote)
-		records_forget(name);
+	if (forget_elsewhere && settings.backend_count > 0 && !settings.is_remote)
+		forget_elsewhere(name);
 	ask_store(deletion);
+	return true;
+}
+
+static void
+answer(void *request, enum error_code code, const char *failure)
+{
+	if (code)
+		request_fail(request, code, "%s", failure);
+	else
+		request_succeed(request);
+}
+
+void
+deletion_answer(struct request *request)
+{
+	if (!deletion_start(request_string(request, "session"), true, answer, request))
+		request_succeed(request);
 }

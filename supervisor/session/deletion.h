@@ -1,10 +1,20 @@
 /* Deletes what is stored under a name. */
 #pragma once
 
-#include "supervisor/session/session.h"
+#include "supervisor/net/request.h"
+
+/* `failure` is NULL after a success. */
+typedef void deletion_callback(void *context, enum error_code code, const char *failure);
 
 /*
- * A `session` is not cleared away before that is done, and learns of a failure; a `request` is
- * answered. Both may be NULL. Where no client would ask again, a failure is retried for a while.
+ * Returns false, and calls nothing, if the name has nothing stored. `done` may be NULL. Unless a
+ * client would ask again, a failure is retried for a while.
  */
-void deletion_start(const char *name, struct session *session, struct request *request);
+bool deletion_start(const char *name, bool will_client_retry, deletion_callback *done,
+                    void *context);
+
+/* Deletes what is stored under the session name of a request, and then answers the request. */
+void deletion_answer(struct request *request);
+
+/* For the module that keeps more than checkpoints under a name. There is one such module. */
+void deletion_register(void (*forget)(const char *name));

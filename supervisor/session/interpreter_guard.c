@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 
 #include "common/path.h"
-#include "supervisor/backend/backend.h"
-#include "supervisor/kernel/interpreters.h"
+#include "protocol/requests.h"
+#include "supervisor/session/registry.h"
 
 static bool
 lies_in_any(const char *path, const struct strlist *folders)

@@ -6,6 +6,7 @@
 
 #include "common/alloc.h"
 #include "common/spelling.h"
+#include "protocol/json_write.h"
 #include "protocol/undo_cell.h"
 #include "supervisor/kernel/environment.h"
 #include "supervisor/sandbox/confinement.h"
@@ -69,7 +70,7 @@ describe(const struct json *fields, struct session_options *options)
 	if (options->untrusted)
 		json_put_bool(&text, "untrusted", true);
 	json_close(&text, '}');
-	replace_string(&options->opening, buf_take(&text));
+	replace_string(&options->stored, buf_take(&text));
 }
 
 static struct json *
@@ -79,9 +80,9 @@ parse(const char *text)
 }
 
 void
-opening_make_managed(struct session_options *options)
+session_options_make_managed(struct session_options *options)
 {
-	struct json *fields = parse(options->opening);
+	struct json *fields = parse(options->stored);
 
 	replace_string(&options->launch.workspace, NULL);
 	strlist_free(&options->launch.guarded);
@@ -102,11 +103,11 @@ is_untrusted(const struct json *fields)
 }
 
 void
-opening_raise_taint(struct session_options *options, const struct json *seen)
+session_options_raise_taint(struct session_options *options, const struct json *seen)
 {
 	if (taint_of(seen) <= options->taint && is_untrusted(seen) <= options->untrusted)
 		return;
-	struct json *fields = parse(options->opening);
+	struct json *fields = parse(options->stored);
 
 	options->taint = MAX(options->taint, taint_of(seen));
 	options->untrusted |= is_untrusted(seen);
@@ -115,7 +116,7 @@ opening_raise_taint(struct session_options *options, const struct json *seen)
 }
 
 void
-opening_fill_in(struct request *request, const char *stored)
+session_options_fill_in(struct request *request, const char *stored)
 {
 	struct json *defaults = parse(stored);
 	struct buf text = {0};
@@ -140,14 +141,14 @@ opening_fill_in(struct request *request, const char *stored)
 }
 
 void
-opening_read_plain(const struct json *fields, struct session_options *options)
+session_options_read_plain(const struct json *fields, struct session_options *options)
 {
 	*options = (struct session_options){
 	    .kernel = xstrdup(json_string(json_get(fields, "kernel")) ?: DEFAULT_KERNEL),
 	    .launch.network = json_equals(json_get(fields, "network"), "host"),
 	    .launch.workspace = xstrdup(json_string(json_get(fields, "workspace"))),
-	    .limits.memory_mb = json_integer(json_get(fields, "memory_mb"), settings.memory_mb),
-	    .limits.processes = settings.processes,
+	    .memory_mb = json_integer(json_get(fields, "memory_mb"), settings.memory_mb),
+	    .processes = settings.processes,
 	    .timeout = json_number(json_get(fields, "timeout"), settings.timeout),
 	    .idle_timeout = json_number(json_get(fields, "idle_timeout"), 0),
 	    .idle_timeout_given = json_is_given(json_get(fields, "idle_timeout")),
@@ -167,14 +168,15 @@ opening_read_plain(const struct json *fields, struct session_options *options)
 }
 
 enum error_code
-opening_read(const struct request *request, struct session_options *options, struct buf *why)
+session_options_read(const struct request *request, struct session_options *options,
+                     struct buf *why)
 {
 	const char *interpreter = request_string(request, "interpreter");
 	const struct kernel_settings *kernel;
 	enum error_code code;
 
-	opening_read_plain(request->frame, options);
-	if (settings.memory_mb && options->limits.memory_mb > (uint64_t)settings.memory_mb) {
+	session_options_read_plain(request->frame, options);
+	if (settings.memory_mb && options->memory_mb > (uint64_t)settings.memory_mb) {
 		buf_printf(why, "\"memory_mb\" may be at most the supervisor's, which is %" PRId64,
 		           settings.memory_mb);
 		return ERROR_BAD_REQUEST;
@@ -200,6 +202,55 @@ opening_read(const struct request *request, struct session_options *options, str
 	                           why)))
 		return code;
 	describe(request->frame, options);
-	return confinement_plan(&options->launch, (int64_t)options->limits.memory_mb, why)
+	return confinement_plan(&options->launch, (int64_t)options->memory_mb, why)
 	           ?: documents_check(&options->documents, &options->launch, why);
+}
+
+void
+session_launch_copy(struct launch *copy, const struct launch *launch)
+{
+	*copy = *launch;
+	copy->folder = copy->managed = NULL;
+	copy->workspace = xstrdup(launch->workspace);
+	copy->guarded = (struct strlist){0};
+	strlist_add_all(&copy->guarded, &launch->guarded);
+}
+
+void
+session_options_copy(struct session_options *copy, const struct session_options *options)
+{
+	*copy = *options;
+	copy->kernel = xstrdup(options->kernel);
+	copy->stored = xstrdup(options->stored);
+	copy->documents.filter = xstrdup(options->documents.filter);
+	template_key_copy(&copy->template_key, &options->template_key);
+	session_launch_copy(&copy->launch, &options->launch);
+	copy->env = copy->host_functions = (struct strlist){0};
+	strlist_add_all(&copy->host_functions, &options->host_functions);
+	strlist_add_all(&copy->env, &options->env);
+	copy->interpreter_paths = (struct strlist){0};
+	strlist_add_all(&copy->interpreter_paths, &options->interpreter_paths);
+}
+
+void
+session_options_free(struct session_options *options)
+{
+	free(options->kernel);
+	free(options->stored);
+	free(options->documents.filter);
+	template_key_free(&options->template_key);
+	launch_free(&options->launch);
+	strlist_free(&options->env);
+	strlist_free(&options->interpreter_paths);
+	strlist_free(&options->host_functions);
+}
+
+const struct backend_settings *
+backend_of(const char *kernel)
+{
+	const struct kernel_settings *found = settings_find_kernel(&settings, kernel);
+	const struct backend_settings *backend =
+	    found && found->backend ? settings_find_backend(&settings, found->backend) : NULL;
+
+	return backend && strcmp(backend->type, LOCAL_BACKEND) != 0 ? backend : NULL;
 }

@@ -1,222 +1,151 @@
 #include "supervisor/session/session.h"
-#include "supervisor/base/heap.h"
-
-#include <search.h>
-#include <string.h>
 
 #include "common/alloc.h"
 #include "common/log.h"
-#include "common/random.h"
-#include "supervisor/local/runs.h"
+#include "supervisor/base/forked_job.h"
+#include "supervisor/base/heap.h"
 #include "supervisor/session/attachments.h"
+#include "supervisor/session/catalog.h"
+#include "supervisor/session/registry.h"
+#include "supervisor/session/request_type.h"
+#include "supervisor/session/routing.h"
 
-#define ASIDE_IDLE_SECONDS 10
+static size_t allocated;
 
-struct session_list sessions = TAILQ_HEAD_INITIALIZER(sessions);
-
-static void *by_name;
-static size_t registered, allocated;
-
-static int
-compare_names(const void *a, const void *b)
+static void
+on_unreferenced(struct ev_loop *loop UNUSED, ev_idle *watcher, int events UNUSED)
 {
-	return strcmp(*(char *const *)a, *(char *const *)b);
+	struct session *session = CONTAINER_OF(watcher, struct session, destructor);
+
+	session->ops->destroy(session);
 }
 
-struct session *
-session_find(const char *name)
+static void
+on_expiry(struct deadline *deadline)
 {
-	struct session **found = tfind(&name, &by_name, compare_names);
+	struct session *session = CONTAINER_OF(deadline, struct session, expiry);
 
-	return found ? *found : NULL;
+	if (!session_is_in_use(session))
+		session->ops->confirm_idle(session);
 }
 
-static char *
-invent_name(void)
+static void
+on_owner_gone(struct watch *watch)
 {
-	char name[] = "s-0123456789ab";
+	struct session *session = CONTAINER_OF(watch, struct session, owner_gone);
 
-	do
-		random_hex(name + 2, sizeof(name) - 2);
-	while (session_find(name));
-	return xstrdup(name);
+	session_submit(session, request_internal("close", session->name, NULL, false));
 }
 
-/* Takes over `name`. */
-static struct session *
-allocate(char *name, const struct session_options *options)
+void
+session_init(struct session *session, const struct session_ops *ops, const char *name,
+             const struct session_options *options)
 {
-	struct session *session = xcalloc(1, sizeof(*session));
-
-	session->name = name;
+	session->name = name ? xstrdup(name) : registry_invent_name();
+	session->ops = ops;
 	session->options = *options;
-	session->state = SESSION_DOWN;
-	session->generation = session->epoch = 1;
-	TAILQ_INIT(&session->latecomers);
-	TAILQ_INIT(&session->runs.list);
-	TAILQ_INIT(&session->snapshots);
-	TAILQ_INIT(&session->undo_steps);
-	TAILQ_INIT(&session->queue);
-	TAILQ_INIT(&session->waiters);
-	for (enum stream stream = 0; stream < STREAMS; stream++)
-		capture_init(&session->output[stream], options->max_output, options->truncation);
+	session->generation = session->epoch = session->references = 1;
+	TAILQ_INIT(&session->deferred);
+	ev_idle_init(&session->destructor, on_unreferenced);
+	deadline_init(&session->expiry, on_expiry);
 	allocated++;
-	return session;
 }
 
-/* Takes over `name`. */
-static struct session *
-register_new(char *name, bool is_named, const struct session_options *options)
+void
+session_register(struct session *session, struct connection *owner)
 {
-	struct session *session = allocate(name, options);
+	struct session_options *options = &session->options;
 
-	session->is_named = is_named;
+	session->is_named = !owner;
 	if (!options->idle_timeout_given)
-		session->options.idle_timeout = is_named ? settings.idle_timeout : 0;
+		options->idle_timeout = session->is_named ? settings.idle_timeout : 0;
+	/* The supervisor that is our client decides when its sessions expire. */
 	if (settings.is_remote)
-		session->options.idle_timeout = 0;
-	if (!tsearch(session, &by_name, compare_names))
-		fatal("out of memory");
-	TAILQ_INSERT_TAIL(&sessions, session, entry);
-	registered++;
-	return session;
-}
-
-struct session *
-session_create(const char *name, const struct session_options *options)
-{
-	return register_new(name ? xstrdup(name) : invent_name(), name != NULL, options);
-}
-
-struct session *
-session_create_unnamed(const char *invented, const struct session_options *options)
-{
-	return register_new(session_find(invented) ? invent_name() : xstrdup(invented), false,
-	                    options);
-}
-
-struct session *
-session_create_aside(struct session *principal)
-{
-	struct session_options options = {
-	    .launch = {.isolation = principal->options.launch.isolation,
-	               .tmp_bytes = principal->options.launch.tmp_bytes,
-	               .max_tasks = principal->options.launch.max_tasks},
-	    .idle_timeout = ASIDE_IDLE_SECONDS,
-	    .max_output = principal->options.max_output,
-	};
-
-	template_key_copy(&options.template_key, &principal->options.template_key);
-	principal->aside = allocate(xasprintf("%s (aside)", principal->name), &options);
-	principal->aside->principal = principal;
-	return principal->aside;
+		options->idle_timeout = 0;
+	if (owner)
+		connection_watch(owner, CONNECTION_GONE, &session->owner_gone, on_owner_gone);
+	registry_add(session);
 }
 
 void
-session_inherit(struct session *child, const struct session *parent)
+session_init_fork(struct session *child, const struct session *parent,
+                  const struct request *request, const char *suggested_name)
 {
-	history_log_share(&child->history, &parent->history);
+	const char *name = request_string(request, "name");
+	struct session_options options;
+
+	session_options_copy(&options, &parent->options);
+	if (request_string(request, "checkpoint"))
+		session_options_make_managed(&options);
+	if (suggested_name && registry_find(suggested_name))
+		suggested_name = NULL;
+	session_init(child, parent->ops, name ?: suggested_name, &options);
+	session_register(child, name ? NULL : request->connection);
+	attachments_note(child, request->connection);
 }
 
 void
-session_unregister(struct session *session)
+session_end(struct session *session)
 {
-	if (session->principal) {
-		session->principal->aside = NULL;
-		session->principal = NULL;
-		return;
-	}
-	tdelete(session, &by_name, compare_names);
-	TAILQ_REMOVE(&sessions, session, entry);
-	registered--;
+	session->phase = SESSION_ENDED;
+	registry_remove(session);
+	watch_cancel(&session->owner_gone);
+	deadline_stop(&session->expiry);
+	if (session->check_job)
+		forked_job_cancel(session->check_job);
 }
 
 void
-session_options_copy(struct session_options *copy, const struct session_options *options)
+session_retain(struct session *session)
 {
-	*copy = *options;
-	copy->kernel = xstrdup(options->kernel);
-	copy->opening = xstrdup(options->opening);
-	copy->documents.filter = xstrdup(options->documents.filter);
-	template_key_copy(&copy->template_key, &options->template_key);
-	copy->launch.folder = copy->launch.managed = NULL;
-	copy->launch.workspace = xstrdup(options->launch.workspace);
-	copy->folder = copy->workspace = NULL;
-	LIST_INIT(&copy->limits.workers);
-	copy->env = copy->host_functions = (struct strlist){0};
-	strlist_add_all(&copy->host_functions, &options->host_functions);
-	strlist_add_all(&copy->env, &options->env);
-	copy->interpreter_paths = copy->launch.guarded = (struct strlist){0};
-	strlist_add_all(&copy->interpreter_paths, &options->interpreter_paths);
-	strlist_add_all(&copy->launch.guarded, &options->launch.guarded);
+	session->references++;
 }
 
 void
-session_options_free(struct session_options *options)
+session_release(struct session *session)
 {
-	free(options->kernel);
-	free(options->opening);
-	free(options->documents.filter);
-	template_key_free(&options->template_key);
-	launch_free(&options->launch);
-	strlist_free(&options->env);
-	strlist_free(&options->interpreter_paths);
-	strlist_free(&options->host_functions);
+	if (--session->references == 0)
+		ev_feed_event(EV_DEFAULT, &session->destructor, EV_CUSTOM);
 }
 
 void
 session_free(struct session *session)
 {
-	for (enum stream stream = 0; stream < STREAMS; stream++)
-		capture_clear(&session->output[stream]);
 	attachments_forget(session);
-	strlist_free(&session->set_aside);
-	history_log_free(&session->history);
-	free(session->close_failure);
-	runs_forget_all(session);
 	session_options_free(&session->options);
-	free(session->notice);
 	free(session->name);
 	free(session);
 	allocated--;
 	heap_trim_soon();
 }
 
-size_t
-sessions_count(void)
+void
+session_set_idle(struct session *session, bool is_idle)
 {
-	return registered;
+	bool may_expire = is_idle && session->phase != SESSION_ENDED;
+
+	deadline_set(&session->expiry, may_expire ? session->options.idle_timeout : 0);
+}
+
+bool
+session_is_in_use(const struct session *session)
+{
+	return session->phase != SESSION_OPEN || attachments_are_holding(session);
+}
+
+void
+session_expire(struct session *session)
+{
+	/* A host workspace outlasts the session anyway, but a plain `close` deletes checkpoints. */
+	bool keep = session->is_named &&
+	            (!session->options.launch.workspace || catalog_find(session->name));
+
+	log_info("session %s has expired", session->name);
+	session_submit(session, request_internal("close", session->name, "keep", keep));
 }
 
 bool
 sessions_are_gone(void)
 {
 	return allocated == 0;
-}
-
-bool
-session_check_workspace(const struct session *session, struct buf *why)
-{
-	const char *workspace = session->options.launch.workspace;
-
-	return !workspace || !session->worker || worker_works_in(session->worker, workspace) ||
-	       fail(why,
-	            "the workspace %s has been moved, removed or replaced, and cells still work in "
-	            "the old folder; put that back, or restart the session to work in a new one",
-	            workspace);
-}
-
-void
-session_add_notices(struct session *session, struct answer *answer, bool is_background)
-{
-	struct buf why = {0};
-
-	if (!session_check_workspace(session, &why))
-		answer_add_guard(answer, "files", buf_string(&why));
-	buf_free(&why);
-	if (is_background)
-		return;
-	if (session->notice)
-		answer_add_guard(answer, "kernel", session->notice);
-	replace_string(&session->notice, NULL);
 }

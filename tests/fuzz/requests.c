@@ -85,7 +85,7 @@ fuzz(const char *data, size_t len)
 {
 	struct envelope envelope = {0};
 	struct buf why = {0};
-	enum request_type type;
+	const struct request_schema *type;
 	struct json *frame = json_parse(data, len, &(struct json_rules){0}, &why);
 	enum error_code code = frame ? request_identify(frame, &type, &why) : ERROR_BAD_REQUEST;
 
@@ -94,7 +94,7 @@ fuzz(const char *data, size_t len)
 	if (code == ERROR_NONE && request_check(frame, type, &why)) {
 		struct json *name = envelope_parse(&envelope, ENVELOPE_TYPE);
 
-		REQUIRE(why.len == 0 && json_equals(name, request_type_name(type)));
+		REQUIRE(why.len == 0 && json_equals(name, type->name));
 		JSON_FOREACH (value, frame)
 			if (json_is_given(value))
 				check_field(json_key(value), value);

@@ -9,7 +9,7 @@ static enum error_code
 judge(const char *quoted)
 {
 	char *text = xstrdup(quoted);
-	enum request_type type;
+	const struct request_schema *type;
 
 	for (char *at = text; (at = strchr(at, '\''));)
 		*at = '"';
@@ -87,11 +87,10 @@ TEST(an_unknown_type_gets_a_suggestion)
 	REQUIRE_CONTAINS(buf_string(&why), "did you mean \"execute\"");
 }
 
-TEST(every_type_is_in_the_table)
+TEST(every_type_refuses_an_unknown_field)
 {
-	for (enum request_type type = 0; type < REQUEST_TYPES; type++) {
-		ck_assert_ptr_nonnull(request_type_name(type));
-		char *text = xasprintf("{'type':'%s','?':1}", request_type_name(type));
+	for (const struct request_schema *type = request_schemas; type->name; type++) {
+		char *text = xasprintf("{'type':'%s','?':1}", type->name);
 
 		ck_assert_int_eq(judge(text), ERROR_BAD_REQUEST);
 		REQUIRE_CONTAINS(buf_string(&why), "has no field");

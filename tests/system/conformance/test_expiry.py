@@ -69,7 +69,6 @@ def test_expiry_keeps_the_checkpoints_of_a_host_workspace(lab, client):
 
 
 @pytest.mark.kinds("local", "durable")
-@pytest.mark.xfail_on("local", reason="expiry forgets the runs since the last checkpoint")
 def test_a_run_sent_again_after_expiry_does_not_run_twice(lab, client):
     code = "with open('log', 'a') as log: log.write('x')"
     session = open_briefly(client, workspace=str(lab.workspace))

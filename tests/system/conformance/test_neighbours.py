@@ -78,7 +78,6 @@ def is_all_read(client):
     return not any(fcntl.ioctl(client.socket, termios.TIOCOUTQ, bytes(4)))
 
 
-@pytest.mark.xfail_on("local", "remote", reason="the guard runs on the loop")
 def test_hello_is_answered_while_a_huge_shell_cell_is_checked(supervisor, client):
     """The guard must read the whole cell to refuse it, so the refusal marks the check's end."""
     session, other = client.open(kernel="bash"), supervisor.connect()

@@ -261,7 +261,6 @@ def test_a_session_survives_a_successor_with_a_lower_cap(lab, supervisor, durabl
     assert again.value("x") == "1"
 
 
-@pytest.mark.xfail(strict=True, raises=TimeoutError, reason="a link has no keepalive")
 def test_a_stopped_durable_supervisor_is_reported_and_its_sessions_resume(lab, client, durable):
     ok(durable.run("x = 42"))
     # Under another supervisor, a cell that is merely silent for as long must not fail.

@@ -1,0 +1,126 @@
+/* A session whose kernel is a worker of this supervisor. lifecycle.h has its state machine. */
+#pragma once
+
+#include "protocol/capture.h"
+#include "supervisor/base/history_log.h"
+#include "supervisor/kernel/worker.h"
+#include "supervisor/local/task.h"
+#include "supervisor/sandbox/folder.h"
+#include "supervisor/session/options.h"
+#include "supervisor/session/session.h"
+
+enum local_state {
+	LOCAL_RESUMING,  /* the store is bringing back files and history, before the first kernel */
+	LOCAL_STARTING,  /* the kernel is not ready yet */
+	LOCAL_RETRYING,  /* the same, after a start that failed for no known reason */
+	LOCAL_RELEASING, /* the kernel is ready, but copies of the last kernel still hold locks */
+	LOCAL_IDLE,
+	LOCAL_RUNNING,    /* a cell or a query */
+	LOCAL_WAITING,    /* for a task */
+	LOCAL_REPLACING,  /* for a task that replaces the kernel with a copy: see takeover.h */
+	LOCAL_RESTARTING, /* the kernel is being ended for a restart */
+	LOCAL_STOPPING,   /* the kernel is being ended for a `close` with `keep` */
+	LOCAL_SAVING,     /* the last checkpoint is being taken for that `close` */
+	LOCAL_DOWN,       /* there is no kernel, until a request needs one */
+	LOCAL_CLOSING,    /* the session has ended, and its kernel is being ended */
+	LOCAL_STATES
+};
+
+/* Why undo reaches no further back than it does. */
+enum undo_loss {
+	UNDO_LOSS_NONE,
+	UNDO_LOSS_UNPROTECTED,
+	UNDO_LOSS_COUNT,
+	UNDO_LOSS_BUDGET,
+	UNDO_LOSS_MEMORY_MB,
+	UNDO_LOSS_MACHINE,
+	UNDO_LOSS_DEATH,
+	UNDO_LOSS_NO_COPY,
+};
+
+/* See runs.h. */
+struct run_list {
+	TAILQ_HEAD(, run) list;
+	unsigned ended[2]; /* in the foreground, and in the background */
+	size_t bytes;
+	struct strlist forgotten; /* a ring */
+	size_t forgotten_count;
+	void *by_id, *forgotten_set; /* for tsearch(3) */
+};
+
+/* Where a session's files and history came from. */
+struct origin {
+	bool is_checkpoint;      /* a checkpoint was found, and resumed */
+	bool is_checkpoint_fork; /* the session was made by a `fork` of a checkpoint */
+	bool has_forked_chain;   /* the store has made that fork's checkpoints, or may have */
+	struct strlist damaged;  /* what to tell the opener of checkpoints that were set aside */
+};
+
+struct local_session {
+	struct session base;
+	enum local_state state;
+	struct local_session *auxiliary, *parent; /* see local_session_auxiliary() */
+	struct origin origin;
+
+	struct folder *folder;
+	struct folder *workspace; /* NULL for a host workspace */
+	double folders_checked;   /* these two are for lost_folders.c */
+	bool knows_of_lost_folders;
+
+	struct worker *worker;
+	struct worker_limits limits;
+	ev_check release_check;         /* active in LOCAL_RELEASING */
+	struct capture output[STREAMS]; /* written since the last cell was answered */
+	char *notice;                   /* a guard for the next cell */
+
+	struct request_queue queue;
+	struct request_queue waiters; /* restarts, or in LOCAL_CLOSING closes */
+	struct watch reader_drained;
+	struct run *run;
+	struct task *task;
+	struct takeover *takeover; /* what the task is for, in LOCAL_REPLACING */
+	char *deletion_failure;    /* for the waiting closes */
+
+	struct run_list runs;
+	unsigned background_runs;
+	TAILQ_HEAD(, snapshot) snapshots;
+	TAILQ_HEAD(, undo_step) undo_steps; /* newest first */
+	enum undo_loss undo_loss;
+	struct history_log history;
+};
+
+#define MAX_ANSWER_FIELDS 4
+
+/* What a local session does with a type of request. */
+struct local_handler {
+	/* As the request arrives. NULL puts the request in the queue, to wait for its turn. */
+	void (*receive)(struct local_session *session, struct request *request);
+
+	/* In its turn, a request is a task, or else a job for the kernel. */
+	task_starter *task;
+	bool (*task_needs_kernel)(const struct request *request); /* NULL for never */
+	enum record_tag job;
+	/* Of a query: only these are copied from the kernel's answer, lest it forge `id` or `ok`.
+	 */
+	const char *answer_fields[MAX_ANSWER_FIELDS];
+
+	/* If set, decides how the request at the head of the queue starts: see queue.h. */
+	void (*take_turn)(struct local_session *session, struct request *request);
+};
+
+/* NULL unless the session is local. */
+struct local_session *local_session_of(struct session *session);
+
+/* Makes and starts a session for an `open`. Takes over what `options` holds. */
+struct session *local_session_open(const char *name, const struct session_options *options,
+                                   struct connection *owner);
+
+/* Makes the child for a `fork`. The caller gives it folders and a kernel, or has it resume. */
+struct local_session *local_session_fork(const struct local_session *parent,
+                                         const struct request *request);
+
+/*
+ * A second session with an empty kernel, for a request that needs the language but no variables,
+ * and must not wait for a cell. It has no name, and ends with its parent or after idling.
+ */
+struct local_session *local_session_auxiliary(struct local_session *parent);

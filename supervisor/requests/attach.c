@@ -1,0 +1,33 @@
+/* `attach`: follows a run's frames from any point, and then gets its response. */
+#include <math.h>
+
+#include "supervisor/local/run.h"
+#include "supervisor/local/runs.h"
+#include "supervisor/local/session.h"
+#include "supervisor/local/subscribers.h"
+#include "supervisor/remote/remote.h"
+#include "supervisor/session/request_type.h"
+
+static void
+receive(struct local_session *session, struct request *request)
+{
+	struct run *run = runs_named(session, request);
+
+	if (run)
+		subscribers_attach(run, request, json_integer(request_field(request, "from"), 0),
+		                   json_number(request_field(request, "wait"), -1));
+}
+
+static double
+allowance(const struct remote_session *remote UNUSED, const struct request *request UNUSED)
+{
+	return INFINITY;
+}
+
+static const struct local_handler local_handler = {.receive = receive};
+
+static const struct remote_handler remote_handler = {.allowance = allowance,
+                                                     .has_other_generation = true};
+
+REQUEST_TYPE(attach, .roles = ROLE_CLIENT, .flags = REQUEST_MAY_WAIT, .local = &local_handler,
+             .remote = &remote_handler);

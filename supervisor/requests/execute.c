@@ -1,0 +1,150 @@
+/* `execute`: runs a cell. */
+#include <math.h>
+
+#include "protocol/undo_cell.h"
+#include "supervisor/base/counts.h"
+#include "supervisor/base/forked_job.h"
+#include "supervisor/base/helper_call.h"
+#include "supervisor/config/settings.h"
+#include "supervisor/guard/guard.h"
+#include "supervisor/local/background.h"
+#include "supervisor/local/queue.h"
+#include "supervisor/local/run.h"
+#include "supervisor/local/runs.h"
+#include "supervisor/local/session.h"
+#include "supervisor/local/subscribers.h"
+#include "supervisor/local/undo.h"
+#include "supervisor/remote/deadlines.h"
+#include "supervisor/remote/remote.h"
+#include "supervisor/remote/translation.h"
+#include "supervisor/session/request_type.h"
+#include "supervisor/session/routing.h"
+
+/* The guard takes about a millisecond for this much. A larger cell is checked off the loop. */
+#define MAX_INLINE_GUARD_BYTES (16 * KIB)
+
+static void
+find_catastrophe(const struct session *session UNUSED, const struct request *request,
+                 struct forked_job_result *result)
+{
+	const struct json *code = request_field(request, "code");
+
+	if (guard_finds_catastrophe(json_string(code), json_length(code), &result->text))
+		result->code = ERROR_BLOCKED_COMMAND;
+}
+
+/* A job that could not finish rejects the cell too. */
+static bool
+reject_if_found(struct session *session UNUSED, struct request *request,
+                struct forked_job_result *result)
+{
+	if (result->code)
+		request_reject(request, result->code, buf_string(&result->text));
+	return true;
+}
+
+static bool
+check(struct session *session, struct request *request)
+{
+	static const struct slow_check guard = {find_catastrophe, reject_if_found};
+	struct forked_job_result result = {.fd = -1};
+
+	if (session->has_remote_guard || !session->options.template_key.language->is_guarded)
+		return true;
+	if (json_length(request_field(request, "code")) > MAX_INLINE_GUARD_BYTES) {
+		session_check_in_job(session, request, &guard);
+		return false;
+	}
+	find_catastrophe(session, request, &result);
+	reject_if_found(session, request, &result);
+	buf_free(&result.text);
+	return true;
+}
+
+static void
+receive(struct local_session *session, struct request *request)
+{
+	if (runs_admit(session, request))
+		TAILQ_INSERT_TAIL(&session->queue, request, entry);
+}
+
+static bool
+wants_protection(const struct local_session *session, const struct request *request)
+{
+	return !request->was_protected &&
+	       json_bool(request_field(request, "protect"),
+	                 session->base.options.protect && !request_flag(request, "silent"));
+}
+
+/* A `%undo` cell has two turns: to go back, and to be answered. False for any other cell. */
+static bool
+take_undo_cell(struct local_session *session, struct request *request)
+{
+	const struct json *code = request_field(request, "code");
+	struct buf why = {0};
+	unsigned count;
+
+	if (!undo_cell_parse(json_string(code), json_length(code), &count, &why))
+		return false;
+	struct run *run = runs_of(session, request);
+
+	if (count == 0) {
+		request_reject(request, ERROR_BAD_REQUEST, buf_string(&why));
+	} else if (!request->was_undone) {
+		request->was_undone = true;
+		session->task = undo_start_for_cell(session, request, count);
+	} else {
+		TAILQ_REMOVE(&session->queue, request, entry);
+		subscribers_add_sender(run, request);
+		run_end_unsent(run, request);
+	}
+	buf_free(&why);
+	return true;
+}
+
+/* A protected cell has two turns as well: to park a copy, and to run. */
+static void
+take_turn(struct local_session *session, struct request *request)
+{
+	if (request_flag(request, "background")) {
+		queue_start_task(session, request, background_start);
+	} else if (take_undo_cell(session, request)) {
+		return;
+	} else if (wants_protection(session, request)) {
+		request->was_protected = true;
+		session->task = undo_protect(session, request);
+	} else {
+		if (!request->was_protected)
+			undo_note_unprotected(session, request);
+		queue_start_job(session, request);
+	}
+}
+
+static void
+respond(struct remote_session *remote, struct request *request, const struct json *response)
+{
+	counts.cells++;
+	counts.timeouts += reply_code(response) == ERROR_TIMEOUT;
+	counts.crashes += reply_code(response) == ERROR_KERNEL_DIED;
+	translation_respond(remote, request, response);
+}
+
+static double
+allowance(const struct remote_session *remote, const struct request *request)
+{
+	double timeout =
+	    json_number(request_field(request, "timeout"), remote->base.options.timeout);
+
+	if (request_flag(request, "background"))
+		return deadlines_allow_slow(remote, request);
+	return timeout > 0 ? timeout + settings.grace + SLACK_SECONDS : INFINITY;
+}
+
+static const struct local_handler local_handler = {
+    .receive = receive, .take_turn = take_turn, .job = JOB_EXECUTE};
+
+static const struct remote_handler remote_handler = {.respond = respond, .allowance = allowance};
+
+REQUEST_TYPE(execute, .roles = ROLE_CLIENT,
+             .flags = REQUEST_MAY_WAIT | REQUEST_ORDERED | REQUEST_CELL, .check = check,
+             .local = &local_handler, .remote = &remote_handler);

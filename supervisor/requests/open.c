@@ -1,0 +1,80 @@
+/* `open`: makes a session, resumes a stored session, or joins a live session. */
+#include "supervisor/base/helper_call.h"
+#include "supervisor/daemon/opening.h"
+#include "supervisor/local/session.h"
+#include "supervisor/remote/remote.h"
+#include "supervisor/remote/translation.h"
+#include "supervisor/session/attachments.h"
+#include "supervisor/session/catalog.h"
+#include "supervisor/session/interpreter_guard.h"
+#include "supervisor/session/options.h"
+#include "supervisor/session/registry.h"
+#include "supervisor/session/request_type.h"
+
+static void
+handle(struct request *request)
+{
+	const char *name = request_string(request, "session");
+	const char *stored = name ? catalog_find(name) : NULL;
+	struct session *session = name ? registry_find(name) : NULL;
+
+	if (session) {
+		opening_join(session, request);
+	} else if (!stored && !json_bool(request_field(request, "create"), true)) {
+		request_fail(request, ERROR_NO_SESSION, "there is no session \"%s\"", name ?: "");
+	} else {
+		if (stored)
+			session_options_fill_in(request, stored);
+		opening_start(request);
+	}
+}
+
+static bool
+check(struct session *session, struct request *request)
+{
+	struct buf why = {0};
+	bool ok = request->created || interpreter_guard_check_join(session, request->frame, &why);
+
+	if (!ok)
+		request_fail(request, ERROR_EXISTS, "%s", buf_string(&why));
+	buf_free(&why);
+	return ok;
+}
+
+static void
+respond(struct remote_session *remote, struct request *request, const struct json *response)
+{
+	struct session *session = &remote->base;
+	enum error_code code = reply_code(response);
+
+	if (!code) {
+		session_options_raise_taint(&session->options, response);
+		session->established = true;
+		session->epoch = translation_of_count(json_get(response, "epoch"),
+		                                      remote->epoch_base, session->epoch);
+		attachments_note(session, request->connection);
+	}
+	translation_respond(remote, request, response);
+	if (code && (!session->established || code == ERROR_NO_SESSION))
+		remote_end(remote, ERROR_NO_SESSION, reply_message(response), NULL);
+}
+
+static bool
+needs_store(const struct request *request)
+{
+	return request_flag(request, "durable") ||
+	       json_is_given(request_field(request, "documents"));
+}
+
+/* The queue answers an `open` in its turn: see local/open.h. */
+static const struct local_handler local_handler = {.receive = NULL};
+
+static const struct remote_handler remote_handler = {.respond = respond,
+                                                     .needs_store = needs_store,
+                                                     .newer_field = "undo_steps",
+                                                     .older_behaviour =
+                                                         "which keeps 8 steps of undo"};
+
+REQUEST_TYPE(open, .roles = ROLE_CLIENT,
+             .flags = REQUEST_MAY_WAIT | REQUEST_ORDERED | REQUEST_OPENS, .handle = handle,
+             .check = check, .local = &local_handler, .remote = &remote_handler);
