@@ -33,8 +33,8 @@ struct json_rules {
 	 * opaque: it is checked like the rest, but stays text, and can only be written back.
 	 */
 	const char *const *opaque;
-	size_t max_opaque_values; /* in all of them; 0 for any number. Not part of `max_values`. */
-	bool lax_opaque;          /* they may be nested twice as deep, and may repeat a key */
+	size_t max_opaque_values; /* in total, apart from `max_values`; 0 for any number */
+	bool lax_opaque;          /* opaque values may nest twice as deep, and may repeat a key */
 };
 
 /* Returns NULL, and the cause in `why`, for a bad text. */

@@ -143,7 +143,7 @@ is_surrogate(int code_point)
 	return (code_point & ~0x7ff) == 0xd800;
 }
 
-/* As a string that is written back has it. */
+/* In the form that json_put_value() writes. */
 static void
 add_written(struct buf *out, int code_point)
 {
@@ -155,7 +155,7 @@ add_written(struct buf *out, int code_point)
 		utf8_add(out, code_point);
 }
 
-/* As cJSON can hold it. */
+/* In the form that cJSON is given: see json_scan.h. */
 static void
 add_code_point(struct buf *out, int code_point)
 {

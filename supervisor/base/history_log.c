@@ -179,7 +179,9 @@ forget_block(struct history_log *log)
 	}
 	log->bytes -= block->lines.len;
 	log->forgotten += (int64_t)block->cells;
-	memmove(log->blocks, log->blocks + 1, --log->count * sizeof(struct history_block *));
+	log->count--;
+	for (size_t i = 0; i < log->count; i++)
+		log->blocks[i] = log->blocks[i + 1];
 	block_release(block);
 }
 
@@ -192,7 +194,7 @@ history_log_add(struct history_log *log, const char *line, size_t len)
 	for (size_t done = 0; done < len + BLOCK_BYTES && log->stripped_count + 1 < log->count &&
 	                      log->bytes - log->stripped_bytes > HISTORY_OUTPUT_BYTES;)
 		done += strip_block(log);
-	while (log->bytes > HISTORY_BYTES)
+	while (log->count > 0 && log->bytes > HISTORY_BYTES)
 		forget_block(log);
 }
 
@@ -271,5 +273,5 @@ history_log_free(struct history_log *log)
 	for (size_t i = 0; i < log->count; i++)
 		block_release(log->blocks[i]);
 	free(log->blocks);
-	*log = (struct history_log){0};
+	memset(log, 0, sizeof(*log));
 }

@@ -9,9 +9,8 @@
 
 #include "protocol/json.h"
 
-/* Cells that are more than the first size from the end lose their outputs; past the second, go. */
-#define HISTORY_OUTPUT_BYTES (8 * MIB)
-#define HISTORY_BYTES (16 * MIB)
+#define HISTORY_OUTPUT_BYTES (8 * MIB) /* of the newest cells, which keep their outputs */
+#define HISTORY_BYTES (16 * MIB)       /* past this, the oldest cells are forgotten */
 
 /* All zeros is empty. */
 struct history_log {

@@ -114,7 +114,7 @@ find_loaded(const struct spill *in_use)
 	return spill;
 }
 
-/* It stops short if the file has no room, and clients are waiting for all that is left. */
+/* The bound is exceeded only if the file has no room and clients await all that is in memory. */
 static void
 enforce_bound(const struct spill *in_use)
 {

@@ -105,7 +105,7 @@ answer_take(struct answer *answer, const struct record *record)
 		add_json(answer, record);
 		return true;
 	case RECORD_RESULT_METADATA:
-		/* The last piece of a longer one is no object, and is left out. */
+		/* Metadata must fit one record: a last piece alone fails the JSON check. */
 		buf_truncate(&answer->metadata, 0);
 		buf_add(&answer->metadata, record->payload, record->len);
 		return true;

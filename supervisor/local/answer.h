@@ -1,4 +1,4 @@
-/* What a worker says about one job, gathered from its records within fixed bounds. */
+/* A job's result, error and guards, collected from the worker's records within fixed bounds. */
 #pragma once
 
 #include "common/utf8.h"
@@ -9,7 +9,7 @@
 #define MAX_GUARDS 16
 #define MAX_GUARD_CHARS 1000
 
-/* A text that comes in pieces, which may be any bytes. */
+/* A text that arrives in pieces. Bytes that are not UTF-8 become U+FFFD. */
 struct field {
 	bool given;
 	struct capture capture;
@@ -20,7 +20,8 @@ struct answer {
 	struct field result, error_name, error_message, traceback;
 
 	struct buf metadata;
-	/* A cell's result_data, or a query's fields. Past `max_json_bytes` it is only measured. */
+	/* A cell's result_data, or a query's fields. Past `max_json_bytes` only its size is kept.
+	 */
 	struct buf json;
 	size_t json_bytes, max_json_bytes;
 
@@ -31,12 +32,12 @@ struct answer {
 void answer_init(struct answer *answer, size_t max_chars, enum truncation truncation,
                  size_t max_json_bytes);
 
-/* False for a record that is no part of an answer. */
+/* False if the record is malformed, or does not belong in an answer. */
 bool answer_take(struct answer *answer, const struct record *record);
 
 void answer_add_guard(struct answer *answer, const char *kind, const char *message);
 
-/* Adds those of another answer. */
+/* Appends the other answer's guards. */
 void answer_add_guards(struct answer *answer, const struct answer *other);
 
 void answer_free(struct answer *answer);

@@ -5,8 +5,8 @@
 
 #define OUTPUT_LOST_CAUSE "the supervisor's disk was full or failed" SEE_RUNBOOK("output-dropped")
 
-/* For a run that has ended. Its `output` and `answer` may be read only after the next function. */
+/* For a run that has ended. From now on, call kept_output_load() before reading its output. */
 void kept_output_add(struct run *run);
 
-/* For any run. They stay until any journal or spill is next used. False if they are lost. */
+/* Makes `output` and `answer` valid until any journal or spill is next used. False if lost. */
 bool kept_output_load(struct run *run);

@@ -1,6 +1,6 @@
 /*
- * Puts a cell's output in its journal. Up to the cap nothing is lost. Past it, there is one entry a
- * second, of the newest text.
+ * Puts a cell's stdout and stderr in its journal. Up to the cap nothing is lost. Past the cap, each
+ * stream gets one entry a second, with the newest text.
  */
 #pragma once
 
@@ -13,11 +13,11 @@
 /* All zeros is a streamer that is off, and does nothing. */
 struct streamer {
 	struct run *run;
-	struct lane {
+	struct stream_state {
 		size_t room; /* characters left under the cap */
 		struct tail newest;
 		uint64_t beyond; /* characters past the cap since the last entry */
-	} lanes[STREAMS];
+	} streams[STREAMS];
 	ev_timer ticker;
 };
 
@@ -29,5 +29,5 @@ void streamer_add(struct streamer *streamer, enum stream stream, const char *tex
 /* Counts characters past the cap that were never read. */
 void streamer_skip(struct streamer *streamer, enum stream stream, uint64_t chars);
 
-/* Adds what waits, and turns it off. */
+/* Publishes any pending text, and turns the streamer off. */
 void streamer_stop(struct streamer *streamer);

@@ -9,9 +9,9 @@
 #include "supervisor/kernel/worker.h"
 
 enum entry_kind {
-	ENTRY_STDOUT = STREAM_STDOUT, /* the payload of these two is text */
+	ENTRY_STDOUT = STREAM_STDOUT, /* the payload of stdout and stderr is text */
 	ENTRY_STDERR = STREAM_STDERR,
-	ENTRY_STREAM, /* and of the rest, the frame's members */
+	ENTRY_STREAM, /* the payload of the rest is the frame's members, as JSON */
 	ENTRY_DISPLAY,
 	ENTRY_CLEAR_OUTPUT,
 };
@@ -42,7 +42,7 @@ struct journal_entry {
 	size_t len;
 };
 
-/* Text joins the last entry, if that is of its kind and nobody has read it. */
+/* Text is appended to the last entry, if that entry is of the same kind and is unread. */
 void journal_add(struct journal *journal, enum entry_kind kind, const char *payload, size_t len);
 
 /* When no more will be added, so that the last entries can leave memory too. */

@@ -2,13 +2,15 @@
 import os
 import pathlib
 import socket
+import subprocess
+import sys
 
 import pytest
 
 import common
 import processes
 from checkpointing import checkpoint, local_and_durable
-from harness import Session, fails, ok, wait_until
+from harness import PATIENCE, SUPERVISOR, Session, decode, encode, fails, ok, wait_until
 from tool_calls import tool
 
 
@@ -36,7 +38,8 @@ def spill_files(pid):
     found = []
     for link in pathlib.Path(f"/proc/{pid}/fd").iterdir():
         try:
-            if (path := os.readlink(link)).endswith("(deleted)") and "memfd:" not in path:
+            path = os.readlink(link)
+            if int(link.name) > 2 and path.endswith("(deleted)") and "memfd:" not in path:
                 found.append(path)
         except FileNotFoundError:
             pass
@@ -67,6 +70,27 @@ def test_sessions_share_one_bound_and_the_file_goes_with_them(lab, supervisor):
         ok(session.ask("close"))
     assert supervisor.peak_mib() < 120
     wait_until(lambda: not spill_files(supervisor.pid), "the file is closed")
+
+
+@pytest.mark.parametrize("names_tmpdir", [False, True])
+def test_a_private_home_avoids_tmp_unless_told(lab, names_tmpdir):
+    lab.env.pop("TMPDIR", None)
+    if names_tmpdir:
+        lab.env["TMPDIR"] = str(lab.root)
+    process = lab.spawn(SUPERVISOR, "--stdio", "--python", sys.executable,
+                        stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    code = "for _ in range(25): display({'text/plain': 'x' * 1_000_000}, raw=True)"
+    process.stdin.write(encode({"type": "open", "id": 0, "session": "a"}))
+    for number in 1, 2, 3:
+        process.stdin.write(encode({"type": "execute", "id": number, "session": "a", "code": code}))
+    process.stdin.flush()
+    for _ in range(1 + 3 * 26):
+        last = decode(process.stdout.readline())
+    assert ok(last)["id"] == 3
+    [path] = spill_files(process.pid)
+    assert path.startswith(str(lab.root) if names_tmpdir else os.path.realpath("/var/tmp"))
+    process.stdin.close()
+    assert process.wait(PATIENCE) == 0
 
 
 def test_modest_output_touches_no_file(supervisor):
@@ -131,7 +155,8 @@ def test_a_full_history_sheds_its_oldest_outputs_and_is_stored_so(supervisor, du
     fill_history(session, 25)
     first, *rest = kept = list(cells(session))
     assert set(first) == {"run", "code", "outputs_error", "error"}
-    assert (first["outputs_error"]["code"], first["error"]["name"]) == ("limit", "ZeroDivisionError")
+    assert first["outputs_error"]["code"] == "limit"
+    assert first["error"]["name"] == "ZeroDivisionError"
     assert ["displays" in cell for cell in rest] == [False] * 5 + [True] * 20
     ok(session.ask("close", keep=True))
     resumed = supervisor.open(session="a", durable=durable)
