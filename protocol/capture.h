@@ -29,7 +29,7 @@ struct capture {
 	size_t head_limit;
 	struct buf head;
 	struct tail tail;
-	uint64_t chars; /* all that were added */
+	uint64_t chars; /* the count added, including those dropped */
 };
 
 void capture_init(struct capture *capture, size_t max_chars, enum truncation truncation);
@@ -43,5 +43,5 @@ uint64_t capture_omitted(const struct capture *capture);
 void capture_render(struct capture *capture, struct buf *out);
 void capture_put(struct capture *capture, struct buf *out, const char *key);
 
-/* Empties it for another text, and frees its memory. */
+/* Empties the capture for another text, and frees its memory. */
 void capture_clear(struct capture *capture);

@@ -14,8 +14,9 @@
 #include "common/buf.h"
 
 /*
- * Of the worker's records; the supervisor's are as large as a request can be. Linux does not split
- * a write of twice this, so another thread's RECORD_WORKER_CALL cannot land inside a record.
+ * The limit for the worker's records. The supervisor's can be as large as a request can be. Linux
+ * does not split a write of twice this, so another thread's RECORD_WORKER_CALL cannot land inside a
+ * record.
  */
 #define CHANNEL_MAX_PAYLOAD (16 * KIB)
 
@@ -29,7 +30,7 @@ enum record_tag {
 	JOB_COMPLETE,
 	JOB_DESCRIBE,
 	JOB_IS_COMPLETE,
-	JOB_FINISH, /* do what is due at an exit, and exit */
+	JOB_FINISH, /* run the exit handlers, and exit */
 	JOB_COPY,   /* a struct copy_order, with the LAUNCH_FDS and perhaps a mount. No DONE. */
 	RECORD_INPUT_LINE, /* a struct input_header, then the line */
 	JOB_RELEASE,       /* to a parked copy: stop holding the descriptors of its source */
@@ -46,7 +47,7 @@ enum record_tag {
 	RECORD_GUARD,         /* its kind, a NUL, and its message */
 	RECORD_INPUT_REQUEST, /* a struct input_header, then the prompt */
 	RECORD_WORKER_CALL,   /* with a socket: see worker_call.h */
-	RECORD_COLD_CACHE,    /* it wishes that the user had a cache to borrow */
+	RECORD_COLD_CACHE,    /* asks for the user's caches to be warmed */
 	RECORD_DONE,          /* a struct job_report, then the pids that an interrupt must spare */
 };
 
@@ -58,9 +59,9 @@ struct record_header {
 enum job_flag {
 	JOB_SILENT = 1,
 	JOB_STDIN = 2,
-	JOB_PARK = 4,    /* the copy is only to be copied in its turn */
-	JOB_RESEED = 8,  /* the copy is to draw other random numbers */
-	JOB_SHARED = 16, /* with FINISH: its temporary files may be another's too, so just flush */
+	JOB_PARK = 4,    /* the copy runs no code, and only makes further copies */
+	JOB_RESEED = 8,  /* the copy reseeds its random number generators */
+	JOB_SHARED = 16, /* with FINISH: only flush, since temporary files may be shared */
 
 	/* With PARK: keep the source's locks, listeners and pipes open if the source dies. */
 	JOB_HOLD = 32,
@@ -79,15 +80,14 @@ struct copy_order {
 };
 
 struct copy_report {
-	uint32_t is_holding; /* it has heeded JOB_HOLD, and does so until JOB_RELEASE or its end */
-	uint32_t
-	    has_no_files; /* so its successor may be made while the old kernel is still dying */
+	uint32_t is_holding;   /* the copy obeys JOB_HOLD, until JOB_RELEASE or its end */
+	uint32_t has_no_files; /* so a successor may start while the old kernel is dying */
 	uint64_t anonymous_kb;
-	uint64_t released_kb; /* of the step before, what the kernel has since rewritten or freed */
+	uint64_t released_kb; /* of the previous step's memory, how much was rewritten or freed */
 };
 
 struct job_header {
-	uint32_t number; /* which an interrupt carries, so that a late one can be told apart */
+	uint32_t number; /* an interrupt carries this, so that a late interrupt can be dropped */
 	uint32_t flags;
 	uint32_t cursor;
 	uint32_t cwd_len;
@@ -104,7 +104,7 @@ enum job_outcome {
 	OUTCOME_RAISED,
 	OUTCOME_EXITED,
 	OUTCOME_REFUSED,
-	OUTCOME_FAILED, /* its last command gave a status other than 0 */
+	OUTCOME_FAILED, /* the cell's last command gave a status other than 0 */
 	OUTCOMES
 };
 
@@ -130,7 +130,7 @@ enum record_status {
 	RECORD_OVERSIZED
 };
 
-/* Looks at the first record in `in`. A whole one takes sizeof(struct record_header) + len. */
+/* Peeks at the first record in `in`, which takes sizeof(struct record_header) + len if whole. */
 enum record_status record_peek(const struct buf *in, size_t max_payload, struct record *record);
 
 /* Moves `size` bytes off the front of a payload. False if it has fewer. */

@@ -5,7 +5,9 @@
 #include "common/alloc.h"
 #include "protocol/documents.h"
 
-/* A message is this, the filter, and then strings that each begin with one of the letters below. */
+/*
+ * A message is this struct, the filter, and then strings that each begin with an enum string_kind.
+ */
 struct fixed_part {
 	uint32_t isolation, network, hide_secrets, filter_len;
 	uint64_t tmp_bytes, max_tasks, flags;

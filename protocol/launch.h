@@ -41,21 +41,21 @@ enum isolation {
 #define FOLDER_TMP "tmp"
 #define FOLDER_DOCUMENTS "documents" /* written by library-tree, if it is not mounted */
 
-/* Who cells are, under namespaces. */
+/* The user name of cells, under namespaces. */
 #define SANDBOX_USER "cellar"
 
-/* A mount of the keeper alone, under namespaces, which outlasts the deletion of its file. */
+/* Under namespaces, a bind mount of the keeper, which outlasts the deletion of its file. */
 #define SANDBOX_KEEPER "/.cellar/keeper"
 
 /* What one session is given. */
 struct launch {
 	char *folder;           /* the session's own */
-	char *workspace;        /* a canonical host directory, or NULL for the one in `folder` */
-	char *managed;          /* the name of that one, if not FOLDER_WORKSPACE */
-	struct strlist guarded; /* sent as part of the policy's */
+	char *workspace;        /* a canonical host directory, or NULL for a managed one */
+	char *managed;          /* the managed workspace's name, if not FOLDER_WORKSPACE */
+	struct strlist guarded; /* sent as part of the policy's `guarded` */
 	enum isolation isolation;
 	bool network;
-	bool has_documents;   /* then one more descriptor comes with it: see documents.h */
+	bool has_documents;   /* the launch then has one more descriptor: see documents.h */
 	bool sends_workspace; /* set by launch_decode(): the supervisor expects LINK_WORKSPACE */
 	uint64_t tmp_bytes;
 	uint64_t max_tasks; /* processes and threads together */
@@ -79,9 +79,8 @@ void launch_free(struct launch *launch);
 void policy_free(struct policy *policy);
 
 /*
- * "/tmp" or "/dev/shm" if cells have their private one as their workspace's parent, or else NULL.
- * Their FOLDER_TMP is then a folder in /tmp, to tell temporary files from those put beside the
- * workspace.
+ * "/tmp" or "/dev/shm" if that private folder is the workspace's parent, or else NULL. FOLDER_TMP
+ * is then a folder in /tmp, to tell temporary files from files put beside the workspace.
  */
 const char *launch_private_parent(const struct launch *launch);
 

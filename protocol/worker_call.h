@@ -3,30 +3,28 @@
  * stream socket of its own, passed with a RECORD_WORKER_CALL; so threads and child processes need
  * share nothing, and an answer that comes too late has nowhere to go.
  *
- * The asker writes a kind, then a JSON object, and shuts its side down. The supervisor writes an
+ * The caller writes a kind, then a JSON object, and shuts its side down. The supervisor writes an
  * outcome, then a text, and closes. An answer with no outcome is a failure.
  */
 #pragma once
 
-/* For one worker at a time. More than these fail. */
+/* The most calls that one worker may have under way. Further calls fail. */
 #define MAX_WORKER_CALLS 256
 
 /* In a display's `data` and `metadata`, or in a host call's arguments or result. */
 #define MAX_WORKER_CALL_VALUES 2000000
 
 enum worker_call_kind {
-	/* The fields of the frame of that name. What was written before it is passed on first. */
+	/* The fields of the frame of that name. Earlier output is delivered first. */
 	WORKER_CALL_DISPLAY = 'd',
 	WORKER_CALL_CLEAR_OUTPUT = 'c',
 
-	/* So many `characters` are to come on the `pipe` with that inode. Gives how many to leave
-	 * out. */
+	/* Announces `characters` on the `pipe` with that inode. The answer is how many to omit. */
 	WORKER_CALL_OMISSION = 'o',
 
 	WORKER_CALL_HOST_CALL = 'h', /* `name`, `args` and `kwargs` */
 	WORKER_CALL_DOCUMENTS = 'l', /* an `op`, which is list, search or read, and its arguments */
-	WORKER_CALL_TOOL =
-	    't', /* `tool` and `arguments`. A failure starts with its code and a colon. */
+	WORKER_CALL_TOOL = 't',      /* `tool` and `arguments`; a failure is "CODE: ..." */
 };
 
 enum worker_call_outcome {

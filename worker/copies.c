@@ -27,7 +27,7 @@
 #include "worker/pair.h"
 #include "worker/subprocesses.h"
 
-/* The live source, as every copy that descends from one fork of it needs to know it. */
+/* The state of the live source at the fork, which every copy made from that fork inherits. */
 static struct {
 	enum {
 		THREADS_NONE,
@@ -41,13 +41,13 @@ static struct {
 	struct copy_report report;
 } source;
 
-/* The copy that is being made. These are static because it starts on a borrowed stack. */
+/* The copy that is being made. Static, because a copy starts on a borrowed stack. */
 static uint32_t flags;
 static struct fd_parcel parcel;
 static struct copy_order order;
 static struct spawn how = {.parcel = &parcel, .keeper_path = order.keeper};
 
-/* Descriptors are lost if we have too many. The supervisor sees their end. */
+/* At the limit on open files the parcel arrives empty. The supervisor then sees its link close. */
 static bool
 take_order(const struct job *job)
 {
@@ -76,18 +76,18 @@ give_up(const char *what)
 
 /* A cell may have used up its soft limit, or lowered it below a number that is open. */
 static void
-lift_file_limit(void)
+raise_file_limit(void)
 {
 	struct rlimit *own = &source.file_limit;
 
-	/* If it cannot be lifted, the copy may well do without. */
+	/* If the limit cannot be raised, the copy may still fit under it. */
 	if (getrlimit(RLIMIT_NOFILE, own) < 0 || own->rlim_cur == own->rlim_max ||
 	    setrlimit(RLIMIT_NOFILE, &(struct rlimit){own->rlim_max, own->rlim_max}) < 0)
 		*own = (struct rlimit){0};
 }
 
 static void
-put_back_file_limit(void)
+restore_file_limit(void)
 {
 	if (source.file_limit.rlim_max > 0 && setrlimit(RLIMIT_NOFILE, &source.file_limit) < 0)
 		fatal("cannot put back the limit on open files: %m");
@@ -103,7 +103,7 @@ count_mapped_pages(void)
 }
 
 static void
-report_lacks(void)
+report_missing(void)
 {
 	if (source.threads == THREADS_LEFT_BEHIND)
 		fallback_report();
@@ -118,7 +118,7 @@ report_lacks(void)
 static void
 spawn_from_parked(void)
 {
-	/* Only fork(3) leaves the C library fit for another. */
+	/* After a bare fork, the C library is not safe for fork(3). */
 	enum fork_kind own = how.kind;
 
 	how.kind = FORK_TO_TAKE_OVER;
@@ -139,7 +139,7 @@ park(void)
 	if (!descriptors_park())
 		give_up("give a copy its own descriptors");
 	drop_order();
-	report_lacks();
+	report_missing();
 	source.report.is_holding = table_is_held();
 	source.report.has_no_files = !table_is_held() && !survey_has(KIND_FILE);
 	jobs_parked(&source.report);
@@ -175,21 +175,21 @@ go_live(void)
 		thread_state_restore(&source.main_thread);
 	}
 	jobs_begin_copy();
-	/* Before any thread runs, which might unmap memory or close one of the parcel's numbers. */
-	report_lacks();
+	/* Before the threads run: they might unmap memory, or close the parcel's descriptors. */
+	report_missing();
 	if (source.threads != THREADS_STOPPED)
 		threads_forget();
 	else if (!threads_make())
 		give_up("give a copy its threads");
 	drop_order();
-	put_back_file_limit();
+	restore_file_limit();
 	if (source.threads == THREADS_STOPPED)
 		threads_start();
 	if (!inodes_enforce() || !journals_enforce())
 		fatal("cannot redirect the libraries' calls on files: %m");
 }
 
-/* Where every copy starts. It returns only in a live one. */
+/* Every copy starts here. Returns only in a live copy. */
 static void
 begin(void)
 {
@@ -208,8 +208,8 @@ begin(void)
 }
 
 /*
- * Stops the other threads and takes the survey. Gives why the threads cannot be copied, or NULL.
- * A driver counts on its atfork handler to keep a child away from its parent's GPU.
+ * Stops the other threads and takes the survey. Returns why the threads cannot be copied, or NULL.
+ * A GPU driver relies on its atfork handler to keep a child away from the parent's GPU.
  */
 static const char *
 stop_and_survey(bool *is_surveyed)
@@ -223,9 +223,9 @@ stop_and_survey(bool *is_surveyed)
 	return "a GPU driver is loaded";
 }
 
-/* Stops the other threads if it can. False, having said why, if no fork would be safe. */
+/* Stops the other threads if possible. If no fork would be safe, reports that and returns false. */
 static bool
-settle_threads(bool *is_surveyed)
+stop_threads(bool *is_surveyed)
 {
 	bool has_others = threads_exist();
 	const char *obstacle = has_others ? stop_and_survey(is_surveyed) : NULL;
@@ -276,16 +276,16 @@ copy_live(void (*before_fork)(void))
 	bool is_surveyed = false;
 	sigset_t all;
 
-	if (!settle_threads(&is_surveyed))
+	if (!stop_threads(&is_surveyed))
 		return;
 	if (source.threads != THREADS_STOPPED && before_fork)
 		before_fork();
 	/* No handler may run on a borrowed stack, or in a parked copy. */
 	sigfillset(&all);
 	set_mask(&all, &source.mask);
-	lift_file_limit();
+	raise_file_limit();
 	spawn_from_live(is_surveyed);
-	put_back_file_limit();
+	restore_file_limit();
 	drop_order();
 	if (source.threads == THREADS_STOPPED)
 		threads_release();
@@ -300,7 +300,7 @@ copies_make(const struct job *job, void (*before_fork)(void))
 	source.report = (struct copy_report){0};
 	footprint_measure(job->flags, &source.report);
 	subprocesses_prepare_copy();
-	/* Its first call allocates. */
+	/* Called early, because the first call allocates. */
 	(void)thread_state_is_supported();
 	how.start = &start;
 	if (_setjmp(start) == 0) {

@@ -13,8 +13,8 @@
 #include "common/macros.h"
 #include "worker/jobs.h"
 
-#define MOST_WATCHED 256
-#define MOST_NAMED 8
+#define MAX_WATCHED 256
+#define MAX_NAMED 8
 #define UNKNOWN_CODE 255 /* as in Python's multiprocessing and asyncio */
 #define REAPING_MS 1000
 
@@ -28,18 +28,18 @@ struct pidfd_report {
 #define GET_REPORT _IOWR(0xff, 11, struct pidfd_report)
 #define HAS_STATUS 8
 
-/* A place is free if its pid is 0. Bash's signal handler may take one, so none is ever moved. */
+/* A slot is free if its pid is 0. Bash's signal handler may read a slot, so slots never move. */
 static struct watch {
 	pid_t pid;
 	int fd; /* -1 once there is no more to learn */
 	uint64_t start_time;
 	ino_t inode;
 	int status;        /* -1 if it is not known */
-	bool is_inherited; /* if not, wait(2) still tells */
-} watches[MOST_WATCHED];
+	bool is_inherited; /* if false, wait(2) still gives the status */
+} watches[MAX_WATCHED];
 static size_t used;
 
-static pid_t unknown[MOST_NAMED];
+static pid_t unknown[MAX_NAMED];
 static size_t unknown_count;
 
 #define WATCHES_FOREACH(item)                                                                      \
@@ -54,7 +54,7 @@ find(pid_t pid)
 	return NULL;
 }
 
-/* A cell may have closed it, and opened something else. */
+/* A cell may have closed the pidfd, and reused its number. */
 static bool
 is_open(struct watch *watch)
 {
@@ -81,7 +81,7 @@ update(struct watch *watch)
 
 	if (!is_open(watch))
 		return true;
-	/* It can fail for a process that is being reaped just then. */
+	/* The ioctl can fail while the process is being reaped. */
 	int result = ioctl(watch->fd, GET_REPORT, &report);
 
 	if (result < 0)
@@ -103,7 +103,7 @@ find_room(void)
 		return room;
 	if (used < COUNT_OF(watches))
 		return &watches[used++];
-	/* A status that nobody has taken. */
+	/* Reuse a slot whose status was never taken. */
 	WATCHES_FOREACH (watch)
 		if (watch->fd < 0)
 			return watch;
@@ -130,7 +130,7 @@ exits_watch(const struct process *process)
 	}
 	*watch =
 	    (struct watch){process->pid, high, process->start_time, status.st_ino, .status = -1};
-	/* This closes it at once where Linux is too old to be asked. */
+	/* This closes the pidfd at once if Linux lacks PIDFD_GET_INFO. */
 	(void)update(watch);
 }
 

@@ -41,7 +41,7 @@ flood_omit(struct flood *flood, int fd)
 	           flood->chars);
 
 	int socket = worker_call_send(WORKER_CALL_OMISSION, request.data, request.len);
-	/* Not to be given up for a signal, since the supervisor may have counted them already. */
+	/* Keep waiting after a signal: the supervisor may have counted the omission already. */
 	while (socket >= 0 && !worker_call_await(socket, &answer))
 		continue;
 	if (buf_string(&answer)[0] == WORKER_CALL_DONE)

@@ -1,6 +1,6 @@
 /*
- * Spares a very long text the trip through the pipe, where the supervisor would only count most of
- * it and drop it. The response and the stream come out the same as if all had been written.
+ * Leaves out the middle of a very long text, which the supervisor would only count and drop. The
+ * response and the stream come out the same as if all had been written to the pipe.
  */
 #pragma once
 
@@ -8,7 +8,7 @@
 
 #define FLOOD_BYTES (4 * MIB)
 
-/* What is still to be written. It must be valid UTF-8. */
+/* The text that is still to be written, in valid UTF-8. */
 struct flood {
 	const char *text;
 	size_t len, chars;
@@ -17,6 +17,5 @@ struct flood {
 /* Takes the next piece off the front, for the caller to write. Gives its length. */
 size_t flood_take(struct flood *flood, const char **piece);
 
-/* Between pieces: takes off as much as the supervisor says it has no use for, if `fd` is its pipe.
- */
+/* Call between pieces. If `fd` is the supervisor's pipe, skips what the supervisor would drop. */
 void flood_omit(struct flood *flood, int fd);

@@ -8,12 +8,12 @@
 #include "common/log.h"
 
 /*
- * Walking the page tables takes as long as a fork, so a kernel that has hardly run is judged by its
- * page faults. Those take a huge page for a small one, but few can be filled in this time.
+ * Walking the page tables takes as long as a fork, so a kernel that has hardly run is estimated
+ * from its page faults. A huge page counts as one fault, but few can be filled in this time.
  */
 #define BRIEF_CPU_SECONDS 0.005
 
-/* So is any kernel whose faults could account for no more than this. */
+/* The estimate is also used when the faults account for no more than this. */
 #define LITTLE_KB (8 * KIB)
 
 struct activity {
@@ -23,7 +23,7 @@ struct activity {
 };
 
 static bool has_step;
-static uint64_t step_kb, released_kb; /* the step's anonymous memory, and how much we have let go */
+static uint64_t step_kb, released_kb; /* the step's anonymous memory; how much is released */
 
 /* At the last copy of any kind. */
 static struct activity last;
@@ -78,7 +78,7 @@ read_shared_kb(uint64_t *kb)
 	return file_read_number("/proc/self/smaps_rollup", "\nShared_Dirty:", kb);
 }
 
-/* Whether a fault has taken a huge page since the last call. Only the machine has a count. */
+/* Whether a huge page may have been faulted in since the last call. The count is machine-wide. */
 static bool
 may_have_new_huge_pages(void)
 {

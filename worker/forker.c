@@ -20,7 +20,7 @@
 #include "worker/sandbox/sandbox.h"
 #include "worker/sandbox/view.h"
 
-/* High, so that the descriptors which cells open or close by number are not ours. */
+/* Above the descriptors that cells usually open or close by number. */
 #define LOWEST_CHANNEL_FD 60
 
 static char keeper_path[PATH_MAX];
@@ -30,7 +30,7 @@ forker_prepare(struct buf *why)
 {
 	char isolation;
 
-	/* The message stays where it is, for a second run to find. */
+	/* Only peek: program_protect() may run the program again, which needs the message too. */
 	if (recv(TEMPLATE_CONTROL_FD, &isolation, 1, MSG_PEEK | MSG_DONTWAIT) != 1)
 		return fail(why, "only the supervisor can start a kernel");
 	if (isolation == ISOLATION_NAMESPACES && !program_protect(TEMPLATE_MOUNT_FD, why))
@@ -123,7 +123,7 @@ forker_serve(const struct strlist *paths)
 
 	view_survey();
 	inherited_survey();
-	/* Keepers report over their links, so nobody wants their exit status. */
+	/* Keepers report over their links, so their exit statuses are not needed. */
 	if (chdir("/") < 0 || signal(SIGCHLD, SIG_IGN) == SIG_ERR || !announce(paths))
 		fatal("cannot become a template: %m");
 
@@ -135,7 +135,7 @@ forker_serve(const struct strlist *paths)
 			return start_session(message, len, &parcel, paths);
 		if (child < 0)
 			pair_report_no_fork(&parcel);
-		/* It names another session's folders, and the next worker would inherit it. */
+		/* The message names a session's folders, and the next worker would inherit it. */
 		explicit_bzero(message, len);
 		fd_parcel_close(&parcel);
 		/* A supervisor that has closed its end, or does not read it, wants no confirmation.

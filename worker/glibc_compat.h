@@ -1,6 +1,6 @@
 /*
- * The Makefile puts this before all code that is loaded into an interpreter. In a bundle, that
- * code runs on the far side's C library, and so may import nothing newer than glibc 2.34.
+ * The Makefile puts this before all code that is loaded into an interpreter. In a bundle, that code
+ * runs on a remote machine's C library, and so may import nothing newer than glibc 2.34.
  *
  * From glibc 2.38, _GNU_SOURCE turns strtol(), scanf() and their relatives into __isoc23_*
  * functions, which only add the prefix "0b". glibc has no public switch for that.

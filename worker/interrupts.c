@@ -9,8 +9,8 @@
 #include "common/log.h"
 
 /*
- * An interpreter only notes a signal, and looks later. If it blocks in between, it would sleep
- * through the interrupt; so a second, empty signal follows, and makes it look.
+ * An interpreter only notes a signal, and checks for it later. If the interpreter blocks in
+ * between, it would sleep through the interrupt, so a second, empty signal follows to wake it.
  */
 #define NUDGE_SIGNAL SIGRTMAX
 #define NUDGE_AFTER_NS 20000000

@@ -1,7 +1,7 @@
 /*
- * A gate in front of an interpreter's own SIGINT handler. The keeper's SIGINT carries the number
- * of the job that it is for. It passes while that job runs users' code, is kept if it comes
- * before, and is dropped if it comes after; so it never breaks the worker's own code.
+ * A gate in front of an interpreter's own SIGINT handler. The keeper's SIGINT carries the number of
+ * the job that it is for. The signal passes while that job runs users' code. An early signal is
+ * deferred and a late one is dropped, so the worker's own code is never interrupted.
  */
 #pragma once
 
@@ -9,8 +9,8 @@
 #include <stdint.h>
 
 /*
- * Puts the gate in front of the handler that is installed, unless it is there already. Cells can
- * replace it, so call this after each. False if SIGINT has no handler.
+ * Puts the gate in front of the installed handler, unless the gate is there already. Cells can
+ * replace the handler, so call this after each cell. False if SIGINT has no handler.
  */
 bool interrupts_guard(void);
 
@@ -19,7 +19,7 @@ void interrupts_unblock(void);
 
 void interrupts_begin_job(uint32_t number);
 
-/* Around users' code. They nest. */
+/* Call around users' code. The calls nest. */
 void interrupts_open(void);
 void interrupts_close(void);
 

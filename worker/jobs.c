@@ -97,7 +97,7 @@ flush(void)
 	buf_clear(&out);
 }
 
-/* At once, past the buffer, so that it allocates nothing. */
+/* Writes at once, bypassing the buffer, so that nothing is allocated. */
 static void
 send_record(enum record_tag tag, const void *head, size_t head_len, const void *rest, size_t len)
 {
@@ -106,7 +106,7 @@ send_record(enum record_tag tag, const void *head, size_t head_len, const void *
 	    {&header, sizeof(header)}, {(void *)head, head_len}, {(void *)rest, len}};
 	struct pollfd room = {.fd = channel, .events = POLLOUT};
 
-	/* See CHANNEL_MAX_PAYLOAD: it is written whole, or not at all. */
+	/* A record is written whole or not at all: see CHANNEL_MAX_PAYLOAD. */
 	while (writev(channel, parts, COUNT_OF(parts)) < 0)
 		if (errno != EINTR &&
 		    (errno != EAGAIN || TEMP_FAILURE_RETRY(poll(&room, 1, -1)) < 0))
@@ -123,7 +123,7 @@ add_record(enum record_tag tag, const void *head, size_t head_len, const void *r
 	buf_add(&out, rest, len);
 }
 
-/* Descriptors come at the start of a record, so the rest of a long one can be read plainly. */
+/* Descriptors come at the start of a record, so the rest of a long record needs only read(2). */
 static ssize_t
 read_some(size_t missing)
 {
@@ -217,7 +217,7 @@ jobs_finish_while_parked(void)
 }
 
 bool
-jobs_are_slow_to_come(void)
+jobs_none_arrives_soon(void)
 {
 	return poll(&(struct pollfd){channel, .events = POLLIN}, 1, SLOW_MS) == 0;
 }

@@ -1,7 +1,7 @@
 /*
- * A worker's end of the channel, whatever its language: see protocol/channel.h. One thread may
- * send while another waits. If the supervisor has gone, or a cell has closed the channel, these
- * end the process.
+ * A worker's end of the channel, whatever its language: see protocol/channel.h. One thread may send
+ * while another waits. If the supervisor has gone, or a cell has closed the channel, these
+ * functions end the process.
  */
 #pragma once
 
@@ -22,8 +22,8 @@ struct job {
 void jobs_init(int fd);
 
 /*
- * For copies: the descriptors that came with a job; in the copy, its own channel; and in a live
- * one, the rest of what it needs to take jobs. None of these allocates, nor does jobs_guard().
+ * For copies: take the descriptors that came with a job, switch to the copy's own channel, and
+ * prepare a live copy for jobs. None of these allocates, nor does jobs_guard().
  */
 int jobs_channel(void);
 void jobs_take_parcel(struct fd_parcel *parcel);
@@ -44,7 +44,7 @@ void jobs_next_while_parked(struct job *job);
 void jobs_finish_while_parked(void);
 
 /* Waits a moment for the first job. If none comes, this worker is probably a spare. */
-bool jobs_are_slow_to_come(void);
+bool jobs_none_arrives_soon(void);
 
 /* Waits for a job. False if a signal came first. */
 bool jobs_next(struct job *job);

@@ -6,11 +6,10 @@
 #include "common/strlist.h"
 #include "common/utf8.h"
 
-#define MOST_NAMED 8
+#define MAX_NAMED 8
 
-/* A session that has made this many knows what the folder is, and is not slowed by further looks.
- */
-#define MOST_KNOWN 256
+/* Watching stops at this many names, so that a session which uses the folder is not slowed. */
+#define MAX_KNOWN 256
 
 static const char *watched;
 static struct strlist known; /* empty unless the folder is watched */
@@ -22,7 +21,7 @@ add_new_names(void)
 
 	if (!folder)
 		return;
-	for (const struct dirent *entry; known.count < MOST_KNOWN && (entry = readdir(folder));)
+	for (const struct dirent *entry; known.count < MAX_KNOWN && (entry = readdir(folder));)
 		if (!strlist_contains(&known, entry->d_name))
 			strlist_add(&known, entry->d_name);
 	closedir(folder);
@@ -40,7 +39,7 @@ lost_files_find(struct buf *warning)
 {
 	size_t first = known.count;
 
-	if (first == 0 || first == MOST_KNOWN)
+	if (first == 0 || first == MAX_KNOWN)
 		return;
 	add_new_names();
 	if (known.count == first)
@@ -49,10 +48,10 @@ lost_files_find(struct buf *warning)
 	           "the folder above the workspace is the session's private %s, not the host's, so "
 	           "these will be lost unless they are moved into the workspace: ",
 	           watched);
-	for (size_t i = first; i < MIN(known.count, first + MOST_NAMED); i++) {
+	for (size_t i = first; i < MIN(known.count, first + MAX_NAMED); i++) {
 		buf_printf(warning, "%s%s/", i > first ? ", " : "", watched);
 		utf8_add_escaped(warning, known.items[i], strlen(known.items[i]));
 	}
-	if (known.count > first + MOST_NAMED)
+	if (known.count > first + MAX_NAMED)
 		buf_add_string(warning, ", ...");
 }

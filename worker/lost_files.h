@@ -10,5 +10,5 @@
 /* Call in a new sandbox, with what launch_private_parent() gives. */
 void lost_files_watch(const char *parent);
 
-/* Call when a cell ends. Appends a sentence about what is new there, if anything is. */
+/* Call when a cell ends. Appends a sentence about any new names in the folder. */
 void lost_files_find(struct buf *warning);

@@ -34,7 +34,7 @@ pair_pin_keeper(enum isolation isolation, const char *path)
 	return high >= 0;
 }
 
-/* Not "%m", which takes locks to translate. */
+/* Avoids "%m", whose translation takes locks. */
 static void
 report(int link, enum error_code code, const char *what)
 {

@@ -1,6 +1,4 @@
-/*
- * The last step in making a worker, whether from a template or as a copy: it and its keeper part.
- */
+/* The last step in making a worker or a copy: the fork that splits the worker from its keeper. */
 #pragma once
 
 #include "common/fd.h"
@@ -8,19 +6,22 @@
 
 /*
  * An upgrade deletes the keeper's file, and a sandbox does not show its replacement. So a new
- * worker calls this with the file's path on the host, to keep a way to the file for its copies.
+ * worker calls this with the file's path on the host, so that its copies can still run the keeper.
  */
 bool pair_pin_keeper(enum isolation isolation, const char *path);
 
 /*
  * Forks with `split`, and returns only in the child, which is the worker. The parent runs the
- * keeper with `role`: the pinned one or else `keeper_path`, or if that is NULL the one at
+ * keeper with `role`: the pinned program or else `keeper_path`, or if that is NULL the program at
  * TEMPLATE_KEEPER_FD. `parcel` has the LAUNCH_FDS. The parent allocates nothing, so it may be a
  * child of vfork(2).
  */
 void pair_split(const struct fd_parcel *parcel, const char *keeper_path, const char *role,
                 pid_t (*split)(void));
 
-/* Tell the supervisor, with errno, that it "cannot" do something, or fork. They take no lock. */
+/*
+ * These send the supervisor "cannot WHAT", or "cannot fork a kernel", with errno. They take no
+ * lock.
+ */
 void pair_report(const struct fd_parcel *parcel, const char *what);
 void pair_report_no_fork(const struct fd_parcel *parcel);

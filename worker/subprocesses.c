@@ -12,43 +12,43 @@
 #include "worker/exits.h"
 #include "worker/jobs.h"
 
-#define MOST_NAMED 8
+#define MAX_NAMED 8
 
-struct leftover {
+struct subprocess {
 	struct process process;
 	bool is_child;
-	bool is_helper, has_helpers; /* the second is about its descendants */
-	bool is_job;                 /* it does not descend from another of the user's */
-	bool is_old;                 /* it is an earlier cell's, or descends from one that is */
+	bool is_helper, has_helpers; /* a library's own process; so are its descendants */
+	bool is_job;                 /* has no parent among the user's subprocesses */
+	bool is_old;                 /* an earlier cell started this process, or its ancestor */
 	bool is_awaited;             /* the interpreter has just seen it running */
 	bool has_ended;              /* before the copy */
 	ino_t outputs[2];            /* a job's stdout and stderr at the copy, if they are pipes */
-	bool is_inherited;           /* from an earlier kernel, whose keeper has it */
+	bool is_inherited;           /* from an earlier kernel, and under that kernel's keeper */
 	bool is_lost;                /* this copy has said that it lacks the process */
 };
 
-struct leftovers {
-	struct leftover *items;
+struct subprocesses {
+	struct subprocess *items;
 	size_t count;
 };
 
 struct names {
 	size_t count;
-	char text[MOST_NAMED * 40];
+	char text[MAX_NAMED * 40];
 };
 
-static struct leftovers known, noted_helpers;
+static struct subprocesses known, noted_helpers;
 
 static void
-add(struct leftovers *list, const struct leftover *leftover)
+add(struct subprocesses *list, const struct subprocess *subprocess)
 {
 	if ((list->count & (list->count - 1)) == 0)
-		list->items = xreallocarray(list->items, 2 * list->count + 1, sizeof(*leftover));
-	list->items[list->count++] = *leftover;
+		list->items = xreallocarray(list->items, 2 * list->count + 1, sizeof(*subprocess));
+	list->items[list->count++] = *subprocess;
 }
 
-static const struct leftover *
-find(const struct leftovers *list, pid_t pid)
+static const struct subprocess *
+find(const struct subprocesses *list, pid_t pid)
 {
 	for (size_t i = 0; i < list->count; i++)
 		if (list->items[i].process.pid == pid)
@@ -61,10 +61,10 @@ add_name(struct names *names, const struct process *process)
 {
 	size_t len = strlen(names->text), room = sizeof(names->text) - len;
 
-	if (++names->count <= MOST_NAMED)
+	if (++names->count <= MAX_NAMED)
 		snprintf(names->text + len, room, "%s%s (pid %d)", len > 0 ? ", " : "",
 		         process->name, process->pid);
-	else if (names->count == MOST_NAMED + 1)
+	else if (names->count == MAX_NAMED + 1)
 		snprintf(names->text + len, room, ", ...");
 }
 
@@ -86,11 +86,11 @@ void
 subprocesses_note_helper(pid_t pid, bool with_descendants)
 {
 	add(&noted_helpers,
-	    &(struct leftover){.process.pid = pid, .has_helpers = with_descendants});
+	    &(struct subprocess){.process.pid = pid, .has_helpers = with_descendants});
 }
 
 static void
-search(struct leftovers *found, struct names *new, struct buf *children)
+search(struct subprocesses *found, struct names *new, struct buf *children)
 {
 	static struct proctree_filter not_copies = {.name = KEEPER_NAME};
 	static pid_t filter_owner;
@@ -101,13 +101,15 @@ search(struct leftovers *found, struct names *new, struct buf *children)
 	if (filter_owner != worker)
 		proctree_free(&not_copies.cache);
 	filter_owner = worker;
-	/* The keeper adopts orphans, so the search starts there. A cell may leave no descriptor. */
+	/*
+	 * The keeper adopts orphans, so start there. Without a free descriptor, the list is empty.
+	 */
 	(void)proctree_add(&tree, getppid(), &not_copies);
 	for (size_t i = 0; i < tree.count; i++) {
 		const struct process *process = &tree.items[i];
-		const struct leftover *before = find(&known, process->pid),
-		                      *noted = find(&noted_helpers, process->pid),
-		                      *parent = find(found, process->parent);
+		const struct subprocess *before = find(&known, process->pid),
+		                        *noted = find(&noted_helpers, process->pid),
+		                        *parent = find(found, process->parent);
 		bool is_below_helper = parent && parent->has_helpers;
 		bool is_job = !parent || parent->is_helper;
 		bool is_old = (before && before->process.start_time == process->start_time) ||
@@ -116,13 +118,13 @@ search(struct leftovers *found, struct names *new, struct buf *children)
 
 		if (pid == worker || process->state == 'Z')
 			continue;
-		add(found, &(struct leftover){.process = *process,
-		                              .is_child = process->parent == worker,
-		                              .is_helper = noted || is_below_helper,
-		                              .has_helpers =
-		                                  (noted && noted->has_helpers) || is_below_helper,
-		                              .is_job = is_job,
-		                              .is_old = is_old});
+		add(found, &(struct subprocess){.process = *process,
+		                                .is_child = process->parent == worker,
+		                                .is_helper = noted || is_below_helper,
+		                                .has_helpers = (noted && noted->has_helpers) ||
+		                                               is_below_helper,
+		                                .is_job = is_job,
+		                                .is_old = is_old});
 		if (process->parent == worker && children->len < CHANNEL_MAX_SPARED * sizeof(pid))
 			buf_add(children, &pid, sizeof(pid));
 		if (!noted && !is_below_helper && !is_old)
@@ -135,13 +137,13 @@ void
 subprocesses_find(bool reaped, struct buf *warning, struct buf *children)
 {
 	bool must_search = reaped || has_children();
-	struct leftovers found = {0};
+	struct subprocesses found = {0};
 	struct names new = {0};
 
 	if (must_search)
 		search(&found, &new, children);
 	for (size_t i = 0; i < known.count; i++) {
-		const struct leftover *old = &known.items[i];
+		const struct subprocess *old = &known.items[i];
 
 		if (!old->is_lost && (old->is_inherited || !must_search) &&
 		    process_is_running(&old->process))
@@ -153,13 +155,13 @@ subprocesses_find(bool reaped, struct buf *warning, struct buf *children)
 	free(known.items);
 	known = found;
 	free(noted_helpers.items);
-	noted_helpers = (struct leftovers){0};
+	noted_helpers = (struct subprocesses){0};
 }
 
 void
 subprocesses_note_child(pid_t pid)
 {
-	struct leftover child = {.is_child = true, .is_job = true};
+	struct subprocess child = {.is_child = true, .is_job = true};
 
 	if (!find(&known, pid) && process_read(pid, &child.process))
 		add(&known, &child);
@@ -181,31 +183,31 @@ void
 subprocesses_prepare_copy(void)
 {
 	for (size_t i = 0; i < known.count; i++) {
-		struct leftover *leftover = &known.items[i];
-		pid_t pid = leftover->process.pid;
+		struct subprocess *subprocess = &known.items[i];
+		pid_t pid = subprocess->process.pid;
 		siginfo_t info;
 
-		if (leftover->is_lost || leftover->is_helper)
+		if (subprocess->is_lost || subprocess->is_helper)
 			continue;
-		leftover->has_ended = !process_is_running(&leftover->process);
-		if (leftover->has_ended &&
+		subprocess->has_ended = !process_is_running(&subprocess->process);
+		if (subprocess->has_ended &&
 		    waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0) {
-			leftover->is_child = false;
-		} else if (leftover->is_job) {
-			exits_watch(&leftover->process);
-			leftover->outputs[0] = pipe_at(pid, STDOUT_FILENO);
-			leftover->outputs[1] = pipe_at(pid, STDERR_FILENO);
-			leftover->has_ended &= !leftover->is_awaited;
+			subprocess->is_child = false;
+		} else if (subprocess->is_job) {
+			exits_watch(&subprocess->process);
+			subprocess->outputs[0] = pipe_at(pid, STDOUT_FILENO);
+			subprocess->outputs[1] = pipe_at(pid, STDERR_FILENO);
+			subprocess->has_ended &= !subprocess->is_awaited;
 		}
-		leftover->is_awaited = false;
+		subprocess->is_awaited = false;
 	}
 }
 
-/* Whether the dead kernel has read from the job's pipes, as far as that shows. */
+/* Whether the dead kernel has read from the job's pipes, as far as can be told. */
 static bool
-has_lost_output(const struct leftover *job)
+has_lost_output(const struct subprocess *job)
 {
-	enum pipe_fate out = pipes_fate(job->outputs[0]), error = pipes_fate(job->outputs[1]);
+	enum pipe_state out = pipes_state(job->outputs[0]), error = pipes_state(job->outputs[1]);
 
 	return out == PIPE_READ || error == PIPE_READ ||
 	       (job->is_lost && MAX(out, error) == PIPE_EMPTY);
@@ -229,18 +231,18 @@ report_takeover(void)
 	struct names ended = {0}, skipped = {0};
 
 	for (size_t i = 0; i < known.count; i++) {
-		struct leftover *leftover = &known.items[i];
+		struct subprocess *subprocess = &known.items[i];
 
-		if (leftover->is_lost)
+		if (subprocess->is_lost)
 			continue;
-		leftover->is_inherited = process_is_running(&leftover->process);
-		leftover->is_lost = !leftover->is_inherited;
-		if (leftover->is_helper || !leftover->is_job || leftover->has_ended)
+		subprocess->is_inherited = process_is_running(&subprocess->process);
+		subprocess->is_lost = !subprocess->is_inherited;
+		if (subprocess->is_helper || !subprocess->is_job || subprocess->has_ended)
 			continue;
-		if (leftover->is_lost && !exits_has_succeeded(leftover->process.pid))
-			add_name(&ended, &leftover->process);
-		else if (has_lost_output(leftover))
-			add_name(&skipped, &leftover->process);
+		if (subprocess->is_lost && !exits_has_succeeded(subprocess->process.pid))
+			add_name(&ended, &subprocess->process);
+		else if (has_lost_output(subprocess))
+			add_name(&skipped, &subprocess->process);
 	}
 	warn(&ended, "the restored kernel lacks", " that ended meanwhile",
 	     "start again any that you need");
@@ -256,13 +258,13 @@ report_absent(bool is_parked)
 	struct names names = {0};
 
 	for (size_t i = 0; i < known.count; i++) {
-		struct leftover *leftover = &known.items[i];
+		struct subprocess *subprocess = &known.items[i];
 
-		if (!leftover->is_lost && !leftover->is_helper && !leftover->has_ended)
-			add_name(&names, &leftover->process);
+		if (!subprocess->is_lost && !subprocess->is_helper && !subprocess->has_ended)
+			add_name(&names, &subprocess->process);
 		if (!is_parked) {
-			leftover->is_lost = true;
-			leftover->is_inherited = leftover->is_child = false;
+			subprocess->is_lost = true;
+			subprocess->is_inherited = subprocess->is_child = false;
 		}
 	}
 	if (is_parked)
@@ -289,12 +291,12 @@ bool
 subprocesses_take_child(struct process *child)
 {
 	for (size_t i = 0; i < known.count; i++) {
-		struct leftover *leftover = &known.items[i];
+		struct subprocess *subprocess = &known.items[i];
 
-		if (!leftover->is_child)
+		if (!subprocess->is_child)
 			continue;
-		leftover->is_child = false;
-		*child = leftover->process;
+		subprocess->is_child = false;
+		*child = subprocess->process;
 		return true;
 	}
 	return false;

@@ -8,7 +8,7 @@
 #include "common/fd.h"
 #include "worker/jobs.h"
 
-/* Less than a socket holds, so it can be written before anybody reads. */
+/* Fits in a socket's buffer, so the write cannot block. */
 #define SHORT_REQUEST (32 * KIB)
 
 static bool
@@ -30,7 +30,7 @@ worker_call_send(enum worker_call_kind kind, const char *json, size_t len)
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
 		return -1;
-	/* A short one is written first, so that the supervisor wakes once. */
+	/* A short request is written first, so that the supervisor wakes only once. */
 	bool ok =
 	    (!is_short || send_request(pair[0], kind, json, len)) && jobs_pass_worker_call(pair[1]);
 

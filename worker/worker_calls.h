@@ -1,4 +1,4 @@
-/* The asking end of protocol/worker_call.h. Any thread, and any child of the worker, may use it. */
+/* The worker's end of protocol/worker_call.h. Any thread or child of the worker may use it. */
 #pragma once
 
 #include "common/buf.h"
@@ -7,5 +7,8 @@
 /* Returns the socket on which the answer will come, for the caller to close; or -1 with errno. */
 int worker_call_send(enum worker_call_kind kind, const char *json, size_t len);
 
-/* Appends the answer, outcome and all. False if a signal came first: then call it again, or not. */
+/*
+ * Appends the answer, including its outcome. False if a signal came first; the call may be
+ * repeated.
+ */
 bool worker_call_await(int socket, struct buf *answer);

@@ -7,8 +7,10 @@
 
 #define BUSY_POLL_SECONDS 0.00015
 
-/* With slow cells, or with no CPU to spare for the kernel, one job in this many pays for it. */
-#define MOST_SKIPPED 64
+/*
+ * When polling keeps failing, as with slow cells or no spare CPU, only one job in this many polls.
+ */
+#define MAX_SKIPPED 64
 
 static ev_idle poller;
 static double deadline;
@@ -20,7 +22,7 @@ on_idle(struct ev_loop *loop, ev_idle *watcher, int events UNUSED)
 	if (clock_now() < deadline)
 		return;
 	ev_idle_stop(loop, watcher);
-	to_skip = penalty = MIN(2 * penalty + 1, MOST_SKIPPED);
+	to_skip = penalty = MIN(2 * penalty + 1, MAX_SKIPPED);
 }
 
 void

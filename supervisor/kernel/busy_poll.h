@@ -4,9 +4,11 @@
  */
 #pragma once
 
-/* A job, or a worker call's answer, has been sent. Does nothing for a while after a wait in vain.
+/*
+ * Call after sending a job, or a worker call's answer. Skips some calls after a poll that timed
+ * out.
  */
 void busy_poll_begin(void);
 
-/* A kernel has ended its job, or brought a worker call. */
+/* Call when a kernel has ended its job, or made a worker call. */
 void busy_poll_end(void);

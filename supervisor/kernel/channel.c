@@ -48,7 +48,7 @@ flush(struct worker *worker)
 		buf_free(&worker->out);
 		fd_parcel_close(&worker->parcel);
 	} else if (!send_some(worker)) {
-		/* Most often it is dying, and its keeper will tell us of what. */
+		/* The worker is probably dying, and its keeper will report why. */
 		worker_kill(worker);
 	} else if (worker->out.len == 0) {
 		ev_io_stop(EV_DEFAULT, &worker->writer);
@@ -127,7 +127,7 @@ hold_records(struct worker *worker, struct link_message *message)
 		ev_io_stop(EV_DEFAULT, &worker->reader);
 }
 
-/* A cell that may have ended over a limit is the one to answer for it, and not the next. */
+/* Has the limits checked first, so that a breach fails the cell that caused it, not the next. */
 static void
 hold_if_near_limit(struct worker *worker, struct record done)
 {
@@ -254,7 +254,7 @@ read_some(struct worker *worker)
 			worker_calls_accept(&worker->worker_calls, parcel.fds[--parcel.count]);
 		fd_parcel_close(&parcel);
 	} else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
-		/* Its keeper reports a death. If it lives on, as after exec, it times out. */
+		/* The keeper reports a death. A worker that lives on, as after exec, times out. */
 		ev_io_stop(EV_DEFAULT, &worker->reader);
 	}
 }
@@ -356,6 +356,6 @@ worker_interrupt(struct worker *worker)
 	message.interrupt.spared_count = worker->spared.len / sizeof(int32_t);
 	if (worker->spared.len > 0)
 		memcpy(message.interrupt.spared, worker->spared.data, worker->spared.len);
-	/* The job stays open until the keeper is done, or the next one's children might be hit. */
+	/* Keep the job open until the keeper is done, or the next job's children might be hit. */
 	hold_records(worker, &message);
 }

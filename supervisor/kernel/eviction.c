@@ -1,4 +1,4 @@
-/* Parked copies that give way when memory runs short: see worker_set_evictable(). */
+/* Ends parked copies when memory runs short: see worker_set_evictable(). */
 #include <fcntl.h>
 #include <math.h>
 #include <stdio.h>
@@ -9,7 +9,10 @@
 #include "supervisor/base/headroom.h"
 #include "supervisor/kernel/worker_state.h"
 
-/* The next look comes before cells that fill memory this fast could have used up the headroom. */
+/*
+ * Checks are timed so that cells which fill memory this fast cannot use up the headroom between
+ * two.
+ */
 #define FILL_KB_PER_SECOND (4.0 * MIB)
 #define SHORTEST_INTERVAL_SECONDS 0.02
 #define LONGEST_INTERVAL_SECONDS 10
@@ -50,7 +53,7 @@ open_oom_score(const struct worker *worker)
 	return open(path, O_RDWR | O_CLOEXEC);
 }
 
-/* For a shortage that comes between two looks. It is not allowed everywhere, and need not be. */
+/* Covers a shortage between two checks. Best effort, since some systems forbid the write. */
 static void
 raise_oom_score(struct worker *worker)
 {

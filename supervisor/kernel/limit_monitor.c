@@ -69,7 +69,7 @@ worker_update_keeper(struct worker *worker)
 	if (!worker->limits->memory_mb)
 		return;
 	limit_monitor_describe(worker, &message.limits);
-	/* If it is lost, the next limit monitor says the same. */
+	/* If the message is lost, the next LINK_WATCH carries the same limits. */
 	(void)worker_tell_keeper(worker, &message);
 }
 
@@ -78,7 +78,7 @@ limit_monitor_forward_oom_kill(const struct worker *sender, struct link_message 
 {
 	struct worker *other;
 
-	/* If it is lost, the sender's next look finds the same. */
+	/* If the message is lost, the sender's next check sends it again. */
 	LIST_FOREACH (other, &sender->limits->workers, limits_entry)
 		if (is_peer(sender, other) && activity_of(other) < IDLE &&
 		    other->keeper == message->oom_kill.keeper)
@@ -101,7 +101,7 @@ on_tick(struct ev_loop *loop, ev_timer *timer, int events UNUSED)
 
 		next = TAILQ_NEXT(worker, monitor_entry);
 		limit_monitor_describe(worker, &message.limits);
-		/* A keeper that is behind with its messages has enough of these already. */
+		/* If the link is full, the keeper has enough LINK_WATCH messages waiting. */
 		(void)worker_tell_keeper(worker, &message);
 		if (!worker->job)
 			limit_monitor_remove(worker);
@@ -135,7 +135,7 @@ void
 worker_mark_as_background_run(struct worker *worker, struct worker *kernel)
 {
 	worker->is_background_run = true;
-	/* The next limit monitor tells the kernel's keeper of its rival. */
+	/* The next LINK_WATCH tells the kernel's keeper of its new peer. */
 	if (kernel && worker->limits->memory_mb)
 		limit_monitor_add(kernel);
 }

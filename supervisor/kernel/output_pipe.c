@@ -10,8 +10,8 @@
 #define READ_SIZE (64 * KIB)
 
 /*
- * A reader that waits on the pipe is woken by each write, which costs a printing loop more than
- * its printing. So after a small read we look away, for less time than anyone can notice.
+ * A reader that waits on the pipe is woken by each write, which costs a printing loop more than its
+ * printing. So the reader pauses briefly after a small read.
  */
 #define SMALL_READ (4 * KIB)
 #define PAUSE_SECONDS 0.001

@@ -20,7 +20,7 @@ struct output_pipe {
 /* Takes over a non-blocking descriptor, or -1. */
 void output_pipe_open(struct output_pipe *pipe, int fd, output_pipe_handler *handle, void *context);
 
-/* Reads what is there now, and no more, however fast it is refilled. */
+/* Reads only what is in the pipe now, however fast the pipe is refilled. */
 void output_pipe_drain(struct output_pipe *pipe);
 
 /* Ends a text: half a character that is held back becomes U+FFFD. */

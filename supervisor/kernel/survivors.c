@@ -1,7 +1,7 @@
 /* Which processes outlive a worker: see worker_spare() and protocol/link.h. */
 #include "supervisor/kernel/worker_state.h"
 
-/* Another family began after a restart, which nothing has survived. */
+/* A worker of another family began after a restart, which no process survives. */
 static struct link_cutoff
 cutoff_for(const struct worker *worker, const struct worker *parked)
 {
@@ -83,7 +83,7 @@ survivors_accept(struct worker *worker, struct link_cutoff spared)
 	worker->cutoff = spared;
 	worker->killed = false;
 	deadline_stop(&worker->deadline);
-	/* Their keeper may not have been told the limits yet. */
+	/* The survivors' keeper may not have been told the limits yet. */
 	limit_monitor_add(worker);
 	return true;
 }

@@ -196,7 +196,10 @@ make_descriptors(int *ours, struct fd_parcel *theirs)
 	       0;
 }
 
-/* Its `order.parcel` is then to be sent to whatever will fork it, unless it has a `failure`. */
+/*
+ * Unless the worker has a `failure`, the caller sends `order.parcel` to the process that is to fork
+ * it.
+ */
 static struct worker *
 create(const struct worker_events *events, void *owner)
 {
@@ -245,7 +248,10 @@ worker_start(const struct template_key *template_key, const struct launch *launc
 	return worker;
 }
 
-/* So that the first keeper spares the copy, and allows for it, from the moment that it exists. */
+/*
+ * Tells the first keeper of a copy before it exists, so that the keeper spares it and raises the
+ * family's limits.
+ */
 static bool
 announce_member(struct family *family)
 {
@@ -283,7 +289,7 @@ worker_copy(struct worker *source, const struct copy_wishes *wishes,
 	/* The first keeper checks the whole family, so it needs the limits even before any cell. */
 	if (!source->has_run_cell && source->link.fd == source->family->link)
 		limit_monitor_add(source);
-	/* If the first keeper is behind, an earlier message has told it that there are copies. */
+	/* If the link is full, an earlier message has already told the keeper of copies. */
 	(void)announce_member(worker->family);
 	if (!worker->failure)
 		channel_order_copy(source, wishes->flags, &order, parcel);

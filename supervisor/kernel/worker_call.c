@@ -60,7 +60,7 @@ watch_for(struct worker_call *call, void (*callback)(struct ev_loop *, ev_io *, 
 	ev_io_start(EV_DEFAULT, &call->io);
 }
 
-/* The asker shares the socket's flags, so we cannot rely on O_NONBLOCK. */
+/* The caller shares the socket's flags, and may have cleared O_NONBLOCK. */
 static void
 on_writable(struct ev_loop *loop UNUSED, ev_io *watcher, int events)
 {
@@ -154,7 +154,7 @@ on_readable(struct ev_loop *loop, ev_io *watcher, int events)
 
 	if (got > 0) {
 		take_bytes(call, data, got);
-		/* A short request has its end right behind it. */
+		/* A short request's end of file usually follows at once. */
 		if ((got = recv(watcher->fd, data, sizeof(data), MSG_DONTWAIT)) > 0)
 			take_bytes(call, data, got);
 	}

@@ -12,7 +12,7 @@
 struct worker_call {
 	enum worker_call_kind kind;
 	struct buf text;          /* not yet checked; empty if it was over the frame cap */
-	size_t size;              /* all that was sent */
+	size_t size;              /* the bytes sent, including any over the cap */
 	struct envelope envelope; /* of a text that was over the frame cap */
 
 	/* The rest is private. */
@@ -23,7 +23,7 @@ struct worker_call {
 	bool is_owned;
 };
 
-/* One worker's. Set `arrived`; the rest starts as zeros. */
+/* One worker's calls. Set `arrived`; the rest starts as zeros. */
 struct worker_calls {
 	void (*arrived)(struct worker_calls *calls, struct worker_call *call);
 	LIST_HEAD(, worker_call) list;
@@ -33,12 +33,12 @@ struct worker_calls {
 /* Takes over the descriptor, whatever it is. `arrived` may be called at once. */
 void worker_calls_accept(struct worker_calls *calls, int fd);
 
-/* When the worker has gone. Those that have arrived are still their owners' to answer. */
+/* Call when the worker has gone. Calls that have arrived must still be answered by their owners. */
 void worker_calls_abandon(struct worker_calls *calls);
 
 /*
- * Its request, for json_free(); or NULL, with the cause in `why`. The members `data`, `metadata`,
- * `args` and `kwargs` are opaque.
+ * The call's request, for json_free(); or NULL, with the cause in `why`. The members `data`,
+ * `metadata`, `args` and `kwargs` are opaque.
  */
 struct json *worker_call_parse(struct worker_call *call, struct buf *why);
 

@@ -21,7 +21,7 @@ worker_order_kill(struct worker *worker)
 	limit_monitor_remove(worker);
 	eviction_remove(worker);
 	order_cancel(&worker->order);
-	/* If this cannot be sent the keeper has gone, and the link is about to say so. */
+	/* If the send fails the keeper has gone, and the link is about to close. */
 	if (worker->link.fd >= 0) {
 		(void)worker_tell_keeper(
 		    worker, &(struct link_message){.type = LINK_KILL, .cutoff = worker->cutoff});
@@ -63,7 +63,10 @@ worker_reject(struct worker *worker, const char *fault)
 	worker_kill(worker);
 }
 
-/* Without its keeper, what a worker started falls to us. Its group is what we can still tell. */
+/*
+ * Without a keeper, the worker's processes are reparented to the supervisor, which can identify
+ * them only by their process group.
+ */
 static void
 kill_orphans(pid_t group)
 {
@@ -110,7 +113,7 @@ worker_report_end(struct worker *worker, const struct link_end *report)
 {
 	struct worker_end end = {.code = ERROR_KERNEL_DIED, .exit_code = KILLED_EXIT_CODE};
 
-	/* A job that ended just before its kernel did has still ended. */
+	/* Deliver the result of a job that ended just before its kernel did. */
 	if (!report || !report->breach)
 		channel_read_last(worker);
 	worker_end_output(worker);
@@ -136,7 +139,7 @@ worker_report_end(struct worker *worker, const struct link_end *report)
 	end.unexplained = !worker->fault;
 	end.cause = worker->fault ?: "the kernel's keeper was killed, and the kernel with it";
 
-	/* First, so that its descriptors are free for its successor. */
+	/* Before the event, so that the descriptors are free for the next kernel. */
 	if (end.survivors)
 		survivors_begin(worker);
 	else
@@ -157,7 +160,7 @@ worker_on_deadline(struct deadline *deadline)
 		return;
 	}
 	if (!worker->killed && !worker->failure) {
-		/* Its template may have hung. */
+		/* The template may have hung. */
 		if (!worker->finishing && worker->link.fd == worker->family->link)
 			templates_retire();
 		worker_reject(worker,

@@ -1,4 +1,4 @@
-/* What the files that implement worker.h share, and nobody else may look at. */
+/* Private to the files that implement worker.h. */
 #pragma once
 
 #include "supervisor/base/deadline.h"
@@ -31,17 +31,17 @@ struct worker {
 	struct output_pipe output_pipes[STREAMS];
 	struct deadline deadline;
 	pid_t pid;
-	int32_t keeper; /* its pid in the family's namespace; 0 until it has started */
+	int32_t keeper; /* pid in the family's namespace; 0 until the keeper has started */
 	uint64_t keeper_start_time;
-	struct link_cutoff cutoff; /* what is older is to outlive it */
-	bool is_survivors;         /* it has ended, and stands for what has outlived it */
+	struct link_cutoff cutoff; /* older processes are to survive the worker */
+	bool is_survivors;         /* the worker has ended, and this stands for its survivors */
 	unsigned depth;
 	bool said_ready;
 	struct copy_report report;
 	bool is_holding, is_releasing;
 	bool finishing, killed; /* after either, the channel is no longer read */
 	enum error_code failure;
-	char *fault; /* why we gave up on it */
+	char *fault; /* why the worker failed, or was killed */
 
 	/* The channel. */
 	ev_io reader, writer;
@@ -52,8 +52,8 @@ struct worker {
 	uint32_t last_job;
 	enum record_tag job; /* the kind that is under way, or 0 */
 	bool has_run_cell;
-	bool held;    /* its records wait until the keeper has acknowledged something */
-	bool checked; /* the keeper has looked at the limits since this job ended */
+	bool held;    /* records wait until the keeper acknowledges a message */
+	bool checked; /* the limits have been checked since this job ended */
 	struct buf spared;
 	double total_cpu_s;
 
@@ -67,7 +67,7 @@ struct worker {
 	/* Eviction. */
 	worker_evictor *evict;
 	LIST_ENTRY(worker) evictable_entry;
-	char oom_score[8]; /* the oom_score_adj that it had before, or empty */
+	char oom_score[8]; /* the earlier oom_score_adj, or empty */
 };
 
 /* worker.c */
@@ -113,10 +113,10 @@ void channel_resume(struct worker *worker);
 void channel_order_copy(struct worker *source, uint32_t flags, const struct copy_order *order,
                         struct fd_parcel *parcel);
 
-/* Takes what the worker sent before it died. */
+/* Handles the records that the worker sent before it died. */
 void channel_read_last(struct worker *worker);
 
-/* limit_monitor.c: has the keepers of busy workers look at their limits. Idle ones cost nothing. */
+/* limit_monitor.c */
 void limit_monitor_add(struct worker *worker);
 void limit_monitor_remove(struct worker *worker);
 void limit_monitor_describe(const struct worker *worker, struct link_limits *limits);

@@ -11,7 +11,7 @@
 #define SVC_SIZE 4
 #define SMALLEST_PAGE 4096
 #define NUMBER_REGISTER 8
-#define ARGUMENT_KEEPER 9
+#define ARGUMENT_REGISTER 9
 
 #define GET_SHADOW_STACK_STATUS 74
 
@@ -104,7 +104,7 @@ cpu_skip_call(ucontext_t *context)
 	context->uc_mcontext.pc += SVC_SIZE;
 }
 
-/* sigreturn(2) makes room for SVE and SME by itself. */
+/* sigreturn(2) allocates the SVE and SME state by itself. */
 void
 cpu_claim_registers(const ucontext_t *context UNUSED)
 {
@@ -118,7 +118,7 @@ cpu_interrupted_call(const ucontext_t *context, bool *has_result)
 	*has_result = pc == (uintptr_t)cpu_call_returns;
 	if (pc < (uintptr_t)cpu_call_begins || pc > (uintptr_t)cpu_call_returns)
 		return NULL;
-	return (void *)context->uc_mcontext.regs[ARGUMENT_KEEPER];
+	return (void *)context->uc_mcontext.regs[ARGUMENT_REGISTER];
 }
 
 #endif

@@ -1,6 +1,7 @@
 /*
- * All that copying a thread needs to know of the processor: x86_64.c and aarch64.c. On others,
- * other_cpu.c says that it cannot be done. A `context` is the one that a signal handler is given.
+ * The processor-specific parts of copying a thread, in x86_64.c and aarch64.c. On other processors,
+ * other_cpu.c reports that threads cannot be copied. A `context` is a signal handler's third
+ * argument.
  */
 #pragma once
 
@@ -31,7 +32,7 @@ struct registers {
 	bool has_number, has_first_arg;
 };
 
-/* What the C library registers its restartable sequences with. */
+/* The signature with which the C library registers its restartable sequences. */
 extern const uint32_t cpu_rseq_signature;
 
 /* False too for a process with a shadow stack, which cannot be rebuilt. */
@@ -45,18 +46,19 @@ void cpu_set_result(ucontext_t *context, long result);
 /* Has the thread make its last system call again. */
 void cpu_rewind(ucontext_t *context, const struct call *call);
 
-/* The system call that the thread is about to make, as after SA_RESTART; and a step past it. */
+/*
+ * Read the system call that the thread is about to make, as after SA_RESTART, and skip that call.
+ */
 bool cpu_next_call(const ucontext_t *context, struct call *call);
 void cpu_skip_call(ucontext_t *context);
 
-/* In a new thread: asks Linux for the registers that `context` holds and a thread starts without.
- */
+/* In a new thread: enables the registers that `context` holds and that a thread starts without. */
 void cpu_claim_registers(const ucontext_t *context);
 
 /* Sets the thread's signal mask and makes the call. Gives its result, or minus an errno. */
 long cpu_call_unmasked(const struct unmasked_call *call);
 
-/* Where a thread stands that is asleep in that call. */
+/* The program counter of a thread that sleeps in cpu_call_unmasked(). */
 extern const char cpu_call_returns[];
 
 /* The cpu_call_unmasked() that a signal has interrupted, or NULL. */

@@ -71,7 +71,7 @@ descriptors_renew(const int output[2], const struct copy_order *order, uint32_t 
 		if (!renew(descriptor, output, order, flags))
 			return false;
 	if (!survey_note_output(output[0], output[1]) || !files_renew_mappings(order) ||
-	    !stale_settle(flags))
+	    !stale_check_copy(flags))
 		return false;
 	SURVEY_FOREACH (descriptor)
 		if (descriptor->kind == KIND_EPOLL && !descriptor->original &&
@@ -95,7 +95,7 @@ descriptors_report(uint32_t flags)
 
 	SURVEY_FOREACH (descriptor) {
 		const char *name = descriptor_name(descriptor);
-		/* Whether a parked copy's successor will inherit them is not known yet. */
+		/* A parked copy cannot know yet whether its successor inherits the descriptor. */
 		bool is_lost = !descriptor->is_inherited && !(flags & JOB_PARK);
 
 		if (descriptor->kind == KIND_CONNECTION)

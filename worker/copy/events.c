@@ -21,7 +21,10 @@ field(const char *info, const char *key, int base)
 	return at ? strtoull(at + strlen(key), NULL, base) : 0;
 }
 
-/* Older Linux does not say. A semaphore gives out one at a time; the count is put back. */
+/*
+ * Older Linux does not show EFD_SEMAPHORE in fdinfo. A semaphore reads as 1, so this tests for that
+ * and restores the count.
+ */
 static void
 probe_eventfd(struct descriptor *descriptor)
 {
@@ -72,7 +75,7 @@ time_field(const char *info, const char *key)
 	return (struct timespec){(time_t)field(at, "(", 10), (long)field(at, ",", 10)};
 }
 
-/* What is left of `span` from the survey on, and at least enough to keep a timer armed. */
+/* `span` less the time since the survey, and at least enough to keep a timer armed. */
 static struct timespec
 time_left(struct timespec span)
 {
@@ -111,7 +114,7 @@ events_renew(struct descriptor *descriptor)
 	                                                             : epoll_create1(0));
 }
 
-/* A set goes on listing a descriptor that has been closed, while a duplicate of it is open. */
+/* An epoll set still lists a closed descriptor while a duplicate is open. */
 static bool
 is_surveyed(int fd, ino_t inode)
 {

@@ -1,4 +1,6 @@
-/* A copy's own eventfds, timerfds and epoll sets, each as the source's was. False with errno. */
+/*
+ * Gives a copy its own eventfds, timerfds and epoll sets, in the source's state. False with errno.
+ */
 #pragma once
 
 #include "worker/copy/survey.h"
@@ -6,7 +8,7 @@
 /* In the source. */
 bool events_describe(struct descriptor *descriptor, bool is_alone);
 
-/* In the copy. An epoll set starts empty, and is filled once all that it watches is there. */
+/* In the copy. An epoll set starts empty, and is filled once the other descriptors are renewed. */
 bool events_renew(struct descriptor *descriptor);
 bool events_fill_epoll(const struct descriptor *epoll);
 

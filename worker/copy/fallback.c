@@ -14,13 +14,13 @@
 #include "worker/copy/pages.h"
 #include "worker/jobs.h"
 
-#define PATIENCE_SECONDS 1
+#define TIMEOUT_SECONDS 1
 #define OMP_PAUSE_SOFT 1
 
-/* In a row, since a thread at work may be caught in a moment's wait. */
-#define QUIET_LOOKS 2
+/* Consecutive checks, since a busy thread may be caught in a brief wait. */
+#define QUIET_CHECKS 2
 
-static const struct timespec between_looks = {.tv_nsec = 500000};
+static const struct timespec poll_interval = {.tv_nsec = 500000};
 
 static struct pages ids;
 static char warning[512];
@@ -46,7 +46,7 @@ note_openmp(struct dl_phdr_info *library, size_t size UNUSED, void *names)
 	return 0;
 }
 
-/* An OpenMP runtime then starts its threads afresh, on both sides. */
+/* A paused OpenMP runtime starts new threads when needed, in the source and in the copy. */
 static void
 pause_openmp(void)
 {
@@ -68,13 +68,13 @@ pause_openmp(void)
 bool
 fallback_prepare(const char *reason)
 {
-	double deadline = clock_now() + PATIENCE_SECONDS;
+	double deadline = clock_now() + TIMEOUT_SECONDS;
 
 	pause_openmp();
-	for (int looks = 0; (looks = others_are_asleep() ? looks + 1 : 0) < QUIET_LOOKS;) {
+	for (int checks = 0; (checks = others_are_asleep() ? checks + 1 : 0) < QUIET_CHECKS;) {
 		if (clock_now() > deadline)
 			return false;
-		(void)nanosleep(&between_looks, NULL);
+		(void)nanosleep(&poll_interval, NULL);
 	}
 	snprintf(
 	    warning, sizeof(warning),

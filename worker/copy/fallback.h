@@ -1,4 +1,6 @@
-/* A plain fork of a kernel whose threads cannot be copied. The copy lacks them, and says so. */
+/*
+ * A plain fork of a kernel whose threads cannot be copied. A guard says that the copy lacks them.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -10,5 +12,5 @@
  */
 bool fallback_prepare(const char *reason);
 
-/* In each copy. It does not allocate. */
+/* Call in each copy. Does not allocate. */
 void fallback_report(void);

@@ -21,7 +21,7 @@
 #define SHARED_MEMORY "/dev/shm/"
 
 /* Linux's clock for files ticks at least every 10 ms. */
-#define MOST_TICK_WAITS 40
+#define MAX_TICK_WAITS 40
 static const struct timespec tick_wait = {.tv_nsec = 500000};
 
 static bool
@@ -53,15 +53,17 @@ files_is_shared_memory(const struct descriptor *descriptor)
 	        (starts_with(name, SHARED_MEMORY) && !strchr(name + strlen(SHARED_MEMORY), '/')));
 }
 
-/* An empty file is a mere lock file. */
+/* An empty file is only a lock file. */
 bool
 files_is_database(const struct descriptor *descriptor)
 {
 	return locks_of_descriptor(descriptor) & LOCK_FOR_WRITING &&
-	       descriptor->status.st_size > 0 && descriptor->file.mark != MARK_LOCK_KEEPER;
+	       descriptor->status.st_size > 0 && descriptor->file.mark != MARK_RETAINED;
 }
 
-/* Of the start, the reader's position and the end: enough to tell a rewrite from an addition. */
+/*
+ * Checksums the start, the reader's position and the end: enough to tell a rewrite from an append.
+ */
 static uint64_t
 sample(const struct descriptor *descriptor)
 {
@@ -91,7 +93,7 @@ files_stamp(struct descriptor *descriptor)
 	return true;
 }
 
-/* An empty file's time says nothing: those who wait for a lock file keep truncating it. */
+/* An empty file's time means nothing: processes that wait for a lock file keep truncating it. */
 static bool
 has_same_contents(const struct stat *one, const struct stat *other)
 {
@@ -113,7 +115,7 @@ files_compare(const struct descriptor *descriptor)
 	    (then->st_nlink > 0 && now.st_nlink == 0 &&
 	     (is_writable(descriptor) || descriptor->file.is_locked)))
 		return CHANGE_REWRITTEN;
-	/* On tmpfs, a write through a mapping may leave the time as it was. */
+	/* On tmpfs, a write through a mapping may leave the time unchanged. */
 	if (has_same_contents(then, &now))
 		return descriptor->file.is_mapped && sample(descriptor) != descriptor->file.sample
 		           ? CHANGE_REWRITTEN
@@ -156,7 +158,10 @@ note_mappings(void)
 		SURVEY_FOREACH (descriptor)
 			if (descriptor_is_of_same_file(descriptor, mapping->descriptor))
 				descriptor->file.is_mapped = true;
-		/* Only a page fault changes the file's time. No shared page is lost. */
+		/*
+		 * Only a page fault updates the file's time, so make the next write fault. No
+		 * shared page is lost.
+		 */
 		if (!files_is_shared_memory(mapping->descriptor))
 			(void)madvise(mapping->start, mapping->size, MADV_DONTNEED);
 	}
@@ -189,7 +194,7 @@ could_miss_a_write(const struct descriptor *descriptor)
 	if (!has_contents(descriptor) || descriptor->status.st_size == 0 ||
 	    clock_gettime(CLOCK_REALTIME_COARSE, &tick) < 0)
 		return false;
-	/* Its journals are judged by the survey's time. */
+	/* A database's journals are compared with the survey's time. */
 	if (files_is_database(descriptor))
 		return !clock_is_later(&tick, &survey.time);
 	return !(descriptor->flags & O_APPEND) && written->tv_sec == tick.tv_sec &&
@@ -202,7 +207,7 @@ files_await_tick(void)
 	int waits = 0;
 
 	SURVEY_FOREACH (descriptor)
-		while (could_miss_a_write(descriptor) && waits++ < MOST_TICK_WAITS)
+		while (could_miss_a_write(descriptor) && waits++ < MAX_TICK_WAITS)
 			(void)nanosleep(&tick_wait, NULL);
 }
 
@@ -212,13 +217,16 @@ files_park(struct descriptor *descriptor)
 	int access = descriptor->flags & O_ACCMODE;
 	int needed = (access != O_WRONLY ? R_OK : 0) | (access != O_RDONLY ? W_OK : 0);
 
-	/* A file that may no longer be opened is better shared than lost. */
+	/* A file that can no longer be reopened stays shared, rather than being lost. */
 	return descriptor->flags & O_PATH ||
 	       faccessat(AT_FDCWD, FD_PATH(descriptor->fd), needed, 0) < 0 ||
 	       descriptor_replace(descriptor, open(FD_PATH(descriptor->fd), O_PATH));
 }
 
-/* A mapping keeps alive the description that it was made from, and that one's locks. */
+/*
+ * A mapping keeps alive the open file description that it was made from, and that description's
+ * locks.
+ */
 static bool
 holds_sources_lock(const struct mapping *mapping)
 {
@@ -243,7 +251,7 @@ files_park_mappings(void)
 	return true;
 }
 
-/* False unless the file is in a workspace of which the copy has its own. */
+/* False unless the file is in a workspace that was copied for this fork. */
 static bool
 path_in_fork(const char *path, const struct copy_order *order, char moved[PATH_MAX])
 {
@@ -321,13 +329,13 @@ open_again(struct descriptor *descriptor, const struct copy_order *order, bool i
 		return fd;
 	if (is_beside && files_could_collide(descriptor))
 		flags &= ~O_ACCMODE;
-	/* This reaches a file that has been deleted or renamed, too. */
+	/* This also reaches a file that has been deleted or renamed. */
 	return open(FD_PATH(descriptor->fd), flags);
 }
 
 /*
- * A surviving child may be writing through an inherited one, and must not be sent back over what it
- * has written. Ours is stale in that case.
+ * A surviving child may be writing through an inherited descriptor, and a seek would make the child
+ * overwrite its own output. The descriptor is stale in that case.
  */
 static bool
 needs_seek(const struct descriptor *descriptor)
@@ -339,7 +347,7 @@ needs_seek(const struct descriptor *descriptor)
 }
 
 static bool
-put_back_settings(const struct descriptor *descriptor)
+restore_settings(const struct descriptor *descriptor)
 {
 	int fd = descriptor->fd;
 
@@ -348,7 +356,7 @@ put_back_settings(const struct descriptor *descriptor)
 	        (!descriptor->file.mark || fcntl(fd, F_SETSIG, descriptor->file.mark) == 0));
 }
 
-/* Only for what may be a database, since it costs a look at every loaded library. */
+/* Only for a file that may be a database, since the cost is a pass over every loaded library. */
 static bool
 keep_inode_number(struct descriptor *descriptor)
 {
@@ -369,18 +377,18 @@ bool
 files_renew(struct descriptor *descriptor, const struct copy_order *order, uint32_t flags)
 {
 	if (descriptor->is_inherited)
-		return put_back_settings(descriptor);
+		return restore_settings(descriptor);
 	int fd = open_again(descriptor, order, flags & JOB_BESIDE);
 
 	if (fd >= 0)
-		return descriptor_replace(descriptor, fd) && put_back_settings(descriptor) &&
+		return descriptor_replace(descriptor, fd) && restore_settings(descriptor) &&
 		       keep_inode_number(descriptor);
 	if (errno == EMFILE || errno == ENFILE || errno == ENOMEM)
 		return false;
-	/* What the copy still has is a parked one's path, or else is shared with its source. */
+	/* The old descriptor is a parked copy's O_PATH one, or else is shared with the source. */
 	descriptor->is_stale = fcntl(descriptor->fd, F_GETFL) != descriptor->flags ||
 	                       (flags & JOB_BESIDE && files_could_collide(descriptor));
-	return descriptor->is_stale || flags & JOB_BESIDE || put_back_settings(descriptor);
+	return descriptor->is_stale || flags & JOB_BESIDE || restore_settings(descriptor);
 }
 
 bool

@@ -11,16 +11,16 @@ struct exchange {
 	ino_t inodes[2];
 };
 
-/* It grows only while the process has no other thread. */
+/* Grows only while the process has no other thread. */
 static struct pages exchanges;
-static bool has_news;
+static bool has_pending;
 
 bool
 inodes_exchange(const struct stat *old, const struct stat *moved)
 {
 	struct exchange exchange = {{old->st_dev, moved->st_dev}, {old->st_ino, moved->st_ino}};
 
-	has_news = true;
+	has_pending = true;
 	return pages_add(&exchanges, &exchange, sizeof(exchange));
 }
 
@@ -31,7 +31,7 @@ inodes_renumber(const struct stat *file)
 	    file, &(struct stat){.st_dev = file->st_dev, .st_ino = ~(ino_t)exchanges.len});
 }
 
-/* The newest first, which leads a fork of a fork back to the first number. */
+/* Applies the newest exchange first, so that a fork of a fork gets the original number. */
 static int
 renumber(int result, struct stat *status)
 {
@@ -74,7 +74,7 @@ new_fstat(int fd, struct stat *status)
 	return renumber(fstat(fd, status), status);
 }
 
-/* What a library calls that was built for glibc before 2.33, as most wheels are. */
+/* Libraries built for glibc before 2.33, as most wheels are, call these versions. */
 
 static int
 old_fstatat(int version UNUSED, int folder, const char *path, struct stat *status, int flags)
@@ -108,8 +108,8 @@ inodes_enforce(void)
 	    {"fstatat", new_fstatat}, {"__xstat", old_stat},       {"__lxstat", old_lstat},
 	    {"__fxstat", old_fstat},  {"__fxstatat", old_fstatat}, {0},
 	};
-	bool is_due = has_news;
+	bool is_due = has_pending;
 
-	has_news = false;
+	has_pending = false;
 	return !is_due || interpose(renumbered);
 }

@@ -16,7 +16,7 @@ struct object {
 	bool is_ours;
 };
 
-/* The loader makes most of these absolute, but not in every object. */
+/* The loader makes most dynamic addresses absolute, but not in every object. */
 static const void *
 table(const struct object *object, int tag)
 {

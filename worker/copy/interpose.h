@@ -1,16 +1,15 @@
 /*
- * Sends the calls that loaded libraries make of a function to another, as LD_PRELOAD would have if
- * it had been set. Cellar's own calls, and those of libraries loaded later, are left alone, and so
- * is all of a 32-bit process.
+ * Redirects the loaded libraries' calls of a function, as LD_PRELOAD would have. Cellar's own
+ * calls, those of libraries loaded later, and 32-bit processes are not affected.
  */
 #pragma once
 
 #include <stdbool.h>
 
 struct interposition {
-	const char *name; /* it stands for the same with "64" after it too */
+	const char *name; /* also matches the name with "64" appended */
 	void *function;
 };
 
-/* The list ends with a NULL name. It takes the loader's lock. False with errno. */
+/* The list ends with a NULL name. Takes the loader's lock. False with errno. */
 bool interpose(const struct interposition *list);

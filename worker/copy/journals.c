@@ -21,12 +21,12 @@
 #define MAX_STALE_DATABASES 1024
 #define DELETED " (deleted)"
 
-/* Each is a descriptor plus one, or 0. Any thread reads them. */
+/* Each slot is a descriptor plus one, or 0. Any thread may read them. */
 static atomic_int databases[MAX_STALE_DATABASES];
 static atomic_size_t count;
 static atomic_bool are_writers[MAX_STALE_DATABASES];
 static struct timespec known_until[MAX_STALE_DATABASES];
-static bool has_news;
+static bool has_pending;
 
 bool
 journals_belongs(const char *journal, const char *database)
@@ -82,16 +82,16 @@ have_same_parent(int folder, const char *path, const char *database)
 	return are_same;
 }
 
-/* False, and the place is freed, once the stale descriptor has been closed. */
+/* Once the stale descriptor has been closed, frees the slot and returns false. */
 static bool
-read_database(atomic_int *place, char path[PATH_MAX])
+read_database(atomic_int *slot, char path[PATH_MAX])
 {
-	int taken = *place, flags = taken ? fcntl(taken - 1, F_GETFL) : -1;
+	int taken = *slot, flags = taken ? fcntl(taken - 1, F_GETFL) : -1;
 	ssize_t len =
 	    flags >= 0 && flags & O_PATH ? readlink(FD_PATH(taken - 1), path, PATH_MAX - 1) : -1;
 
 	if (len < 0) {
-		atomic_compare_exchange_strong(place, &taken, 0);
+		atomic_compare_exchange_strong(slot, &taken, 0);
 		return false;
 	}
 	path[len] = '\0';
@@ -178,19 +178,19 @@ guarded_rename(const char *from, const char *to)
 bool
 journals_note_stale(int fd, bool is_writer, const struct timespec *time)
 {
-	size_t place = 0;
+	size_t slot = 0;
 
-	while (place < count && databases[place] && databases[place] != fd + 1)
-		place++;
-	if (place == MAX_STALE_DATABASES) {
+	while (slot < count && databases[slot] && databases[slot] != fd + 1)
+		slot++;
+	if (slot == MAX_STALE_DATABASES) {
 		errno = EMFILE;
 		return false;
 	}
-	are_writers[place] = is_writer;
-	databases[place] = fd + 1;
-	known_until[place] = *time;
-	count = MAX(count, place + 1);
-	has_news |= is_writer;
+	are_writers[slot] = is_writer;
+	databases[slot] = fd + 1;
+	known_until[slot] = *time;
+	count = MAX(count, slot + 1);
+	has_pending |= is_writer;
 	return true;
 }
 
@@ -226,8 +226,8 @@ journals_enforce(void)
 	    {"rename", guarded_rename},
 	    {0},
 	};
-	bool is_due = has_news;
+	bool is_due = has_pending;
 
-	has_news = false;
+	has_pending = false;
 	return !is_due || interpose(guards);
 }

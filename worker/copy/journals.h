@@ -1,8 +1,8 @@
 /*
- * A database keeps its journal beside it and names it after it, as with "a.db.wal" or
- * "a.db-journal", and its write lock on the database stands for both. A library reaches the journal
- * by path. So one whose descriptor is stale could still commit there, and leave a database that
- * cannot be opened.
+ * A database keeps its journal in the same folder under a derived name, such as "a.db.wal" or
+ * "a.db-journal", and the write lock on the database covers both. A library opens the journal by
+ * path, so even with a stale descriptor it could commit there, and leave a database that cannot be
+ * opened.
  */
 #pragma once
 
@@ -17,10 +17,10 @@ bool journals_belongs(const char *journal, const char *database);
 bool journals_changed_since(const char *database, const struct timespec *time);
 
 /*
- * Notes a stale descriptor of a database, which the process knows as it was at `time`. For as long
- * as a writer's is open, the process fails with ESTALE to write, remove or rename a journal of that
- * file. That begins at journals_enforce(), which takes locks, and is free if there is nothing to
- * do. False with errno.
+ * Notes a stale descriptor of a database, which the process knows as it was at `time`. While a
+ * writer's descriptor is open, writing, removing or renaming the file's journals fails with ESTALE.
+ * That takes effect at journals_enforce(), which takes locks, and costs nothing if there is nothing
+ * new. False with errno.
  */
 bool journals_note_stale(int fd, bool is_writer, const struct timespec *time);
 bool journals_enforce(void);

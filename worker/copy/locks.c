@@ -6,7 +6,9 @@
 #include <string.h>
 #include <sys/file.h>
 
+#include "common/file.h"
 #include "common/macros.h"
+#include "worker/copy/files.h"
 
 #define END_OF_ANY_FILE INT64_MAX
 
@@ -96,7 +98,7 @@ locks_take(const struct descriptor *descriptor, int fd, enum lock_property prope
 	return true;
 }
 
-/* The first of one kind that starts at `from` or later. */
+/* Finds the first lock of one kind that starts at `from` or later. */
 static bool
 find_lock(const struct descriptor *descriptor, int command, off_t from, struct lock *found)
 {
@@ -119,7 +121,7 @@ find_lock(const struct descriptor *descriptor, int command, off_t from, struct l
 	return is_found;
 }
 
-/* To unlock fails only for want of memory, and a lock too many corrupts nothing. */
+/* Unlocking fails only for lack of memory, and an extra lock corrupts nothing. */
 static void
 drop_between(const struct descriptor *descriptor, int command)
 {
@@ -143,9 +145,50 @@ locks_drop_newer(const struct descriptor *descriptor)
 		(void)flock(descriptor->fd, LOCK_UN);
 }
 
-void
-locks_drop_own(int fd)
+/* Releases the locks that belong to the open file description. */
+static void
+drop_description_locks(int fd)
 {
 	(void)set_range(fd, F_OFD_SETLK, F_UNLCK, 0, END_OF_ANY_FILE);
 	(void)flock(fd, LOCK_UN);
+}
+
+static bool has_retained;
+
+bool
+locks_retain(int fd)
+{
+	has_retained = true;
+	drop_description_locks(fd);
+	return fcntl(fd, F_SETFD, FD_CLOEXEC) == 0 && fcntl(fd, F_SETSIG, MARK_RETAINED) == 0;
+}
+
+static bool
+is_last_of_its_file(int fd, const struct pages *numbers)
+{
+	struct stat own, status;
+
+	PAGES_FOREACH (const int, other, numbers)
+		if (fcntl(*other, F_GETSIG) != MARK_RETAINED && fstat(*other, &status) == 0 &&
+		    fstat(fd, &own) == 0 && file_is_same(&status, &own))
+			return false;
+	return true;
+}
+
+void
+locks_close_retained(void)
+{
+	static struct pages numbers;
+
+	if (!has_retained)
+		return;
+	has_retained = !pages_list_descriptors(&numbers);
+	PAGES_FOREACH (int, fd, &numbers) {
+		if (fcntl(*fd, F_GETSIG) != MARK_RETAINED)
+			continue;
+		if (is_last_of_its_file(*fd, &numbers))
+			fd_close(fd);
+		else
+			has_retained = true;
+	}
 }

@@ -10,15 +10,24 @@ enum lock_property {
 	LOCK_OF_DESCRIPTION = 8, /* held until the last duplicate or mapping has gone */
 };
 
-/* Those of its own locks, or of all that the process had on its file. */
+/* The properties of the descriptor's own locks, or of all the process's locks on its file. */
 unsigned locks_of_descriptor(const struct descriptor *descriptor);
 unsigned locks_of_file(const struct descriptor *descriptor);
 
-/* Takes through `fd` those of its locks that have a property. False if one is another's by now. */
+/*
+ * Takes, through `fd`, the descriptor's locks that have `property`. False if another process has
+ * one.
+ */
 bool locks_take(const struct descriptor *descriptor, int fd, enum lock_property property);
 
-/* Gives up what has been locked since the survey, and never for a moment any other part. */
+/* Releases the ranges locked since the survey, without releasing any other range even briefly. */
 void locks_drop_newer(const struct descriptor *descriptor);
 
-/* Gives up those that belong to the description. */
-void locks_drop_own(int fd);
+/*
+ * Closing any descriptor of a file drops the process's fcntl(2) locks on that file. So a descriptor
+ * that must go is retained instead, until the file has no other. Takes over `fd`. False with errno.
+ */
+bool locks_retain(int fd);
+
+/* Call after each cell: closes the retained descriptors that are the last of their file. */
+void locks_close_retained(void);

@@ -9,7 +9,7 @@ struct mapping {
 	int protection;
 	off_t offset;
 	ino_t inode;
-	const char *path;              /* ends in " (deleted)" if the file has none */
+	const char *path;              /* ends in " (deleted)" if the file is unlinked */
 	struct descriptor *descriptor; /* of the same file, in the survey; or NULL */
 	bool is_private;
 };
@@ -22,7 +22,7 @@ bool mappings_read(void);
 bool mappings_can_write_file(const struct mapping *mapping);
 
 /*
- * Maps the file at `path` in its place. The mapping stays if that cannot be opened, or if it may
- * have pages of its own.
+ * Replaces the mapping with the file at `path`. The mapping stays if that file cannot be opened, or
+ * if the mapping may have private pages.
  */
 bool mappings_replace(const struct mapping *mapping, const char *path);

@@ -26,7 +26,7 @@ names_add(struct names *names, const char *name)
 	size_t len = strlen(name), cut = len > LONGEST_NAME ? len - LONGEST_NAME : 0;
 	char text[LONGEST_NAME + sizeof("...")];
 
-	/* The end of a path says most. */
+	/* Keep the end of a long path, which is the most informative part. */
 	len = snprintf(text, sizeof(text), "%s%s", cut ? "..." : "", name + cut);
 	for (size_t at = 0; (at += utf8_valid_prefix(text + at, len - at)) < len;)
 		text[at] = '?';

@@ -9,5 +9,5 @@ struct names {
 /* A name that is in the list already is left out. */
 void names_add(struct names *names, const char *name);
 
-/* Sends the guard unless the list is empty, and empties it. */
+/* Sends the guard unless the list is empty, and empties the list. */
 void names_report(struct names *names);

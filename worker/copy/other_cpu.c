@@ -15,7 +15,7 @@ cpu_is_supported(void)
 	return false;
 }
 
-/* The rest is never called where the answer above is no. */
+/* The other functions are never called when cpu_is_supported() is false. */
 
 void *
 cpu_thread_pointer(void)

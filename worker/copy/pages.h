@@ -1,7 +1,7 @@
 /*
- * A growing run of bytes that takes its memory straight from Linux. A stopped thread may hold any
- * of the C library's locks, malloc's included, so the code in this folder uses these in place of
- * struct buf. All zeros is an empty one. Failure is false or NULL, with errno.
+ * A growing buffer that gets its memory from mmap(2). A stopped thread may hold any of the C
+ * library's locks, malloc's included, so the code in this folder uses struct pages in place of
+ * struct buf. All zeros is an empty buffer. Failure is false or NULL, with errno.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 #include <stddef.h>
 
 struct pages {
-	char *data; /* any addition may move it */
+	char *data; /* may move at any addition */
 	size_t len, capacity;
 };
 

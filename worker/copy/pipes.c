@@ -11,7 +11,7 @@
 
 #include "common/macros.h"
 
-/* More than Linux lets a socket hold, unless it has been told otherwise. */
+/* More than a socket's buffer holds by default. */
 #define LARGEST_MESSAGE (256 * KIB)
 
 static const int timeouts[] = {SO_RCVTIMEO, SO_SNDTIMEO};
@@ -31,7 +31,7 @@ is_end(const struct descriptor *descriptor)
 	       !descriptor->original;
 }
 
-/* Contents are saved as messages, each after its length. Returns the room for one. */
+/* Contents are saved as messages, each after its length. Returns the space for the next message. */
 static char *
 begin_message(size_t most)
 {
@@ -65,7 +65,7 @@ save_pipe(struct descriptor *descriptor)
 		return false;
 	(void)fcntl(spare[1], F_SETPIPE_SZ, descriptor->capacity);
 
-	/* Another process may have emptied it by now. */
+	/* Another process may have emptied the pipe by now. */
 	ssize_t len = tee(descriptor->fd, spare[1], waiting, SPLICE_F_NONBLOCK);
 	bool ok = len > 0 ? read(spare[0], room, len) == len : len == 0 || errno == EAGAIN;
 
@@ -160,7 +160,10 @@ pipes_describe_all(void)
 	SURVEY_FOREACH (descriptor) {
 		if (!is_end(descriptor))
 			continue;
-		/* Only by a name can a socket's peer be known. This fails if it has one already. */
+		/*
+		 * A socket's peer can be identified only by name. This fails if it has a name
+		 * already.
+		 */
 		if (descriptor->kind == KIND_PAIR)
 			(void)bind(descriptor->fd, &automatic, sizeof(sa_family_t));
 		find_peer(descriptor);
@@ -198,7 +201,7 @@ open_ends(const struct descriptor *descriptor, int ends[2])
 		if (socketpair(AF_UNIX, descriptor->socket.type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0,
 		               ends) < 0)
 			return false;
-		/* As much as is allowed, for the refill. */
+		/* The largest buffers allowed, so that the refill fits. */
 		return set_option(ends[0], SO_SNDBUF, INT32_MAX) &&
 		       set_option(ends[1], SO_SNDBUF, INT32_MAX);
 	}
@@ -244,8 +247,8 @@ pipes_hang_up(void)
 	far_ends.len = 0;
 }
 
-enum pipe_fate
-pipes_fate(ino_t inode)
+enum pipe_state
+pipes_state(ino_t inode)
 {
 	SURVEY_FOREACH (descriptor) {
 		size_t before = descriptor->saved_len - MIN(descriptor->saved_len, sizeof(ssize_t));

@@ -17,11 +17,13 @@
 /* For one more signal frame, with the largest set of registers. */
 #define STACK_TO_SLEEP_ON (16 * KIB)
 
-/* With any timeout a signal ends a wait, as pthread_cancel() needs it to in our handler. */
+/*
+ * Only with a timeout does a signal end a futex wait, which pthread_cancel() needs in our handler.
+ */
 static const struct timespec never = {.tv_sec = (time_t)(1ULL << 33)};
 
 bool
-resume_look(pid_t thread, struct sighting *seen)
+resume_observe(pid_t thread, struct observed_call *seen)
 {
 	char path[64], line[256], *at;
 
@@ -44,7 +46,7 @@ resume_look(pid_t thread, struct sighting *seen)
 }
 
 static bool
-is_where_seen(const struct registers *now, const struct sighting *seen)
+is_where_seen(const struct registers *now, const struct observed_call *seen)
 {
 	size_t first = now->has_first_arg ? 0 : 1;
 
@@ -54,7 +56,7 @@ is_where_seen(const struct registers *now, const struct sighting *seen)
 	              (CALL_ARGS - first) * sizeof(long)) == 0;
 }
 
-/* Made again, such a call would start its time afresh. */
+/* Repeating such a call would restart its timeout. */
 static bool
 is_relative_sleep(const struct call *call)
 {
@@ -76,8 +78,8 @@ is_relative_sleep(const struct call *call)
 }
 
 /*
- * Linux does not keep what is left of an epoll timeout, and to start it afresh would make an event
- * loop's timers late. Every caller takes EINTR, which Ctrl-Z causes too.
+ * Linux does not keep the remainder of an epoll timeout, and restarting it would make an event
+ * loop's timers late. Every caller handles EINTR, which Ctrl-Z causes too.
  */
 static bool
 may_be_repeated(const struct call *call)
@@ -125,7 +127,7 @@ resume_take(struct resumption *resumption, long result)
 {
 	long *args = resumption->call.args;
 
-	/* Whoever waits on a futex expects to be woken for nothing at times. */
+	/* Futex waiters tolerate spurious wake-ups. */
 	if (resumption->plan == RESUME_WAIT && args[3] == (long)&never && result == -EINTR)
 		result = 0;
 	if (resumption->plan == RESUME_TRANSFER && result > 0) {
@@ -139,7 +141,7 @@ resume_take(struct resumption *resumption, long result)
 }
 
 void
-resume_plan(struct resumption *resumption, ucontext_t *context, const struct sighting *seen)
+resume_plan(struct resumption *resumption, ucontext_t *context, const struct observed_call *seen)
 {
 	struct registers now = cpu_read(context);
 	bool was_seen = is_where_seen(&now, seen);

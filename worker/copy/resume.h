@@ -13,7 +13,7 @@
 #include "worker/copy/cpu.h"
 
 /* A thread that was seen asleep in a system call. */
-struct sighting {
+struct observed_call {
 	struct call call;
 	uintptr_t sp, pc;
 };
@@ -21,7 +21,7 @@ struct sighting {
 struct resumption {
 	struct unmasked_call next;
 	ucontext_t *context;
-	struct call call; /* what is left of the thread's own */
+	struct call call; /* what is left of the thread's own call */
 	enum {
 		RESUME_NOTHING,
 		RESUME_BY_REPEATING,
@@ -34,29 +34,33 @@ struct resumption {
 	long transferred;
 };
 
-/* Looks at a thread of this process. False, and `seen` is left as it was, if it is running. */
-bool resume_look(pid_t thread, struct sighting *seen);
+/*
+ * Reads the system call of a thread of this process. False, with `seen` unchanged, if the thread is
+ * running.
+ */
+bool resume_observe(pid_t thread, struct observed_call *seen);
 
 /* In the handler. `seen` is trusted only if the thread is still where it was. */
-void resume_plan(struct resumption *resumption, ucontext_t *context, const struct sighting *seen);
+void resume_plan(struct resumption *resumption, ucontext_t *context,
+                 const struct observed_call *seen);
 
-/* In the thread that stands for the stopped one in a copy. */
+/* Call in the thread that replaces the stopped thread in a copy. */
 void resume_in_copy(struct resumption *resumption);
 
 /*
- * Last in the handler: gives each call that it is to make for the thread, and takes its result; and
- * then gives NULL. A sleep has to be finished there, since a handler's return makes Linux forget
- * when it ends.
+ * Call last in the handler. resume_next() returns each call that the handler must make for the
+ * thread, and then NULL; resume_take() takes each result. A sleep must be finished in the handler,
+ * since Linux forgets its end time when the handler returns.
  */
 const struct unmasked_call *resume_next(struct resumption *resumption);
 void resume_take(struct resumption *resumption, long result);
 
-/* Whether that call only waits, so that a copy may make it again whatever its result here. */
+/* Whether the next call only waits, so that a copy may repeat it whatever its result here. */
 bool resume_is_idle(const struct resumption *resumption);
 
 /*
  * The resumption whose call the same signal has interrupted, or NULL. The new handler must jump
- * back to the old one, which goes on with resume_next(); or each copy would deepen the thread's
- * stack.
+ * back to the old handler, which continues with resume_next(). Otherwise each copy would deepen the
+ * thread's stack.
  */
 struct resumption *resume_interrupted(const ucontext_t *context);

@@ -70,9 +70,9 @@ save_address(struct descriptor *descriptor, const struct address *address)
 	return pages_add(&survey.text, text, strlen(text) + 1);
 }
 
-/* Whether it is one of open_deaf()'s. */
+/* Whether open_unreachable() made the socket. */
 static bool
-is_deaf(const struct descriptor *descriptor)
+is_unreachable(const struct descriptor *descriptor)
 {
 	return descriptor->socket.is_listening &&
 	       option(descriptor->fd, SO_BINDTOIFINDEX) == NO_SUCH_INTERFACE;
@@ -89,8 +89,8 @@ sockets_describe(struct descriptor *descriptor)
 	descriptor->socket.type = option(fd, SO_TYPE);
 	descriptor->socket.protocol = option(fd, SO_PROTOCOL);
 	descriptor->socket.is_listening = option(fd, SO_ACCEPTCONN);
-	descriptor->socket.is_bound =
-	    getsockname(fd, &own.any, &own.size) == 0 && !is_nameless(&own) && !is_deaf(descriptor);
+	descriptor->socket.is_bound = getsockname(fd, &own.any, &own.size) == 0 &&
+	                              !is_nameless(&own) && !is_unreachable(descriptor);
 	/* Every netlink socket says that it has a peer. */
 	if (is_connected && !descriptor->socket.is_bound && is_nameless(&peer))
 		descriptor->kind = descriptor->socket.domain == AF_UNIX ? KIND_PAIR : KIND_SOCKET;
@@ -111,9 +111,11 @@ open_ended(void)
 	return pair[0];
 }
 
-/* A listener that nobody can reach. A server would spin on one that was readable, or failed. */
+/*
+ * An unreachable listener. A server would spin on a descriptor that was readable, or that failed.
+ */
 static int
-open_deaf(int flags)
+open_unreachable(int flags)
 {
 	struct sockaddr_in loopback = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
 	int fd = socket(AF_INET, SOCK_STREAM | flags, 0), interface = NO_SUCH_INTERFACE;
@@ -133,7 +135,7 @@ sockets_renew(struct descriptor *descriptor)
 	if (descriptor->kind == KIND_CONNECTION)
 		return descriptor_replace(descriptor, open_ended());
 	int fd = descriptor->socket.is_listening
-	             ? open_deaf(flags)
+	             ? open_unreachable(flags)
 	             : socket(descriptor->socket.domain, descriptor->socket.type | flags,
 	                      descriptor->socket.protocol);
 

@@ -3,8 +3,10 @@
 
 #include "worker/copy/survey.h"
 
-/* In the source, for any socket: settles its kind, and names it by its address. */
+/* In the source, for any socket: sets the descriptor's kind, and its address as its name. */
 bool sockets_describe(struct descriptor *descriptor);
 
-/* In the copy. A connection is at its end, nobody comes to a listener, and the rest are unbound. */
+/*
+ * In the copy. A connection is at end of file, a listener is unreachable, and the rest are unbound.
+ */
 bool sockets_renew(struct descriptor *descriptor);

@@ -16,7 +16,7 @@
 #define STACK_GAP 512
 
 /* Only a process that has been stopped or killed takes this long. */
-static const struct timespec patience = {.tv_sec = 10};
+static const struct timespec timeout = {.tv_sec = 10};
 
 static const struct spawn *plan;
 static char name[16];
@@ -41,14 +41,16 @@ spawn_stop_sharing(void)
 	return unshare_table() && kill(getppid(), SIGCHLD) == 0;
 }
 
-/* The keeper and the copy tell each other by SIGCHLD, which the keeper gets at a death too. */
+/*
+ * The keeper and the copy signal each other with SIGCHLD, which also tells the keeper of a death.
+ */
 static bool
-await_word(void)
+await_sigchld(void)
 {
-	sigset_t word;
+	sigset_t sigchld;
 
-	return sigemptyset(&word) == 0 && sigaddset(&word, SIGCHLD) == 0 &&
-	       TEMP_FAILURE_RETRY(sigtimedwait(&word, NULL, &patience)) == SIGCHLD;
+	return sigemptyset(&sigchld) == 0 && sigaddset(&sigchld, SIGCHLD) == 0 &&
+	       TEMP_FAILURE_RETRY(sigtimedwait(&sigchld, NULL, &timeout)) == SIGCHLD;
 }
 
 static pid_t
@@ -56,10 +58,11 @@ fork_sharing_table(void)
 {
 	pid_t child = (pid_t)syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0);
 
-	if (child == 0 && plan->kind == FORK_TO_TAKE_OVER && !await_word())
+	if (child == 0 && plan->kind == FORK_TO_TAKE_OVER && !await_sigchld())
 		_exit(1);
-	if (child <= 0 || (unshare_table() &&
-	                   (plan->kind == FORK_TO_HOLD ? await_word() : kill(child, SIGCHLD) == 0)))
+	if (child <= 0 ||
+	    (unshare_table() &&
+	     (plan->kind == FORK_TO_HOLD ? await_sigchld() : kill(child, SIGCHLD) == 0)))
 		return child;
 	(void)kill(child, SIGKILL);
 	return -1;
@@ -76,7 +79,7 @@ fork_as_planned(void)
 	return child;
 }
 
-/* Like vfork(2), but the child may share descriptors too, and signals nobody at its end. */
+/* Like vfork(2), but the child may share descriptors too, and sends no signal when it exits. */
 __attribute__((noinline)) static pid_t
 borrow_memory(int (*child)(void *))
 {
@@ -115,8 +118,8 @@ spawn_copy(const struct spawn *how)
 	plan = how;
 	has_forked = false;
 	/*
-	 * Each process that shares our memory seems to use all of it. Under a keeper's name, which
-	 * they inherit, the two in between are not held against the session's limits.
+	 * Each process that shares this memory appears to use all of it. The two intermediate
+	 * processes inherit a keeper's name, so they do not count toward the session's limits.
 	 */
 	if (prctl(PR_GET_NAME, name) < 0 || prctl(PR_SET_NAME, KEEPER_NAME) < 0) {
 		pair_report_no_fork(how->parcel);

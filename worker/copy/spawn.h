@@ -1,7 +1,7 @@
 /*
- * The fork that makes a copy, and its keeper. The keeper has to be the copy's parent, and no child
- * of the source's. The two processes in between share the source's memory, so that its page tables
- * are copied once.
+ * The fork that makes a copy, and its keeper. The keeper has to be the copy's parent, and must not
+ * be a child of the source. The two processes in between share the source's memory, so that its
+ * page tables are copied once.
  */
 #pragma once
 
@@ -15,17 +15,17 @@ enum fork_kind {
 
 	/* The child shares the caller's descriptors: see table.h. */
 	FORK_TO_HOLD,      /* the caller waits until the child calls spawn_stop_sharing() */
-	FORK_TO_TAKE_OVER, /* for good */
+	FORK_TO_TAKE_OVER, /* the two keep sharing */
 };
 
 struct spawn {
 	enum fork_kind kind;
 	const struct fd_parcel *parcel; /* with the LAUNCH_FDS */
 	const char *keeper_path;
-	jmp_buf *start; /* where the copy goes, for its stack is a borrowed one */
+	jmp_buf *start; /* the copy jumps here, off its borrowed stack */
 };
 
-/* Call it with all signals blocked. If it gives false, it has told the supervisor why. */
+/* Call with all signals blocked. On failure, tells the supervisor why and returns false. */
 bool spawn_copy(const struct spawn *how);
 
 bool spawn_can_unshare_table(void);

@@ -10,7 +10,6 @@
 #include "worker/copy/files.h"
 #include "worker/copy/inodes.h"
 #include "worker/copy/journals.h"
-#include "worker/copy/lock_keepers.h"
 #include "worker/copy/locks.h"
 #include "worker/copy/mappings.h"
 #include "worker/copy/names.h"
@@ -43,7 +42,7 @@ static struct names read_only = {
     "files",
     "shared with the session that this kernel was copied from, so what had it open can only read: ",
     "; to write to a database, connect again, and otherwise write to another file", ""};
-/* Opening it again would not do: the session goes on at its position, over whatever is there. */
+/* Reopening is no remedy: the session keeps writing at its position, over whatever is there. */
 static struct names shared_output = {
     "files",
     "shared with the session that this kernel was copied from, so what was writing it now fails: ",
@@ -61,8 +60,8 @@ static struct pages watched; /* an array of struct descriptor */
 static bool has_stale_mappings;
 
 /*
- * Writing to a mapping under a mere read lock is how processes keep a table in common, as SQLite's
- * do. The others' changes are expected for as long as the lock has been held.
+ * Processes share a table by writing to a mapping under only a read lock, as SQLite's do. Other
+ * processes' changes are expected as long as the lock has been held.
  */
 static bool
 is_common_table(const struct descriptor *descriptor)
@@ -74,7 +73,7 @@ is_common_table(const struct descriptor *descriptor)
 static bool
 is_harmed_by(const struct descriptor *descriptor, enum change change)
 {
-	if (descriptor->flags & O_APPEND || descriptor->file.mark == MARK_LOCK_KEEPER)
+	if (descriptor->flags & O_APPEND || descriptor->file.mark == MARK_RETAINED)
 		return false;
 	return change == CHANGE_REWRITTEN ||
 	       (change == CHANGE_GROWN &&
@@ -82,15 +81,16 @@ is_harmed_by(const struct descriptor *descriptor, enum change change)
 }
 
 /*
- * Whether it reads a database under a lock that was let go, so that another may have written to the
- * journal. Not so if a locked table beside the database tells readers of that.
+ * Whether the descriptor reads a database under a lock that was released, so that another process
+ * may have written to the journal. False if a locked table beside the database tells readers of
+ * such writes.
  */
 static bool
 is_unaware_reader(const struct descriptor *descriptor)
 {
 	if (!locks_of_descriptor(descriptor) || descriptor->is_inherited ||
 	    (descriptor->flags & O_ACCMODE) != O_RDONLY || descriptor->status.st_size == 0 ||
-	    !S_ISREG(descriptor->status.st_mode) || descriptor->file.mark == MARK_LOCK_KEEPER)
+	    !S_ISREG(descriptor->status.st_mode) || descriptor->file.mark == MARK_RETAINED)
 		return false;
 	SURVEY_FOREACH (other)
 		if (other->kind == KIND_FILE && other->file.is_locked &&
@@ -100,7 +100,7 @@ is_unaware_reader(const struct descriptor *descriptor)
 }
 
 static void
-judge_with_journals(struct descriptor *database)
+mark_stale_with_journals(struct descriptor *database)
 {
 	const char *path = descriptor_name(database);
 	bool is_stale = database->is_stale ||
@@ -130,9 +130,9 @@ has_stale_table(const struct descriptor *database)
 }
 
 /*
- * A library goes through a database's table even to close it, and shares it with any connection to
- * the same inode. So the old connections are left with blank memory for a table, and neither files
- * nor locks, and a new one takes the database for another.
+ * A library uses a database's table even to close it, and shares the table among connections to the
+ * same inode. So the old connections get blank memory for a table, and lose their files and locks,
+ * and the database gets a new inode number for new connections.
  */
 static bool
 retire(const struct descriptor *database)
@@ -148,14 +148,14 @@ retire(const struct descriptor *database)
 	return fstat(database->fd, &now) == 0 && inodes_renumber(&now);
 }
 
-/* The cell may have closed it, and opened something else under its number. */
+/* The cell may have closed the descriptor, and reused its number. */
 static bool
 is_still_watched(const struct descriptor *descriptor)
 {
 	return fcntl(descriptor->fd, F_GETSIG) == MARK_WATCHED;
 }
 
-/* Whether it is among those that the last look_at_watched() found stale. */
+/* Whether the last check_watched() found the descriptor stale. */
 static bool
 was_found_stale(const struct descriptor *descriptor)
 {
@@ -165,9 +165,9 @@ was_found_stale(const struct descriptor *descriptor)
 	return false;
 }
 
-/* True if any has become stale. */
+/* True if any watched descriptor has become stale. */
 static bool
-look_at_watched(void)
+check_watched(void)
 {
 	bool has_stale = false;
 
@@ -189,10 +189,10 @@ lose_lock(const struct descriptor *descriptor)
 
 /* The locks come first: once they are held, a file that is unchanged stays so. */
 static bool
-judge(void)
+mark_stale(void)
 {
-	/* The survey takes for granted a change that its source had not yet looked for. */
-	bool has_older_changes = look_at_watched();
+	/* The survey does not show a change that the source had not yet checked for. */
+	bool has_older_changes = check_watched();
 
 	SURVEY_FOREACH (descriptor) {
 		if (descriptor->kind != KIND_FILE)
@@ -217,7 +217,7 @@ judge(void)
 	}
 	SURVEY_FOREACH (descriptor)
 		if (files_is_database(descriptor) || is_unaware_reader(descriptor))
-			judge_with_journals(descriptor);
+			mark_stale_with_journals(descriptor);
 	SURVEY_FOREACH (descriptor)
 		if (locks_of_descriptor(descriptor) && !descriptor->is_retired &&
 		    has_stale_table(descriptor) && !retire(descriptor))
@@ -250,24 +250,24 @@ note_if_database(const struct descriptor *stale)
 }
 
 /*
- * A library that has the file open twice counts on the first descriptor's fcntl(2) locks for the
- * second, so those outlast the stale descriptor.
+ * A library that has the file open twice relies on the first descriptor's fcntl(2) locks for the
+ * second, so those locks must outlast the stale descriptor.
  */
 static bool
 disable(struct descriptor *descriptor)
 {
 	bool keeps_locks = !descriptor->has_lost_lock && !descriptor->is_retired &&
 	                   locks_of_descriptor(descriptor) & LOCK_OF_PROCESS;
-	int keeper = keeps_locks ? fcntl(descriptor->fd, F_DUPFD_CLOEXEC, jobs_channel()) : -1;
+	int retained = keeps_locks ? fcntl(descriptor->fd, F_DUPFD_CLOEXEC, jobs_channel()) : -1;
 
-	if (descriptor->file.mark != MARK_LOCK_KEEPER)
+	if (descriptor->file.mark != MARK_RETAINED)
 		names_add(guard_for(descriptor), descriptor_name(descriptor));
 	if (!descriptor_replace(descriptor, open(FD_PATH(descriptor->fd), O_PATH)) ||
 	    !note_if_database(descriptor))
 		return false;
-	descriptor->fd = keeper;
+	descriptor->fd = retained;
 	/* Only a descriptor with O_PATH, which holds no lock, refuses the mark. */
-	if (keeper >= 0 && !lock_keepers_add(keeper))
+	if (retained >= 0 && !locks_retain(retained))
 		fd_close(&descriptor->fd);
 	return true;
 }
@@ -282,14 +282,14 @@ is_mapping_stale(const struct mapping *mapping)
 		return mappings_can_write_file(mapping);
 	if (descriptor)
 		return descriptor->is_stale || descriptor->change != CHANGE_NONE;
-	/* Its descriptor has been closed, so all that is known is the time of the copy. */
+	/* The mapping's descriptor has been closed, so only the time of the copy is known. */
 	return !starts_with(mapping->path, "/dev/") && stat(mapping->path, &now) == 0 &&
 	       clock_is_later(&now.st_mtim, &survey.time) &&
 	       clock_is_later(&now.st_ctim, &survey.time);
 }
 
 static bool
-disable_the_stale(void)
+disable_stale(void)
 {
 	bool has_disabled = false;
 
@@ -301,7 +301,7 @@ disable_the_stale(void)
 				return false;
 			continue;
 		}
-		/* It is named again in each copy, since it may be why the kernel crashed. */
+		/* Each copy names a stale mapping again, since it may be why the kernel crashed. */
 		if (mapping->protection == PROT_NONE ? !has_stale_mappings
 		                                     : !is_mapping_stale(mapping))
 			continue;
@@ -331,7 +331,7 @@ needs_watching(const struct descriptor *descriptor)
 {
 	return descriptor->kind == KIND_FILE && S_ISREG(descriptor->status.st_mode) &&
 	       !(descriptor->flags & (O_PATH | O_APPEND)) && !descriptor->is_stale &&
-	       !descriptor->is_moved && descriptor->file.mark != MARK_LOCK_KEEPER &&
+	       !descriptor->is_moved && descriptor->file.mark != MARK_RETAINED &&
 	       !files_is_shared_memory(descriptor) && !is_common_table(descriptor);
 }
 
@@ -384,7 +384,7 @@ report_stale_databases(bool only_changed)
 	names_report(&still_stale);
 }
 
-/* As when a log has been rotated. Appending does no harm, so it is left to go on. */
+/* For a log that has been rotated. Appending does no harm, so the descriptor stays usable. */
 static void
 report_gone_logs(void)
 {
@@ -396,38 +396,41 @@ report_gone_logs(void)
 }
 
 bool
-stale_settle(uint32_t flags)
+stale_check_copy(uint32_t flags)
 {
-	/* A database's library may abort when it cannot commit, which may be why we are needed. */
+	/*
+	 * A database's library may abort when it cannot commit, which may be why this copy is
+	 * needed.
+	 */
 	report_stale_databases(false);
-	if (!judge())
+	if (!mark_stale())
 		return false;
 	report_gone_logs();
-	return disable_the_stale() &&
+	return disable_stale() &&
 	       (!(flags & JOB_BESIDE) || (watch_shared_files() && protect_shared_mappings()));
 }
 
 void
 stale_begin_cell(void)
 {
-	if (!look_at_watched())
+	if (!check_watched())
 		return;
 	bool ok = survey_take(&(struct fd_parcel){0}, false) && mappings_read();
 
 	SURVEY_FOREACH (descriptor)
 		descriptor->is_stale = was_found_stale(descriptor);
-	if (!ok || !disable_the_stale() || !journals_enforce())
+	if (!ok || !disable_stale() || !journals_enforce())
 		fatal("cannot disable a descriptor whose file has changed: %m");
 }
 
 void
 stale_end_cell(void)
 {
-	/* What the cell itself has done to a file is in this kernel's memory too. */
+	/* This kernel's memory already reflects the cell's own changes to a file. */
 	PAGES_FOREACH (struct descriptor, descriptor, &watched)
 		if (is_still_watched(descriptor))
 			(void)files_stamp(descriptor);
-	lock_keepers_close();
+	locks_close_retained();
 	/* A library may hand a new connection the old one's state, and give no sign of that. */
 	report_stale_databases(true);
 }

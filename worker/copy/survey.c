@@ -157,7 +157,7 @@ describe(struct descriptor *descriptor, bool is_alone)
 	}
 }
 
-/* A flag is changed for a moment through one, and looked for through the other. */
+/* Toggles a flag through one descriptor, and checks whether the other shows the change. */
 static bool
 share_flags(const struct descriptor *one, const struct descriptor *other, int harmless_flag)
 {
@@ -181,7 +181,7 @@ are_duplicates(const struct descriptor *one, const struct descriptor *other)
 	case KIND_EVENTFD:
 	case KIND_TIMERFD:
 	case KIND_EPOLL:
-		/* These all have one inode. */
+		/* These kinds all share one inode. */
 		return one->saved_len == other->saved_len && share_flags(one, other, O_APPEND);
 	case KIND_PIPE:
 	case KIND_PAIR:
@@ -216,7 +216,7 @@ survey_take(const struct fd_parcel *skipped, bool is_alone)
 	static struct pages numbers;
 
 	survey.descriptors.len = survey.text.len = 0;
-	/* All the room at once, since descriptors point to each other. Name 0 is the empty one. */
+	/* Reserve all the space at once, since descriptors point to each other. Name 0 is empty. */
 	if (!pages_list_descriptors(&numbers) || !pages_add(&survey.text, "", 1) ||
 	    !pages_reserve(&survey.descriptors,
 	                   numbers.len / sizeof(int) * sizeof(struct descriptor)))

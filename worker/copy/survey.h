@@ -13,7 +13,7 @@
 #include "worker/copy/pages.h"
 
 enum kind {
-	KIND_SHARED, /* such as /dev/null: the copy uses the same one */
+	KIND_SHARED, /* such as /dev/null: the copy shares it */
 	KIND_STDOUT,
 	KIND_STDERR,
 	KIND_FILE, /* or a folder */
@@ -25,7 +25,7 @@ enum kind {
 	KIND_TIMERFD,
 	KIND_EPOLL,
 	KIND_GPU,
-	KIND_OTHER, /* such as a terminal or inotify's: it can be neither shared nor made anew */
+	KIND_OTHER, /* such as a terminal or inotify: can be neither shared nor recreated */
 };
 
 enum change {
@@ -39,8 +39,8 @@ struct descriptor {
 	enum kind kind;
 	struct stat status;
 	size_t name, saved, saved_len; /* in the survey's text */
-	struct descriptor *original;   /* an earlier one of which this is a duplicate */
-	struct descriptor *peer;       /* a pipe's or pair's other end, if that is ours too */
+	struct descriptor *original;   /* an earlier descriptor that this duplicates */
+	struct descriptor *peer;       /* a pipe's or pair's other end, if in this process */
 
 	union {
 		struct {
@@ -64,7 +64,7 @@ struct descriptor {
 	bool is_whole; /* a pipe that can have no more writers, so all that is left is saved */
 
 	/* In a copy that goes live. */
-	bool is_inherited; /* it is the dead kernel's own: see table.h */
+	bool is_inherited; /* the dead kernel's own descriptor: see table.h */
 	bool is_made, is_moved, keeps_inode, has_lost_lock, is_stale;
 	bool is_retired; /* stale, and of a database that has lost its table: see stale.c */
 	enum change change;
@@ -80,7 +80,7 @@ extern struct survey {
 /* In a new worker, and in each copy: notes which pipes are its stdout and its stderr. */
 bool survey_note_output(int out, int error);
 
-/* Leaves out the worker's own and `skipped`. `is_alone` if no other thread runs. */
+/* Leaves out the worker's own descriptors and `skipped`. `is_alone` if no other thread runs. */
 bool survey_take(const struct fd_parcel *skipped, bool is_alone);
 
 bool survey_has(enum kind kind);
@@ -88,15 +88,17 @@ bool survey_has(enum kind kind);
 /* In a copy of a source whose other threads ran on between the survey and the fork. */
 void survey_drop_closed(void);
 
-/* Its path or address; and its contents or fdinfo. Valid until the next survey. */
+/* The path or address, and the contents or fdinfo. Valid until the next survey. */
 const char *descriptor_name(const struct descriptor *descriptor);
 const char *descriptor_saved(const struct descriptor *descriptor);
 
-/* Saves /proc's description of it. */
+/* Saves the descriptor's fdinfo. */
 bool descriptor_save_info(struct descriptor *descriptor);
 
 bool descriptor_is_of_same_file(const struct descriptor *one, const struct descriptor *other);
 
-/* These put another in its place. The second closes `fresh`, and gives false if that is -1. */
+/*
+ * These put another descriptor at the number. The second closes `fresh`, and fails if that is -1.
+ */
 bool descriptor_duplicate(const struct descriptor *descriptor, int fd);
 bool descriptor_replace(struct descriptor *descriptor, int fresh);

@@ -14,12 +14,13 @@
 
 #include "common/file.h"
 #include "worker/copy/files.h"
-#include "worker/copy/lock_keepers.h"
 #include "worker/copy/locks.h"
 #include "worker/copy/thread_state.h"
 #include "worker/jobs.h"
 
-/* It shares the main thread's thread-local storage too, so the two never run at once. */
+/*
+ * The holding thread shares the main thread's thread-local storage, so the two never run at once.
+ */
 #define THREAD_FLAGS                                                                               \
 	(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM)
 
@@ -43,7 +44,7 @@ static bool is_held;
 static atomic_int command;
 static struct spawn pending;
 
-/* The parked copy's own descriptors, as numbers. Its parcel is not among them. */
+/* The numbers of the parked copy's own descriptors, other than its parcel. */
 static struct pages wanted;
 
 /* That parcel in the held table, under numbers that the dead kernel was not using. */
@@ -54,7 +55,7 @@ table_is_mailbox(int fd)
 {
 	struct stat status;
 
-	/* A cell may have closed it, and opened something else. */
+	/* A cell may have closed the mailbox, and reused its number. */
 	for (size_t i = 0; i < COUNT_OF(mailbox); i++)
 		if (fd == mailbox[i].fd && fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) &&
 		    status.st_ino == mailbox[i].inode)
@@ -188,7 +189,7 @@ hold(void *unused UNUSED)
 		spawn_successor();
 		set_command(COMMAND_NONE);
 	}
-	/* An exit would do as much, but only after the main thread had been told. */
+	/* Exiting would also close them, but only after the main thread had been told. */
 	(void)close_range(0, ~0U, CLOSE_RANGE_UNSHARE);
 	set_command(COMMAND_NONE);
 	return 0;
@@ -200,7 +201,7 @@ table_hold(void)
 	alignas(16) static char stack[64 * KIB];
 
 	command = COMMAND_NONE;
-	/* With no room for a thread, the copy is of use all the same. */
+	/* If no thread can be made, the copy is still usable, but holds nothing. */
 	is_held = clone(hold, stack + sizeof(stack), THREAD_FLAGS, NULL) > 0;
 	return spawn_stop_sharing();
 }
@@ -230,24 +231,24 @@ find_surveyed(int fd)
 	return NULL;
 }
 
-/* Each letter has descriptors, and their numbers. The rest are made anew, whatever they are now. */
+/* Each message has descriptors and their numbers. Other kinds are recreated, so are not sent. */
 static bool
-post_descriptors(void)
+send_descriptors(void)
 {
-	struct fd_parcel letter = {0};
+	struct fd_parcel message = {0};
 
 	PAGES_FOREACH (const int, fd, &wanted) {
 		const struct descriptor *descriptor = find_surveyed(*fd);
 
 		if (descriptor ? descriptor->kind == KIND_FILE || descriptor->kind == KIND_SHARED
 		               : !table_is_mailbox(*fd))
-			letter.fds[letter.count++] = *fd;
-		if (letter.count < FD_MAX_PASSED && (char *)(fd + 1) < wanted.data + wanted.len)
+			message.fds[message.count++] = *fd;
+		if (message.count < FD_MAX_PASSED && (char *)(fd + 1) < wanted.data + wanted.len)
 			continue;
-		if (letter.count > 0 && fd_send(mailbox[MAIL_OUT].fd, letter.fds,
-		                                letter.count * sizeof(int), &letter) < 0)
+		if (message.count > 0 && fd_send(mailbox[MAIL_OUT].fd, message.fds,
+		                                 message.count * sizeof(int), &message) < 0)
 			return false;
-		letter.count = 0;
+		message.count = 0;
 	}
 	return true;
 }
@@ -280,7 +281,7 @@ table_spawn(const struct spawn *how)
 	pending = *how;
 	empty_mailbox();
 	if (list_wanted(how->parcel) && fd_send(mailbox[MAIL_OUT].fd, "", 1, how->parcel) >= 0 &&
-	    post_descriptors()) {
+	    send_descriptors()) {
 		set_command(COMMAND_SPAWN);
 		await_command(false);
 		if (pending.parcel)
@@ -303,7 +304,7 @@ is_still_there(const struct descriptor *descriptor)
 	     descriptor->status.st_nlink > 0) ||
 	    (fcntl(descriptor->fd, F_GETFL) ^ descriptor->flags) & (O_ACCMODE | O_PATH))
 		return false;
-	/* Those without a type all have one inode. */
+	/* Anonymous inodes all share one inode number. */
 	return descriptor->kind != KIND_OTHER || S_ISCHR(now.st_mode) ||
 	       (readlink(FD_PATH(descriptor->fd), link, sizeof(link)) == (ssize_t)strlen(name) &&
 	        memcmp(link, name, strlen(name)) == 0);
@@ -330,9 +331,12 @@ has_locks_of_process(int fd)
 	return false;
 }
 
-/* Closes what the dead kernel had, and fills each wanted number so that no letter lands on it. */
+/*
+ * Closes the dead kernel's descriptors, and occupies each wanted number so that no received
+ * descriptor lands there.
+ */
 static bool
-clear_places(void)
+clear_numbers(void)
 {
 	static struct pages present;
 
@@ -340,7 +344,7 @@ clear_places(void)
 		return false;
 	PAGES_FOREACH (int, fd, &present)
 		if (!is_wanted(*fd) && !fd_parcel_has(&received, *fd) &&
-		    !(has_locks_of_process(*fd) && lock_keepers_add(*fd)))
+		    !(has_locks_of_process(*fd) && locks_retain(*fd)))
 			fd_close(fd);
 	PAGES_FOREACH (const int, fd, &wanted)
 		if (!is_inherited(*fd) && dup3(mailbox[MAIL_OUT].fd, *fd, O_CLOEXEC) < 0)
@@ -349,22 +353,22 @@ clear_places(void)
 }
 
 static bool
-collect_descriptors(void)
+receive_descriptors(void)
 {
 	int numbers[FD_MAX_PASSED];
-	struct fd_parcel letter;
+	struct fd_parcel message;
 	ssize_t len;
 
-	while ((len = fd_receive(mailbox[MAIL_IN].fd, numbers, sizeof(numbers), &letter)) > 0) {
-		if (letter.count != len / sizeof(int)) {
+	while ((len = fd_receive(mailbox[MAIL_IN].fd, numbers, sizeof(numbers), &message)) > 0) {
+		if (message.count != len / sizeof(int)) {
 			errno = EMFILE;
 			return false;
 		}
-		for (size_t i = 0; i < letter.count; i++)
+		for (size_t i = 0; i < message.count; i++)
 			if (!is_inherited(numbers[i]) &&
-			    dup3(letter.fds[i], numbers[i], O_CLOEXEC) < 0)
+			    dup3(message.fds[i], numbers[i], O_CLOEXEC) < 0)
 				return false;
-		fd_parcel_close(&letter);
+		fd_parcel_close(&message);
 	}
 	return len < 0 && errno == EAGAIN;
 }
@@ -377,7 +381,7 @@ table_take_over(struct fd_parcel *parcel)
 	SURVEY_FOREACH (descriptor)
 		descriptor->is_inherited =
 		    is_worth_inheriting(descriptor) && is_still_there(descriptor);
-	if (!clear_places() || !collect_descriptors())
+	if (!clear_numbers() || !receive_descriptors())
 		return false;
 	SURVEY_FOREACH (descriptor)
 		if (fcntl(descriptor->fd, F_SETFD, descriptor->fd_flags) < 0 ||

@@ -14,7 +14,10 @@
 
 bool table_is_mailbox(int fd);
 
-/* In the source, after the survey: whether it has anything worth holding, and a mailbox. */
+/*
+ * In the source, after the survey: true if any descriptor is worth holding, and the mailbox is
+ * open.
+ */
 bool table_prepare(void);
 
 /* In a child of FORK_TO_HOLD. False with errno. */
@@ -28,8 +31,8 @@ void table_release(void);
 bool table_spawn(const struct spawn *how);
 
 /*
- * In that successor: makes the table like the parked copy's own, but for the descriptors that it
- * inherits, which it marks in the survey. `parcel` gets its numbers in this table. False with
+ * In that successor: makes the table like the parked copy's own, except for the inherited
+ * descriptors, which are marked in the survey. `parcel` gets its numbers in this table. False with
  * errno.
  */
 bool table_take_over(struct fd_parcel *parcel);

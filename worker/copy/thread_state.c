@@ -39,7 +39,10 @@ learn_layout(void)
 	id_offset = id_field[2];
 	rseq_offset = dlsym(RTLD_DEFAULT, "__rseq_offset");
 	rseq_size = dlsym(RTLD_DEFAULT, "__rseq_size");
-	/* Not every Linux says which word it clears. Before glibc 2.43, that word is the id. */
+	/*
+	 * Not every Linux tells which word it clears at exit. Before glibc 2.43, that word is the
+	 * id.
+	 */
 	return *cached_id() == gettid() && (prctl(PR_GET_TID_ADDRESS, &cleared) == 0 ||
 	                                    strverscmp(gnu_get_libc_version(), "2.43") < 0);
 }
@@ -75,7 +78,7 @@ thread_state_save(struct thread_state *state)
 		state->alternate_stack.ss_flags = SS_DISABLE;
 }
 
-/* Without this, sched_getcpu() would give the source's last processor for good. */
+/* Without this, sched_getcpu() would give the source's last processor forever. */
 static void
 register_rseq(char *thread_pointer)
 {

@@ -17,7 +17,7 @@ struct thread_state {
 	stack_t alternate_stack;
 };
 
-/* Whether the rest works with this processor, Linux and C library. Its first call allocates. */
+/* Whether this module works with this processor, Linux and C library. The first call allocates. */
 bool thread_state_is_supported(void);
 
 /* Both are for the calling thread. A scheduling setting that is refused stays as it was. */
@@ -25,7 +25,8 @@ void thread_state_save(struct thread_state *state);
 void thread_state_restore(const struct thread_state *state);
 
 /*
- * Tells the C library the calling thread's new id, as fork(3) does. Only a copy's main thread may:
- * another thread may hold a mutex that records its old id, and could then never unlock it.
+ * Tells the C library the calling thread's new id, as fork(3) does. Only a copy's main thread may
+ * call this: another thread may hold a mutex that records its old id, and could then never unlock
+ * it.
  */
 void thread_state_take_new_id(void);

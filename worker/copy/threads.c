@@ -29,13 +29,13 @@
 #define CPU_CLOCK_OF(thread) ((clockid_t)(~(unsigned)(thread) << 3 | 6))
 
 /* For a thread that is in a long read from a disk, say. */
-#define PATIENCE_SECONDS 2
+#define TIMEOUT_SECONDS 2
 
 /* glibc blocks every signal at times, and may then wait for a lock that a stopped thread holds. */
 #define MASKED_SECONDS 0.01
 #define ATTEMPTS 5
 
-static const struct timespec between_looks = {.tv_nsec = 500000};
+static const struct timespec poll_interval = {.tv_nsec = 500000};
 
 /* On a stopped thread's stack. */
 struct frame {
@@ -55,20 +55,20 @@ enum jump {
 enum stage {
 	RUNNING,
 	SIGNALLED,
-	EXCUSED, /* the signal is still on its way, but there is no need to stop */
+	EXCUSED, /* the signal is still pending, but the thread need not stop */
 	STOPPED,
 
 	/* A thread that waits on inside the handler has its registers saved, and needs no signal.
 	 */
 	IDLE,
-	HELD /* an idle one that must not go on if it wakes */
+	HELD /* idle, and must not continue if it wakes */
 };
 
 struct thread {
-	pid_t id, old_id; /* an id of 0 marks a free place */
+	pid_t id, old_id; /* an id of 0 marks a free slot */
 	_Atomic enum stage stage;
 	bool is_masked;
-	struct sighting seen;
+	struct observed_call seen;
 	struct frame *frame;
 	struct timespec idle_at; /* its CPU time when it was last seen to be idle */
 };
@@ -81,7 +81,7 @@ struct action {
 	uint64_t mask;
 };
 
-static struct action glibcs_action;
+static struct action glibc_action;
 static struct thread *threads;
 static size_t count;
 static atomic_int awaited, releases;
@@ -89,7 +89,7 @@ static atomic_int awaited, releases;
 static void
 futex(atomic_int *word, int operation, int value, const struct timespec *timeout)
 {
-	/* Every caller looks again, whatever the result. */
+	/* Every caller rechecks its condition, whatever the result. */
 	(void)syscall(SYS_futex, word, operation | FUTEX_PRIVATE_FLAG, value, timeout);
 }
 
@@ -108,7 +108,7 @@ await_release(const struct thread *thread, enum stage stage)
 
 /* Not inlined, so that its frame lies below the handler's. */
 __attribute__((noinline)) static void
-stand_still(struct frame *frame)
+stop_in_handler(struct frame *frame)
 {
 	struct thread *thread = frame->thread;
 	enum stage stage = thread->stage;
@@ -146,7 +146,7 @@ on_signal(int number, siginfo_t *info, void *context)
 	struct resumption *interrupted;
 
 	if (info->si_code != SI_QUEUE || thread < threads || thread >= threads + count) {
-		glibcs_action.handler(number, info, context);
+		glibc_action.handler(number, info, context);
 		return;
 	}
 	if ((interrupted = resume_interrupted(context))) {
@@ -159,7 +159,7 @@ on_signal(int number, siginfo_t *info, void *context)
 
 	resume_plan(&frame.resumption, context, &thread->seen);
 	if (_setjmp(frame.jump) != REVIVE)
-		stand_still(&frame);
+		stop_in_handler(&frame);
 	for (const struct unmasked_call *call; (call = resume_next(&frame.resumption));)
 		resume_take(&frame.resumption, resume_is_idle(&frame.resumption)
 		                                   ? wait_idly(&frame, call)
@@ -178,7 +178,7 @@ install_handler(void)
 		return false;
 	if (action.handler == on_signal)
 		return true;
-	glibcs_action = action;
+	glibc_action = action;
 	action.handler = on_signal;
 	/* A goroutine's stack has no room for a signal frame. */
 	action.flags |= SA_RESTART | SA_ONSTACK;
@@ -207,14 +207,14 @@ has_ended(pid_t id)
 	return tgkill(getpid(), id, 0) < 0 && errno == ESRCH;
 }
 
-/* A thread keeps its place, and so its last sighting. NULL if there are too many. */
+/* A thread keeps its slot, and so its last observed call. NULL if there are too many threads. */
 static struct thread *
-place_of(pid_t id)
+slot_of(pid_t id)
 {
 	static size_t next;
 	struct thread *vacant = NULL;
 
-	/* They are listed in the same order each time. */
+	/* Threads are listed in the same order each time. */
 	for (size_t tried = 0; tried < count; tried++) {
 		struct thread *thread = &threads[next++ % count];
 
@@ -253,7 +253,7 @@ hold_if_idle(struct thread *thread)
 	if (thread->stage != IDLE || clock_gettime(CPU_CLOCK_OF(thread->id), &used) < 0)
 		return false;
 	if (clock_is_later(&used, &thread->idle_at) &&
-	    (!resume_look(thread->id, &thread->seen) ||
+	    (!resume_observe(thread->id, &thread->seen) ||
 	     thread->seen.pc != (uintptr_t)cpu_call_returns))
 		return false;
 	thread->idle_at = used;
@@ -268,27 +268,28 @@ is_still(const struct thread *thread)
 	return stage == STOPPED || stage == HELD;
 }
 
-/* Counts in `linuxs_own` those that run no code of ours, such as io_uring's. */
+/* Counts in `kernel_threads` the threads that run no user code, such as io_uring's. */
 static bool
-signal_the_rest(size_t *linuxs_own)
+signal_remaining(size_t *kernel_threads)
 {
 	static struct pages ids;
 	pid_t self = gettid();
 
-	*linuxs_own = 0;
+	*kernel_threads = 0;
 	if (!pages_list_threads(&ids))
 		return false;
 	PAGES_FOREACH (const int, id, &ids) {
 		if (*id == self)
 			continue;
-		struct thread *thread = place_of(*id);
+		struct thread *thread = slot_of(*id);
 
 		if (!thread)
 			return false;
 		if (thread->stage == SIGNALLED || is_still(thread) || hold_if_idle(thread))
 			continue;
-		if (thread->stage == RUNNING && resume_look(*id, &thread->seen) && !thread->seen.pc)
-			++*linuxs_own;
+		if (thread->stage == RUNNING && resume_observe(*id, &thread->seen) &&
+		    !thread->seen.pc)
+			++*kernel_threads;
 		else if (!send_stop(thread))
 			return false;
 	}
@@ -306,7 +307,7 @@ count_still(void)
 }
 
 static void
-forget_the_ended(void)
+forget_ended(void)
 {
 	for (size_t i = 0; i < count; i++) {
 		if (threads[i].id && !is_still(&threads[i]) && has_ended(threads[i].id)) {
@@ -316,7 +317,7 @@ forget_the_ended(void)
 	}
 }
 
-/* A thread that sleeps on with a signal pending has blocked it. */
+/* A thread that keeps sleeping with the signal pending has blocked the signal. */
 static struct thread *
 find_masked(void)
 {
@@ -330,7 +331,7 @@ find_masked(void)
 }
 
 static const char *
-blame(const struct thread *thread, const char *fault)
+describe_thread(const struct thread *thread, const char *fault)
 {
 	static char phrase[96];
 	struct process task = {0};
@@ -341,59 +342,59 @@ blame(const struct thread *thread, const char *fault)
 }
 
 static const char *
-blame_the_slow(void)
+describe_slow_thread(void)
 {
 	for (size_t i = 0; i < count; i++)
 		if (threads[i].stage == SIGNALLED)
-			return blame(&threads[i], "did not stop in time");
+			return describe_thread(&threads[i], "did not stop in time");
 	return "new threads kept starting";
 }
 
-/* If it fails because a thread has blocked the signal, that is `*masked`. */
+/* If a thread has blocked the signal, fails and sets `*masked` to that thread. */
 static const char *
 try_to_stop(double deadline, struct thread **masked)
 {
 	double suspicious_after = clock_now() + MASKED_SECONDS;
-	size_t linuxs_own;
+	size_t kernel_threads;
 
 	*masked = NULL;
 	awaited = 0;
 	for (;;) {
-		if (!signal_the_rest(&linuxs_own))
+		if (!signal_remaining(&kernel_threads))
 			return "there are too many to signal";
 
 		int left = awaited;
 		for (int before = 0; left > 0 && left != before; before = left, left = awaited)
-			futex(&awaited, FUTEX_WAIT, left, &between_looks);
+			futex(&awaited, FUTEX_WAIT, left, &poll_interval);
 
 		/* A thread may have started another before it stopped, or be ending. */
 		size_t stopped = count_still();
-		if (stopped + linuxs_own + 1 == count_all())
+		if (stopped + kernel_threads + 1 == count_all())
 			return NULL;
-		forget_the_ended();
+		forget_ended();
 		if (clock_now() > suspicious_after && (*masked = find_masked()))
-			return blame(*masked, "blocks every signal");
+			return describe_thread(*masked, "blocks every signal");
 		if (clock_now() > deadline)
-			return blame_the_slow();
+			return describe_slow_thread();
 	}
 }
 
 const char *
 threads_stop(void)
 {
-	static struct pages places;
-	double deadline = clock_now() + PATIENCE_SECONDS;
+	static struct pages slots;
+	double deadline = clock_now() + TIMEOUT_SECONDS;
 	struct thread *masked = NULL;
 	const char *fault = NULL;
 
-	/* All at once, since a handler may be using its place at any time. */
-	threads = pages_reserve(&places, MAX_COPIED_THREADS * sizeof(*threads));
+	/* Reserved at once, since a handler may be using its slot at any time. */
+	threads = pages_reserve(&slots, MAX_COPIED_THREADS * sizeof(*threads));
 	if (!threads || !thread_state_is_supported() || !install_handler())
 		return "this processor or C library does not allow it";
-	forget_the_ended();
+	forget_ended();
 	for (size_t i = 0; i < count; i++)
 		if (threads[i].stage == EXCUSED && threads[i].is_masked)
-			return blame(&threads[i], "blocks every signal");
+			return describe_thread(&threads[i], "blocks every signal");
 		else
 			threads[i].is_masked = false;
 	for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
@@ -402,7 +403,7 @@ threads_stop(void)
 		threads_release();
 		if (!masked)
 			return fault;
-		(void)nanosleep(&between_looks, NULL);
+		(void)nanosleep(&poll_interval, NULL);
 	}
 	masked->is_masked = true;
 	return fault;
@@ -422,7 +423,7 @@ threads_release(void)
 static atomic_int may_start;
 
 static int
-begin_again(void *argument)
+restart_thread(void *argument)
 {
 	struct frame *frame = argument;
 
@@ -438,7 +439,7 @@ bool
 threads_make(void)
 {
 	may_start = false;
-	/* They start with the mask that the handler has. */
+	/* The new threads start with the handler's signal mask. */
 	if (syscall(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){UINT64_MAX}, NULL,
 	            sizeof(uint64_t)) < 0)
 		return false;
@@ -450,7 +451,7 @@ threads_make(void)
 			continue;
 		char *stack = (char *)frame->free_stack - (uintptr_t)frame->free_stack % 16;
 
-		threads[i].id = clone(begin_again, stack, THREAD_FLAGS, frame, NULL,
+		threads[i].id = clone(restart_thread, stack, THREAD_FLAGS, frame, NULL,
 		                      frame->state.thread_pointer);
 		if (threads[i].id < 0)
 			return false;

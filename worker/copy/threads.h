@@ -16,8 +16,8 @@
 bool threads_exist(void);
 
 /*
- * Stops all threads but the caller, which is the main one. If it cannot, it leaves them running and
- * gives the reason, as a phrase. Otherwise NULL.
+ * Stops all threads but the caller, which must be the main thread, and returns NULL. On failure,
+ * leaves them running and returns the reason as a phrase.
  */
 const char *threads_stop(void);
 
@@ -25,14 +25,14 @@ const char *threads_stop(void);
 void threads_release(void);
 
 /*
- * In the child: makes them all, or gives false with errno; and then lets them go on. The caller is
- * left with every signal blocked.
+ * In the child: threads_make() creates the threads, or fails with errno, and threads_start() lets
+ * them run. The caller is left with every signal blocked.
  */
 bool threads_make(void);
 void threads_start(void);
 
-/* In a child that goes without them. */
+/* In a child that does not get the threads. */
 void threads_forget(void);
 
-/* In the child: the id of the thread that stands for one of the source's, or 0. */
+/* In the child: the id of the thread that replaces the source's thread `old_id`, or 0. */
 int threads_new_id(int old_id);

@@ -13,7 +13,7 @@
 #include "worker/sandbox/namespaces.h"
 #include "worker/sandbox/privileges.h"
 
-/* Only a new user namespace gives the right to mount, and only the key lets one be made. */
+/* Only a new user namespace gives the right to mount, and the seccomp filter requires the key. */
 static bool
 mount_workspace(int tree, const char *path, uint64_t key, struct buf *why)
 {

@@ -4,6 +4,6 @@
 #include "common/fd.h"
 #include "protocol/channel.h"
 
-/* A mount of it may follow the LAUNCH_FDS in `parcel`. */
+/* The workspace's mount may follow the LAUNCH_FDS in `parcel`. */
 bool workspace_enter(const struct fd_parcel *parcel, const struct copy_order *order,
                      struct buf *why);

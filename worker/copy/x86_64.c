@@ -100,7 +100,7 @@ cpu_read(const ucontext_t *context)
 	    .pc = saved[REG_RIP],
 	    .sp = saved[REG_RSP],
 	    .result = saved[REG_RAX],
-	    /* The instruction leaves the address of the next in %rcx. */
+	    /* The syscall instruction leaves its return address in %rcx. */
 	    .follows_call = saved[REG_RCX] == saved[REG_RIP] &&
 	                    memcmp(last, SYSCALL_INSTRUCTION, SYSCALL_SIZE) == 0,
 	    .call.args = {saved[REG_RDI], saved[REG_RSI], saved[REG_RDX], saved[REG_R10],
@@ -145,8 +145,8 @@ cpu_skip_call(ucontext_t *context)
 }
 
 /*
- * Linux gives a thread room for the AMX tiles when it first uses one. Until then, sigreturn(2)
- * takes a frame that has them for a damaged one, and clears the vector registers.
+ * Linux gives a thread room for the AMX tiles when it first uses a tile. Until then, sigreturn(2)
+ * treats a frame that has tiles as damaged, and clears the vector registers.
  */
 void
 cpu_claim_registers(const ucontext_t *context)

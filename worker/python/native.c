@@ -63,7 +63,7 @@ static PyObject *
 ready(PyObject *module UNUSED, PyObject *unused UNUSED)
 {
 	jobs_ready();
-	return PyBool_FromLong(jobs_are_slow_to_come());
+	return PyBool_FromLong(jobs_none_arrives_soon());
 }
 
 static PyObject *

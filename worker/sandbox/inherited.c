@@ -15,7 +15,7 @@
 struct held {
 	int fd, flags;
 	struct stat status;
-	char *path; /* NULL if it has none that we can reach */
+	char *path; /* NULL if the file has no reachable path */
 };
 
 static struct held *held;
@@ -64,7 +64,7 @@ is_on(int fd, const struct stat *file)
 static bool
 reopen(const struct held *one)
 {
-	/* Without waiting, since a cell may have put a FIFO in its place. */
+	/* O_NONBLOCK, since a cell may have replaced the file with a FIFO. */
 	int fd = one->path ? open(one->path, one->flags | O_NONBLOCK | O_NOCTTY) : -1;
 	off_t offset = lseek(one->fd, 0, SEEK_CUR);
 	int inheritance = fcntl(one->fd, F_GETFD);
@@ -83,7 +83,7 @@ reopen(const struct held *one)
 bool
 inherited_reopen(struct buf *why)
 {
-	/* A thread of the template may have closed one since. */
+	/* A thread of the template may have closed a descriptor since the survey. */
 	for (size_t i = 0; i < count; i++)
 		if (is_on(held[i].fd, &held[i].status) && !reopen(&held[i]))
 			return fail(why, "cannot open descriptor %d again: %m", held[i].fd);

@@ -1,6 +1,7 @@
 /*
- * What a preloaded module has left open for reading is on the host's own mounts. Through /proc, a
- * cell could open such a file again for writing, or walk out of such a folder.
+ * The files and folders that a preloaded module has left open for reading are on the host's own
+ * mounts. Through /proc, a cell could open such a file again for writing, or walk out of such a
+ * folder.
  */
 #pragma once
 
@@ -9,5 +10,5 @@
 /* Once in a template, for all its sessions: notes those descriptors. */
 void inherited_survey(void);
 
-/* In the new root: opens each again there. One whose file is not shown is left of no use. */
+/* Call in the new root: reopens each descriptor there, or disables it if its file is not shown. */
 bool inherited_reopen(struct buf *why);

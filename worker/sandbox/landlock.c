@@ -13,7 +13,7 @@
 #include "common/fd.h"
 #include "common/path.h"
 
-/* Newer than the headers of some systems that we are built on. */
+/* Missing from older kernel headers. */
 #define ACCESS_REFER (1ULL << 13)
 #define ACCESS_TRUNCATE (1ULL << 14)
 #define SCOPE_ABSTRACT_SOCKETS 1
@@ -22,7 +22,7 @@ struct ruleset {
 	uint64_t files, network, scopes;
 };
 
-/* Before version 2 no file can be moved between folders, which too much depends on. */
+/* Before version 2 no file can be moved between folders, which breaks too many programs. */
 #define OLDEST_VERSION 2
 #define TRUNCATE_VERSION 3
 #define SCOPE_VERSION 6
@@ -45,7 +45,7 @@ static const struct {
     {"/dev/random", ACCESS_READ},
     {"/dev/urandom", ACCESS_READ},
     {"/proc", ACCESS_READ},
-    /* POSIX semaphores are files here. Their names are random, and it cannot be listed. */
+    /* POSIX semaphores are files here. Their names are random, and listing is denied. */
     {"/dev/shm", ACCESS_TO_FILE | LANDLOCK_ACCESS_FS_MAKE_REG | LANDLOCK_ACCESS_FS_REMOVE_FILE},
 };
 
@@ -98,7 +98,7 @@ hidden_under(const struct view *view, const char *path)
 	return NULL;
 }
 
-/* Landlock only adds, so a folder that holds something hidden is allowed piece by piece. */
+/* Landlock rules only allow, so a folder that holds a hidden path is allowed entry by entry. */
 static bool
 allow_reading(const struct rules *rules, const char *path)
 {
@@ -216,7 +216,7 @@ landlock_scope_signals(struct buf *why)
 {
 	if (version() < SCOPE_VERSION)
 		return true;
-	/* A layer that says nothing of moving files between folders may forbid it. */
+	/* A layer that does not allow moving files between folders may forbid it. */
 	struct ruleset ruleset = {.files = ACCESS_REFER, .scopes = SCOPE_SIGNALS};
 	int fd = create(&ruleset, why), root = open("/", O_PATH | O_CLOEXEC);
 	bool ok = fd >= 0 &&

@@ -18,7 +18,10 @@
 #define PLAIN (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
 #define BYTES_PER_INODE 4096
 
-/* In the new root, which ends up read-only. Hidden things are covered with the first two. */
+/*
+ * An empty folder and file that cover hidden paths. They are in the new root, which becomes
+ * read-only.
+ */
 #define NO_FOLDER ".cellar/no-folder"
 #define NO_FILE ".cellar/no-file"
 
@@ -40,7 +43,7 @@ static const char *const proc_secrets[] = {
     "/proc/mtrr",
 };
 
-/* The working directory is the new root throughout, so its paths are ours less the first "/". */
+/* The working directory is the new root throughout, so `path + 1` names a path in the sandbox. */
 static int open_or_make(const char *path, bool folder);
 
 /* Opens the folder that is to hold `path`, and points *name at the rest. */
@@ -145,8 +148,9 @@ hide(const char *path, struct buf *why)
 }
 
 /*
- * Makes each folder between a writable one and something protected in it a mount point, which
- * cannot be renamed. Otherwise a cell could move the whole away, for the next session to find.
+ * Makes each folder between a writable folder and a protected path in it a mount point, which
+ * cannot be renamed. Otherwise a cell could rename a parent, and expose the path to the next
+ * session.
  */
 static bool
 pin_parents(const struct view_entry *entry, struct strlist *pinned, struct buf *why)
@@ -180,7 +184,7 @@ mount_entry(const struct view_entry *entry, struct strlist *pinned, struct buf *
 
 /*
  * The folders above a workspace are made in the sandbox, so what a cell wrote there would be lost.
- * Most lie in the new root, which ends up read-only. This gives the topmost of those that lie in a
+ * Most lie in the new root, which ends up read-only. Returns the topmost ancestor that lies in a
  * writable folder, for free(3), or NULL.
  */
 static char *
@@ -239,7 +243,7 @@ make_tmpdir(const struct launch *launch, struct buf *why)
 	return ok;
 }
 
-/* It is mounted over the old root, which absolute paths still reach until leave_host(). */
+/* Mounts the new root over the old root, which absolute paths still reach until leave_host(). */
 static bool
 begin_root(struct buf *why)
 {
@@ -299,7 +303,7 @@ mount_temporary(const char *path, uint64_t bytes, struct buf *why)
 	              path, true, why);
 }
 
-/* `text` is for free(3). */
+/* Frees `text`. */
 static bool
 replace_in_etc(const char *name, char *text, struct buf *why)
 {

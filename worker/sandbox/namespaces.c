@@ -27,7 +27,7 @@ write_map(const char *path, unsigned outside, struct buf *why)
 {
 	char line[64];
 
-	snprintf(line, sizeof(line), "%u %u 1", outside ?: STAND_IN_FOR_ROOT, outside);
+	snprintf(line, sizeof(line), "%u %u 1", outside ?: ROOT_REPLACEMENT_ID, outside);
 	return write_setting(path, line, why);
 }
 

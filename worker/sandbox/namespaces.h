@@ -3,10 +3,13 @@
 
 #include "common/buf.h"
 
-/* Never root: exec would give capabilities back to it, and a nested namespace cannot map it. */
-#define STAND_IN_FOR_ROOT 1000
+/*
+ * The id that replaces root's: exec would give uid 0 its capabilities back, and a nested namespace
+ * cannot map it.
+ */
+#define ROOT_REPLACEMENT_ID 1000
 
-/* Enters user, mount, IPC and UTS namespaces; its next child starts a PID namespace. */
+/* Enters user, mount, IPC and UTS namespaces. The caller's next child starts a PID namespace. */
 bool namespaces_enter(bool keep_network, struct buf *why);
 
 /* Just after a user namespace has been entered: maps the ids that the process had outside it. */

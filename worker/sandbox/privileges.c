@@ -9,7 +9,7 @@
 
 #include "common/capabilities.h"
 
-/* Where the bounding set has to stay, no_new_privs does its work. */
+/* Where the bounding set cannot be emptied, no_new_privs has the same effect. */
 bool
 privileges_drop(struct buf *why)
 {

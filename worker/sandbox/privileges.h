@@ -1,4 +1,4 @@
-/* Giving up, for good, all that a process may do beyond an ordinary user's. */
+/* Permanently dropping all privileges beyond an ordinary user's. */
 #pragma once
 
 #include "common/buf.h"

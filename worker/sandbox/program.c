@@ -20,7 +20,7 @@
 
 #define SELF "/proc/self/exe"
 
-/* More than execve(2) takes. */
+/* More than execve(2) accepts. */
 #define MAX_STRINGS_BYTES (8 * MIB)
 
 /* Runs in a child, since there is no way back out of a user namespace. Sends errno, or the tree. */

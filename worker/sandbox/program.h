@@ -9,7 +9,8 @@
 /*
  * If this user could change the running program, runs it again from a read-only mount, with the
  * arguments and environment that it started with, and so does not return. Descriptor `slot` must be
- * open on something other than a folder. From then on it holds that mount, and has to stay open for
- * the program to find its own path. It leads to all of the host's files: no session may keep it.
+ * open on something other than a folder. From then on `slot` holds that mount, and has to stay open
+ * for the program to find its own path. The descriptor leads to all of the host's files, so no
+ * session may keep it.
  */
 bool program_protect(int slot, struct buf *why);

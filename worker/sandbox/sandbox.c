@@ -38,7 +38,7 @@ make_folders(const struct launch *launch, struct buf *why)
 	        make_folder(launch_host_path(launch, FOLDER_TMP), why));
 }
 
-/* `path` is for free(3). */
+/* Frees `path`. */
 static bool
 enter(char *path, struct buf *why)
 {
@@ -93,7 +93,7 @@ await_documents(int socket, int link, int *mount, struct buf *why)
 	return (unsigned char)message[0];
 }
 
-/* In a user namespace this counts the session's tasks alone. Root is exempt: its keeper counts. */
+/* In a user namespace RLIMIT_NPROC counts only the session's tasks. Root is left to the keeper. */
 static bool
 limit_tasks(uint64_t most, struct buf *why)
 {
@@ -108,7 +108,7 @@ limit_tasks(uint64_t most, struct buf *why)
 	return fail(why, "cannot limit the number of processes: %m");
 }
 
-/* The one that we inherit is on the host's own mount, where its owner could change its mode. */
+/* The inherited /dev/null is on the host's own mount, where its owner could change its mode. */
 static bool
 reopen_stdin(struct buf *why)
 {
@@ -128,8 +128,8 @@ confine_by_namespaces(const struct launch *launch, const struct view *view, stru
 	if (!namespaces_enter(launch->network, why))
 		return false;
 	/*
-	 * The parent only exits, so the child may have its memory and its stack for good. That
-	 * saves copying a large interpreter's page tables once more.
+	 * The parent only exits, so the child can keep the parent's memory and stack. That saves
+	 * copying a large interpreter's page tables once more.
 	 */
 	pid_t child = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
 	if (child > 0)

@@ -9,13 +9,13 @@
 
 /*
  * Makes the session's folders, confines the process as the launch says, and enters the workspace.
- * The caller must have no other thread. Under namespaces it exits in here, and the function
- * returns in its child, which is PID 1. `needed` are the paths that the interpreter must see.
- * `link` is used only with a host workspace or documents. `documents_socket`, or -1, is closed.
+ * The caller must have no other thread. Under namespaces the caller exits, and the function returns
+ * in its child, which is PID 1. `needed` are the paths that the interpreter must see. `link` is
+ * used only with a host workspace or documents. `documents_socket`, or -1, is closed.
  */
 enum error_code sandbox_enter(const struct launch *launch, struct policy *policy,
                               const struct strlist *needed, int link, int documents_socket,
                               struct buf *why);
 
-/* In a worker that has just parted from its first keeper: keeps its signals from that keeper. */
+/* Call in a worker that has just split from its first keeper. Blocks signals to that keeper. */
 bool sandbox_shield_keeper(enum isolation isolation, struct buf *why);

@@ -201,7 +201,7 @@ compare(const void *left, const void *right)
 	return (*p == '/' ? 1 : *p * 2) - (*q == '/' ? 1 : *q * 2);
 }
 
-/* Such a workspace has the user's start-up files, beside which a missing cache is nothing. */
+/* A workspace that holds the home has the user's start-up files, so a missing path adds no risk. */
 static bool
 holds_home(const char *folder)
 {
@@ -226,7 +226,7 @@ has_effect(const struct view_entry *entry)
 		return false;
 	if (entry->kind == VIEW_WRITABLE)
 		return true;
-	/* Inside a folder that comes from elsewhere, this path has nothing of the host's. */
+	/* Inside a folder mounted from elsewhere, this path shows nothing of the host's. */
 	if (strcmp(above->path, above->source) != 0)
 		return entry->kind == VIEW_READ_ONLY || entry->kind == VIEW_LINK;
 	if (above->kind == VIEW_HIDDEN || entry->kind == VIEW_LINK)
@@ -248,7 +248,7 @@ simplify(struct view *view)
 		while (above && !path_is_within(entry.path, above->path))
 			above = above->within;
 		entry.within = above;
-		/* A workspace that is itself to be guarded is still to be seen. */
+		/* A workspace that is itself guarded must still be visible. */
 		if (entry.kind == VIEW_GUARDED && next && strcmp(next->path, entry.path) == 0 &&
 		    next->kind == VIEW_WRITABLE)
 			entry.kind = VIEW_READ_ONLY;
@@ -263,7 +263,7 @@ simplify(struct view *view)
 	view->count = kept;
 }
 
-/* A cell could put a link there, and the next session would be shown whatever that named. */
+/* A cell could put a link at a missing path, and the next session would be shown its target. */
 static bool
 check_nothing_missing(const struct view *view, struct buf *why)
 {

@@ -6,8 +6,7 @@
 /* Of two entries with one path, the later kind wins. */
 enum view_kind {
 	VIEW_LINK,    /* a symbolic link on the way to something that is shown */
-	VIEW_MISSING, /* where the way to something that is to be shown ends; only while composing
-	               */
+	VIEW_MISSING, /* the first missing part of a shown path; only while composing */
 	VIEW_WRITABLE,
 	VIEW_GUARDED, /* read-only and fixed in place, where a workspace shows it; may be a link */
 	VIEW_READ_ONLY,
@@ -17,8 +16,8 @@ enum view_kind {
 struct view_entry {
 	enum view_kind kind;
 	char *path;   /* canonical, as cells see it */
-	char *source; /* what a link says, or else the canonical path on the host */
-	const struct view_entry *within; /* the nearest entry above it, or NULL */
+	char *source; /* a link's target, or else the canonical path on the host */
+	const struct view_entry *within; /* the nearest ancestor entry, or NULL */
 };
 
 /* Parents come before their children, and no entry is without effect. */
@@ -37,6 +36,7 @@ bool view_compose(const struct launch *launch, const struct policy *policy,
 void view_free(struct view *view);
 
 /*
- * With O_PATH, and through no link: a cell may have put one there. One at the end is not followed.
+ * Opens with O_PATH, following no link, since a cell may have planted one. A final link is opened
+ * itself.
  */
 int view_open(const char *path);

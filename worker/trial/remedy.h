@@ -3,5 +3,5 @@
 
 #include "common/buf.h"
 
-/* Appends advice, such as "allow user namespaces". The process is good for nothing afterwards. */
+/* Appends advice, such as "allow user namespaces". The process must exit afterwards. */
 void remedy_find(struct buf *advice);
