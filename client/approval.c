@@ -36,7 +36,7 @@ approval_describe(const struct json *frame)
 	return buf_take(&out);
 }
 
-/* A signal is a no, and is left for our caller to act on. */
+/* A signal counts as a refusal, and stays queued for the caller to act on. */
 static bool
 user_agrees(const char *what)
 {
@@ -44,7 +44,7 @@ user_agrees(const char *what)
 	enum input_status status;
 	struct buf line = {0};
 
-	/* What was typed before the question is no answer to it. */
+	/* Text that was typed before the prompt must not answer the prompt. */
 	input_discard_typed();
 	(void)tcflush(STDIN_FILENO, TCIFLUSH);
 	buf_printf(&line, "cellar: allow %s? [y/N] ", what);
@@ -81,7 +81,9 @@ send_decision(struct connection *connection, int64_t approval, bool approves)
 	}
 }
 
-/* For free(3). */
+/*
+ * Denies a private supervisor's call. Returns a line that tells the user what to do, for free(3).
+ */
 static char *
 pass_on(struct connection *connection, const struct json *frame)
 {
@@ -119,7 +121,7 @@ approval_request(struct connection *connection, const struct json *frame)
 		send_decision(connection, json_integer(json_get(frame, "approval"), 0),
 		              user_agrees(text));
 	} else {
-		/* Not a notice, which a server holds back until the session is open. */
+		/* Not notify(), since a server holds notices back until its session is open. */
 		text = pass_on(connection, frame);
 		replace_string(&text, xasprintf("cellar: %s", text));
 		console_lines(ERR, STYLE_NOTICE, text, strlen(text));

@@ -17,17 +17,17 @@
 
 #define NO_CALL (-1)
 
-/* How long we wait for a cell once we are ending. The rest of our time is for saving its work. */
+/* How long to wait for a cell once this process is exiting. The remaining time is for saving. */
 #define SECONDS_TO_STOP (SECONDS_TO_FINISH / 2.0)
 
 struct running_cell {
 	struct connection *connection;
-	struct session *session; /* NULL if we only watch */
+	struct session *session; /* NULL when only attached to a run */
 	const struct cell_sink *sink;
 	int64_t id;
 	int64_t call; /* the input_request that is not yet answered */
 	struct interrupter interrupter;
-	double abandon_at; /* set once we are ending, if the cell's work is to be saved */
+	double abandon_at; /* set on exit, if the cell's work is to be saved */
 	bool is_saved, is_exiting;
 	bool has_streamed;
 };
@@ -72,7 +72,7 @@ ask(struct running_cell *running, const struct json *request)
 	const struct json *prompt = json_get(request, "prompt");
 
 	running->call = json_integer(json_get(request, "call"), NO_CALL);
-	/* No password at all is better than one on the screen. */
+	/* If the echo cannot be turned off, end the input rather than show a password. */
 	if (!input_hide(json_bool(json_get(request, "password"), false))) {
 		answer(running, NULL);
 		return;
@@ -142,7 +142,7 @@ handle_signal(struct running_cell *running, int number)
 		interrupt(running);
 }
 
-/* A named session's cell outlasts a hang-up, as it does any other loss of its client. */
+/* A named session's cell keeps running after a hang-up, as after any loss of its client. */
 static bool
 leaves_cell_running(const struct running_cell *running)
 {
@@ -172,7 +172,10 @@ follow(struct running_cell *running)
 		if (running->call != NO_CALL)
 			answer_if_possible(running);
 
-		/* The interrupt that is sent on leaving has no warning, so at most one is set. */
+		/*
+		 * The interrupt that is sent on exit has no warning, so at most one of these is
+		 * set.
+		 */
 		double deadline = MAX(running->abandon_at, running->interrupter.warn_at);
 
 		switch (
@@ -323,7 +326,7 @@ cell_show_outcome(const struct json *response)
 	show_string(OUT, STYLE_BOLD, json_get(response, "result"));
 	if (json_length(traceback) > 0)
 		show_string(ERR, STYLE_ERROR, traceback);
-	/* For these two the traceback says it all. */
+	/* The traceback already explains an exception or an interrupt. */
 	if (error && !((raised || stopped) && json_length(traceback) > 0))
 		report_error(error);
 }

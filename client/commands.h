@@ -1,6 +1,6 @@
 /*
- * The commands, each a row of the table in main.c. One gets its operands, in the number that its
- * row allows, reports its own failures, and returns the exit status.
+ * The commands, each a row of the table in main.c. A command gets as many operands as its row
+ * allows, reports its own failures, and returns the exit status.
  */
 #pragma once
 
@@ -50,7 +50,7 @@ int command_shutdown(const struct options *options, char *const *operands);
 int command_audit(const struct options *options, char *const *operands);
 int command_doctor(const struct options *options, char *const *operands);
 
-/* What a row may name, to refuse a command line that the table's other columns cannot. */
+/* Checks of usage that the table's other columns cannot express. */
 bool check_undo(const struct options *options, char *const *operands, struct buf *why);
 bool check_attach(const struct options *options, char *const *operands, struct buf *why);
 bool check_audit(const struct options *options, char *const *operands, struct buf *why);

@@ -22,9 +22,9 @@
 #include "protocol/home_lock.h"
 #include "protocol/json_write.h"
 
-/* For a home whose supervisor is just starting, or just leaving. */
+/* How long to wait for a supervisor that is starting or exiting. */
 #define START_TIMEOUT_SECONDS 30
-/* For a supervisor that is serving, to make a removed socket again. */
+/* How long a serving supervisor gets to recreate a removed socket. */
 #define REMAKE_TIMEOUT_SECONDS 3
 #define FIRST_PAUSE_MS 5
 #define LONGEST_PAUSE_MS 100
@@ -34,11 +34,11 @@
 #define CLIENT_SOCKET_SUFFIX "client/supervisor.sock"
 #define ADMIN_SOCKET_SUFFIX "admin/admin.sock"
 
-/* What we need of the response to `hello`. */
+/* What the response to `hello` says of the supervisor. */
 struct peer {
 	int64_t pid;
 	char sandbox[16];
-	struct sockaddr_un address; /* that has answered */
+	struct sockaddr_un address; /* the socket that answered */
 };
 
 static int
@@ -164,9 +164,9 @@ report_unreachable(const struct places *places, bool is_admin, const struct home
 
 /* What to do if no supervisor answers. */
 enum need {
-	NEED_NOTHING, /* any supervisor will do, so it is NOT_RUNNING */
-	NEED_OWNER,   /* if one is serving on the home, wait for it or report it */
-	NEED_ANY,     /* the same, or else start one */
+	NEED_NOTHING, /* return NOT_RUNNING */
+	NEED_OWNER,   /* if a supervisor is serving on the home, wait for it or report it */
+	NEED_ANY,     /* the same, and start a supervisor if there is none */
 };
 
 static enum connect_status
@@ -198,7 +198,7 @@ handshake_in(struct connection *connection, const struct places *places,
 				         places->client_socket, places->log);
 			return CONNECT_FAILED;
 		}
-		/* Whoever holds the home tells us nothing, so there is no event to wait for. */
+		/* The owner of the home's lock sends no event, so poll. */
 		if (is_owned || pause_ms > FIRST_PAUSE_MS)
 			(void)poll(NULL, 0, pause_ms);
 		if (!is_owned && !launch_per_user(options, places))
@@ -294,7 +294,7 @@ connect_for_listing(struct connection *connection, const struct options *options
 bool
 connect_resume_session(struct connection *connection, const char *name)
 {
-	/* Not `open` at once, which would wait for a running cell. */
+	/* Try `runs` first, since `open` would wait for a running cell. */
 	json_put_string(connection_begin(connection, "runs"), "session", name);
 	struct json *response = connection_ask(connection);
 
@@ -323,7 +323,7 @@ connect_for_existing(struct connection *connection, const struct options *option
 	return connected == CONNECTED;
 }
 
-/* --socket alone is the admin socket, or the client socket beside it. */
+/* Without --home, --socket names the admin socket or the client socket beside it. */
 static bool
 handshake_admin_beside(struct connection *connection, const char *given)
 {
@@ -395,7 +395,7 @@ connect_private(struct connection *connection, const struct options *options, co
 	return true;
 }
 
-/* One with another sandbox mode than the flags ask for is as good as none. */
+/* A supervisor whose sandbox mode differs from the flags counts as not running. */
 static enum connect_status
 handshake_suitable(struct connection *connection, const struct options *options, bool must_last,
                    struct peer *peer)

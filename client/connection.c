@@ -32,7 +32,7 @@ void
 connection_close(struct connection *connection)
 {
 	fd_close(&connection->fd);
-	/* Waited for, so that nothing of the session is running when our caller goes on. */
+	/* Wait, so that no process of the session is running when the caller goes on. */
 	if (connection->child > 0 && TEMP_FAILURE_RETRY(waitpid(connection->child, NULL, 0)) < 0)
 		complain("cannot wait for the supervisor: %m");
 	if (connection->child_log >= 0)
@@ -58,7 +58,7 @@ connection_begin(struct connection *connection, const char *type)
 	return &connection->out;
 }
 
-/* A supervisor that has stopped reading may yet have said why, so only a read finds it lost. */
+/* A supervisor that stopped reading may have sent a reason, so only a read marks the loss. */
 static void
 flush(struct connection *connection)
 {
@@ -164,7 +164,7 @@ connection_await(struct connection *connection, int64_t least_id)
 
 		if (wake == WAKE_LOST || signals_is_stop(number))
 			return NULL;
-		/* A refusal of the connection itself has no id to bear. */
+		/* A refusal of the whole connection has no id. */
 		if (json_equals(json_get(frame, "type"), "response") &&
 		    json_integer(json_get(frame, "id"), least_id) >= least_id)
 			return frame;

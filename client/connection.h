@@ -1,6 +1,6 @@
 /*
- * A connection to a supervisor: requests out, frames in. Frames that it returns are for
- * json_free(). Once it is lost it stays so, and every wait says that at once.
+ * A connection to a supervisor: requests out, frames in. Returned frames are for json_free(). A
+ * lost connection stays lost, and every later wait reports that at once.
  */
 #pragma once
 
@@ -16,13 +16,13 @@ struct connection {
 	struct line_reader reader;
 	int64_t last_id;
 	bool lost;
-	const struct options *options; /* by which to reach its admin socket; or NULL */
+	const struct options *options; /* for finding the admin socket; or NULL */
 
 	/* If not 0, a wait loses the connection after this much silence, and sets `timed_out`. */
 	int timeout_ms;
 	bool timed_out;
 
-	/* Of a private supervisor, which ends with the connection. Otherwise 0 and -1. */
+	/* A private supervisor, which ends with the connection. Otherwise 0 and -1. */
 	pid_t child;
 	int child_log;
 };
@@ -42,7 +42,7 @@ void connection_close(struct connection *connection);
 /* Begins a request, and returns the buffer that its other fields go in. */
 struct buf *connection_begin(struct connection *connection, const char *type);
 
-/* The same for an answer to the supervisor's own question, which has no id and gets no response. */
+/* The same for an answer to the supervisor, which has no id and gets no response. */
 struct buf *connection_begin_answer(struct connection *connection, const char *type);
 
 /* Ends the frame, and returns its id. What the socket does not take now goes during waits. */
@@ -56,20 +56,21 @@ enum wake connection_wait_until(struct connection *connection, bool for_input, d
                                 struct json **frame);
 
 /*
- * For a caller with a loop of its own, which polls `fd` for input, and for output while `out` holds
- * any. Neither waits: one writes and reads what it can, and the other gives a whole frame or NULL.
+ * For a caller with its own loop, which polls `fd` for input, and for output while `out` is not
+ * empty. Neither blocks. connection_transfer() writes and reads what it can, and
+ * connection_take_frame() returns a whole frame or NULL.
  */
 void connection_transfer(struct connection *connection);
 struct json *connection_take_frame(struct connection *connection);
 
-/* The next response to that request or a later one. NULL if it is lost, or a signal stops us. */
+/* The next response whose id is `least_id` or more. NULL after a loss or a stop signal. */
 struct json *connection_await(struct connection *connection, int64_t least_id);
 
 /* Sends the frame, and awaits its response. */
 struct json *connection_ask(struct connection *connection);
 
-/* Whether a response is there and is a success. If not, it reports why, unless for a signal. */
+/* Whether the response is a success. Reports a failure or a loss, but not a stop signal. */
 bool connection_succeeded(struct connection *connection, const struct json *response);
 
-/* Reports that the connection is lost, with a private supervisor's last words. Returns false. */
+/* Reports the lost connection, with the end of a private supervisor's log. Returns false. */
 bool connection_report_loss(struct connection *connection);

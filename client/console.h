@@ -1,6 +1,6 @@
 /*
- * All that we write to standard output and standard error. Nothing is buffered, so the two keep
- * their order. A closed pipe ends us by SIGPIPE, after we have finished; see signals.h.
+ * All output to standard output and standard error. Nothing is buffered, so the two keep their
+ * order. A closed pipe ends the process by SIGPIPE, after its clean-up: see signals.h.
  */
 #pragma once
 
@@ -19,16 +19,16 @@ enum style {
 
 void console_write(enum std_stream stream, const char *text, size_t len);
 
-/* Writes text on lines of its own: it starts one, and ends one, where that is needed. */
+/* Writes text as whole lines, adding a newline before and after where needed. */
 void console_lines(enum std_stream stream, enum style style, const char *text, size_t len);
 
-/* Ends the line, if one is begun. */
+/* Ends the current line, unless the cursor is at the start of a line. */
 void console_end_line(enum std_stream stream);
 
-/* Tells us where the terminal's own echo has left the cursor. */
+/* Records where the terminal's own echo has left the cursor. */
 void console_echoed(bool mid_line);
 
-/* Whether it is a terminal that takes escape sequences. */
+/* Whether the stream is a terminal that takes escape sequences. */
 bool console_is_capable(enum std_stream stream);
 size_t console_width(enum std_stream stream);
 
@@ -39,8 +39,8 @@ void console_progress(const char *text);
 bool console_failed(void);
 
 /*
- * One line on standard error, after "cellar: ". It is escaped, so it may hold anyone's text.
- * Formats may use %m. complain() returns false.
+ * Writes one line on standard error, after "cellar: ". The line is escaped, so it may hold
+ * untrusted text. Formats may use %m. complain() returns false.
  */
 void notify(const char *format, ...) PRINTF_LIKE(1);
 bool complain(const char *format, ...) PRINTF_LIKE(1);
@@ -48,10 +48,8 @@ bool complain(const char *format, ...) PRINTF_LIKE(1);
 /* The same for another program's message, whose later lines are kept, indented. */
 bool complain_at_length(const char *text);
 
-/*
- * Until it is given NULL, complaints are appended there, bare and unescaped, and notices dropped.
- */
+/* Appends complaints to `messages`, bare and unescaped, and drops notices. NULL ends that. */
 void console_divert(struct buf *messages);
 
-/* Until it is given NULL, notices are appended there, as they would have been written. */
+/* Appends notices to `notices`, as they would have been written. NULL ends that. */
 void console_divert_notices(struct buf *notices);

@@ -1,8 +1,8 @@
-/* Cells that a person means for the program they are typing at, and not for the kernel. */
+/* Cells that the user means for the client, and not for the kernel. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 
-/* A cell that exits ends only itself, so `exit` and its like are for clients to recognise. */
+/* In a kernel, an exit ends only the cell, so clients recognise `exit` and its like. */
 bool is_exit_command(const char *code, size_t len);

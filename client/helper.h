@@ -3,6 +3,5 @@
 
 #include "protocol/json.h"
 
-/* `program` is a path in the prefix. Gives its answer, even a refusal; or complains and gives NULL.
- */
+/* `program` is relative to the prefix. Returns the answer, even a refusal; or reports, and NULL. */
 struct json *helper_ask(const char *program, const char *operand, const char *request);

@@ -8,7 +8,7 @@
 #include "common/strlist.h"
 #include "protocol/secrets.h"
 
-/* The cause is near the end. */
+/* The cause of a failure is near the end of the output. */
 #define EXAMINED_BYTES (16 * KIB)
 
 static const char *const network_words[] = {
@@ -35,7 +35,7 @@ once(bool *given, const char *path, const char *advice)
 	*given = true;
 }
 
-/* Where a file is, or for a new one the folder that would hold it. NULL if it is not there. */
+/* The path of a file or, for a new file, of its folder. NULL if that does not exist. */
 static char *
 locate(const char *workspace, const char *name, bool may_be_new)
 {

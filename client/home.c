@@ -25,7 +25,7 @@ home_find_places(const struct options *options, struct places *places, struct bu
 	     *config = home ? NULL : places_config(NULL);
 	struct buf fault = {0};
 
-	/* A file that is missing names no home, and a bad one is for the supervisor to report. */
+	/* A missing file names no home, and the supervisor reports a faulty file. */
 	if (config)
 		(void)ini_file_read(config, note_home, &home, &fault);
 	bool ok = places_find(home, places, why);

@@ -1,4 +1,4 @@
-/* Which home the user means: that of --home, or else the configuration's, or else the usual. */
+/* Finds the home: from --home, or else from the configuration, or else the default. */
 #pragma once
 
 #include "client/options.h"
@@ -6,5 +6,5 @@
 
 bool home_find_places(const struct options *options, struct places *places, struct buf *why);
 
-/* The same, and it reports a failure. */
+/* The same, but reports a failure. */
 bool home_require_places(const struct options *options, struct places *places);

@@ -79,7 +79,7 @@ input_discard_typed(void)
 		buf_clear(&pending);
 }
 
-/* A shell turns the echo back on while we are suspended. */
+/* The shell turns the echo back on while this process is suspended. */
 static void
 on_continued(int number UNUSED)
 {

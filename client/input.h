@@ -6,7 +6,7 @@
 
 #include "common/buf.h"
 
-/* Of a line, and of a paste. */
+/* The limit on a line, and on a paste. */
 #define MAX_INPUT_BYTES (16 * MIB)
 
 enum input_status {
@@ -18,20 +18,20 @@ enum input_status {
 /* Reads once. Call it when connection_wait() gives WAKE_INPUT. */
 void input_fill(void);
 
-/* What has been read and not yet used. Callers consume from it. */
+/* The bytes that are read and not yet used. Callers consume from this buffer. */
 struct buf *input_buffer(void);
 
 /* Whether the input has ended. A terminal says so once for each Ctrl-D. */
 bool input_take_end(void);
 
-/* Appends the next line without its ending. One over the limit is reported, and ends the input. */
+/* Appends the next line without its ending. A line over the limit is reported, and ends input. */
 enum input_status input_take_line(struct buf *line);
 
 /* Whether the input ended for an error, which has been reported. */
 bool input_failed(void);
 
-/* For Ctrl-C, which makes a terminal forget only what we have not read yet. */
+/* For Ctrl-C: the terminal discards only what is unread, so this discards the buffer too. */
 void input_discard_typed(void);
 
-/* Stops a terminal showing what is typed, or lets it again. Failure is reported. */
+/* Turns the terminal's echo off or on. Failure is reported. */
 bool input_hide(bool hide);

@@ -6,7 +6,7 @@
 #include "common/path.h"
 #include "common/strlist.h"
 
-/* A virtual environment comes first, since it is what gets activated inside the other. */
+/* A virtual environment comes first, since it may be activated inside a conda environment. */
 static const char *const variables[] = {"VIRTUAL_ENV", "CONDA_PREFIX"};
 
 static char *

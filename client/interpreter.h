@@ -9,5 +9,5 @@ char *interpreter_find(const char *word);
 /* The interpreter of the activated virtual or conda environment, or NULL. */
 char *interpreter_activated(void);
 
-/* Takes activated environments out of our environment. Failure is false, with errno. */
+/* Removes activated environments from this process's variables. Failure is false, with errno. */
 bool interpreter_deactivate(void);

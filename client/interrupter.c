@@ -4,7 +4,7 @@
 #include "common/clock.h"
 #include "protocol/json_write.h"
 
-/* Most cells stop sooner, and then there is nothing to say. */
+/* Most cells stop sooner, and need no warning. */
 #define WARN_AFTER_SECONDS 1
 
 void
@@ -27,7 +27,10 @@ void
 interrupter_observe(struct interrupter *interrupter, struct session *session,
                     const struct json *frame)
 {
-	/* The first code is an older supervisor's, and the second is for an older far side. */
+	/*
+	 * An older supervisor sends the first code, and an older remote supervisor causes the
+	 * second.
+	 */
 	if (interrupter->first_id &&
 	    json_integer(json_get(frame, "id"), 0) == interrupter->first_id &&
 	    (has_error_code(frame, ERROR_BAD_REQUEST) || has_error_code(frame, ERROR_UNSUPPORTED)))

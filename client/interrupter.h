@@ -8,14 +8,14 @@
 
 /* All zeros, for each new cell. */
 struct interrupter {
-	bool kills;       /* whether the next interrupt does */
+	bool kills;       /* whether the next interrupt kills */
 	int64_t first_id; /* of the request that only signals, or 0 */
 	double warn_at;   /* when to call interrupter_warn(), or NO_DEADLINE */
 };
 
 void interrupter_send(struct interrupter *interrupter, struct session *session);
 
-/* Takes note of any frame. Where an interrupt cannot be had without the kill, sends one with it. */
+/* Takes every frame. If the supervisor refused an interrupt without a kill, resends with one. */
 void interrupter_observe(struct interrupter *interrupter, struct session *session,
                          const struct json *frame);
 

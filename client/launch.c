@@ -24,7 +24,7 @@
 
 #define LOG_EXCERPT_BYTES ((off_t)4096)
 
-/* The per-user supervisor's log starts afresh once it is larger; one old log is kept. */
+/* Past this size, the per-user supervisor's log is rotated. One old log is kept. */
 #define MAX_LOG_BYTES ((off_t)(8 * MIB))
 
 static void
@@ -88,8 +88,8 @@ launch_private(const struct options *options, const char *python,
 	add_flag(&argv, "--python", python);
 	add_flag(&argv, "--sandbox", options->flags[FLAG_SANDBOX]);
 	/*
-	 * Only one supervisor at a time can have a home. A guest reads its configuration and its
-	 * library, and hides it from cells.
+	 * Only one supervisor at a time can own a home. A guest supervisor reads the home's
+	 * configuration and library, and hides the home from cells.
 	 */
 	add_flag(&argv, "--home", options->flags[FLAG_HOME]);
 	if (options->flags[FLAG_HOME])
@@ -111,7 +111,10 @@ launch_private(const struct options *options, const char *python,
 	return pid > 0;
 }
 
-/* In a child, whose exit detaches the supervisor. That serves every folder and environment. */
+/*
+ * Runs in a child, whose exit detaches the supervisor. The supervisor serves every folder and
+ * environment, so it takes on neither of the caller's.
+ */
 static noreturn void
 start_detached(const struct options *options, const struct places *places, int log, int ready)
 {
@@ -167,7 +170,7 @@ has_whole_line(int log, off_t start)
 	return is_whole;
 }
 
-/* Unless `is_silent` is NULL, a failure whose cause the log may have lost sets it, unreported. */
+/* If the log may have lost a failure's cause, sets *is_silent (unless NULL) and reports nothing. */
 static bool
 await_start(pid_t starter, int ready, int log, off_t log_start, bool *is_silent)
 {
@@ -177,7 +180,7 @@ await_start(pid_t starter, int ready, int log, off_t log_start, bool *is_silent)
 	if (TEMP_FAILURE_RETRY(waitpid(starter, &status, 0)) < 0)
 		return complain("cannot wait for a process: %m");
 	if (status != 0)
-		return false; /* It has said why. */
+		return false; /* The child has reported the cause. */
 
 	if (TEMP_FAILURE_RETRY(read(ready, &newline, 1)) == 1 ||
 	    log_mentions(log, log_start, "already running"))

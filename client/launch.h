@@ -10,17 +10,20 @@
 struct private_supervisor {
 	pid_t pid;
 	int socket;
-	int log; /* an unnamed file, since its log is of no interest unless it fails */
+	int log; /* an unnamed file, which is read only after a failure */
 };
 
-/* It serves us alone, and ends when we close the socket or die. `python` may be NULL. */
+/* The supervisor serves this process alone, and ends with the socket. `python` may be NULL. */
 bool launch_private(const struct options *options, const char *python,
                     struct private_supervisor *started);
 
-/* True if it now serves, or if another had the home first and may or may not serve by now. */
+/*
+ * True if the supervisor now serves, or if another supervisor, perhaps still starting, has the
+ * home.
+ */
 bool launch_per_user(const struct options *options, const struct places *places);
 
-/* Repeats what an ended private supervisor's log says of sandboxes that it could not delete. */
+/* Repeats an ended private supervisor's warnings about sandboxes that it could not delete. */
 void launch_report_undeleted(int log);
 
 /* Reports a failure, with the end of what a log holds after `start`. Returns false. */

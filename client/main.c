@@ -30,9 +30,9 @@ static const struct command {
 	const char *name;
 	const char *summary;
 	int (*run)(const struct options *, char *const *operands);
-	bool takes_name; /* its first operand is a session, which -s may give instead */
+	bool takes_name; /* the first operand is a session, which -s may give instead */
 	flag_set flags;
-	const char *operands; /* each is needed, unless it is in brackets */
+	const char *operands; /* required, unless in brackets */
 	size_t most_operands;
 	bool (*check)(const struct options *, char *const *operands, struct buf *why);
 } commands[] = {
@@ -167,7 +167,7 @@ check_usage(const struct command *command, const struct options *options, char *
 	return !command->check || command->check(options, operands, why);
 }
 
-/* Here and below, a NULL command stands for all of them. */
+/* Here and below, a NULL command stands for all commands. */
 static void
 add_synopsis(const struct command *command, struct buf *out)
 {
@@ -241,7 +241,7 @@ start(const struct command *command, const struct options *options, char *const 
 	return status;
 }
 
-/* `why` holds the fault in the flags, if they had one. */
+/* `why` holds any fault in the flags. */
 static int
 dispatch(const struct options *options, struct buf *why)
 {
@@ -265,7 +265,7 @@ main(int argc, char **argv)
 	struct options options;
 	struct buf why = {0};
 
-	/* An ignored SIGCHLD is inherited, and would leave us no child to wait for. */
+	/* An ignored SIGCHLD is inherited, and would leave no child to wait for. */
 	if (!fd_ensure_standard() || signal(SIGPIPE, SIG_IGN) == SIG_ERR ||
 	    signal(SIGCHLD, SIG_DFL) == SIG_ERR)
 		fatal("cannot start: %m");

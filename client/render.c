@@ -26,9 +26,7 @@ skip_command_string(const char *at, const char *end)
 	return end - at >= 2 && at[1] == '\\' ? at + 2 : NULL;
 }
 
-/*
- * After an ESC, passes over the rest of its ECMA-48 sequence. One that is cut short hides no text.
- */
+/* After an ESC, skips the rest of its ECMA-48 sequence. A truncated sequence hides no text. */
 static const char *
 skip_sequence(const char *at, const char *end)
 {

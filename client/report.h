@@ -1,19 +1,19 @@
-/* What a supervisor says of itself, on standard output. All its text is escaped. */
+/* Prints a supervisor's listings and status on standard output, with all text escaped. */
 #pragma once
 
 #include "protocol/json.h"
 
-/* Any value, as one line. */
+/* Prints any value as one line. */
 void report_json(const struct json *value);
 
-/* Tables, each of the member that has its name. */
+/* Each prints the response's member of that name as a table. */
 void report_approvals(const struct json *response);
 void report_checkpoints(const struct json *response);
 void report_documents(const struct json *response);
 void report_runs(const struct json *response);
 void report_sessions(const struct json *response);
 
-/* A member that is an id or a name, as one line. */
+/* Prints a member that is an id or a name, as one line. */
 void report_member(const struct json *object, const char *key);
 
 void report_status(const struct json *status);

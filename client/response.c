@@ -38,7 +38,7 @@ text_of(const struct json *object, const char *key)
 	return text ? text : "";
 }
 
-/* Only the response to a cell that was accepted has an exit code. */
+/* Whether a cell ran but its response was too large. Only an accepted cell has an exit code. */
 static bool
 was_replaced(const struct json *response)
 {
@@ -87,7 +87,7 @@ result_loss(const struct json *response)
 void
 report_undone(const struct json *response)
 {
-	/* An older supervisor does not say. */
+	/* An older supervisor sends no summary. */
 	const char *summary = json_string(json_get(response, "summary")) ?: "undid the last cell";
 	struct strlist lines = {0};
 

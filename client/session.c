@@ -15,12 +15,12 @@
 #include "common/utf8.h"
 #include "protocol/json_write.h"
 
-/* The fields of an `open`. NULL leaves one out. */
+/* The fields of an `open`. A NULL field is left out. */
 struct opening {
 	const char *name, *kernel, *network, *documents, *undo_steps;
 	char *interpreter, *workspace;
-	char *python; /* the user's, if this session does not run it: cells must not change it */
-	const struct strlist *pythons; /* more of those, or NULL */
+	char *python; /* the user's Python, if not this kernel's: cells must not change it */
+	const struct strlist *pythons; /* more Pythons to protect, or NULL */
 	bool has_no_time_limits, durable;
 };
 
@@ -54,7 +54,7 @@ find_interpreter(const char *word, const char *kernel, struct opening *opening)
 	return check_text(*interpreter);
 }
 
-/* Takes what the flags say, which even a session that exists must agree with. */
+/* Reads the flags, which an existing session must agree with too. */
 static bool
 read_flags(const struct options *options, const struct session_defaults *defaults,
            struct opening *opening)
@@ -144,7 +144,7 @@ ask_to_open(struct connection *connection, const struct opening *opening, bool c
 		strlist_add_all(&pythons, opening->pythons);
 	struct json *response = ask_naming(connection, opening, create, &pythons);
 
-	/* An upgrade does not restart a supervisor. */
+	/* A supervisor from before an upgrade may still be running. */
 	if (pythons.count > 0 && has_error_code(response, ERROR_BAD_REQUEST) &&
 	    strstr(text_of(json_get(response, "error"), "message"), "no field \"interpreters\"")) {
 		notify("the running supervisor is an older one, which lets cells change %s if that "
@@ -163,7 +163,7 @@ ask_to_open(struct connection *connection, const struct opening *opening, bool c
 	return response;
 }
 
-/* Cells may write anywhere in a workspace, so nobody is given one of these by accident. */
+/* Cells may write anywhere in a workspace, so these folders are never chosen by default. */
 static bool
 is_too_broad(const char *folder)
 {
@@ -182,7 +182,7 @@ is_out_of_reach(const struct json *response)
 	              "cannot access host workspace path");
 }
 
-/* Fills in what the flags left out. `here` is the current directory, unless they gave another. */
+/* Fills in what the flags left out. `here` is the current directory, if no workspace is named. */
 static struct json *
 create(struct connection *connection, const struct opening *flags, const char *kernel, char *here)
 {
@@ -193,7 +193,7 @@ create(struct connection *connection, const struct opening *flags, const char *k
 		opening.kernel = kernel;
 	if (!opening.interpreter && !opening.python)
 		activated = interpreter_activated();
-	/* A private supervisor has our PATH, and so finds the environment by itself. */
+	/* A private supervisor inherits PATH, and so finds the environment by itself. */
 	if (activated && !connection->child &&
 	    (!opening.kernel || strcmp(opening.kernel, DEFAULT_KERNEL) == 0))
 		opening.interpreter = activated;
@@ -238,7 +238,7 @@ join_or_create(struct session *session, const struct opening *flags, const char 
 	json_free(session->opened);
 	session->opened = create(connection, flags, kernel, here);
 	free(here);
-	/* Someone made it in between, with defaults that are not ours. */
+	/* Another client created the session meanwhile, with other defaults. */
 	if (has_error_code(session->opened, ERROR_EXISTS)) {
 		json_free(session->opened);
 		session->opened = ask_to_open(connection, flags, false);

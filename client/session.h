@@ -8,13 +8,13 @@
 /* Jupyter knows the kernel NAME as cellar-NAME. */
 #define KERNELSPEC_PREFIX "cellar-"
 
-/* What a command wants where the flags are silent. */
+/* A command's defaults, for what the flags leave out. */
 struct session_defaults {
-	const char *kernel; /* a built-in one, whose language the session must then have; or NULL */
+	const char *kernel; /* a built-in kernel, whose language the session must have; or NULL */
 	const char *preferred;         /* what a new session gets in place of `kernel`; or NULL */
-	const struct strlist *pythons; /* others that the user has chosen; or NULL */
+	const struct strlist *pythons; /* other Pythons that the user has chosen; or NULL */
 	bool has_no_time_limits;       /* no timeout, and no expiry */
-	bool skips_open; /* if a named one is live, and no flag is to be checked: that waits */
+	bool skips_open; /* for a live session, if no flag needs checking: `open` would wait */
 };
 
 /* What the flags say of protecting cells. */
@@ -33,14 +33,14 @@ struct session {
 	enum protection protection;
 };
 
-/* Whether the workspace and the interpreter that they name are there. It opens nothing. */
+/* Whether the workspace and the interpreter in the flags exist. Opens no session. */
 bool session_check_flags(const struct options *options);
 
-/* On success the signals that stop a program are events of signals.h from then on. */
+/* After a success, the stop signals are events of signals.h. */
 bool session_open(struct session *session, const struct options *options,
                   const struct session_defaults *defaults);
 
-/* A named session goes on without us. */
+/* Disconnects. A named session keeps running. */
 void session_leave(struct session *session);
 
 /* connection_begin(), for a request about this session. */

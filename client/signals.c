@@ -56,7 +56,7 @@ signals_end_by(int number)
 
 	if (first || ending == SIGINT)
 		ending = number;
-	/* A stalled reader of our output, or a stalled supervisor, must not make us unkillable. */
+	/* A stalled reader of the output, or a stalled supervisor, must not block the exit. */
 	if (first && sigaction(SIGALRM, &action, NULL) == 0)
 		alarm(SECONDS_TO_FINISH);
 }

@@ -1,23 +1,26 @@
 /*
- * Signals as events, so that a cell can be interrupted and its work saved before we go. Until
- * signals_catch(), every signal has its default action. One that we inherit ignored stays so.
+ * Signals as events, so that a cell can be interrupted and its work saved before the process exits.
+ * Until signals_catch(), every signal has its default action. A signal that is inherited as ignored
+ * stays ignored.
  */
 #pragma once
 
 #include <stdbool.h>
 
-/* How long we may take to finish after a signal that ends us. Then it does so at once. */
+/* The time for clean-up after a stop signal. Then the signal ends the process at once. */
 #define SECONDS_TO_FINISH 10
 
-/* Whether the signal is one by which a user or a system stops a program: SIGINT, SIGHUP... */
+/* Whether this is a stop signal, with which users and systems end a program: SIGINT, SIGHUP... */
 bool signals_is_stop(int number);
 
-/* Makes a signal an event. A stop also ends us, except for a SIGINT that is survived. */
+/*
+ * Makes a signal an event. A stop signal also ends the process, except a SIGINT that is survived.
+ */
 void signals_catch(int number);
 void signals_catch_stops(void);
 void signals_release(int number);
 
-/* From now on SIGINT does not end us, nor does one that came already. */
+/* From now on SIGINT does not end the process, even if it has come already. */
 void signals_survive_interrupts(void);
 
 /* Readable while there are events; -1 if no signal is caught. */
@@ -26,13 +29,13 @@ int signals_fd(void);
 /* Takes the oldest event, or gives 0. */
 int signals_take(void);
 
-/* Ends us as if by this signal, once we have finished. */
+/* Has signals_finish() end the process by this signal. */
 void signals_end_by(int number);
 
 bool signals_are_ending(void);
 
-/* The signal that ends us, or 0. */
+/* The signal that will end the process, or 0. */
 int signals_ending(void);
 
-/* Dies of the signal that ends us, if there is one, so that our parent can see which it was. */
+/* Raises that signal, if there is any, so that the parent sees which signal it was. */
 void signals_finish(void);

@@ -1,6 +1,6 @@
 /*
- * Allocation that never returns NULL. Whatever a peer can make us hold has a limit of its own,
- * so running out of memory is not a peer's doing, and ends the process.
+ * Allocation that never returns NULL. All memory that a peer can make a process hold has its own
+ * limit, so running out of memory is not a peer's doing, and ends the process.
  */
 #pragma once
 
@@ -20,5 +20,5 @@ char *xvasprintf(const char *format, va_list args) __attribute__((format(printf,
 /* The copy of NULL is NULL. */
 char *xstrdup(const char *text);
 
-/* Frees *slot and puts there `text`, which it takes over. */
+/* Frees *slot, and stores `text` there, taking it over. */
 void replace_string(char **slot, char *text);

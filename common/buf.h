@@ -21,10 +21,10 @@ void buf_add_char(struct buf *buf, char c);
 void buf_add_string(struct buf *buf, const char *text);
 void buf_printf(struct buf *buf, const char *format, ...) PRINTF_LIKE(2);
 
-/* Appends one read(2) of at most `limit` bytes, and returns what that did. Retries on EINTR. */
+/* Appends one read(2) of at most `limit` bytes, and returns its result. Retries on EINTR. */
 ssize_t buf_read(struct buf *buf, int fd, size_t limit);
 
-/* Consumes what a non-blocking descriptor takes. Being full is no failure; others set errno. */
+/* Writes and consumes what a non-blocking descriptor takes. EAGAIN is no failure. */
 bool buf_flush(struct buf *buf, int fd);
 
 void buf_consume(struct buf *buf, size_t len);

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <sys/capability.h>
 
-/* First, since it takes a capability. */
+/* Must come first, since dropping from the bounding set needs a capability. */
 static bool
 drop_bounding_set(void)
 {

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 /*
- * Empties every set. The bounding set is left alone if the thread has no right to change that.
- * Only the first call allocates, so a fork of a process with threads may make another.
+ * Empties every set, except the bounding set if the thread may not change that. Only the first call
+ * allocates, so later calls are safe after a fork() in a process with threads.
  */
 bool capabilities_drop(void);

@@ -1,4 +1,4 @@
-/* FNV-1a. It tells texts apart that differ by accident, and is easy to fool. */
+/* FNV-1a. Detects accidental differences, and is not collision-resistant. */
 #pragma once
 
 #include <stddef.h>

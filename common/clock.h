@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 #include <time.h>
 
-/* Since some fixed instant. It never goes back. */
+/* The monotonic clock. */
 double clock_now(void);
 
 /* User and system time together. */

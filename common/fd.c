@@ -88,7 +88,7 @@ fd_arrange(const int *fds, size_t count)
 		errno = EINVAL;
 		return false;
 	}
-	/* By way of higher numbers, since one may stand in another's place. */
+	/* Move by way of higher numbers, since a source may occupy another's target. */
 	for (size_t i = 0; i < count; i++)
 		if ((above[i] = fcntl(fds[i], F_DUPFD, (int)count)) < 0)
 			return false;
@@ -167,7 +167,7 @@ fd_parcel_has(const struct fd_parcel *parcel, int fd)
 pid_t
 fd_peek_sender(int socket)
 {
-	/* Credentials come first, so there is no room for descriptors that we did not ask for. */
+	/* Credentials come first, which leaves no room for unwanted descriptors. */
 	union {
 		struct cmsghdr aligned;
 		char bytes[CMSG_SPACE(sizeof(struct ucred))];

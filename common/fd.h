@@ -31,7 +31,7 @@ bool fd_ensure_standard(void);
 /* For a new process: moves each fds[i] to number i, inheritable, and closes all the others. */
 bool fd_arrange(const int *fds, size_t count);
 
-/* What can come with a message on a UNIX socket. */
+/* The descriptors that are passed with a message on a UNIX socket. */
 struct fd_parcel {
 	int fds[FD_MAX_PASSED];
 	size_t count;
@@ -46,5 +46,5 @@ ssize_t fd_receive(int socket, void *data, size_t len, struct fd_parcel *parcel)
 void fd_parcel_close(struct fd_parcel *parcel);
 bool fd_parcel_has(const struct fd_parcel *parcel, int fd);
 
-/* Who sent the next message on a socket with SO_PASSCRED, as our namespace numbers it, or 0. */
+/* The sender of the next message on a socket with SO_PASSCRED, as a pid of this namespace; or 0. */
 pid_t fd_peek_sender(int socket);

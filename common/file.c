@@ -137,7 +137,7 @@ move_to_top(int parent, const char *name, int top)
 	}
 }
 
-/* Removes a folder in `top`. Its own folders move up to `top`, so that depth costs nothing. */
+/* Removes a folder in `top`. Its subfolders move up to `top`, so that depth costs nothing. */
 static bool
 flatten_folder(int top, const char *name)
 {
@@ -188,7 +188,7 @@ close_written(int fd, bool ok)
 	return false;
 }
 
-/* Unlike realpath(3), this also finds where a link to nothing would have its file. */
+/* Unlike realpath(3), this also resolves a dangling link. */
 static char *
 follow_links(const char *path)
 {

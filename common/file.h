@@ -16,21 +16,21 @@ bool file_read_number(const char *path, const char *key, uint64_t *number);
 bool file_is_same(const struct stat *a, const struct stat *b);
 
 /*
- * Gives a file that may be written new contents, all or none. It keeps its mode and, where that is
- * permitted, its owner. A link to it stays one.
+ * Replaces a writable file's contents atomically. The file keeps its mode and, where permitted, its
+ * owner. A link to the file stays a link.
  */
 bool file_replace(const char *path, const void *data, size_t len);
 
-/* Gives an open file the mode of the one that it is to replace and, if it may, the owner. */
+/* Gives an open file the mode in `old` and, where permitted, the owner. */
 bool file_inherit_status(int fd, const struct stat *old);
 
 /* Whether an errno means that there is no space, no inode or no quota left. */
 bool file_is_disk_full(int error);
 
-/* Like mkdir -p, but whatever is there counts as made. Only folders that it makes get `mode`. */
+/* Like mkdir -p, but any existing entry counts as made. Only new folders get `mode`. */
 bool file_make_folders(const char *path, mode_t mode);
 
-/* Like rm -rf, to any depth and whatever the modes. It follows no link, and enters no mount. */
+/* Like rm -rf, to any depth and whatever the modes. Follows no link, and enters no mount. */
 bool file_remove_tree(const char *path);
 
 /* The same for all that is in a folder. */

@@ -14,7 +14,7 @@
 
 #include "common/utf8.h"
 
-/* A long message loses its middle, since its end says what to do. */
+/* A long message loses its middle, since the end of a message gives the remedy. */
 #define KEPT_AT_EACH_END (PIPE_BUF / 2 - 128)
 
 /* systemd names its stream, so that a program can tell if that is still its standard error. */

@@ -1,7 +1,7 @@
 /*
- * One line per event on standard error, after the program's name. The whole message is escaped,
- * so it may hold anyone's text. A reader that has stalled costs lines, which are counted, and
- * never time. Formats may use %m.
+ * One line per event on standard error, after the program's name. The whole message is escaped, so
+ * it may hold untrusted text. Logging never blocks: if the reader has stalled, lines are dropped
+ * and counted. Formats may use %m.
  */
 #pragma once
 

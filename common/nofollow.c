@@ -105,7 +105,7 @@ open_path(int folder, const char *path, int flags, bool beneath)
 	                       .resolve = RESOLVE_NO_SYMLINKS | (beneath ? RESOLVE_BENEATH : 0)};
 	int fd = (int)TEMP_FAILURE_RETRY(syscall(SYS_openat2, folder, path, &how, sizeof(how)));
 
-	/* Filters answer with either. An EPERM that is about the file will come again. */
+	/* A seccomp filter may give either error. An EPERM about the file itself will recur. */
 	if (fd < 0 && (errno == ENOSYS || errno == EPERM))
 		return open_by_components(folder, path, flags | O_CLOEXEC, beneath);
 	return fd;

@@ -27,7 +27,7 @@ own_files(void)
 
 	if (unshare(CLONE_NEWUSER) < 0)
 		return;
-	/* Unmapped, it can still do all that it could before. */
+	/* If the mapping fails, the process keeps the access that it had before. */
 	(void)(write_setting("/proc/self/setgroups", xstrdup("deny")) &&
 	       write_setting("/proc/self/uid_map", xasprintf("%u %u 1", uid, uid)) &&
 	       write_setting("/proc/self/gid_map", xasprintf("%u %u 1", gid, gid)));

@@ -1,4 +1,4 @@
-/* Reaching files that their owner has made unreadable or read-only. Cells make such files. */
+/* Access to files that their owner has made unreadable or read-only, as cells do. */
 #pragma once
 
 /*

@@ -15,7 +15,7 @@ bool path_is_within(const char *path, const char *folder);
 /* `relative`, taken from the parent of the folder that holds this program. */
 char *path_in_prefix(const char *relative);
 
-/* To be called before that by a program that is `depth` folders below the prefix, and not one. */
+/* A program that is not one folder below the prefix calls this first, with its depth. */
 void path_find_prefix(unsigned depth);
 
 /* The absolute path of the program that execvp(3) would run, or NULL. */
@@ -24,7 +24,7 @@ char *path_find_program(const char *name);
 /* $HOME, or else what the password database says, or else NULL. Not for free(3). */
 const char *path_user_home(void);
 
-/* Without ".", doubled slashes, or a ".." that cancels out. A relative one may become "". */
+/* Removes ".", doubled slashes, and each ".." that cancels out. A relative path may become "". */
 char *path_normalize(const char *path);
 
 /* An absolute path with links followed, as far as it exists. */

@@ -1,4 +1,4 @@
-/* A list of strings that it owns. All zeros is empty; otherwise `items` ends in NULL, as argv. */
+/* A list that owns its strings. All zeros is empty; otherwise `items` ends in NULL, like argv. */
 #pragma once
 
 #include "common/buf.h"
@@ -23,7 +23,7 @@ void strlist_pack(const struct strlist *list, struct buf *out);
 /* Appends the strings, with `separator` between them. */
 void strlist_join(const struct strlist *list, const char *separator, struct buf *out);
 
-/* For a list of NAME=VALUE. `name` may be such an entry too. The first gives NULL for none. */
+/* For a list of NAME=VALUE. `name` may be such an entry too. Finding nothing gives NULL. */
 char **strlist_find_variable(const struct strlist *list, const char *name);
 void strlist_set_variable(struct strlist *list, const char *name, const char *value);
 

@@ -55,7 +55,7 @@ copy_link(int from, int to, const char *name)
 	return symlinkat(target, to, name) == 0;
 }
 
-/* It goes by what it has opened, since the name may be something else by now. */
+/* Works on the opened descriptor, since the name may refer to something else by now. */
 static bool
 copy_opened(int from_folder, const char *name, int to_folder, const char *new_name, unsigned depth,
             struct buf *why)

@@ -111,7 +111,7 @@ utf8_add(struct buf *out, uint32_t code_point)
 		buf_add_char(out, (char)(0x80 | (code_point >> 6 * trailing & 0x3f)));
 }
 
-/* Goes on with the character that the last chunk ended in. Returns the bytes that took. */
+/* Completes the character that the last chunk ended in. Returns the bytes consumed. */
 static size_t
 finish_held(struct utf8_decoder *decoder, const char *data, size_t len, struct buf *out)
 {

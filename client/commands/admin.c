@@ -41,7 +41,10 @@ command_shutdown(const struct options *options, char *const *operands UNUSED)
 	struct json *frame = connection_ask(&connection);
 	bool ok = connection_succeeded(&connection, frame);
 
-	/* It keeps our connection to the last, so that a new one can start when we return. */
+	/*
+	 * The supervisor closes this connection last. Wait, so that a new supervisor can start at
+	 * once.
+	 */
 	do
 		json_free(frame);
 	while (ok && connection_wait(&connection, false, &frame) == WAKE_FRAME);

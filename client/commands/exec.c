@@ -35,8 +35,9 @@ lists_running_cell(const struct json *response)
 }
 
 /*
- * The copy is made between cells, so the response may be long in coming. That to `runs` comes at
- * once, and shows that the supervisor has the cell, and whether another is ahead of it.
+ * A background run's copy is made between cells, so its response may come late. The response to
+ * `runs` comes at once, and shows that the supervisor has the cell and whether another cell is
+ * ahead.
  */
 static struct json *
 await_start(struct session *session, int64_t id, bool *is_queued)
@@ -84,7 +85,7 @@ execute(struct session *session, const struct options *options, const struct cel
 {
 	struct json *response = cell_run(session, cell);
 
-	/* The cell has had the interrupt, and its exit code says what came of that. */
+	/* The interrupt went to the cell, whose exit code tells the outcome. */
 	signals_survive_interrupts();
 	int status = outcome_show(options, response);
 	if (response && !options->flags[FLAG_JSON] && !console_failed())

@@ -1,4 +1,4 @@
-/* cellar jupyter: the work is a program of its own, so that no other command loads libzmq. */
+/* cellar jupyter: starts a separate program, so that no other command loads libzmq. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,7 +10,7 @@
 bool
 check_jupyter(const struct options *options UNUSED, char *const *operands, struct buf *why)
 {
-	/* Words after the file are let by: `jupyter run` passes every kernel its own operands. */
+	/* Words after the file are ignored: `jupyter run` passes every kernel its own operands. */
 	if (strcmp(operands[0], "kernel") == 0)
 		return operands[1] ||
 		       fail(why, "jupyter kernel needs the connection file that Jupyter writes");

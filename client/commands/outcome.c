@@ -22,7 +22,7 @@ exit_status_of(const struct json *response)
 {
 	int64_t code = json_integer(json_get(response, "exit_code"), STATUS_FAILED);
 
-	/* Only the low byte reaches our parent, and a failure must not look like success. */
+	/* Only the low byte reaches the parent, and a failure must not look like success. */
 	return code != 0 && (code & 0xff) == 0 ? STATUS_FAILED : (int)(code & 0xff);
 }
 
@@ -45,7 +45,7 @@ outcome_show(const struct options *options, const struct json *response)
 		report_json(response);
 	else if (options->flags[FLAG_TEXT])
 		show_text(response);
-	/* Our own status tells of a cell's, as that of `python -c` or `sh -c` does. */
+	/* The exit status alone reports a cell's status, as with `python -c` or `sh -c`. */
 	else if (!console_failed() && !has_error_code(response, ERROR_EXIT_STATUS))
 		cell_show_outcome(response);
 	return exit_status_of(response);

@@ -6,5 +6,5 @@
 bool outcome_check_flags(const struct options *options, struct buf *why);
 const struct cell_sink *outcome_sink(const struct options *options);
 
-/* Prints what the sink has not, and returns our exit status. The response may be NULL. */
+/* Prints what the sink has not, and returns the exit status. The response may be NULL. */
 int outcome_show(const struct options *options, const struct json *response);

@@ -1,12 +1,12 @@
-/* The end of a command that is one request. */
+/* Finishes a command that consists of one request. */
 #pragma once
 
 #include "client/connection.h"
 #include "client/options.h"
 
 /*
- * Sends the request that is begun, closes the connection, and gives the exit status. A success is
- * printed by `show`, which may be NULL; or with --json, as it is.
+ * Sends the request that the caller began, closes the connection, and returns the exit status.
+ * `show`, which may be NULL, prints a success; with --json, the response is printed instead.
  */
 int request_finish(struct connection *connection, const struct options *options,
                    void (*show)(const struct json *response));

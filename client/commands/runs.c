@@ -1,6 +1,6 @@
 /*
- * cellar runs, attach and cancel. None opens the session, since an `open` would wait its turn
- * behind the very cell that they are about.
+ * cellar runs, attach and cancel. None opens the session, since an `open` would wait behind the
+ * running cell.
  */
 #include <signal.h>
 

@@ -14,7 +14,7 @@
 
 #define SUFFIX_DIGITS 8
 
-/* Any but the first may be NULL. */
+/* A request about a session. Every member but `type` may be NULL or 0. */
 struct query {
 	const char *type;
 	const char *id;      /* of a snapshot or a checkpoint */
@@ -128,7 +128,7 @@ command_drop(const struct options *options, char *const *operands)
 	return ask(options, operands[0], (struct query){"drop", .id = operands[1]});
 }
 
-/* 0 for a word that is no count. */
+/* Returns 0 for a word that is not a count. */
 static unsigned
 steps_in(const char *word)
 {
@@ -155,7 +155,7 @@ command_fork(const struct options *options, char *const *operands)
 {
 	char suffix[SUFFIX_DIGITS + 1], made_up[MAX_NAME_LENGTH + 1];
 
-	/* A fork without a name would end with our connection. */
+	/* An unnamed fork would end with this connection. */
 	random_hex(suffix, sizeof(suffix));
 	snprintf(made_up, sizeof(made_up), "%.*s-%s", MAX_NAME_LENGTH - SUFFIX_DIGITS - 1,
 	         operands[0], suffix);

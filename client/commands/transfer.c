@@ -24,7 +24,7 @@ struct transfer {
 	struct connection connection;
 	const char *session, *session_path;
 	size_t piece;
-	int64_t done, size; /* the second is -1 if it is not known */
+	int64_t done, size; /* `size` is -1 if it is not known */
 };
 
 static bool
@@ -34,7 +34,7 @@ ask(struct transfer *transfer, struct json **response)
 	return connection_succeeded(&transfer->connection, *response);
 }
 
-/* Opening it brings back a session that is stopped, and `hello` says how large a piece can be. */
+/* `open` resumes a stored session, and `hello` gives the largest size of a piece. */
 static bool
 begin(struct transfer *transfer, const struct options *options)
 {
@@ -60,7 +60,7 @@ begin(struct transfer *transfer, const struct options *options)
 	return ok;
 }
 
-/* Gives the open `arguments`. */
+/* Returns the request, with its `arguments` object still open. */
 static struct buf *
 begin_piece(struct transfer *transfer, const char *tool)
 {
@@ -82,7 +82,7 @@ begin_piece(struct transfer *transfer, const char *tool)
 	return request;
 }
 
-/* A pipe may be silent for ever. For a signal, it is false with EINTR. */
+/* A pipe may stay silent for ever, so a signal ends the wait, with false and EINTR. */
 static bool
 await_input(int fd)
 {

@@ -130,7 +130,7 @@ report(struct adding *adding, const struct file *file, const struct json *outcom
 	buf_free(&line);
 }
 
-/* Returns where the next batch starts; or if the library has failed, the end. */
+/* Returns the index of the next batch, or the end of the list if the library has failed. */
 static size_t
 add_batch(struct adding *adding, size_t first)
 {

@@ -3,5 +3,5 @@
 
 #include "client/options.h"
 
-/* Reports its own failures. One file's does not keep the others out. */
+/* Reports its own failures. A file that fails does not stop the others. */
 bool docs_add(const char *library, const struct options *options, char *const *paths);

@@ -14,7 +14,7 @@
 
 #define NAMING_FLAGS (FLAG_BIT(FLAG_URI) | FLAG_BIT(FLAG_TITLE))
 
-/* Gives one document after another, as the members of an array, from all the pages. */
+/* Appends the documents of all pages, as the elements of an array. */
 static bool
 fetch_list(const char *library, const char *filter, struct buf *out)
 {
@@ -99,7 +99,7 @@ static const struct action {
 	const char *name;
 	bool (*run)(const char *library, const struct options *options, char *const *operands);
 	flag_set flags;
-	const char *needs; /* NULL if it takes at most one operand */
+	const char *needs; /* NULL if the action takes at most one operand */
 } actions[] = {
     {"add", docs_add, NAMING_FLAGS, "a file or a folder"},
     {"ls", list, FLAG_BIT(FLAG_JSON), NULL},

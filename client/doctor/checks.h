@@ -1,6 +1,6 @@
 /*
- * The checks of `cellar doctor`, each a row of the table in doctor.c, and run in its order. A check
- * changes nothing on the machine. What it, or anything it calls, complains of joins its finding.
+ * The checks of `cellar doctor`, which run in the order of the table in doctor.c. A check changes
+ * nothing on the machine. Any complain() during a check is added to the check's finding.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 
 enum grade {
 	GRADE_OK,
-	GRADE_ABSENT,  /* and not needed */
+	GRADE_ABSENT,  /* missing, but not needed */
 	GRADE_WARNING, /* some use of Cellar will fail or be weaker */
 	GRADE_FAILED,  /* cells cannot run */
 };
@@ -23,7 +23,7 @@ struct finding {
 struct doctor_context {
 	const struct options *options;
 	struct places places; /* all NULL if the user has no home */
-	pid_t supervisor;     /* the running one, or 0 */
+	pid_t supervisor;     /* the running supervisor, or 0 */
 	char *isolation;      /* of the trial session, or NULL */
 };
 

@@ -12,7 +12,9 @@
 #include "common/alloc.h"
 #include "common/path.h"
 
-/* A session takes several of each, so below these a few hundred sessions use them up. */
+/*
+ * A session takes several descriptors and processes, so a few hundred sessions would reach these.
+ */
 #define FEW_DESCRIPTORS 2048
 #define FEW_PROCESSES 1024
 
@@ -29,7 +31,7 @@ could_be_made(const char *path, struct buf *text)
 	return ok;
 }
 
-/* The supervisor's own conditions. It tightens a loose mode by itself. */
+/* Applies the supervisor's conditions on a folder. The supervisor tightens a loose mode itself. */
 static bool
 is_usable(const char *path, struct buf *text)
 {
@@ -46,7 +48,7 @@ is_usable(const char *path, struct buf *text)
 	return access(path, W_OK) == 0 || errno == EACCES || fail(text, "%s: %m\n", path);
 }
 
-/* The supervisor then has the sockets in the home alone. */
+/* Without its runtime folder, the supervisor listens only in the home. */
 static bool
 has_lost_runtime_folder(const struct places *places)
 {
@@ -132,7 +134,7 @@ check_socket(struct doctor_context *context, struct finding *finding)
 	return grade;
 }
 
-/* A running supervisor has limits of its own. Any other would inherit ours. */
+/* A running supervisor has its own limits. A new supervisor would inherit this process's. */
 static bool
 read_limit(const struct doctor_context *context, int resource, struct rlimit *limit,
            struct buf *text)
@@ -180,7 +182,7 @@ check_processes(struct doctor_context *context, struct finding *finding)
 enum grade
 check_systemd(struct doctor_context *context UNUSED, struct finding *finding)
 {
-	/* The first is the test that sd_booted(3) documents. */
+	/* The test that sd_booted(3) documents. */
 	bool booted = access("/run/systemd/system", F_OK) == 0;
 	char *manager = xasprintf("/run/user/%u/systemd", geteuid());
 	bool serves_user = booted && access(manager, F_OK) == 0;

@@ -1,4 +1,4 @@
-/* The checks that try the real thing: the supervisor, and a session on it. */
+/* The checks that use a real supervisor and a trial session. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -17,7 +17,7 @@
 #define MAX_MESSAGE_BYTES MIB
 #define TRIAL_SECONDS 30
 
-/* Whether the program exits with 0. Appends what it writes, or why it could not run. */
+/* Whether the program exits with 0. Appends its output, or why it could not run. */
 static bool
 run_program(char *const *argv, struct buf *text)
 {

@@ -21,10 +21,10 @@
 /* ZeroMQ disconnects a peer that sends a larger part. A cell meets the frame cap long before. */
 #define MAX_PART_BYTES (256 * MIB)
 
-/* What may wait for one front end. Past that, ZeroMQ drops what is sent to it. */
+/* The queue for each front end. Past this limit, ZeroMQ drops messages. */
 #define MAX_UNSENT_MESSAGES 100000
 
-/* How long the last messages have to leave. */
+/* How long unsent messages may delay the exit. */
 #define LINGER_MS 1000
 
 #define REMEMBERED_SIGNATURES 65536
@@ -40,7 +40,7 @@ struct channels {
 	uint64_t sent;
 	struct buf content;
 
-	/* The start of each, in a ring. */
+	/* The first bytes of each recent signature, in a ring. */
 	uint64_t signatures[REMEMBERED_SIGNATURES];
 	size_t received;
 };
@@ -74,7 +74,7 @@ listen_on(struct channels *channels, enum channel channel)
 	int64_t most = MAX_PART_BYTES;
 
 	channels->sockets[channel] = socket;
-	/* With a handover, a front end that reconnects under its old identity is heard. */
+	/* ZMQ_ROUTER_HANDOVER lets a front end reconnect under its old identity. */
 	return (socket && set_option(socket, ZMQ_LINGER, LINGER_MS) &&
 	        set_option(socket, ZMQ_SNDHWM, MAX_UNSENT_MESSAGES) &&
 	        set_option(socket, ZMQ_IPV6, is_ipv6) &&
@@ -173,7 +173,7 @@ bytes_of(const struct buf *buf)
 	return (struct bytes){buf->len ? buf->data : "", buf->len};
 }
 
-/* Reads a whole message, and returns how many of its first parts it has kept. */
+/* Reads a whole message, and returns how many leading parts were kept. */
 static size_t
 read_parts(void *socket, zmq_msg_t parts[MAX_PARTS + 1])
 {

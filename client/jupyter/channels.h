@@ -1,6 +1,6 @@
 /*
- * A kernel's five ZeroMQ sockets. What comes out of them is authentic and no replay; all else is
- * logged and dropped. No send waits for a front end, and a thread answers the heartbeat.
+ * A kernel's five ZeroMQ sockets. Only authentic messages that are not replays are returned; others
+ * are logged and dropped. No send waits for a front end, and a thread answers the heartbeat.
  */
 #pragma once
 
@@ -16,9 +16,9 @@ struct channels;
 struct request {
 	struct message message;
 	enum channel channel;
-	struct buf fault; /* why it has no content */
+	struct buf fault; /* why the message has no content */
 
-	/* For whoever queues it. */
+	/* For queue.c. */
 	struct request *next;
 	bool follows_failure;
 };
@@ -30,10 +30,10 @@ void channels_close(struct channels *channels);
 /* An item for zmq_poll(), which is ready when channels_receive() has something to read. */
 zmq_pollitem_t channels_item(const struct channels *channels, enum channel channel);
 
-/* Waits that long at most for IOPub to have had a subscriber. */
+/* Waits up to `timeout_ms` for IOPub's first subscriber. */
 void channels_await_subscriber(const struct channels *channels, long timeout_ms);
 
-/* NULL if there is none, or it was dropped, as all that comes on IOPub is. */
+/* NULL if there is no message, or it was dropped. Everything received on IOPub is dropped. */
 struct request *channels_receive(struct channels *channels, enum channel channel);
 void request_free(struct request *request);
 
@@ -44,5 +44,5 @@ struct buf *channels_begin(struct channels *channels);
 void channels_publish(struct channels *channels, const struct request *parent, const char *type);
 void channels_reply(struct channels *channels, const struct request *request);
 
-/* An `input_request` to the request's sender. False if its stdin socket is not connected yet. */
+/* Sends an `input_request` to the request's sender. False if its stdin socket is not connected. */
 bool channels_ask(struct channels *channels, const struct request *request);

@@ -5,7 +5,7 @@
 #include "client/connection.h"
 #include "protocol/json_write.h"
 
-/* Front ends join these with newlines. */
+/* Front ends join a traceback's lines with newlines. */
 static void
 put_lines(struct buf *out, const struct json *value)
 {
@@ -31,7 +31,7 @@ put_error(struct buf *out, const struct json *error)
 	json_put_string(out, "ename",
 	                json_string(json_get(error, "name")) ?: text_of(error, "code"));
 	json_put_text(out, "evalue", text_of(error, "message"), json_length(message));
-	/* A notebook shows nothing but this. */
+	/* A notebook shows only the traceback. */
 	json_open(out, "traceback", '[');
 	put_lines(out, traceback);
 	if (!is_self_explanatory || json_length(traceback) == 0)

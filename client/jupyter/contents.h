@@ -6,11 +6,11 @@
 /* `ename`, `evalue` and `traceback`, from a response's `error`. */
 void put_error(struct buf *out, const struct json *error);
 
-/* `status`: "ok" if the error is NULL, or else "error" and the above. Returns whether it is ok. */
+/* `status`: "ok" for a NULL error, or else "error" and put_error(). Returns whether it is "ok". */
 bool put_status(struct buf *out, const struct json *error);
 
 /* `data` and `metadata`, from a cell's result. */
 void put_result(struct buf *out, const struct json *response);
 
-/* An object, or an empty one for anything else. */
+/* Writes an object, or {} for any other value. */
 void put_object(struct buf *out, const char *key, const struct json *value);

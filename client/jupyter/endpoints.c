@@ -37,7 +37,7 @@ read_key(const struct json *file, struct endpoints *endpoints, struct buf *why)
 	const struct json *key = json_get(file, "key"),
 	                  *scheme = json_get(file, "signature_scheme");
 
-	/* Only an empty one turns signing off. */
+	/* Only an empty key turns signing off, and not a missing key. */
 	if (!json_string(key))
 		return fail(why, "it has no \"key\"");
 	if (scheme && json_length(key) > 0 && !json_equals(scheme, "hmac-sha256"))

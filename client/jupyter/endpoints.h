@@ -17,6 +17,6 @@ struct endpoints {
 	struct buf key;
 };
 
-/* Whatever it returns, free the endpoints. */
+/* Call endpoints_free() even after a failure. */
 bool endpoints_parse(const char *text, size_t len, struct endpoints *endpoints, struct buf *why);
 void endpoints_free(struct endpoints *endpoints);

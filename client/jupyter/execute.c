@@ -100,7 +100,7 @@ reply(struct kernel *kernel, const struct request *request, const struct json *e
 {
 	struct buf expressions = {0};
 
-	/* Not straight into the reply: other messages are sent while these are evaluated. */
+	/* Not straight into the reply, since evaluating the expressions sends other messages. */
 	if (!error)
 		evaluate_expressions(kernel, request, &expressions);
 

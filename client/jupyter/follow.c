@@ -10,8 +10,8 @@
 #include "protocol/json_write.h"
 
 /*
- * Text is gathered for this long: a notebook server discards the output of a kernel that sends a
- * thousand messages a second. A question that could not be delivered is offered again as often.
+ * Text is batched for this long: a notebook server discards the output of a kernel that sends a
+ * thousand messages a second. An undelivered `input_request` is retried at the same interval.
  */
 #define PAUSE_SECONDS 0.05
 
@@ -85,7 +85,7 @@ put_loss(struct buf *out, const char *loss)
 	free(text);
 }
 
-/* `loss` is NULL, or the note that takes the place of its data. */
+/* `loss` is NULL, or a note that replaces the display's data. */
 static void
 publish_display(struct following *following, const struct json *frame, const char *loss)
 {

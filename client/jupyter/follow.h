@@ -3,7 +3,7 @@
 
 #include "client/jupyter/kernel.h"
 
-/* Sends the `execute` that is begun, and gives a response as kernel_ask() does. */
+/* Sends the `execute` that the caller began, and returns a response as kernel_ask() does. */
 struct json *follow_cell(struct kernel *kernel, const struct request *request);
 
 /* Shows the notices that have gathered, as that request's stderr. */

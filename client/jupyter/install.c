@@ -137,14 +137,14 @@ register_built_ins(const char *data, const struct options *options)
 	return true;
 }
 
-/* Only a session tells a configured kernel's language. It also shows that the flags can be had. */
+/* Only a session tells a configured kernel's language. Opening it also tests the flags. */
 static bool
 register_chosen(const char *data, const struct options *options)
 {
 	struct session session;
 	struct buf notices = {0};
 
-	/* Those are about this folder, in which the kernel will not be started. */
+	/* The notices would be about this folder, where the kernel will not run. */
 	console_divert_notices(&notices);
 	bool opened = session_open(&session, options, &(struct session_defaults){0});
 	console_divert_notices(NULL);

@@ -173,9 +173,9 @@ kernel_ask(struct kernel *kernel)
 
 		if (event == EVENT_LOST || event == EVENT_EXITING)
 			return kernel_give_up(event);
-		if (event == EVENT_NOTICE) /* with no cell to show it now, and untrue later */
+		if (event == EVENT_NOTICE) /* no cell can show it now, and later it is stale */
 			buf_truncate(&kernel->notices, earlier_notices);
-		if (event == EVENT_MESSAGE) /* an answer to no question */
+		if (event == EVENT_MESSAGE) /* a reply to no input_request */
 			request_free(channels_receive(kernel->channels, CHANNEL_STDIN));
 		if (kernel_is_answered(kernel, id, frame))
 			return frame;

@@ -13,7 +13,7 @@ struct kernel {
 	const struct options *options;
 	struct channels *channels;
 	void (*serve_control)(struct kernel *, struct request *); /* takes the request over */
-	int launcher; /* a descriptor of the process that we must not outlive, or -1 */
+	int launcher; /* a descriptor of the process that the kernel must not outlive, or -1 */
 
 	struct session session;
 	bool has_session;
@@ -30,15 +30,15 @@ struct kernel {
 	size_t queued;
 
 	bool is_exiting;
-	struct request *shutdown_request; /* the shutdown_request, if that is why */
+	struct request *shutdown_request; /* if a front end asked for the exit */
 };
 
 enum event {
 	EVENT_FRAME,
 	EVENT_MESSAGE,
 	EVENT_DEADLINE,
-	EVENT_NOTICE, /* there is one in `notices` that should not wait for the cell's end */
-	EVENT_LOST,   /* the session is */
+	EVENT_NOTICE, /* `notices` has a notice that should not wait for the cell's end */
+	EVENT_LOST,   /* the session is lost */
 	EVENT_EXITING,
 };
 
@@ -47,11 +47,11 @@ enum event kernel_wait(struct kernel *kernel, enum channel channel, double deadl
                        struct json **frame);
 
 /*
- * The next three give a response, for json_free(). Where the supervisor gave none, it is one of
- * our own that says why.
+ * The next three return a response, for json_free(). If the supervisor sent none, the response is
+ * made here, and gives the cause.
  */
 
-/* Opens a session, unless there is one. NULL if that went well. */
+/* Opens a session, unless one is open. Returns NULL for success. */
 struct json *kernel_open_session(struct kernel *kernel);
 
 /* Sends what session_begin() began, and waits for its response alone. */
@@ -63,10 +63,10 @@ struct json *kernel_give_up(enum event event);
 /* A failure in the form of a response. */
 struct json *kernel_refusal(enum error_code code, const char *message);
 
-/* Whether this is the response with that id. One that says the session has gone is noted. */
+/* Whether the frame is the response with that id. Notes a response that the session has gone. */
 bool kernel_is_answered(struct kernel *kernel, int64_t id, const struct json *frame);
 
-/* Sends what session_begin() began, and gives its id. Later interrupts are meant for it. */
+/* Sends what session_begin() began, and returns its id. Later interrupts go to that request. */
 int64_t kernel_send(struct kernel *kernel);
 
 void kernel_interrupt(struct kernel *kernel);

@@ -8,7 +8,7 @@
 
 #define MESSAGE_DELIMITER "<IDS|MSG>"
 
-/* Prefixes, and the parts of a message with that many. Any more are buffers, which we never use. */
+/* The most routing prefixes, and the most parts. Further parts are buffers, which are unused. */
 #define MAX_ROUTES 16
 #define MAX_PARTS (MAX_ROUTES + 2 + SECTIONS)
 
@@ -30,7 +30,7 @@ struct bytes {
 	size_t len;
 };
 
-/* It owns all that it points to. */
+/* A message owns all that it points to. */
 struct message {
 	struct buf routes[MAX_ROUTES];
 	size_t route_count;
@@ -42,11 +42,11 @@ struct message {
 
 enum message_status {
 	MESSAGE_GOOD,
-	MESSAGE_BAD_CONTENT, /* authentic, and all but `content` is there, so it can be answered */
+	MESSAGE_BAD_CONTENT, /* authentic, and lacks only `content`, so it can be answered */
 	MESSAGE_REFUSED,
 };
 
-/* No JSON is read before the signature is checked. Whatever the verdict, free the message. */
+/* No JSON is read before the signature is checked. Free the message whatever the result. */
 enum message_status message_parse(const struct bytes *parts, size_t count, struct bytes key,
                                   struct message *message, struct buf *why);
 void message_free(struct message *message);

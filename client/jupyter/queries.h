@@ -1,4 +1,4 @@
-/* The requests that ask, and change nothing. Each sends its reply. */
+/* The requests that change nothing. Each function sends the reply. */
 #pragma once
 
 #include "client/jupyter/kernel.h"
@@ -8,6 +8,6 @@ void serve_complete(struct kernel *kernel, struct request *request);
 void serve_inspect(struct kernel *kernel, struct request *request);
 void serve_is_complete(struct kernel *kernel, struct request *request);
 
-/* We keep neither, so these two lists are empty. */
+/* The kernel keeps no history and no comms, so these two lists are empty. */
 void serve_history(struct kernel *kernel, struct request *request);
 void serve_comm_info(struct kernel *kernel, struct request *request);

@@ -3,8 +3,8 @@
 #include "common/clock.h"
 
 /*
- * A cell can fail sooner than a front end that is running them all sends the next. So we listen
- * until it has been quiet for a moment, though never for long.
+ * During "Run All", a cell can fail before the front end has sent the next cell. So requests are
+ * read until the channel has been quiet for a moment, up to a limit.
  */
 #define QUIET_SECONDS 0.05
 #define LISTENING_SECONDS 2.0
@@ -57,7 +57,7 @@ queue_mark_after_failure(struct kernel *kernel)
 		double quiet = clock_now() + QUIET_SECONDS;
 		struct request *request = receive(kernel, MIN(quiet, end));
 
-		/* If we were held up, some may have come that we had no time to read. */
+		/* If this process was delayed, requests may have arrived unread by the deadline. */
 		if (!request)
 			request = channels_receive(kernel->channels, CHANNEL_SHELL);
 		if (!request)

@@ -3,10 +3,10 @@
 
 #include "client/jupyter/kernel.h"
 
-/* Waits for the next request, for request_free(). NULL once the kernel is leaving. */
+/* Waits for the next request, for request_free(). NULL once the kernel is exiting. */
 struct request *queue_next(struct kernel *kernel);
 
-/* Before a cell's failure is told: marks the requests that were sent without knowing of it. */
+/* Call before replying with a cell's failure. Marks the requests sent before that reply. */
 void queue_mark_after_failure(struct kernel *kernel);
 
 void queue_free(struct kernel *kernel);

@@ -28,7 +28,7 @@ serve_interrupt(struct kernel *kernel, struct request *request)
 	channels_reply(kernel->channels, request);
 }
 
-/* The reply says that the session has gone, and so is the last thing that we do. */
+/* The reply means that the session has ended, so the reply is sent last. */
 static void
 serve_shutdown(struct kernel *kernel, struct request *request)
 {
@@ -50,7 +50,7 @@ serve_comm_open(struct kernel *kernel, struct request *request)
 static const struct handler {
 	const char *type;
 	void (*serve)(struct kernel *, struct request *);
-	bool takes_code; /* and so waits for the session, which the control channel never does */
+	bool takes_code; /* so it waits for the session, which control requests never do */
 } handlers[] = {
     {"execute_request", serve_execute, true},
     {"complete_request", serve_complete, true},
@@ -64,7 +64,7 @@ static const struct handler {
     {"shutdown_request", serve_shutdown, false},
 };
 
-/* Takes the message over. What is not a request has no reply, and is ignored. */
+/* Takes over `message`. A message that is not a request gets no reply. */
 static void
 refuse(struct kernel *kernel, const struct request *request, enum error_code code, char *message)
 {
@@ -138,7 +138,7 @@ reply_to_shutdown(struct kernel *kernel, struct request *request)
 	finish(kernel, request);
 }
 
-/* Jupyter names itself there, unless it means its kernel to outlive it. */
+/* Jupyter puts its pid in the environment, unless the kernel is meant to outlive Jupyter. */
 static int
 watch_launcher(void)
 {
@@ -161,7 +161,7 @@ serve(const struct options *options, const char *connection_file)
 	    .language = language_named(options->flags[FLAG_KERNEL]) ?: LANGUAGE_PYTHON,
 	};
 
-	/* SIGINT is a request from Jupyter, even from one that itself runs with it ignored. */
+	/* Jupyter interrupts by SIGINT, even if Jupyter itself runs with SIGINT ignored. */
 	if (signal(SIGINT, SIG_DFL) == SIG_ERR)
 		fatal("cannot handle SIGINT: %m");
 	signals_survive_interrupts();

@@ -1,4 +1,4 @@
-/* cellar jupyter kernel: serves until it is told to leave. Failures are reported here. */
+/* cellar jupyter kernel: serves until it is shut down. Failures are reported here. */
 #pragma once
 
 #include "client/options.h"

@@ -1,4 +1,7 @@
-/* Turns a response into the result of a tool call. */
+/*
+ * Turns a response into the result of a tool call, within two caps: the characters of output, and
+ * the bytes of the whole message. Whatever is left out gets a note, with the cap and a remedy.
+ */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -101,7 +104,7 @@ result_add_displays(struct call *call, struct buf *text, bool caps)
 	bool cuts = caps && utf8_count(buf_string(text), text->len) + shown_chars > call->max_chars;
 
 	if (cuts) {
-		/* Each has half of the cap, and whatever the other leaves. */
+		/* The text and the displays each get half of the cap, and what the other leaves. */
 		size_t kept =
 		    reply_shorten(text, call->max_chars - MIN(shown_chars, call->max_chars / 2));
 

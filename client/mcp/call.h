@@ -8,7 +8,7 @@
 #include "client/mcp/page.h"
 #include "client/mcp/session_table.h"
 
-/* What only the tool `wait` has. */
+/* The state of a call of the tool `wait`. */
 struct wait {
 	char *run;
 	struct page *page; /* NULL without a cursor */
@@ -25,13 +25,13 @@ struct call {
 
 	struct table_entry *entry;
 	int64_t request_id;
-	char *run;          /* SESSION/NUMBER, if it started one */
-	bool is_background; /* the same */
+	char *run;          /* SESSION/NUMBER, if the call started a run */
+	bool is_background; /* whether that run is in the background */
 	int64_t offset;     /* where read_file began */
 	struct wait wait;
 
 	struct displays displays;
-	struct buf notes; /* lines for the end of its text */
+	struct buf notes; /* lines for the end of the result */
 
 	char *progress_token;
 	int64_t progress_count;
@@ -39,11 +39,13 @@ struct call {
 	struct buf newest_line;
 };
 
-/* Sends its request. Set the fields above `entry` first. */
+/* Sends the call's request. Set the fields above `entry` first. */
 bool call_send(struct call *call, struct session_table *table, const struct json *arguments,
                struct buf *why);
 
-/* Sends a `wait`'s next request, if this response is not yet the one to answer from. */
+/*
+ * Sends a `wait`'s next request, unless this response can answer the call. Returns whether it did.
+ */
 bool call_wait_again(struct call *call, const struct json *response);
 
 /* Answers the host, from the supervisor's response. */

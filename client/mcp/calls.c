@@ -10,8 +10,7 @@
 #include "common/clock.h"
 #include "common/utf8.h"
 
-/* A silent cell has progress too, so that a host which restarts its clock on that goes on waiting.
- */
+/* A silent cell reports progress too, since some hosts restart their timeout on progress. */
 #define LEAST_PROGRESS_SECONDS 0.2
 #define MOST_PROGRESS_SECONDS 5.0
 #define MAX_PROGRESS_CHARS 200
@@ -105,7 +104,7 @@ keep_newest_line(struct call *call, const struct json *text)
 	buf_free(&lines);
 }
 
-/* Approving is the operator's, and the operator has no way into a private supervisor. */
+/* Only the operator may approve, and the operator cannot connect to a private supervisor. */
 static void
 await_approval(struct call *call, const struct json *frame)
 {

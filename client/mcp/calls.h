@@ -18,7 +18,7 @@ void calls_start(struct calls *calls, struct session_table *table,
 void calls_cancel(struct calls *calls, const char *id);
 void calls_take_frame(struct calls *calls, struct table_entry *entry, const struct json *frame);
 
-/* Fails those of one session, or with NULL all of them. */
+/* Fails the calls of one session, or with NULL all calls. */
 void calls_fail(struct calls *calls, const struct table_entry *entry, const char *why);
 
 /* Sends the progress that is due, and gives the milliseconds until there is more, or -1. */

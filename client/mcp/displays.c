@@ -55,7 +55,7 @@ set_image(struct display *display, const struct json *base64)
 	else if (base64_decode(&bytes, json_string(base64), json_length(base64),
 	                       BASE64_ANY_PADDING) &&
 	         (display->image_type = image_type(&bytes)))
-		base64_encode(&display->content, bytes.data, bytes.len); /* Hosts are stricter. */
+		base64_encode(&display->content, bytes.data, bytes.len); /* Hosts need padding. */
 	else
 		buf_add_string(&display->content, "(an image that is damaged)");
 	buf_free(&bytes);
@@ -132,7 +132,7 @@ limit_images(struct displays *displays)
 	}
 }
 
-/* False if what it updates was shown by an earlier cell, or is gone. */
+/* False if the display to update was shown by an earlier cell, or is gone. */
 static bool
 update(struct displays *displays, const char *display_id, const struct json *frame)
 {

@@ -3,7 +3,7 @@
 
 #include "protocol/json.h"
 
-/* Past either, the oldest go. */
+/* Past either limit, the oldest displays are dropped. */
 #define MAX_DISPLAYS 256
 #define MAX_IMAGES 16
 
@@ -23,7 +23,7 @@ struct displays {
 
 struct displays_size {
 	size_t displays, images;
-	size_t chars, omitted; /* of its texts, with their headings; and cut from them */
+	size_t chars, omitted; /* of the texts, with headings; and cut from them */
 	size_t image_bytes;    /* in base64 */
 };
 

@@ -8,7 +8,7 @@
 #define CAPABILITIES_KEY MCP_META_PREFIX "clientCapabilities"
 #define MAX_VERSION_BYTES 200
 
-/* Those that begin with `initialize`, newest first. What we use of them is the same in each. */
+/* The revisions that begin with `initialize`, newest first. They agree on all that is used here. */
 static const char *const versions[] = {"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"};
 
 static char *
@@ -24,7 +24,7 @@ spell_id(const struct json *value)
 	return NULL;
 }
 
-/* So that a host is not left waiting for the answer to a request that it wrote badly. */
+/* Finds the id in a malformed request, so that the host is not left waiting for an answer. */
 static char *
 recover_id(const char *text, size_t len)
 {

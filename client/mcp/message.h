@@ -19,7 +19,7 @@ enum mcp_fault {
 };
 
 enum mcp_kind {
-	MCP_IGNORED,    /* a response, or a notification that asks nothing of us */
+	MCP_IGNORED,    /* a response, or a notification that needs no action */
 	MCP_FAULTY,     /* has `fault` and `why`, and any unsupported `version` */
 	MCP_INITIALIZE, /* has `version` */
 	MCP_PING,
@@ -28,7 +28,7 @@ enum mcp_kind {
 	MCP_LIST_TOOLS,
 	MCP_CALL,          /* has `tool`, its checked `arguments`, and perhaps `progress_token` */
 	MCP_BAD_ARGUMENTS, /* has `why`, which is for the model to read */
-	MCP_CANCELLED,     /* its caller's `id` is that of the request to give up */
+	MCP_CANCELLED,     /* `caller.id` is the request to cancel */
 };
 
 /* What a reply must know of its request. */

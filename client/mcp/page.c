@@ -66,7 +66,7 @@ page_is_empty(const struct page *page)
 	return page->chars == 0 && page->shown.displays == 0;
 }
 
-/* The characters of output that fit beside its displays. */
+/* The characters of output that fit beside the page's displays. */
 static size_t
 text_limit(const struct page *page)
 {

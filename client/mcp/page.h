@@ -17,7 +17,7 @@ struct page {
 	struct displays *displays;
 	struct displays_size shown;
 	struct buf output, errors;
-	size_t chars; /* of those two */
+	size_t chars; /* in `output` and `errors` */
 };
 
 /* Displays go to `displays`, whose `max_chars` is the page's. NULL if the cursor is not the run's.

@@ -1,5 +1,4 @@
-/* All that we send to the host. A reply is in the revision of its request. Tokens are JSON already.
- */
+/* All messages to the host. A reply is in the revision of its request. Tokens are JSON already. */
 #pragma once
 
 #include "client/mcp/message.h"
@@ -13,10 +12,10 @@
 #define MAX_REPLY_BYTES (10 * MIB - 256 * KIB)
 #define MAX_CONTENT_BYTES (MAX_REPLY_BYTES - 4 * KIB)
 
-/* Of an image's base64: the most that the common model APIs take. */
+/* The longest base64 of an image that the common model APIs take. */
 #define MAX_IMAGE_CHARS ((size_t)5000000)
 
-/* Opens the object `result` in an empty buffer; and closes, sends and frees it. */
+/* reply_begin() opens `result` in an empty buffer. reply_end() closes, sends and frees it. */
 void reply_begin(struct buf *out, const struct mcp_caller *caller);
 void reply_end(struct buf *out);
 
@@ -37,7 +36,7 @@ void reply_text(const struct mcp_caller *caller, bool is_error, const char *form
 void reply_fault(const struct mcp_caller *caller, enum mcp_fault fault, const char *why);
 void reply_unsupported(const struct mcp_caller *caller, const char *version, const char *why);
 
-/* Accepts a subscription to nothing, since nothing that a host could listen for ever changes. */
+/* Accepts an empty subscription, since nothing that a host could listen for ever changes. */
 void reply_subscribed(const struct mcp_caller *caller);
 
 void reply_progress(const char *token, int64_t count, const char *message);

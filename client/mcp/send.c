@@ -1,4 +1,4 @@
-/* Turns a tool call into a request. */
+/* Turns a tool call into a request. The tool `wait` attaches until it has something to answer. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -52,7 +52,7 @@ has_image_name(const char *path)
 	return false;
 }
 
-/* As bytes, since a piece may end inside a character. */
+/* Reads bytes and not text, since a piece may end inside a character. */
 static void
 put_reading(struct call *call, struct buf *request, const struct json *arguments)
 {

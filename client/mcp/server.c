@@ -53,7 +53,10 @@ describe(struct server *server, const struct mcp_message *message)
 	} else if (message->kind == MCP_LIST_TOOLS) {
 		mcp_tools_put(&out);
 	}
-	/* A cache may outlive this server, and the next may have other flags or another version. */
+	/*
+	 * A cache may outlive this server, and the next server may have other flags or another
+	 * version.
+	 */
 	if (message->caller.is_stateless) {
 		json_put_integer(&out, "ttlMs", 0);
 		json_put_string(&out, "cacheScope", "private");

@@ -12,7 +12,7 @@ language_of(const struct table_entry *entry)
 	return text_of(entry->session.opened, "language");
 }
 
-/* A NULL language is that of the flags. */
+/* A NULL language means the kernel that the flags name. */
 static bool
 open_session(const struct session_table *table, struct table_entry *entry, const char *language)
 {
@@ -20,7 +20,7 @@ open_session(const struct session_table *table, struct table_entry *entry, const
 	        &entry->session, table->options,
 	        &(struct session_defaults){.kernel = language, .has_no_time_limits = true}))
 		return false;
-	/* It never expires, but a model's cell is not to run for ever by default. */
+	/* The session never expires, but a model's cell keeps the default timeout. */
 	if (!table->options->flags[FLAG_TIMEOUT])
 		entry->session.timeout = -1;
 	return true;
@@ -69,7 +69,9 @@ add(struct session_table *table, const char *name, const char *language, struct 
 	struct table_entry *entry = session_table_find(table, "");
 	bool ok;
 
-	/* That kernel may be confined, or on another machine, in a way that the others are not. */
+	/*
+	 * The --kernel may be confined, or on another machine, in a way that other kernels are not.
+	 */
 	if (table->options->flags[FLAG_KERNEL] && strcmp(language, table->language) != 0) {
 		ok = fail(why, "this server runs only %s", table->language);
 	} else if (!entry) {

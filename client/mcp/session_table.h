@@ -9,7 +9,7 @@
 #define MAX_MCP_SESSIONS 64
 
 struct table_entry {
-	char name[MAX_NAME_LENGTH + 1]; /* empty if the seat is free */
+	char name[MAX_NAME_LENGTH + 1]; /* empty if the entry is free */
 	struct session session;
 };
 
@@ -19,14 +19,14 @@ struct session_table {
 	struct table_entry entries[MAX_MCP_SESSIONS];
 };
 
-/* Opens the default session, which proves the flags. Reports its own failure. */
+/* Opens the default session, which also tests the flags. Reports its own failure. */
 bool session_table_open(struct session_table *table, const struct options *options);
 void session_table_close(struct session_table *table);
 
 /* The session of that name, or NULL. */
 struct table_entry *session_table_find(struct session_table *table, const char *name);
 
-/* The same, opening it if need be. Either of `name` and `language` may be NULL. */
+/* The same, but opens the session if need be. `name` and `language` may each be NULL. */
 struct table_entry *session_table_find_or_open(struct session_table *table, const char *name,
                                                const char *language, struct buf *why);
 

@@ -38,7 +38,7 @@ static const struct {
 	[TEXT] = {"\"type\":\"string\"", "a string of valid Unicode"},
 	[WORD] = {"\"type\":\"string\"", "a string that is not empty, without NUL"},
 	[NAME] = {"\"type\":\"string\"", NAME_RULE},
-	[LANGUAGE] = {"\"type\":\"string\"", ""}, /* each goes on with the languages' names */
+	[LANGUAGE] = {"\"type\":\"string\"", ""}, /* the languages' names are appended to both */
 	[FLAG] = {"\"type\":\"boolean\"", "true or false"},
 	[SECONDS] = {"\"type\":\"number\",\"minimum\":0",
 	             "a number of seconds from 0 to 1000000000"},

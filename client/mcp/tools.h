@@ -21,7 +21,7 @@ enum mcp_tool {
 const char *mcp_tool_name(enum mcp_tool tool);
 bool mcp_tool_find(const struct json *name, enum mcp_tool *tool);
 
-/* After this, each argument has its type and range. One that is null counts as absent. */
+/* After a success, each argument has its type and range. A null argument counts as absent. */
 bool mcp_tool_check(enum mcp_tool tool, const struct json *arguments, struct buf *why);
 
 /* Writes the member `tools` of the answer to tools/list. */

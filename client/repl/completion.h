@@ -1,4 +1,4 @@
-/* What Tab does. */
+/* Tab completion. */
 #pragma once
 
 #include "client/session.h"

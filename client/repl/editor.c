@@ -169,7 +169,7 @@ on_paste(EditLine *line, wint_t key UNUSED)
 	keep_pasted(typed->data, end - typed->data);
 	buf_consume(typed, end - typed->data + strlen(PASTE_END));
 
-	/* Indented code brings its own indentation, in place of ours. */
+	/* Indented code brings its own indentation, which replaces the automatic indentation. */
 	if (strspn(buf_string(&paste), " \t") > 0 && strspn(info->buffer, " ") >= before)
 		el_deletestr(line, (int)before);
 	if ((pasting = take_pasted_line(&prefill)))
@@ -200,7 +200,7 @@ on_tab(EditLine *line, wint_t key UNUSED)
 	return outcome;
 }
 
-/* In indentation it takes back a whole step. */
+/* In indentation, Backspace removes a whole level. */
 static unsigned char
 on_backspace(EditLine *line, wint_t key UNUSED)
 {
@@ -238,7 +238,7 @@ editor_open(struct session *opened, const struct options *options)
 	el_wset(editor, EL_GETCFN, read_key);
 	el_set(editor, EL_HIST, history,
 	       history_open(options, text_of(session->opened, "language")));
-	/* In the wide form, since the other leaks its copies of the names. */
+	/* el_wset(), since el_set() leaks its copies of the names. */
 	el_wset(editor, EL_ADDFN, L"cellar-complete", L"Complete or indent", on_tab);
 	el_wset(editor, EL_ADDFN, L"cellar-backspace", L"Delete or dedent", on_backspace);
 	el_wset(editor, EL_ADDFN, L"cellar-paste", L"Take a paste", on_paste);
@@ -278,10 +278,13 @@ edit(struct buf *cell)
 	console_end_line(OUT);
 	signals_catch(SIGTSTP);
 	ask_for_brackets(PASTE_ON);
-	/* Before the prompt shows, so that what is typed at the sight of it is not echoed twice. */
+	/*
+	 * Set the terminal's mode before the prompt shows, so that early typing is not echoed
+	 * twice.
+	 */
 	el_set(editor, EL_PREP_TERM, 1);
 	const char *line = el_gets(editor, &count);
-	/* And again at once, for what is typed while the kernel judges the line. */
+	/* Set the mode again at once, for typing while the kernel checks the line. */
 	el_set(editor, EL_PREP_TERM, 1);
 
 	if (!line || count <= 0 || line[strlen(line) - 1] != '\n') {
@@ -295,7 +298,7 @@ edit(struct buf *cell)
 	return pasting ? EDIT_PASTED : EDIT_ENTERED;
 }
 
-/* It was sent by an editor, or pasted without brackets, and has its own indentation. */
+/* A waiting line was sent by an editor or pasted without brackets, and has its own indentation. */
 static bool
 is_line_waiting(void)
 {

@@ -16,7 +16,7 @@ static const struct format {
     {"application/pdf", "pdf", false},
 };
 
-/* Made for the first figure. NULL, with errno, if it cannot be. */
+/* The folder is made for the first figure. Failure is NULL, with errno. */
 static const char *
 own_folder(void)
 {

@@ -1,4 +1,4 @@
-/* The cells typed before, in one file per language. Failing to keep them is only a notice. */
+/* The cells typed before, in one file per language. A failure to save them is only a notice. */
 #pragma once
 
 #include <histedit.h>
@@ -7,7 +7,7 @@
 
 History *history_open(const struct options *options, const char *language);
 
-/* Appends at once, so that sessions side by side keep each other's cells. */
+/* Appends at once, so that concurrent REPLs do not overwrite each other's cells. */
 void history_remember(const char *cell);
 
 void history_close(void);

@@ -21,7 +21,7 @@ struct repl {
 	struct session session;
 	bool interactive, failed;
 	struct buf cell;
-	char *indent; /* for its next line */
+	char *indent; /* for the cell's next line */
 	size_t lines_read;
 };
 
@@ -56,15 +56,15 @@ read_piped_line(struct repl *repl)
 	if (source_check("standard input", repl->lines_read, buf_string(&repl->cell) + start,
 	                 repl->cell.len - start))
 		return EDIT_ENTERED;
-	/* The rest of its block must not run without it. */
+	/* The rest of the block must not run without the invalid line. */
 	repl->failed = true;
 	buf_clear(&repl->cell);
 	return EDIT_ENDED;
 }
 
 /*
- * Judges the cell's first `len` bytes. Anything but a clear "incomplete" runs, so that the kernel
- * can say what is wrong with it.
+ * Asks about the cell's first `len` bytes. Anything but a clear "incomplete" runs, so that the
+ * kernel can report the fault.
  */
 static enum completeness
 ask_completeness(struct repl *repl, size_t len)
@@ -87,7 +87,9 @@ is_blank_from(struct buf *text, size_t start)
 	return start + strspn(buf_string(text) + start, " \t\n") == text->len;
 }
 
-/* By request, so that its report is not among the cells' output. Returns whether to go on. */
+/*
+ * Uses the `undo` request, to keep its report out of the cells' output. Returns whether to go on.
+ */
 static bool
 undo(struct repl *repl, unsigned count)
 {
@@ -128,7 +130,7 @@ run_cell(struct repl *repl)
 	if (steps > 0)
 		return undo(repl, steps);
 
-	/* A comment that is typed before `%undo` is not the cell to take back. */
+	/* A cell of only comments is not protected, so that `%undo` takes back real code. */
 	bool protect = repl->session.protection != PROTECTION_OFF &&
 	               cell_first_line(code->data, code->len, &(size_t){0});
 	struct json *response =
@@ -154,12 +156,12 @@ classify_line(struct repl *repl, enum edit edit, size_t line_start)
 {
 	if (edit == EDIT_CANCELLED || is_blank_from(&repl->cell, 0) || signals_are_ending())
 		return ABANDONED;
-	/* A terminal that has gone reads like Ctrl-D, which would run a half-typed block. */
+	/* A closed terminal reads like Ctrl-D, which would run a half-typed block. */
 	if (input_failed() || console_failed())
 		return ABANDONED;
 	if (edit == EDIT_ENDED)
 		return FINISHED;
-	/* Only a person ends a block with an empty line. Files have them inside their blocks. */
+	/* An empty line ends a block only when typed. Files have empty lines inside blocks. */
 	if (edit == EDIT_PASTED || (!repl->interactive && is_blank_from(&repl->cell, line_start)))
 		return UNFINISHED;
 	return undo_cell_count(repl->cell.data, repl->cell.len) > 0
@@ -167,7 +169,9 @@ classify_line(struct repl *repl, enum edit edit, size_t line_start)
 	           : ask_completeness(repl, repl->cell.len);
 }
 
-/* In a pipe no empty line ends a block, so a `%undo` does, unless it is in a string or the like. */
+/*
+ * In a pipe, `%undo` ends a block, as empty lines do not, unless it is inside a string or the like.
+ */
 static unsigned
 steps_after_block(struct repl *repl, size_t line_start)
 {

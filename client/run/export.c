@@ -81,7 +81,7 @@ put_cell(struct buf *out, const struct step *step)
 	free(id);
 }
 
-/* It names the kernel that `cellar jupyter install` registers. */
+/* Names the kernel that `cellar jupyter install` registers. */
 static void
 put_metadata(struct buf *out, const char *language)
 {

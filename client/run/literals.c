@@ -99,7 +99,7 @@ is_number(const char *word)
 	return whole + fraction > 0 && !*at;
 }
 
-/* Appends it, unless it is only text. */
+/* Appends the word as a typed value. False if the word can only be text. */
 static bool
 add_typed(struct buf *code, const struct literal_syntax *syntax, const char *word,
           enum expectation expectation)

@@ -1,4 +1,4 @@
-/* A value from the command line, as a literal of a kernel's language. It never becomes code. */
+/* Writes a value from the command line as a literal of a kernel's language, and never as code. */
 #pragma once
 
 #include "common/buf.h"
@@ -15,9 +15,9 @@ enum expectation {
 void literal_add_path(struct buf *code, const struct literal_syntax *syntax, const char *path);
 
 /*
- * Appends a line that sets `name`. A value that is a decimal number, JSON, or a word for true,
- * false or null is that; any other is text, as all are for bash. False, with nothing appended, if a
- * value is expected and it is such other text.
+ * Appends a line that sets `name`. A decimal number, JSON, or a word for true, false or null keeps
+ * that type. Any other value is text, as every value is in bash. For EXPECT_VALUE, such text is
+ * refused: nothing is appended, and the result is false.
  */
 bool literal_assign(struct buf *code, const struct literal_syntax *syntax, const char *name,
                     const char *value, enum expectation expectation);

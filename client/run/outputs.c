@@ -135,7 +135,7 @@ is_json_type(const char *type)
 	       (starts_with(type, "application/") && ends_with(type, "+json"));
 }
 
-/* nbformat allows any other type nothing but text, which may be in a list of lines. */
+/* For the other MIME types, nbformat allows only text, which may be a list of lines. */
 static void
 put_as_text(struct buf *out, const struct json *form)
 {

@@ -46,6 +46,6 @@ void outputs_add_unfinished(struct outputs *outputs, const char *cause);
 void outputs_put(const struct outputs *outputs, struct buf *out);
 void outputs_free(struct outputs *outputs);
 
-/* Writes a text as a list of lines, which is kinder to version control. */
+/* Writes a text as a list of lines, which gives smaller diffs. */
 void notebook_put_lines(struct buf *out, const char *key, const char *text, size_t len,
                         bool keep_newlines);

@@ -20,7 +20,7 @@ name_length(const char *parameter)
 	return strcspn(parameter, "=");
 }
 
-/* Beyond ASCII, and for R's dots, the kernel is the judge. */
+/* Dots, which R allows, and characters beyond ASCII are left for the kernel to check. */
 static bool
 is_name(const char *name, size_t len)
 {
@@ -92,7 +92,7 @@ expectation_from(const char *code)
 	return strspn(code, "-.0123456789[{") > 0 ? EXPECT_VALUE : EXPECT_ANY;
 }
 
-/* `defaults` is NULL if the notebook has no cell for them. */
+/* `defaults` is the code of the parameters cell, or NULL if there is no such cell. */
 static bool
 add_assignment(struct buf *code, const char *path, const char *parameter, const char *defaults,
                const struct literal_syntax *syntax)
@@ -127,7 +127,7 @@ put_injected(struct buf *out, const struct json *notebook, const struct buf *cod
 	json_close(out, '}');
 }
 
-/* `after` is NULL for the top. */
+/* Puts the new cell after the cell `after`, or for NULL at the top. */
 static void
 put_notebook(struct buf *out, const struct json *notebook, const struct json *after,
              const struct buf *code)
@@ -152,7 +152,7 @@ put_notebook(struct buf *out, const struct json *notebook, const struct json *af
 	json_close(out, '}');
 }
 
-/* Gives the last cell that is tagged, and the code of them all. */
+/* Returns the last cell tagged `parameters`, and appends the code of all such cells. */
 static const struct json *
 find_tagged(const struct plan *plan, struct buf *code)
 {

@@ -9,6 +9,6 @@
 
 bool parameters_check(const struct strlist *parameters, struct buf *why);
 
-/* Replaces a notebook's plan with one that has that cell. Failures are reported here. */
+/* Replaces a notebook's plan with a plan that has the injected cell. Failures are reported here. */
 bool parameters_inject(struct plan *plan, const char *path, const struct strlist *parameters,
                        const char *language_name);

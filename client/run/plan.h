@@ -16,9 +16,9 @@ struct step {
 };
 
 struct plan {
-	const char *kernel; /* the built-in one for its language; NULL if there is none */
+	const char *kernel; /* the built-in kernel for the language, or NULL */
 	const char *language;
-	const char *last_kernel; /* the one of ours that Jupyter ran it on, or NULL */
+	const char *last_kernel; /* the Cellar kernel that Jupyter last used, or NULL */
 	struct step *steps;
 	size_t count;
 	struct display_index displays;

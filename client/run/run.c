@@ -79,7 +79,7 @@ read_plan(struct runner *runner)
 	                       runner->path, runner->plan.language));
 }
 
-/* Before the work is done, and not after it. */
+/* Finds an unwritable output before any cell runs. */
 static bool
 check_output(const char *path)
 {
@@ -312,7 +312,7 @@ run_in_session(struct runner *runner)
 		runner->session.protection = PROTECTION_ON;
 
 	bool ok = run_steps(runner);
-	/* After a failure too: what did run may have taken hours. */
+	/* Write the notebook after a failure too: the cells that ran may have taken hours. */
 	return (!runner->output || write_notebook(runner)) && ok;
 }
 

@@ -5,7 +5,9 @@
 #include "common/alloc.h"
 #include "common/strlist.h"
 
-/* Follows Python's strings across one line. `open` is the quotes that would end the open one. */
+/*
+ * Follows Python's strings across one line. `open` holds the quotes that would end an open string.
+ */
 static void
 follow_strings(const char *line, size_t len, char open[4])
 {

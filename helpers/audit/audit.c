@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "common/alloc.h"
-#include "protocol/json_write.h"
 #include "helpers/audit/scan.h"
+#include "protocol/json_write.h"
 
 #define DATE_LEN ((int)strlen("YYYY-MM-DD"))
 #define RECOVERED SEE_RUNBOOK("audit-recovered")
@@ -42,7 +42,9 @@ begin_record(struct writer *writer, struct buf *line, char file[DAY_NAME_SIZE])
 	return true;
 }
 
-/* The line goes first. A head that lags is no break, since what follows it still has to link up. */
+/*
+ * The line is written before the head. A head that lags is no break: later lines must still link.
+ */
 static bool
 write_record(struct writer *writer, const struct buf *members)
 {
@@ -50,7 +52,7 @@ write_record(struct writer *writer, const struct buf *members)
 	struct mark *last = &writer->scan.last, mark = {0};
 	struct buf line = {0};
 
-	/* Records with no head at all are a break, so there is one before the first. */
+	/* Records without a head are a break, so a head is written before the first record. */
 	if ((!folder->has_head && writer->scan.records == 0 && !folder_set_head(folder, last)) ||
 	    !begin_record(writer, &line, mark.file))
 		return false;
@@ -208,7 +210,7 @@ audit_check(const struct audit *audit, enum check_mode mode, struct findings *fi
 	struct writer writer = {.audit = audit};
 	bool ok = examine(&writer, mode == CHECK_ONLY ? ACCESS_READ : ACCESS_WRITE, why);
 
-	/* The whole folder is gone, and the acceptance needs one. */
+	/* The whole folder is gone, and the acceptance must be written into a folder. */
 	if (ok && mode == CHECK_ACCEPT && writer.scan.fault.len > 0 && writer.folder.fd < 0) {
 		close_writer(&writer);
 		writer = (struct writer){.audit = audit};

@@ -18,7 +18,7 @@ struct audit {
 	int (*clock)(clockid_t, struct timespec *);
 };
 
-/* Returns when the record is on the disk. It refuses to go on from an end that has been changed. */
+/* Returns once the record is on disk. Fails if the end of the log has been changed. */
 enum error_code audit_append(const struct audit *audit, const struct json *record, struct buf *why);
 
 enum check_mode {

@@ -49,7 +49,7 @@ list_days(struct folder *folder)
 	return ok;
 }
 
-/* Opening the database would make one that is missing or empty. */
+/* Checks first, since opening the database would create a missing or empty head. */
 static bool
 find_head(struct folder *folder, bool *exists)
 {
@@ -84,7 +84,7 @@ folder_open(struct folder *folder, const char *home, enum access access, struct 
 	                    .fd = -1, .head = mark_origin(), .why = why};
 	/*
 	 * With no folder there is no lock. The first writer makes the folder before the head, so
-	 * looking in the other order never takes its work for a head whose log is gone.
+	 * checking the head first never mistakes that writer's work for a head whose log is gone.
 	 */
 	if (!find_head(folder, &has_database))
 		return false;
@@ -125,7 +125,7 @@ folder_open_file(struct folder *folder, const char *name, int flags)
 	return -1;
 }
 
-/* A new file is on the disk only once its name is, and the folder's. */
+/* A new file is durable only once its name and its folder's name are synced. */
 static bool
 sync_names(const struct folder *folder)
 {

@@ -5,7 +5,7 @@
 
 #define APPLICATION_ID 0x436c7241 /* "ClrA" */
 
-/* Files exist that these have made, so add to the end and never change one. */
+/* Existing databases were made by these migrations, so only ever append to the list. */
 static const char *const migrations[] = {
     "CREATE TABLE head (id INTEGER PRIMARY KEY CHECK (id = 1), file TEXT NOT NULL,"
     "  line INTEGER NOT NULL, start INTEGER NOT NULL, hash TEXT NOT NULL);",

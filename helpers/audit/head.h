@@ -1,4 +1,4 @@
-/* Where the chain ended when it was last written. Kept apart, so that a cut-off end shows. */
+/* The last known end of the chain. It is stored apart from the log, so that truncation shows. */
 #pragma once
 
 #include "helpers/store/database.h"

@@ -65,7 +65,7 @@ take_hash(const char *text, size_t *len, const char *opening, const char *closin
 	return hash;
 }
 
-/* An acceptance holds only while nothing before it changes, and only if the head vouches for it. */
+/* An acceptance is valid only while nothing before it changes, and only if the head confirms it. */
 static void
 check_acceptance(struct scan *scan, const struct mark *at, const char *covers)
 {

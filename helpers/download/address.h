@@ -10,5 +10,5 @@ bool address_parse(const char *text, struct in6_addr *address);
 bool address_of_socket(const struct sockaddr *socket, size_t size, struct in6_addr *address);
 void address_format(const struct in6_addr *address, char text[INET6_ADDRSTRLEN]);
 
-/* Whether it is public, or else in `named`. Names and ranges in that list count for nothing. */
+/* Whether the address is public or listed in `named`. Host names and ranges there are ignored. */
 bool address_is_allowed(const struct in6_addr *address, const struct strlist *named);

@@ -20,7 +20,7 @@ struct transfer {
 	char error[CURL_ERROR_SIZE];
 };
 
-/* Each address is judged just before it is connected to, so no second lookup can differ. */
+/* Each address is checked just before the connect, so no second lookup can differ. */
 static curl_socket_t
 open_socket(void *context, curlsocktype purpose UNUSED, struct curl_sockaddr *peer)
 {
@@ -37,7 +37,7 @@ open_socket(void *context, curlsocktype purpose UNUSED, struct curl_sockaddr *pe
 	return socket(peer->family, peer->socktype | SOCK_CLOEXEC, peer->protocol);
 }
 
-/* 0 until there is one. */
+/* Returns 0 until a status has arrived. */
 static long
 http_status(const struct transfer *transfer)
 {
@@ -53,7 +53,7 @@ is_success(long status)
 	return status / 100 == 2 && status != 206;
 }
 
-/* No folder is made until there is something to put in it. */
+/* No folder is made until there is content to write. */
 static bool
 need_draft(struct transfer *transfer)
 {
@@ -91,7 +91,10 @@ configure(struct transfer *transfer)
 	long milliseconds = lround(ceil(MIN(transfer->fetch->seconds, MAX_SECONDS) * 1000));
 	CURL *curl = transfer->curl;
 
-	/* An empty proxy overrides the environment's, behind which no address could be judged. */
+	/*
+	 * An empty proxy overrides the environment's, which would hide the real address from the
+	 * check.
+	 */
 	return !(
 	    curl_easy_setopt(curl, CURLOPT_PROXY, "") ||
 	    curl_easy_setopt(curl, CURLOPT_URL, transfer->fetch->url->whole) ||
@@ -116,7 +119,7 @@ explain(const struct transfer *transfer, CURLcode outcome)
 	struct buf *why = fetch->place.why;
 	long status = http_status(transfer);
 
-	/* The file could not be written, and that is said. */
+	/* A failure to write the file is already in `why`. */
 	if (why->len > 0)
 		return ERROR_TOOL_FAILED;
 	buf_printf(why, "cannot download %s: ", fetch->url->shown);

@@ -5,19 +5,19 @@
 #pragma once
 
 #include "common/strlist.h"
-#include "protocol/errors.h"
 #include "helpers/download/url.h"
 #include "helpers/files/beneath.h"
+#include "protocol/errors.h"
 
 struct fetch {
 	const struct url *url;
-	struct beneath place;     /* its `why` gets every failure */
-	struct strlist addresses; /* those that are allowed though they are not public */
+	struct beneath place;     /* every failure goes to `place.why` */
+	struct strlist addresses; /* allowed although not public */
 	int64_t max_bytes;
 	double seconds;
 
 	int64_t bytes;
-	char *redirect; /* if set, nothing was written. It may hold credentials. For free(3). */
+	char *redirect; /* for free(3); may hold credentials. If set, nothing was written */
 };
 
 /* `forbidden` for an address that is not allowed, `limit` for size and time, else `tool_failed`. */

@@ -1,4 +1,6 @@
-/* An http or https URL, read once, so that the host that is judged is the one that is fetched. */
+/*
+ * An http or https URL, parsed once, so that the host that is checked is the host that is fetched.
+ */
 #pragma once
 
 #include "common/buf.h"
@@ -7,7 +9,7 @@
 
 struct url {
 	char *whole; /* normalised. It may hold credentials */
-	char *shown; /* the same without them */
+	char *shown; /* the same without credentials */
 	char *host;  /* ASCII in lower case, with no brackets and no trailing dot */
 };
 

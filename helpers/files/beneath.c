@@ -83,7 +83,7 @@ beneath_open_file(const struct beneath *place, int flags, struct stat *status)
 
 	if (handle < 0)
 		return -1;
-	/* Without O_NONBLOCK, a lease on the file would make us wait. */
+	/* Without O_NONBLOCK, a lease on the file would block the open. */
 	if (fstat(handle, status) < 0 ||
 	    (beneath_require_file(place, status) &&
 	     (fd = open(FD_PATH(handle), flags | O_NONBLOCK | O_CLOEXEC)) < 0))

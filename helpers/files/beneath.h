@@ -1,6 +1,6 @@
 /*
- * Opens a path that has been resolved and judged. The path stays beneath its root and follows
- * no link, so whatever has been swapped since makes it fail. Failure is -1 with errno, and the
+ * Opens a path that has been resolved and checked. The path stays beneath its root and follows no
+ * link, so the open fails if a component has been swapped since. Failure is -1 with errno, and the
  * cause in `why`.
  */
 #pragma once
@@ -21,11 +21,11 @@ bool beneath_fail(const struct beneath *place);
 /* A folder, for reading. */
 int beneath_open_folder(const struct beneath *place);
 
-/* A regular file. Nothing else is opened at all, so a FIFO or a device never notices. */
+/* Opens a regular file. No other type is opened at all, so a FIFO or a device is not disturbed. */
 int beneath_open_file(const struct beneath *place, int flags, struct stat *status);
 
-/* The folder that holds it, made if need be, as O_PATH. *name is its last component. */
+/* Opens the parent folder as O_PATH, creating it if need be. *name is the path's last component. */
 int beneath_make_parent(const struct beneath *place, const char **name);
 
-/* Fails, saying what it is instead, unless this is the status of a regular file. */
+/* Fails, naming the file's type, unless this is the status of a regular file. */
 bool beneath_require_file(const struct beneath *place, const struct stat *status);

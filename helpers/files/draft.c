@@ -38,7 +38,7 @@ create(struct draft *draft, mode_t mode)
 	return draft->fd >= 0;
 }
 
-/* The draft may have been given one by its folder. */
+/* The draft may have inherited an access control list from its folder. */
 static bool
 copy_acl(const struct draft *draft)
 {
@@ -141,7 +141,7 @@ copy_range(int from, int to, off_t start, off_t end)
 	return true;
 }
 
-/* What lies past the old end goes first, so that a full disk leaves the old contents. */
+/* The part past the old end is written first, so that a full disk leaves the old contents. */
 static bool
 overwrite(const struct draft *draft, int file)
 {
@@ -173,7 +173,7 @@ draft_publish(struct draft *draft)
 		if (errno != EBUSY || draft->old < 0)
 			return beneath_fail(draft->place);
 	}
-	/* Without O_NONBLOCK, a lease on the file would make us wait. */
+	/* Without O_NONBLOCK, a lease on the file would block the open. */
 	int file = open(FD_PATH(draft->old), O_WRONLY | O_NONBLOCK | O_CLOEXEC);
 	bool ok = file >= 0 ? overwrite(draft, file) : beneath_fail(draft->place);
 

@@ -115,7 +115,7 @@ locate(struct edit *edit, struct span old)
 	return outcome;
 }
 
-/* Leaves alone what `old` and `new` begin and end with alike. Returns the rest of `new`. */
+/* Trims the prefix and suffix that `old` and `new` share. Returns the rest of `new`. */
 static struct span
 narrow(struct edit *edit)
 {

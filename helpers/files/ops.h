@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "protocol/oneshot.h"
 #include "helpers/files/beneath.h"
+#include "protocol/oneshot.h"
 
 /*
  * Gives `resolved`: the path without links and "..", or "." for the root. It need not exist.
@@ -26,7 +26,7 @@ enum error_code op_list_dir(struct oneshot *call);
 enum error_code op_write_file(struct oneshot *call);
 enum error_code op_edit_file(struct oneshot *call);
 
-/* What they share. This one also gives up the capabilities that a cell lacks. */
+/* Shared by the operations. request_place() also drops the capabilities that a cell lacks. */
 struct beneath request_place(struct oneshot *call);
 bool request_encoding(struct oneshot *call, bool *is_base64);
 

@@ -23,7 +23,7 @@ start(struct path_walk *walk, const char *root, const char *alias, const char *p
 	return is_aliased ? path + strlen(alias) : path;
 }
 
-/* Takes one step, unless it is onto a link: then it stays, and returns the target. */
+/* Advances by one component. At a link, stays in place and returns the link's target. */
 static char *
 step(struct path_walk *walk, const char *name)
 {
@@ -37,7 +37,7 @@ step(struct path_walk *walk, const char *name)
 	char *next = path_absolute(walk->end, name);
 	ssize_t len = readlink(next, target, sizeof(target));
 
-	/* Whatever the cause: if it is a link after all, beneath.h will not open it. */
+	/* Any error counts as "no link": if the entry is a link after all, beneath.h refuses it. */
 	if (len < 0) {
 		replace_string(&walk->end, next);
 		return NULL;

@@ -9,7 +9,7 @@ struct path_walk {
 	char *end;            /* absolute and canonical; what does not exist is taken as written */
 	struct strlist links; /* where each link that was followed lies */
 	bool names_secret;    /* the path, or a link's target, is a secret path */
-	bool loops;           /* it stopped after PATH_WALK_MAX_LINKS */
+	bool loops;           /* the walk stopped after PATH_WALK_MAX_LINKS */
 };
 
 /* `root` is canonical, and relative paths start there. `alias` is its other name, or NULL. */

@@ -115,7 +115,7 @@ is_read_only(const struct query *query)
 	return false;
 }
 
-/* Returns why it is forbidden, or NULL. */
+/* Returns why the path is forbidden, or NULL. */
 static const char *
 denial_reason(const struct query *query)
 {
@@ -133,7 +133,7 @@ denial_reason(const struct query *query)
 	return NULL;
 }
 
-/* The path was followed with all our capabilities, so that no secret could go unnoticed. */
+/* The path was followed with all capabilities, so that no secret could go unnoticed. */
 static bool
 cell_can_follow(const struct query *query)
 {
@@ -168,7 +168,10 @@ check_path(const struct query *query)
 
 	const char *resolved = below(walk->end, query->root);
 
-	/* JSON would change the name, and so another file would be opened than was judged. */
+	/*
+	 * JSON would alter the name, so the file that is opened would not be the file that was
+	 * checked.
+	 */
 	if (utf8_valid_prefix(resolved, strlen(resolved)) != strlen(resolved))
 		return oneshot_refuse(call, ERROR_TOOL_FAILED,
 		                      "%s leads to a name that is not UTF-8", path);

@@ -1,4 +1,4 @@
-/* Adds files to the library. One that is refused does not keep the others out. */
+/* Adds files to the library. A file that is refused does not stop the others. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -135,7 +135,7 @@ store_chunk(struct database *db, struct document *document, int64_t number, size
 	buf_free(&title);
 }
 
-/* One that replaces another keeps its id, and gets a new number. */
+/* A document that replaces another keeps the old id, and gets a new number. */
 static void
 store(struct database *db, struct document *document)
 {

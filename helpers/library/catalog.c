@@ -17,7 +17,7 @@ op_finish(struct oneshot *call)
 	return oneshot_refuse(call, ERROR_STORAGE_FAILED, "%s", buf_string(&db->why));
 }
 
-/* A page of them, by URI. Its `next` is the `after` of the following one, or null. */
+/* Lists a page of documents, by URI. `next` is the `after` of the following page, or null. */
 enum error_code
 op_list(struct oneshot *call)
 {
@@ -59,7 +59,9 @@ remove_first(struct database *db, const struct json *names)
 	return false;
 }
 
-/* Each of `documents` is the ids and URIs that one may go by. Says for each if it was there. */
+/*
+ * Each element of `documents` lists the ids and URIs to try for a document. Reports which existed.
+ */
 enum error_code
 op_remove(struct oneshot *call)
 {

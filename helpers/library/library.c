@@ -8,7 +8,7 @@
 const char *const document_file_names[DOCUMENT_FILES] = {"metadata.json", "content.txt",
                                                          "items.jsonl", "toc.json"};
 
-/* Libraries exist that these have made, so add to the end and never change one. */
+/* Existing libraries were made by these migrations, so only ever append to the list. */
 static const char *const migrations[] = {
     "CREATE TABLE documents (number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE,"
     "  uri TEXT NOT NULL UNIQUE, title TEXT NOT NULL, added INTEGER NOT NULL);"

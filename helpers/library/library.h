@@ -20,8 +20,8 @@ struct library {
 };
 
 /*
- * These forget any failure, and begin a transaction. Reading makes no library: where there is none,
- * it gives false with no fault.
+ * These clear any failure, and begin a transaction. Reading creates no library: if there is none,
+ * library_begin_reading() returns false with no fault.
  */
 bool library_begin_reading(struct library *library);
 bool library_begin_writing(struct library *library);

@@ -3,5 +3,5 @@
 
 #include "helpers/library/outline.h"
 
-/* `text` ends in a NUL. False past MAX_ITEMS, or if links would swell it beyond reason. */
+/* `text` ends in a NUL. False past MAX_ITEMS, or if links expand the text past its limit. */
 bool markdown_outline(const char *text, size_t len, struct outline *outline);

@@ -70,7 +70,7 @@ outline_add_plain(struct outline *outline, const char *text, size_t len)
 	return outline_add(outline, LABEL_PARAGRAPH, 0, text + start, len - start);
 }
 
-/* How much of a text that is too long to take: whole lines, or else words, or else characters. */
+/* Where to cut a text that is too long: after a line, or else a word, or else a character. */
 static size_t
 find_cut(const char *text)
 {
@@ -94,7 +94,7 @@ begin_chunk(struct outline *outline, size_t start, size_t item, size_t section)
 	return &outline->chunks[outline->chunk_count++];
 }
 
-/* A heading stays with the start of what follows it, though that then has to be cut. */
+/* A heading stays with the start of the next item, even if that item must then be cut. */
 static bool
 has_room(const struct chunk *chunk, const struct item *item, bool follows_heading)
 {
@@ -112,7 +112,7 @@ outline_make_chunks(struct outline *outline)
 		struct item *item = &outline->items[i];
 		bool follows_heading = i > 0 && item[-1].label == LABEL_HEADING;
 
-		/* A heading with nothing under it but another is no section of its own. */
+		/* A heading that is directly followed by a heading is no section of its own. */
 		section += item->label == LABEL_HEADING && !follows_heading;
 		if (!chunk || chunk->section != section || !has_room(chunk, item, follows_heading))
 			chunk = begin_chunk(outline, item->start, i, section);

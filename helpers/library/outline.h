@@ -29,7 +29,7 @@ struct chunk {
 	size_t section;
 };
 
-/* All zeros is an empty one. */
+/* All zeros is an empty outline. */
 struct outline {
 	struct buf body; /* the items' texts, with a blank line after each */
 	struct item *items;
@@ -46,7 +46,7 @@ bool outline_add(struct outline *outline, enum label label, unsigned level, cons
 /* Blank lines divide plain text into paragraphs. */
 bool outline_add_plain(struct outline *outline, const char *text, size_t len);
 
-/* After the last item. */
+/* Call after the last item is added. */
 void outline_make_chunks(struct outline *outline);
 
 void outline_free(struct outline *outline);

@@ -42,7 +42,7 @@ is_shown(const struct search *search, int64_t document, int64_t position)
 	return false;
 }
 
-/* Whether a chunk can join a hit, in which case it takes up some of the room. */
+/* Whether a chunk can join a hit. If so, its size is taken from *room. */
 static bool
 take(struct search *search, sqlite3_stmt *hit, int64_t position, int64_t *room)
 {

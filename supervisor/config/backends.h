@@ -20,12 +20,14 @@ bool backend_read_type(struct backend_settings *backend, const struct ini_entry 
 bool backend_read_key(struct backend_settings *backend, const struct ini_entry *entry,
                       struct buf *why);
 
-/* After that: whether it has all that its type needs. */
+/* After both passes: whether the backend has every key that its type needs. */
 bool backend_check(const struct backend_settings *backend, struct buf *why);
 
 #define BACKEND_DIGEST_SIZE 65
 
-/* A hash in hex of the keys that a helper gets, in any order. It is stored: see undeleted.h. */
+/*
+ * A hash in hex of the keys that a helper gets, in any order. The hash is stored: see undeleted.h.
+ */
 void backend_digest(const struct backend_settings *backend, char hex[BACKEND_DIGEST_SIZE]);
 
 void backend_free(struct backend_settings *backend);

@@ -78,7 +78,7 @@ canonical(const struct ini_entry *entry, const struct grant *grant, const char *
 	return absolute;
 }
 
-/* Each of these would be taken for a name that no file has, and so a denial would deny nothing. */
+/* These paths would match no file, so a denial that named them would deny nothing. */
 static const char *
 path_objection(const struct ini_entry *entry, const char *path)
 {

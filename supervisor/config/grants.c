@@ -18,7 +18,7 @@ taint_named(const char *name)
 	return taint;
 }
 
-/* Each of these says how closely a constraint fits: 0 is not at all, and more is closer. */
+/* The fit functions rate how closely a constraint matches: 0 is no match, and more is closer. */
 static size_t
 fit_path(const struct grant *grant, const char *path, const char *in_workspace)
 {
@@ -61,13 +61,13 @@ fit(const struct grant *grant, const struct claim *claim)
 	size_t by_host = fit_host(grant, claim->host);
 	bool denies = grant->mode == GRANT_DENY;
 
-	/* A link is no way round a denial, in either direction. Nor is having seen more. */
+	/* A denial applies to the path before and after links are followed, and at any taint. */
 	if (denies && !by_path)
 		by_path = fit_path(grant, claim->named_path, claim->named_in_workspace);
 	if (strcmp(grant->tool, claim->tool) != 0 || (!denies && claim->taint > grant->max_taint) ||
 	    (grant->paths.count > 0 && !by_path) || (grant->hosts.count > 0 && !by_host))
 		return 0;
-	/* Leave to fetch a URL is not leave to write anywhere. */
+	/* Permission to fetch a URL is not permission to write anywhere. */
 	if (!denies && claim->host && !by_path && !claim->in_workspace)
 		return 0;
 	return 1 + by_path + by_host;

@@ -1,4 +1,4 @@
-/* Grants: reading them, and what they say of a call. See docs/grants.md. No I/O but the reading. */
+/* Loads grants, and decides calls by them. See docs/grants.md. Only the loading does I/O. */
 #pragma once
 
 #include "common/strlist.h"
@@ -35,7 +35,7 @@ extern const char *const pseudo_tools[NEEDS];
 enum taint taint_named(const char *name);
 
 struct grant {
-	char *file; /* NULL for a built-in one */
+	char *file; /* NULL for a built-in grant */
 	char *tool;
 	unsigned mode, max_taint, result_class;
 	bool untrusted;
@@ -49,13 +49,13 @@ struct grants {
 	bool is_built_in;
 };
 
-/* What is asked for. */
+/* The access that a call asks for. */
 struct claim {
 	const char *tool;
 	bool writes_or_sends;
 	const char *path;         /* canonical; or NULL */
 	const char *named_path;   /* as it was before links were followed; or NULL */
-	const char *in_workspace; /* the first, relative to the workspace; or NULL */
+	const char *in_workspace; /* `path`, relative to the workspace; or NULL */
 	const char *named_in_workspace;
 	const char *host; /* or NULL */
 	enum taint taint;
@@ -64,12 +64,12 @@ struct claim {
 
 struct ruling {
 	enum grant_mode mode;
-	const struct grant *grant; /* that decided it, or NULL */
+	const struct grant *grant; /* the deciding grant, or NULL */
 	enum taint result_class;
 	bool untrusted;
 };
 
-/* From the folder's *.conf and *.toml files, or if that is NULL the built-in ones. */
+/* Loads the folder's *.conf and *.toml files, or for a NULL folder the built-in grants. */
 bool grants_load(const char *folder, struct grants *grants, struct buf *why);
 void grants_free(struct grants *grants);
 

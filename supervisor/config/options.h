@@ -11,14 +11,14 @@ enum mode {
 	MODE_CHECK_CONFIG
 };
 
-/* What was not given is NULL or 0, or for `ready_fd` and `sandbox` -1. */
+/* A flag that was not given is NULL or 0, or for `ready_fd` and `sandbox` -1. */
 struct options {
 	enum mode mode;
 	const char *socket;
-	const char *durable; /* its id */
+	const char *durable; /* the id of a durable supervisor */
 	const char *relay;
 	const char *home;
-	bool is_guest; /* it heeds that home, but keeps no state there and takes no lock */
+	bool is_guest; /* reads the home, but keeps no state there and takes no lock */
 	const char *config;
 	const char *python;
 	const char *preload;

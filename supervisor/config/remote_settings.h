@@ -3,5 +3,7 @@
 
 #include "common/buf.h"
 
-/* Reads that line, and no more, from standard input. Gives the path of a file that holds them. */
+/*
+ * Reads that line, and no more, from standard input. Returns the path of a file with the settings.
+ */
 const char *remote_settings_receive(struct buf *why);

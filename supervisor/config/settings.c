@@ -76,7 +76,7 @@ choose_file(const struct options *options)
 	char *usual = places_config(options->home);
 	struct stat status;
 
-	/* A link that leads nowhere is a fault to report, not a wish for the defaults. */
+	/* A dangling link is a fault to report, and does not select the defaults. */
 	if (usual && lstat(usual, &status) < 0)
 		replace_string(&usual, NULL);
 	return usual;

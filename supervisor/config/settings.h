@@ -28,11 +28,11 @@ struct kernel_settings {
 
 /* A limit or a time of 0 is none. */
 struct settings {
-	char *file; /* the one that was read, or NULL */
+	char *file; /* the file that was read, or NULL */
 	char *home;
 	const char *relay_folder; /* on a backend: where the first session's files stay */
-	bool is_durable;          /* see relay/durable.h */
-	bool is_remote; /* its client is a supervisor, which sees to expiry and permissions */
+	bool is_durable;          /* see remote/durable.h */
+	bool is_remote; /* the client is a supervisor, which handles expiry and permissions */
 
 	int64_t max_output;
 	double timeout;
@@ -65,11 +65,13 @@ struct settings {
 /* A reload replaces these, so keep no pointer into them. */
 extern struct settings settings;
 
-/* Reads and creates nothing else. On failure `loaded` holds nothing. */
+/*
+ * Reads the configuration and the grants, and creates nothing. After a failure, `loaded` is empty.
+ */
 bool settings_load(const struct options *options, struct settings *loaded, struct buf *why);
 void settings_free(struct settings *loaded);
 
-/* While they are being loaded. It moves the other kernels. */
+/* Only for use during loading, since it moves the other kernels. */
 struct kernel_settings *settings_add_kernel(struct settings *loaded, const char *name,
                                             const struct language *language);
 

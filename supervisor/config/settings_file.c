@@ -68,7 +68,7 @@ static const struct key keys[] = {
 struct loading {
 	struct settings *loaded;
 	const char *section; /* one of `sections`, or NULL before the first heading */
-	void *target;        /* what its keys' offsets are in */
+	void *target;        /* the struct that the section's keys are offsets in */
 };
 
 static char *
@@ -227,7 +227,7 @@ visit(void *context, const struct ini_entry *entry, struct buf *why)
 	return false;
 }
 
-/* With every backend's type known. */
+/* The second pass, when every backend's type is known. */
 static bool
 visit_backend_keys(void *context, const struct ini_entry *entry, struct buf *why)
 {
@@ -241,7 +241,7 @@ visit_backend_keys(void *context, const struct ini_entry *entry, struct buf *why
 	return !is_in(loading, "backend") || backend_read_key(loading->target, entry, why);
 }
 
-/* With all of them read. A kernel must never run here because its backend was misspelled. */
+/* The last pass. A kernel must never run locally because its backend was misspelled. */
 static bool
 visit_references(void *context, const struct ini_entry *entry, struct buf *why)
 {

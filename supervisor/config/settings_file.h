@@ -3,5 +3,5 @@
 
 #include "supervisor/config/settings.h"
 
-/* Reads `loaded->file` over what `loaded` holds. After a failure that is only fit to be freed. */
+/* Reads `loaded->file` over the values in `loaded`. After a failure, only free `loaded`. */
 bool settings_file_read(struct settings *loaded, struct buf *why);

@@ -15,7 +15,7 @@ static const char *const inherited[] = {
     "LANGUAGE", "LC_*", "TZ",   "PYENV_ROOT", "PYENV_VERSION",
 };
 
-/* What systemd passed is ours alone, whatever `pass_env` matches. */
+/* systemd's variables are for the supervisor alone, whatever `pass_env` matches. */
 static const char *const withheld[] = {"LISTEN_*", "NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC",
                                        "JOURNAL_STREAM"};
 

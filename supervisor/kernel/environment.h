@@ -1,4 +1,7 @@
-/* The variables that kernels get: a fixed minimum of ours, `pass_env`, and a session's `env`. */
+/*
+ * The variables that kernels get: a fixed few of the supervisor's, `pass_env`, and a session's
+ * `env`.
+ */
 #pragma once
 
 #include "common/strlist.h"
@@ -8,7 +11,7 @@
 /* Sorts a request's `env` into NAME=VALUE entries that only act as a program starts, and others. */
 void environment_divide(const struct json *env, struct strlist *at_start, struct strlist *others);
 
-/* Whether some of the first kind could have a template load other code than it is meant to. */
+/* Whether any of the start-up variables could make a template load other code. */
 bool environment_loads_code(const struct strlist *at_start);
 
 /* Adds an entry whose value is the words with spaces between them, unless there are none. */

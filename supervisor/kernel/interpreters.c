@@ -41,7 +41,7 @@ add_path(const char *path, struct strlist *paths)
 	}
 }
 
-/* Without the blanks at their ends, as Python reads them. What is no regular file has none. */
+/* Reads lines without their trailing blanks, as Python does. Only a regular file is read. */
 static void
 read_lines(const char *file, struct strlist *lines)
 {
@@ -118,7 +118,7 @@ add_installation(const char *folder, const struct language *language, struct str
 
 	if (marks.gl_pathc > 0 && ends_with(folder, "/bin") && strcmp(prefix, "/") != 0)
 		add_path(prefix, paths);
-	/* The others are Debian's local packages, and the versions behind a shim. */
+	/* The patterns also cover Debian's local packages, and the versions behind a shim. */
 	if (language == LANGUAGE_PYTHON)
 		read_path_files(prefix,
 		                ends_with(folder, "/shims")
@@ -167,7 +167,7 @@ interpreter_paths(const char *program, const struct language *language, struct s
 	free(real);
 }
 
-/* Those of `folders`, which is as PATH is, that exist and lie below `top`. */
+/* Adds the folders in a list like PATH that exist and lie below `top`. */
 static void
 add_folders(const char *folders, const char *top, struct strlist *paths)
 {
@@ -201,7 +201,7 @@ interpreter_paths_of(const struct template_key *template_key, struct strlist *pa
 
 	interpreter_paths(template_key->interpreter, template_key->language, paths);
 	environment_for_template(&template_key->env, &env);
-	/* Those of every language, since one interpreter may start another. */
+	/* Use every language's variables, since one interpreter may start another. */
 	for (size_t i = 0; i < language_count; i++)
 		for (const char *const *name = languages[i].path_variables; name && *name; name++)
 			add_variable_folders(&env, *name, paths);

@@ -10,8 +10,8 @@
 #include "supervisor/kernel/template_key.h"
 
 /*
- * Its program and installation and, for Python, the folders that its .pth files add to the import
- * path, as an editable install's does. Those folders may be missing. A missing program adds
+ * Appends the program, its installation and, for Python, the folders that its .pth files add to the
+ * import path, as an editable install does. Those folders may be missing. A missing program adds
  * nothing.
  */
 void interpreter_paths(const char *program, const struct language *language, struct strlist *paths);
@@ -19,5 +19,5 @@ void interpreter_paths(const char *program, const struct language *language, str
 /* The same, and the folders that variables such as PYTHONPATH name and that exist. */
 void interpreter_paths_of(const struct template_key *template_key, struct strlist *paths);
 
-/* The folders of our PATH that exist and lie below a workspace, where an interpreter is sought. */
+/* Appends the folders of PATH that exist below a workspace, since interpreters are sought there. */
 void interpreter_search_paths(const char *workspace, struct strlist *paths);

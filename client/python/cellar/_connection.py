@@ -81,7 +81,7 @@ class Connection:
             except BlockingIOError:
                 sent = 0
             except OSError:
-                # What it said last is still to be read, by whoever waits for that.
+                # The supervisor's last frames are still to be read by their waiters.
                 self.lost = True
                 return False
             if sent < len(line):
@@ -168,7 +168,7 @@ class Connection:
                 receiver(None)
 
     def close(self) -> None:
-        """Fails all that waits. The descriptor goes with this object, when nobody can use it."""
+        """Fails every pending request. The descriptor is closed when this object is freed."""
         self._cause = "the connection was closed"
         self._hang_up()
 

@@ -21,7 +21,7 @@ class Error(Exception):
 
 
 class Disconnected(Error):
-    """There is no supervisor to be had, or it went away. A request may have taken effect."""
+    """No supervisor could be reached, or it went away. A request may have taken effect."""
 
 
 class GuardWarning(RuntimeWarning):

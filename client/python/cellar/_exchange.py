@@ -39,7 +39,7 @@ class Question:
         return encode({"type": "input_response", "call": self._call, "text": value})
 
     def failure(self, error: Exception) -> bytes:
-        """A host function's exception is the cell's to handle. That of on_input is the caller's."""
+        """A host function's exception goes to the cell, and on_input's to the caller."""
         if not self._wants_line:
             return encode({"type": "host_response", "call": self._call,
                            "error": f"{type(error).__name__}: {error}"})

@@ -1,4 +1,4 @@
-"""The ways to a supervisor: a private one, the user's own, or whichever listens at a socket."""
+"""Connects to a supervisor: private, per-user, or listening at a given socket."""
 import os
 import socket
 import subprocess
@@ -16,7 +16,7 @@ _LEFT_BEHIND = "may be left behind"  # as in protocol/errors.h
 
 
 class PrivateConnection(Connection):
-    """To a supervisor that serves nobody else, and so ends when this process does."""
+    """A connection to a private supervisor, which ends when this process does."""
 
     def __init__(self, flags: Sequence[str]) -> None:
         ours, theirs = socket.socketpair()
@@ -29,7 +29,7 @@ class PrivateConnection(Connection):
                 # Not a memfd: conda's Python has no os.memfd_create.
                 with tempfile.TemporaryFile() as log:
                     self._log = os.dup(log.fileno())
-                # In a session of its own, since a terminal's ^C is for us.
+                # In its own session, so that a terminal's ^C does not reach it.
                 self._process = subprocess.Popen(
                     [program, "--stdio", *flags], stdin=theirs.fileno(), stdout=theirs.fileno(),
                     stderr=self._log, start_new_session=True)

@@ -33,7 +33,7 @@ def _program(word: Path) -> str:
 
 
 def _imports_from(workspace: Path) -> bool:
-    """Whether this interpreter has a part in a folder. The first of its path is only a script's."""
+    """Whether this interpreter loads code from a folder. sys.path[0] is only the script's."""
     folder = os.path.join(os.path.realpath(workspace), "")
     parts = sys.executable, sys.prefix, sys.base_prefix, *sys.path[1:]
     return any(os.path.join(path, "").startswith(folder)
@@ -70,7 +70,7 @@ class SessionBase:
         self.supervisor = supervisor or (
             _supervisor.per_user if self._is_named else _supervisor.private)
         self._host_functions = _by_name(host_functions)
-        # Those that answer for the documents are not for the cell to call.
+        # The functions that serve documents are not for the cell to call.
         names = [name for name in self._host_functions if not name.startswith("documents.")]
         programs = [_program(path) for path in interpreters]
         # This program's other sessions on the per-user supervisor will run its own Python.
@@ -133,7 +133,7 @@ def open_session(self: SessionBase) -> Plan[None]:
         exchange.host_functions = self._host_functions
         return exchange
 
-    # The per-user supervisor has a Python of its own, where a new session should have ours.
+    # The per-user supervisor has a Python of its own, but a new session should run this one.
     if (self.supervisor is _supervisor.per_user and self._opening.get("create", True)
             and "interpreter" not in self._opening
             and self._opening.get("kernel", "python") == "python"):

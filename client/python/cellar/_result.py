@@ -1,4 +1,4 @@
-"""What came of a cell."""
+"""A cell's outcome."""
 from typing import Any
 
 from ._connection import Frame

@@ -1,4 +1,4 @@
-"""A way to a supervisor, which is taken again if the connection is lost."""
+"""A handle on a supervisor, which reconnects if the connection is lost."""
 import atexit
 import os
 import sys
@@ -98,7 +98,7 @@ class Supervisor:
             return self._connection
 
     def _send(self, frame: Frame, receiver: Receiver | None) -> Connection:
-        """Nothing is ever sent twice: only what a lost connection would not take goes anew."""
+        """Never sends a request twice: only retries if a lost connection did not take it."""
         connection = self._connection
         if connection and connection.request(frame, receiver):
             return connection

@@ -16,7 +16,7 @@ MAX_OUTPUT_BYTES = 64 * 1024
 
 
 class Failure(Exception):
-    """Its text is shown to the user, so it holds no credential."""
+    """The message is shown to the user, so it must hold no credential."""
 
     status = 1
     # Whether it is certain that the request which failed made nothing.
@@ -105,7 +105,7 @@ class Outcome:
         self.program, self.status, self.output, self.errors = program, status, output, errors
 
     def check(self) -> str:
-        """Its output, if it succeeded."""
+        """The command's output, if it succeeded."""
         if self.status != 0:
             raise Failure(self.errors or f"{self.program} ended with status {self.status}")
         return self.output
@@ -116,7 +116,7 @@ def _cannot_run(program: str, error: OSError) -> Failure:
 
 
 def _collect(process: "subprocess.Popen[bytes]") -> list[str]:
-    """Reads until it has ended, and not until end of file: it may have left a daemon."""
+    """Reads until the command exits, and not until end of file: a daemon may hold the pipe."""
     tails = {pipe.fileno(): b"" for pipe in (process.stdout, process.stderr) if pipe}
     with selectors.DefaultSelector() as selector:
         for descriptor in tails:

@@ -2,8 +2,8 @@
 
 It is laid out as a prefix. Each dynamic program is a script that runs the real one through the
 bundle's own loader and libraries. The loader is in bin/, so /proc/self/exe still gives the prefix.
-What is loaded into an interpreter, a kernel, has to use the remote machine's C library, and so links no
-other library.
+What is loaded into an interpreter, a kernel, has to use the remote machine's C library, and so
+links no other library.
 """
 
 import contextlib
@@ -28,7 +28,7 @@ exec "$top/{loader}" --library-path "$top/{runtime}" "$top/{runtime}/{name}" "$@
 """
 
 # Asks the remote machine's own loader whether its interpreters could load the kernels. The loader
-# exits with 0 even if a symbol version is missing, so its words are read.
+# exits with 0 even if a symbol version is missing, so its messages are read.
 CHECK = """#!/bin/sh
 top=${{0%/*}}/..
 refuse() {{
@@ -54,7 +54,7 @@ def _is_elf(path: Path) -> bool:
 
 
 def _needs(path: Path) -> tuple[list[Path], str]:
-    """The libraries that it loads, and its loader: neither, if it is static."""
+    """The libraries that a program loads, and its loader: neither, if it is static."""
     listing = attempt(["ldd", str(path)]).output
     if missing := re.search(r"(\S+) => not found", listing):
         raise Failure(f"cannot make the bundle: {path} needs {missing[1]}")

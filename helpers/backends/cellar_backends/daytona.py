@@ -114,7 +114,7 @@ class Daytona(RemoteBackend):
             "name": self.settings.instance,
             "labels": {"managed-by": "cellar"},
             "networkBlockAll": not self.settings.has_network,
-            # Daytona would take a long cell for idleness. One that is stopped is of no more use.
+            # Daytona would take a long cell for idleness. A stopped sandbox is of no more use.
             "autoStopInterval": 0,
             "autoDeleteInterval": 0,
         }

@@ -14,7 +14,7 @@ from .base import Backend, Failure, Settings, SnapshotGone, attempt, run
 from .creation import Creation
 from .remote import RemoteBackend
 
-# The first process: it stays when a link is lost, and reaps.
+# The container's first process, which outlives a lost link and reaps orphans.
 IDLE = "while :; do sleep 86400 & wait; done"
 # What a package manager needs, in an image whose user is root.
 CAPABILITIES = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID")

@@ -88,13 +88,13 @@ class Kubernetes(RemoteBackend):
         }
 
     def _make(self, version: str, kind: str, spec: dict[str, Any]) -> str:
-        """Gives the namespace that it was made in."""
+        """Returns the namespace in which the object was made."""
         metadata = {"name": self.settings.instance, "labels": self.labels}
         manifest = {"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec}
         with tempfile.TemporaryFile() as file:
             file.write(json.dumps(manifest).encode())
             file.seek(0)
-            # The server validates it, and fetching the schema to do so here takes seconds.
+            # The server validates the object, and fetching the schema here takes seconds.
             words = ["create", "--validate=false", "-f", "-", "-ojsonpath={.metadata.namespace}"]
             return run(self._kubectl(*words), file)
 

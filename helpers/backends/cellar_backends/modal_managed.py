@@ -34,7 +34,7 @@ cat >"$1/state"
 
 
 class Refusal(Exception):
-    """Its arguments are an error code and a message."""
+    """The arguments are an error code and a message."""
 
 
 def _unsupported(what: str) -> Refusal:
@@ -132,7 +132,7 @@ class Session:
         return [run for run in runs if run.state == "running" and run.is_background == background]
 
     def stop(self, runs: list[Run], why: str, is_awaited: bool = False) -> Callable[[], Frame]:
-        """Gives the work of the request that stops them."""
+        """Returns the work for a request that stops runs."""
         def finish() -> Frame:
             for run in runs if is_awaited else []:
                 run.wait()

@@ -1,4 +1,4 @@
-"""A backend whose remote machine can run commands. It needs sh, tar, gzip and the basic file utilities.
+"""A backend that runs commands remotely. It needs sh, tar, gzip and the basic file utilities.
 
 The scripts here are fixed text. Whatever varies is an argument to them, or their input.
 """
@@ -38,7 +38,7 @@ rm -f "$1/bundle" "$1/pid"
 ln -s "$bundle" "$1/bundle"
 """
 
-# BUNDLE, with the archive as input. If another upload wins, mv puts ours inside it.
+# BUNDLE, with the archive as input. If another upload wins, mv puts this copy inside that one.
 UNPACK = """
 (umask 077; mkdir -p "${1%/*}")
 new=$(mktemp -d "$1.XXXXXX")
@@ -112,7 +112,7 @@ def pack_sync_input() -> IO[bytes]:
 
 
 class RemoteBackend(Backend):
-    """Has `connect` and `sync`, given `remote_command`; or override `attempt_remote` and `connect`."""
+    """Has `connect` and `sync`. Define `remote_command`, or `attempt_remote` and `connect`."""
 
     # On the remote machine: the contract's DIR, and where bundles are uploaded to.
     folder = "/var/tmp/cellar/sandbox"
@@ -121,7 +121,7 @@ class RemoteBackend(Backend):
     is_boundary = True
 
     def remote_command(self, argv: Sequence[str]) -> list[str]:
-        """The command here that runs `argv` there, on the same input and output."""
+        """The local command that runs `argv` remotely, on the same input and output."""
         raise NotImplementedError
 
     def attempt_remote(self, argv: Sequence[str], stdin: IO[bytes] | None = None) -> Outcome:
@@ -146,7 +146,7 @@ class RemoteBackend(Backend):
             raise Failure(f"the bundle was uploaded, but is not at {remote_bundle}")
 
     def supervisor_command(self) -> list[str]:
-        """What `connect` runs there."""
+        """The command that `connect` runs remotely."""
         mode = self.settings.sandbox
         return script(SERVE, self.folder, "off" if self.is_boundary and mode != "strict" else mode)
 

@@ -27,7 +27,7 @@ MAX_CONTROL_PATH = 107 - 17
 
 
 def _sharing(resolved: str) -> list[str]:
-    """A connection is shared by those whose whole configuration is the same."""
+    """Backends share a connection only if their whole configuration is the same."""
     runtime = os.environ.get("XDG_RUNTIME_DIR", "")
     folder = runtime if os.path.isdir(runtime) else cache_folder("ssh")
     path = f"{folder}/cellar-ssh-{hashlib.sha256(resolved.encode()).hexdigest()[:16]}"

@@ -109,7 +109,7 @@ take_file(struct query *query, const struct json *result)
 	if (!json_is_text(result))
 		return fail(&query->why, "documents.read must give a text, or null");
 	query->size = json_length(result);
-	/* Only the client could make two collide. */
+	/* Only the client could make two checksums collide. */
 	query->version = checksum(json_string(result), query->size);
 	buf_add(&query->data, json_string(result), query->size);
 	return true;
@@ -148,7 +148,7 @@ client_wait(int fd)
 	count = 1;
 	LIST_FOREACH (query, &waiting, entry)
 		if (polled[count++].revents && buf_read(&query->data, query->socket, MIB) <= 0) {
-			/* That changes the list. The others are still ready the next time. */
+			/* Finishing changes the list. Other ready queries are served next time. */
 			finish_query(query);
 			break;
 		}

@@ -1,4 +1,4 @@
-/* For source.c: sends inquiries as worker calls, which reach the client as host calls. */
+/* For source.c: sends queries as worker calls, which reach the client as host calls. */
 #pragma once
 
 #include "helpers/library/tree/source.h"

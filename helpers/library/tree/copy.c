@@ -31,7 +31,7 @@ note_answer(struct query *query)
 	query->done = NULL;
 }
 
-/* False if the source has failed. ENOENT is no failure: what has gone meanwhile is left out. */
+/* False if the source has failed. ENOENT is no failure: a removed document is left out. */
 static bool
 ask(struct copy *copy, struct query *query)
 {

@@ -4,7 +4,7 @@
 #include "protocol/errors.h"
 
 /*
- * Writes it into a session's folder, whole or not at all, unless it is there already. It gives up
- * when the sandbox that waits for it has gone.
+ * Writes the tree into a session's folder, whole or not at all, unless the tree is there already.
+ * Gives up if the waiting sandbox has gone.
  */
 enum error_code copy_write(const char *folder, size_t megabytes, struct buf *why);

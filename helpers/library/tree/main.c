@@ -8,14 +8,14 @@
 
 #include "common/fd.h"
 #include "common/log.h"
-#include "protocol/documents.h"
 #include "helpers/library/tree/copy.h"
 #include "helpers/library/tree/mount.h"
 #include "helpers/library/tree/source.h"
+#include "protocol/documents.h"
 
 #define MAX_MESSAGE_BYTES 1500
 
-/* Takes over `tree`. If the sandbox has gone, so has the mount, and that ends us. */
+/* Takes over `tree`. If the sandbox has gone, so has the mount, which ends this process. */
 static void
 answer_sandbox(enum error_code code, struct buf *why, int tree)
 {
@@ -61,6 +61,6 @@ main(int argc, char **argv)
 		mount_serve(device);
 	}
 	source_close();
-	/* The supervisor's end kills us at any moment, which a leak checker would take amiss. */
+	/* The supervisor's exit may kill this process at any moment, so skip the leak checker. */
 	_exit(0);
 }

@@ -1,12 +1,12 @@
 /*
- * The inodes that the kernel knows. A file that changes becomes another inode, and an open one
- * holds its contents; so the kernel may cache them, and a reader never sees a mixture.
+ * The inodes that Linux knows. A file that changes becomes another inode, and an open file holds
+ * its contents; so Linux may cache them, and a reader never sees a mixture.
  */
 #pragma once
 
 #include "helpers/library/tree/source.h"
 
-/* What the open files of one tree may come to. One alone may be larger. */
+/* The limit on the total size of a tree's open files. A single file may be larger. */
 #define MAX_HELD_BYTES (512 * MIB)
 
 struct node {
@@ -23,6 +23,6 @@ struct node {
 struct node *node_look_up(const struct query *answer, bool is_folder);
 void node_forget(struct node *node, uint64_t lookups);
 
-/* Takes `data` unless it is open already. False past MAX_HELD_BYTES. */
+/* Takes over `data`, unless the node is open already. False past MAX_HELD_BYTES. */
 bool node_open(struct node *node, struct buf *data);
 void node_close(struct node *node);

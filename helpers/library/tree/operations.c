@@ -11,13 +11,13 @@
 /* A cell can fail any number of reads, and must not fill the log. */
 #define MAX_WARNINGS 10
 
-/* Each holds every id. */
+/* Each listing holds every id. */
 #define MAX_LISTINGS 256
 
 /* What libfuse gives an entry of a folder whose inode has not been looked up. */
 #define UNKNOWN_INODE 0xffffffff
 
-/* A request of the kernel's that waits for the source. */
+/* A FUSE request that waits for the source. */
 struct pending {
 	LIST_ENTRY(pending) entry;
 	struct query query;
@@ -69,7 +69,7 @@ on_answer(struct query *query)
 	destroy(pending);
 }
 
-/* Until it is answered, not even SIGKILL would end the reader. */
+/* Until the request is answered, not even SIGKILL would end the reader. */
 static void
 on_interrupt(fuse_req_t request, void *pending)
 {
@@ -173,7 +173,7 @@ hand_out(fuse_req_t request, struct node *node, struct buf *data)
 static void
 answer_open(struct pending *pending)
 {
-	/* The kernel then looks the name up again. */
+	/* Linux then looks the name up again. */
 	if (pending->query.version != pending->node->version ||
 	    pending->query.data.len != pending->node->size)
 		fuse_reply_err(pending->request, ESTALE);

@@ -12,12 +12,12 @@ enum query_kind {
 	QUERY_READ,    /* and its `data` too */
 };
 
-/* It starts as all zeros. */
+/* A question to the source, and its answer. Starts as all zeros. */
 struct query {
 	enum query_kind kind;
-	char *id; /* freed with it */
+	char *id; /* freed by query_free() */
 	enum document_file file;
-	pid_t reader; /* the process for which it is made, or 0 */
+	pid_t reader; /* the process that is reading, or 0 */
 	void (*done)(struct query *query);
 
 	int error; /* 0, ENOENT, or EIO with `why` */
@@ -30,19 +30,19 @@ struct query {
 
 	/* For client.c. */
 	LIST_ENTRY(query) entry;
-	int socket; /* 0 unless it waits */
+	int socket; /* 0 unless the query is waiting */
 };
 
 /* Without this, the source is the client. */
 void source_use_library(const char *path, const char *glob);
 
-/* Has all later answers from the library be of one instant. */
+/* Makes all later answers from the library come from one snapshot. */
 void source_begin_snapshot(void);
 
-/* How long an answer may be taken to hold. */
+/* How long an answer may be cached. */
 double source_cache_seconds(void);
 
-/* `done` is called once, at once or from source_wait(), unless the inquiry is freed first. */
+/* `done` is called once, at once or from source_wait(), unless the query is freed first. */
 void source_ask(struct query *query);
 void query_free(struct query *query);
 
