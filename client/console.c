@@ -28,7 +28,7 @@ static bool showing_progress;
 static struct buf *diversion, *notice_diversion;
 
 static bool
-outlets_are_one_file(void)
+streams_are_one_file(void)
 {
 	static int answer = -1;
 	struct stat out, err;
@@ -43,7 +43,7 @@ is_mid_line(enum std_stream stream)
 {
 	static bool mid_line[ERR + 1];
 
-	return &mid_line[outlets_are_one_file() ? OUT : stream];
+	return &mid_line[streams_are_one_file() ? OUT : stream];
 }
 
 static void

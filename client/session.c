@@ -175,7 +175,7 @@ is_too_broad(const char *folder)
 }
 
 static bool
-is_out_of_reach(const struct json *response)
+is_workspace_inaccessible(const struct json *response)
 {
 	return has_error_code(response, ERROR_UNSUPPORTED) &&
 	       strstr(text_of(json_get(response, "error"), "message"),
@@ -203,7 +203,7 @@ create(struct connection *connection, const struct opening *flags, const char *k
 		opening.workspace = here;
 
 	struct json *response = ask_to_open(connection, &opening, true);
-	if (here && is_out_of_reach(response)) {
+	if (here && is_workspace_inaccessible(response)) {
 		json_free(response);
 		opening.workspace = NULL;
 		response = ask_to_open(connection, &opening, true);

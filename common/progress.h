@@ -21,7 +21,8 @@ struct progress {
 
 /*
  * To be called once a second. Calls are counted, and not the time, so that a pause of the whole
- * machine is held against nobody. Returns for how many seconds the process has counted as stalled,
- * or 0. Another `pid` starts the count again, and a process that cannot be seen makes no progress.
+ * machine does not count as a stall. Returns for how many seconds the process has counted as
+ * stalled, or 0. Another `pid` starts the count again, and a process that cannot be seen makes no
+ * progress.
  */
 unsigned progress_sample(struct progress *progress, pid_t pid);

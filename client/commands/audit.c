@@ -41,11 +41,11 @@ verify(const char *home)
 	if (torn)
 		notify("%s", torn);
 	if (ok) {
-		char *verdict =
+		char *summary =
 		    xasprintf("%lld record%s, and no break\n", records, records == 1 ? "" : "s");
 
-		console_write(OUT, verdict, strlen(verdict));
-		free(verdict);
+		console_write(OUT, summary, strlen(summary));
+		free(summary);
 	}
 	json_free(reply);
 	return ok;

@@ -8,9 +8,9 @@
 #include "common/fd.h"
 #include "common/log.h"
 #include "common/path.h"
+#include "helpers/audit/audit.h"
 #include "protocol/json_write.h"
 #include "protocol/oneshot.h"
-#include "helpers/audit/audit.h"
 
 static enum error_code
 op_append(struct oneshot *call)

@@ -13,10 +13,10 @@
 #include "common/alloc.h"
 #include "common/fd.h"
 #include "common/log.h"
-#include "protocol/json_write.h"
-#include "protocol/oneshot.h"
 #include "helpers/download/fetch.h"
 #include "helpers/files/ops.h"
+#include "protocol/json_write.h"
+#include "protocol/oneshot.h"
 
 static enum error_code
 op_parse(struct oneshot *call)

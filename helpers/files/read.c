@@ -9,8 +9,8 @@
 #include "common/fd.h"
 #include "common/strlist.h"
 #include "common/utf8.h"
-#include "protocol/json_write.h"
 #include "helpers/files/ops.h"
+#include "protocol/json_write.h"
 
 /* Opens `result`, and returns where its value starts in the reply. */
 static size_t

@@ -81,7 +81,7 @@ chain_append(struct database *db, struct chain *chain, const struct hash *root)
 void
 chain_copy(struct database *db, const char *from, const struct chain *chain)
 {
-	/* What the name once set aside may be among the copies. */
+	/* A checkpoint that this session once set aside could collide with a copied row. */
 	chain_delete(db, chain->session);
 	database_run(db,
 	             "INSERT INTO checkpoints (session, checkpoint, parent, created, root, blob) "

@@ -219,7 +219,7 @@ static void
 roll_back(struct database *db)
 {
 	drop_rows(db);
-	/* What a rollback cannot undo was never committed, so the next reader ignores it. */
+	/* A failed rollback is harmless, since readers ignore uncommitted changes. */
 	if (db->handle && !sqlite3_get_autocommit(db->handle))
 		(void)sqlite3_exec(db->handle, "ROLLBACK", NULL, NULL, NULL);
 }
@@ -368,7 +368,7 @@ make_file(struct database *db)
 
 	if (!ok)
 		fail_in_system(db, errno);
-	/* SQLite would take a stub for a new database. */
+	/* SQLite would treat a truncated file as a new database. */
 	else if (!S_ISREG(status.st_mode) ||
 	         (status.st_size > 0 && status.st_size < SMALLEST_DATABASE))
 		database_fail(db, FAULT_DAMAGED, "%s is damaged: it is not a database" UNUSABLE,
@@ -416,7 +416,7 @@ database_open(struct database *db, const char *path, const struct database_forma
 	if (check(db, sqlite3_open_v2(path, &db->handle,
 	                              SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL)))
 		check(db, sqlite3_busy_handler(db->handle, pause_for_lock, db));
-	/* Wiping what is deleted would need as much free space as it is meant to give. */
+	/* Zeroing deleted pages would need as much free space as the deletion frees. */
 	run_script(db, "PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;"
 	               "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 4194304");
 	database_begin_reading(db);

@@ -25,7 +25,7 @@ append(struct buf *node, enum level level, const struct record *record)
 	buf_add(node, record->data, record->len);
 }
 
-/* Returns the size of the record at `at`, or 0 if there is no whole one. */
+/* Returns the size of the record at `at`, or 0 if there is no whole record. */
 static size_t
 parse(const struct buf *node, size_t at, struct record *record)
 {

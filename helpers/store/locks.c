@@ -16,7 +16,7 @@
 #define INDEX_LOCKS_START 120
 #define INDEX_LOCKS_COUNT 3
 
-/* A stalled holder's own supervisor kills it first, and then the waiters can go on. */
+/* Time for a supervisor to kill its stalled lock holder, before the waiters give up. */
 #define MARGIN_SECONDS 5
 
 void
@@ -51,7 +51,7 @@ set_lock(const struct locks *locks, short type, off_t start, off_t len)
 	             &(struct flock){.l_type = type, .l_start = start, .l_len = len}) == 0;
 }
 
-/* Whether another's lock is in the way of `lock`, which then describes it. */
+/* Whether another process has a conflicting lock. If so, `lock` is set to that lock. */
 static bool
 find_conflict(int fd, int command, struct flock *lock)
 {
@@ -73,7 +73,7 @@ locks_have_waiter(const struct locks *locks)
 	           &(struct flock){.l_type = F_WRLCK, .l_start = WAITING_BYTE, .l_len = 1});
 }
 
-/* 0 if the holder cannot be told. Every open connection shares the file, so sharers come last. */
+/* 0 if the lock holder is unknown. Every connection has a shared lock, so those are tried last. */
 static pid_t
 find_holder(struct locks *locks, const char *database)
 {

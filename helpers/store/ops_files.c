@@ -126,8 +126,7 @@ run_checkpoint(struct oneshot *call, struct job *job)
 	enum error_code code = store_transact(call, ACCESS_GROW, add_checkpoint, job);
 
 	blobs_forbid_yielding(&store->db);
-	/* The head is damaged, or a blob was collected during a yield. Neither need stand in the
-	 * way. */
+	/* Retry in full if the head is damaged, or a blob was collected during a yield. */
 	if (store->db.fault == FAULT_DAMAGED) {
 		job->is_retry = true;
 		buf_truncate(&call->reply, replied);
@@ -190,7 +189,7 @@ op_restore(struct oneshot *call)
 	return with_job(call, run_restore);
 }
 
-/* Only damage is held against a checkpoint: a disk that fails to read may do better next time. */
+/* Set a checkpoint aside only for damage, since a read error may be temporary. */
 static bool
 check_head(struct database *db, const struct chain *chain, struct job *job,
            struct checkpoint *checkpoint)

@@ -5,9 +5,9 @@
 
 #include "common/log.h"
 #include "common/strlist.h"
-#include "protocol/json_write.h"
 #include "helpers/store/chain.h"
 #include "helpers/store/instances.h"
+#include "protocol/json_write.h"
 
 struct instance_output {
 	struct buf *out;
@@ -55,7 +55,7 @@ reap(struct oneshot *call, struct database *db, void *context UNUSED)
 	return ERROR_NONE;
 }
 
-/* Options have no hash. Damaged ones are null, rather than the ruin of the whole answer. */
+/* Options have no hash. Damaged options are given as null, so the rest can be listed. */
 static void
 put_options(struct buf *out, const char *text)
 {
@@ -96,7 +96,7 @@ op_start(struct oneshot *call)
 
 	if (json_bool(json_get(call->request, "reap"), false))
 		code = store_transact(call, ACCESS_SHRINK, reap, NULL);
-	/* Only a supervisor that has started can close what fills the disk. */
+	/* Start despite a full disk, so that the user can close the sessions that fill it. */
 	if (code && store->db.fault == FAULT_FULL) {
 		log_warning("what unnamed sessions stored is left for the next start: %s",
 		            buf_string(&call->why));

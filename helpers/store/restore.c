@@ -56,7 +56,7 @@ static bool
 fill_folder(struct walk *walk, int parent, const char *name, const struct entry *entry)
 {
 	struct stat status;
-	/* For want of a user namespace. If the chmod fails too, a later step reports that. */
+	/* With no user namespace, access needs a chmod. A later step reports its failure. */
 	bool was_opened_up =
 	    faccessat(parent, name, R_OK | W_OK | X_OK, AT_EACCESS) < 0 && errno == EACCES &&
 	    fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
@@ -172,7 +172,7 @@ create(struct walk *walk, int folder, const struct entry *entry)
 
 	if (S_ISDIR(entry->mode))
 		return mkdirat(folder, name, 0700) == 0 && fill_folder(walk, folder, name, entry);
-	/* A link here would give a protected path that is missing a meaning. */
+	/* Make no link on the way to a protected path, which would then lead elsewhere. */
 	if (S_ISLNK(entry->mode))
 		return walk_protection(walk) == PROTECTION_BELOW ||
 		       (symlinkat(entry->target, folder, name) == 0 &&
@@ -187,7 +187,7 @@ create(struct walk *walk, int folder, const struct entry *entry)
 	return fd >= 0 && write_file(walk, fd, entry);
 }
 
-/* Whether what is there, which is of the entry's kind and no folder, can stay. */
+/* Whether the existing file can stay. It has the entry's type, and is not a folder. */
 static bool
 keep(struct walk *walk, int folder, const struct stat *status, const struct entry *entry)
 {
@@ -208,7 +208,7 @@ match_name(struct walk *walk, int folder, const char *name, const struct entry *
 
 	if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
 		return errno == ENOENT && (!entry || create(walk, folder, entry));
-	/* No checkpoint could have said that it belongs. */
+	/* Sockets and devices are never stored, so they are not removed as extras. */
 	if (!entry && !entry_is_storable(&status))
 		return true;
 	if (entry && (status.st_mode & S_IFMT) == (entry->mode & S_IFMT)) {
@@ -231,7 +231,7 @@ match_unless_protected(struct walk *walk, int folder, const char *name, const st
 	walk_leave(walk);
 }
 
-/* Extras go first: they may hold the room that is needed, or the same name in another case. */
+/* Remove unwanted files first: they may use needed space, or a name in another case. */
 static void
 match_folder(struct walk *walk, int folder, const struct hash *tree)
 {

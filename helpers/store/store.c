@@ -28,7 +28,7 @@ store_now_ms(void)
 	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-/* As far as there is room. With none, what follows says so. */
+/* Best effort: on a full disk, the operation that follows reports the failure. */
 static void
 fill_reserve(const struct store *store)
 {
@@ -43,7 +43,7 @@ fill_reserve(const struct store *store)
 	}
 }
 
-/* Whether what failed is worth another try. */
+/* Returns whether the failed work is worth another try. */
 static bool
 spend_reserve(struct store *store)
 {
@@ -97,7 +97,7 @@ void
 store_close(struct store *store)
 {
 	database_close(&store->db);
-	/* Before a cell takes the room, since the next deletion needs it too. */
+	/* Refill the reserve before a cell takes the room, since the next deletion needs it. */
 	if (store->has_spent_reserve)
 		fill_reserve(store);
 	free(store->folder);
@@ -111,7 +111,7 @@ try_reclaiming(struct database *db)
 	return database_commit(db) && database_shrink(db);
 }
 
-/* A failure fails no request: the next deletion takes up what this one leaves. */
+/* A failure fails no request, since the next deletion collects what is left. */
 static void
 reclaim(struct store *store)
 {

@@ -1,4 +1,4 @@
-/* The store's folder, and the frame around each operation on it. */
+/* The store's folder, and the transaction around each operation. */
 #pragma once
 
 #include "helpers/store/database.h"

@@ -131,7 +131,7 @@ walk_begin(struct walk *walk, struct database *db, const struct workspace *works
 		protect_route(walk, workspace->protected.items[i]);
 	if (walk->protects_secrets)
 		protect_what_secrets_link_to(walk);
-	/* So that a name can be added to the root too. */
+	/* Keep the root as "", so that appending "/name" gives no double slash. */
 	if (walk->path.len == 1)
 		buf_clear(&walk->path);
 	return !db->fault;

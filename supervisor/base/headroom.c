@@ -82,7 +82,7 @@ cgroup_headroom_kb(const struct hierarchy *hierarchy, const char *folder, uint64
 	return above_reserve(limit_kb, limit_kb - MIN(limit_kb, used_kb));
 }
 
-/* Any ancestor may have the limit. In a container only the top one may be there to be read. */
+/* Any ancestor may have the limit. In a container only the top cgroup may be readable. */
 static uint64_t
 hierarchy_headroom_kb(const struct hierarchy *hierarchy, const char *root, const char *memberships,
                       uint64_t machine_kb)

@@ -1,4 +1,4 @@
-/* Gives the system back the memory of a busy spell, which malloc would keep for ever. */
+/* Returns freed memory to the system, since malloc would keep it for ever. */
 #pragma once
 
 /* Says that something large may have been freed. The heap is trimmed once that stops happening. */

@@ -41,7 +41,7 @@ block_add(struct history_block *block, const char *line, size_t len)
 	block->cells++;
 }
 
-/* Of the first line in the text, without its newline. */
+/* The length of the first line, without its newline. */
 static size_t
 line_length(const char *text, size_t len)
 {
@@ -189,7 +189,7 @@ void
 history_log_add(struct history_log *log, const char *line, size_t len)
 {
 	append(log, line, len);
-	/* A history that was loaded may be far behind. It catches up by steps, and stalls nobody.
+	/* A loaded history may be far over the limit. Strip it in steps, to keep the loop free.
 	 */
 	for (size_t done = 0; done < len + BLOCK_BYTES && log->stripped_count + 1 < log->count &&
 	                      log->bytes - log->stripped_bytes > HISTORY_OUTPUT_BYTES;)

@@ -14,7 +14,7 @@
 
 /* All zeros is empty. */
 struct history_log {
-	int64_t forgotten; /* how many cells it no longer has */
+	int64_t forgotten; /* how many of the oldest cells were dropped */
 
 	/* The rest is private. */
 	struct history_block **blocks;
@@ -48,5 +48,5 @@ void history_log_next(const struct history_log *log, struct history_cursor *curs
 /* A cell, with its `displays` and `result_data` opaque; or NULL if the line is not JSON. */
 struct json *history_log_parse(const char *line, size_t len);
 
-/* Leaves it empty. */
+/* Leaves the history empty. */
 void history_log_free(struct history_log *log);

@@ -36,15 +36,14 @@ struct removal {
 
 struct janitor {
 	struct subprocess process;
-	ev_io channel;           /* its descriptor is -1 once the janitor has been dismissed */
+	ev_io channel;           /* its descriptor is -1 after close_channel() */
 	struct removal *removal; /* or NULL */
 };
 
 static TAILQ_HEAD(removal_list, removal) removals = TAILQ_HEAD_INITIALIZER(removals);
 
-/* The resident stays even with nothing to do, since it also clears up if the supervisor is killed.
- */
-static struct janitor janitors[MAX_JANITORS], *const resident = janitors;
+/* The primary janitor stays when idle, since it also clears up if the supervisor is killed. */
+static struct janitor janitors[MAX_JANITORS], *const primary = janitors;
 
 static const char *scratch;
 static ev_timer next_start;
@@ -72,14 +71,14 @@ static bool
 start(struct janitor *janitor)
 {
 	char *program = path_in_prefix("lib/cellar/janitor");
-	bool is_resident = janitor == resident;
-	char *argv[] = {program, is_resident ? (char *)scratch : NULL, NULL};
+	bool is_primary = janitor == primary;
+	char *argv[] = {program, is_primary ? (char *)scratch : NULL, NULL};
 	int pair[2] = {-1, -1};
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) == 0)
 		subprocess_spawn(&janitor->process,
 		                 &(struct spawn){argv, NULL, (int[]){pair[1], -1, STDERR_FILENO}, 3,
-		                                 is_resident ? 0 : SIGKILL});
+		                                 is_primary ? 0 : SIGKILL});
 	else
 		subprocess_fail(&janitor->process);
 	free(program);
@@ -95,7 +94,7 @@ start(struct janitor *janitor)
 
 /* The janitor finishes its work and exits, or else is killed for stalling. */
 static void
-dismiss(struct janitor *janitor)
+close_channel(struct janitor *janitor)
 {
 	ev_io_stop(EV_DEFAULT, &janitor->channel);
 	fd_close(&janitor->channel.fd);
@@ -130,10 +129,10 @@ first_ready(void)
 
 /* The janitor that should be started next, or NULL. */
 static struct janitor *
-find_vacancy(void)
+next_to_start(void)
 {
 	if (!first_ready())
-		return resident->process.is_running || failures >= MAX_FAILURES ? NULL : resident;
+		return primary->process.is_running || failures >= MAX_FAILURES ? NULL : primary;
 	for (size_t i = 0; i < MAX_JANITORS; i++)
 		if (!janitors[i].process.is_running)
 			return &janitors[i];
@@ -157,10 +156,10 @@ dispatch(void)
 
 		if (removal)
 			assign(janitor, removal);
-		else if (janitor != resident)
-			dismiss(janitor);
+		else if (janitor != primary)
+			close_channel(janitor);
 	}
-	if (!find_vacancy())
+	if (!next_to_start())
 		ev_timer_stop(EV_DEFAULT, &next_start);
 	else if (!ev_is_active(&next_start))
 		start_after(GROWTH_SECONDS);
@@ -169,7 +168,7 @@ dispatch(void)
 static void
 on_next_start(struct ev_loop *loop, ev_timer *timer, int events UNUSED)
 {
-	struct janitor *janitor = find_vacancy();
+	struct janitor *janitor = next_to_start();
 	struct removal *removal = first_ready();
 
 	ev_timer_stop(loop, timer);
@@ -187,7 +186,7 @@ on_answer(struct ev_loop *loop UNUSED, ev_io *channel, int events UNUSED)
 	struct removal *removal = janitor->removal;
 
 	if (TEMP_FAILURE_RETRY(read(channel->fd, &(char){0}, 1)) <= 0 || !removal) {
-		dismiss(janitor);
+		close_channel(janitor);
 		return;
 	}
 	failures = 0;
@@ -203,13 +202,13 @@ on_ended(struct subprocess *process)
 	struct janitor *janitor = CONTAINER_OF(process, struct janitor, process);
 	struct removal *removal = janitor->removal;
 	bool has_stalled = process->fault == SUBPROCESS_STALLED;
-	bool has_failed = removal || janitor == resident || process->status != 0;
+	bool has_failed = removal || janitor == primary || process->status != 0;
 	char *how = subprocess_describe_end(process);
 
 	if (has_failed && process->fault != SUBPROCESS_NOT_STARTED)
 		log_warning("a janitor has died: it %s", how);
 	janitor->removal = NULL;
-	dismiss(janitor);
+	close_channel(janitor);
 	subprocess_clear(process);
 	if (has_failed && failures < MAX_FAILURES && ++failures < MAX_FAILURES)
 		start_after(RETRY_SECONDS);
@@ -234,9 +233,9 @@ janitor_start(const char *folder)
 		subprocess_init(&janitors[i].process, on_ended);
 		ev_io_init(&janitors[i].channel, on_answer, -1, EV_READ);
 	}
-	if (start(resident))
+	if (start(primary))
 		return true;
-	subprocess_clear(&resident->process);
+	subprocess_clear(&primary->process);
 	scratch = NULL;
 	return false;
 }
@@ -282,12 +281,12 @@ janitor_empty(const char *path, void (*done)(void *context), void *context)
 
 /* Whether the janitor ran to its own end. */
 static bool
-dismiss_and_wait(struct janitor *janitor)
+close_and_wait(struct janitor *janitor)
 {
 	struct subprocess *process = &janitor->process;
 	bool was_running = process->is_running;
 
-	dismiss(janitor);
+	close_channel(janitor);
 	subprocess_wait(process);
 
 	bool ok = was_running && !process->fault && WIFEXITED(process->status);
@@ -302,13 +301,13 @@ janitor_stop(void)
 	if (!scratch)
 		return;
 	ev_timer_stop(EV_DEFAULT, &next_start);
-	/* The resident takes over whatever is in the scratch folder. */
+	/* The primary janitor takes over whatever is in the scratch folder. */
 	for (size_t i = 1; i < MAX_JANITORS; i++)
 		if (!janitors[i].removal || path_is_within(janitors[i].removal->path, scratch))
 			subprocess_kill(&janitors[i].process);
 	for (size_t i = 1; i < MAX_JANITORS; i++)
-		dismiss_and_wait(&janitors[i]);
-	if (!dismiss_and_wait(resident) && !(start(resident) && dismiss_and_wait(resident)))
+		close_and_wait(&janitors[i]);
+	if (!close_and_wait(primary) && !(start(primary) && close_and_wait(primary)))
 		log_warning("cannot have %s removed, so it is left for the next start", scratch);
 	scratch = NULL;
 }

@@ -87,7 +87,7 @@ write_out(struct spill *spill)
 	return true;
 }
 
-/* What is in the file is older than what has not got there yet, and dropping it makes room. */
+/* Spills in the file go first: they are the oldest, and dropping them frees space in the file. */
 static bool
 drop_oldest(const struct spill *in_use)
 {

@@ -15,7 +15,7 @@
 
 #define BLOCK_BYTES (4 * KIB)
 
-/* Punching a hole takes time in proportion to its size, so each turn of the loop punches one. */
+/* Punching a hole takes time in proportion to its size, so punch one hole per loop turn. */
 #define PUNCH_BLOCKS (4 * MIB / BLOCK_BYTES)
 #define PUNCH_SECONDS 0.002
 

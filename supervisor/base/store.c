@@ -8,7 +8,7 @@
 #include "common/log.h"
 #include "supervisor/base/home.h"
 
-/* For each operation, so that a `resume` never waits for a place that a `checkpoint` holds. */
+/* The limit is per operation, so that a `resume` never queues behind `checkpoint` calls. */
 #define MOST_AT_ONCE 16
 
 /* How store_begin() starts a request. */
@@ -28,7 +28,7 @@ struct operation {
 	SLIST_ENTRY(operation) entry;
 	char *name;
 	unsigned running;
-	TAILQ_HEAD(, store_call) ready; /* calls that wait only for a place */
+	TAILQ_HEAD(, store_call) ready; /* calls that wait only for MOST_AT_ONCE */
 };
 
 static TAILQ_HEAD(call_list, store_call) calls = TAILQ_HEAD_INITIALIZER(calls);

@@ -18,7 +18,7 @@
 #include "common/proctree.h"
 #include "protocol/errors.h"
 
-/* With a sentence before it, this much output fits in a struct link_failure. */
+/* With an introductory sentence, this much output fits in a struct link_failure. */
 #define OUTPUT_BYTES 1500
 
 /* How long a process has to die of SIGKILL before its owner stops waiting. */
@@ -88,7 +88,7 @@ is_end(int status)
 	return WIFEXITED(status) || WIFSIGNALED(status);
 }
 
-/* libev reaps a child before it calls the watcher, and from then on the pid may be another's. */
+/* libev reaps a child before it calls the watcher, and from then on the pid may be reused. */
 static bool
 is_reaped(const struct subprocess *process)
 {
@@ -303,7 +303,7 @@ subprocess_fork(struct subprocess *process, int (*run)(void *context), void *con
 	_exit(run(context));
 }
 
-/* Does without the loop what the loop would do. False when there is no more to wait for. */
+/* One step of waiting while the loop is not running. False when there is no more to wait for. */
 static bool
 poll_once(struct subprocess *process, double *next_sample)
 {

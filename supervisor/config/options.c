@@ -19,7 +19,7 @@ static const char synopsis[] =
     "       supervisor --stdio [--relay DIR] [OPTIONS]\n"
     "       supervisor --check-config FILE | --help | --version\n";
 
-/* The modes; then, from HOME, what goes with any server; then, from EXIT_IDLE, only with --listen.
+/* In order: the modes; from HOME, flags for any server; from EXIT_IDLE, flags for --listen.
  */
 enum flag {
 	LISTEN,

@@ -6,7 +6,7 @@
 #include "supervisor/guard/parser.h"
 #include "supervisor/guard/rules.h"
 
-/* Those that can change the shell that runs them. */
+/* The built-ins that can change the state of the shell. */
 #define BUILT_INS "cd pushd popd eval command builtin time export declare typeset local readonly"
 
 /* What a program does with its operands. */
@@ -27,9 +27,9 @@ static const struct program {
 	const char *names;
 	enum role role;
 	const char *valued;      /* the letters of the options that take a value */
-	const char *long_valued; /* and the names, without abbreviations */
-	const char *inert;       /* the letters of those with which it runs nothing */
-	char folder, code;       /* the letters of those whose value is a folder, or code */
+	const char *long_valued; /* the long options that do, without abbreviations */
+	const char *inert;       /* the letters of the options that make it run nothing */
+	char folder, code;       /* the option whose value is a folder, or code */
 	unsigned leading;        /* the operands before the command */
 } programs[] = {
 	{"sudo", RUNS_THEM, "CDghpRrTtUu", "--user --group --host --prompt --chdir --role --type",
@@ -118,7 +118,7 @@ take_letters(struct invocation *call, const char *letters)
 	}
 }
 
-/* Up to the first operand. */
+/* Consumes the options, up to the first operand. */
 static void
 take_options(struct invocation *call)
 {
@@ -149,7 +149,7 @@ run_operands(struct invocation *call)
 	return !call->is_inert && dispatch(call->scan, call->arguments, call->feeder);
 }
 
-/* The words that a command prints, where its text tells. */
+/* The words that a command prints, if its source text shows them. */
 static struct words
 printed_by(struct words command)
 {

@@ -4,5 +4,5 @@
 #include "supervisor/guard/scan.h"
 #include "supervisor/guard/words.h"
 
-/* `feeder` is the command that is piped into it. Returns whether it runs its standard input. */
+/* `feeder` is the previous command in a pipe. Returns whether the command runs its input. */
 bool commands_check(struct scan *scan, struct words words, struct words feeder);

@@ -2,7 +2,7 @@
 
 #include "supervisor/guard/parser.h"
 
-/* The bytes that may be read again, or be made by brace lists: so many, and so many for each. */
+/* The limit on bytes that are read again or made by brace lists. It grows with the cell. */
 #define BASE_BUDGET (256 * KIB)
 #define BUDGET_PER_BYTE 4
 

@@ -1,5 +1,5 @@
 /*
- * A seat belt for shell cells: finds commands that are never meant, such as a recursive removal
+ * Checks a shell cell for commands that can only be accidents, such as a recursive removal
  * of the root. It is no boundary, since a command can be computed; the sandbox is the boundary.
  * A pure function of the text, in time proportional to its length. See docs/guard.md.
  */

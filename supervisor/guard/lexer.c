@@ -9,7 +9,7 @@
 #include "supervisor/guard/words.h"
 
 /* clang-format off */
-/* Each comes before those that it starts with. */
+/* An operator comes before its prefixes, so the longest match wins. */
 static const struct {
 	const char *text;
 	enum token token;
@@ -191,7 +191,7 @@ lexer_read_documents(struct lexer *lexer)
 	forget_documents(lexer);
 }
 
-/* The 2 of 2>file is no word. */
+/* The descriptor number in 2>file is part of the redirection. */
 static void
 skip_descriptor(struct lexer *lexer)
 {

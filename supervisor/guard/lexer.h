@@ -9,7 +9,7 @@
 
 enum token {
 	TOKEN_END,  /* also once the cell is refused */
-	TOKEN_WORD, /* of words.h */
+	TOKEN_WORD, /* in the form of words.h */
 	TOKEN_NEWLINE,
 	TOKEN_SEMICOLON,
 	TOKEN_BACKGROUND,
@@ -27,7 +27,7 @@ enum token {
 	TOKEN_HERE_DOCUMENT,
 };
 
-/* One whose body is yet to come, after the next newline. */
+/* A pending here-document, whose body starts after the next newline. */
 struct here_document {
 	char *delimiter;
 	bool strips_tabs, is_literal;
@@ -46,7 +46,7 @@ struct lexer {
 /* Replaces what `word` holds. */
 enum token lexer_next(struct lexer *lexer, struct buf *word);
 
-/* After a newline, once the command before it is judged: reads the bodies that are due. */
+/* After a newline, once the command is checked: reads the pending here-documents. */
 void lexer_read_documents(struct lexer *lexer);
 
 /* Takes the ")" of a function's "()", if that is next. */
@@ -57,7 +57,7 @@ bool lexer_skip_arithmetic(struct lexer *lexer);
 
 void lexer_free(struct lexer *lexer);
 
-/* The character that many ahead, or NUL past the end. */
+/* The character at that offset from the current position, or NUL past the end. */
 static inline char
 lexer_peek(const struct lexer *lexer, size_t ahead)
 {

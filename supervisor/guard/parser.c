@@ -25,7 +25,7 @@ struct function {
 
 struct list {
 	struct lexer *lexer;
-	struct function *function; /* whose body this is part of, or NULL */
+	struct function *function; /* the enclosing function, or NULL */
 	char *defined;             /* the name of a function whose body comes next */
 	struct buf word;
 
@@ -35,7 +35,7 @@ struct list {
 	size_t count, documents;
 	bool sets_home;
 
-	/* The one that is piped into it. */
+	/* The command that is piped into the current command. */
 	struct buf feeder;
 	size_t feeder_documents;
 };
@@ -53,7 +53,7 @@ is_assignment(const char *word)
 	       (*at == '=' || starts_with(at, "+=") || (*at == '[' && strchr(at, '=')));
 }
 
-/* The last token, if it is a word without quotes, and so may be a reserved one. */
+/* The last token, if it is a word without quotes, and so may be a reserved word. */
 static bool
 is_reserved(struct list *list, const char *among)
 {
@@ -198,7 +198,7 @@ skip_test(struct list *list)
 		continue;
 }
 
-/* Returns whether the word was a reserved one. */
+/* Returns whether the word was reserved. */
 static bool
 parse_reserved(struct list *list)
 {
@@ -333,7 +333,7 @@ parse_script(struct lexer *lexer)
 	parse_apart(lexer, BY_END);
 }
 
-/* With a lexer of its own, since a newline in it starts only its own here-documents. */
+/* Uses a new lexer, since a newline in the nested code starts no outer here-document. */
 void
 parse_substitution(struct lexer *lexer)
 {

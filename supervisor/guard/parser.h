@@ -1,7 +1,7 @@
 /*
  * Finds every simple command, whether or not it would be reached, and hands it to commands.h. It
  * knows only as much grammar as that takes, and passes over syntax errors, since bash runs the
- * lines before one.
+ * lines before an error.
  */
 #pragma once
 

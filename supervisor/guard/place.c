@@ -60,7 +60,7 @@ place_resolve(const struct place *from, const char *path)
 	return place;
 }
 
-/* Whether a pattern is one of those that are written to mean all files, or all hidden ones. */
+/* Whether a pattern is a usual way to write "all files" or "all hidden files". */
 static bool
 is_everything(const char *name)
 {

@@ -14,7 +14,10 @@ struct place {
 /* Takes a word of words.h. */
 struct place place_resolve(const struct place *from, const char *path);
 
-/* These count "everything in a folder" as that folder. The first gives its description, or NULL. */
+/*
+ * These treat "everything in a folder" as that folder. place_vital_folder() describes a folder that
+ * must not be removed, and gives NULL for any other.
+ */
 const char *place_vital_folder(struct place place);
 bool place_is_root(struct place place);
 

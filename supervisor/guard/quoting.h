@@ -10,7 +10,7 @@ quoting_ends_word(char c)
 	       c == ')' || c == '<' || c == '>';
 }
 
-/* Reads a character, or all of the quotation or expansion that it starts. There must be one. */
+/* Reads a character, or all of the quotation or expansion that it starts. Text must remain. */
 void quoting_read_part(struct lexer *lexer, struct buf *word, bool is_first);
 
 /* Reads the rest of the text as the body of a here-document, where quotes mean nothing. */

@@ -7,7 +7,7 @@
 
 typedef void rule(struct scan *scan, const char *name, struct words arguments);
 
-/* As getopt_long(3) has it: anywhere before "--". */
+/* Like getopt_long(3), looks for the option anywhere before "--". */
 static bool
 has_option(struct words arguments, const char *letters, const char *name)
 {
@@ -90,7 +90,7 @@ check_dd(struct scan *scan, const char *name, struct words arguments)
 			check_target(scan, name, word + strlen("of="));
 }
 
-/* Takes find's starting points, and describes one that is vital, if there is one. */
+/* Consumes find's starting points. Describes a vital folder among them, if there is any. */
 static const char *
 take_starting_points(struct scan *scan, struct words *arguments)
 {
@@ -201,7 +201,7 @@ find_rule(const char *name)
 	return NULL;
 }
 
-/* All of mkfs.TYPE are one, and a reason holds none of the cell's own text. */
+/* Maps mkfs.TYPE to mkfs, so that a refusal quotes none of the cell's own text. */
 static const char *
 family_of(const char *name)
 {

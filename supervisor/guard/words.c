@@ -63,7 +63,7 @@ next_punctuation(const char *at)
 	return at;
 }
 
-/* Finds the first list that has none inside it. Expanding from within gives the same set. */
+/* Finds the first innermost brace list. Expanding from within gives the same set. */
 static bool
 find_list(const char *word, const char **open, const char **close)
 {

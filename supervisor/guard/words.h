@@ -22,10 +22,10 @@ struct words words_of(const struct buf *packed);
 const char *words_peek(const struct words *words);
 const char *words_next(struct words *words);
 
-/* Whether it is in a list that has a space between its items. */
+/* Whether the word is in a space-separated list. */
 bool word_is_among(const char *word, const char *list);
 
-/* Whether it is --name or an abbreviation of that, with or without a value after "=". */
+/* Whether the word is --name or an abbreviation of that, with or without a value after "=". */
 bool word_is_long_option(const char *word, const char *name);
 
 /* Appends what a program gets for the word, but with the marks. */

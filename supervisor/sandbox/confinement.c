@@ -50,7 +50,7 @@ set_limits(struct launch *launch, int64_t memory_mb)
 
 /* Blocks, as a rule for a few milliseconds. `argument` may be NULL. */
 static bool
-run_trial(char *argument, const struct buf *message, struct buf *verdict)
+run_trial(char *argument, const struct buf *message, struct buf *report)
 {
 	char *program = path_in_prefix("lib/cellar/trial");
 	int input = fd_of_memory(message->data, message->len);
@@ -68,10 +68,10 @@ run_trial(char *argument, const struct buf *message, struct buf *verdict)
 	subprocess_wait(&trial);
 
 	char *how = subprocess_describe_end(&trial);
-	bool ok = !trial.fault || fail(verdict, "%s %s", program, how);
+	bool ok = !trial.fault || fail(report, "%s %s", program, how);
 
 	if (ok)
-		buf_add_string(verdict, subprocess_output(&trial));
+		buf_add_string(report, subprocess_output(&trial));
 	subprocess_clear(&trial);
 	fd_close(&input);
 	free(how);
@@ -100,21 +100,21 @@ static bool
 works(enum isolation candidate, const char *folder, struct buf *why)
 {
 	struct launch launch = {.folder = xstrdup(folder), .isolation = candidate};
-	struct buf message = {0}, verdict = {0};
+	struct buf message = {0}, report = {0};
 
 	set_limits(&launch, 0);
 	bool ok = (confinement_encode(&launch, &message) ||
-	           fail(&verdict, "cannot compile the seccomp filter: %m")) &&
-	          run_trial(NULL, &message, &verdict) && strcmp(buf_string(&verdict), "ok") == 0;
+	           fail(&report, "cannot compile the seccomp filter: %m")) &&
+	          run_trial(NULL, &message, &report) && strcmp(buf_string(&report), "ok") == 0;
 
 	if (ok)
 		isolation = candidate;
 	else
 		buf_printf(why, "%s%s", why->len ? "; " : "",
-		           verdict.len ? buf_string(&verdict) : "the trial died");
+		           report.len ? buf_string(&report) : "the trial died");
 	launch_free(&launch);
 	buf_free(&message);
-	buf_free(&verdict);
+	buf_free(&report);
 	return ok;
 }
 
@@ -158,7 +158,7 @@ choose_isolation(void)
 	trial_is_postponed = false;
 	if (settings.sandbox == SANDBOX_OFF)
 		isolation = ISOLATION_NONE;
-	/* Once namespaces have worked, a passing shortage must not be a way to something weaker. */
+	/* Once namespaces have worked, a temporary shortage must not select weaker isolation. */
 	if (settings.sandbox == SANDBOX_OFF || isolation == ISOLATION_NAMESPACES)
 		return;
 	char *folder = home_session_folder();
@@ -170,7 +170,7 @@ choose_isolation(void)
 	free(folder);
 }
 
-/* Whatever this supervisor uses, the user may have another in the usual places. */
+/* Hide the default paths too, since the user may run another supervisor there. */
 static void
 hide_usual_places(void)
 {

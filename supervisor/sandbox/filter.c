@@ -48,7 +48,7 @@ static const char *const forbidden_under_landlock[] = {
 
 struct compiler {
 	scmp_filter_ctx context;
-	int error; /* the first */
+	int error; /* the first failure of libseccomp, or 0 */
 };
 
 uint64_t

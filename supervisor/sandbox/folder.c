@@ -37,7 +37,7 @@ folder_use(struct folder *folder)
 }
 
 /* The removals that one folder_leave() has asked for. */
-struct departure {
+struct removal_batch {
 	unsigned removals;
 	void (*done)(void *context);
 	void *context;
@@ -46,35 +46,35 @@ struct departure {
 static void
 on_removed(void *context)
 {
-	struct departure *departure = context;
+	struct removal_batch *batch = context;
 
-	if (--departure->removals > 0)
+	if (--batch->removals > 0)
 		return;
-	if (departure->done)
-		departure->done(departure->context);
-	free(departure);
+	if (batch->done)
+		batch->done(batch->context);
+	free(batch);
 }
 
 static void
-remove_path(const char *path, struct departure *departure)
+remove_path(const char *path, struct removal_batch *batch)
 {
-	departure->removals++;
-	janitor_remove(path, on_removed, departure);
+	batch->removals++;
+	janitor_remove(path, on_removed, batch);
 }
 
-/* With no `departure`, nothing is removed from the disk. */
+/* With no `batch`, nothing is removed from the disk. */
 static void
-leave_workspace(struct folder *folder, struct departure *departure)
+leave_workspace(struct folder *folder, struct removal_batch *batch)
 {
-	if (--folder->users == 0 && folder->dependants > 0 && departure && !folder->is_kept) {
-		departure->removals++;
-		janitor_empty(folder->path, on_removed, departure);
+	if (--folder->users == 0 && folder->dependants > 0 && batch && !folder->is_kept) {
+		batch->removals++;
+		janitor_empty(folder->path, on_removed, batch);
 	}
 	while (folder && folder->users == 0 && folder->dependants == 0) {
 		struct folder *parent = folder->parent;
 
-		if (departure && !folder->is_kept)
-			remove_path(folder->path, departure);
+		if (batch && !folder->is_kept)
+			remove_path(folder->path, batch);
 		if (parent)
 			parent->dependants--;
 		free(folder->path);
@@ -87,13 +87,13 @@ void
 folder_leave(struct folder *shared, struct folder *workspace, void (*done)(void *context),
              void *context)
 {
-	struct departure *departure = xcalloc(1, sizeof(*departure));
+	struct removal_batch *batch = xcalloc(1, sizeof(*batch));
 	bool is_last = --shared->users == 0;
 
-	*departure = (struct departure){.done = done, .context = context};
+	*batch = (struct removal_batch){.done = done, .context = context};
 	if (workspace)
-		leave_workspace(workspace, is_last ? NULL : departure);
-	remove_path(is_last && !shared->is_kept ? shared->path : NULL, departure);
+		leave_workspace(workspace, is_last ? NULL : batch);
+	remove_path(is_last && !shared->is_kept ? shared->path : NULL, batch);
 	if (is_last) {
 		free(shared->path);
 		free(shared);

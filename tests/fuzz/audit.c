@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "protocol/json_write.h"
 #include "helpers/audit/scan.h"
+#include "protocol/json_write.h"
 #include "tests/fuzz/support/fuzz.h"
 
 static char *days[] = {"2026-01-01.jsonl", "2026-01-02.jsonl", NULL};

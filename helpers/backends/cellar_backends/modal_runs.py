@@ -74,7 +74,7 @@ class Run:
         self.state = "running"
         self.exit_code: int | None = None
         self._options = options | request
-        self._verdict: Frame = {}
+        self._outcome: Frame = {}
         self._stop = ""
         self._is_stopped = threading.Event()
         self._output = ""
@@ -97,7 +97,7 @@ class Run:
             "result": None, "result_data": None, "error_lineno": None, "exit_code": self.exit_code,
             "interrupted": self._stop in ("timeout", "interrupted"), "guards": self.guards,
             "run": self.name,
-            "usage": {"wall_s": self._seconds, "cpu_s": 0, "peak_rss_kb": 0}, **self._verdict,
+            "usage": {"wall_s": self._seconds, "cpu_s": 0, "peak_rss_kb": 0}, **self._outcome,
         }
 
     def _note_output(self, output: str) -> None:
@@ -144,17 +144,17 @@ class Run:
     def perform(self, gateway: Gateway) -> None:
         argv = ["bash", "-c", CELL, "bash", gateway.folder, "" if self.is_background else "yes"]
         content = f"{self._options.get('cwd', '')}\0{self.code}".encode()
-        verdict: Frame = {}
+        outcome: Frame = {}
         try:
             status = 0 if self._stop else self._follow(gateway.start(argv, content))
             if self._stop:
                 status, message = STOPS[self._stop]
-                verdict = error(self._stop, message)
+                outcome = error(self._stop, message)
             elif status:
-                verdict = error("exit_status", f"the cell ended with status {status}")
+                outcome = error("exit_status", f"the cell ended with status {status}")
         except Failure as failure:
-            status, verdict = 1, error("backend_failed", str(failure))
+            status, outcome = 1, error("backend_failed", str(failure))
         with self.changed:
-            self.exit_code, self._verdict = status, verdict
+            self.exit_code, self._outcome = status, outcome
             self.state = "killed" if self._stop else "exited"
             self.changed.notify_all()
