@@ -7,7 +7,7 @@ import sys
 if sys.hexversion < 0x030A0000:
     sys.exit("Cellar needs Python 3.10 or later, but %s is %s"
              % (sys.executable, sys.version.split()[0]))
-# It lays objects out differently from the stable ABI, so loading the extension would crash it.
+# A free-threaded build does not follow the stable ABI, so loading the extension would crash it.
 if "t" in sys.abiflags:
     sys.exit("Cellar cannot run cells in free-threaded Python, which %s is. Choose a build with "
              "the GIL, by --python (in conda, install python-gil)" % sys.executable)

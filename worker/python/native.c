@@ -101,7 +101,7 @@ repeat(PyObject *module UNUSED, PyObject *step)
 static void
 reopen_standard_descriptors(void)
 {
-	/* It fails only if a cell has closed the spare too, and then there is no way back. */
+	/* This fails only if a cell has closed the spare too, which cannot be repaired. */
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		if (fcntl(fd, F_GETFD) < 0)
 			(void)dup2(spares[fd], fd);
@@ -334,7 +334,7 @@ run_system(PyObject *module UNUSED, PyObject *args, PyObject *keywords)
 	char *argv[] = {"sh", "-c", PyBytes_AsString(bytes), NULL};
 	PyThreadState *thread = PyEval_SaveThread();
 
-	/* Like system(3), it waits the child out: the keeper has signalled that as well. */
+	/* Like system(3), keep waiting after a signal: the keeper has signalled the child too. */
 	if (posix_spawn(&child, "/bin/sh", NULL, NULL, argv, environ) != 0 ||
 	    TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
 		status = -1;

@@ -8,7 +8,7 @@
 #include "common/macros.h"
 #include "worker/copy/pages.h"
 
-/* False, too, for one that has been closed since it was listed. */
+/* Also false for a descriptor that has been closed since it was listed. */
 static bool
 is_writable_file(int fd, struct stat *status)
 {

@@ -5,7 +5,7 @@
 #include "common/utf8.h"
 #include "worker/floods.h"
 
-/* A longer text is written by itself, and not copied to be gathered. */
+/* A longer text is written directly, rather than copied into the line's buffer. */
 #define GATHERED_BYTES (64 * KIB)
 
 static PyObject *builtin_print, *sys_attributes, *stdout_name, *write_name, *space, *newline;
@@ -134,7 +134,7 @@ gather(struct line *line, PyObject *text)
 	return ok;
 }
 
-/* Whether str() of it runs nobody's code, which might itself print, or never return. */
+/* Whether str(value) runs no user code, which might itself print, or never return. */
 static bool
 is_plain(PyObject *value)
 {
@@ -152,7 +152,9 @@ gather_value(struct line *line, PyObject *value)
 	return ok;
 }
 
-/* Its descriptor, if the file is one of ours and still has its own write(). Otherwise 0. */
+/*
+ * The file's descriptor, if the file is the worker's and its write() is not replaced. Otherwise 0.
+ */
 static int
 descriptor_of(PyObject *file)
 {
@@ -162,7 +164,7 @@ descriptor_of(PyObject *file)
 	return 0;
 }
 
-/* False for anything unusual, which is then the builtin's to deal with. */
+/* False for any unusual option, which is left to the builtin print(). */
 static bool
 read_options(struct line *line, PyObject *keywords)
 {
@@ -253,7 +255,7 @@ output_gather_prints(PyObject *module UNUSED, PyObject *args)
 
 	if (!attributes && file != Py_None)
 		return NULL;
-	/* The last ones are not released: a file is replaced only if a cell has broken it. */
+	/* The previous references leak: a file is replaced only if a cell has broken it. */
 	outputs[fd].file = attributes ? Py_NewRef(file) : NULL;
 	outputs[fd].attributes = attributes;
 	Py_RETURN_NONE;

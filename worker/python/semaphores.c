@@ -18,7 +18,10 @@ move_contents(sem_t *old, sem_t *new)
 
 	if (former == MAP_FAILED)
 		return false;
-	/* With its count of waiters, which are then woken so that they wait on the new page. */
+	/*
+	 * The copy includes the count of waiters, which are woken so that they wait on the new
+	 * page.
+	 */
 	memcpy(new, old, sizeof(*new));
 	bool ok = mremap(new, 0, sizeof(*new), MREMAP_MAYMOVE | MREMAP_FIXED, old) != MAP_FAILED &&
 	          syscall(SYS_futex, former, FUTEX_WAKE, INT_MAX, NULL, NULL, 0) >= 0;
@@ -98,7 +101,7 @@ set_value(PyObject *semlock, int wanted)
 	Py_RETURN_NONE;
 }
 
-/* No Python code runs in here, so no other thread takes or releases the lock half way. */
+/* No Python code runs here, so no other thread can take or release the lock meanwhile. */
 PyObject *
 semaphores_reset_lock(PyObject *module UNUSED, PyObject *semlock)
 {

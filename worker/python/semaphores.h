@@ -7,8 +7,9 @@ PyObject *semaphores_replace(PyObject *module, PyObject *args);
 PyObject *semaphores_reset_lock(PyObject *module, PyObject *semlock);
 
 /*
- * Before a copy, and in it. These take lists of SemLocks and run no Python code, so no other thread
- * can use a semaphore of the source's. They print any error, since the copy has to go on.
+ * Call the first before a copy, and the second in the copy. Both take lists of SemLocks and run no
+ * Python code, so no other thread can use the source's semaphores. Errors are only printed, since
+ * the copy has to continue.
  */
 PyObject *semaphores_read(PyObject *semlocks);
 void semaphores_separate(PyObject *locks, PyObject *others, PyObject *values);

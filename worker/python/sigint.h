@@ -1,7 +1,7 @@
 /*
  * Keeps SIGINT a KeyboardInterrupt. As under ipykernel, a handler, SIG_IGN, SIG_DFL or a mask that
  * Python code sets lasts only for its cell. A handler that C code leaves, as Polars does to stop
- * its queries, goes on hearing the keeper's interrupts, and Python hears them too.
+ * its queries, still gets the keeper's interrupts, and so does Python.
  */
 #pragma once
 
@@ -12,5 +12,5 @@
 /* Both return false with an exception set. */
 bool sigint_init(void);
 
-/* Before the first cell and after each. It puts the gate of worker/interrupts.h back too. */
+/* Call before the first cell and after each. Also reinstalls the gate of worker/interrupts.h. */
 bool sigint_reset(void);

@@ -11,7 +11,7 @@ local(envir = new.env(parent = baseenv()), {
                    "queries", "variables", "workers"))
         eval(parse(file.path(dirname(script), paste0(name, ".R")), keep.source = FALSE))
 
-    # Out of the way of ls() and rm(), and yet in sight of the top level.
+    # Hidden from ls() and rm(), but visible from the top level.
     assign(".cellar", environment(step), envir = .AutoloadEnv)
 })
 

@@ -15,7 +15,7 @@ is_cell <- function(srcfile) {
 # Returns the expressions, or the error.
 parse_cell <- function(text, filename) {
     lines <- strsplit(gsub("\r\n", "\n", text, fixed = TRUE), "\n", fixed = TRUE)[[1L]]
-    # What srcfilecopy() makes, without its look at the clock and the working directory.
+    # What srcfilecopy() makes, without reading the clock and the working directory.
     srcfile <- list2env(parent = emptyenv(), list(
         filename = filename, lines = lines, Enc = "UTF-8", isFile = FALSE, fixedNewlines = TRUE,
         wd = ".", timestamp = .POSIXct(0), is_cell = TRUE))

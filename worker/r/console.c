@@ -16,7 +16,10 @@
 #define SA_NOSAVE 3
 #define SA_SUICIDE 6
 
-/* The loop has read its line this often, and never got as far as our code: a cell has broken it. */
+/*
+ * If R's loop reads its line this often without reaching the worker's code, a cell has broken the
+ * loop.
+ */
 #define MAX_FRUITLESS_READS 20
 
 typedef void clean_up_function(int save, int status, int run_last);
@@ -74,7 +77,10 @@ note_interrupt(int number UNUSED)
 	*r.interrupt_pending = 1;
 }
 
-/* After each sleep R puts this back with signal(3), and from then on `info` is not filled in. */
+/*
+ * After each sleep R reinstalls this handler with signal(3), and from then on `info` is not filled
+ * in.
+ */
 static void
 on_interrupt(int number, siginfo_t *info, void *context)
 {
@@ -108,7 +114,9 @@ console_open(bool can_ask, bool is_result)
 static void
 console_close(void)
 {
-	/* Or a cell's setTimeLimit() would count the wait for the next job, and break our code. */
+	/*
+	 * Otherwise a cell's setTimeLimit() would count the wait for a job, and break the worker.
+	 */
 	*r.interrupts_suspended = true;
 	if (!is_open)
 		return;
@@ -187,7 +195,7 @@ write_console(const char *text, int len)
 	if (len <= 0)
 		return;
 	if (!in_result || !jobs_is_worker()) {
-		/* It fails only if the cell has closed its own stdout. */
+		/* This fails only if the cell has closed its own stdout. */
 		(void)fd_write_all(STDOUT_FILENO, text, len);
 		return;
 	}

@@ -7,7 +7,7 @@
 
 #include <stdbool.h>
 
-/* What has happened since it was last taken. */
+/* What has happened since the last console_take_events(). */
 struct console_events {
 	bool interrupted; /* and R has not yet noticed */
 	bool quit;

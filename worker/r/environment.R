@@ -1,4 +1,4 @@
-# What sets a session apart from its template: variables, libraries and random state.
+# The state in which a session differs from its template: variables, libraries and random state.
 
 prepare_environment <- function() {
     # R was started without the user's .Renviron, which has secrets, and which a cell could plant.
@@ -13,12 +13,12 @@ prepare_environment <- function() {
 
     if (!l10n_info()$`UTF-8`) {
         Sys.setlocale("LC_CTYPE", "C.UTF-8")
-        # Or R would go by the C locale in one part of a message, and not in the next.
+        # Otherwise R would use the C locale in only some parts of a message.
         Sys.setenv(LC_CTYPE = "C.UTF-8")
     }
 }
 
-# What a sandbox has to show of this R.
+# The paths of this R, which a sandbox has to show.
 needed_paths <- function() {
     home <- R.home()
     # Conda and the like keep R's shared libraries and tools beside lib/R.
@@ -60,12 +60,12 @@ run_command <- function(command) {
     status <- if (ending %% 256L == 0L) ending %/% 256L else ending %% 128L
     if (status == 127L)
         warning("error in running command", call. = FALSE)
-    # R looks for an interrupt only now and then, but always here.
+    # R checks for an interrupt only now and then, but always in Sys.sleep().
     Sys.sleep(0)
     invisible(status)
 }
 
-# system() and system2() keep their code, but for the last step where that would be system(3).
+# Patches only the last step of system() and system2(), where they would call system(3).
 let_system_be_interrupted <- function() {
     for (name in c("system", "system2")) {
         patched <- get(name, baseenv())

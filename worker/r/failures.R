@@ -22,7 +22,7 @@ survive_errors <- function() {
 
 # R's default handler comes next. It keeps what traceback() shows, and obeys options(error).
 on_error <- function(error) {
-    # message(error) and warning(error) only signal it. So does rlang::abort(), before it stops.
+    # message(error) and warning(error) only signal the error, as does rlang::abort() at first.
     is_signal <- identical(sys.function(-1L), signalCondition) ||
         name_of(sys.call(-1L)) == "doWithOneRestart"
     if (is_signal && !inherits(error, "rlang_error"))

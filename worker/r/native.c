@@ -54,14 +54,14 @@ number_of(const char *name, const char *const *names, size_t count)
 	fatal("the kernel has nothing called %s", name);
 }
 
-/* R gives a routine only the room that its caller has filled with a string. */
+/* A routine can return a string only in the space of the string that its caller passed. */
 static void
 give_text(char *out, const char *text)
 {
 	snprintf(out, strlen(out) + 1, "%s", text);
 }
 
-/* It may start R afresh. */
+/* May execute R again: see forker_prepare(). */
 ROUTINE(prepare, void)
 {
 	struct buf why = {0};
@@ -131,7 +131,7 @@ ROUTINE(apply_environment, void)
 	strlist_free(&entries);
 }
 
-/* Until the job ends. If it cannot, that is the job's message. */
+/* Changes folder until the job ends. A failure becomes the job's error message. */
 ROUTINE(enter_cwd, int *ok)
 {
 	*ok = true;
@@ -139,7 +139,7 @@ ROUTINE(enter_cwd, int *ok)
 		return;
 
 	char *folder = xstrndup(job.cwd, job.cwd_len);
-	/* It is NULL if it has been deleted, and then there is nowhere to go back to. */
+	/* NULL if the folder has been deleted, and then there is nowhere to go back to. */
 	cwd_before = getcwd(NULL, 0);
 	if (chdir(folder) < 0) {
 		char *why = xasprintf("cannot enter the cwd %s: %m", folder);
@@ -179,7 +179,7 @@ ROUTINE(finish, char **outcome, const int *exit_code, const int *lineno)
 	            *lineno);
 }
 
-/* A failure is told on stderr, and the cell goes on. */
+/* A failure is reported on stderr, and the cell continues. */
 ROUTINE(display, char **json)
 {
 	struct buf answer = {0};
@@ -200,7 +200,7 @@ ROUTINE(display, char **json)
 
 ROUTINE(copy, int *is_copy, int *reseed)
 {
-	/* Or else both would write what R's files have buffered. A failure shows at their close. */
+	/* Otherwise both processes would write R's buffered data. A failure shows at close. */
 	(void)fflush(NULL);
 
 	struct copy made = copies_make(&job, NULL);
@@ -213,7 +213,7 @@ ROUTINE(guard, char **kind, char **message)
 	jobs_guard(*kind, *message);
 }
 
-/* Ends the process, unless its temporary files may be another's too, or .Last fails. */
+/* Ends the process, unless its temporary files may be shared, or .Last fails. */
 ROUTINE(tidy_up, void)
 {
 	if (!(job.flags & JOB_SHARED))

@@ -23,7 +23,7 @@ watch_pages <- function() {
         setHook(hook, show_finished_pages)
 }
 
-# A cell may have closed it, and opened another with the same number.
+# A cell may have closed the device, and opened another with the same number.
 is_open <- function(device) {
     device$number <= length(.Devices) &&
         identical(attr(.Devices[[device$number]], "filepath"), device$pattern)

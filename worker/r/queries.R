@@ -9,7 +9,7 @@ start_query <- function(text) {
                     complete = quote(complete(text, job$cursor)),
                     describe = quote(describe(text, job$cursor)),
                     is_complete = quote(judge_completeness(text)))
-    # By way of the top level, where it can be interrupted.
+    # Evaluated at the top level, where the query can be interrupted.
     evaluate(query, environment(), function(outcome) put("answer", outcome$value))
 }
 

@@ -1,4 +1,4 @@
-# A worker's life: it takes one job at a time from the supervisor, and answers it.
+# A worker's main loop: takes one job at a time from the supervisor, and answers it.
 #
 # R's loop reads STEP_LINE over and over. step() works until there is something of the user's to
 # evaluate, and leaves that as a promise. The rest of the line forces it, with no frame of ours on
@@ -15,7 +15,7 @@ users_jit_level <- 0L
 in_step <- FALSE
 
 step <- function() {
-    # Or each session would spend time and memory on compiling the worker.
+    # Otherwise each session would spend time and memory on compiling the worker.
     level <- .Internal(enableJIT(0L))
     if (!in_step)
         users_jit_level <<- level
@@ -59,7 +59,7 @@ resume <- function() {
         then(outcome)
 }
 
-# What is due however a job ends. Each is tried once, so one that fails cannot stop the rest.
+# Runs a step that is due however a job ends. Each is tried once, so a failure cannot stop the rest.
 do_duty <- function() {
     duty <- job$duties[[1L]]
     job$duties <- job$duties[-1L]

@@ -1,5 +1,5 @@
-# Warms R up, and forks a worker from it for each session. Whatever can be done here is: it costs a
-# session no time, and its memory stays shared.
+# Warms R up, and forks a worker from it for each session. As much as possible is done here, where
+# it costs a session no time and its memory stays shared.
 
 load_native <- function() {
     library <- dyn.load(file.path(dirname(script), "native.so"))
@@ -26,7 +26,7 @@ serve_forks <- function(preloads) {
     warm_up()
     if (length(preloads))
         remove_tempdir()
-    # What is old is left alone by most collections, so its pages stay shared.
+    # Most collections skip old objects, so their pages stay shared.
     gc()
 
     paths <- needed_paths()
@@ -36,7 +36,7 @@ serve_forks <- function(preloads) {
     invisible()
 }
 
-# A session would not see it, and a template never ends in the way that would remove it.
+# A session would not see the template's tempdir, and a template never exits through R's clean-up.
 remove_tempdir <- function() {
     unlink(tempdir(), recursive = TRUE)
 }

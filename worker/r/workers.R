@@ -3,7 +3,7 @@
 
 lost_connections <- list()
 
-# In the source, since a copy cannot list them.
+# Call in the source, since a copy cannot list the jobs.
 forked_jobs <- function() {
     if (isNamespaceLoaded("parallel"))
         vapply(parallel:::children(), function(child) child$pid, 0L)

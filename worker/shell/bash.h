@@ -4,7 +4,10 @@
  */
 #pragma once
 
-/* Else the headers of a bash that has its own malloc turn free() into a call that others lack. */
+/*
+ * Without this, the headers of a bash that has its own malloc turn free() into a call that other
+ * builds lack.
+ */
 #define DISABLE_MALLOC_WRAPPERS
 
 #include <config.h>
@@ -13,7 +16,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The order matters to them. */
+/* These headers depend on their order. */
 /* clang-format off */
 #define strlist_sort bash_strlist_sort /* common/strlist.h has the name too */
 #include <shell.h>
@@ -23,7 +26,7 @@
 #include <builtins/common.h>
 /* clang-format on */
 
-/* From its jobs.h, whose struct job clashes with ours. */
+/* From bash's jobs.h, whose struct job clashes with the worker's. */
 
 #define NO_PID ((pid_t)-1)
 
@@ -37,7 +40,7 @@ void stop_making_children(void);
 void unfreeze_jobs_list(void);
 void wait_sigint_cleanup(void);
 
-/* From its execute_cmd.h, which bash 5.1 does not install. */
+/* From bash's execute_cmd.h, which 5.1 does not install. */
 
 extern volatile int last_command_exit_value;
 extern int executing_builtin, executing_command_builtin, line_number_for_err_trap, stdin_redir;
@@ -48,7 +51,7 @@ void coproc_flush(void);
 void dispose_exec_redirects(void);
 void undo_partial_redirects(void);
 
-/* From headers that it does not install. */
+/* From headers that bash does not install. */
 
 #define EXIT_TRAP 0
 #define TRAP_COUNT (NSIG + 3) /* EXIT, the signals, DEBUG, ERR and RETURN */

@@ -70,7 +70,10 @@ run_commands(void *data)
 		line_number = cell->parsed_lines;
 		unlink_fifo_list();
 		dispose_used_env_vars();
-		/* The parser would, but what a trap does is no syntax error. */
+		/*
+		 * Before the parser runs them, so that a trap's failure is not taken for a syntax
+		 * error.
+		 */
 		run_pending_traps();
 
 		global_command = NULL;
@@ -100,7 +103,10 @@ run_trap_of_interrupt(void *unused UNUSED)
 	run_interrupt_trap(0);
 }
 
-/* What an interrupted `echo` has buffered, perhaps for a file, would come out with the next. */
+/*
+ * Output that an interrupted `echo` has buffered, perhaps for a file, would otherwise come out
+ * later.
+ */
 static void
 drop_unwritten(void)
 {
@@ -159,7 +165,7 @@ run_text(const struct job *job)
 {
 	size_t len = strnlen(job->text, job->len);
 
-	/* Bash would stop reading there, and run half a command. */
+	/* Bash would stop reading at a NUL, and run half a command. */
 	if (len < job->len)
 		return syntax_error("bash cannot read the NUL character",
 		                    count_lines(job->text, len + 1));

@@ -96,7 +96,7 @@ on_execve(const char *path, char *const argv[], char *const envp[])
 	if (child < 0)
 		sys_error("fork");
 	rearm_traps();
-	/* It has lowered SHLVL, unless it was given -c. */
+	/* `exec` has lowered SHLVL, unless it was given -c. */
 	if (envp == export_env)
 		adjust_shell_level(1);
 	/* The command's redirections have been made permanent. */

@@ -1,4 +1,7 @@
-/* Bash's children, which are plain subshells with nothing of the worker; and `exec COMMAND`. */
+/*
+ * Makes bash's children plain subshells, with none of the worker's hooks, and handles `exec
+ * COMMAND`.
+ */
 #pragma once
 
 #include <sys/types.h>
@@ -6,8 +9,8 @@
 /* Once, in the template. */
 void children_install(void);
 
-/* Forks a child that bash knows nothing of. No signal reaches the parent until it has waited. */
+/* Forks a child that bash does not track. The parent's signals are blocked until it has waited. */
 pid_t children_fork_aside(void);
 
-/* Returns its status, as $? would give it. */
+/* Returns the child's status, as $? would give it. */
 int children_wait_aside(pid_t child);

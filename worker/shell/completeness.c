@@ -18,7 +18,10 @@ static struct {
 	size_t len, at;
 } input;
 
-/* The text, and then the newline of the Enter key. To want more is to be inside a command. */
+/*
+ * Gives the text, and then the newline of the Enter key. A parser that wants more is inside a
+ * command.
+ */
 static int
 next_byte(void)
 {
@@ -39,7 +42,7 @@ parse(void)
 {
 	reset_signal_handlers();
 	close(STDERR_FILENO);
-	/* The text may turn it on before it uses it. */
+	/* The text may enable extglob and then use it. */
 	extended_glob = 1;
 	init_yy_io(next_byte, put_back, INPUT_FROM_STREAM, "", (union input_location){0});
 	reset_parser();
@@ -65,7 +68,7 @@ completeness_judge(const char *text, size_t len)
 	pid_t child = children_fork_aside();
 	if (child == 0)
 		_exit(parse());
-	/* With no process to spare, it is left to running the text to say what is wrong. */
+	/* If the fork fails, running the text will report any error. */
 	int verdict = child < 0 ? VERDICT_COMPLETE : children_wait_aside(child);
 
 	if (verdict == VERDICT_INCOMPLETE)

@@ -31,7 +31,7 @@ environment_is_given(const char *name, const char *value)
 	return found;
 }
 
-/* Even if a cell has made it read-only: bash's complaint could end the worker. */
+/* Sets even a variable that a cell has made read-only, since bash's error could end the worker. */
 static void
 set_variable(const char *name, const char *value)
 {
@@ -54,7 +54,7 @@ set_folder(const char *path)
 	set_variable("PWD", path);
 }
 
-/* A name by way of a symbolic link is kept for as long as it is true. */
+/* Updates PWD. A path through a symbolic link is kept as long as it names the working directory. */
 static void
 notice_folder(void)
 {

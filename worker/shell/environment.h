@@ -1,4 +1,7 @@
-/* What sets a worker apart from the bash that it was forked from: its ids, folder and variables. */
+/*
+ * The state in which a worker differs from the bash that it was forked from: ids, folder and
+ * variables.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -13,7 +13,10 @@ static procenv_t landing; /* `top_level` as we set it: eval, source and traps se
 static bool in_readline;
 static void (*prepare_terminal)(int), (*restore_terminal)(void);
 
-/* Before the jump, because some of what is to be undone lives in the frames that it leaves. */
+/*
+ * Unwinds before the jump, because some of the state to undo lives in the frames that the jump
+ * leaves.
+ */
 static noreturn void
 unwind_and_land(int code)
 {
@@ -32,7 +35,7 @@ escapes_leave(void)
 static noreturn void
 on_jump(procenv_t target, int code)
 {
-	/* An eval or a sourced file gets over a DISCARD by itself. */
+	/* An eval or a sourced file recovers from a DISCARD by itself. */
 	if (catching && target == top_level &&
 	    (code != DISCARD || memcmp((char *)top_level, (char *)landing, sizeof(landing)) == 0))
 		unwind_and_land(code);
@@ -54,9 +57,10 @@ is_in_exec(void)
 }
 
 /*
- * Under `set -e`, a message such as "unbound variable" calls exit_shell() with no jump. Its first
- * step, before it runs the EXIT trap or drops a coprocess, is to have readline restore the
- * terminal. So readline is made to seem active, and this is its function for that.
+ * Under `set -e`, a message such as "unbound variable" calls exit_shell() with no jump. The first
+ * step of exit_shell(), before it runs the EXIT trap or drops a coprocess, is to have readline
+ * restore the terminal. So readline is made to seem active, and this function is installed as
+ * readline's hook.
  */
 static void
 on_restore_terminal(void)
@@ -67,7 +71,7 @@ on_restore_terminal(void)
 		rl_readline_state |= RL_STATE_TERMPREPPED;
 	} else if (catching) {
 		if (is_in_exec()) {
-			/* It has found no command, but has made its redirections permanent. */
+			/* `exec` has found no command, but has made its redirections permanent. */
 			set_exit_status(EX_NOTFOUND);
 			reserve_restore_standard();
 		}
@@ -93,7 +97,7 @@ escapes_release(void)
 	catching = false;
 }
 
-/* The state that bash keeps no unwinding for. */
+/* Resets the state that bash does not unwind. */
 static void
 tidy_up(void)
 {

@@ -15,7 +15,9 @@ enum escape {
 /* Once, in the template. */
 void escapes_install(void);
 
-/* Calls step(data), and says how that ended. It does not nest, and never returns in a subshell. */
+/*
+ * Calls step(data), and returns how the step ended. Does not nest, and never returns in a subshell.
+ */
 enum escape escapes_catch(void (*step)(void *), void *data);
 
 /* From inside a step: ends it with ESCAPE_SHELL. */

@@ -9,7 +9,7 @@
 
 #define USAGE "host NAME [JSON] | host tool NAME [JSON]"
 
-/* The supervisor checks the JSON. Whatever it may add to the object, a cell could send anyway. */
+/* The supervisor checks the JSON. Any member that `json` could inject, a cell could send anyway. */
 static void
 compose(struct buf *out, bool is_tool, const char *name, const char *json)
 {

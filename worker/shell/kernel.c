@@ -42,12 +42,12 @@ preload(const WORD_LIST *files)
 	for (; files; files = files->next) {
 		const char *path = files->word->word;
 
-		/* Its status says nothing: many such files end in a test that fails. */
+		/* The file's status is ignored: many such files end in a test that fails. */
 		if (access(path, R_OK) < 0)
 			fatal("cannot preload %s: %m", path);
 		source_file(path, 0);
 	}
-	/* That would be about things which all sessions share. */
+	/* A preload's EXIT trap would act on things that all sessions share. */
 	restore_default_signal(EXIT_TRAP);
 }
 

@@ -90,7 +90,7 @@ queries_answer(const struct job *job)
 		break;
 	case JOB_IS_COMPLETE:
 		json_put_string(&query.answer, "status", completeness_judge(job->text, job->len));
-		/* It would become part of a here-document or a string. */
+		/* An indent would become part of a here-document or a string. */
 		json_put_string(&query.answer, "indent", "");
 		break;
 	default:

@@ -11,7 +11,7 @@
 
 #define RESERVE_END 256
 
-/* From `first`. The spares come before these, each at the number of its original. */
+/* Offsets from `first`. The spares of descriptors 0 to 2 come first. */
 enum place {
 	PLACE_CHANNEL = STDERR_FILENO + 1,
 	PLACE_USAGE,
@@ -20,7 +20,7 @@ enum place {
 
 static int first = -1;
 
-/* Sets errno if so. */
+/* Sets errno to EBADF if the descriptor is reserved. */
 static bool
 is_reserved(int fd)
 {

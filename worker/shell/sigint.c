@@ -35,8 +35,9 @@ static void
 on_interrupt(int number, siginfo_t *info, void *context UNUSED)
 {
 	/*
-	 * The keeper queues its signal and the gate raises it; `kill -INT $$` does neither. After
-	 * theirs, none may reach a trap, because bash forgets an interrupt once a trap has run.
+	 * The keeper queues its signal and the gate raises it; `kill -INT $$` does neither. After a
+	 * real interrupt, no signal may reach a trap, because bash forgets an interrupt once a trap
+	 * has run.
 	 */
 	if (was_sent || info->si_code == SI_QUEUE || info->si_code == SI_TKILL) {
 		was_sent = interrupt_state = 1;
@@ -73,7 +74,7 @@ sigint_release(void)
 	if (!holding)
 		return;
 	holding = false;
-	/* A child that is born just after an interrupt has missed the keeper's signal. */
+	/* A child that is forked just after an interrupt has missed the keeper's signal. */
 	if (sigaction(SIGINT, &action, NULL) < 0 || (interrupt_state && raise(SIGINT) != 0))
 		fatal("cannot hand SIGINT to a subshell: %m");
 }

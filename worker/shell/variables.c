@@ -40,7 +40,7 @@ put_row(struct listing *listing, const char *name, const char *type, const char 
 	buf_free(&scratch);
 }
 
-/* Those that bash itself sets as it goes. */
+/* The variables that bash itself maintains. */
 static bool
 is_kept_by_bash(const SHELL_VAR *variable)
 {

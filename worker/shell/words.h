@@ -10,13 +10,16 @@ enum word_role {
 };
 
 struct word {
-	size_t start, end; /* in bytes. It ends at the cursor, and starts after any open quote */
+	size_t start, end; /* in bytes; from after any open quote, to the cursor */
 	enum word_role role;
-	char quote; /* the one that is open, or NUL */
+	char quote; /* the open quote, or NUL */
 };
 
 struct word words_find(const char *text, size_t cursor);
 
-/* For free(3), without its quoting: the word up to the cursor; and with what follows too. */
+/*
+ * The unquoted word, for free(3): the first up to the cursor, and the second including what
+ * follows.
+ */
 char *words_typed(const char *text, const struct word *word);
 char *words_whole(const char *text, const struct word *word);

@@ -82,10 +82,10 @@ def next_job() -> tuple[int, str, str | None, int, int]:
 
 
 def interruptible(function: Callable[..., _T], /, *args: object) -> _T:
-    """Call `function`. SIGINT reaches Python only in here; one sent too early is kept for it.
+    """Call `function`. SIGINT reaches Python only in here; an early signal is deferred until then.
 
-    What `function` does to SIGINT is undone afterwards: see worker/python/sigint.h.
-    In a process that `function` forked, this returns or raises as usual: see is_worker().
+    What `function` does to SIGINT is undone afterwards: see worker/python/sigint.h. In a process
+    that `function` forked, this returns or raises as usual: see is_worker().
     """
 
 
@@ -103,11 +103,11 @@ def copy_is_ready() -> None:
 
 
 def new_thread_id(old: int, /) -> int:
-    """In a copy: the native id of the thread that stands for one of the source's, or 0."""
+    """In a copy: the native id of the thread that replaces the source's thread `old`, or 0."""
 
 
 def send_worker_call(kind: int, json: bytes, /) -> int:
-    """Ask something of the supervisor. Gives the descriptor to read the answer from, and close."""
+    """Make a worker call. Gives the descriptor of the answer, which the caller must close."""
 
 
 def is_worker() -> bool:
@@ -131,7 +131,8 @@ def ask_input(prompt: str, password: bool, /) -> str | None:
 
 
 def open_for_writing() -> list[tuple[int, int]]:
-    """Give the descriptor and the inode of each regular file that is, other than /proc's."""
+    """Give the descriptor and inode of each regular file that is open for writing, outside /proc.
+    """
 
 
 def note_helper(pid: int, with_descendants: bool, /) -> None:
@@ -151,7 +152,7 @@ def replace_semaphore(semlock: object, name: str, /) -> None:
 
 
 def reset_lock(semlock: object, /) -> None:
-    """Have a SemLock be held if and only if a thread of this process holds it."""
+    """Make a SemLock held if and only if a thread of this process holds it."""
 
 
 def write_all(fd: int, data: ReadableBuffer, /) -> int:

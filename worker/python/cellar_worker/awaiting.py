@@ -1,7 +1,7 @@
 """The event loop for cells that use `await` at their top level.
 
-It runs only during those cells, which leaves the others free to call asyncio.run(). It lasts from
-one to the next, so their tasks, queues and connections do too.
+The loop runs only during those cells, which leaves other cells free to call asyncio.run(). The loop
+lasts from cell to cell, so their tasks, queues and connections do too.
 """
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def run(cell: Awaitable[object]) -> object:
     try:
         loop.run_until_complete(task)
     except BaseException as interruption:
-        # The cell must not resume during a later one. Cancelling it also shows where it was.
+        # The cell must not resume during a later cell. Cancelling also gives its traceback.
         if task.cancel():
             loop.run_until_complete(asyncio.wait([task]))
         if outcome.error:
@@ -56,7 +56,7 @@ def run(cell: Awaitable[object]) -> object:
 
 
 def restore_loop() -> None:
-    """For a cell that does not await. A loop that a thread runs stays the current one."""
+    """For a cell that does not await. A loop that a thread runs stays current."""
     if (loop := _current_loop()) is None or loop.is_closed():
         _session_loop()
 

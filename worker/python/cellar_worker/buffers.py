@@ -1,7 +1,7 @@
 """Finds the file objects that may hold text which is not written out yet.
 
-Only the garbage collector can list them, which is slow in a large session. So it is asked only
-about descriptors that are open for writing, and once for each.
+Only the garbage collector can list them, which is slow in a large session. So the collector is
+asked only about descriptors that are open for writing, and once for each.
 """
 from __future__ import annotations
 
@@ -29,7 +29,8 @@ def flush_all() -> None:
 
 
 def flush_additions() -> None:
-    """Writes out what is to go at the end of a file, which a copy would add a second time."""
+    """Flushes the files that are written at their end, or a copy would append the same text again.
+    """
     _bring_up_to_date()
     for files in _known.values():
         for weak in files:
@@ -42,7 +43,7 @@ def _bring_up_to_date() -> None:
     keys = _native.open_for_writing()
     sought = {key[0]: key for key in keys if not _is_current(key)}
     _known = {key: [] if key[0] in sought else _known[key] for key in keys}
-    # The youngest first, since a file that is new to us is most often new.
+    # The youngest generation first, since a newly opened file is usually there.
     for generation in _GENERATIONS:
         if all(_known[key] for key in sought.values()):
             break
@@ -80,4 +81,4 @@ def _flush(file: Any) -> None:
     try:
         file.flush()
     except Exception:
-        pass  # Its owner meets the same error at the next write.
+        pass  # The file's owner gets the same error at the next write.

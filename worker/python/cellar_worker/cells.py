@@ -98,7 +98,7 @@ def keep_result(value: object) -> None:
     for name in _RECENT_NAMES:
         if name in namespace and (name not in known or namespace[name] is not known[name]):
             return
-    # Not any value: doctest and sys.displayhook() leave results there.
+    # Only a callable counts: doctest and sys.displayhook() leave results in builtins._.
     if callable(getattr(builtins, "_", None)):
         for name in known:
             namespace.pop(name, None)
@@ -109,7 +109,7 @@ def keep_result(value: object) -> None:
 
 
 def release_results() -> None:
-    """Lets go of each result whose name the user has deleted or assigned to."""
+    """Releases each result whose name the user has deleted or assigned to."""
     for index, value in enumerate(_recent_values):
         if namespace.get(_RECENT_NAMES[index], _RELEASED) is not value:
             _recent_values[index] = _RELEASED

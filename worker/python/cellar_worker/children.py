@@ -2,8 +2,8 @@
 
 A copy is not their parent, so waitpid() denies that they exist, and subprocess takes that for an
 exit status of 0. Here os.waitpid() and os.waitid() answer for them instead. After a takeover a
-child runs until it ends, and worker/exits.h has its status. In a fork or a background run it counts
-as ended, and loses its pid.
+child runs until it ends, and worker/exits.h has the child's status. In a fork or a background run a
+child counts as ended, and loses its pid.
 
 The hooks are in place before any copy is made, since a copy's threads may run before settle().
 """
@@ -48,7 +48,7 @@ class Child:
     def __init__(self, pid: int, parent: int, popen: object = None) -> None:
         self.pid = pid
         self.parent = parent
-        self.is_lost = False  # it belongs to another live kernel
+        self.is_lost = False  # the child belongs to another live kernel
         self.code: int | None = None  # as a `returncode`, once it is known
         self.birth = time.monotonic()
         self._popen: ref[Any] | None = ref(popen) if popen is not None else None
@@ -74,7 +74,7 @@ class Child:
         return self.code
 
     def disown(self) -> None:
-        """Pools, asyncio and cells all send signals by the pid."""
+        """Replaces the pid too, since pools, asyncio and cells all send signals by pid."""
         self.is_lost = True
         if self.code is None:
             self.code = _LOST_CODE
@@ -164,7 +164,7 @@ def adapt_subprocess(subprocess: Any) -> None:
 
     _adapt_waits()
     origins.replace(popen, "__init__", launch)
-    # The module has kept the original, in one place or the other.
+    # subprocess has saved the original waitpid, in a place that depends on the version.
     if hasattr(subprocess, "_del_safe"):
         subprocess._del_safe.waitpid = _waitpid_of_any
     popen._internal_poll.__defaults__ = tuple(
@@ -180,7 +180,7 @@ def adapt_processes(process: Any) -> None:
 
 
 def adapt_multiprocessing(util: Any) -> None:
-    """That module is loaded for the first lock or queue, or during the first start()."""
+    """multiprocessing.util is loaded for the first lock or queue, or during the first start()."""
     global _pools
     from . import process_pools, semaphores
     semaphores.install(util)

@@ -27,7 +27,7 @@ class Cell:
 
 
 class Compiler:
-    """Like the interactive interpreter, it remembers `from __future__` imports."""
+    """Remembers `from __future__` imports, like the interactive interpreter."""
 
     def __init__(self) -> None:
         self._flags: int = _ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
@@ -36,7 +36,7 @@ class Compiler:
         """Compiles all of the cell, so that none of it runs if any of it is wrong."""
         if len(text) < _LONG_CELL or not gc.isenabled():
             return self._compile(text, filename)
-        # A tree has no cycles, and collecting again and again as it grows is worse than linear.
+        # A tree has no cycles, and repeated collections as it grows would be worse than linear.
         try:
             gc.disable()
             return self._compile(text, filename)

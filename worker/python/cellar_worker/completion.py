@@ -48,7 +48,7 @@ def complete(text: str, namespace: dict[str, Any]) -> tuple[list[str], int]:
             if isinstance(name, str) and name.startswith(typed) and (typed or name[:1] != hidden):
                 matches.add(name)
     except Exception:
-        pass  # A broken __dir__ or an unreadable folder only means that there are no more.
+        pass  # A broken __dir__ or an unreadable folder only ends the list.
     return sorted(matches)[:MAX_MATCHES], start
 
 

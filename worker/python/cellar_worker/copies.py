@@ -14,7 +14,7 @@ _modules: Any = sys.modules
 
 
 class _Source:
-    """What a fork loses, noted before it."""
+    """The state that a fork loses, noted beforehand."""
 
     random_state: object = None
     workspace = ""
@@ -86,7 +86,7 @@ def _renumber_threads() -> None:
 
 
 def _keep_inner_addresses() -> None:
-    """The addresses in dask's cluster of threads hold the pid. With another, dask would hang."""
+    """The addresses in dask's in-process cluster hold the pid. With a new pid, dask would hang."""
     inproc = _modules.get("distributed.comm.inproc")
     if not hasattr(inproc, "global_manager"):
         return
@@ -99,7 +99,7 @@ def _keep_inner_addresses() -> None:
 
 
 def _forget_threads(pools: tuple[Any, ...]) -> None:
-    """Where threads could not be copied: has each pool start its own afresh."""
+    """Where threads could not be copied: has each pool start new threads."""
     for pool in {reference() for reference in pools} - {None}:
         pool._threads = set()
         pool._idle_semaphore = type(pool._idle_semaphore)(0)

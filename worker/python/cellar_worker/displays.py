@@ -1,4 +1,4 @@
-"""display() and its kin, with the signatures that they have in IPython.display."""
+"""display() and related functions, with the signatures of IPython.display."""
 from __future__ import annotations
 
 import sys
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from collections.abc import Container, Mapping
     from typing import Any
 
-# While there is a list here, displays are added to the last one and not sent: see %%capture.
+# While this is not empty, displays are added to its last list and not sent: see %%capture.
 collectors: list[list[mime.Forms]] = []
 
 

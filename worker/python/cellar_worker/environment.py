@@ -1,4 +1,5 @@
-"""What sets a session apart from its template: variables, import paths and random state."""
+"""The state in which a session differs from its template: variables, import paths and random state.
+"""
 from __future__ import annotations
 
 import os
@@ -85,10 +86,10 @@ def _install_into_home() -> None:
     if sys.prefix != sys.base_prefix:
         os.environ.setdefault("PIP_PREFIX", prefix)
         _add_to_pythonpath(_user_site)
-    # Nor does it under Landlock, where access(2) tells it that the interpreter can be written.
+    # Nor does pip under Landlock, where access(2) says that the interpreter can be written.
     elif os.access(sys.prefix, os.W_OK):
         os.environ.setdefault("PIP_USER", "1")
-    # A child interpreter is to find what the user has installed, as this one does.
+    # A child interpreter must find what the user has installed, as this interpreter does.
     for inherited in sys.path:
         if inherited.endswith(_user_site[len(prefix) - len("/.local"):]):
             _add_to_pythonpath(inherited)

@@ -40,7 +40,7 @@ def _borrow_cache(matplotlib: Any) -> None:
 
 
 def _report_if_cold(font_manager: Any) -> None:
-    """The user's cache may be of another Matplotlib's version, which is known only now."""
+    """The user's cache may be for another version of Matplotlib, which is known only now."""
     version = getattr(font_manager.FontManager, "__version__", None)
     if version and f"fontlist-v{version}.json" not in _caches_in(_folder) and _native.is_worker():
         _native.report_cold_cache()

@@ -24,7 +24,7 @@ class Fragment:
     def __init__(self, text: str) -> None:
         self.text = text
         self.ends_in_comment = False
-        self.open_string: int | None = None  # where the contents of an unclosed one begin
+        self.open_string: int | None = None  # where an unclosed string's contents begin
         parts: list[str] = []
         done = 0
         while found := _COMMENT_OR_STRING.search(text, done):

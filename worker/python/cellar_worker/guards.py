@@ -1,4 +1,4 @@
-"""Warnings about what a cell left behind. Each thing is reported once, and a library's never."""
+"""Warnings about what a cell left behind. Each thing is reported once, unless it is a library's."""
 from __future__ import annotations
 
 import _thread
@@ -40,7 +40,7 @@ def report() -> None:
 
 
 def report_copied_threads(is_takeover: bool) -> None:
-    """In a new copy: names the threads that do the user's work, which the source's did too."""
+    """In a new copy: names the copied threads that run the user's code."""
     if not _thread._count() or not (threading := sys.modules.get("threading")):
         return
     frames = sys._current_frames()
@@ -78,7 +78,7 @@ def _warn(kind: str, noun: str, state: str, find: Callable[[], list[tuple[Any, s
     names = []
     try:
         for leftover, name in find():
-            # Marked, not listed: a list would keep it in memory after its end.
+            # Marked rather than listed: a list would keep the object alive.
             if _MARK not in vars(leftover):
                 vars(leftover)[_MARK] = True
                 names.append(str(name))

@@ -80,7 +80,7 @@ def ask(kind: int, fields: Mapping[str, object]) -> Any:
 
 
 async def ask_async(kind: int, fields: Mapping[str, object]) -> Any:
-    """The same, while the event loop goes on."""
+    """Like ask(), but lets the event loop run meanwhile."""
     global _turnstile
     with imports.standard_library():
         import asyncio

@@ -1,4 +1,4 @@
-"""The worker's one import hook. It lets the worker load modules late, whatever cells have done."""
+"""The worker's import hook, which lets the worker load modules late, whatever cells have done."""
 from __future__ import annotations
 
 import builtins
@@ -25,7 +25,7 @@ _template_path: list[str] = []
 _callbacks: dict[str, Callable[[Any], None]] = {}
 _preparations: dict[str, Callable[[Any], None]] = {}
 _shielded_threads: list[int] = []
-_displaced: dict[str, ModuleType] = {}  # standard modules whose names a cell's modules have
+_displaced: dict[str, ModuleType] = {}  # standard modules that a cell's modules shadow
 
 
 def install() -> None:
@@ -48,7 +48,7 @@ def before_import(name: str, callback: Callable[[Any], None]) -> None:
 class standard_library:
     """In this context, standard names import standard modules, even if the workspace has a json.py.
 
-    It has to cover their use as well, since many of them import others on demand.
+    The context has to cover their use as well, since many of them import others on demand.
     """
 
     def __enter__(self) -> None:

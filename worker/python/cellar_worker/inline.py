@@ -30,14 +30,14 @@ class FigureManager(FigureManagerBase):  # type: ignore[misc]
             _due.add(num)
 
     def show(self) -> None:
-        """Nothing, so that `fig.show()` does not give a second copy of the figure."""
+        """Does nothing, so that `fig.show()` does not give a second copy of the figure."""
 
 
 class FigureCanvas(FigureCanvasAgg):  # type: ignore[misc]
     manager_class = FigureManager
 
     def draw_idle(self, *args: object, **options: object) -> None:
-        """Nothing: in interactive mode pyplot calls this after every change."""
+        """Does nothing: in interactive mode pyplot calls this after every change."""
 
 
 def new_figure_manager_given_figure(num: object, figure: Any) -> FigureManager:

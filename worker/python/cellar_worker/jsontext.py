@@ -38,5 +38,5 @@ def encode(fields: Mapping[str, object]) -> str:
 
 
 def key(name: object) -> str:
-    # Lone surrogates go now, while keys that they would make equal can still be merged.
+    # Replace lone surrogates now, while keys that become equal can still be merged.
     return str(name).encode(errors="replace").decode()

@@ -1,7 +1,8 @@
 """Keeps a copy, or the fork of a pool's worker, from coming in the middle of subprocess.Popen().
 
-There the kernel has both ends of the child's pipes. A copy would take them for its own, and be cut
-off from the child. A worker would hold them open, and the thread would wait for their end for ever.
+Inside Popen() the kernel has both ends of the child's pipes. A copy would take them for its own,
+and be cut off from the child. A worker would hold them open, and the thread would wait for their
+end forever.
 """
 from __future__ import annotations
 
@@ -13,7 +14,7 @@ _POLL_SECONDS = 0.001
 _LAUNCH_SECONDS = 2
 _PAUSE_SECONDS = 10
 
-# By thread, each with the time after which nobody waits for it.
+# By thread: the time after which other threads stop waiting for it.
 _launches: dict[int, float] = {}
 _pauses: dict[int, float] = {}
 

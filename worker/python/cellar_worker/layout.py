@@ -1,7 +1,7 @@
 """Fits text to a width by breaking groups, outermost first.
 
 The methods are those that `_repr_pretty_` implementations call on IPython's printer, and lines
-break where that one breaks them.
+break where IPython breaks them.
 """
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class _Gap:
 
 
 class _Block:
-    """What group() and indent() return: it calls them for the length of a `with` statement."""
+    """The context manager that group() and indent() return."""
 
     def __init__(self, layout: Layout, indent: int, brackets: tuple[str, str] | None) -> None:
         self._layout = layout

@@ -1,4 +1,4 @@
-"""What matters of a script's end: exit handlers run, and files are written out."""
+"""The parts of Python's shutdown that matter: exit handlers run, and files are flushed."""
 from __future__ import annotations
 
 import atexit
@@ -8,7 +8,8 @@ from . import _native, buffers, cells
 
 
 def prepare() -> None:
-    """In the template. What its preloads registered is about things that all sessions share."""
+    """In the template: drops the preloads' exit handlers, which act on things all sessions share.
+    """
     getattr(atexit, "_clear")()
 
 
@@ -16,7 +17,7 @@ def tidy_up(shared: bool) -> None:
     """`shared` is for a kernel whose handlers and finalizers might delete what its copies use."""
     if not shared:
         getattr(atexit, "_run_exitfuncs")()
-    # Taking a large session apart is slow, so it is done only if something may come of it.
+    # Tearing down a large session is slow, so it is done only if a file is open for writing.
     if not _native.open_for_writing():
         return
     if not shared:

@@ -85,7 +85,7 @@ def forms_of(value: object, include: Container[str] | None = None,
 
 
 def encodable(parts: Mapping[str, object], owner: str) -> dict[str, object]:
-    """Those that JSON can hold, in its types. The others are named on standard error."""
+    """The parts that JSON can hold, in its types. The others are named on standard error."""
     if not parts:
         return {}
     with imports.standard_library():
@@ -142,7 +142,7 @@ def _method(value: object, name: str) -> Callable[..., object] | None:
 
 def _call(method: Callable[..., object] | None, types: tuple[type, ...],
           **options: object) -> tuple[Any, dict[str, object] | None]:
-    """Its data and its metadata."""
+    """Calls a `_repr_*_` method, and returns its data and metadata."""
     if method is None:
         return None, None
     try:

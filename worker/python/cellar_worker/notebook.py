@@ -1,4 +1,4 @@
-"""Makes a session look like a notebook to cells and libraries. What that takes is loaded on use.
+"""Makes a session look like a notebook to cells and libraries. The code for that is loaded on use.
 
 Libraries are adapted one by one. They are not shown an IPython shell: most would then call on the
 rest of IPython, which need not be installed.
@@ -61,7 +61,8 @@ def choose_backend(matplotlib: Any) -> None:
 
 
 def _adapt_matplotlib_inline(module: Any) -> None:
-    """Its own functions would configure an IPython shell, which shows no figures here."""
+    """matplotlib_inline's functions would configure an IPython shell, which shows no figures here.
+    """
     def set_matplotlib_formats(*formats: str, **options: object) -> None:
         from . import figures
         figures.choose_formats(formats)
@@ -76,7 +77,7 @@ def _adapt_matplotlib_inline(module: Any) -> None:
 
 
 def _adapt_pandas_options(config_init: Any) -> None:
-    """In a terminal it shows the columns that fit; in a notebook, 20."""
+    """In a terminal pandas shows the columns that fit; in a notebook, 20."""
     key = "display.max_columns"
     config = sys.modules.get("pandas._config.config")
     registered = getattr(config, "_registered_options", {})
@@ -90,7 +91,7 @@ def _adapt_pandas_console(console: Any) -> None:
 
 
 def _adapt_tqdm(module: Any) -> None:
-    """Its notebook bar is a widget, which no client shows. So that one is drawn as text too."""
+    """tqdm's notebook bar is a widget, which no client shows, so the text bar replaces it."""
     text = sys.modules["tqdm.std"]
     module.tqdm = module.tqdm_notebook = text.tqdm
     module.trange = module.tnrange = text.trange

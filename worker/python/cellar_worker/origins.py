@@ -30,11 +30,11 @@ def is_called_by_user(through: tuple[str, ...] = ()) -> bool:
 
 
 def replace(owner: Any, name: str, hook: Callable[..., Any]) -> None:
-    """Puts `hook` in the place of a function, under whose name and help it then goes."""
+    """Replaces a function with `hook`, which takes over the function's name and help."""
     original = getattr(owner, name)
     for attribute in "__module__", "__name__", "__qualname__", "__doc__":
         setattr(hook, attribute, getattr(original, attribute, None))
-    # That is where pickle looks for it.
+    # pickle looks for a function in its __module__.
     if isinstance(owner, type(sys)):
         hook.__module__ = owner.__name__
     setattr(hook, "__wrapped__", original)

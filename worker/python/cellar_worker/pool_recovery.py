@@ -1,4 +1,4 @@
-"""Sees a copy's pools through the loss of their workers, before the next cell meets them."""
+"""Recovers a copy's pools from the loss of their workers, before the next cell uses them."""
 from __future__ import annotations
 
 import sys
@@ -21,7 +21,7 @@ _executors: list[_Executor] = []  # those that had workers at the last copy
 
 
 class _Executor:
-    """An executor as it was before the copy, in which its thread may run ahead of plan()."""
+    """An executor's state before the copy. In the copy, its thread may run ahead of plan()."""
 
     def __init__(self, watcher: Any) -> None:
         self.watcher = watcher
@@ -45,7 +45,7 @@ def standard_pools() -> Iterator[Any]:
 
 
 def plan(workers: list[Any]) -> None:
-    """Before the workers appear to have ended."""
+    """Call before the workers appear to have ended."""
     _recoveries.clear()
     for pool in standard_pools():
         _plan_for_pool(pool)
@@ -54,7 +54,7 @@ def plan(workers: list[Any]) -> None:
     if any(noted.was_busy for noted in _executors):
         _native.guard("processes", "an executor has lost its worker processes, and its unfinished "
                       "futures fail; submit them again")
-    # Such a pool learns at once of their end if the queues that only they wrote to have ended.
+    # A pool with no watcher notices the loss at once if its workers' result queues are closed.
     for started in workers:
         for queue in () if started.watcher else started.given():
             if getattr(queue, "_thread", True) is None:
@@ -62,7 +62,7 @@ def plan(workers: list[Any]) -> None:
 
 
 def _plan_for_pool(pool: Any) -> None:
-    """A multiprocessing.Pool replaces dead workers, but waits for ever for their results."""
+    """A multiprocessing.Pool replaces dead workers, but waits forever for their results."""
     old = list(pool._pool)
     threads = pool._worker_handler, pool._task_handler, pool._result_handler
     for process in old:
@@ -78,13 +78,13 @@ def _plan_for_pool(pool: Any) -> None:
         for thread in threads:
             thread.join(max(0, deadline - time.monotonic()))
         for job in list(pool._cache.values()):
-            # Its error_callback is the user's code, and expects a thread of the pool's.
+            # A job's error_callback is user code, and expects to run in another thread.
             _run_aside(lambda: _fail_job(job), deadline)
 
     if not pool._cache and (pool._state != "RUN" or pool._worker_handler.is_alive()):
         _recoveries.append(await_workers)
         return
-    # Its pipes may hold half a message, so it cannot go on, nor be terminated in the usual way.
+    # The pool's pipes may hold half a message, so it can neither continue nor terminate normally.
     pool._terminate.cancel()
     for part in pool, *threads:
         part._state = "TERMINATE"
@@ -102,7 +102,7 @@ def _fail_job(job: Any) -> None:
     if not hasattr(job, "_items"):
         _modules["multiprocessing.pool"].ApplyResult._set(job, 0, failure)
         return
-    with job._cond:  # It is from imap().
+    with job._cond:  # The job is from imap().
         job._items.append(failure)
         job._length = job._index
         job._cond.notify_all()
@@ -140,7 +140,7 @@ def _run_aside(function: Callable[[], object], deadline: float) -> None:
 
 
 def finish() -> None:
-    """Once the copy is ready, and so its pipes to the workers have ended."""
+    """Call once the copy is ready, and so its pipes to the workers have ended."""
     deadline = time.monotonic() + _RECOVERY_SECONDS
     while _recoveries:
         _recoveries.pop()(deadline)

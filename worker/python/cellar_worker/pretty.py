@@ -88,7 +88,7 @@ def _class_of(value: object) -> type:
 
 
 def _form_for(cls: type) -> Form:
-    """The most derived class that has anything to say decides."""
+    """The most derived class that has a form or a __repr__ decides."""
     for base in cls.__mro__[:-1]:
         members = vars(base)
         if form := _FORMS.get(f"{getattr(base, '__module__', '')}.{base.__name__}"):

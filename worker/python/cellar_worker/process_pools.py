@@ -1,8 +1,8 @@
 """What becomes of multiprocessing's processes in a copy. Loaded when multiprocessing is.
 
 A process that a library started, and gave queues or connections that the kernel still has, is a
-pool's worker. A copy's queues are new, and no longer lead to it. So each worker appears to have
-been killed, and the pool does what it does when that happens: it makes new ones, or fails.
+pool's worker. A copy's queues are new, and no longer reach that worker. So each worker appears to
+have been killed, and the pool reacts as usual: it starts new workers, or fails.
 """
 from __future__ import annotations
 
@@ -28,8 +28,8 @@ _modules: Any = sys.modules
 _trackers: tuple[int, list[Any]] = 0, []  # and the number of modules when they were looked for
 _helpers: dict[int, children.Child] = {}  # trackers and the fork server, at the last cell's end
 _hidden_trackers: list[tuple[Any, int, int]] = []
-_oldest_lost_worker = math.inf  # its birth
-_forking_workers: set[int] = set()  # the threads that are doing so
+_oldest_lost_worker = math.inf  # its start time
+_forking_workers: set[int] = set()  # the threads that are forking a pool's worker
 
 
 class _Started(children.Child):
@@ -39,7 +39,7 @@ class _Started(children.Child):
         super().__init__(popen.pid, parent, popen)
         self.is_own = is_own
         self.channels = [weakref.ref(channel) for channel in channels]
-        self.watcher: Any = None  # a thread that waits for its end
+        self.watcher: Any = None  # a thread that waits for the process to end
 
     def is_cut_off(self) -> bool:
         """Whether the kernel still has the end of a pipe that it gave to the process."""
@@ -107,7 +107,7 @@ def _drop_later_inputs() -> None:
 
 
 def _given(process: Any) -> list[object]:
-    """Its arguments and attributes, and what its function is bound to or names."""
+    """The process's arguments and attributes, and what its function is bound to or names."""
     values = list(vars(process).values())
     target = vars(process).get("_target")
     if isinstance(target, types.MethodType):
@@ -150,7 +150,8 @@ def _find_trackers() -> list[Any]:
 
 
 def _hide_trackers() -> None:
-    """A tracker's own hook, which runs next, would close its pipe, and it would then delete all."""
+    """A tracker's fork hook, which runs next, would close its pipe and make it delete everything.
+    """
     if _native.is_worker():
         for tracker in _find_trackers():
             _hidden_trackers.append((tracker, tracker._fd, tracker._pid))
@@ -184,7 +185,7 @@ def _is_running(helper: int) -> bool:
 
 def note() -> tuple[list[object], list[object]]:
     for process, started in _processes():
-        # The fork server's word of the end can be read only once.
+        # The fork server's report of an exit can be read only once.
         if process._popen.method == "forkserver" and not started.is_pool_worker():
             process._popen.poll()
     pool_recovery.note()
@@ -245,7 +246,7 @@ def _cut_off_managers() -> None:
 
 
 def _kill_unneeded(processes: list[tuple[Any, _Started]]) -> None:
-    """Pools' workers, and what the fork server has started for cells that are now undone."""
+    """Kills pools' workers, and what the fork server has started for cells that are now undone."""
     doomed = [started.pid for _, started in processes
               if started.is_pool_worker() and started.is_running()]
     if not (server := _forkserver()) and not doomed:
@@ -266,7 +267,7 @@ def _kill_unneeded(processes: list[tuple[Any, _Started]]) -> None:
 
 
 def _claim_finalizers(beside: bool) -> None:
-    """A finalizer runs only in the process that made it. These release nothing of another's."""
+    """Makes this process the owner of the finalizers that release nothing of another process."""
     util = _modules["multiprocessing.util"]
     ours = {"_terminate_pool", "_finalize_close", "_finalize_join", "close_fds", "close"}
     if not beside:
@@ -283,13 +284,13 @@ def _claim_finalizers(beside: bool) -> None:
 
 
 def _forget_helpers(beside: bool) -> None:
-    """Has multiprocessing start them afresh. A takeover keeps its trackers, and what they know."""
+    """Has multiprocessing start new helpers. A takeover keeps its trackers and their records."""
     for tracker in _find_trackers():
         if beside or not _is_running(tracker._pid):
             os.close(tracker._fd)
             tracker._fd = tracker._pid = None
     if server := _forkserver():
-        # The server exits when it has no children and this is closed.
+        # The server exits when it has no children and this descriptor is closed.
         os.close(server._forkserver_alive_fd)
         server._forkserver_pid = server._forkserver_alive_fd = None
     # When joblib's pool breaks, it deletes its temporary folders, which are the parent's.

@@ -1,8 +1,8 @@
 """Gives a copy its own semaphores for multiprocessing's queues, and for libraries' locks.
 
-A semaphore is shared memory. A copy that kept it would wait for a lock that a dead worker holds,
-or would stop the workers of a live parent. Locks that the user's code made stay shared, as do the
-values that they guard.
+A semaphore is shared memory. A copy that shared a semaphore would wait for a lock that a dead
+worker holds, or would stop the workers of a live parent. Locks that the user's code made stay
+shared, as do the values that they guard.
 """
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _shared: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 def install(util: Any) -> None:
     register = util.register_after_fork
 
-    # Each kind of SemLock registers itself so.
+    # Each kind of SemLock registers itself with this function.
     def register_after_fork(obj: Any, func: Any) -> None:
         if hasattr(obj, "_semlock"):
             (_shared if origins.is_called_by_user(through=_FACTORIES) else _private)[id(obj)] = obj
@@ -50,9 +50,9 @@ def unlinkers() -> list[Any]:
 
 
 def drop_old_names(unlink: bool) -> None:
-    """In a new copy. They are left alone unless `unlink`, since they may be a live parent's."""
+    """In a new copy. The names are kept unless `unlink`, since they may be a live parent's."""
     for finalizer in unlinkers():
-        # The undone cell, or an earlier takeover, may have done it.
+        # The undone cell, or an earlier takeover, may have unlinked the name.
         if unlink and os.path.exists(f"/dev/shm/sem.{finalizer._args[0][1:]}"):
             finalizer._pid = os.getpid()
             finalizer()
@@ -73,27 +73,27 @@ def _native_of(semaphore: Any) -> Any:
 
 
 def to_separate() -> tuple[list[object], list[object]]:
-    """The arguments of _native.copy(). It works in place, since threads have kept bound methods."""
+    """The arguments of _native.copy(), which works in place since threads keep bound methods."""
     private = _alive(_private)
     return ([_native_of(semaphore) for semaphore in private if _is_lock(semaphore)],
             [_native_of(semaphore) for semaphore in private if not _is_lock(semaphore)])
 
 
 def rename() -> None:
-    """In a new copy, whose semaphores the old names no longer lead to."""
+    """Call in a new copy, whose semaphores are no longer reachable by the old names."""
     for semaphore in _alive(_private):
         if (native := _native_of(semaphore)).name:
             semaphore._semlock = _Renamed(native)
 
 
 def reset_shared_locks() -> None:
-    """For a takeover that leaves no process to release what the dead ones held."""
+    """For a takeover that leaves no process to release the locks that dead processes held."""
     for lock in filter(_is_lock, _alive(_shared)):
         _native.reset_lock(lock._semlock)
 
 
 class _Renamed:
-    """A semaphore that spawned children open by name. It gets a new name when one first has to."""
+    """A semaphore that spawned children open by name. It gets a new name on first need."""
 
     def __init__(self, native: Any) -> None:
         self.native = native

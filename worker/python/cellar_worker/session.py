@@ -1,4 +1,4 @@
-"""A worker's life: it takes one job at a time from the supervisor, and answers it."""
+"""A worker's main loop: takes one job at a time from the supervisor, and answers it."""
 from __future__ import annotations
 
 import os
@@ -60,7 +60,7 @@ def _execute_in(folder: str, text: str, flags: int) -> Ending:
     try:
         before = os.getcwd()
     except OSError:
-        before = None  # It has been deleted, so there is nowhere to go back to.
+        before = None  # The folder has been deleted, so there is nowhere to go back to.
     try:
         os.chdir(folder)
     except (OSError, ValueError) as error:

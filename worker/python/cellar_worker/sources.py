@@ -9,7 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# Past either, the oldest cells are forgotten. The newest is always kept.
+# Past either limit, the oldest cells are forgotten. The newest is always kept.
 MAX_CELLS = 10_000
 MAX_CHARACTERS = 20_000_000
 
@@ -47,7 +47,7 @@ def line(filename: str, lineno: int) -> str | None:
 
 
 def _adapt_linecache(linecache: Any) -> None:
-    """Makes it load a cell as it would a file: on demand, and again after clearcache()."""
+    """Makes linecache load a cell as it would a file: on demand, and again after clearcache()."""
     global _linecache
     _linecache = linecache
     load_file = linecache.updatecache
@@ -65,7 +65,7 @@ def _adapt_linecache(linecache: Any) -> None:
 
 
 def _adapt_inspect(inspect: Any) -> None:
-    """It looks for a class in its module's file, and __main__ has none."""
+    """inspect looks for a class in its module's file, and __main__ has none."""
     find_file = inspect.getfile
 
     def getfile(object: Any) -> Any:

@@ -29,7 +29,7 @@ _DEFINITIONS = ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef
 
 
 class Parcel:
-    """Unpickling one fills __main__, in a process that cannot import this package."""
+    """Unpickling a Parcel fills __main__, in a process that cannot import this package."""
 
     def __init__(self) -> None:
         self._trees: dict[str, ast.Module] = {}
@@ -41,7 +41,7 @@ class Parcel:
         wanted = [name for name, value in self._names.items() if _name_in_main(value) == name]
         seen = set(wanted)
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # The cells gave theirs when they ran.
+            warnings.simplefilter("ignore")  # The cells gave their warnings when they ran.
             for name in wanted:
                 # One odd object must not stop a child that has no use for it.
                 with contextlib.suppress(Exception):
@@ -99,7 +99,7 @@ class Parcel:
                 translation = compiler.translate(text)
                 self._trees[filename] = ast.parse(translation.python if translation else text)
             except (SyntaxError, ValueError, RecursionError, MemoryError):
-                self._trees[filename] = ast.Module([], [])  # None of it ran.
+                self._trees[filename] = ast.Module([], [])  # None of the cell ran.
         return self._trees[filename]
 
 
@@ -144,7 +144,7 @@ def _parts(code: CodeType) -> Iterator[CodeType]:
 
 
 def _submodules(package: str, attributes: set[str]) -> Iterator[str]:
-    """Those that code can reach as `xml.dom.minidom`, which `import xml` would not load."""
+    """The submodules that code reaches as `xml.dom.minidom`, which `import xml` would not load."""
     for attribute in attributes:
         if (name := f"{package}.{attribute}") in sys.modules:
             yield name

@@ -37,11 +37,11 @@ class StandardStream:
             setattr(sys, self._name, self.file)
 
     def flush(self) -> None:
-        """For a file with a buffer that a cell has put in this one's place."""
+        """Flushes any buffered file with which a cell has replaced this stream."""
         try:
             getattr(sys, self._name).flush()
         except Exception:
-            pass  # It may be anything, and the cell's own outcome matters more.
+            pass  # The file may be any object, and the cell's outcome matters more.
 
 
 _outputs: list[StandardStream] = []

@@ -1,6 +1,6 @@
 """Warms an interpreter up, and forks a worker from it for each session.
 
-Whatever can be done here is: it costs a session no time, and its memory stays shared.
+As much as possible is done here, where it costs a session no time and its memory stays shared.
 """
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ def _preload(name: str) -> None:
 
 
 def _needed_paths() -> list[str]:
-    """What a sandbox has to show of this interpreter."""
+    """The interpreter's paths, which a sandbox has to show."""
     named = [sys.prefix, sys.exec_prefix, sys.base_prefix, sys.base_exec_prefix, sys.executable,
              os.path.realpath(sys.executable), fonts.shared_folder(), *sys.path]
     return [path for path in dict.fromkeys(named) if os.path.isabs(path)]

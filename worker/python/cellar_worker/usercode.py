@@ -18,7 +18,7 @@ _WORKER_RECURSION_LIMIT = 1000
 
 
 def call(function: Callable[..., T], *args: object) -> T:
-    """Calls it where an interrupt can reach it. Never returns in a process that it forked."""
+    """Calls `function` where an interrupt can reach it. Never returns in a forked child."""
     try:
         result = _native.interruptible(function, *args)
     except BaseException as error:
@@ -44,7 +44,7 @@ def exit_status(request: SystemExit) -> int:
 
 
 def _end_child(error: BaseException | None) -> NoReturn:
-    """Ends it as the end of a script would, but leaves the session's atexit handlers unrun."""
+    """Ends a forked child as a script would end, but without the session's atexit handlers."""
     status = 1
     try:
         if error is None:
@@ -60,7 +60,7 @@ def _end_child(error: BaseException | None) -> NoReturn:
 
 
 class RecursionLimit:
-    """A context for running cells. A low limit that one of them sets holds only inside it."""
+    """A context for running cells. A low limit that a cell sets holds only inside the context."""
 
     def __init__(self) -> None:
         self._lowered_to: int | None = None

@@ -51,7 +51,7 @@ def preview(value: object) -> str:
             if len(text) > MAX_PREVIEW:
                 return text[:MAX_PREVIEW - 3] + "..."
     except Exception:
-        return f"<{type_name(value)}>"  # A thread has changed it, or it was never initialized.
+        return f"<{type_name(value)}>"  # The value changed meanwhile, or is uninitialized.
     return text
 
 

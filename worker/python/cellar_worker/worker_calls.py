@@ -9,22 +9,22 @@ READ_SIZE = 1 << 16
 
 
 class Failed(Exception):
-    """The supervisor's reason."""
+    """A worker call has failed, with the supervisor's reason."""
 
 
 def run(kind: int, json: str) -> bytes:
-    """Any thread or forked child may call it."""
+    """Any thread or forked child may call this."""
     return finish(_native.send_worker_call(kind, json.encode(errors="replace")))
 
 
 def finish(socket: int) -> bytes:
-    """Waits for the answer to one that has been sent, and closes its socket."""
+    """Waits for the answer to a call that has been sent, and closes its socket."""
     answer = bytearray()
     try:
         while piece := read(socket, READ_SIZE):
             answer += piece
     except ConnectionResetError:
-        pass  # It closed without reading all of the request. What it has said still stands.
+        pass  # The supervisor left part of the request unread. Its answer still stands.
     finally:
         close(socket)
     return unwrap(answer)

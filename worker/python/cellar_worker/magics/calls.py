@@ -65,10 +65,10 @@ class Call:
         return cells.run(code, cells.next_filename(self.name), self.globals, self.locals)
 
     def run_body(self) -> object:
-        """The same for the cell's body, whose lines keep their numbers."""
+        """Like run(), for the cell's body, whose lines keep their numbers."""
         filename, lineno = self._place
         if not (sources.line(filename, lineno) or "").lstrip().startswith("%%"):
-            return self.run(self.body or "")  # It is an argument of run_cell_magic().
+            return self.run(self.body or "")  # The body is an argument of run_cell_magic().
         return cells.run("\n" * lineno + (self.body or ""), f"{filename} {self.name}",
                          self.globals, self.locals)
 

@@ -85,7 +85,7 @@ def _run(argv: list[str], stdin: IO[bytes] | None = None, keep_stdout: bool = Fa
         sys.stdout.write(done.stdout.decode(errors="replace"))
     if done.stderr and not keep_stderr:
         sys.stderr.write(done.stderr.decode(errors="replace"))
-    # It may have installed or written a module.
+    # The program may have installed or written a module.
     environment.notice_installs()
     importlib.invalidate_caches()
     return done
