@@ -3,8 +3,8 @@
 #include <fcntl.h>
 
 #include "common/macros.h"
-#include "worker/copy/interpose.h"
 #include "worker/copy/pages.h"
+#include "worker/interpose.h"
 
 struct exchange {
 	dev_t devices[2];
@@ -111,5 +111,5 @@ inodes_enforce(void)
 	bool is_due = has_pending;
 
 	has_pending = false;
-	return !is_due || interpose(renumbered);
+	return !is_due || interpose_all(renumbered);
 }

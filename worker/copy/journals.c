@@ -16,7 +16,7 @@
 #include "common/fd.h"
 #include "common/file.h"
 #include "common/macros.h"
-#include "worker/copy/interpose.h"
+#include "worker/interpose.h"
 
 #define MAX_STALE_DATABASES 1024
 #define DELETED " (deleted)"
@@ -229,5 +229,5 @@ journals_enforce(void)
 	bool is_due = has_pending;
 
 	has_pending = false;
-	return !is_due || interpose(guards);
+	return !is_due || interpose_all(guards);
 }

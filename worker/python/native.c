@@ -11,10 +11,8 @@
 #include "worker/forker.h"
 #include "worker/interrupts.h"
 #include "worker/jobs.h"
-#include "worker/python/children.h"
-#include "worker/python/open_files.h"
+#include "worker/python/copy_support.h"
 #include "worker/python/output.h"
-#include "worker/python/running_loops.h"
 #include "worker/python/semaphores.h"
 #include "worker/python/sigint.h"
 #include "worker/worker_calls.h"
@@ -184,7 +182,7 @@ copy(PyObject *module UNUSED, PyObject *args)
 	if (!made.is_copy)
 		Py_RETURN_NONE;
 	if (made.has_threads)
-		running_loops_adopt();
+		copy_support_adopt_loops();
 	return Py_BuildValue("IN", made.flags, PyBool_FromLong(made.has_threads));
 }
 
@@ -360,10 +358,10 @@ static PyMethodDef functions[] = {
     {"finish", finish, METH_VARARGS, NULL},
     {"ask_input", ask_input, METH_VARARGS, NULL},
     {"write_all", (PyCFunction)(void (*)(void))output_write_all, METH_FASTCALL, NULL},
-    {"open_for_writing", open_files_list_writable, METH_NOARGS, NULL},
-    {"note_helper", children_note_helper, METH_VARARGS, NULL},
-    {"note_child", children_note_child, METH_VARARGS, NULL},
-    {"take_status", children_take_status, METH_VARARGS, NULL},
+    {"open_for_writing", copy_support_open_for_writing, METH_NOARGS, NULL},
+    {"note_helper", copy_support_note_helper, METH_VARARGS, NULL},
+    {"note_child", copy_support_note_child, METH_VARARGS, NULL},
+    {"take_status", copy_support_take_status, METH_VARARGS, NULL},
     {"replace_semaphore", semaphores_replace, METH_VARARGS, NULL},
     {"reset_lock", semaphores_reset_lock, METH_O, NULL},
     {"gather_prints", output_gather_prints, METH_VARARGS, NULL},

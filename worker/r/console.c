@@ -20,7 +20,7 @@
  * If R's loop reads its line this often without reaching the worker's code, a cell has broken the
  * loop.
  */
-#define MAX_FRUITLESS_READS 20
+#define MAX_READS_WITHOUT_STEP 20
 
 typedef void clean_up_function(int save, int status, int run_last);
 
@@ -40,7 +40,7 @@ static clean_up_function *really_clean_up;
 static struct sigaction gate;
 static const char *step_line;
 static void *top_level;
-static unsigned fruitless_reads;
+static unsigned reads_without_step;
 static struct console_events events;
 static struct buf unread;
 static bool is_open, client_answers, in_result, holds_newline;
@@ -133,7 +133,7 @@ console_take_events(void)
 	struct console_events taken = events;
 
 	events = (struct console_events){0};
-	fruitless_reads = 0;
+	reads_without_step = 0;
 	return taken;
 }
 
@@ -171,7 +171,7 @@ read_console(const char *prompt, unsigned char *out, int size, int is_command)
 	if (is_top_level(is_command)) {
 		if (!jobs_is_worker())
 			_exit(1);
-		if (++fruitless_reads > MAX_FRUITLESS_READS)
+		if (++reads_without_step > MAX_READS_WITHOUT_STEP)
 			fatal("a cell has broken R's top level");
 		console_close();
 		buf_clear(&unread);

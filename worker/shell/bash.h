@@ -1,6 +1,7 @@
 /*
  * Bash's internals. One build is loaded into any bash from 5.1 on, so use only what they all
- * export, and only structures whose layout they share.
+ * export, and only structures whose layout they share. Bash has no hooks for its jumps, signal
+ * handlers or descriptors, so the kernel intercepts its calls of the C library: see interpose.h.
  */
 #pragma once
 

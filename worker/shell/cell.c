@@ -191,7 +191,7 @@ run_text_in_cwd(const struct job *job)
 {
 	char *folder = xstrndup(job->cwd, job->cwd_len);
 	struct ending ending = {OUTCOME_REFUSED, 1, 0};
-	struct whereabouts before;
+	struct saved_folder before;
 
 	if (environment_visit(folder, &before)) {
 		ending = run_text(job);

@@ -7,10 +7,10 @@
 #include "common/alloc.h"
 #include "common/exit_status.h"
 #include "common/log.h"
+#include "worker/interpose.h"
 #include "worker/jobs.h"
 #include "worker/shell/bash.h"
 #include "worker/shell/escapes.h"
-#include "worker/shell/imports.h"
 #include "worker/shell/reserve.h"
 #include "worker/shell/sigint.h"
 
@@ -37,7 +37,7 @@ set_mask(const sigset_t *mask, sigset_t *old)
 }
 
 pid_t
-children_fork_aside(void)
+children_fork_untracked(void)
 {
 	sigset_t all;
 
@@ -51,7 +51,7 @@ children_fork_aside(void)
 }
 
 int
-children_wait_aside(pid_t child)
+children_wait_untracked(pid_t child)
 {
 	int status;
 
@@ -85,13 +85,13 @@ on_execve(const char *path, char *const argv[], char *const envp[])
 	if (!jobs_is_worker())
 		return execve(path, argv, envp);
 
-	pid_t child = children_fork_aside();
+	pid_t child = children_fork_untracked();
 	if (child == 0) {
 		/* If this fails, the child must not go on with the cell. */
 		no_exit_on_failed_exec = 0;
 		return execve(path, argv, envp);
 	}
-	int status = child < 0 ? EX_NOEXEC : children_wait_aside(child);
+	int status = child < 0 ? EX_NOEXEC : children_wait_untracked(child);
 
 	if (child < 0)
 		sys_error("fork");
@@ -108,6 +108,6 @@ on_execve(const char *path, char *const argv[], char *const envp[])
 void
 children_install(void)
 {
-	imports_redirect("fork", NULL, on_fork);
-	imports_redirect("execve", NULL, on_execve);
+	interpose_program("fork", NULL, on_fork);
+	interpose_program("execve", NULL, on_execve);
 }

@@ -10,7 +10,7 @@
 void children_install(void);
 
 /* Forks a child that bash does not track. The parent's signals are blocked until it has waited. */
-pid_t children_fork_aside(void);
+pid_t children_fork_untracked(void);
 
 /* Returns the child's status, as $? would give it. */
-int children_wait_aside(pid_t child);
+int children_wait_untracked(pid_t child);

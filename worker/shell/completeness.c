@@ -57,7 +57,7 @@ parse(void)
 
 /* In a child, because the parser has no way to stop in the middle. */
 const char *
-completeness_judge(const char *text, size_t len)
+completeness_status(const char *text, size_t len)
 {
 	if (memchr(text, '\0', len))
 		return "invalid";
@@ -65,11 +65,11 @@ completeness_judge(const char *text, size_t len)
 	input.len = len;
 	input.at = 0;
 
-	pid_t child = children_fork_aside();
+	pid_t child = children_fork_untracked();
 	if (child == 0)
 		_exit(parse());
 	/* If the fork fails, running the text will report any error. */
-	int verdict = child < 0 ? VERDICT_COMPLETE : children_wait_aside(child);
+	int verdict = child < 0 ? VERDICT_COMPLETE : children_wait_untracked(child);
 
 	if (verdict == VERDICT_INCOMPLETE)
 		return "incomplete";

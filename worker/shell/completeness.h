@@ -4,4 +4,4 @@
 #include <stddef.h>
 
 /* "complete", "incomplete" or "invalid", by bash's own parser and the session's aliases. */
-const char *completeness_judge(const char *text, size_t len);
+const char *completeness_status(const char *text, size_t len);

@@ -17,10 +17,10 @@ void environment_enter_copy(bool reseed);
 /* Takes the text of a JOB_ENVIRONMENT. */
 void environment_apply(const char *entries, size_t len);
 
-struct whereabouts {
+struct saved_folder {
 	char *folder, *oldpwd;
 };
 
 /* Changes folder until environment_return(). False with errno. */
-bool environment_visit(const char *folder, struct whereabouts *before);
-void environment_return(struct whereabouts *before);
+bool environment_visit(const char *folder, struct saved_folder *before);
+void environment_return(struct saved_folder *before);

@@ -3,8 +3,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "worker/interpose.h"
 #include "worker/shell/bash.h"
-#include "worker/shell/imports.h"
 #include "worker/shell/reserve.h"
 
 static bool catching;
@@ -82,7 +82,7 @@ on_restore_terminal(void)
 void
 escapes_install(void)
 {
-	imports_redirect("siglongjmp", "__longjmp_chk", on_jump);
+	interpose_program("siglongjmp", "__longjmp_chk", on_jump);
 	prepare_terminal = rl_prep_term_function;
 	restore_terminal = rl_deprep_term_function;
 	rl_prep_term_function = on_prepare_terminal;
@@ -99,7 +99,7 @@ escapes_release(void)
 
 /* Resets the state that bash does not unwind. */
 static void
-tidy_up(void)
+reset_state(void)
 {
 	for (int trap = 0; trap < TRAP_COUNT; trap++)
 		run_trap_cleanup(trap);
@@ -136,7 +136,7 @@ escapes_catch(void (*step)(void *), void *data)
 		exit_shell(last_command_exit_value);
 	if (code != NOT_JUMPED) {
 		interrupt_state = 0;
-		tidy_up();
+		reset_state();
 	}
 	catching = false;
 	return code == NOT_JUMPED ? ESCAPE_NONE : code == DISCARD ? ESCAPE_COMMAND : ESCAPE_SHELL;

@@ -7,9 +7,9 @@
 #include "common/alloc.h"
 #include "common/log.h"
 #include "worker/exits.h"
+#include "worker/interpose.h"
 #include "worker/jobs.h"
 #include "worker/shell/bash.h"
-#include "worker/shell/imports.h"
 #include "worker/subprocesses.h"
 
 static const struct timespec poll_interval = {.tv_nsec = 10000000};
@@ -64,7 +64,7 @@ on_waitpid(pid_t pid, int *status, int options)
 void
 inherited_install(void)
 {
-	imports_redirect("waitpid", NULL, on_waitpid);
+	interpose_program("waitpid", NULL, on_waitpid);
 }
 
 void

@@ -89,7 +89,7 @@ queries_answer(const struct job *job)
 		put_description(&query);
 		break;
 	case JOB_IS_COMPLETE:
-		json_put_string(&query.answer, "status", completeness_judge(job->text, job->len));
+		json_put_string(&query.answer, "status", completeness_status(job->text, job->len));
 		/* An indent would become part of a here-document or a string. */
 		json_put_string(&query.answer, "indent", "");
 		break;

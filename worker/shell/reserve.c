@@ -7,7 +7,7 @@
 
 #include "common/fd.h"
 #include "common/log.h"
-#include "worker/shell/imports.h"
+#include "worker/interpose.h"
 
 #define RESERVE_END 256
 
@@ -58,9 +58,9 @@ on_fcntl(int fd, int command, ...)
 void
 reserve_install(void)
 {
-	imports_redirect("close", NULL, on_close);
-	imports_redirect("dup2", NULL, on_dup2);
-	imports_redirect("fcntl", "fcntl64", on_fcntl);
+	interpose_program("close", NULL, on_close);
+	interpose_program("dup2", NULL, on_dup2);
+	interpose_program("fcntl", "fcntl64", on_fcntl);
 }
 
 int

@@ -1,31 +1,31 @@
 #include "worker/shell/sigint.h"
 
 #include "common/log.h"
+#include "worker/interpose.h"
 #include "worker/interrupts.h"
 #include "worker/shell/bash.h"
-#include "worker/shell/imports.h"
 
 static bool holding;
-static SigHandler *volatile believed;
+static SigHandler *volatile bash_handler;
 static volatile sig_atomic_t was_sent;
 
 /* Where a script would die, a worker abandons its command as an interactive bash does. */
 static void
-believe(SigHandler *handler)
+record_handler(SigHandler *handler)
 {
-	believed =
+	bash_handler =
 	    handler == SIG_DFL || handler == termsig_sighandler ? sigint_sighandler : handler;
 }
 
 static int
 on_sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
-	SigHandler *before = believed;
+	SigHandler *before = bash_handler;
 
 	if (number != SIGINT || !holding)
 		return sigaction(number, action, old);
 	if (action)
-		believe(action->sa_handler);
+		record_handler(action->sa_handler);
 	if (old)
 		*old = (struct sigaction){.sa_handler = before};
 	return 0;
@@ -43,15 +43,15 @@ on_interrupt(int number, siginfo_t *info, void *context UNUSED)
 		was_sent = interrupt_state = 1;
 		if (wait_intr_flag)
 			wait_signal_received = number;
-	} else if (believed != SIG_IGN) {
-		believed(number);
+	} else if (bash_handler != SIG_IGN) {
+		bash_handler(number);
 	}
 }
 
 void
 sigint_install(void)
 {
-	imports_redirect("sigaction", NULL, on_sigaction);
+	interpose_program("sigaction", NULL, on_sigaction);
 }
 
 void
@@ -61,7 +61,7 @@ sigint_hold(void)
 
 	if (sigaction(SIGINT, &ours, &old) < 0 || !interrupts_guard())
 		fatal("cannot handle SIGINT: %m");
-	believe(old.sa_handler);
+	record_handler(old.sa_handler);
 	holding = true;
 }
 
@@ -69,7 +69,7 @@ void
 sigint_release(void)
 {
 	struct sigaction action = {.sa_handler =
-	                               believed == sigint_sighandler ? SIG_DFL : believed};
+	                               bash_handler == sigint_sighandler ? SIG_DFL : bash_handler};
 
 	if (!holding)
 		return;

@@ -44,12 +44,12 @@ def make() -> None:
     finally:
         if made := _native.copy(*semaphores):
             try:
-                _settle_in(source, *made)
+                _adapt_copy(source, *made)
             finally:
                 _native.copy_is_ready()
 
 
-def _settle_in(source: _Source, flags: int, has_threads: bool) -> None:
+def _adapt_copy(source: _Source, flags: int, has_threads: bool) -> None:
     if source.workspace in sys.path and _cwd() != source.workspace:
         sys.path[sys.path.index(source.workspace)] = _cwd()
     if not flags & _native.TAKE_OVER:

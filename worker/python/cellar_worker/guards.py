@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any
 
-_MOST_NAMED = 8
+_MAX_NAMED = 8
 _MARK = "_cellar_reported"
 _OWN = "_cellar_own"
 
@@ -93,4 +93,4 @@ def _count(names: list[str], noun: str) -> str:
 
 
 def _list(names: list[str]) -> str:
-    return ", ".join(names[:_MOST_NAMED]) + (", ..." if len(names) > _MOST_NAMED else "")
+    return ", ".join(names[:_MAX_NAMED]) + (", ..." if len(names) > _MAX_NAMED else "")

@@ -13,10 +13,10 @@ if TYPE_CHECKING:
     from typing import Any
 
 # Under the supervisor's limit on worker calls, which leaves room for threads and displays.
-_MOST_AWAITED = 200
+_MAX_AWAITED = 200
 
 _names: list[str] = []
-_turnstile: tuple[AbstractEventLoop, Semaphore] | None = None
+_limiter: tuple[AbstractEventLoop, Semaphore] | None = None
 _codec: Any = None
 
 
@@ -81,16 +81,16 @@ def ask(kind: int, fields: Mapping[str, object]) -> Any:
 
 async def ask_async(kind: int, fields: Mapping[str, object]) -> Any:
     """Like ask(), but lets the event loop run meanwhile."""
-    global _turnstile
+    global _limiter
     with imports.standard_library():
         import asyncio
         import socket
     from . import worker_calls
     loop = asyncio.get_running_loop()
-    if not (turnstile := _turnstile) or turnstile[0] is not loop:
-        turnstile = _turnstile = loop, asyncio.Semaphore(_MOST_AWAITED)
+    if not (limiter := _limiter) or limiter[0] is not loop:
+        limiter = _limiter = loop, asyncio.Semaphore(_MAX_AWAITED)
     received = bytearray()
-    async with turnstile[1]:
+    async with limiter[1]:
         with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, _send(kind, fields)) as answer:
             answer.setblocking(False)
             try:

@@ -79,7 +79,7 @@ def _plan_for_pool(pool: Any) -> None:
             thread.join(max(0, deadline - time.monotonic()))
         for job in list(pool._cache.values()):
             # A job's error_callback is user code, and expects to run in another thread.
-            _run_aside(lambda: _fail_job(job), deadline)
+            _run_in_thread(lambda: _fail_job(job), deadline)
 
     if not pool._cache and (pool._state != "RUN" or pool._worker_handler.is_alive()):
         _recoveries.append(await_workers)
@@ -119,7 +119,7 @@ def _plan_for_executor(noted: _Executor) -> None:
         watcher.join(max(0, deadline - time.monotonic()))
         # A copy that has no threads has to do the watcher's work itself.
         if not watcher.is_alive() and executor and watcher.processes and not _is_broken(executor):
-            _run_aside(watcher.run, deadline)
+            _run_in_thread(watcher.run, deadline)
         if may_renew and executor._broken and not watcher.is_alive():
             limit = getattr(executor, "_max_tasks_per_child", None)
             standard.__init__(executor, executor._max_workers, executor._mp_context,
@@ -133,7 +133,7 @@ def _is_broken(executor: Any) -> bool:
     return bool(executor._flags.broken if hasattr(executor, "_flags") else executor._broken)
 
 
-def _run_aside(function: Callable[[], object], deadline: float) -> None:
+def _run_in_thread(function: Callable[[], object], deadline: float) -> None:
     thread = threading.Thread(target=function, daemon=True)
     thread.start()
     thread.join(max(0, deadline - time.monotonic()))

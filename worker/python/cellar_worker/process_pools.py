@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-_MOST_NAMED = 8
+_MAX_NAMED = 8
 _NO_ADDRESS = "/nonexistent/the manager stays with the original kernel"
 
 _modules: Any = sys.modules
@@ -247,19 +247,19 @@ def _cut_off_managers() -> None:
 
 def _kill_unneeded(processes: list[tuple[Any, _Started]]) -> None:
     """Kills pools' workers, and what the fork server has started for cells that are now undone."""
-    doomed = [started.pid for _, started in processes
+    to_kill = [started.pid for _, started in processes
               if started.is_pool_worker() and started.is_running()]
-    if not (server := _forkserver()) and not doomed:
+    if not (server := _forkserver()) and not to_kill:
         return
-    offspring: dict[int, list[int]] = {}
+    children_of: dict[int, list[int]] = {}
     for name in filter(str.isdigit, os.listdir("/proc")):
         if stat := children.read_stat(name):
-            offspring.setdefault(int(stat[1]), []).append(int(name))
+            children_of.setdefault(int(stat[1]), []).append(int(name))
     if server and _is_running(server._forkserver_pid):
         wanted = {started.pid for _, started in processes}
-        doomed += [pid for pid in offspring.get(server._forkserver_pid, ()) if pid not in wanted]
-    for pid in doomed:
-        doomed += offspring.pop(pid, ())
+        to_kill += [pid for pid in children_of.get(server._forkserver_pid, ()) if pid not in wanted]
+    for pid in to_kill:
+        to_kill += children_of.pop(pid, ())
         try:
             os.kill(pid, _signal.SIGKILL)
         except ProcessLookupError:
@@ -306,7 +306,7 @@ def _joblib_folders() -> Any:
 def _warn(processes: list[tuple[Any, _Started]], beside: bool) -> None:
     def say(message: str, chosen: list[str]) -> None:
         if chosen:
-            names = ", ".join(sorted(chosen)[:_MOST_NAMED]) + ", ..." * (len(chosen) > _MOST_NAMED)
+            names = ", ".join(sorted(chosen)[:_MAX_NAMED]) + ", ..." * (len(chosen) > _MAX_NAMED)
             _native.guard("processes", message.format(names))
 
     # A pool that watches its workers makes new ones, or fails with an error of its own.

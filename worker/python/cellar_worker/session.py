@@ -4,8 +4,8 @@ from __future__ import annotations
 import os
 
 from . import (
-    _native, cells, children, copies, environment, failures, guards, imports, leaving, mime,
-    notebook, prompts, streams, usercode)
+    _native, cells, children, copies, environment, failures, guards, imports, mime, notebook,
+    prompts, shutdown, streams, usercode)
 
 # The arguments of _native.finish(): the outcome, the exit code, and the line in the cell.
 Ending = tuple[int, int, int]
@@ -40,7 +40,7 @@ def _take_job() -> None:
         environment.apply(text)
     elif kind == _native.FINISH:
         try:
-            leaving.tidy_up(shared=bool(flags & _native.SHARED))
+            shutdown.run(shared=bool(flags & _native.SHARED))
             if flags & _native.SHARED:
                 children.leave()
         finally:

@@ -81,11 +81,11 @@ def _open_output(descriptor: int, name: str) -> io.TextIOWrapper:
     setattr(file, "mode", "w")
     _native.gather_prints(descriptor, file)
     for method in "reconfigure", "detach":
-        setattr(file, method, _ending_the_shortcut(descriptor, getattr(file, method)))
+        setattr(file, method, _disabling_fast_print(descriptor, getattr(file, method)))
     return file
 
 
-def _ending_the_shortcut(descriptor: int, method: Callable[..., object]) -> Callable[..., object]:
+def _disabling_fast_print(descriptor: int, method: Callable[..., object]) -> Callable[..., object]:
     """Once a file has been changed, print() must go through it."""
     def call(*args: object, **options: object) -> object:
         _native.gather_prints(descriptor, None)

@@ -10,8 +10,8 @@ import sys
 import warnings  # noqa: F401 (until this is loaded, a warning shows no source line)
 
 from . import (
-    _native, cells, concurrency, environment, failures, fonts, leaving, notebook, package, prompts,
-    session, sources, streams)
+    _native, cells, concurrency, environment, failures, fonts, notebook, package, prompts, session,
+    shutdown, sources, streams)
 
 
 def main(preloads: list[str]) -> None:
@@ -29,7 +29,7 @@ def main(preloads: list[str]) -> None:
     for name in preloads:
         _preload(name)
     fonts.install()
-    leaving.prepare()
+    shutdown.prepare()
     cells.warm_up()
     package.read_unloaded()
     streams.flush()

@@ -13,7 +13,7 @@ def prepare() -> None:
     getattr(atexit, "_clear")()
 
 
-def tidy_up(shared: bool) -> None:
+def run(shared: bool) -> None:
     """`shared` is for a kernel whose handlers and finalizers might delete what its copies use."""
     if not shared:
         getattr(atexit, "_run_exitfuncs")()
