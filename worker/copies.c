@@ -214,10 +214,10 @@ begin(void)
 static const char *
 stop_and_survey(bool *is_surveyed)
 {
-	const char *obstacle = threads_stop();
+	const char *why_not = threads_stop();
 
-	if (obstacle || !(*is_surveyed = survey_take(&parcel, true)) || !survey_has(KIND_GPU))
-		return obstacle;
+	if (why_not || !(*is_surveyed = survey_take(&parcel, true)) || !survey_has(KIND_GPU))
+		return why_not;
 	threads_release();
 	*is_surveyed = false;
 	return "a GPU driver is loaded";
@@ -228,16 +228,16 @@ static bool
 stop_threads(bool *is_surveyed)
 {
 	bool has_others = threads_exist();
-	const char *obstacle = has_others ? stop_and_survey(is_surveyed) : NULL;
+	const char *why_not = has_others ? stop_and_survey(is_surveyed) : NULL;
 	char refusal[256];
 
-	source.threads = obstacle     ? THREADS_LEFT_BEHIND
+	source.threads = why_not      ? THREADS_LEFT_BEHIND
 	                 : has_others ? THREADS_STOPPED
 	                              : THREADS_NONE;
-	if (!obstacle || fallback_prepare(obstacle))
+	if (!why_not || fallback_prepare(why_not))
 		return true;
 	snprintf(refusal, sizeof(refusal), "its threads are busy, and cannot be copied because %s",
-	         obstacle);
+	         why_not);
 	link_report_failure(parcel.fds[LAUNCH_LINK], ERROR_LIMIT, refusal);
 	return false;
 }

@@ -82,7 +82,7 @@ start_session(char *message, size_t len, struct fd_parcel *parcel, const struct 
 		link_report_failure(link, ERROR_LIMIT, buf_string(&why));
 		_exit(1);
 	}
-	if (!sandbox_shield_keeper(isolation, &why)) {
+	if (!sandbox_protect_keeper(isolation, &why)) {
 		link_report_failure(link, ERROR_SANDBOX_FAILED, buf_string(&why));
 		_exit(1);
 	}

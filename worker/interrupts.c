@@ -12,25 +12,25 @@
  * An interpreter only notes a signal, and checks for it later. If the interpreter blocks in
  * between, it would sleep through the interrupt, so a second, empty signal follows to wake it.
  */
-#define NUDGE_SIGNAL SIGRTMAX
-#define NUDGE_AFTER_NS 20000000
+#define WAKEUP_SIGNAL SIGRTMAX
+#define WAKEUP_AFTER_NS 20000000
 
 static struct sigaction inner;
 static pid_t worker;
-static timer_t nudge_timer;
+static timer_t wakeup_timer;
 static atomic_uint depth, current_job, interrupted_job;
-static atomic_bool nudging;
+static atomic_bool is_wakeup_armed;
 
 static void
-set_nudge(long nanoseconds)
+set_wakeup(long nanoseconds)
 {
 	struct itimerspec when = {.it_value.tv_nsec = nanoseconds};
 
-	nudging = timer_settime(nudge_timer, 0, &when, NULL) == 0 && nanoseconds > 0;
+	is_wakeup_armed = timer_settime(wakeup_timer, 0, &when, NULL) == 0 && nanoseconds > 0;
 }
 
 static void
-on_nudge(int number UNUSED)
+on_wakeup(int number UNUSED)
 {
 }
 
@@ -44,7 +44,7 @@ on_interrupt(int number, siginfo_t *info, void *context)
 
 	if (!in_worker || (depth > 0 && job == current_job)) {
 		if (in_worker && from_keeper)
-			set_nudge(NUDGE_AFTER_NS);
+			set_wakeup(WAKEUP_AFTER_NS);
 		if (inner.sa_flags & SA_SIGINFO)
 			inner.sa_sigaction(number, info, context);
 		else
@@ -56,13 +56,13 @@ on_interrupt(int number, siginfo_t *info, void *context)
 }
 
 static void
-prepare_nudge(void)
+prepare_wakeup(void)
 {
-	struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = NUDGE_SIGNAL};
+	struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = WAKEUP_SIGNAL};
 
 	worker = getpid();
-	if (sigaction(NUDGE_SIGNAL, &(struct sigaction){.sa_handler = on_nudge}, NULL) < 0 ||
-	    timer_create(CLOCK_MONOTONIC, &event, &nudge_timer) < 0)
+	if (sigaction(WAKEUP_SIGNAL, &(struct sigaction){.sa_handler = on_wakeup}, NULL) < 0 ||
+	    timer_create(CLOCK_MONOTONIC, &event, &wakeup_timer) < 0)
 		fatal("cannot prepare for interrupts: %m");
 }
 
@@ -72,7 +72,7 @@ interrupts_guard(void)
 	struct sigaction found;
 
 	if (!worker)
-		prepare_nudge();
+		prepare_wakeup();
 	if (sigaction(SIGINT, NULL, &found) < 0)
 		fatal("cannot look at SIGINT: %m");
 	if (found.sa_handler == SIG_IGN || found.sa_handler == SIG_DFL)
@@ -95,7 +95,7 @@ interrupts_unblock(void)
 	sigset_t set;
 
 	if (sigemptyset(&set) < 0 || sigaddset(&set, SIGINT) < 0 ||
-	    sigaddset(&set, NUDGE_SIGNAL) < 0 || sigprocmask(SIG_UNBLOCK, &set, NULL) < 0)
+	    sigaddset(&set, WAKEUP_SIGNAL) < 0 || sigprocmask(SIG_UNBLOCK, &set, NULL) < 0)
 		fatal("cannot unblock SIGINT: %m");
 }
 
@@ -119,8 +119,8 @@ interrupts_open(void)
 void
 interrupts_close(void)
 {
-	if (--depth == 0 && nudging)
-		set_nudge(0);
+	if (--depth == 0 && is_wakeup_armed)
+		set_wakeup(0);
 }
 
 void
@@ -128,5 +128,5 @@ interrupts_begin_copy(void)
 {
 	current_job = interrupted_job = 0;
 	if (worker)
-		prepare_nudge();
+		prepare_wakeup();
 }

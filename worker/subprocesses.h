@@ -1,6 +1,6 @@
 /*
- * The processes that cells have left running, and what becomes of them in a copy. A cell that
- * started none, in a session that has none, pays one system call.
+ * The processes that cells have left running, and what becomes of them in a copy. With no such
+ * process, the check after a cell costs one system call.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 
 /*
  * Call when a cell ends, saying whether it reaped a child, which may have left orphans. Appends a
- * sentence about those that are new, if any, and the worker's children as int32_t pids.
+ * sentence about the new processes, if any, and the worker's children as int32_t pids.
  */
 void subprocesses_find(bool reaped, struct buf *warning, struct buf *children);
 

@@ -14,7 +14,7 @@
 
 static ev_idle poller;
 static double deadline;
-static unsigned penalty, to_skip;
+static unsigned backoff, to_skip;
 
 static void
 on_idle(struct ev_loop *loop, ev_idle *watcher, int events UNUSED)
@@ -22,7 +22,7 @@ on_idle(struct ev_loop *loop, ev_idle *watcher, int events UNUSED)
 	if (clock_now() < deadline)
 		return;
 	ev_idle_stop(loop, watcher);
-	to_skip = penalty = MIN(2 * penalty + 1, MAX_SKIPPED);
+	to_skip = backoff = MIN(2 * backoff + 1, MAX_SKIPPED);
 }
 
 void
@@ -45,5 +45,5 @@ busy_poll_end(void)
 	if (!ev_is_active(&poller))
 		return;
 	ev_idle_stop(EV_DEFAULT, &poller);
-	penalty /= 2;
+	backoff /= 2;
 }

@@ -1,6 +1,6 @@
 /*
  * Keeps the loop polling for a moment after a kernel is given work. Waking a sleeping CPU takes as
- * long as a small cell does. The loop serves everyone meanwhile, and an idle one never polls.
+ * long as a small cell does. The loop serves all clients meanwhile, and an idle loop never polls.
  */
 #pragma once
 

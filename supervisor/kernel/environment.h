@@ -8,7 +8,8 @@
 #include "protocol/json.h"
 #include "protocol/launch.h"
 
-/* Sorts a request's `env` into NAME=VALUE entries that only act as a program starts, and others. */
+/* Splits a request's `env` into the NAME=VALUE entries that act only at a program's start, and the
+ * rest. */
 void environment_divide(const struct json *env, struct strlist *at_start, struct strlist *others);
 
 /* Whether any of the start-up variables could make a template load other code. */
@@ -17,9 +18,9 @@ bool environment_loads_code(const struct strlist *at_start);
 /* Adds an entry whose value is the words with spaces between them, unless there are none. */
 void environment_add_list(const char *name, const struct strlist *words, struct strlist *entries);
 
-/* All that a template starts with. */
+/* Appends a template's whole environment. */
 void environment_for_template(const struct strlist *at_start, struct strlist *out);
 
-/* What a worker must change, as the text of a JOB_ENVIRONMENT. It may be nothing. */
+/* Appends the changes that a worker must make, if any, as the text of a JOB_ENVIRONMENT. */
 void environment_for_worker(const struct launch *launch, const struct strlist *others,
                             struct buf *out);

@@ -10,8 +10,8 @@
 #include "supervisor/kernel/worker_state.h"
 
 /*
- * Checks are timed so that cells which fill memory this fast cannot use up the headroom between
- * two.
+ * Checks are timed so that cells which fill memory this fast cannot use up the headroom between two
+ * checks.
  */
 #define FILL_KB_PER_SECOND (4.0 * MIB)
 #define SHORTEST_INTERVAL_SECONDS 0.02

@@ -23,7 +23,7 @@ void output_pipe_open(struct output_pipe *pipe, int fd, output_pipe_handler *han
 /* Reads only what is in the pipe now, however fast the pipe is refilled. */
 void output_pipe_drain(struct output_pipe *pipe);
 
-/* Ends a text: half a character that is held back becomes U+FFFD. */
+/* Flushes an incomplete UTF-8 sequence, as U+FFFD. */
 void output_pipe_end_text(struct output_pipe *pipe);
 
 void output_pipe_close(struct output_pipe *pipe);

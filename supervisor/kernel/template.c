@@ -26,7 +26,7 @@ enum template_state {
 	COLD,    /* no process; the timer runs until another may be started */
 	WARMING, /* the timer is the deadline for becoming warm */
 	WARM,    /* the timer retires a template that has long been unused */
-	LEAVING, /* dismissed or killed, and not yet reaped */
+	EXITING, /* asked to exit or killed, and not yet reaped */
 };
 
 struct template
@@ -94,11 +94,11 @@ destroy(struct template *template)
 
 /* The template serves the orders that it has been sent, and then exits. */
 static void
-dismiss(struct template *template)
+ask_to_exit(struct template *template)
 {
 	close_control(template);
 	subprocess_expect_progress(&template->process, true);
-	enter(template, LEAVING, 0);
+	enter(template, EXITING, 0);
 }
 
 /* Keepers lead sessions of their own, so the group has only what the preloads started. */
@@ -107,10 +107,10 @@ end_process(struct template *template)
 {
 	template->process.kills_group = true;
 	subprocess_kill(&template->process);
-	dismiss(template);
+	ask_to_exit(template);
 }
 
-/* Has the template leave as soon as no order waits for it. */
+/* Has the template exit as soon as no order waits for it. */
 static void
 retire(struct template *template)
 {
@@ -120,7 +120,7 @@ retire(struct template *template)
 	if (template->state == WARMING)
 		end_process(template);
 	else if (template->state == WARM)
-		dismiss(template);
+		ask_to_exit(template);
 }
 
 PRINTF_LIKE(3)
@@ -220,7 +220,8 @@ send_orders(struct template *template)
 	while ((order = TAILQ_FIRST(&template->orders))) {
 		if (fd_send(template->control.fd, order->message.data, order->message.len,
 		            &order->parcel) < 0) {
-			/* The socket is full, or the kernel's room for descriptors in flight is. */
+			/* The socket is full, or Linux's limit on descriptors in flight is reached.
+			 */
 			if (errno == EAGAIN || errno == ETOOMANYREFS || errno == ENOBUFS)
 				ev_timer_again(EV_DEFAULT, &template->resend);
 			else
@@ -261,7 +262,7 @@ on_control(struct ev_loop *loop, ev_io *watcher, int events UNUSED)
 	} else if (got > 0 && template->unconfirmed > 0) {
 		subprocess_expect_progress(&template->process, --template->unconfirmed > 0);
 	} else if (got == 0 || (got < 0 && errno != EAGAIN)) {
-		/* There is only the template's exit left to wait for. */
+		/* Nothing is left to do but wait for the template to exit. */
 		ev_io_stop(loop, watcher);
 	}
 }
@@ -332,7 +333,7 @@ create(const struct template_key *key)
 static struct template *
 find_or_create(const struct template_key *key)
 {
-	struct template *template, *stalest = NULL;
+	struct template *template, *least_recent = NULL;
 	size_t count = 0;
 
 	TAILQ_FOREACH (template, &templates, entry) {
@@ -345,12 +346,12 @@ find_or_create(const struct template_key *key)
 		}
 		count++;
 		if (TAILQ_EMPTY(&template->orders))
-			stalest = template;
+			least_recent = template;
 	}
 	if (count >= MAX_TEMPLATES) {
-		if (!stalest)
+		if (!least_recent)
 			return NULL;
-		retire(stalest);
+		retire(least_recent);
 	}
 	return create(key);
 }
@@ -358,7 +359,7 @@ find_or_create(const struct template_key *key)
 void
 template_order(const struct template_key *key, const struct launch *launch, struct order *order)
 {
-	static const struct link_failure crowded = {
+	static const struct link_failure too_many_templates = {
 	    ERROR_LIMIT, "too many different interpreters are starting at once"};
 	static const struct link_failure unconfinable = {
 	    ERROR_SANDBOX_FAILED,
@@ -366,7 +367,7 @@ template_order(const struct template_key *key, const struct launch *launch, stru
 	struct template *template = find_or_create(key);
 
 	if (!template || template->failure.code) {
-		refuse(order, template ? &template->failure : &crowded);
+		refuse(order, template ? &template->failure : &too_many_templates);
 		return;
 	}
 	if (!confinement_encode(launch, &order->message) || order->message.len > LAUNCH_MAX_BYTES) {
@@ -388,7 +389,7 @@ order_note_lost(const struct order *order)
 		if (template->state == WARM && template->process.pid == order->sent_to) {
 			log_warning("the template of %s lost an order, and is replaced",
 			            template->key.interpreter);
-			dismiss(template);
+			ask_to_exit(template);
 		}
 }
 

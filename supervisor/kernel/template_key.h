@@ -1,4 +1,4 @@
-/* All that tells one template from another. Sessions with equal template keys share a template. */
+/* The settings that identify a template. Sessions with equal keys share a template. */
 #pragma once
 
 #include "supervisor/config/settings.h"
@@ -23,7 +23,7 @@ bool template_key_is_configured(const struct template_key *key);
 /* Has the interpreter build the caches that sessions borrow, at most once in ten minutes. */
 void template_key_warm_caches(const struct template_key *key);
 
-/* What to install, if the interpreter is missing. */
+/* The package to install if the interpreter is missing. */
 const char *template_key_package(const struct template_key *key);
 
 /* Appends the command line that starts the template. */

@@ -60,7 +60,7 @@ struct worker_limits {
 	uint64_t memory_mb;
 	uint32_t processes;
 	LIST_HEAD(, worker) workers; /* the workers that share these limits */
-	unsigned survivors;          /* how many of the workers stand for survivors */
+	unsigned survivors;          /* how many of the workers are survivors' handles */
 };
 
 struct worker;

@@ -13,7 +13,7 @@
 
 #define READ_SIZE (64 * KIB)
 
-/* In frames of the largest size: what one worker's requests, and unread answers, may come to. */
+/* The limit on one worker's requests and unread answers, in frames of the largest size. */
 #define BUDGET_IN_FRAMES 4
 
 static void

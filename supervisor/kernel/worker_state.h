@@ -15,8 +15,7 @@ struct family {
 	bool has_forked;
 	bool has_namespaces;
 	struct {
-		int fd; /* O_PATH; -1 for a managed workspace, and until the sandbox has entered it
-		         */
+		int fd; /* O_PATH; -1 if managed, or not yet entered by the sandbox */
 		struct link_workspace id;
 	} workspace;
 };
@@ -34,7 +33,7 @@ struct worker {
 	int32_t keeper; /* pid in the family's namespace; 0 until the keeper has started */
 	uint64_t keeper_start_time;
 	struct link_cutoff cutoff; /* older processes are to survive the worker */
-	bool is_survivors;         /* the worker has ended, and this stands for its survivors */
+	bool is_survivors;         /* the worker has ended, and this is its survivors' handle */
 	unsigned depth;
 	bool said_ready;
 	struct copy_report report;
@@ -98,7 +97,8 @@ void survivors_drain(const struct worker_limits *limits);
 /* Takes a keeper's report of survivors. False if more must be killed; another report follows. */
 bool survivors_accept(struct worker *worker, struct link_cutoff spared);
 
-/* Makes an ended worker stand for its survivors. It keeps its link, pipes, family and limits. */
+/* Turns an ended worker into the handle of its survivors. The handle keeps its link, pipes, family
+ * and limits. */
 void survivors_begin(struct worker *worker);
 
 /* channel.c */

@@ -110,7 +110,7 @@ files_compare(const struct descriptor *descriptor)
 
 	if (!has_contents(descriptor))
 		return CHANGE_NONE;
-	/* What is written to a deleted file is lost, and a lock on it keeps nobody out. */
+	/* What is written to a deleted file is lost, and a lock on it excludes no other process. */
 	if (fstat(descriptor->fd, &now) < 0 ||
 	    (then->st_nlink > 0 && now.st_nlink == 0 &&
 	     (is_writable(descriptor) || descriptor->file.is_locked)))

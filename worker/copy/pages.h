@@ -20,7 +20,7 @@ struct pages {
 	     item && (char *)item < (pages)->data + (pages)->len; item++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* Room for `len` bytes at the end. The caller adds to `pages->len` what it has used. */
+/* Reserves `len` bytes at the end. The caller adds to `pages->len` what it has used. */
 void *pages_reserve(struct pages *pages, size_t len);
 
 bool pages_add(struct pages *pages, const void *data, size_t len);

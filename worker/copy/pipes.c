@@ -133,7 +133,7 @@ belong_together(const struct descriptor *one, const struct descriptor *other)
 {
 	if (one->kind == KIND_PAIR)
 		return other->kind == KIND_PAIR && leads_to(one, other) && leads_to(other, one);
-	/* Anybody may open a pipe that has a path. */
+	/* Another process may open a pipe that has a path. */
 	return descriptor_is_of_same_file(one, other) && descriptor_name(one)[0] != '/' &&
 	       is_readable(one) != is_readable(other);
 }

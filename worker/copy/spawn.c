@@ -127,7 +127,7 @@ spawn_copy(const struct spawn *how)
 	}
 	pid_t middle = borrow_memory(make_orphan);
 
-	/* Neither can fail, and nothing could be logged here. */
+	/* Neither call can fail, and nothing could be logged here. */
 	if (middle > 0)
 		(void)TEMP_FAILURE_RETRY(waitpid(middle, NULL, __WALL));
 	(void)prctl(PR_SET_NAME, name);

@@ -71,7 +71,7 @@ is_common_table(const struct descriptor *descriptor)
 }
 
 static bool
-is_harmed_by(const struct descriptor *descriptor, enum change change)
+is_made_stale_by(const struct descriptor *descriptor, enum change change)
 {
 	if (descriptor->flags & O_APPEND || descriptor->file.mark == MARK_RETAINED)
 		return false;
@@ -86,7 +86,7 @@ is_harmed_by(const struct descriptor *descriptor, enum change change)
  * such writes.
  */
 static bool
-is_unaware_reader(const struct descriptor *descriptor)
+may_miss_journal_writes(const struct descriptor *descriptor)
 {
 	if (!locks_of_descriptor(descriptor) || descriptor->is_inherited ||
 	    (descriptor->flags & O_ACCMODE) != O_RDONLY || descriptor->status.st_size == 0 ||
@@ -173,7 +173,7 @@ check_watched(void)
 
 	PAGES_FOREACH (struct descriptor, descriptor, &watched) {
 		descriptor->is_stale = is_still_watched(descriptor) &&
-		                       is_harmed_by(descriptor, files_compare(descriptor));
+		                       is_made_stale_by(descriptor, files_compare(descriptor));
 		has_stale |= descriptor->is_stale;
 	}
 	return has_stale;
@@ -212,11 +212,11 @@ mark_stale(void)
 
 		descriptor->change = is_expected ? CHANGE_NONE : files_compare(descriptor);
 		descriptor->is_stale |= descriptor->has_lost_lock || would_write_elsewhere ||
-		                        is_harmed_by(descriptor, descriptor->change) ||
+		                        is_made_stale_by(descriptor, descriptor->change) ||
 		                        (has_older_changes && was_found_stale(descriptor));
 	}
 	SURVEY_FOREACH (descriptor)
-		if (files_is_database(descriptor) || is_unaware_reader(descriptor))
+		if (files_is_database(descriptor) || may_miss_journal_writes(descriptor))
 			mark_stale_with_journals(descriptor);
 	SURVEY_FOREACH (descriptor)
 		if (locks_of_descriptor(descriptor) && !descriptor->is_retired &&
@@ -244,7 +244,7 @@ note_if_database(const struct descriptor *stale)
 {
 	bool is_writer = files_is_database(stale);
 
-	return !(is_writer || is_unaware_reader(stale)) ||
+	return !(is_writer || may_miss_journal_writes(stale)) ||
 	       journals_note_stale(stale->fd, is_writer,
 	                           stale->has_lost_lock ? &survey.time : &(struct timespec){0});
 }

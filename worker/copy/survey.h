@@ -98,7 +98,8 @@ bool descriptor_save_info(struct descriptor *descriptor);
 bool descriptor_is_of_same_file(const struct descriptor *one, const struct descriptor *other);
 
 /*
- * These put another descriptor at the number. The second closes `fresh`, and fails if that is -1.
+ * Both functions put another descriptor at the same number. The second closes `fresh`, and fails if
+ * `fresh` is -1.
  */
 bool descriptor_duplicate(const struct descriptor *descriptor, int fd);
 bool descriptor_replace(struct descriptor *descriptor, int fresh);

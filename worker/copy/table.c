@@ -27,7 +27,7 @@
 enum command {
 	COMMAND_NONE,
 	COMMAND_SPAWN,
-	COMMAND_LEAVE
+	COMMAND_EXIT
 };
 
 enum {
@@ -216,7 +216,7 @@ void
 table_release(void)
 {
 	if (is_held) {
-		set_command(COMMAND_LEAVE);
+		set_command(COMMAND_EXIT);
 		await_command(false);
 	}
 	is_held = false;

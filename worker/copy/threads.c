@@ -49,17 +49,16 @@ struct frame {
 
 enum jump {
 	STOP_AGAIN = 1,
-	REVIVE
+	RESUME_IN_COPY
 };
 
 enum stage {
 	RUNNING,
 	SIGNALLED,
-	EXCUSED, /* the signal is still pending, but the thread need not stop */
+	STOP_CANCELLED, /* the signal is still pending, but the thread need not stop */
 	STOPPED,
 
-	/* A thread that waits on inside the handler has its registers saved, and needs no signal.
-	 */
+	/* A thread that waits inside the handler has its registers saved, so needs no signal. */
 	IDLE,
 	HELD /* idle, and must not continue if it wakes */
 };
@@ -125,7 +124,7 @@ stop_in_handler(struct frame *frame)
 }
 
 static long
-wait_idly(struct frame *frame, const struct unmasked_call *call)
+wait_as_idle(struct frame *frame, const struct unmasked_call *call)
 {
 	struct thread *thread = frame->thread;
 
@@ -158,11 +157,11 @@ on_signal(int number, siginfo_t *info, void *context)
 	struct frame frame = {.thread = thread, .saved_errno = errno};
 
 	resume_plan(&frame.resumption, context, &thread->seen);
-	if (_setjmp(frame.jump) != REVIVE)
+	if (_setjmp(frame.jump) != RESUME_IN_COPY)
 		stop_in_handler(&frame);
 	for (const struct unmasked_call *call; (call = resume_next(&frame.resumption));)
 		resume_take(&frame.resumption, resume_is_idle(&frame.resumption)
-		                                   ? wait_idly(&frame, call)
+		                                   ? wait_as_idle(&frame, call)
 		                                   : cpu_call_unmasked(call));
 	errno = frame.saved_errno;
 }
@@ -212,7 +211,7 @@ static struct thread *
 slot_of(pid_t id)
 {
 	static size_t next;
-	struct thread *vacant = NULL;
+	struct thread *free_slot = NULL;
 
 	/* Threads are listed in the same order each time. */
 	for (size_t tried = 0; tried < count; tried++) {
@@ -220,13 +219,13 @@ slot_of(pid_t id)
 
 		if (thread->id == id)
 			return thread;
-		vacant = thread->id ? vacant : thread;
+		free_slot = thread->id ? free_slot : thread;
 	}
-	if (!vacant && count == MAX_COPIED_THREADS)
+	if (!free_slot && count == MAX_COPIED_THREADS)
 		return NULL;
-	vacant = vacant ?: &threads[count++];
-	*vacant = (struct thread){.id = id};
-	return vacant;
+	free_slot = free_slot ?: &threads[count++];
+	*free_slot = (struct thread){.id = id};
+	return free_slot;
 }
 
 static bool
@@ -236,7 +235,7 @@ send_stop(struct thread *thread)
 
 	info.si_value.sival_ptr = thread;
 	awaited++;
-	if (atomic_exchange(&thread->stage, SIGNALLED) == EXCUSED ||
+	if (atomic_exchange(&thread->stage, SIGNALLED) == STOP_CANCELLED ||
 	    syscall(SYS_rt_tgsigqueueinfo, getpid(), thread->id, STOP_SIGNAL, &info) == 0)
 		return true;
 	awaited--;
@@ -354,7 +353,7 @@ describe_slow_thread(void)
 static const char *
 try_to_stop(double deadline, struct thread **masked)
 {
-	double suspicious_after = clock_now() + MASKED_SECONDS;
+	double check_masks_after = clock_now() + MASKED_SECONDS;
 	size_t kernel_threads;
 
 	*masked = NULL;
@@ -372,7 +371,7 @@ try_to_stop(double deadline, struct thread **masked)
 		if (stopped + kernel_threads + 1 == count_all())
 			return NULL;
 		forget_ended();
-		if (clock_now() > suspicious_after && (*masked = find_masked()))
+		if (clock_now() > check_masks_after && (*masked = find_masked()))
 			return describe_thread(*masked, "blocks every signal");
 		if (clock_now() > deadline)
 			return describe_slow_thread();
@@ -393,7 +392,7 @@ threads_stop(void)
 		return "this processor or C library does not allow it";
 	forget_ended();
 	for (size_t i = 0; i < count; i++)
-		if (threads[i].stage == EXCUSED && threads[i].is_masked)
+		if (threads[i].stage == STOP_CANCELLED && threads[i].is_masked)
 			return describe_thread(&threads[i], "blocks every signal");
 		else
 			threads[i].is_masked = false;
@@ -413,7 +412,7 @@ void
 threads_release(void)
 {
 	for (size_t i = 0; i < count; i++)
-		if (!change_stage(&threads[i], SIGNALLED, EXCUSED) &&
+		if (!change_stage(&threads[i], SIGNALLED, STOP_CANCELLED) &&
 		    !change_stage(&threads[i], STOPPED, RUNNING))
 			(void)change_stage(&threads[i], HELD, IDLE);
 	releases++;
@@ -432,7 +431,7 @@ restart_thread(void *argument)
 	resume_in_copy(&frame->resumption);
 	while (!may_start)
 		futex(&may_start, FUTEX_WAIT, false, NULL);
-	_longjmp(frame->jump, REVIVE);
+	_longjmp(frame->jump, RESUME_IN_COPY);
 }
 
 bool

@@ -150,8 +150,7 @@ check_memory(const struct sample *sample)
 	struct limit_result result = {0};
 	bool may_be_victim = limits.peer_count == 0 || growth_own_kb(sample->own) > 0;
 
-	/* The supervisor does not tell an idle worker's keeper that its running peers have ended.
-	 */
+	/* An idle worker's keeper is not told when its running peers have ended. */
 	if (with_peers(sample, limits.running_count).count == sample->own.processes)
 		limits.running_count = 0;
 	if (may_be_victim || limits.running_count > 0)
@@ -165,8 +164,7 @@ check_memory(const struct sample *sample)
 	return result;
 }
 
-/* The survivors of earlier kernels count too. The keeper that has the most processes kills its own.
- */
+/* Earlier kernels' survivors count too. The keeper with the most processes is the victim. */
 static struct limit_result
 check_processes(const struct sample *sample)
 {
@@ -260,7 +258,8 @@ check_session(pid_t worker, bool is_first, bool has_copies)
 	return result;
 }
 
-/* The survivors alone. The kernel's keeper checks them together with the rest of the session. */
+/* Checks only the survivors. The kernel's keeper checks them together with the rest of the session.
+ */
 static struct limit_result
 check_survivors(void)
 {

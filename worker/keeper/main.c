@@ -66,7 +66,7 @@ block_signals(void)
 	       (sigchld = signalfd(-1, &child, SFD_NONBLOCK)) >= 0;
 }
 
-/* This and the next two return false when it is time to kill. */
+/* This function and the next two return false if the worker must be killed. */
 static bool
 check_limits(void)
 {
@@ -133,7 +133,7 @@ read_link(void)
 	return !link_ended;
 }
 
-/* Returns when the worker or the last survivor has ended, or when it is time to kill. */
+/* Returns when the worker or the last survivor has ended, or must be killed. */
 static void
 supervise(void)
 {

@@ -12,7 +12,7 @@ json_strings <- function(text) {
     sprintf('"%s"', text)
 }
 
-# These two take what is JSON already.
+# The next two functions take values that are already encoded as JSON.
 json_array <- function(items) {
     paste0("[", paste(items, collapse = ","), "]")
 }

@@ -214,13 +214,13 @@ ROUTINE(guard, char **kind, char **message)
 }
 
 /* Ends the process, unless its temporary files may be shared, or .Last fails. */
-ROUTINE(tidy_up, void)
+ROUTINE(quit, void)
 {
 	if (!(job.flags & JOB_SHARED))
 		console_quit();
 }
 
-ROUTINE(leave, void)
+ROUTINE(exit, void)
 {
 	_exit(fflush(NULL) != 0);
 }

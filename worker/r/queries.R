@@ -8,7 +8,7 @@ start_query <- function(text) {
                     inspect = quote(inspect()),
                     complete = quote(complete(text, job$cursor)),
                     describe = quote(describe(text, job$cursor)),
-                    is_complete = quote(judge_completeness(text)))
+                    is_complete = quote(classify_completeness(text)))
     # Evaluated at the top level, where the query can be interrupted.
     evaluate(query, environment(), function(outcome) put("answer", outcome$value))
 }
@@ -80,7 +80,7 @@ describe <- function(text, cursor) {
     json_object(text = json_strings(shorten(paste(lines, collapse = "\n"), MAX_DESCRIPTION_CHARS)))
 }
 
-judge_completeness <- function(text) {
+classify_completeness <- function(text) {
     parsed <- suppressWarnings(parse_cell(text, "<text>"))
     problem <- if (is.expression(parsed)) "" else sub("\n.*", "", conditionMessage(parsed))
     # Neither test depends on the language of R's messages. Only the end is at column 0.

@@ -22,7 +22,7 @@ step <- function() {
     in_step <<- TRUE
     resume()
     while (is.null(continuation))
-        if (length(job$duties)) do_duty() else take_job()
+        if (length(job$pending)) run_pending() else take_job()
     .Internal(enableJIT(users_jit_level))
     in_step <<- FALSE
     .C(native$open, job$can_ask, job$is_result)
@@ -59,11 +59,11 @@ resume <- function() {
         then(outcome)
 }
 
-# Runs a step that is due however a job ends. Each is tried once, so a failure cannot stop the rest.
-do_duty <- function() {
-    duty <- job$duties[[1L]]
-    job$duties <- job$duties[-1L]
-    duty()
+# Runs an action that is due however a job ends. Each is tried once, so a failure stops no other.
+run_pending <- function() {
+    action <- job$pending[[1L]]
+    job$pending <- job$pending[-1L]
+    action()
 }
 
 take_job <- function() {
@@ -72,15 +72,15 @@ take_job <- function() {
     switch(job$kind,
            environment = apply_environment(),
            copy = copy(),
-           finish = leave(),
+           finish = shut_down(),
            execute = begin(c(close_devices, answer_job), start_cell),
            begin(c(answer_job), start_query))
 }
 
 has_tempdir <- FALSE
 
-begin <- function(duties, start) {
-    job$duties <- duties
+begin <- function(pending, start) {
+    job$pending <- pending
     bytes <- .C(native$job_text, bytes = raw(job$size))$bytes
     # Only now is TMPDIR known, and a worker that never gets a job leaves nothing behind.
     if (!has_tempdir) {
@@ -118,10 +118,10 @@ copy <- function() {
     made <- .C(native$copy, is_copy = FALSE, reseed = FALSE)
     if (!made$is_copy)
         return()
-    job$duties <- c(if (made$reseed) reseed, function() report_lost_workers(jobs),
+    job$pending <- c(if (made$reseed) reseed, function() report_lost_workers(jobs),
                     function() .C(native$ready))
 }
 
-leave <- function() {
-    job$duties <- c(function() .C(native$tidy_up), function() .C(native$leave))
+shut_down <- function() {
+    job$pending <- c(function() .C(native$quit), function() .C(native$exit))
 }

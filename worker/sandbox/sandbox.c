@@ -188,7 +188,7 @@ sandbox_enter(const struct launch *launch, struct policy *policy, const struct s
 
 /* Under namespaces the keeper is PID 1, which ignores its own namespace's signals. */
 bool
-sandbox_shield_keeper(enum isolation isolation, struct buf *why)
+sandbox_protect_keeper(enum isolation isolation, struct buf *why)
 {
 	return isolation != ISOLATION_LANDLOCK || landlock_scope_signals(why);
 }

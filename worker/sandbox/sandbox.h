@@ -18,4 +18,4 @@ enum error_code sandbox_enter(const struct launch *launch, struct policy *policy
                               struct buf *why);
 
 /* Call in a worker that has just split from its first keeper. Blocks signals to that keeper. */
-bool sandbox_shield_keeper(enum isolation isolation, struct buf *why);
+bool sandbox_protect_keeper(enum isolation isolation, struct buf *why);

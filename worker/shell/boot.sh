@@ -10,7 +10,7 @@ if ! enable -f "${0%/*}/kernel.so" cellar host; then
 	exit 1
 fi
 
-# Nobody is there to turn a page, type a password or leave an editor.
+# A cell has no terminal for a pager, a password prompt or an editor.
 export TERM=dumb PAGER=cat GIT_PAGER=cat MANPAGER=cat SYSTEMD_PAGER=cat AWS_PAGER=
 export GIT_TERMINAL_PROMPT=0 GCM_INTERACTIVE=never SSH_ASKPASS_REQUIRE=never GIT_EDITOR=true
 export DEBIAN_FRONTEND=noninteractive PIP_NO_INPUT=1

@@ -193,9 +193,9 @@ run_text_in_cwd(const struct job *job)
 	struct ending ending = {OUTCOME_REFUSED, 1, 0};
 	struct saved_folder before;
 
-	if (environment_visit(folder, &before)) {
+	if (environment_push_folder(folder, &before)) {
 		ending = run_text(job);
-		environment_return(&before);
+		environment_pop_folder(&before);
 	} else {
 		replace_string(&folder, xasprintf("cannot enter the cwd %s: %m", folder));
 		put_text(RECORD_ERROR_MESSAGE, folder);

@@ -102,7 +102,7 @@ on_execve(const char *path, char *const argv[], char *const envp[])
 	/* The command's redirections have been made permanent. */
 	reserve_restore_standard();
 	set_exit_status(status);
-	escapes_leave();
+	escapes_end_step();
 }
 
 void

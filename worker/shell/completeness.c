@@ -7,10 +7,10 @@
 #include "worker/shell/children.h"
 
 /* The exit status of the child that parses. Any other, such as a crash, is invalid too. */
-enum verdict {
-	VERDICT_COMPLETE,
-	VERDICT_INVALID,
-	VERDICT_INCOMPLETE = 100,
+enum parse_result {
+	PARSE_COMPLETE,
+	PARSE_INVALID,
+	PARSE_INCOMPLETE = 100,
 };
 
 static struct {
@@ -26,7 +26,7 @@ static int
 next_byte(void)
 {
 	if (input.at > input.len)
-		_exit(VERDICT_INCOMPLETE);
+		_exit(PARSE_INCOMPLETE);
 	return input.at++ < input.len ? (unsigned char)input.text[input.at - 1] : '\n';
 }
 
@@ -37,7 +37,7 @@ put_back(int byte)
 	return byte;
 }
 
-static enum verdict
+static enum parse_result
 parse(void)
 {
 	reset_signal_handlers();
@@ -48,11 +48,11 @@ parse(void)
 	reset_parser();
 	EOF_Reached = 0;
 	if (sigsetjmp(top_level, 0) != NOT_JUMPED)
-		return VERDICT_INVALID;
+		return PARSE_INVALID;
 	while (input.at <= input.len)
 		if (parse_command() != 0)
-			return VERDICT_INVALID;
-	return VERDICT_COMPLETE;
+			return PARSE_INVALID;
+	return PARSE_COMPLETE;
 }
 
 /* In a child, because the parser has no way to stop in the middle. */
@@ -69,9 +69,9 @@ completeness_status(const char *text, size_t len)
 	if (child == 0)
 		_exit(parse());
 	/* If the fork fails, running the text will report any error. */
-	int verdict = child < 0 ? VERDICT_COMPLETE : children_wait_untracked(child);
+	int result = child < 0 ? PARSE_COMPLETE : children_wait_untracked(child);
 
-	if (verdict == VERDICT_INCOMPLETE)
+	if (result == PARSE_INCOMPLETE)
 		return "incomplete";
-	return verdict == VERDICT_COMPLETE ? "complete" : "invalid";
+	return result == PARSE_COMPLETE ? "complete" : "invalid";
 }

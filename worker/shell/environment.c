@@ -148,7 +148,7 @@ environment_apply(const char *entries, size_t len)
 }
 
 bool
-environment_visit(const char *folder, struct saved_folder *before)
+environment_push_folder(const char *folder, struct saved_folder *before)
 {
 	if (chdir(folder) < 0)
 		return false;
@@ -159,7 +159,7 @@ environment_visit(const char *folder, struct saved_folder *before)
 }
 
 void
-environment_return(struct saved_folder *before)
+environment_pop_folder(struct saved_folder *before)
 {
 	if (before->folder && chdir(before->folder) == 0) {
 		set_folder(before->folder);

@@ -21,6 +21,6 @@ struct saved_folder {
 	char *folder, *oldpwd;
 };
 
-/* Changes folder until environment_return(). False with errno. */
-bool environment_visit(const char *folder, struct saved_folder *before);
-void environment_return(struct saved_folder *before);
+/* Changes folder until environment_pop_folder(). False with errno. */
+bool environment_push_folder(const char *folder, struct saved_folder *before);
+void environment_pop_folder(struct saved_folder *before);

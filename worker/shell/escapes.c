@@ -8,7 +8,7 @@
 #include "worker/shell/reserve.h"
 
 static bool catching;
-static procenv_t landing; /* `top_level` as we set it: eval, source and traps set their own */
+static procenv_t own_top_level; /* eval, source and traps replace `top_level` */
 
 static bool in_readline;
 static void (*prepare_terminal)(int), (*restore_terminal)(void);
@@ -22,12 +22,12 @@ unwind_and_land(int code)
 {
 	undo_partial_redirects();
 	top_level_cleanup();
-	memcpy(top_level, landing, sizeof(landing));
+	memcpy(top_level, own_top_level, sizeof(own_top_level));
 	siglongjmp(top_level, code);
 }
 
 void
-escapes_leave(void)
+escapes_end_step(void)
 {
 	unwind_and_land(EXITPROG);
 }
@@ -37,7 +37,8 @@ on_jump(procenv_t target, int code)
 {
 	/* An eval or a sourced file recovers from a DISCARD by itself. */
 	if (catching && target == top_level &&
-	    (code != DISCARD || memcmp((char *)top_level, (char *)landing, sizeof(landing)) == 0))
+	    (code != DISCARD ||
+	     memcmp((char *)top_level, (char *)own_top_level, sizeof(own_top_level)) == 0))
 		unwind_and_land(code);
 	siglongjmp(target, code);
 }
@@ -75,7 +76,7 @@ on_restore_terminal(void)
 			set_exit_status(EX_NOTFOUND);
 			reserve_restore_standard();
 		}
-		escapes_leave();
+		escapes_end_step();
 	}
 }
 
@@ -126,7 +127,7 @@ escapes_catch(void (*step)(void *), void *data)
 	int code = sigsetjmp(top_level, 0);
 
 	if (code == NOT_JUMPED) {
-		memcpy(landing, top_level, sizeof(landing));
+		memcpy(own_top_level, top_level, sizeof(own_top_level));
 		catching = true;
 		step(data);
 	} else if (code == DISCARD && last_command_exit_value == 0) {

@@ -21,7 +21,7 @@ void escapes_install(void);
 enum escape escapes_catch(void (*step)(void *), void *data);
 
 /* From inside a step: ends it with ESCAPE_SHELL. */
-noreturn void escapes_leave(void);
+noreturn void escapes_end_step(void);
 
 /* In a subshell, whose exits are real. */
 void escapes_release(void);

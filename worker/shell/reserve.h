@@ -13,6 +13,7 @@ int reserve_take(int channel);
 /* In a subshell: closes all but the channel, which `host` needs and no command inherits. */
 void reserve_release(void);
 
-/* The first restores the standard descriptors that a cell has closed, and the second all three. */
+/* The first function restores only the standard descriptors that are closed; the second, all three.
+ */
 void reserve_reopen_closed(void);
 void reserve_restore_standard(void);

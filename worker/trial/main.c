@@ -16,17 +16,17 @@
 int
 main(int argc, char **argv)
 {
-	struct buf message = {0}, verdict = {0};
+	struct buf message = {0}, result = {0};
 	struct launch launch;
 	struct policy policy;
 
 	if (argc == 2 && strcmp(argv[1], "remedy") == 0)
-		remedy_find(&verdict);
+		remedy_find(&result);
 	else if (!file_read_fd(STDIN_FILENO, LAUNCH_MAX_BYTES, &message) ||
 	         !launch_decode(message.data, message.len, &launch, &policy))
 		fatal("this program is run by the supervisor");
-	else if (sandbox_enter(&launch, &policy, &(struct strlist){0}, -1, -1, &verdict) ==
+	else if (sandbox_enter(&launch, &policy, &(struct strlist){0}, -1, -1, &result) ==
 	         ERROR_NONE)
-		buf_add_string(&verdict, "ok");
-	_exit(fd_write_all(STDOUT_FILENO, verdict.data, verdict.len) ? 0 : 1);
+		buf_add_string(&result, "ok");
+	_exit(fd_write_all(STDOUT_FILENO, result.data, result.len) ? 0 : 1);
 }

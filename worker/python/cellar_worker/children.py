@@ -5,7 +5,8 @@ exit status of 0. Here os.waitpid() and os.waitid() answer for them instead. Aft
 child runs until it ends, and worker/exits.h has the child's status. In a fork or a background run a
 child counts as ended, and loses its pid.
 
-The hooks are in place before any copy is made, since a copy's threads may run before settle().
+The hooks are in place before any copy is made, since a copy's threads may run before
+adapt_to_copy().
 """
 from __future__ import annotations
 
@@ -24,11 +25,11 @@ if TYPE_CHECKING:
 _LOST_CODE = 255  # as in worker/exits.c
 _NO_PID = 2**31 - 1  # above any pid_max
 _POLL_SECONDS = 0.005
-_SETTLE_SECONDS = 10
+_ADAPT_SECONDS = 10
 
 _waitpid, _waitid = os.waitpid, os.waitid
 _main_thread = _thread.get_ident()
-_settled_pid = 0
+_adapted_pid = 0
 _pools: Any = None  # process_pools, once multiprocessing is in use
 unreaped: dict[int, Child] = {}
 
@@ -83,16 +84,16 @@ class Child:
 
 
 def enter_session() -> None:
-    global _settled_pid
-    _settled_pid = os.getpid()
+    global _adapted_pid
+    _adapted_pid = os.getpid()
 
 
-def await_settled() -> None:
-    """Holds another thread of a new copy back until settle() has run."""
+def await_adapted() -> None:
+    """Holds another thread of a new copy back until adapt_to_copy() has run."""
     if not _native.is_worker() or _thread.get_ident() == _main_thread:
         return
-    deadline = time.monotonic() + _SETTLE_SECONDS
-    while _settled_pid != os.getpid() and time.monotonic() < deadline:
+    deadline = time.monotonic() + _ADAPT_SECONDS
+    while _adapted_pid != os.getpid() and time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)
 
 
@@ -102,7 +103,7 @@ def _earlier_child(pid: int) -> Child | None:
 
 
 def _await_end(child: Child, options: int) -> bool:
-    await_settled()
+    await_adapted()
     while child.is_running():
         if options & os.WNOHANG:
             return False
@@ -155,7 +156,7 @@ def adapt_subprocess(subprocess: Any) -> None:
     def launch(self: Any, /, *args: object, **keywords: object) -> None:
         try:
             launches.begin()
-            await_settled()
+            await_adapted()
             parent = os.getpid()
             initialize(self, *args, **keywords)
             unreaped[self.pid] = Child(self.pid, parent, self)
@@ -211,11 +212,11 @@ def note() -> tuple[list[object], list[object]]:
     return locks, semaphores
 
 
-def settle(beside: bool) -> None:
+def adapt_to_copy(beside: bool) -> None:
     """In each copy that goes live, before it is ready. `beside` is false only for a takeover."""
     try:
         if _pools:
-            _pools.settle(beside)
+            _pools.adapt_to_copy(beside)
     finally:
         for child in unreaped.copy().values():
             if beside and not child.is_lost:
@@ -230,10 +231,10 @@ def await_pools() -> None:
         _pools.await_recovery()
 
 
-def leave() -> None:
+def clean_up() -> None:
     """At an exit that runs no exit handlers."""
     if _pools:
-        _pools.leave()
+        _pools.clean_up()
 
 
 def report() -> None:

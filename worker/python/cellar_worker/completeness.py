@@ -11,19 +11,19 @@ from .fragments import Fragment
 _STEP = "    "
 
 
-def judge(text: str) -> tuple[str, str]:
+def classify(text: str) -> tuple[str, str]:
     """The status, and for `incomplete` the indentation of the next line."""
     code = compiler.dedent(text)
-    verdict = _judge_python(code, text)
-    if verdict[0] != "invalid" or not (translation := compiler.translate(code)):
-        return verdict
+    result = _classify_python(code, text)
+    if result[0] != "invalid" or not (translation := compiler.translate(code)):
+        return result
     last_line = text.rpartition("\n")[2].strip()
     if last_line.endswith("\\") or (translation.is_cell_magic and last_line):
         return "incomplete", ""
-    return _judge_python(translation.python.removesuffix("\n" if last_line else ""), text)
+    return _classify_python(translation.python.removesuffix("\n" if last_line else ""), text)
 
 
-def _judge_python(code: str, text: str) -> tuple[str, str]:
+def _classify_python(code: str, text: str) -> tuple[str, str]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

@@ -54,7 +54,7 @@ def _adapt_copy(source: _Source, flags: int, has_threads: bool) -> None:
         sys.path[sys.path.index(source.workspace)] = _cwd()
     if not flags & _native.TAKE_OVER:
         listeners.disown()
-    children.settle(beside=not flags & _native.TAKE_OVER)
+    children.adapt_to_copy(beside=not flags & _native.TAKE_OVER)
     if has_threads:
         _renumber_threads()
         _keep_inner_addresses()

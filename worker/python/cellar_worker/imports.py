@@ -24,7 +24,7 @@ _OWN_PREFIX = __name__.partition(".")[0] + "."
 _template_path: list[str] = []
 _callbacks: dict[str, Callable[[Any], None]] = {}
 _preparations: dict[str, Callable[[Any], None]] = {}
-_shielded_threads: list[int] = []
+_stdlib_only_threads: list[int] = []
 _displaced: dict[str, ModuleType] = {}  # standard modules that a cell's modules shadow
 
 
@@ -54,10 +54,10 @@ class standard_library:
     def __enter__(self) -> None:
         self._hidden = {name: sys.modules.pop(name) for name in _shadowing_names()}
         sys.modules.update({name: _displaced[name] for name in self._hidden if name in _displaced})
-        _shielded_threads.append(get_ident())
+        _stdlib_only_threads.append(get_ident())
 
     def __exit__(self, *exception: object) -> None:
-        _shielded_threads.remove(get_ident())
+        _stdlib_only_threads.remove(get_ident())
         _displaced.update({name: sys.modules[name] for name in self._hidden if name in sys.modules})
         sys.modules.update(self._hidden)
 
@@ -81,7 +81,7 @@ class _Finder:
         if name in _preparations:
             _preparations[name](sys.modules[name.rpartition(".")[0]])
         spec = None
-        if name in sys.stdlib_module_names and get_ident() in _shielded_threads:
+        if name in sys.stdlib_module_names and get_ident() in _stdlib_only_threads:
             spec = PathFinder.find_spec(name, _template_path)
         if name in _callbacks or name.startswith(_OWN_PREFIX):
             spec = spec or package.find_spec(name) or PathFinder.find_spec(name, path)

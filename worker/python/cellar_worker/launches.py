@@ -1,6 +1,6 @@
 """Keeps a copy, or the fork of a pool's worker, from coming in the middle of subprocess.Popen().
 
-Inside Popen() the kernel has both ends of the child's pipes. A copy would take them for its own,
+Inside Popen() the kernel has both ends of the child's pipes. A copy would treat both as its own,
 and be cut off from the child. A worker would hold them open, and the thread would wait for their
 end forever.
 """

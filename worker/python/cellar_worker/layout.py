@@ -134,8 +134,8 @@ class Layout:
         for peers in self._candidates:
             for from_end, group in enumerate(reversed(peers)):
                 if group.open_gaps:
-                    # IPython retires the peer in the mirror position. It shows in a dictionary
-                    # whose key is broken: the value then stays on one line.
+                    # IPython removes the group that is as far from the start as this is from the
+                    # end. So if a dictionary's key is broken, its value stays on one line.
                     del peers[from_end]
                     group.is_broken = True
                     while group.open_gaps:

@@ -51,7 +51,7 @@ def _check_connections(socket: Any) -> None:
     connect = socket.connect
 
     def check_and_connect(self: Any, address: Any, /) -> None:
-        children.await_settled()
+        children.await_adapted()
         if _theirs and _is_theirs(_key(address)) and _came_with_copy():
             raise OSError(errno.ECONNREFUSED, "that server belongs to the kernel that this one "
                           "was copied from; start the server and its client again")

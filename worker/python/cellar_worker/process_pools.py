@@ -33,7 +33,7 @@ _forking_workers: set[int] = set()  # the threads that are forking a pool's work
 
 
 class _Started(children.Child):
-    """What is known of a Process. Its `_popen` has this as `_cellar`."""
+    """The record of a started Process, kept on its `_popen` as `_cellar`."""
 
     def __init__(self, popen: Any, parent: int, is_own: bool, channels: list[Any]) -> None:
         super().__init__(popen.pid, parent, popen)
@@ -81,7 +81,7 @@ def install(base: Any) -> None:
 
     # start(), join() and is_alive() insist on being called by the parent.
     def parent_pid(self: Any) -> object:
-        children.await_settled()
+        children.await_adapted()
         return os.getpid() if _native.is_worker() else vars(self)["_parent_pid"]
 
     def set_parent_pid(self: Any, pid: object) -> None:
@@ -192,7 +192,7 @@ def note() -> tuple[list[object], list[object]]:
     return semaphores.to_separate()
 
 
-def settle(beside: bool) -> None:
+def adapt_to_copy(beside: bool) -> None:
     processes = _processes()
     workers = [started for _, started in processes if started.is_pool_worker()]
     while _hidden_trackers:
@@ -322,7 +322,7 @@ def _warn(processes: list[tuple[Any, _Started]], beside: bool) -> None:
             started.channels.clear()
 
 
-def leave() -> None:
+def clean_up() -> None:
     """A kernel that exits without its handlers would leave its pools' files in /dev/shm."""
     unlinkers = semaphores.unlinkers()
     # A worker that is still starting would complain that the names are gone.

@@ -21,6 +21,6 @@ def _fields(kind: int, text: str, cursor: int, namespace: dict[str, Any]) -> dic
     if kind == _native.DESCRIBE:
         return {"text": descriptions.describe(text, cursor, namespace)}
     if kind == _native.IS_COMPLETE:
-        status, indent = completeness.judge(text)
+        status, indent = completeness.classify(text)
         return {"status": status, "indent": indent}
     raise ValueError(f"this kernel has no job of kind {kind}")

@@ -15,13 +15,13 @@ _SUCCESS = _native.OK, 0, 0
 
 def serve() -> None:
     if _native.ready():
-        _rehearse()
+        _warm_up()
     _native.repeat(_take_job)
 
 
-def _rehearse() -> None:
+def _warm_up() -> None:
     """A first cell's time goes into copying the template's pages, which a spare can do ahead."""
-    environment.apply("CELLAR_REHEARSAL=1\0CELLAR_REHEARSAL\0")
+    environment.apply("CELLAR_WARM_UP=1\0CELLAR_WARM_UP\0")
     streams.repair()
     usercode.call(cells.run, "None", "<rehearsal>")
     cells.warm_up()
@@ -42,7 +42,7 @@ def _take_job() -> None:
         try:
             shutdown.run(shared=bool(flags & _native.SHARED))
             if flags & _native.SHARED:
-                children.leave()
+                children.clean_up()
         finally:
             os._exit(0)
     elif kind == _native.COPY:

@@ -81,6 +81,6 @@ def _cell_defining(cls: type) -> str | None:
         if (isinstance(member, FunctionType) and member.__code__.co_filename in texts
                 and member.__qualname__.startswith(cls.__qualname__ + ".")):
             return member.__code__.co_filename
-    headers = [f"class {cls.__name__}{follower}" for follower in "(:["]
+    headers = [f"class {cls.__name__}{suffix}" for suffix in "(:["]
     newest_first = reversed(texts.items())
     return next((name for name, text in newest_first if any(h in text for h in headers)), None)

@@ -67,7 +67,7 @@ def complain(text: str) -> None:
     try:
         _native.write_all(2, text.encode(errors="backslashreplace"))
     except OSError:
-        pass  # There is nowhere else to say it.
+        pass  # There is no other stream on which to report the failure.
 
 
 def _open_output(descriptor: int, name: str) -> io.TextIOWrapper:

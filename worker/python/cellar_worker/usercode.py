@@ -1,4 +1,4 @@
-"""The one way into users' code: a cell, a __repr__ or a property."""
+"""The only entry point to users' code: a cell, a __repr__ or a property."""
 from __future__ import annotations
 
 import os
