@@ -248,7 +248,7 @@ def _cut_off_managers() -> None:
 def _kill_unneeded(processes: list[tuple[Any, _Started]]) -> None:
     """Kills pools' workers, and what the fork server has started for cells that are now undone."""
     to_kill = [started.pid for _, started in processes
-              if started.is_pool_worker() and started.is_running()]
+               if started.is_pool_worker() and started.is_running()]
     if not (server := _forkserver()) and not to_kill:
         return
     children_of: dict[int, list[int]] = {}
