@@ -34,6 +34,7 @@ def test_restore_brings_files_and_a_fresh_kernel_and_leaves_the_head(client, man
     assert (files(managed), chain(client, "a")) == ({"one": "1"}, [first, second])
 
 
+@pytest.mark.own_supervisor
 def test_keep_stores_files_history_and_options(serve, supervisor, client, managed):
     ok(managed.run("open('one', 'w').write('1')", run="once"))
     ok(managed.ask("close", keep=True))
@@ -55,6 +56,7 @@ def test_keep_has_what_a_kernel_writes_as_it_ends(client, managed):
 
 
 @pytest.mark.parametrize("stopped", [False, True])
+@pytest.mark.own_supervisor
 def test_close_deletes_all_that_was_stored(lab, client, managed, stopped):
     put(managed, one="1")
     checkpoint(managed)
@@ -91,6 +93,7 @@ def test_racing_opens_resume_once(supervisor, client):
 
 
 @pytest.mark.parametrize("spoiled, origin, left", [(1, "checkpoint", {"one": "1"}), (2, "new", {})])
+@pytest.mark.own_supervisor
 def test_a_damaged_checkpoint_is_named_and_skipped(lab, client, managed, spoiled, origin, left):
     put(managed, one="1")
     checkpoint(managed)
@@ -106,6 +109,7 @@ def test_a_damaged_checkpoint_is_named_and_skipped(lab, client, managed, spoiled
     assert chain(client, "a") == taken[:-spoiled]
 
 
+@pytest.mark.own_supervisor
 def test_a_damaged_checkpoint_is_neither_restored_nor_forked(lab, client, managed):
     checkpoint(managed)
     put(managed, one="1")
@@ -177,6 +181,7 @@ def test_a_fork_from_a_checkpoint_stands_alone(client, managed):
     assert (list(client.sessions()), client.sessions(stopped=True)) == (["b"], {})
 
 
+@pytest.mark.own_supervisor
 def test_a_fork_that_its_parents_close_cuts_short_leaves_nothing(supervisor, client, managed):
     taken = checkpoint(managed)
     with stalled(supervisor):
@@ -191,6 +196,7 @@ def test_a_fork_that_its_parents_close_cuts_short_leaves_nothing(supervisor, cli
     assert client.open(session="b").opened["origin"] == "new"
 
 
+@pytest.mark.own_supervisor
 def test_an_ordinary_cell_never_waits_for_a_stalled_store(supervisor, client, managed):
     with stalled(supervisor):
         waiting = client.send("checkpoint", session="a")
@@ -204,6 +210,7 @@ def test_an_ordinary_cell_never_waits_for_a_stalled_store(supervisor, client, ma
     assert [ok(client.response(waiting))["checkpoint"]] == chain(client, "a")
 
 
+@pytest.mark.own_supervisor
 def test_a_refused_checkpoint_does_not_hide_one_that_was_aborted(supervisor, client, managed):
     with stalled(supervisor):
         aborted = client.send("checkpoint", session="a")
@@ -215,6 +222,7 @@ def test_a_refused_checkpoint_does_not_hide_one_that_was_aborted(supervisor, cli
     assert count_rows(supervisor.home, "checkpoints") == 0
 
 
+@pytest.mark.own_supervisor
 def test_an_open_behind_a_close_finds_nothing(supervisor, client):
     old = client.open(session="a", durable=False)
     put(old, one="1")

@@ -79,7 +79,8 @@ def test_a_session_that_is_only_stored(client, managed):
         dict.fromkeys(requests, "no_session") | {"checkpoints": "ok"})
 
 
-@pytest.mark.parametrize("ending", ["restart", "close", "shutdown"])
+@pytest.mark.parametrize("ending", [
+    "restart", "close", pytest.param("shutdown", marks=pytest.mark.own_supervisor)])
 def test_requests_that_are_queued_at_an_ending(supervisor, client, kind, session, ending):
     requests = {name: fields for name, fields in QUEUED.items()
                 if (kind, name) != ("remote", "checkpoint")}

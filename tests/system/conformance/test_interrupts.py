@@ -6,8 +6,9 @@ from harness import fails, ok
 
 
 @pytest.fixture
-def supervisor(serve):
-    return serve(config="[limits]\ngrace = 0.2\n")
+def impatient(lab, serve):
+    """A session whose cells are killed soon after an interrupt."""
+    return serve(config="[limits]\ngrace = 0.2\n").open(workspace=str(lab.workspace))
 
 
 def start_step(session, **fields):
@@ -16,9 +17,7 @@ def start_step(session, **fields):
     return cell
 
 
-def test_an_interrupt_from_any_connection_keeps_variables_and_the_queue(serve):
-    supervisor = serve()
-    session = supervisor.open()
+def test_an_interrupt_from_any_connection_keeps_variables_and_the_queue(supervisor, session):
     cell = session.start("x = 1\nprint()\n" + ENDLESS, stream=True)
     queued = session.start("x")
     session.client.frame(cell)
@@ -28,35 +27,34 @@ def test_an_interrupt_from_any_connection_keeps_variables_and_the_queue(serve):
     assert ok(session.finish(queued))["result"] == "1"
 
 
-def test_without_kill_a_cell_is_left_to_heed_the_signal(lab, client, session):
-    assert "interrupt_kill" in ok(client.ask("hello"))["features"]
-    cell = start_step(session)
-    ok(session.ask("interrupt", kill=False))
-    outlast_the_grace(client)
+def test_without_kill_a_cell_is_left_to_heed_the_signal(lab, impatient):
+    assert "interrupt_kill" in ok(impatient.client.ask("hello"))["features"]
+    cell = start_step(impatient)
+    ok(impatient.ask("interrupt", kill=False))
+    outlast_the_grace(impatient.client)
     lab.write("go", "")
-    response = fails(session.finish(cell), "interrupted")
+    response = fails(impatient.finish(cell), "interrupted")
     assert (response["error"]["name"], response["exit_code"]) == ("KeyboardInterrupt", 130)
-    assert session.value("done") == "[1]"
+    assert impatient.value("done") == "[1]"
 
 
 @pytest.mark.parametrize("second", [{}, {"kill": True}])
-def test_a_later_interrupt_kills(session, second):
-    cell = start_step(session)
-    ok(session.ask("interrupt", kill=False))
-    ok(session.ask("interrupt", **second))
-    ok(session.ask("interrupt", kill=False))
-    assert fails(session.finish(cell), "interrupted", "SIGKILL")["generation"] == 2
+def test_a_later_interrupt_kills(impatient, second):
+    cell = start_step(impatient)
+    ok(impatient.ask("interrupt", kill=False))
+    ok(impatient.ask("interrupt", **second))
+    ok(impatient.ask("interrupt", kill=False))
+    assert fails(impatient.finish(cell), "interrupted", "SIGKILL")["generation"] == 2
 
 
-def test_the_timeout_still_kills(session):
-    cell = start_step(session, timeout=1)
-    ok(session.ask("interrupt", kill=False))
-    response = fails(session.finish(cell), "timeout", "SIGKILL")
+def test_the_timeout_still_kills(impatient):
+    cell = start_step(impatient, timeout=1)
+    ok(impatient.ask("interrupt", kill=False))
+    response = fails(impatient.finish(cell), "timeout", "SIGKILL")
     assert response["generation"] == 2 and response["usage"]["wall_s"] >= 1
 
 
-def test_an_interrupt_hits_its_own_cell_and_no_other(serve):
-    session = serve().open()
+def test_an_interrupt_hits_its_own_cell_and_no_other(session):
     for _ in range(35):
         ok(session.ask("interrupt"))
         cell = session.start("1")
@@ -88,8 +86,8 @@ def test_a_death_is_named_and_aborts_the_queue(lab, session):
     assert ok(session.run("1"))["generation"] == session.client.sessions()["a"]["generation"] == 2
 
 
-def test_a_cell_that_will_not_stop_costs_the_kernel_and_the_queue(session):
-    cell, queued = start_step(session), session.start("1")
-    ok(session.ask("interrupt"))
-    response = fails(session.finish(cell), "interrupted", "variables are lost")
-    assert response["generation"] == fails(session.finish(queued), "aborted")["generation"] == 2
+def test_a_cell_that_will_not_stop_costs_the_kernel_and_the_queue(impatient):
+    cell, queued = start_step(impatient), impatient.start("1")
+    ok(impatient.ask("interrupt"))
+    response = fails(impatient.finish(cell), "interrupted", "variables are lost")
+    assert response["generation"] == fails(impatient.finish(queued), "aborted")["generation"] == 2

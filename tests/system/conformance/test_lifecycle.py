@@ -38,6 +38,7 @@ def test_restart_keeps_files_and_options_and_nothing_else(client):
     assert session.value(probe) == "(False, ['f'], 'yes')"
 
 
+@pytest.mark.own_supervisor
 def test_close_deletes_a_managed_workspace_and_never_a_host_one(lab, client, session):
     managed, sleeper = client.open(), Sleeper()
     ok(managed.run(f"import os\nopen('mine', 'w')\nos.system('setsid {sleeper.command} &')"))

@@ -32,6 +32,7 @@ def test_a_session_that_is_closing_is_not_listed(client, session):
     assert listed_right_after(client, "close") == {}
 
 
+@pytest.mark.own_supervisor
 def test_status_counts_cells_timeouts_and_crashes(supervisor, session):
     ok(session.run("1"))
     fails(session.run(ENDLESS, timeout=0.05), "timeout")
@@ -40,6 +41,7 @@ def test_status_counts_cells_timeouts_and_crashes(supervisor, session):
 
 
 @pytest.mark.xfail_on("durable", "remote", reason="a resent run is counted again")
+@pytest.mark.own_supervisor
 def test_status_counts_a_run_once_however_often_it_is_sent(supervisor, session):
     for _ in range(2):
         fails(session.run(ENDLESS, timeout=0.05, run="once"), "timeout")

@@ -68,6 +68,7 @@ def test_what_is_queued_behind_a_takeover_is_fenced_off(lab, supervisor, old):
 
 
 @pytest.mark.kinds("local", "durable")
+@pytest.mark.own_supervisor
 def test_the_epoch_outlasts_the_supervisor(serve, supervisor, old):
     new = supervisor.open(session="a", takeover=True)
     ok(new.ask("checkpoint"))
@@ -92,6 +93,7 @@ def test_only_a_named_fork_outlives_its_connection(serve):
 
 
 @pytest.mark.kinds("local", "durable")
+@pytest.mark.own_supervisor
 def test_an_unnamed_fork_is_not_made_for_a_client_that_has_gone(supervisor, client, managed):
     taken, leaver = checkpoint(managed), supervisor.connect()
     cell = managed.start_running("import time; time.sleep(60)")
@@ -106,6 +108,7 @@ def test_an_unnamed_fork_is_not_made_for_a_client_that_has_gone(supervisor, clie
 
 
 @pytest.mark.kinds("local", "durable")
+@pytest.mark.own_supervisor
 def test_an_unnamed_session_is_kept_though_its_client_does_not_wait(supervisor, client):
     child = fork(supervisor.open(session="parent"))
     put(child, note="kept")

@@ -1,4 +1,6 @@
 """A run's frames: live, replayed by `attach`, and for a client that reads slowly."""
+import pytest
+
 import processes
 from common import ENDLESS, awaiting
 from copying import background
@@ -117,6 +119,7 @@ def test_a_run_has_many_subscribers_and_a_stalled_one_delays_no_other(lab, super
         assert ok(client.response(request_id))["stdout"] == client.streamed() == expected
 
 
+@pytest.mark.own_supervisor
 def test_subscribers_that_leave_cost_nothing(supervisor, session):
     run = background(session, ENDLESS)
     ok(session.ask("attach", run=run, wait=0.2))

@@ -257,9 +257,12 @@ class Supervisor:
         finally:
             self.process.kill()
 
+    def close_clients(self):
+        while self._clients:
+            self._clients.pop().close()
+
     def clean_up(self):
-        for client in self._clients:
-            client.close()
+        self.close_clients()
         status = 0 if self._stopped else self.stop()
         assert status == 0, f"the supervisor ended with status {status}:\n{self.log()}"
         assert not SANITIZER_REPORT.search(self.log()), self.log()
