@@ -69,7 +69,7 @@ on_output(struct output_pipe *pipe, const char *text, size_t len)
 }
 
 bool
-worker_has_pipe(const struct worker *worker, enum stream stream, uint64_t inode)
+worker_has_pipe(const struct worker *worker, enum std_stream stream, uint64_t inode)
 {
 	struct stat status;
 
@@ -80,7 +80,7 @@ worker_has_pipe(const struct worker *worker, enum stream stream, uint64_t inode)
 void
 worker_drain(struct worker *worker)
 {
-	for (enum stream stream = 0; stream < STREAMS; stream++)
+	for (enum std_stream stream = 0; stream < STREAMS; stream++)
 		output_pipe_drain(&worker->output_pipes[stream]);
 }
 
@@ -88,7 +88,7 @@ void
 worker_end_output(struct worker *worker)
 {
 	worker_drain(worker);
-	for (enum stream stream = 0; stream < STREAMS; stream++)
+	for (enum std_stream stream = 0; stream < STREAMS; stream++)
 		output_pipe_end_text(&worker->output_pipes[stream]);
 }
 
@@ -126,7 +126,7 @@ worker_close(struct worker *worker)
 	channel_close(worker);
 	ev_io_stop(EV_DEFAULT, &worker->link);
 	deadline_stop(&worker->deadline);
-	for (enum stream stream = 0; stream < STREAMS; stream++)
+	for (enum std_stream stream = 0; stream < STREAMS; stream++)
 		output_pipe_close(&worker->output_pipes[stream]);
 	if (worker->limits)
 		LIST_REMOVE(worker, limits_entry);

@@ -10,7 +10,7 @@
 #include "supervisor/kernel/template.h"
 #include "supervisor/kernel/worker_call.h"
 
-enum stream {
+enum std_stream {
 	STREAM_STDOUT,
 	STREAM_STDERR,
 	STREAMS
@@ -37,7 +37,7 @@ struct worker_events {
 	void (*ready)(void *owner);
 
 	/* Valid UTF-8. */
-	void (*output)(void *owner, enum stream stream, const char *text, size_t len);
+	void (*output)(void *owner, enum std_stream stream, const char *text, size_t len);
 
 	/*
 	 * Called for any record but RECORD_READY, RECORD_WORKER_CALL and RECORD_DONE. A copy sends
@@ -141,7 +141,7 @@ void worker_send_input(struct worker *worker, uint32_t serial, const char *line,
 /* Delivers the output that is in the worker's pipes now. */
 void worker_drain(struct worker *worker);
 
-bool worker_has_pipe(const struct worker *worker, enum stream stream, uint64_t inode);
+bool worker_has_pipe(const struct worker *worker, enum std_stream stream, uint64_t inode);
 
 void worker_interrupt(struct worker *worker);
 

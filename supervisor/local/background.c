@@ -7,7 +7,7 @@
 #include "supervisor/local/runs.h"
 
 static void
-on_output(void *owner, enum stream stream, const char *text, size_t len)
+on_output(void *owner, enum std_stream stream, const char *text, size_t len)
 {
 	run_take_output(owner, stream, text, len);
 }
@@ -54,7 +54,7 @@ refuse(struct request *request, enum error_code code, const char *message)
 {
 	struct run *run = request->run;
 
-	subscribers_add_sender(run, request);
+	stream_add_sender(&run->stream, request);
 	run_note_refusal(run, code, message);
 	run_end(run);
 }
@@ -124,7 +124,7 @@ background_abort_all(struct local_session *session, enum error_code code, const 
 {
 	struct run *run;
 
-	TAILQ_FOREACH (run, &session->runs.list, entry)
+	RUNS_FOREACH (run, session)
 		if (run->is_background)
 			background_abort(run, code, message);
 }

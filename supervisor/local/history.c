@@ -59,9 +59,9 @@ put_outputs(struct buf *out, struct run *run)
 	struct answer *answer = &run->answer;
 	struct buf why = {0};
 
-	for (enum stream stream = 0; stream < STREAMS; stream++)
+	for (enum std_stream stream = 0; stream < STREAMS; stream++)
 		if (run->output[stream].chars > 0)
-			put_clipped(out, stream_name(stream), &run->output[stream]);
+			put_clipped(out, std_stream_name(stream), &run->output[stream]);
 	if (run->displays.len > 0) {
 		json_open(out, "displays", '[');
 		buf_add(out, run->displays.data, run->displays.len);
@@ -126,7 +126,7 @@ history_add(struct local_session *session, struct run *run, const struct json *c
 
 	json_open(&line, NULL, '{');
 	if (run->has_own_id)
-		json_put_string(&line, "run", run->id);
+		json_put_string(&line, "run", run->stream.id);
 	json_put_text(&line, "code", json_string(code), json_length(code));
 	put_outputs(&line, run);
 	if (run->ending.code)

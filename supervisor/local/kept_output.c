@@ -5,10 +5,10 @@ drop_output(struct spill *spill)
 {
 	struct run *run = CONTAINER_OF(spill, struct run, kept_output);
 
-	if (!LIST_EMPTY(&run->subscribers))
+	if (!LIST_EMPTY(&run->stream.subscribers))
 		return false;
 	spill_remove(spill);
-	for (enum stream stream = 0; stream < STREAMS; stream++)
+	for (enum std_stream stream = 0; stream < STREAMS; stream++)
 		capture_clear(&run->output[stream]);
 	answer_free(&run->answer);
 	run->output_is_lost = true;
@@ -30,7 +30,7 @@ kept_output_add(struct run *run)
 		buffers[2 * i + 2] = &texts[i]->head;
 		buffers[2 * i + 3] = &texts[i]->tail.text;
 	}
-	journal_seal(&run->journal);
+	journal_seal(&run->stream.journal);
 	spill_add(&run->kept_output, buffers, COUNT_OF(buffers), drop_output);
 }
 

@@ -3,8 +3,6 @@
 
 #include "supervisor/local/run.h"
 
-#define OUTPUT_LOST_CAUSE "the supervisor's disk was full or failed" SEE_RUNBOOK("output-dropped")
-
 /* For a run that has ended. From now on, call kept_output_load() before reading its output. */
 void kept_output_add(struct run *run);
 

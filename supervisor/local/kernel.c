@@ -25,7 +25,7 @@ on_ready(void *owner)
 }
 
 static void
-on_output(void *owner, enum stream stream, const char *text, size_t len)
+on_output(void *owner, enum std_stream stream, const char *text, size_t len)
 {
 	struct local_session *session = owner;
 

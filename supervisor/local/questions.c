@@ -31,7 +31,7 @@ questions_ask_input(struct run *run, struct record *record)
 		run_resume_clock(run);
 	}
 	worker_drain(run->worker);
-	if (!run->takes_input || !(listener = subscribers_listener(run)) ||
+	if (!run->takes_input || !(listener = stream_listener(&run->stream)) ||
 	    !call_open(&run->input, listener->connection, on_input)) {
 		worker_send_input(run->worker, header.serial, NULL, 0);
 		return true;
@@ -57,7 +57,7 @@ omit(struct run *run, struct worker_call *worker_call)
 	int64_t omitted = 0;
 
 	worker_drain(run->worker);
-	for (enum stream stream = 0; stream < STREAMS; stream++) {
+	for (enum std_stream stream = 0; stream < STREAMS; stream++) {
 		struct capture *output = &run->output[stream];
 
 		if (!worker_has_pipe(run->worker, stream,

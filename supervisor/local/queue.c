@@ -3,8 +3,8 @@
 #include "supervisor/local/open.h"
 #include "supervisor/local/run.h"
 #include "supervisor/local/runs.h"
-#include "supervisor/local/subscribers.h"
 #include "supervisor/session/request_type.h"
+#include "supervisor/session/stream.h"
 
 bool
 queue_is_opening(const struct request *request)
@@ -40,7 +40,7 @@ refuse(struct local_session *session, struct request *request)
 	}
 	struct run *run = runs_of(session, request);
 
-	subscribers_add_sender(run, request);
+	stream_add_sender(&run->stream, request);
 	run_note_refusal(run, request->pending_error, request->pending_message);
 	run_end(run);
 }
@@ -84,7 +84,7 @@ queue_start_job(struct local_session *session, struct request *request)
 {
 	TAILQ_REMOVE(&session->queue, request, entry);
 	session->run = runs_of(session, request);
-	subscribers_add_sender(session->run, request);
+	stream_add_sender(&session->run->stream, request);
 	run_begin(session->run, request, session->worker);
 }
 

@@ -84,11 +84,11 @@ put_cell_fields(struct buf *out, const struct view *view)
 	struct answer *answer = view->answer;
 	struct run *run = view->run;
 
-	for (enum stream stream = 0; stream < STREAMS; stream++)
-		capture_put(&run->output[stream], out, stream_name(stream));
+	for (enum std_stream stream = 0; stream < STREAMS; stream++)
+		capture_put(&run->output[stream], out, std_stream_name(stream));
 	json_open(out, "omitted", '{');
-	for (enum stream stream = 0; stream < STREAMS; stream++)
-		json_put_integer(out, stream_name(stream),
+	for (enum std_stream stream = 0; stream < STREAMS; stream++)
+		json_put_integer(out, std_stream_name(stream),
 		                 (int64_t)capture_omitted(&run->output[stream]));
 	json_close(out, '}');
 
@@ -117,7 +117,7 @@ put_cell_fields(struct buf *out, const struct view *view)
 	json_put_integer(out, "peak_rss_kb", (int64_t)MIN(ending->peak_rss_kb, INT64_MAX));
 	json_close(out, '}');
 	response_put_guards(out, answer);
-	json_put_string(out, "run", run->id);
+	json_put_string(out, "run", run->stream.id);
 	json_put_integer(out, "generation", ending->generation);
 	if (view->has_state)
 		response_put_state(out, run);
@@ -233,7 +233,7 @@ respond_with_run_id(struct request *request, const struct run *run)
 {
 	struct buf *out = response_begin(request);
 
-	json_put_string(out, "run", run->id);
+	json_put_string(out, "run", run->stream.id);
 	response_put_guards(out, &run->answer);
 	response_end(request);
 }

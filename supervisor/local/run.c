@@ -10,6 +10,7 @@
 #include "supervisor/local/kept_output.h"
 #include "supervisor/local/lost_folders.h"
 #include "supervisor/local/questions.h"
+#include "supervisor/local/response.h"
 #include "supervisor/local/runs.h"
 #include "supervisor/session/request_type.h"
 
@@ -45,53 +46,70 @@ on_watchdog(struct deadline *deadline)
 	}
 }
 
+static void
+respond(struct stream *stream, struct request *request, bool is_attached)
+{
+	respond_to_run(request, run_of_stream(stream), is_attached);
+}
+
+static void
+release_displays(struct stream *stream)
+{
+	struct run *run = run_of_stream(stream);
+
+	for (size_t i = 0; i < run->held_count; i++)
+		worker_call_answer(run->held[i], NULL, 0);
+	run->held_count = 0;
+}
+
+static void
+destroy(struct stream *stream)
+{
+	struct run *run = run_of_stream(stream);
+
+	spill_remove(&run->kept_output);
+	for (size_t i = 0; i < COUNT_OF(run->output); i++)
+		capture_clear(&run->output[i]);
+	answer_free(&run->answer);
+	free(run->ending.message);
+	free(run->ending.undone);
+	free(run->held);
+	free(run);
+}
+
+static const struct stream_ops run_ops = {respond, release_displays, destroy};
+
+struct run *
+run_of_stream(struct stream *stream)
+{
+	return stream && stream->ops == &run_ops ? CONTAINER_OF(stream, struct run, stream) : NULL;
+}
+
 struct run *
 run_new(struct local_session *session, const struct request *request)
 {
 	const struct session_options *options = &session->base.options;
 	struct run *run = xcalloc(1, sizeof(*run));
-	char id[RUN_ID_SIZE];
+	const char *id = request_string(request, "run");
+	char invented[RUN_ID_SIZE];
 
-	run->references = 1;
 	run->session = session;
 	run->is_cell = request_is(request, REQUEST_CELL);
 	run->is_background = request_flag(request, "background");
-	run->has_own_id = (run->id = xstrdup(request_string(request, "run")));
-	if (!run->id && run->is_cell) {
-		random_hex(id, sizeof(id));
-		run->id = xstrdup(id);
+	run->has_own_id = id;
+	if (!id && run->is_cell) {
+		random_hex(invented, sizeof(invented));
+		id = invented;
 	}
 	/* A reload may have lowered the cap since the session was opened. */
-	run->frame_cap = MAX(request->frame_cap, max_frame_bytes(options->max_output));
-	answer_init(&run->answer, options->max_output, options->truncation, run->frame_cap);
-	for (enum stream stream = 0; stream < STREAMS; stream++)
+	stream_init(&run->stream, &run_ops, xstrdup(id),
+	            MAX(request->frame_cap, max_frame_bytes(options->max_output)));
+	run->stream.asks_attached = run->is_background;
+	answer_init(&run->answer, options->max_output, options->truncation, run->stream.frame_cap);
+	for (enum std_stream stream = 0; stream < STREAMS; stream++)
 		capture_init(&run->output[stream], options->max_output, options->truncation);
 	deadline_init(&run->watchdog, on_watchdog);
 	return run;
-}
-
-struct run *
-run_retain(struct run *run)
-{
-	run->references++;
-	return run;
-}
-
-void
-run_release(struct run *run)
-{
-	if (--run->references > 0)
-		return;
-	spill_remove(&run->kept_output);
-	for (enum stream stream = 0; stream < STREAMS; stream++)
-		capture_clear(&run->output[stream]);
-	answer_free(&run->answer);
-	journal_free(&run->journal);
-	free(run->ending.message);
-	free(run->ending.undone);
-	free(run->held);
-	free(run->id);
-	free(run);
 }
 
 bool
@@ -123,7 +141,7 @@ send_job(struct run *run, const struct request *request)
 static void
 take_earlier_output(struct run *run)
 {
-	for (enum stream stream = 0; stream < STREAMS; stream++) {
+	for (enum std_stream stream = 0; stream < STREAMS; stream++) {
 		struct capture *earlier = &run->session->output[stream],
 		               empty = run->output[stream];
 		struct buf text = {0};
@@ -162,7 +180,7 @@ run_begin(struct run *run, const struct request *request, struct worker *worker)
 }
 
 void
-run_take_output(struct run *run, enum stream stream, const char *text, size_t len)
+run_take_output(struct run *run, enum std_stream stream, const char *text, size_t len)
 {
 	capture_add(&run->output[stream], text, len);
 	streamer_add(&run->streamer, stream, text, len);
@@ -183,6 +201,17 @@ run_take_worker_call(struct run *run, struct worker_call *worker_call)
 		questions_take_worker_call(run, worker_call);
 	else
 		worker_call_fail(worker_call, "no cell is running");
+}
+
+void
+run_acknowledge(struct run *run, struct worker_call *worker_call)
+{
+	if (!stream_is_congested(&run->stream)) {
+		worker_call_answer(worker_call, NULL, 0);
+		return;
+	}
+	run->held = xreallocarray(run->held, run->held_count + 1, sizeof(struct worker_call *));
+	run->held[run->held_count++] = worker_call;
 }
 
 void
@@ -321,16 +350,18 @@ run_end(struct run *run)
 	run->ending.generation = run->session->base.generation;
 	if (has_begun && run->is_cell)
 		add_notices(run);
-	if (has_begun && run->is_cell && run->sender &&
-	    !request_flag(run->sender->request, "silent"))
-		history_add(run->session, run, request_field(run->sender->request, "code"));
+	const struct request *sender = stream_sender(&run->stream);
+
+	if (has_begun && run->is_cell && sender && !request_flag(sender, "silent"))
+		history_add(run->session, run, request_field(sender, "code"));
 	buf_free(&run->displays);
-	subscribers_conclude(run);
+	release_displays(&run->stream);
+	stream_end(&run->stream);
 	runs_note_end(run, has_begun || run->ending.undone);
-	if (run->is_listed)
+	if (run->stream.session)
 		kept_output_add(run);
 	run->session = NULL;
-	run_release(run);
+	stream_release(&run->stream);
 }
 
 void

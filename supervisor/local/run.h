@@ -9,13 +9,10 @@
 #include "supervisor/local/answer.h"
 #include "supervisor/local/session.h"
 #include "supervisor/local/streamer.h"
-#include "supervisor/local/subscribers.h"
 #include "supervisor/net/call.h"
+#include "supervisor/session/stream.h"
 
 #define QUERY_SECONDS 10
-
-/* The frames that a run keeps for replay: the newest, to this size or that of the largest frame. */
-#define JOURNAL_BYTES (32 * MIB)
 
 enum run_state {
 	RUN_QUEUED,
@@ -45,17 +42,14 @@ struct wait {
 };
 
 struct run {
-	unsigned references;
+	struct stream stream;
 	bool is_cell; /* and not a query */
 	enum run_state state;
-	size_t frame_cap;
 
 	/* For runs.c. */
-	TAILQ_ENTRY(run) entry;
-	char *id;
 	uint64_t code_hash;
 	size_t kept_bytes;
-	bool is_listed, has_own_id, is_background, is_protected, is_cancelled;
+	bool has_own_id, is_background, is_protected, is_cancelled;
 
 	/* Until it has ended. */
 	struct local_session *session;
@@ -78,23 +72,24 @@ struct run {
 	struct answer answer;
 	struct spill kept_output; /* of the two above, once it has ended: see kept_output.h */
 	bool output_is_lost;
-	struct journal journal;
-	LIST_HEAD(, subscriber) subscribers;
-	struct subscriber *sender;
 };
 
-/* It has one reference, which its end releases. */
+/* The run's stream has one reference, which run_end() releases. */
 struct run *run_new(struct local_session *session, const struct request *request);
-struct run *run_retain(struct run *run);
-void run_release(struct run *run);
+
+/* NULL unless the stream is a run. */
+struct run *run_of_stream(struct stream *stream);
 
 bool run_has_ended(const struct run *run);
 
 /* Sends the job to a worker. The caller passes that worker's events to the next three. */
 void run_begin(struct run *run, const struct request *request, struct worker *worker);
-void run_take_output(struct run *run, enum stream stream, const char *text, size_t len);
+void run_take_output(struct run *run, enum std_stream stream, const char *text, size_t len);
 bool run_take_record(struct run *run, struct record *record);
 void run_take_worker_call(struct run *run, struct worker_call *worker_call);
+
+/* Acknowledges a display to the kernel: at once, or when the sender has caught up. */
+void run_acknowledge(struct run *run, struct worker_call *worker_call);
 
 /* Interrupts it. With `kill`, its worker is killed if it still runs `grace` seconds later. */
 void run_interrupt(struct run *run, bool kill);

@@ -17,12 +17,6 @@ hash_code(const struct request *request)
 }
 
 static int
-compare_ids(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-static int
 compare_texts(const void *a, const void *b)
 {
 	return strcmp(a, b);
@@ -35,13 +29,9 @@ runs_of(struct local_session *session, struct request *request)
 		return request->run;
 	struct run *run = request->run = run_new(session, request);
 
-	if (run->id) {
-		run->is_listed = true;
+	if (run->stream.id) {
 		run->code_hash = run->has_own_id ? hash_code(request) : 0;
-		run_retain(run);
-		TAILQ_INSERT_TAIL(&session->runs.list, run, entry);
-		if (!tsearch(&run->id, &session->runs.by_id, compare_ids))
-			fatal("out of memory");
+		stream_list(&run->stream, &session->base);
 	}
 	return run;
 }
@@ -49,9 +39,18 @@ runs_of(struct local_session *session, struct request *request)
 struct run *
 runs_find(const struct local_session *session, const char *id)
 {
-	char ***found = tfind(&id, &session->runs.by_id, compare_ids);
+	return run_of_stream(stream_find(&session->base, id));
+}
 
-	return found ? CONTAINER_OF(*found, struct run, id) : NULL;
+struct run *
+runs_next(const struct local_session *session, const struct run *run)
+{
+	struct stream *next =
+	    run ? TAILQ_NEXT(&run->stream, entry) : TAILQ_FIRST(&session->base.streams);
+
+	while (next && !run_of_stream(next))
+		next = TAILQ_NEXT(next, entry);
+	return run_of_stream(next);
 }
 
 bool
@@ -72,7 +71,7 @@ runs_admit(struct local_session *session, struct request *request)
 	else if (request_flag(request, "background"))
 		respond_with_run_id(request, run);
 	else
-		subscribers_attach(run, request, 0, -1);
+		stream_attach(&run->stream, request, 0, -1);
 	return false;
 }
 
@@ -82,7 +81,8 @@ size_of(const struct run *run)
 	const struct capture *texts[] = {&run->output[STREAM_STDOUT], &run->output[STREAM_STDERR],
 	                                 &run->answer.result.capture,
 	                                 &run->answer.traceback.capture};
-	size_t size = run->journal.end.offset - run->journal.first.offset + run->answer.json.len;
+	size_t size = run->stream.journal.end.offset - run->stream.journal.first.offset +
+	              run->answer.json.len;
 
 	for (size_t i = 0; i < COUNT_OF(texts); i++)
 		size += texts[i]->head.len +
@@ -91,20 +91,10 @@ size_of(const struct run *run)
 	return size;
 }
 
-static void
-unlist(struct run_list *runs, struct run *run)
-{
-	TAILQ_REMOVE(&runs->list, run, entry);
-	if (runs_find(CONTAINER_OF(runs, struct local_session, runs), run->id) == run)
-		tdelete(&run->id, &runs->by_id, compare_ids);
-	run->is_listed = false;
-	run_release(run);
-}
-
 void
 runs_remember_id(struct local_session *session, const char *id)
 {
-	struct run_list *runs = &session->runs;
+	struct kept_runs *runs = &session->runs;
 
 	if (tfind(id, &runs->forgotten_set, compare_texts))
 		return;
@@ -121,13 +111,13 @@ runs_remember_id(struct local_session *session, const char *id)
 }
 
 static void
-forget(struct run_list *runs, struct run *run)
+forget(struct kept_runs *runs, struct run *run)
 {
 	runs->ended[run->is_background]--;
 	runs->bytes -= run->kept_bytes;
 	if (run->has_own_id)
-		runs_remember_id(CONTAINER_OF(runs, struct local_session, runs), run->id);
-	unlist(runs, run);
+		runs_remember_id(CONTAINER_OF(runs, struct local_session, runs), run->stream.id);
+	stream_unlist(&run->stream);
 }
 
 void
@@ -137,20 +127,20 @@ runs_note_end(struct run *run, bool has_begun)
 	                             ? KEPT_FOREGROUND_RUNS
 	                             : KEPT_UNNAMED_RUNS,
 	                         KEPT_BACKGROUND_RUNS};
-	struct run_list *runs = &run->session->runs;
+	struct kept_runs *runs = &run->session->runs;
 	bool kind = run->is_background;
 
-	if (!run->is_listed)
+	if (!run->stream.session)
 		return;
 	if (!has_begun) {
-		unlist(runs, run);
+		stream_unlist(&run->stream);
 		return;
 	}
 	runs->ended[kind]++;
 	runs->bytes += run->kept_bytes = size_of(run);
-	for (struct run *old, *next = TAILQ_FIRST(&runs->list);
+	for (struct run *old, *next = runs_next(run->session, NULL);
 	     (old = next) && (runs->ended[kind] > kept[kind] || runs->bytes > KEPT_RUN_BYTES);) {
-		next = TAILQ_NEXT(old, entry);
+		next = runs_next(run->session, old);
 		if (old != run && run_has_ended(old) &&
 		    (old->is_background == kind || runs->bytes > KEPT_RUN_BYTES))
 			forget(runs, old);
@@ -158,12 +148,8 @@ runs_note_end(struct run *run, bool has_begun)
 }
 
 void
-runs_forget_all(struct local_session *session)
+runs_forget_ids(struct local_session *session)
 {
-	for (struct run *run, *next = TAILQ_FIRST(&session->runs.list); (run = next);) {
-		next = TAILQ_NEXT(run, entry);
-		unlist(&session->runs, run);
-	}
 	for (size_t i = 0; i < session->runs.forgotten.count; i++)
 		tdelete(session->runs.forgotten.items[i], &session->runs.forgotten_set,
 		        compare_texts);

@@ -24,9 +24,13 @@ void runs_note_end(struct run *run, bool has_begun);
 /* Of a run that has ended, and is not kept. */
 void runs_remember_id(struct local_session *session, const char *id);
 
-void runs_forget_all(struct local_session *session);
+void runs_forget_ids(struct local_session *session);
 
 struct run *runs_find(const struct local_session *session, const char *id);
+
+/* Oldest first. With NULL, gives the first run. */
+struct run *runs_next(const struct local_session *session, const struct run *run);
+#define RUNS_FOREACH(run, session) for ((run) = NULL; ((run) = runs_next((session), (run)));)
 
 /* The run that the request names. Answers the request if there is no such run. */
 struct run *runs_named(struct local_session *session, struct request *request);

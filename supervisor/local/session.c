@@ -70,9 +70,9 @@ on_folders_removed(void *context)
 	struct local_session *session = context;
 
 	closing_answer(session);
-	for (enum stream stream = 0; stream < STREAMS; stream++)
+	for (enum std_stream stream = 0; stream < STREAMS; stream++)
 		capture_clear(&session->output[stream]);
-	runs_forget_all(session);
+	runs_forget_ids(session);
 	strlist_free(&session->origin.damaged);
 	history_log_free(&session->history);
 	free(session->deletion_failure);
@@ -110,12 +110,11 @@ init(struct local_session *session)
 
 	session->limits.memory_mb = options->memory_mb;
 	session->limits.processes = options->processes;
-	TAILQ_INIT(&session->runs.list);
 	TAILQ_INIT(&session->snapshots);
 	TAILQ_INIT(&session->undo_steps);
 	TAILQ_INIT(&session->queue);
 	TAILQ_INIT(&session->waiters);
-	for (enum stream stream = 0; stream < STREAMS; stream++)
+	for (enum std_stream stream = 0; stream < STREAMS; stream++)
 		capture_init(&session->output[stream], options->max_output, options->truncation);
 	lifecycle_init(session);
 }

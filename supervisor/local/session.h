@@ -39,13 +39,12 @@ enum undo_loss {
 };
 
 /* See runs.h. */
-struct run_list {
-	TAILQ_HEAD(, run) list;
+struct kept_runs {
 	unsigned ended[2]; /* in the foreground, and in the background */
 	size_t bytes;
 	struct strlist forgotten; /* a ring */
 	size_t forgotten_count;
-	void *by_id, *forgotten_set; /* for tsearch(3) */
+	void *forgotten_set; /* for tsearch(3) */
 };
 
 /* Where a session's files and history came from. */
@@ -81,7 +80,7 @@ struct local_session {
 	struct takeover *takeover; /* what the task is for, in LOCAL_REPLACING */
 	char *deletion_failure;    /* for the waiting closes */
 
-	struct run_list runs;
+	struct kept_runs runs;
 	unsigned background_runs;
 	TAILQ_HEAD(, snapshot) snapshots;
 	TAILQ_HEAD(, undo_step) undo_steps; /* newest first */

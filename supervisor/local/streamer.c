@@ -3,16 +3,10 @@
 #include "common/utf8.h"
 #include "protocol/json_write.h"
 #include "supervisor/local/run.h"
-#include "supervisor/local/subscribers.h"
 #include "supervisor/session/journal.h"
+#include "supervisor/session/stream.h"
 
 #define TICK_SECONDS 1.0
-
-const char *
-stream_name(enum stream stream)
-{
-	return stream == STREAM_STDOUT ? "stdout" : "stderr";
-}
 
 /* Publishes the newest text past the cap. Returns whether there was any. */
 static bool
@@ -20,18 +14,18 @@ publish_newest(struct streamer *streamer)
 {
 	bool published = false;
 
-	for (enum stream stream = 0; stream < STREAMS; stream++) {
+	for (enum std_stream stream = 0; stream < STREAMS; stream++) {
 		struct stream_state *state = &streamer->streams[stream];
 		struct buf members = {0};
 
 		if (state->beyond == 0)
 			continue;
 		tail_trim(&state->newest);
-		json_put_string(&members, "name", stream_name(stream));
+		json_put_string(&members, "name", std_stream_name(stream));
 		json_put_text(&members, "text", state->newest.text.data, state->newest.text.len);
 		json_put_integer(&members, "skipped",
 		                 (int64_t)(state->beyond - state->newest.chars));
-		subscribers_publish(streamer->run, ENTRY_STREAM, members.data, members.len);
+		stream_publish(&streamer->run->stream, ENTRY_STREAM, members.data, members.len);
 		buf_free(&members);
 		tail_clear(&state->newest);
 		state->beyond = 0;
@@ -45,7 +39,7 @@ on_tick(struct ev_loop *loop, ev_timer *timer, int events UNUSED)
 {
 	struct streamer *streamer = CONTAINER_OF(timer, struct streamer, ticker);
 
-	if (!subscribers_lag(streamer->run) && !publish_newest(streamer))
+	if (!stream_is_congested(&streamer->run->stream) && !publish_newest(streamer))
 		ev_timer_stop(loop, timer);
 }
 
@@ -53,14 +47,14 @@ void
 streamer_start(struct streamer *streamer, struct run *run, size_t cap)
 {
 	*streamer = (struct streamer){.run = run};
-	for (enum stream stream = 0; stream < STREAMS; stream++)
+	for (enum std_stream stream = 0; stream < STREAMS; stream++)
 		streamer->streams[stream] =
 		    (struct stream_state){.room = cap, .newest.limit = MIN(cap, NEWEST_CHARS)};
 	ev_timer_init(&streamer->ticker, on_tick, 0, TICK_SECONDS);
 }
 
 void
-streamer_add(struct streamer *streamer, enum stream stream, const char *text, size_t len)
+streamer_add(struct streamer *streamer, enum std_stream stream, const char *text, size_t len)
 {
 	if (!streamer->run)
 		return;
@@ -70,7 +64,7 @@ streamer_add(struct streamer *streamer, enum stream stream, const char *text, si
 
 	state->room -= fitting;
 	if (split > 0)
-		subscribers_publish(streamer->run, (enum entry_kind)stream, text, split);
+		stream_publish(&streamer->run->stream, (enum entry_kind)stream, text, split);
 	if (split == len)
 		return;
 	tail_add(&state->newest, text + split, len - split, chars - fitting);
@@ -80,7 +74,7 @@ streamer_add(struct streamer *streamer, enum stream stream, const char *text, si
 }
 
 void
-streamer_skip(struct streamer *streamer, enum stream stream, uint64_t chars)
+streamer_skip(struct streamer *streamer, enum std_stream stream, uint64_t chars)
 {
 	if (streamer->run)
 		streamer->streams[stream].beyond += chars;

@@ -5,10 +5,7 @@
 #pragma once
 
 #include "protocol/capture.h"
-#include "supervisor/kernel/worker.h"
-
-/* Of the text past the cap, each frame has this much at most. */
-#define NEWEST_CHARS 10000
+#include "supervisor/session/journal.h"
 
 /* All zeros is a streamer that is off, and does nothing. */
 struct streamer {
@@ -21,13 +18,11 @@ struct streamer {
 	ev_timer ticker;
 };
 
-const char *stream_name(enum stream stream);
-
 void streamer_start(struct streamer *streamer, struct run *run, size_t cap);
-void streamer_add(struct streamer *streamer, enum stream stream, const char *text, size_t len);
+void streamer_add(struct streamer *streamer, enum std_stream stream, const char *text, size_t len);
 
 /* Counts characters past the cap that were never read. */
-void streamer_skip(struct streamer *streamer, enum stream stream, uint64_t chars);
+void streamer_skip(struct streamer *streamer, enum std_stream stream, uint64_t chars);
 
 /* Publishes any pending text, and turns the streamer off. */
 void streamer_stop(struct streamer *streamer);

@@ -6,7 +6,7 @@
 #include "protocol/json_write.h"
 #include "supervisor/base/helper_call.h"
 #include "supervisor/kernel/worker.h"
-#include "supervisor/local/streamer.h"
+#include "supervisor/session/journal.h"
 #include "supervisor/session/request_type.h"
 #include "supervisor/session/routing.h"
 

@@ -4,9 +4,9 @@
 #include "supervisor/local/run.h"
 #include "supervisor/local/runs.h"
 #include "supervisor/local/session.h"
-#include "supervisor/local/subscribers.h"
 #include "supervisor/remote/remote.h"
 #include "supervisor/session/request_type.h"
+#include "supervisor/session/stream.h"
 
 static void
 receive(struct local_session *session, struct request *request)
@@ -14,8 +14,9 @@ receive(struct local_session *session, struct request *request)
 	struct run *run = runs_named(session, request);
 
 	if (run)
-		subscribers_attach(run, request, json_integer(request_field(request, "from"), 0),
-		                   json_number(request_field(request, "wait"), -1));
+		stream_attach(&run->stream, request,
+		              json_integer(request_field(request, "from"), 0),
+		              json_number(request_field(request, "wait"), -1));
 }
 
 static double

@@ -3,8 +3,8 @@
 #include "supervisor/local/run.h"
 #include "supervisor/local/runs.h"
 #include "supervisor/local/session.h"
-#include "supervisor/local/subscribers.h"
 #include "supervisor/session/request_type.h"
+#include "supervisor/session/stream.h"
 
 static void
 receive(struct local_session *session, struct request *request)
@@ -31,7 +31,7 @@ receive(struct local_session *session, struct request *request)
 	if (run->state == RUN_QUEUED)
 		request_succeed(request);
 	else
-		subscribers_await_end(run, request);
+		stream_await_end(&run->stream, request);
 }
 
 static const struct local_handler local_handler = {.receive = receive};

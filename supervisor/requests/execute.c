@@ -12,13 +12,13 @@
 #include "supervisor/local/run.h"
 #include "supervisor/local/runs.h"
 #include "supervisor/local/session.h"
-#include "supervisor/local/subscribers.h"
 #include "supervisor/local/undo.h"
 #include "supervisor/remote/deadlines.h"
 #include "supervisor/remote/remote.h"
 #include "supervisor/remote/translation.h"
 #include "supervisor/session/request_type.h"
 #include "supervisor/session/routing.h"
+#include "supervisor/session/stream.h"
 
 /* The guard takes about a millisecond for this much. A larger cell is checked off the loop. */
 #define MAX_INLINE_GUARD_BYTES (16 * KIB)
@@ -95,7 +95,7 @@ take_undo_cell(struct local_session *session, struct request *request)
 		session->task = undo_start_for_cell(session, request, count);
 	} else {
 		TAILQ_REMOVE(&session->queue, request, entry);
-		subscribers_add_sender(run, request);
+		stream_add_sender(&run->stream, request);
 		run_end_unsent(run, request);
 	}
 	buf_free(&why);

@@ -1,4 +1,5 @@
 /* `runs`: lists the runs that can be attached to. */
+#include "supervisor/local/runs.h"
 #include "protocol/json_write.h"
 #include "supervisor/local/response.h"
 #include "supervisor/local/run.h"
@@ -12,9 +13,9 @@ receive(struct local_session *session, struct request *request)
 	const struct run *run;
 
 	json_open(out, "runs", '[');
-	TAILQ_FOREACH (run, &session->runs.list, entry) {
+	RUNS_FOREACH (run, session) {
 		json_open(out, NULL, '{');
-		json_put_string(out, "run", run->id);
+		json_put_string(out, "run", run->stream.id);
 		response_put_state(out, run);
 		response_put_exit_code(out, run);
 		json_put_bool(out, "background", run->is_background);

@@ -9,8 +9,8 @@
 #include "supervisor/local/history.h"
 #include "supervisor/local/questions.h"
 #include "supervisor/local/run.h"
-#include "supervisor/local/subscribers.h"
 #include "supervisor/session/journal.h"
+#include "supervisor/session/stream.h"
 
 static void
 put_object(struct buf *out, const char *key, const struct json *value)
@@ -47,7 +47,7 @@ put_lost_display(struct buf *members, struct buf *identity, const struct run *ru
 	json_put_bool(members, "ok", false);
 	json_open(members, "error", '{');
 	if (worker_call->size > worker_call->text.len) {
-		frame_put_too_large(members, worker_call->size, run->frame_cap);
+		frame_put_too_large(members, worker_call->size, run->stream.frame_cap);
 	} else {
 		error_put(members, ERROR_LIMIT, buf_string(why), why->len);
 		envelope_scan(&worker_call->envelope, worker_call->text.data,
@@ -81,9 +81,9 @@ take_worker_call(struct run *run, struct worker_call *worker_call)
 		json_put_raw(&members, NULL, identity.data, identity.len);
 	history_note_display(run, is_display ? &members : NULL, &identity);
 	worker_drain(run->worker);
-	subscribers_publish(run, is_display ? ENTRY_DISPLAY : ENTRY_CLEAR_OUTPUT, members.data,
-	                    members.len);
-	subscribers_acknowledge(run, worker_call);
+	stream_publish(&run->stream, is_display ? ENTRY_DISPLAY : ENTRY_CLEAR_OUTPUT, members.data,
+	               members.len);
+	run_acknowledge(run, worker_call);
 	buf_free(&members);
 	buf_free(&identity);
 	buf_free(&why);

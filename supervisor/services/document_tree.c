@@ -18,6 +18,7 @@
 #include "supervisor/local/kernel.h"
 #include "supervisor/local/queue.h"
 #include "supervisor/local/run.h"
+#include "supervisor/local/runs.h"
 #include "supervisor/local/session.h"
 #include "supervisor/net/call.h"
 #include "supervisor/services/document_calls.h"
@@ -58,7 +59,7 @@ find_run(const struct tree *tree, pid_t group)
 	TAILQ_FOREACH (any, &sessions, entry) {
 		if (!(session = user_of(any, tree)))
 			continue;
-		TAILQ_FOREACH (run, &session->runs.list, entry)
+		RUNS_FOREACH (run, session)
 			if (run->worker && run->is_cell &&
 			    (!found || worker_pid(run->worker) == group))
 				found = run;

@@ -40,7 +40,7 @@ void
 host_call(struct run *run, const struct buf *members, host_callback *done, void *context)
 {
 	struct host_wait *waiting = xcalloc(1, sizeof(*waiting));
-	struct request *listener = subscribers_listener(run);
+	struct request *listener = stream_listener(&run->stream);
 
 	*waiting =
 	    (struct host_wait){.wait.withdraw = on_withdrawn, .done = done, .context = context};

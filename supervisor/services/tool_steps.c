@@ -197,7 +197,7 @@ put_saved_output(struct buf *op, struct run *run)
 	    run->answer.traceback.given ? &run->answer.traceback : &run->answer.result;
 	struct buf text = {0};
 
-	for (enum stream stream = 0; stream < STREAMS; stream++)
+	for (enum std_stream stream = 0; stream < STREAMS; stream++)
 		capture_render(&run->output[stream], &text);
 	if (last->given) {
 		capture_render(&last->capture, &text);

@@ -9,15 +9,15 @@
 #include "supervisor/local/questions.h"
 #include "supervisor/local/run.h"
 #include "supervisor/local/session.h"
-#include "supervisor/local/subscribers.h"
 #include "supervisor/services/tool_call.h"
+#include "supervisor/session/stream.h"
 
 static void withdraw_from_cell(struct wait *wait);
 
 struct request *
 tool_call_listener(struct tool_call *call)
 {
-	return call->run ? subscribers_listener(call->run) : call->request;
+	return call->run ? stream_listener(&call->run->stream) : call->request;
 }
 
 void

@@ -208,3 +208,9 @@ journal_free(struct journal *journal)
 	free(journal->segments);
 	journal->segments = NULL;
 }
+
+const char *
+std_stream_name(enum std_stream stream)
+{
+	return stream == STREAM_STDOUT ? "stdout" : "stderr";
+}

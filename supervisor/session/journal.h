@@ -1,5 +1,5 @@
 /*
- * The numbered frames of one run, for any number of readers to take at their own pace. They are
+ * The numbered frames of one stream, for any number of readers to take at their own pace. They are
  * held in segments, which move to the disk as base/spill.h decides.
  */
 #pragma once
@@ -7,6 +7,9 @@
 #include <stdint.h>
 
 #include "supervisor/kernel/worker.h"
+
+/* Of a cell's text past the cap, each frame has this much at most. */
+#define NEWEST_CHARS 10000
 
 enum entry_kind {
 	ENTRY_STDOUT = STREAM_STDOUT, /* the payload of stdout and stderr is text */
@@ -41,6 +44,8 @@ struct journal_entry {
 	const char *payload; /* valid until any journal or spill is next used */
 	size_t len;
 };
+
+const char *std_stream_name(enum std_stream stream);
 
 /* Text is appended to the last entry, if that entry is of the same kind and is unread. */
 void journal_add(struct journal *journal, enum entry_kind kind, const char *payload, size_t len);

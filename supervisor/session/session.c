@@ -9,6 +9,7 @@
 #include "supervisor/session/registry.h"
 #include "supervisor/session/request_type.h"
 #include "supervisor/session/routing.h"
+#include "supervisor/session/stream.h"
 
 static size_t allocated;
 
@@ -46,6 +47,7 @@ session_init(struct session *session, const struct session_ops *ops, const char 
 	session->options = *options;
 	session->generation = session->epoch = session->references = 1;
 	TAILQ_INIT(&session->deferred);
+	TAILQ_INIT(&session->streams);
 	ev_idle_init(&session->destructor, on_unreferenced);
 	deadline_init(&session->expiry, on_expiry);
 	allocated++;
@@ -111,6 +113,10 @@ session_release(struct session *session)
 void
 session_free(struct session *session)
 {
+	for (struct stream *stream, *next = TAILQ_FIRST(&session->streams); (stream = next);) {
+		next = TAILQ_NEXT(stream, entry);
+		stream_unlist(stream);
+	}
 	attachments_forget(session);
 	session_options_free(&session->options);
 	free(session->name);

@@ -1,6 +1,6 @@
 /*
- * What all sessions have, wherever their kernel is: a name, options, an owner, an expiry and a
- * reference count. An implementation embeds a struct session, and supplies its operations.
+ * What all sessions have, wherever their kernel is: a name, options, an owner, an expiry, streams
+ * and a reference count. An implementation embeds a struct session, and supplies its operations.
  *
  * A session is freed from the loop, after its last reference has gone. So a session that exists
  * when a function is called still exists when the function returns, though it may have ended.
@@ -57,11 +57,13 @@ struct session {
 	int64_t epoch, generation;
 
 	struct request_queue deferred;
-	struct request *prepared; /* in SESSION_PREPARING */
+	struct request *prepared;     /* in SESSION_PREPARING */
+	TAILQ_HEAD(, stream) streams; /* oldest first: see stream.h */
 
 	/* Private to session/. */
 	TAILQ_ENTRY(session) entry;
 	bool is_registered;
+	void *streams_by_id; /* for tsearch(3) */
 	unsigned references;
 	ev_idle destructor; /* never started, only fed */
 	struct deadline expiry;

@@ -20,10 +20,6 @@ with open('progress', 'wb', 0) as progress:
 # Only a request that is stuck takes this long.
 STUCK_SECONDS = 10
 
-blocks_the_link = pytest.mark.xfail_on(
-    "durable", "remote", raises=TimeoutError, reason="one slow reader pauses the whole link")
-
-
 def flood_without_reading(lab, session):
     """Gives the cell's id, once every buffer between the cell and its client is full."""
     progress = lab.write("progress", "")
@@ -46,7 +42,6 @@ def neighbour(supervisor, session):
     return Session(client, session.opened)
 
 
-@blocks_the_link
 @pytest.mark.parametrize("ending, code", [
     ("interrupt", "interrupted"), ("restart", "aborted"), ("close", "aborted")])
 def test_a_client_that_stops_reading_does_not_block_an_ending(
@@ -60,7 +55,6 @@ def test_a_client_that_stops_reading_does_not_block_an_ending(
     assert numbers == list(range(len(numbers))) and numbers
 
 
-@blocks_the_link
 def test_a_client_that_stops_reading_does_not_block_other_streams(lab, session, neighbour):
     """A background run and an unnamed fork both use their session's link."""
     code = awaiting("go") + "print('x' * 899_999)"

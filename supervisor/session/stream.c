@@ -1,0 +1,331 @@
+#include "supervisor/session/stream.h"
+
+#include <inttypes.h>
+#include <search.h>
+#include <string.h>
+
+#include "common/alloc.h"
+#include "common/log.h"
+#include "protocol/json_write.h"
+#include "supervisor/base/deadline.h"
+#include "supervisor/session/request_type.h"
+#include "supervisor/session/session.h"
+
+/* A subscriber waits while its connection has this much unsent. */
+#define SLOW_READER_BYTES (256 * KIB)
+#define CONGESTED_BYTES (4 * MIB)
+
+struct subscriber {
+	LIST_ENTRY(subscriber) entry;
+	struct stream *stream;
+	struct request *request;
+	struct cursor cursor;
+	int64_t from;
+	bool takes_calls;
+	bool only_waits; /* see stream_await_end() */
+	bool has_waited; /* for as long as the request asked to */
+	struct watch drained, gone;
+	struct deadline wait_limit;
+};
+
+static void pump(struct subscriber *subscriber);
+
+void
+stream_init(struct stream *stream, const struct stream_ops *ops, char *id, size_t frame_cap)
+{
+	stream->id = id;
+	stream->ops = ops;
+	stream->frame_cap = frame_cap;
+	stream->references = 1;
+}
+
+void
+stream_retain(struct stream *stream)
+{
+	stream->references++;
+}
+
+void
+stream_release(struct stream *stream)
+{
+	if (--stream->references > 0)
+		return;
+	journal_free(&stream->journal);
+	free(stream->id);
+	stream->ops->destroy(stream);
+}
+
+static int
+compare_ids(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void
+stream_list(struct stream *stream, struct session *session)
+{
+	if (!tsearch(stream, &session->streams_by_id, compare_ids))
+		fatal("out of memory");
+	TAILQ_INSERT_TAIL(&session->streams, stream, entry);
+	stream->session = session;
+	stream_retain(stream);
+}
+
+void
+stream_unlist(struct stream *stream)
+{
+	struct session *session = stream->session;
+
+	TAILQ_REMOVE(&session->streams, stream, entry);
+	if (stream_find(session, stream->id) == stream)
+		tdelete(stream, &session->streams_by_id, compare_ids);
+	stream->session = NULL;
+	stream_release(stream);
+}
+
+struct stream *
+stream_find(const struct session *session, const char *id)
+{
+	struct stream **found = tfind(&id, &session->streams_by_id, compare_ids);
+
+	return found ? *found : NULL;
+}
+
+static void
+send_entry(struct request *request, int64_t seq, const struct journal_entry *entry)
+{
+	struct buf *out = frame_begin(request, entry->kind == ENTRY_DISPLAY        ? "display"
+	                                       : entry->kind == ENTRY_CLEAR_OUTPUT ? "clear_output"
+	                                                                           : "stream");
+
+	json_put_integer(out, "seq", seq);
+	if (entry->kind <= ENTRY_STDERR) {
+		json_put_string(out, "name", std_stream_name((enum std_stream)entry->kind));
+		json_put_text(out, "text", entry->payload, entry->len);
+	} else {
+		json_put_raw(out, NULL, entry->payload, entry->len);
+	}
+	frame_end_numbered(request, seq);
+}
+
+/* The sender goes on to its response even if the disk has failed to give frames back. */
+static bool
+has_missed_frames(const struct subscriber *subscriber)
+{
+	const struct stream *stream = subscriber->stream;
+
+	return subscriber != stream->sender &&
+	       MAX(subscriber->cursor.seq, subscriber->from) < stream->journal.first.seq;
+}
+
+/* Returns whether the subscriber has caught up. */
+static bool
+send_entries(struct subscriber *subscriber, size_t backlog)
+{
+	struct journal *journal = &subscriber->stream->journal;
+	struct journal_entry entry;
+
+	while (!has_missed_frames(subscriber)) {
+		journal_skip(journal, &subscriber->cursor, subscriber->from);
+		if (subscriber->cursor.seq == journal->end.seq ||
+		    request_backlog(subscriber->request) > backlog)
+			break;
+		if (journal_read(journal, &subscriber->cursor, &entry) &&
+		    subscriber->cursor.seq > subscriber->from)
+			send_entry(subscriber->request, subscriber->cursor.seq - 1, &entry);
+	}
+	return subscriber->cursor.seq == journal->end.seq;
+}
+
+/* Gives the request, which the caller answers before releasing the stream. */
+static struct request *
+remove_subscriber(struct subscriber *subscriber)
+{
+	struct request *request = subscriber->request;
+
+	LIST_REMOVE(subscriber, entry);
+	watch_cancel(&subscriber->drained);
+	watch_cancel(&subscriber->gone);
+	deadline_stop(&subscriber->wait_limit);
+	if (subscriber->stream->sender == subscriber)
+		subscriber->stream->sender = NULL;
+	free(subscriber);
+	return request;
+}
+
+static void
+answer(struct subscriber *subscriber)
+{
+	struct stream *stream = subscriber->stream;
+	bool is_attached = subscriber != stream->sender;
+
+	if (subscriber->only_waits)
+		request_succeed(remove_subscriber(subscriber));
+	else
+		stream->ops->respond(stream, remove_subscriber(subscriber), is_attached);
+	stream_release(stream);
+}
+
+static void
+on_drained(struct watch *watch)
+{
+	pump(CONTAINER_OF(watch, struct subscriber, drained));
+}
+
+static void
+pump(struct subscriber *subscriber)
+{
+	struct connection *connection = subscriber->request->connection;
+	struct stream *stream = subscriber->stream;
+	bool is_due = stream->has_ended || subscriber->has_waited;
+	bool caught_up = send_entries(subscriber, SLOW_READER_BYTES);
+
+	if (has_missed_frames(subscriber)) {
+		request_fail(remove_subscriber(subscriber), ERROR_LIMIT,
+		             "the run's frames before seq %" PRId64 " are no longer kept%s",
+		             stream->journal.first.seq,
+		             stream->journal.lost_to_disk ? ": " OUTPUT_LOST_CAUSE : "");
+		stream_release(stream);
+		return;
+	}
+	if (subscriber == stream->sender && !stream_is_congested(stream))
+		stream->ops->drained(stream);
+	if (!caught_up || (is_due && request_backlog(subscriber->request) > SLOW_READER_BYTES))
+		connection_watch(connection, CONNECTION_DRAINED, &subscriber->drained, on_drained);
+	else if (is_due)
+		answer(subscriber);
+}
+
+static void
+pump_all(struct stream *stream)
+{
+	for (struct subscriber *subscriber, *next = LIST_FIRST(&stream->subscribers);
+	     (subscriber = next);) {
+		next = LIST_NEXT(subscriber, entry);
+		pump(subscriber);
+	}
+}
+
+static void
+on_wait_limit(struct deadline *deadline)
+{
+	struct subscriber *subscriber = CONTAINER_OF(deadline, struct subscriber, wait_limit);
+
+	deadline_stop(deadline);
+	subscriber->has_waited = true;
+	pump(subscriber);
+}
+
+static void
+on_gone(struct watch *watch)
+{
+	answer(CONTAINER_OF(watch, struct subscriber, gone));
+}
+
+static bool
+is_awaited(const struct journal *journal, int64_t seq)
+{
+	const struct subscriber *subscriber;
+
+	LIST_FOREACH (subscriber, &CONTAINER_OF(journal, struct stream, journal)->subscribers,
+	              entry)
+		if (MAX(subscriber->cursor.seq, subscriber->from) < seq)
+			return true;
+	return false;
+}
+
+static struct subscriber *
+add_subscriber(struct stream *stream, struct request *request)
+{
+	struct subscriber *subscriber = xcalloc(1, sizeof(*subscriber));
+
+	stream->journal.is_awaited = is_awaited;
+	subscriber->stream = stream;
+	stream_retain(stream);
+	subscriber->request = request;
+	request->frame_cap = MAX(request->frame_cap, stream->frame_cap);
+	subscriber->takes_calls = request_is(request, REQUEST_CELL) || stream->asks_attached;
+	deadline_init(&subscriber->wait_limit, on_wait_limit);
+	LIST_INSERT_HEAD(&stream->subscribers, subscriber, entry);
+	return subscriber;
+}
+
+void
+stream_add_sender(struct stream *stream, struct request *request)
+{
+	stream->sender = add_subscriber(stream, request);
+}
+
+struct request *
+stream_sender(const struct stream *stream)
+{
+	return stream->sender ? stream->sender->request : NULL;
+}
+
+void
+stream_attach(struct stream *stream, struct request *request, int64_t from, double wait)
+{
+	struct subscriber *subscriber = add_subscriber(stream, request);
+
+	subscriber->from = from;
+	connection_watch(request->connection, CONNECTION_GONE, &subscriber->gone, on_gone);
+	subscriber->has_waited = wait == 0;
+	deadline_set(&subscriber->wait_limit, wait);
+	pump(subscriber);
+}
+
+void
+stream_await_end(struct stream *stream, struct request *request)
+{
+	struct subscriber *subscriber = add_subscriber(stream, request);
+
+	subscriber->from = INT64_MAX;
+	subscriber->only_waits = true;
+	subscriber->takes_calls = false;
+	connection_watch(request->connection, CONNECTION_GONE, &subscriber->gone, on_gone);
+	pump(subscriber);
+}
+
+void
+stream_publish(struct stream *stream, enum entry_kind kind, const char *payload, size_t len)
+{
+	journal_add(&stream->journal, kind, payload, len);
+	pump_all(stream);
+	journal_trim(&stream->journal,
+	             stream->sender ? stream->sender->cursor : stream->journal.end,
+	             stream->session ? MAX(JOURNAL_BYTES, stream->frame_cap) : 0);
+}
+
+bool
+stream_is_congested(const struct stream *stream)
+{
+	return stream->sender &&
+	       stream->journal.end.offset - stream->sender->cursor.offset > CONGESTED_BYTES;
+}
+
+struct request *
+stream_listener(struct stream *stream)
+{
+	struct subscriber *subscriber, *chosen = NULL;
+
+	LIST_FOREACH (subscriber, &stream->subscribers, entry)
+		if (subscriber->takes_calls && !subscriber->request->connection->input_ended &&
+		    subscriber->cursor.seq >= stream->journal.first.seq &&
+		    (!chosen || subscriber == stream->sender))
+			chosen = subscriber;
+	if (!chosen || !send_entries(chosen, MAX_BACKLOG_BYTES) ||
+	    chosen->request->connection->out.len >= MAX_BACKLOG_BYTES + stream->frame_cap)
+		return NULL;
+	return chosen->request;
+}
+
+void
+stream_end(struct stream *stream)
+{
+	stream->has_ended = true;
+	if (stream->sender) {
+		send_entries(stream->sender, SIZE_MAX);
+		answer(stream->sender);
+	}
+	pump_all(stream);
+}
