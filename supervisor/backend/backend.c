@@ -23,7 +23,7 @@ struct backend_session {
 	struct buf remote_settings;
 	size_t max_output; /* as those have it */
 	struct strlist sync;
-	struct forked_job *listing;
+	struct forked_job *job;
 	struct buf synced, syncing;
 };
 
@@ -49,31 +49,28 @@ add_list(struct buf *ini, const char *key, const struct strlist *items)
 	buf_add_char(ini, ']');
 }
 
+/* Ends in the [sandbox] section, to which the paths that need protection are added. */
 static void
-compose_settings(const struct kernel_settings *kernel, const struct remote_sandbox *sandbox,
-                 struct buf *ini)
+compose_settings(const struct kernel_settings *kernel, struct buf *ini)
 {
 	buf_printf(ini,
 	           "[limits]\nmax_output = %" PRId64
 	           "\ntimeout = %f\ngrace = %f\nmemory_mb = %" PRId64 "\nprocesses = %" PRId64
-	           "\ntmp_mb = %" PRId64 "\ndownload_mb = %" PRId64
-	           "\ndownload_timeout = %f\n[sandbox]\nhide_secrets = %s",
+	           "\ntmp_mb = %" PRId64 "\ndownload_mb = %" PRId64 "\ndownload_timeout = %f",
 	           settings.max_output, settings.timeout, settings.grace, settings.memory_mb,
 	           settings.processes, settings.tmp_mb, settings.download_mb,
-	           settings.download_timeout, settings.hide_secrets ? "true" : "false");
-	add_list(ini, "read_only", &sandbox->protection.read_only);
-	add_list(ini, "hidden", &sandbox->protection.hidden);
+	           settings.download_timeout);
 	buf_printf(ini, "\n[kernel.%s]\nlanguage = %s", kernel->name, kernel->language->name);
 	if (kernel->interpreter)
 		add_text(ini, "\ninterpreter = ", kernel->interpreter);
 	add_list(ini, "preload", &kernel->preload);
-	buf_add_char(ini, '\n');
+	buf_printf(ini, "\n[sandbox]\nhide_secrets = %s", settings.hide_secrets ? "true" : "false");
 }
 
 static void
 free_if_unused(struct backend_session *own)
 {
-	if (own->remote || own->listing)
+	if (own->remote || own->job)
 		return;
 	buf_free(&own->remote_settings);
 	strlist_free(&own->sync);
@@ -88,25 +85,67 @@ on_prepared(void *context, enum error_code code, const char *message)
 	remote_prepared(((struct backend_session *)context)->remote, code, message);
 }
 
+/* False if the session has ended meanwhile. */
+static bool
+end_job(struct backend_session *own)
+{
+	bool is_live = own->remote;
+
+	own->job = NULL;
+	free_if_unused(own);
+	return is_live;
+}
+
+static void
+find_protection(void *context, struct forked_job_result *result)
+{
+	protection_find(&((struct backend_session *)context)->remote->base.options.launch, result);
+}
+
+static void
+on_protection_found(void *context, struct forked_job_result *result)
+{
+	struct backend_session *own = context;
+
+	if (!end_job(own))
+		return;
+
+	struct remote_sandbox *sandbox = own->sandbox;
+	struct buf why = {0};
+
+	if (result->code)
+		buf_add_string(&why, buf_string(&result->text));
+	else
+		protection_read(&result->text, &sandbox->protection);
+	if (!result->code && protection_tell(&sandbox->protection, &sandbox->helper, &why)) {
+		add_list(&own->remote_settings, "read_only", &sandbox->protection.read_only);
+		add_list(&own->remote_settings, "hidden", &sandbox->protection.hidden);
+		remote_sandbox_create(sandbox, on_prepared, own);
+	} else {
+		char *message =
+		    xasprintf("cannot access host workspace path: %s", buf_string(&why));
+
+		on_prepared(own, result->code ?: ERROR_UNSUPPORTED, message);
+		free(message);
+	}
+	buf_free(&why);
+}
+
 static enum admission
-begin(struct remote_session *remote, struct buf *why)
+begin(struct remote_session *remote)
 {
 	const char *kernel = remote->base.options.kernel;
 	const struct backend_settings *backend = backend_of(kernel);
-	struct buf cause = {0};
-	struct remote_sandbox *sandbox = remote_sandbox_new(&remote->base, backend, &cause);
-
-	if (!sandbox) {
-		buf_printf(why, "cannot access host workspace path: %s", buf_string(&cause));
-		buf_free(&cause);
-		return ADMIT_NEVER;
-	}
 	struct backend_session *own = remote->state = xcalloc(1, sizeof(*own));
 
-	*own = (struct backend_session){remote, sandbox, .max_output = settings.max_output};
-	compose_settings(settings_find_kernel(&settings, kernel), sandbox, &own->remote_settings);
+	*own = (struct backend_session){remote, remote_sandbox_new(&remote->base, backend),
+	                                .max_output = settings.max_output};
+	compose_settings(settings_find_kernel(&settings, kernel), &own->remote_settings);
 	strlist_add_all(&own->sync, &backend->sync);
-	remote_sandbox_create(sandbox, on_prepared, own);
+	if (remote->base.options.launch.workspace)
+		own->job = forked_job_start(find_protection, on_protection_found, own);
+	else
+		remote_sandbox_create(own->sandbox, on_prepared, own);
 	return ADMIT_LATER;
 }
 
@@ -138,11 +177,8 @@ on_listed(void *context, struct forked_job_result *result)
 	struct backend_session *own = context;
 	struct buf pairs = {0};
 
-	own->listing = NULL;
-	if (!own->remote) {
-		free_if_unused(own);
+	if (!end_job(own))
 		return;
-	}
 	if (!result->code)
 		sync_files_compare(&own->synced, &result->text, &pairs);
 	if (pairs.len == 0) {
@@ -194,7 +230,7 @@ admit(struct remote_session *remote, struct request *request, struct buf *why)
 		return ADMIT_NEVER;
 	}
 	if (!own)
-		return begin(remote, why);
+		return begin(remote);
 	if (keeps && own->is_fork && !request_is_internal(request)) {
 		buf_add_string(why, "on a backend a fork cannot be kept");
 		return ADMIT_NEVER;
@@ -204,7 +240,7 @@ admit(struct remote_session *remote, struct request *request, struct buf *why)
 		return ADMIT_LATER;
 	}
 	if (request_is(request, REQUEST_CELL) && own->sync.count > 0) {
-		own->listing = forked_job_start(list_files, on_listed, own);
+		own->job = forked_job_start(list_files, on_listed, own);
 		return ADMIT_LATER;
 	}
 	return ADMIT_NOW;
@@ -272,8 +308,8 @@ leave(struct remote_session *remote, struct request *closer)
 		return;
 	}
 	own->remote = NULL;
-	if (own->listing)
-		forked_job_cancel(own->listing);
+	if (own->job)
+		forked_job_cancel(own->job);
 	if (!own->is_fork)
 		remote_sandbox_cancel(own->sandbox);
 	remote_sandbox_leave(own->sandbox, closer);

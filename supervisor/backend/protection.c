@@ -9,6 +9,7 @@
 #include "protocol/secrets.h"
 #include "supervisor/config/settings.h"
 #include "supervisor/sandbox/confinement.h"
+#include "supervisor/session/path_lookup.h"
 
 static void
 add_if_inside(struct strlist *paths, const char *path, const char *workspace)
@@ -49,18 +50,40 @@ add_secrets(struct strlist *paths, const char *workspace)
 	return !cause;
 }
 
-bool
-protection_find(struct protection *protection, const struct launch *launch, struct buf *why)
+enum {
+	READ_ONLY,
+	HIDDEN,
+	SECRETS,
+	LISTS
+};
+
+void
+protection_find(const struct launch *launch, struct forked_job_result *result)
 {
 	const char *workspace = launch->workspace;
-	struct strlist read_only = {0};
+	struct strlist read_only = {0}, lists[LISTS] = {0};
 
 	confinement_list_read_only(launch, &read_only);
-	add_those_inside(&protection->read_only, &read_only, workspace);
-	add_those_inside(&protection->hidden, confinement_hidden(), workspace);
+	add_those_inside(&lists[READ_ONLY], &read_only, workspace);
+	add_those_inside(&lists[HIDDEN], confinement_hidden(), workspace);
+	if (settings.hide_secrets && !add_secrets(&lists[SECRETS], workspace)) {
+		fail(&result->text, "it cannot be searched for secrets: %m");
+		result->code = ERROR_UNSUPPORTED;
+	} else {
+		path_lists_encode(lists, LISTS, &result->text);
+	}
 	strlist_free(&read_only);
-	return !settings.hide_secrets || add_secrets(&protection->secrets, workspace) ||
-	       fail(why, "it cannot be searched for secrets: %m");
+	for (size_t i = 0; i < LISTS; i++)
+		strlist_free(&lists[i]);
+}
+
+void
+protection_read(const struct buf *text, struct protection *protection)
+{
+	struct strlist lists[LISTS] = {0};
+
+	path_lists_decode(text, lists, LISTS);
+	*protection = (struct protection){lists[READ_ONLY], lists[HIDDEN], lists[SECRETS]};
 }
 
 static bool

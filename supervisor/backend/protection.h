@@ -3,14 +3,17 @@
 
 #include "protocol/launch.h"
 #include "supervisor/backend/helper.h"
+#include "supervisor/base/forked_job.h"
 
 /* Canonical paths. All zeros is none. */
 struct protection {
 	struct strlist read_only, hidden;
-	struct strlist secrets; /* hidden too. A far supervisor finds these by itself. */
+	struct strlist secrets; /* hidden too. A remote supervisor finds these by itself. */
 };
 
-bool protection_find(struct protection *protection, const struct launch *launch, struct buf *why);
+/* The first reads the workspace, and so runs in a forked job. The second takes the job's text. */
+void protection_find(const struct launch *launch, struct forked_job_result *result);
+void protection_read(const struct buf *text, struct protection *protection);
 
 /* Sets CELLAR_HIDDEN and CELLAR_READ_ONLY. It fails for a path that is more than one line. */
 bool protection_tell(const struct protection *protection, struct helper *helper, struct buf *why);

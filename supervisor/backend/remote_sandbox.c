@@ -32,8 +32,7 @@ allocate(const struct backend_settings *backend)
 }
 
 struct remote_sandbox *
-remote_sandbox_new(const struct session *session, const struct backend_settings *backend,
-                   struct buf *why)
+remote_sandbox_new(const struct session *session, const struct backend_settings *backend)
 {
 	const struct launch *launch = &session->options.launch;
 	struct remote_sandbox *sandbox = allocate(backend);
@@ -45,11 +44,7 @@ remote_sandbox_new(const struct session *session, const struct backend_settings 
 	helper_set(&sandbox->helper, "CELLAR_MEMORY_MB", memory);
 	helper_set(&sandbox->helper, "CELLAR_WORKSPACE", launch->workspace);
 	helper_set(&sandbox->helper, "CELLAR_NETWORK", launch->network ? "host" : "none");
-	if (!launch->workspace || (protection_find(&sandbox->protection, launch, why) &&
-	                           protection_tell(&sandbox->protection, &sandbox->helper, why)))
-		return sandbox;
-	remote_sandbox_leave(sandbox, NULL);
-	return NULL;
+	return sandbox;
 }
 
 static void

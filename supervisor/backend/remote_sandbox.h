@@ -34,9 +34,9 @@ struct remote_sandbox {
 	struct request *closer; /* answered when it has been destroyed */
 };
 
-/* With one user. Nothing is made yet. NULL if its host workspace cannot be protected. */
+/* With one user. Nothing is made yet. */
 struct remote_sandbox *remote_sandbox_new(const struct session *session,
-                                          const struct backend_settings *backend, struct buf *why);
+                                          const struct backend_settings *backend);
 
 /* These call `done` from the loop, unless the last user has left by then. */
 void remote_sandbox_create(struct remote_sandbox *sandbox, remote_sandbox_callback *done,

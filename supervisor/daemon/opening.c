@@ -8,12 +8,15 @@
 #include "supervisor/remote/remote.h"
 #include "supervisor/session/attachments.h"
 #include "supervisor/session/interpreter_guard.h"
+#include "supervisor/session/path_lookup.h"
 #include "supervisor/session/registry.h"
+#include "supervisor/session/request_type.h"
 #include "supervisor/session/routing.h"
 
 /*
- * Holds the name while an `open` waits for permission. It is always in SESSION_PREPARING, so only a
- * `close` reaches it, and it ends when the real session is made.
+ * Holds the name while an `open` waits for its paths to be looked up, or for permission. Later
+ * requests are deferred, except that a `close` ends the wait for permission. The pending session
+ * ends when the real session is made.
  */
 struct pending_session {
 	struct session base;
@@ -50,8 +53,12 @@ place(struct request *request, const char *name, const struct session_options *o
 		session = remote_session_open(&durable_kind, name, options, owner);
 	else
 		session = local_session_open(name, options, owner);
+	bool has_lost_owner = owner && owner->gone;
+
 	request->created = true;
 	opening_join(session, request);
+	if (has_lost_owner && session->phase != SESSION_ENDED)
+		session_submit(session, request_internal("close", session->name, NULL, false));
 }
 
 static void
@@ -84,20 +91,25 @@ static const struct session_ops pending_ops = {
     .submit = close_pending, .end = end_pending, .is_busy = is_never_busy, .destroy = session_free};
 
 static void
-on_permitted(struct session *session, enum error_code code, const char *message)
+make_session(struct session *pending, struct request *request)
 {
 	struct session_options options;
 
+	session_end(pending);
+	session_options_copy(&options, &pending->options);
+	place(request, pending->name, &options);
+	session_resume(pending);
+	session_release(pending);
+}
+
+static void
+on_permitted(struct session *session, enum error_code code, const char *message)
+{
 	CONTAINER_OF(session, struct pending_session, base)->gate = NULL;
-	if (code) {
+	if (code)
 		end_pending(session, code, message);
-		return;
-	}
-	session_end(session);
-	session_options_copy(&options, &session->options);
-	place(session_take_prepared(session), session->name, &options);
-	session_resume(session);
-	session_release(session);
+	else
+		make_session(session, session_take_prepared(session));
 }
 
 static enum error_code
@@ -115,9 +127,59 @@ check_durability(const char *name, struct buf *why)
 	return ERROR_NONE;
 }
 
+static enum error_code
+plan(struct session *session, const struct request *request, const struct path_lookup *lookup,
+     struct buf *why)
+{
+	enum error_code code = session_options_plan(
+	    &session->options, request->frame, path_lookup_first(lookup, PATHS_WORKSPACE), why);
+
+	/* A session on a backend needs no sandbox here. */
+	if (code == ERROR_SANDBOX_FAILED && backend_of(session->options.kernel)) {
+		code = ERROR_NONE;
+		buf_clear(why);
+	}
+	code = code ?: interpreter_guard_plan(session, request->frame, lookup, why);
+	if (!code && wants_durable(request))
+		code = check_durability(request_string(request, "session"), why);
+	return code;
+}
+
+/* Always returns false: the request is for the real session, and never for the pending session. */
+static bool
+on_looked_up(struct session *session, struct request *request, struct forked_job_result *result)
+{
+	struct path_lookup lookup;
+	struct buf why = {0};
+	enum error_code code =
+	    path_lookup_read(result, &lookup, &why) ?: plan(session, request, &lookup, &why);
+
+	if (code) {
+		request_fail(request, code, "%s", buf_string(&why));
+		end_pending(session, code, buf_string(&why));
+	} else if (gate_is_needed(&session->options)) {
+		session_prepare(session, request, true);
+		CONTAINER_OF(session, struct pending_session, base)->gate = gate_start(
+		    session, request, path_lookup_first(&lookup, PATHS_GRANT_NAME), on_permitted);
+	} else {
+		make_session(session, request);
+	}
+	path_lookup_free(&lookup);
+	buf_free(&why);
+	return false;
+}
+
+static void
+look_up(const struct session *session, const struct request *request,
+        struct forked_job_result *result)
+{
+	path_lookup_for_new(&session->options, request->frame, result);
+}
+
 void
 opening_start(struct request *request)
 {
+	static const struct slow_check lookup = {look_up, on_looked_up};
 	const char *name = request_string(request, "session");
 	struct session_options options;
 	struct buf why = {0};
@@ -127,21 +189,19 @@ opening_start(struct request *request)
 
 	enum error_code code = session_options_read(request, &options, &why);
 
-	if (code == ERROR_SANDBOX_FAILED && backend_of(options.kernel))
-		code = ERROR_NONE;
-	code = code ?: interpreter_guard_plan(&options, request->frame, &why);
-	if (code || (wants_durable(request) && (code = check_durability(name, &why)))) {
+	if (code) {
 		request_fail(request, code, "%s", buf_string(&why));
 		session_options_free(&options);
-	} else if (!gate_is_needed(&options)) {
-		place(request, name, &options);
-	} else {
-		struct pending_session *pending = xcalloc(1, sizeof(*pending));
-
-		session_init(&pending->base, &pending_ops, name, &options);
-		session_register(&pending->base, name ? NULL : request->connection);
-		session_prepare(&pending->base, request, true);
-		pending->gate = gate_start(&pending->base, request, on_permitted);
+		buf_free(&why);
+		return;
 	}
-	buf_free(&why);
+
+	struct pending_session *pending = xcalloc(1, sizeof(*pending));
+
+	session_init(&pending->base, &pending_ops, name, &options);
+	session_register(&pending->base, name ? NULL : request->connection);
+	if (path_lookup_is_needed(&options, request->frame))
+		session_check_in_job(&pending->base, request, &lookup);
+	else
+		on_looked_up(&pending->base, request, &(struct forked_job_result){.fd = -1});
 }

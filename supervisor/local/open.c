@@ -39,20 +39,16 @@ static bool
 check_agreement(const struct session *session, const struct request *request, struct buf *why)
 {
 	const struct session_options *options = &session->options;
-	const char *workspace = request_string(request, "workspace");
-	char *real = workspace && workspace[0] == '/' ? realpath(workspace, NULL) : NULL;
-	bool ok =
-	    agrees("kernel", request_string(request, "kernel"), options->kernel, why) &&
-	    agrees("workspace", real ?: workspace, options->launch.workspace, why) &&
-	    agrees("network", request_string(request, "network"), network_name(session), why) &&
-	    documents_agree(request_field(request, "documents"), &options->documents,
-	                    &options->launch, why) &&
-	    agrees("interpreter", request_string(request, "interpreter"),
-	           options->template_key.interpreter, why) &&
-	    undo_steps_agree(options, request, why);
+	const char *workspace = request->workspace ?: request_string(request, "workspace");
 
-	free(real);
-	return ok;
+	return agrees("kernel", request_string(request, "kernel"), options->kernel, why) &&
+	       agrees("workspace", workspace, options->launch.workspace, why) &&
+	       agrees("network", request_string(request, "network"), network_name(session), why) &&
+	       documents_agree(request_field(request, "documents"), &options->documents,
+	                       &options->launch, why) &&
+	       agrees("interpreter", request_string(request, "interpreter"),
+	              options->template_key.interpreter, why) &&
+	       undo_steps_agree(options, request, why);
 }
 
 void

@@ -156,6 +156,7 @@ response_end(struct request *request)
 	json_free(request->frame);
 	free(request->pending_message);
 	free(request->checkpoint);
+	free(request->workspace);
 	free(request->id);
 	if (request->answered)
 		request->answered(request->context);

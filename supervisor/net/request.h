@@ -17,8 +17,9 @@ struct request {
 	TAILQ_ENTRY(request) entry;
 	enum error_code pending_error; /* if set, the answer that the request gets in its turn */
 	char *pending_message;
-	struct run *run;                 /* of a cell or a query, once there is one */
-	char *checkpoint;                /* that the request has taken, or is to restore */
+	struct run *run;  /* of a cell or a query, once there is one */
+	char *checkpoint; /* that the request has taken, or is to restore */
+	char *workspace;  /* of an `open` that joins, if its canonical path was looked up */
 	void (*answered)(void *context); /* if set, called after the response */
 	void *context;
 	bool was_protected; /* a copy has been tried for this cell */

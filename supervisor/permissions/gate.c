@@ -9,6 +9,7 @@
 struct gate {
 	struct session *session;
 	struct request *open;
+	char *grant_name;
 	gate_callback *done;
 	struct submission *submission;
 	enum need need;
@@ -46,9 +47,6 @@ static void
 ask(struct gate *gate)
 {
 	const char *target = target_of(&gate->session->options, gate->need);
-	char *path = gate->need == NEED_INTERPRETER && target[0] == '/'
-	                 ? grants_name_interpreter(target)
-	                 : xstrdup(target);
 	struct buf message = {0};
 
 	json_open(&message, NULL, '{');
@@ -56,11 +54,11 @@ ask(struct gate *gate)
 	json_put_string(&message, "tool", pseudo_tools[gate->need]);
 	json_put_string(&message, "target", target);
 	if (target[0] == '/')
-		json_put_string(&message, "path", path);
+		json_put_string(&message, "path",
+		                gate->need == NEED_INTERPRETER ? gate->grant_name : target);
 	json_close(&message, '}');
 	gate->submission = authority_submit(gate->session, &message, gate->open, on_decided, gate);
 	buf_free(&message);
-	free(path);
 }
 
 static void
@@ -74,15 +72,18 @@ on_decided(void *context, const struct json *verdict)
 		return;
 	}
 	gate->done(gate->session, reply_code(verdict), reply_message(verdict));
+	free(gate->grant_name);
 	free(gate);
 }
 
 struct gate *
-gate_start(struct session *session, struct request *open, gate_callback *done)
+gate_start(struct session *session, struct request *open, const char *grant_name,
+           gate_callback *done)
 {
 	struct gate *gate = xcalloc(1, sizeof(*gate));
 
-	*gate = (struct gate){session, open, done, .need = next_need(&session->options, 0)};
+	*gate = (struct gate){session, open, xstrdup(grant_name), done,
+	                      .need = next_need(&session->options, 0)};
 	ask(gate);
 	return gate;
 }
@@ -91,5 +92,6 @@ void
 gate_cancel(struct gate *gate)
 {
 	authority_withdraw(gate->submission);
+	free(gate->grant_name);
 	free(gate);
 }

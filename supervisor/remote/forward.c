@@ -6,6 +6,7 @@
 #include "common/alloc.h"
 #include "protocol/json_write.h"
 #include "protocol/worker_call.h"
+#include "supervisor/base/counts.h"
 #include "supervisor/base/helper_call.h"
 #include "supervisor/net/call.h"
 #include "supervisor/permissions/authority.h"
@@ -21,7 +22,7 @@ struct question {
 	struct forward *forward;
 	struct call call;
 	struct submission *submission; /* if the question is for permissions/, and not the client */
-	struct json *decision;         /* if that is what the submission asks for */
+	struct json *asked;            /* the submitted message, if that asks for a decision */
 	int64_t remote_call;
 	bool is_input;
 };
@@ -54,7 +55,7 @@ drop_question(struct question *question)
 		authority_withdraw(question->submission);
 	LIST_REMOVE(question, entry);
 	question->forward->question_count--;
-	json_free(question->decision);
+	json_free(question->asked);
 	free(question);
 }
 
@@ -117,17 +118,17 @@ ask_client(struct forward *forward, const struct json *frame)
 }
 
 static void
-on_verdict(void *context, const struct json *verdict)
+on_decision(void *context, const struct json *decision)
 {
 	struct question *question = context;
 	struct upstream *upstream = question->forward->remote->user.upstream;
 	struct buf *out = upstream_begin(upstream, "host_response", NULL);
 
 	json_put_integer(out, "call", question->remote_call);
-	json_put_value(out, "result", verdict);
+	json_put_value(out, "result", decision);
 	upstream_send(upstream);
-	if (question->decision && !reply_code(verdict) && !json_get(verdict, "needs_approval"))
-		permits_add(&question->forward->permits, question->decision);
+	if (question->asked && !reply_code(decision) && !json_get(decision, "needs_approval"))
+		permits_add(&question->forward->permits, question->asked);
 	question->submission = NULL;
 	drop_question(question);
 }
@@ -145,10 +146,17 @@ submit_for_remote(struct forward *forward, const struct json *frame)
 	if (json_equals(json_get(submitted, "event"), "result"))
 		permits_settle(&forward->permits, submitted);
 	else
-		question->decision = json_try(message.data, message.len);
+		question->asked = json_try(message.data, message.len);
 	question->submission = authority_submit(&forward->remote->base, &message, forward->request,
-	                                        on_verdict, question);
+	                                        on_decision, question);
 	buf_free(&message);
+}
+
+static void
+count_if_replaced(const struct json *frame)
+{
+	counts.replaced_frames += json_equals(json_get(json_get(frame, "error"), "code"),
+	                                      error_name(ERROR_FRAME_TOO_LARGE));
 }
 
 static void
@@ -184,6 +192,7 @@ on_frame(struct exchange *exchange, const struct json *frame)
 	JSON_FOREACH (member, frame)
 		if (!is_one_of(member, "type", "id", "call"))
 			json_put_member(out, member);
+	count_if_replaced(frame);
 	frame_end_numbered(forward->request, json_integer(json_get(frame, "seq"), -1));
 	upstream_mind_client(forward->remote->user.upstream, forward->request->connection);
 }
@@ -213,6 +222,7 @@ on_done(struct exchange *exchange, const struct json *response)
 	struct forward was = *forward;
 
 	upstream_mind_client(forward->remote->user.upstream, forward->request->connection);
+	count_if_replaced(response);
 	was.answered(was.remote, destroy(forward), response);
 }
 

@@ -1,5 +1,7 @@
 #include "supervisor/remote/remote.h"
 
+#include <string.h>
+
 #include "common/alloc.h"
 #include "common/log.h"
 #include "protocol/json_write.h"
@@ -340,8 +342,17 @@ confirm_idle(struct session *session)
 static void
 get_status(const struct session *session, struct session_status *status)
 {
+	const struct remote_session *remote = (const struct remote_session *)session;
+	const struct forward *forward;
+
 	status->state = is_busy(session) ? "busy" : "idle";
-	status->rss_kb = ((const struct remote_session *)session)->rss_kb;
+	status->rss_kb = remote->rss_kb;
+	TAILQ_FOREACH (forward, &remote->forwards, entry) {
+		if (remote_handler_of(forward->request)->restarts_kernel)
+			status->state = "starting";
+		status->is_closed |= request_is(forward->request, REQUEST_CLOSES) &&
+		                     !request_flag(forward->request, "keep");
+	}
 }
 
 static void
@@ -390,20 +401,52 @@ remote_session_open(const struct remote_kind *kind, const char *name,
 	return &remote->base;
 }
 
+static struct json *
+stored_fields(const struct session *session)
+{
+	return json_try(session->options.stored, strlen(session->options.stored));
+}
+
+static void
+look_up_adopted(const struct session *session, const struct request *request UNUSED,
+                struct forked_job_result *result)
+{
+	struct json *fields = stored_fields(session);
+
+	path_lookup_for_adopted(&session->options, fields, result);
+	json_free(fields);
+}
+
+/* The sandbox stands already, whatever would now be said of a new sandbox. */
+static bool
+guard_adopted(struct session *session, struct request *request UNUSED,
+              struct forked_job_result *result)
+{
+	struct json *fields = stored_fields(session);
+	struct path_lookup lookup;
+	struct buf why = {0};
+
+	if (path_lookup_read(result, &lookup, &why))
+		log_warning("session %s: %s", session->name, buf_string(&why));
+	else
+		(void)interpreter_guard_plan(session, fields, &lookup, &why);
+	path_lookup_free(&lookup);
+	json_free(fields);
+	buf_free(&why);
+	return true;
+}
+
 struct session *
 remote_session_adopt(const struct remote_kind *kind, const char *place, const struct json *row)
 {
+	static const struct slow_check lookup = {look_up_adopted, guard_adopted};
 	const char *name = json_string(json_get(row, "session"));
 	const struct json *fields = json_get(row, "options");
 	struct session_options options;
-	struct buf why = {0};
 
 	if (!name || !fields || registry_find(name))
 		return NULL;
 	session_options_read_plain(fields, &options);
-	/* The sandbox stands already, whatever would now be said of a new sandbox. */
-	(void)interpreter_guard_plan(&options, fields, &why);
-	buf_free(&why);
 
 	struct session *session = remote_session_open(kind, name, &options, NULL);
 
@@ -412,7 +455,12 @@ remote_session_adopt(const struct remote_kind *kind, const char *place, const st
 	session->generation = json_integer(json_get(row, "generation"), 1);
 	session->established = true;
 	/* This takes its turn, so the session counts as busy until any cell there has ended. */
-	session_submit(session, request_internal("open", name, "create", false));
+	struct request *open = request_internal("open", name, "create", false);
+
+	if (path_lookup_is_needed(&options, fields))
+		session_check_in_job(session, open, &lookup);
+	else
+		session_submit(session, open);
 	return session;
 }
 

@@ -89,6 +89,7 @@ struct remote_handler {
 	const char *newer_field, *older_behaviour;
 	bool
 	    has_other_generation; /* the response's `generation` is not the session's present one */
+	bool restarts_kernel;     /* the session is listed as starting meanwhile */
 	bool has_data_result;     /* the response's `result` is data, and must not be cut as text */
 };
 

@@ -41,9 +41,29 @@ put_capped(struct buf *out, const struct json *member, const struct session_opti
 	capture_clear(&capture);
 }
 
+/* On a backend, an unnamed fork has another name than its client knows. */
+static void
+put_message(struct buf *out, const struct json *message, const struct remote_session *remote)
+{
+	const char *text = json_string(message), *name = remote->remote_name;
+	size_t len = utf8_offset(text, json_length(message), MAX_MESSAGE_CHARS);
+	const char *found = *name ? memmem(text, len, name, strlen(name)) : NULL;
+	struct buf renamed = {0};
+
+	if (!found) {
+		json_put_text(out, "message", text, len);
+		return;
+	}
+	buf_add(&renamed, text, found - text);
+	buf_add_string(&renamed, remote->base.name);
+	buf_add(&renamed, found + strlen(name), text + len - found - strlen(name));
+	json_put_text(out, "message", renamed.data, renamed.len);
+	buf_free(&renamed);
+}
+
 static void
 put_error(struct buf *out, const char *key, const struct json *error,
-          const struct session_options *options)
+          const struct remote_session *remote)
 {
 	const struct json *message = json_get(error, "message");
 
@@ -51,14 +71,12 @@ put_error(struct buf *out, const char *key, const struct json *error,
 	json_put_string(out, "code",
 	                json_string(json_get(error, "code")) ?: error_name(ERROR_BACKEND_FAILED));
 	if (json_is_text(message))
-		json_put_text(
-		    out, "message", json_string(message),
-		    utf8_offset(json_string(message), json_length(message), MAX_MESSAGE_CHARS));
+		put_message(out, message, remote);
 	else
 		json_put_string(out, "message", "no cause was given");
 	JSON_FOREACH (member, error) {
 		if (strcmp(json_key(member), "traceback") == 0)
-			put_capped(out, member, options);
+			put_capped(out, member, &remote->base.options);
 		else if (strcmp(json_key(member), "code") != 0 && member != message)
 			json_put_member(out, member);
 	}
@@ -150,7 +168,7 @@ replace_cell_response(const struct remote_session *remote, struct request *reque
 
 	frame_put_too_large(out, size, request->frame_cap);
 	if (reply_code(response))
-		put_error(out, "cause", json_get(response, "error"), &remote->base.options);
+		put_error(out, "cause", json_get(response, "error"), remote);
 	json_close(out, '}');
 	put_members(out, remote, request, response, json_get(response, "result_data"));
 	json_put_null(out, "result_data");
@@ -187,7 +205,7 @@ translation_respond(struct remote_session *remote, struct request *request,
 	if (ok)
 		json_put_null(out, "error");
 	else
-		put_error(out, "error", json_get(response, "error"), &remote->base.options);
+		put_error(out, "error", json_get(response, "error"), remote);
 	if (has_our_guards) {
 		json_open(out, "guards", '[');
 		remote->kind->put_guards(out);

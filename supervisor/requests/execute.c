@@ -123,9 +123,12 @@ take_turn(struct local_session *session, struct request *request)
 static void
 respond(struct remote_session *remote, struct request *request, const struct json *response)
 {
-	counts.cells++;
-	counts.timeouts += reply_code(response) == ERROR_TIMEOUT;
-	counts.crashes += reply_code(response) == ERROR_KERNEL_DIED;
+	/* Only a resent run's response has a `state`, and that run has been counted. */
+	if (!json_get(response, "state")) {
+		counts.cells++;
+		counts.timeouts += reply_code(response) == ERROR_TIMEOUT;
+		counts.crashes += reply_code(response) == ERROR_KERNEL_DIED;
+	}
 	translation_respond(remote, request, response);
 }
 

@@ -1,4 +1,7 @@
 /* `open`: makes a session, resumes a stored session, or joins a live session. */
+#include <string.h>
+
+#include "common/alloc.h"
 #include "supervisor/base/helper_call.h"
 #include "supervisor/daemon/opening.h"
 #include "supervisor/local/session.h"
@@ -8,8 +11,10 @@
 #include "supervisor/session/catalog.h"
 #include "supervisor/session/interpreter_guard.h"
 #include "supervisor/session/options.h"
+#include "supervisor/session/path_lookup.h"
 #include "supervisor/session/registry.h"
 #include "supervisor/session/request_type.h"
+#include "supervisor/session/routing.h"
 
 static void
 handle(struct request *request)
@@ -29,16 +34,45 @@ handle(struct request *request)
 	}
 }
 
+static void
+look_up(const struct session *session UNUSED, const struct request *request,
+        struct forked_job_result *result)
+{
+	path_lookup_for_join(request->frame, result);
+}
+
+static bool
+on_looked_up(struct session *session, struct request *request, struct forked_job_result *result)
+{
+	struct path_lookup lookup;
+	struct buf why = {0};
+	enum error_code code = path_lookup_read(result, &lookup, &why);
+
+	if (!code && !interpreter_guard_check_join(session, &lookup, &why))
+		code = ERROR_EXISTS;
+	if (code)
+		request_fail(request, code, "%s", buf_string(&why));
+	else
+		request->workspace = xstrdup(path_lookup_first(&lookup, PATHS_WORKSPACE));
+	path_lookup_free(&lookup);
+	buf_free(&why);
+	return !code;
+}
+
+/* Joining needs no lookup if the workspace is spelled as the session has it. */
 static bool
 check(struct session *session, struct request *request)
 {
-	struct buf why = {0};
-	bool ok = request->created || interpreter_guard_check_join(session, request->frame, &why);
+	static const struct slow_check lookup = {look_up, on_looked_up};
+	const char *wanted = request_string(request, "workspace");
+	const char *actual = session->options.launch.workspace;
 
-	if (!ok)
-		request_fail(request, ERROR_EXISTS, "%s", buf_string(&why));
-	buf_free(&why);
-	return ok;
+	if (request->created || !actual ||
+	    ((!wanted || strcmp(wanted, actual) == 0) &&
+	     !json_is_given(request_field(request, "interpreters"))))
+		return true;
+	session_check_in_job(session, request, &lookup);
+	return false;
 }
 
 static void

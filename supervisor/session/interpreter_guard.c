@@ -1,9 +1,5 @@
 #include "supervisor/session/interpreter_guard.h"
 
-#include <errno.h>
-#include <string.h>
-#include <sys/stat.h>
-
 #include "common/path.h"
 #include "protocol/requests.h"
 #include "supervisor/session/registry.h"
@@ -35,50 +31,26 @@ find_changeable(const struct launch *launch, const struct strlist *paths)
 
 /* Nothing can be mounted on a path that is missing. */
 static void
-guard(struct launch *launch, const struct strlist *paths)
+guard(struct launch *launch, const struct strlist *paths, const struct path_lookup *lookup)
 {
-	struct stat status;
-
 	for (size_t i = 0; i < paths->count; i++)
 		if (can_change(launch, paths->items[i]) &&
-		    (lstat(paths->items[i], &status) == 0 || errno != ENOENT))
+		    !strlist_contains(&lookup->lists[PATHS_MISSING], paths->items[i]))
 			strlist_add(&launch->guarded, paths->items[i]);
 }
 
-static void
-add_named(const struct json *fields, struct strlist *paths)
-{
-	JSON_FOREACH (program, json_get(fields, "interpreters"))
-		interpreter_paths(json_string(program) ?: "", LANGUAGE_PYTHON, paths);
-}
-
-static void
-add_configured(struct strlist *paths)
-{
-	for (size_t i = 0; i < settings.kernel_count; i++) {
-		struct template_key template_key;
-
-		if (backend_of(settings.kernels[i].name))
-			continue;
-		template_key_init(&template_key, &settings.kernels[i], NULL);
-		interpreter_paths_of(&template_key, paths);
-		template_key_free(&template_key);
-	}
-}
-
 static enum error_code
-guard_workspace(struct session_options *options, struct buf *why)
+guard_workspace(struct session_options *options, const struct path_lookup *lookup, struct buf *why)
 {
 	struct launch *launch = &options->launch;
 	const struct session *other;
 	struct strlist paths = {0};
 
 	strlist_add_all(&paths, &options->interpreter_paths);
-	add_configured(&paths);
-	interpreter_search_paths(launch->workspace, &paths);
-	guard(launch, &paths);
+	strlist_add_all(&paths, &lookup->lists[PATHS_CONFIGURED]);
+	guard(launch, &paths, lookup);
 	TAILQ_FOREACH (other, &sessions, entry)
-		guard(launch, &other->options.interpreter_paths);
+		guard(launch, &other->options.interpreter_paths, lookup);
 
 	const char *missing = find_changeable(launch, &paths);
 	bool ok =
@@ -96,14 +68,15 @@ guard_workspace(struct session_options *options, struct buf *why)
 }
 
 static enum error_code
-check_others(const char *program, const struct strlist *paths, struct buf *why)
+check_others(const struct session *session, const char *program, const struct strlist *paths,
+             struct buf *why)
 {
 	const struct session *other;
 
 	TAILQ_FOREACH (other, &sessions, entry) {
 		const char *path = find_changeable(&other->options.launch, paths);
 
-		if (!path)
+		if (!path || other == session)
 			continue;
 		buf_printf(why,
 		           "%s starts outside the sandbox, and the cells of the session \"%s\" can "
@@ -116,45 +89,38 @@ check_others(const char *program, const struct strlist *paths, struct buf *why)
 }
 
 enum error_code
-interpreter_guard_plan(struct session_options *options, const struct json *fields, struct buf *why)
+interpreter_guard_plan(struct session *session, const struct json *fields,
+                       const struct path_lookup *lookup, struct buf *why)
 {
 	const char *program = json_string(json_get(fields, "interpreter"));
-	bool is_local = !backend_of(options->kernel);
+	struct session_options *options = &session->options;
 	enum error_code code = ERROR_NONE;
 
 	if (settings.sandbox == SANDBOX_OFF)
 		return ERROR_NONE;
-	if (is_local && options->chooses_code)
-		interpreter_paths_of(&options->template_key, &options->interpreter_paths);
-	else if (is_local && program) /* An adopted session has no template key here. */
-		interpreter_paths(program, LANGUAGE_PYTHON, &options->interpreter_paths);
 	/* A durable supervisor's supervisor has checked, and knows more sessions. */
 	if (program && !settings.is_durable)
-		code = check_others(program, &options->interpreter_paths, why);
-	add_named(fields, &options->interpreter_paths);
+		code = check_others(session, program, &lookup->lists[PATHS_OWN], why);
+	strlist_add_all(&options->interpreter_paths, &lookup->lists[PATHS_OWN]);
+	strlist_add_all(&options->interpreter_paths, &lookup->lists[PATHS_NAMED]);
 
 	struct buf unused = {0};
-	enum error_code own =
-	    options->launch.workspace ? guard_workspace(options, code ? &unused : why) : ERROR_NONE;
+	enum error_code own = options->launch.workspace
+	                          ? guard_workspace(options, lookup, code ? &unused : why)
+	                          : ERROR_NONE;
 
 	buf_free(&unused);
 	return code ?: own;
 }
 
 bool
-interpreter_guard_check_join(const struct session *session, const struct json *fields,
+interpreter_guard_check_join(const struct session *session, const struct path_lookup *lookup,
                              struct buf *why)
 {
-	struct strlist paths = {0};
+	const char *path = find_changeable(&session->options.launch, &lookup->lists[PATHS_NAMED]);
 
-	if (settings.sandbox != SANDBOX_OFF)
-		add_named(fields, &paths);
-	const char *path = find_changeable(&session->options.launch, &paths);
-	bool ok = !path || fail(why,
-	                        "the session \"%s\" exists, and its cells can change %s, which an "
-	                        "interpreter loads outside the sandbox; close it first",
-	                        session->name, path);
-
-	strlist_free(&paths);
-	return ok;
+	return !path || fail(why,
+	                     "the session \"%s\" exists, and its cells can change %s, which an "
+	                     "interpreter loads outside the sandbox; close it first",
+	                     session->name, path);
 }

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "common/alloc.h"
 #include "common/spelling.h"
@@ -23,25 +22,6 @@ find_kernel(const char *name, const struct kernel_settings **kernel, struct buf 
 	buf_printf(why, "there is no kernel \"%s\"", name);
 	spelling_suggest(&spelling, why);
 	return ERROR_NO_KERNEL;
-}
-
-static enum error_code
-find_workspace(const char *path, char **workspace, struct buf *why)
-{
-	struct stat status;
-
-	if (!path)
-		return ERROR_NONE;
-	if (path[0] != '/') {
-		buf_printf(why, "\"workspace\" must be an absolute path, not %s", path);
-		return ERROR_BAD_REQUEST;
-	}
-	replace_string(workspace, realpath(path, NULL));
-	if (!*workspace || stat(*workspace, &status) < 0)
-		fail(why, "cannot use the workspace %s: %m", path);
-	else if (!S_ISDIR(status.st_mode))
-		fail(why, "the workspace %s is not a directory", path);
-	return why->len > 0 ? ERROR_NOT_FOUND : ERROR_NONE;
 }
 
 /* Not `env`, which may hold secrets. */
@@ -172,10 +152,12 @@ session_options_read(const struct request *request, struct session_options *opti
                      struct buf *why)
 {
 	const char *interpreter = request_string(request, "interpreter");
+	const char *workspace = request_string(request, "workspace");
 	const struct kernel_settings *kernel;
 	enum error_code code;
 
 	session_options_read_plain(request->frame, options);
+	replace_string(&options->launch.workspace, NULL);
 	if (settings.memory_mb && options->memory_mb > (uint64_t)settings.memory_mb) {
 		buf_printf(why, "\"memory_mb\" may be at most the supervisor's, which is %" PRId64,
 		           settings.memory_mb);
@@ -198,10 +180,19 @@ session_options_read(const struct request *request, struct session_options *opti
 	                   &options->env);
 	options->chooses_code |= environment_loads_code(&options->template_key.env);
 	environment_add_list("CELLAR_HOST_FUNCTIONS", &options->host_functions, &options->env);
-	if ((code = find_workspace(request_string(request, "workspace"), &options->launch.workspace,
-	                           why)))
-		return code;
-	describe(request->frame, options);
+	if (workspace && workspace[0] != '/') {
+		buf_printf(why, "\"workspace\" must be an absolute path, not %s", workspace);
+		return ERROR_BAD_REQUEST;
+	}
+	return ERROR_NONE;
+}
+
+enum error_code
+session_options_plan(struct session_options *options, const struct json *fields,
+                     const char *workspace, struct buf *why)
+{
+	options->launch.workspace = xstrdup(workspace);
+	describe(fields, options);
 	return confinement_plan(&options->launch, (int64_t)options->memory_mb, why)
 	           ?: documents_check(&options->documents, &options->launch, why);
 }

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "protocol/capture.h"
-#include "supervisor/kernel/interpreters.h"
+#include "protocol/launch.h"
+#include "supervisor/kernel/template_key.h"
 #include "supervisor/net/request.h"
 #include "supervisor/session/documents.h"
 
@@ -29,9 +30,16 @@ struct session_options {
 	unsigned undo_steps;
 };
 
-/* Whatever this returns, `options` is then for session_options_free(). */
+/*
+ * Reads and checks all but the workspace, which needs a lookup: see path_lookup.h. Whatever this
+ * returns, `options` is then for session_options_free().
+ */
 enum error_code session_options_read(const struct request *request, struct session_options *options,
                                      struct buf *why);
+
+/* Completes the options with the canonical workspace, which may be NULL, and plans the sandbox. */
+enum error_code session_options_plan(struct session_options *options, const struct json *fields,
+                                     const char *workspace, struct buf *why);
 
 /* Reads only what needs no check here, which is enough to adopt a session. */
 void session_options_read_plain(const struct json *fields, struct session_options *options);

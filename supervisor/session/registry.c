@@ -151,6 +151,8 @@ put_live(struct buf *out, const struct session *session)
 
 	if (session->ops->get_status)
 		session->ops->get_status(session, &status);
+	if (status.is_closed)
+		return;
 	begin_row(out, session->name, session->options.kernel,
 	          session->established ? status.state : "starting", session->generation,
 	          status.rss_kb, status.pid);

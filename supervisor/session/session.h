@@ -26,7 +26,8 @@ struct session;
 struct session_status {
 	const char *state; /* as `sessions` gives it */
 	int64_t rss_kb;
-	pid_t pid; /* 0 if the kernel is not ours */
+	pid_t pid;      /* 0 if the kernel is not ours */
+	bool is_closed; /* and so not listed, though its `close` has yet to be confirmed */
 };
 
 struct session_ops {

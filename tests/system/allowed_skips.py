@@ -8,36 +8,6 @@ ALWAYS = {
     "it has no sync": [
         "tests/system/remote/test_backends.py::TestCommand::test_sync_follows_changes_and_leaves_secrets",
     ],
-    # Known faults. An entry goes with its test's mark.
-    "xfail: an open takes the name": [
-        "tests/system/conformance/test_copies.py::test_a_queued_fork_reserves_its_name",
-    ],
-    "xfail: the message has the name on the backend": [
-        "tests/system/conformance/test_copies.py::test_an_error_names_an_unnamed_fork_as_its_client_knows_it",
-    ],
-    "xfail: expiry forgets the runs since the last checkpoint": [
-        "tests/system/conformance/test_expiry.py::test_a_run_sent_again_after_expiry_does_not_run_twice",
-    ],
-    "xfail: its old state is listed": [
-        "tests/system/conformance/test_listing.py::test_a_session_that_is_restarting_is_listed_as_starting",
-        "tests/system/conformance/test_listing.py::test_a_session_that_is_closing_is_not_listed",
-    ],
-    "xfail: a resent run is counted again": [
-        "tests/system/conformance/test_listing.py::test_status_counts_a_run_once_however_often_it_is_sent",
-    ],
-    "xfail: a frame that is replaced there is not counted": [
-        "tests/system/conformance/test_listing.py::test_status_counts_a_replaced_frame",
-    ],
-    "xfail: one slow reader pauses the whole link": [
-        "tests/system/conformance/test_neighbours.py::test_a_client_that_stops_reading_does_not_block_an_ending",
-        "tests/system/conformance/test_neighbours.py::test_a_client_that_stops_reading_does_not_block_other_streams",
-    ],
-    "xfail: the guard runs on the loop": [
-        "tests/system/conformance/test_neighbours.py::test_hello_is_answered_while_a_huge_shell_cell_is_checked",
-    ],
-    "xfail: a link has no keepalive": [
-        "tests/system/remote/test_durable.py::test_a_stopped_durable_supervisor_is_reported_and_its_sessions_resume",
-    ],
 }
 
 # Each of these runs in the build that has no sanitizers.

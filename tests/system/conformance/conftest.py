@@ -6,7 +6,6 @@ Tests share `supervisor` by default, since starting it costs more than most of t
 
     @pytest.mark.own_supervisor                  it stops, inspects or harms `supervisor`
     @pytest.mark.kinds("local", "durable")       the others lack the feature, as the manual says
-    @pytest.mark.xfail_on("remote", reason=...)  that kind is known to be wrong
 """
 import contextlib
 import functools
@@ -30,11 +29,9 @@ backend = there
 
 def pytest_generate_tests(metafunc):
     only = metafunc.definition.get_closest_marker("kinds")
-    faults = {kind: pytest.mark.xfail(strict=True, **mark.kwargs)
-              for mark in metafunc.definition.iter_markers("xfail_on") for kind in mark.args}
     kinds = only.args if only else KINDS
-    assert set(faults) <= set(kinds) <= set(KINDS), f"{metafunc.definition.name}: no such kind"
-    metafunc.parametrize("kind", [pytest.param(kind, marks=faults.get(kind, ())) for kind in kinds])
+    assert set(kinds) <= set(KINDS), f"{metafunc.definition.name}: no such kind"
+    metafunc.parametrize("kind", kinds)
 
 
 @pytest.fixture(scope="session")

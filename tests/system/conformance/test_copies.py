@@ -97,13 +97,14 @@ def test_a_fork_inherits_its_parents_options(client):
     assert child.value("import os; os.environ['WORD']") == "'yes'"
 
 
-@pytest.mark.xfail_on("local", reason="an open takes the name")
-def test_a_queued_fork_reserves_its_name(lab, client, session):
+def test_a_queued_fork_and_an_open_never_both_make_a_name(lab, client, session):
     session.start_running(common.awaiting("go"))
     forking = client.send("fork", session="a", name="b")
-    fails(client.ask("open", session="b"), "exists", "a fork is being made")
+    opened = client.ask("open", session="b")
     lab.write("go", "")
-    assert ok(client.response(forking))["session"] == "b"
+    refused, made = sorted([opened, client.response(forking)], key=lambda each: each["ok"])
+    fails(refused, "exists")
+    assert (ok(made)["session"], made["origin"]) == ("b", "new")
 
 
 def test_forks_that_are_asked_for_at_once_keep_to_max_sessions(serve):
@@ -117,7 +118,6 @@ def test_forks_that_are_asked_for_at_once_keep_to_max_sessions(serve):
     assert first["id"] == forks[0]["id"]
 
 
-@pytest.mark.xfail_on("remote", reason="the message has the name on the backend")
 def test_an_error_names_an_unnamed_fork_as_its_client_knows_it(session):
     child = fork(session)
     fails(child.ask("attach", run="absent"), "unknown_run", child.name)

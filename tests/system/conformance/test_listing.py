@@ -22,12 +22,10 @@ def test_the_list_gives_each_state(session):
     assert session.client.sessions()[session.name]["state"] == "busy"
 
 
-@pytest.mark.xfail_on("durable", "remote", reason="its old state is listed")
 def test_a_session_that_is_restarting_is_listed_as_starting(client, session):
     assert listed_right_after(client, "restart") == {"a": "starting"}
 
 
-@pytest.mark.xfail_on("durable", "remote", reason="its old state is listed")
 def test_a_session_that_is_closing_is_not_listed(client, session):
     assert listed_right_after(client, "close") == {}
 
@@ -40,7 +38,6 @@ def test_status_counts_cells_timeouts_and_crashes(supervisor, session):
     assert counts(supervisor) == {"cells": 3, "timeouts": 1, "crashes": 1, "replaced_frames": 0}
 
 
-@pytest.mark.xfail_on("durable", "remote", reason="a resent run is counted again")
 @pytest.mark.own_supervisor
 def test_status_counts_a_run_once_however_often_it_is_sent(supervisor, session):
     for _ in range(2):
@@ -49,7 +46,6 @@ def test_status_counts_a_run_once_however_often_it_is_sent(supervisor, session):
     assert counts(supervisor) == {"cells": 1, "timeouts": 1, "crashes": 0, "replaced_frames": 0}
 
 
-@pytest.mark.xfail_on("durable", "remote", reason="a frame that is replaced there is not counted")
 def test_status_counts_a_replaced_frame(serve):
     supervisor = serve("--max-output", 100)
     code = "class Big:\n    def _repr_html_(self): return 'x' * 3_000_000\nBig()"

@@ -50,6 +50,32 @@ def test_a_hung_mount_stalls_only_its_own_session(lab, empty_fuse, seconds_cache
         assert ok(session.run("1"))["guards"] == []
 
 
+@needs_fuse
+@pytest.mark.parametrize("field", ["workspace", "interpreter", "interpreters", "join"])
+def test_an_open_of_a_hung_path_waits_alone(lab, empty_fuse, field):
+    mount = lab.root / "mount"
+    mount.mkdir()
+    with common.mount_namespace(lab) as space:
+        server = lab.spawn(*space.enter, empty_fuse, 0, mount)
+        wait_until(space.outside(mount / "work").exists, "the folder is mounted")
+        client = lab.serve(through=space.enter).connect()
+        neighbour = client.open(session="neighbour")
+        client.open(session="live", workspace=str(lab.workspace))
+        server.send_signal(signal.SIGSTOP)
+        wait_until(lambda: processes.state(server.pid) == "T", "the server stops")
+        path = str(mount / "absent")
+        fields, code = {
+            "workspace": ({"workspace": path}, "not_found"),
+            "interpreter": ({"interpreter": path}, "no_kernel"),
+            "interpreters": ({"interpreters": [path]}, None),
+            "join": ({"session": "live", "workspace": path}, "exists"),
+        }[field]
+        opening = client.send("open", **fields)
+        assert neighbour.value("1 + 1") == "2"
+        server.send_signal(signal.SIGCONT)
+        assert (client.response(opening)["error"] or {}).get("code") == code
+
+
 def test_a_covered_workspace_is_announced(lab):
     with common.mount_namespace(lab) as space:
         session = lab.serve(through=space.enter).open(workspace=str(lab.workspace))
