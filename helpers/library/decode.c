@@ -5,7 +5,6 @@
 
 #include "common/encoding.h"
 #include "common/log.h"
-#include "common/strlist.h"
 #include "common/utf8.h"
 
 /* A PDF may be all in ASCII, and is still no text to search. */
@@ -60,6 +59,8 @@ unify_line_ends(struct buf *text)
 bool
 decode_text(const char *data, size_t len, struct buf *text)
 {
+	if (len >= strlen(PDF_MARK) && memcmp(data, PDF_MARK, strlen(PDF_MARK)) == 0)
+		return false;
 	size_t mark_len;
 	const char *encoding =
 	    encoding_of_mark(data, len, &mark_len) ?: unmarked_encoding(data, len);
@@ -67,7 +68,7 @@ decode_text(const char *data, size_t len, struct buf *text)
 
 	if (!is_valid && errno != EILSEQ)
 		fatal("cannot convert from %s: %m", encoding);
-	if (!is_valid || starts_with(buf_string(text), PDF_MARK) || !looks_like_text(text))
+	if (!is_valid || !looks_like_text(text))
 		return false;
 	unify_line_ends(text);
 	return true;

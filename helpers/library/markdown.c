@@ -119,16 +119,29 @@ take_text(MD_TEXTTYPE type UNUSED, const MD_CHAR *text, MD_SIZE size, void *cont
 	return 0;
 }
 
+/* If the line is "---", perhaps with blanks after it, returns the next line. Otherwise NULL. */
+static const char *
+skip_fence(const char *line)
+{
+	if (!starts_with(line, "---"))
+		return NULL;
+	line += strlen("---");
+	line += strspn(line, " \t");
+	return *line == '\n' ? line + 1 : NULL;
+}
+
 /* CommonMark knows nothing of YAML front matter, and would make a heading of it. */
 static size_t
 measure_front_matter(const char *text)
 {
-	const char *end;
+	const char *at = skip_fence(text), *end;
 
-	if (!starts_with(text, "---\n") || text[4 + strcspn(text + 4, ":\n")] != ':' ||
-	    !(end = strstr(text, "\n---\n")))
+	if (!at || at[strcspn(at, ":\n")] != ':')
 		return 0;
-	return end + strlen("\n---\n") - text;
+	while ((at = strchr(at, '\n')))
+		if ((end = skip_fence(++at)))
+			return end - text;
+	return 0;
 }
 
 bool

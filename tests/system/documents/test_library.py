@@ -131,6 +131,16 @@ def test_encodings_and_line_ends(lab, client):
         assert [item["text"] for item in items_of(session, document)] == ["Café “one”", "second €5"]
 
 
+def test_text_that_only_resembles_a_pdf_is_added(lab, client):
+    document = add(lab, "marks.txt", "%PDF- starts a PDF\n".encode("utf-8-sig"))
+    assert file_of(reader(client), document, "content.txt") == "%PDF- starts a PDF\n"
+
+
+def test_blanks_after_the_front_matters_dashes_do_not_make_it_the_title(lab):
+    add(lab, "post.md", "--- \ndraft: true\n---\t\n\n# Post\n")
+    assert [row["title"] for row in listed(lab)] == ["Post"]
+
+
 def test_markdown_becomes_items_and_a_table_of_contents(lab, client):
     document = add(lab, "guide.md", GUIDE)
     session = reader(client)
