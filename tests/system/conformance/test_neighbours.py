@@ -20,6 +20,7 @@ with open('progress', 'wb', 0) as progress:
 # Only a request that is stuck takes this long.
 STUCK_SECONDS = 10
 
+
 def flood_without_reading(lab, session):
     """Gives the cell's id, once every buffer between the cell and its client is full."""
     progress = lab.write("progress", "")

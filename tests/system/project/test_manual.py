@@ -6,6 +6,7 @@ import pytest
 from harness import CELLAR, ROOT, SUPERVISOR
 
 SOURCE_FOLDERS = ("common", "protocol", "supervisor", "helpers", "worker", "client")
+SCHEMA_ROW = r'^\t\{"(\w+)", (?:NO_)?FIELDS'
 
 
 def read(path):
@@ -54,9 +55,15 @@ def test_every_key_is_in_its_page():
 
 def test_every_request_and_field_is_in_its_page():
     table = read("protocol/requests.c")
-    assert found(r'\[REQUEST_\w+\] = \{"(\w+)"', table) - marked("cellar-protocol.7", "Ic") == set()
+    assert found(SCHEMA_ROW, table) - marked("cellar-protocol.7", "Ic") == set()
     fields = found(r'\{"(\w+)", (?:\.kind|[A-Z]+,)', table)
     assert fields - marked("cellar-protocol.7", "Fa") == set()
+
+
+def test_every_request_has_its_file():
+    files = {path.stem for path in (ROOT / "supervisor/requests").glob("*.c")}
+    answers = {"input_response", "host_response"}
+    assert found(SCHEMA_ROW, read("protocol/requests.c")) - answers == files
 
 
 def test_every_error_code_is_in_its_page():
