@@ -170,7 +170,7 @@ serve_stdio(const struct options *options, struct buf *why)
 		return fail(why, "cannot use standard input and output: %m");
 
 	struct connection *owner = connection_open(in, out, ROLE_OWNER, dispatch_line);
-	approvals_rest_on(owner);
+	approvals_set_sole_approver(owner);
 	/* A link that has ended brings no more requests, and takes no answers either. */
 	connection_watch(owner, options->relay ? CONNECTION_INPUT_ENDED : CONNECTION_GONE,
 	                 &owner_gone, on_owner_gone);

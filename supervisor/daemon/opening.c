@@ -29,7 +29,7 @@ opening_join(struct session *session, struct request *request)
 	if (!attachments_is_stale(session, request)) {
 		attachments_expect_open(session, request->connection);
 		if (json_number(request_field(request, "idle_timeout"), -1) == 0)
-			attachments_hold(session, request->connection);
+			attachments_keep_alive(session, request->connection);
 	}
 	session_submit(session, request);
 }

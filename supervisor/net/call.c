@@ -1,7 +1,7 @@
 #include "supervisor/net/call.h"
 
 static void
-conclude(struct call *call, const struct json *answer)
+finish(struct call *call, const struct json *answer)
 {
 	call_cancel(call);
 	call->answered(call, answer);
@@ -10,7 +10,7 @@ conclude(struct call *call, const struct json *answer)
 static void
 on_input_ended(struct watch *watch)
 {
-	conclude(CONTAINER_OF(watch, struct call, input_ended), NULL);
+	finish(CONTAINER_OF(watch, struct call, input_ended), NULL);
 }
 
 bool
@@ -44,7 +44,7 @@ call_answer(struct connection *connection, int64_t number, const struct json *an
 
 	LIST_FOREACH (call, &connection->calls, entry)
 		if (call->number == number) {
-			conclude(call, answer);
+			finish(call, answer);
 			return;
 		}
 }

@@ -13,12 +13,13 @@ struct call {
 };
 
 /*
- * Numbers the call, or returns false if the client can no longer answer. `answered` is called
- * once, with the call closed; its `answer` is NULL if that was bad, or the client's input ended.
+ * Opens and numbers the call, or returns false if the client can no longer answer. `answered` is
+ * called once, with the call closed. `answer` is NULL if the client's answer was malformed, or if
+ * its input ended.
  */
 bool call_open(struct call *call, struct connection *connection,
                void (*answered)(struct call *call, const struct json *answer));
 void call_cancel(struct call *call);
 
-/* An answer that comes too late is dropped. */
+/* Passes an answer to the open call of that number. A late answer is dropped. */
 void call_answer(struct connection *connection, int64_t number, const struct json *answer);

@@ -12,14 +12,14 @@
 
 #define READ_SIZE (64 * KIB)
 
-/* A full queue that stands still this long is refused, so that an `interrupt` can get past it. */
+/* After a full queue stalls this long, requests are read and refused, so `interrupt` gets in. */
 #define STALL_SECONDS 1.0
 
-/* After end of file, only asking tells a client that waits from one that has gone. */
+/* After end of file, only polling tells a client that waits from a client that has gone. */
 #define HANGUP_POLL_SECONDS 0.2
 
 static LIST_HEAD(, connection) connections;
-static size_t present;
+static size_t connected;
 static int64_t last_serial;
 static double last_departure;
 
@@ -40,9 +40,9 @@ connection_watch(struct connection *connection, enum connection_event event, str
 	LIST_INSERT_HEAD(&connection->watches[event], watch, entry);
 }
 
-/* A watch that is set again as it fires waits for the next time. */
+/* Fires the event's watches. A watch that is set again as it fires waits for the next event. */
 static void
-announce(struct connection *connection, enum connection_event event)
+fire_watches(struct connection *connection, enum connection_event event)
 {
 	struct watches due = LIST_HEAD_INITIALIZER(due);
 	struct watch *watch;
@@ -73,7 +73,7 @@ may_read(const struct connection *connection)
 	       (!is_queue_full(connection) || connection->refusing);
 }
 
-/* Returns how many bytes it used. */
+/* Returns how many bytes were consumed. */
 static size_t
 handle_lines(struct connection *connection, const char *data, size_t len)
 {
@@ -97,16 +97,16 @@ end_input(struct connection *connection)
 	if (line_reader_end(&connection->lines, &line))
 		connection->handle(connection, &line);
 	connection->input_ended = true;
-	announce(connection, CONNECTION_INPUT_ENDED);
+	fire_watches(connection, CONNECTION_INPUT_ENDED);
 	ev_timer_start(EV_DEFAULT, &connection->hangup_timer);
 }
 
 static void
-depart(struct connection *connection)
+disconnect(struct connection *connection)
 {
 	int in_fd = connection->reader.fd, out_fd = connection->writer.fd;
 
-	connection->gone = connection->deaf = true;
+	connection->gone = connection->output_closed = true;
 	ev_io_stop(EV_DEFAULT, &connection->reader);
 	ev_io_stop(EV_DEFAULT, &connection->writer);
 	deadline_stop(&connection->stall_timer);
@@ -114,9 +114,9 @@ depart(struct connection *connection)
 	if (in_fd != out_fd)
 		fd_close(&out_fd);
 	fd_close(&in_fd);
-	present--;
+	connected--;
 	last_departure = ev_now(EV_DEFAULT);
-	announce(connection, CONNECTION_GONE);
+	fire_watches(connection, CONNECTION_GONE);
 }
 
 static void
@@ -141,27 +141,27 @@ set_watching(ev_io *watcher, bool wanted)
 		ev_io_stop(EV_DEFAULT, watcher);
 }
 
-/* Every callback ends here. It may free the connection. */
+/* Advances the connection's state, at the end of every callback. May free the connection. */
 static void
-settle(struct connection *connection)
+advance(struct connection *connection)
 {
 	struct buf *out = &connection->out, *unread = &connection->unread;
 
 	/* A client that cannot be written to may still have sent work for a named session. */
-	if (connection->deaf || !buf_flush(out, connection->writer.fd)) {
-		connection->deaf = true;
+	if (connection->output_closed || !buf_flush(out, connection->writer.fd)) {
+		connection->output_closed = true;
 		buf_free(out);
 	}
 	if (!connection->gone)
 		set_watching(&connection->writer, out->len > 0);
 	if (out->len == 0)
-		announce(connection, CONNECTION_DRAINED);
+		fire_watches(connection, CONNECTION_DRAINED);
 	if (unread->len > 0)
 		buf_consume(unread, handle_lines(connection, unread->data, unread->len));
 
 	if (!connection->gone && connection->input_ended &&
-	    (connection->deaf || (connection->open_requests == 0 && out->len == 0)))
-		depart(connection);
+	    (connection->output_closed || (connection->open_requests == 0 && out->len == 0)))
+		disconnect(connection);
 	if (connection->gone) {
 		if (connection->open_requests == 0)
 			destroy(connection);
@@ -188,13 +188,13 @@ on_readable(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
 	} else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
 		end_input(connection);
 	}
-	settle(connection);
+	advance(connection);
 }
 
 static void
 on_writable(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
 {
-	settle(CONTAINER_OF(watcher, struct connection, writer));
+	advance(CONTAINER_OF(watcher, struct connection, writer));
 }
 
 static void
@@ -204,7 +204,7 @@ on_stall(struct deadline *deadline)
 
 	deadline_stop(deadline);
 	connection->refusing = connection->out.len < MAX_BACKLOG_BYTES;
-	settle(connection);
+	advance(connection);
 }
 
 static void
@@ -213,8 +213,8 @@ on_hangup_poll(struct ev_loop *loop UNUSED, ev_timer *timer, int events UNUSED)
 	struct connection *connection = CONTAINER_OF(timer, struct connection, hangup_timer);
 
 	if (poll(&(struct pollfd){.fd = connection->writer.fd}, 1, 0) > 0)
-		connection->deaf = true;
-	settle(connection);
+		connection->output_closed = true;
+	advance(connection);
 }
 
 struct connection *
@@ -231,14 +231,15 @@ connection_open(int in_fd, int out_fd, enum role role, line_handler *handle)
 	ev_timer_init(&connection->hangup_timer, on_hangup_poll, 0, HANGUP_POLL_SECONDS);
 	ev_io_start(EV_DEFAULT, &connection->reader);
 	LIST_INSERT_HEAD(&connections, connection, entry);
-	present++;
+	connected++;
 	return connection;
 }
 
 struct connection *
 connection_nobody(void)
 {
-	static struct connection nobody = {.input_ended = true, .deaf = true, .gone = true};
+	static struct connection nobody = {
+	    .input_ended = true, .output_closed = true, .gone = true};
 
 	return &nobody;
 }
@@ -246,21 +247,21 @@ connection_nobody(void)
 void
 connection_flush(struct connection *connection)
 {
-	if (connection->deaf)
+	if (connection->output_closed)
 		buf_clear(&connection->out);
 	if (connection != connection_nobody())
 		ev_feed_event(EV_DEFAULT, &connection->writer, EV_CUSTOM);
 }
 
 void
-connection_hold(struct connection *connection, size_t bytes)
+connection_add_request(struct connection *connection, size_t bytes)
 {
 	connection->open_requests++;
 	connection->open_request_bytes += bytes;
 }
 
 void
-connection_release(struct connection *connection, size_t bytes)
+connection_remove_request(struct connection *connection, size_t bytes)
 {
 	connection->open_requests--;
 	connection->open_request_bytes -= bytes;
@@ -274,7 +275,7 @@ connection_release(struct connection *connection, size_t bytes)
 size_t
 connections_count(void)
 {
-	return present;
+	return connected;
 }
 
 double
@@ -290,7 +291,7 @@ connections_settled(void)
 	int waiting;
 
 	LIST_FOREACH (connection, &connections, entry) {
-		if (connection->deaf)
+		if (connection->output_closed)
 			continue;
 		if (connection->open_requests > 0 || connection->out.len > 0 ||
 		    connection->unread.len > 0 ||

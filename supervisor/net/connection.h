@@ -1,7 +1,7 @@
 /*
- * One client: lines come in, and bytes go out. What a client can make the supervisor hold is
- * bounded here. A connection is freed once the client has gone and its requests are answered;
- * that, and every callback, happens from the loop and never inside one of these functions.
+ * One client's connection: lines come in, and bytes go out. This module bounds the memory that a
+ * client can make the supervisor use. A connection is freed once the client has gone and its
+ * requests are answered. Freeing and callbacks happen from the loop, never inside these functions.
  */
 #pragma once
 
@@ -12,7 +12,7 @@
 #include "protocol/lines.h"
 #include "supervisor/base/deadline.h"
 
-/* Past these, no more is read until the client has read, or some requests have been answered. */
+/* Past these limits, reading pauses until the client reads, or some requests are answered. */
 #define MAX_BACKLOG_BYTES (16 * MIB)
 #define MAX_OPEN_REQUESTS 16384
 #define MAX_OPEN_REQUEST_BYTES (32 * MIB)
@@ -30,7 +30,7 @@ enum connection_event {
 	CONNECTION_EVENTS
 };
 
-/* Fires once. All zeros is a watch that is not set. */
+/* A one-shot subscription to a connection's event. All zeros is a watch that is not set. */
 struct watch {
 	LIST_ENTRY(watch) entry;
 	void (*fire)(struct watch *watch);
@@ -42,11 +42,11 @@ typedef void line_handler(struct connection *connection, const struct line *line
 struct connection {
 	enum role role;
 	pid_t peer;
-	int64_t serial;        /* from 1, and never used again */
-	struct strlist paused; /* how the ids of paused requests begin, as JSON: see `flow` */
+	int64_t serial;        /* from 1, and never reused */
+	struct strlist paused; /* id prefixes of paused requests, as JSON: see requests/flow.c */
 	struct buf out;        /* append, then call connection_flush() */
 	bool input_ended;
-	bool refusing; /* its open requests are at the limit, and none is being answered */
+	bool refusing; /* the open requests are at the limit and stalled, so more are refused */
 	LIST_HEAD(, call) calls;
 	int64_t last_call;
 
@@ -60,21 +60,21 @@ struct connection {
 	struct buf unread;
 	size_t open_requests, open_request_bytes;
 	LIST_HEAD(watches, watch) watches[CONNECTION_EVENTS];
-	bool deaf, gone;
+	bool output_closed, gone;
 };
 
 /* Takes over the descriptors, which may be the same. `out_fd` is non-blocking. */
 struct connection *connection_open(int in_fd, int out_fd, enum role role, line_handler *handle);
 
-/* One that has always been gone. */
+/* A connection whose client has always been gone, for the supervisor's own requests. */
 struct connection *connection_nobody(void);
 
 /* Sends `out` before the loop next waits. */
 void connection_flush(struct connection *connection);
 
-/* Around the life of each request. */
-void connection_hold(struct connection *connection, size_t bytes);
-void connection_release(struct connection *connection, size_t bytes);
+/* Count a request of `bytes` against the limits, from its arrival until its response. */
+void connection_add_request(struct connection *connection, size_t bytes);
+void connection_remove_request(struct connection *connection, size_t bytes);
 
 void connection_watch(struct connection *connection, enum connection_event event,
                       struct watch *watch, void (*fire)(struct watch *watch));

@@ -28,7 +28,7 @@
 #define LINGERING_MS 1000
 
 #define RETRY_SECONDS 0.1
-#define COMPLAINT_INTERVAL_SECONDS 60
+#define WARNING_INTERVAL_SECONDS 60
 #define ACCEPTS_PER_TURN 16
 
 struct listener {
@@ -37,14 +37,14 @@ struct listener {
 	int fd;
 	struct socket_file file; /* with no path if this listener is not in use */
 	bool is_inherited;
-	bool may_be_seen; /* by a sandbox, which hides only what was there when it was built */
-	char *trouble;    /* why the socket cannot be made, as last logged */
+	bool may_be_seen; /* a sandbox may see the file, since it hides only what predates it */
+	char *last_error; /* why the socket cannot be made, as last logged */
 	struct listener *in_home;
 	ev_io watcher;
 	ev_timer retry;
 };
 
-/* The admin socket is first, so that it is there once a client has been served. */
+/* The admin socket is made first, so that it exists by the time a client is served. */
 static struct listener listeners[] = {
     {"admin", ROLE_ADMIN, .fd = -1, .in_home = &listeners[2]},
     {"client", ROLE_CLIENT, .fd = -1, .in_home = &listeners[3]},
@@ -69,14 +69,14 @@ has_spare_descriptors(int any)
 	return enough;
 }
 
-/* New clients wait in the socket's backlog meanwhile. */
+/* Stops accepting until the retry timer fires. New clients wait in the socket's backlog. */
 static void
-rest(struct listener *listener)
+pause_accepting(struct listener *listener)
 {
-	static double last_complaint;
+	static double last_warning;
 
-	if (ev_now(EV_DEFAULT) - last_complaint > COMPLAINT_INTERVAL_SECONDS) {
-		last_complaint = ev_now(EV_DEFAULT);
+	if (ev_now(EV_DEFAULT) - last_warning > WARNING_INTERVAL_SECONDS) {
+		last_warning = ev_now(EV_DEFAULT);
 		log_warning("cannot accept a connection: %m" SEE_RUNBOOK("out-of-resources"));
 	}
 	ev_io_stop(EV_DEFAULT, &listener->watcher);
@@ -112,13 +112,13 @@ admit(const struct listener *listener, int fd)
 	log_warning("refused uid %u (pid %d%s) on the %s socket" SEE_RUNBOOK("socket-forbidden"),
 	            peer.uid, peer.pid, is_ours ? ", which is in a sandbox or has gone" : "",
 	            listener->name);
-	/* A courtesy: the peer may have gone. */
+	/* Best effort: the peer may have gone. */
 	(void)fd_send(fd, refusal, strlen(refusal), NULL);
 	fd_close(&fd);
 }
 
 static void
-on_caller(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
+on_acceptable(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
 {
 	struct listener *listener = CONTAINER_OF(watcher, struct listener, watcher);
 
@@ -129,7 +129,7 @@ on_caller(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
 
 		if (fd < 0) {
 			if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED)
-				rest(listener);
+				pause_accepting(listener);
 			return;
 		}
 		admit(listener, fd);
@@ -168,7 +168,7 @@ inherit(int fd, const char *name, struct buf *why)
 	return true;
 }
 
-/* The runtime folder goes at a logout, and the next login may have another, or none. */
+/* The runtime folder is removed at logout, and the next login may have another folder, or none. */
 static void
 add_socket_in_home(const struct listener *listener, const char *path)
 {
@@ -206,12 +206,12 @@ listeners_prepare(const struct places *places, const char *client_socket, struct
 static void
 begin_accepting(struct listener *listener)
 {
-	ev_io_init(&listener->watcher, on_caller, listener->fd, EV_READ);
+	ev_io_init(&listener->watcher, on_acceptable, listener->fd, EV_READ);
 	ev_timer_init(&listener->retry, on_retry, 0, RETRY_SECONDS);
 	ev_io_start(EV_DEFAULT, &listener->watcher);
 }
 
-/* To a client in the backlog, what it has sent is an open request like any other. */
+/* Accepts the clients in the backlog, which may have sent requests that deserve an answer. */
 static void
 admit_waiting(const struct listener *listener)
 {
@@ -229,7 +229,7 @@ close_listener(struct listener *listener)
 	ev_io_stop(EV_DEFAULT, &listener->watcher);
 	ev_timer_stop(EV_DEFAULT, &listener->retry);
 	socket_file_remove(&listener->file);
-	/* Those who wait on an inherited socket are served by the next supervisor. */
+	/* The next supervisor serves the backlog of an inherited socket. */
 	if (listener->fd >= 0 && !listener->is_inherited)
 		admit_waiting(listener);
 	fd_close(&listener->fd);
@@ -242,11 +242,11 @@ is_made_here(const struct listener *listener)
 }
 
 static void
-note_trouble(struct listener *listener, struct buf *why)
+log_error_once(struct listener *listener, struct buf *why)
 {
-	if (!listener->trouble || strcmp(listener->trouble, buf_string(why)) != 0)
+	if (!listener->last_error || strcmp(listener->last_error, buf_string(why)) != 0)
 		log_warning("not listening on %s: %s", listener->file.path, buf_string(why));
-	replace_string(&listener->trouble, buf_take(why));
+	replace_string(&listener->last_error, buf_take(why));
 }
 
 /* Returns whether to check again: see path_watch.h. */
@@ -267,11 +267,11 @@ remake(struct listener *listener, bool has_lock)
 		is_shortage = file_is_disk_full(errno) || errno == EMFILE || errno == ENFILE ||
 		              errno == ENOMEM;
 	if (listener->fd < 0) {
-		note_trouble(listener, &why);
+		log_error_once(listener, &why);
 		return is_shortage;
 	}
 	log_info("made the socket %s again", listener->file.path);
-	replace_string(&listener->trouble, NULL);
+	replace_string(&listener->last_error, NULL);
 	listener->may_be_seen = true;
 	begin_accepting(listener);
 	return true;
@@ -315,14 +315,14 @@ make_socket(struct listener *listener, struct buf *why)
 	return listener->fd >= 0;
 }
 
-/* A supervisor can do without this socket, as in a home whose path is too long. */
+/* A failure is only logged: this socket is optional, and the home's path may be too long. */
 static void
 make_socket_in_home(struct listener *listener)
 {
 	struct buf why = {0};
 
 	if (listener->file.path && !make_socket(listener, &why))
-		note_trouble(listener, &why);
+		log_error_once(listener, &why);
 	buf_free(&why);
 }
 
@@ -338,7 +338,7 @@ listeners_open(line_handler *handle, bool (*is_in_sandbox)(const char *path), st
 		/* A shell that has outlived its login still names that login's folder. */
 		if (listener->in_home->fd < 0 || socket_file_has_base(&listener->file))
 			return false;
-		note_trouble(listener, why);
+		log_error_once(listener, why);
 	}
 	for (struct listener *listener = admin; listener < listeners_end; listener++)
 		listener->may_be_seen = listener->file.path && is_in_sandbox(listener->file.path);
@@ -362,7 +362,7 @@ listeners_take_over(int fd, const char *path_in_home, line_handler *handle, stru
 	(void)socket_file_claim(&client->file);
 	add_socket_in_home(client, path_in_home);
 	make_socket_in_home(client->in_home);
-	/* Its supervisor's sandboxes are older than a durable supervisor. */
+	/* The main supervisor's sandboxes predate these sockets, so cannot hide them. */
 	client->may_be_seen = client->in_home->may_be_seen = true;
 	begin_serving();
 	return true;

@@ -23,8 +23,9 @@ shares_pid_namespace(pid_t pid)
 }
 
 /*
- * A sandbox's PID namespace lies below the supervisor's, so a cell's pid is never 0, and a keeper
- * is its first process. A client in a container has a namespace of its own too, but no keeper.
+ * A sandbox's PID namespace lies below the supervisor's, so a cell's pid is never 0. The first
+ * process of that namespace is a keeper. A client in a container has its own namespace too, but no
+ * keeper.
  */
 bool
 peer_is_outside_sandboxes(pid_t pid)

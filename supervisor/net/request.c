@@ -7,7 +7,7 @@
 #include "supervisor/base/counts.h"
 #include "supervisor/config/settings.h"
 
-/* About what a request takes beyond its text, and what each variable in its `env` does. */
+/* Estimated memory of a request beyond its text, and of each variable in its `env`. */
 #define REQUEST_OVERHEAD KIB
 #define VALUE_OVERHEAD 128
 
@@ -23,7 +23,7 @@ request_new(struct connection *connection, const char *id, struct json *frame, s
 	request->cost = len + REQUEST_OVERHEAD;
 	JSON_FOREACH (variable, json_get(frame, "env"))
 		request->cost += VALUE_OVERHEAD;
-	connection_hold(connection, request->cost);
+	connection_add_request(connection, request->cost);
 	return request;
 }
 
@@ -73,7 +73,7 @@ frame_begin(struct request *request, const char *type)
 
 	request->frame_start = out->len;
 	request->frame_type = type;
-	/* Not json_open(): what is left of the frame before may be any part of it, or nothing. */
+	/* Not json_open(), which looks at the previous byte: the last frame may be partly sent. */
 	buf_add_char(out, '{');
 	json_put_string(out, "type", type);
 	json_put_raw(out, "id", request->id, strlen(request->id));
@@ -152,7 +152,7 @@ void
 response_end(struct request *request)
 {
 	frame_end(request);
-	connection_release(request->connection, request->cost);
+	connection_remove_request(request->connection, request->cost);
 	json_free(request->frame);
 	free(request->pending_message);
 	free(request->checkpoint);

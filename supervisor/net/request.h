@@ -1,7 +1,7 @@
 /*
- * A request that has yet to be answered. Frames are written straight into the connection's
- * buffer, one at a time, between a _begin() and its _end(). There the frame cap is enforced.
- * Ending its response frees the request, so that each gets exactly one.
+ * A request that has yet to be answered. Frames are written straight into the connection's buffer,
+ * one at a time, between a _begin() and its _end(), which enforces the frame cap. Ending the
+ * response frees the request, so each request gets exactly one response.
  */
 #pragma once
 
@@ -15,16 +15,16 @@ struct request {
 
 	/* For the session that has queued the request. */
 	TAILQ_ENTRY(request) entry;
-	enum error_code pending_error; /* if set, the answer that the request gets in its turn */
+	enum error_code pending_error; /* if set, the request fails with this in its turn */
 	char *pending_message;
-	struct run *run;  /* of a cell or a query, once there is one */
+	struct run *run;  /* of a cell or a query, once the run exists */
 	char *checkpoint; /* that the request has taken, or is to restore */
-	char *workspace;  /* of an `open` that joins, if its canonical path was looked up */
+	char *workspace;  /* the canonical path that a joining `open` names, once looked up */
 	void (*answered)(void *context); /* if set, called after the response */
 	void *context;
-	bool was_protected; /* a copy has been tried for this cell */
-	bool was_undone;    /* for a `%undo` cell: going back has been tried */
-	bool created;       /* an `open` or a `fork` that made the session whose queue it is in */
+	bool was_protected; /* a protective copy has been tried for this cell */
+	bool was_undone;    /* for a `%undo` cell: the undo has been tried */
+	bool created;       /* this `open` or `fork` created the session that queues it */
 
 	/* The rest is private, except that a caller may raise `frame_cap`. */
 	size_t frame_cap;
@@ -44,7 +44,7 @@ const struct json *request_field(const struct request *request, const char *name
 /* A string field, or NULL. */
 const char *request_string(const struct request *request, const char *name);
 
-/* Whether a field is there, and true. */
+/* Whether a field is connected and true. */
 bool request_flag(const struct request *request, const char *name);
 
 /* Sets the pending error, unless that is set already. */
@@ -64,14 +64,14 @@ void frame_end(struct request *request);
 void frame_end_numbered(struct request *request, int64_t seq);
 void response_end(struct request *request);
 
-/* The size that the open frame would have if it ended now; and a way to take it back. */
+/* The size that the open frame would have if it ended now; and a way to discard that frame. */
 size_t frame_size(const struct request *request);
 void frame_discard(struct request *request);
 
 /* Writes `code` and `message` of the error that replaces a frame of `size` bytes. */
 void frame_put_too_large(struct buf *out, size_t size, size_t cap);
 
-/* Whole responses. */
+/* These write a whole response. */
 void request_succeed(struct request *request);
 void request_fail(struct request *request, enum error_code code, const char *format, ...)
     PRINTF_LIKE(3);

@@ -74,7 +74,7 @@ make_folders(const struct socket_file *file, struct buf *why)
 	return ok;
 }
 
-/* If so, waits that long for it to hang up. If not, errno says why. */
+/* Waits up to `wait_ms` for a listener to hang up. With no listener, errno says why. */
 static bool
 is_listening(const struct sockaddr_un *address, int wait_ms)
 {
@@ -144,7 +144,7 @@ socket_file_claim(struct socket_file *file)
 	return true;
 }
 
-/* The open socket keeps its inode from being used again. */
+/* The inode number cannot be reused while the socket is open. */
 bool
 socket_file_is_intact(const struct socket_file *file)
 {

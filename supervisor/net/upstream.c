@@ -13,16 +13,16 @@
 
 #define READ_SIZE (64 * KIB)
 
-/* The peer's ids and ours differ in length, so a frame at its cap may be a little over ours. */
+/* The peer's ids and ours differ in length, so a frame at the peer's cap may exceed our cap. */
 #define CAP_MARGIN (4 * KIB)
 
 /* Each remote cell has at most MAX_WORKER_CALLS questions open. */
 #define MAX_UNREAD_ANSWERS 65536
 
-/* A silence is counted in this many steps. After the first, a probe is sent. */
+/* The keepalive's timeout is counted in this many steps. After the first, a probe is sent. */
 #define SILENCE_STEPS 5
 
-/* A client whose frames the remote supervisor has been asked to hold back. */
+/* A client whose frames the remote supervisor has been asked to pause. */
 struct paused_client {
 	LIST_ENTRY(paused_client) entry;
 	struct upstream *upstream;
@@ -62,7 +62,7 @@ upstream_cut(struct upstream *upstream, const char *cause)
 	if (upstream->cause)
 		return;
 	upstream->cause = xstrdup(cause);
-	/* What a last user has just said may still get through. */
+	/* Try to send what the last user has just written. */
 	if (upstream->reader.fd >= 0)
 		(void)buf_flush(&upstream->out, upstream->reader.fd);
 	ev_io_stop(EV_DEFAULT, &upstream->reader);
@@ -116,7 +116,7 @@ exchange_number(const struct json *id)
 	return colon ? strtoll(colon + 1, NULL, 10) : 0;
 }
 
-/* For a cell whose request has been given up, and which would otherwise wait for ever. */
+/* Answers a cell whose request was abandoned, and which would otherwise wait for ever. */
 static void
 decline_question(struct upstream *upstream, const struct json *frame)
 {
@@ -133,7 +133,7 @@ decline_question(struct upstream *upstream, const struct json *frame)
 static void
 take_line(struct upstream *upstream, const struct line *line)
 {
-	/* These are only passed on, and parsed they could take hundreds of megabytes. */
+	/* These members are only passed on. Parsed, they could take hundreds of megabytes. */
 	static const char *const bulky[] = {
 	    "data",        "metadata",        "args",  "kwargs", "result",
 	    "result_data", "result_metadata", "cells", NULL};
@@ -202,7 +202,7 @@ on_writable(struct ev_loop *loop, ev_io *watcher, int events)
 	/* Room in a socket that was full means that the peer is reading. */
 	if (events & EV_WRITE)
 		upstream->silent_steps = 0;
-	/* A peer that has stopped reading may have said why, so only a read finds it lost. */
+	/* A failed write does not lose the upstream: the peer's reason may still be unread. */
 	if (upstream->cause || !buf_flush(&upstream->out, watcher->fd))
 		buf_free(&upstream->out);
 	note_sent(upstream, before - upstream->out.len);
@@ -363,7 +363,7 @@ upstream_is_paused_for(const struct upstream *upstream, const struct connection 
 }
 
 void
-upstream_mind_client(struct upstream *upstream, struct connection *connection)
+upstream_throttle_client(struct upstream *upstream, struct connection *connection)
 {
 	if (upstream->cause || connection->out.len < MAX_BACKLOG_BYTES)
 		return;
@@ -378,8 +378,8 @@ upstream_mind_client(struct upstream *upstream, struct connection *connection)
 		send_flow(upstream, connection->serial, true);
 	}
 	/*
-	 * An honest peer sends the rest of one cell after the pause. A peer that goes on, as the
-	 * first release does, is not read at all until the client has caught up.
+	 * A correct peer sends at most the rest of one cell after the pause. A peer that goes on,
+	 * as the first release does, is not read at all until the client has caught up.
 	 */
 	if (connection->out.len >=
 	    2 * MAX_BACKLOG_BYTES + 3 * max_frame_bytes(settings.max_output)) {

@@ -14,8 +14,8 @@ struct exchange {
 	/* A frame before the response; may be NULL. Both callbacks come from the loop. */
 	void (*frame)(struct exchange *exchange, const struct json *frame);
 	/*
-	 * The last call. `response` is NULL if the upstream was lost or closed first, and then
-	 * upstream_cause() says why; or if the peer fell silent.
+	 * The last callback. `response` is NULL if the peer timed out, or if the upstream was lost
+	 * or closed first, and then upstream_cause() says why.
 	 */
 	void (*done)(struct exchange *exchange, const struct json *response);
 	int64_t client; /* the `serial` of the connection that gets the frames, or 0 */
@@ -31,8 +31,8 @@ struct upstream_user {
 };
 
 /*
- * Takes over a socket. If that is -1, the upstream is lost at once, for the `cause`. A frame that
- * is larger than the peer's `max_output` allows loses the upstream too.
+ * Takes over a socket. If `socket` is -1, the upstream is lost at once, with `cause`. The upstream
+ * is also lost if the peer sends a frame that is larger than its `max_output` allows.
  */
 struct upstream *upstream_open(int socket, size_t max_output, const char *cause);
 
@@ -49,19 +49,19 @@ void upstream_send(struct upstream *upstream);
 void upstream_forget(struct upstream *upstream, struct exchange *exchange);
 
 /*
- * Before each exchange begins. While exchanges are open, a silent peer is probed. If it says
- * nothing for `seconds`, or a fifth more, the exchanges end, and the upstream stays open.
+ * Call before each exchange begins. While exchanges are open, a silent peer is probed. If the peer
+ * sends nothing for `seconds`, or a fifth more, the exchanges end, and the upstream stays open.
  */
 void upstream_keep_alive(struct upstream *upstream, double seconds);
 
 /* After passing frames to a client: pauses that client's frames if the client is far behind. */
-void upstream_mind_client(struct upstream *upstream, struct connection *connection);
+void upstream_throttle_client(struct upstream *upstream, struct connection *connection);
 bool upstream_is_paused_for(const struct upstream *upstream, const struct connection *connection);
 
-/* Whether nothing is being read, because the peer has not heeded a pause. */
+/* Whether reading has stopped, because the peer ignored a pause. */
 bool upstream_is_waiting(const struct upstream *upstream);
 
-/* Loses the upstream. The callbacks come later, from the loop. */
+/* Marks the upstream as lost. The callbacks come later, from the loop. */
 void upstream_cut(struct upstream *upstream, const char *cause);
 
 /* NULL until the upstream is lost. */

@@ -38,7 +38,7 @@ on_expiry(struct deadline *deadline)
 }
 
 static void
-on_owner_silent(struct watch *watch UNUSED)
+on_approver_input_ended(struct watch *watch UNUSED)
 {
 	nobody_is_left = true;
 	while (!TAILQ_EMPTY(&pending))
@@ -46,11 +46,11 @@ on_owner_silent(struct watch *watch UNUSED)
 }
 
 void
-approvals_rest_on(struct connection *owner)
+approvals_set_sole_approver(struct connection *owner)
 {
-	static struct watch silent;
+	static struct watch input_ended;
 
-	connection_watch(owner, CONNECTION_INPUT_ENDED, &silent, on_owner_silent);
+	connection_watch(owner, CONNECTION_INPUT_ENDED, &input_ended, on_approver_input_ended);
 }
 
 static void
@@ -95,7 +95,9 @@ approvals_list(struct request *request)
 	const struct approval *approval;
 
 	json_open(out, "approvals", '[');
-	/* The oldest that fit, so that a flood of them cannot hide the list. */
+	/*
+	 * Only the oldest that fit, so that a flood of approvals cannot put the list over the cap.
+	 */
 	TAILQ_FOREACH (approval, &pending, entry) {
 		if (frame_size(request) > request->frame_cap / 2)
 			break;

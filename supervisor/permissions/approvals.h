@@ -1,4 +1,4 @@
-/* Calls that wait for a person. One approval covers one call. */
+/* Tool calls that wait for a person's approval. One approval covers one call. */
 #pragma once
 
 #include "supervisor/base/deadline.h"
@@ -6,12 +6,12 @@
 
 #define MAX_APPROVALS 4096
 
-/* All zeros is one that is not pending. The caller sets the texts, which must outlast it. */
+/* All zeros is not pending. The caller sets the strings, which must outlast the approval. */
 struct approval {
 	const char *session, *tool, *target;
-	const char *destination; /* if that is not the target; or NULL */
+	const char *destination; /* the file written, if that is not the target; or NULL */
 
-	/* With ERROR_NONE if it was approved. Called once, from the loop. */
+	/* Called once, from the loop. `code` is ERROR_NONE if the call was approved. */
 	void (*settled)(struct approval *approval, enum error_code code, const char *message);
 
 	int64_t number;
@@ -20,12 +20,12 @@ struct approval {
 	struct deadline expiry;
 };
 
-/* Tells `listener`, which may be NULL. Gives NULL, or else why nobody can be asked. */
+/* Notifies `listener`, which may be NULL. Gives NULL, or else why nobody can be asked. */
 const char *approval_open(struct approval *approval, struct request *listener);
 void approval_withdraw(struct approval *approval);
 
-/* For --stdio: only this client can approve, so when its input ends, nobody can. */
-void approvals_rest_on(struct connection *owner);
+/* For --stdio: only this client can approve, so approvals are denied once its input ends. */
+void approvals_set_sole_approver(struct connection *owner);
 
 /* These answer their requests. */
 void approvals_list(struct request *request);

@@ -16,15 +16,15 @@
 #define EXIT_USAGE 2
 
 struct submission {
-	struct session *session; /* NULL once it is withdrawn */
+	struct session *session; /* NULL once the submission is withdrawn */
 	char *session_name;
 	struct json *message;
 	reply_callback *done;
 	void *context;
 	struct approval approval;
-	struct call call; /* on the remote supervisor */
+	struct call call; /* in a remote supervisor, the question to the deciding supervisor */
 	ev_timer later;
-	struct buf verdict;
+	struct buf reply;
 };
 
 static const char *
@@ -39,17 +39,17 @@ destroy(struct submission *submission)
 	call_cancel(&submission->call);
 	ev_timer_stop(EV_DEFAULT, &submission->later);
 	json_free(submission->message);
-	buf_free(&submission->verdict);
+	buf_free(&submission->reply);
 	free(submission->session_name);
 	free(submission);
 }
 
 static void
-deliver(struct submission *submission, const struct json *verdict)
+deliver(struct submission *submission, const struct json *reply)
 {
 	if (submission->session) {
-		session_options_raise_taint(&submission->session->options, verdict);
-		submission->done(submission->context, verdict);
+		session_options_raise_taint(&submission->session->options, reply);
+		submission->done(submission->context, reply);
 	}
 	destroy(submission);
 }
@@ -57,17 +57,17 @@ deliver(struct submission *submission, const struct json *verdict)
 static void
 deliver_own(struct submission *submission)
 {
-	struct json *verdict = json_try(submission->verdict.data, submission->verdict.len);
+	struct json *reply = json_try(submission->reply.data, submission->reply.len);
 
-	deliver(submission, verdict);
-	json_free(verdict);
+	deliver(submission, reply);
+	json_free(reply);
 }
 
-/* It bears the session's taint, so that the remote supervisor keeps up. */
+/* A reply carries the session's taint, so that a remote supervisor stays up to date. */
 static struct buf *
-begin_verdict(struct submission *submission)
+begin_reply(struct submission *submission)
 {
-	struct buf *out = &submission->verdict;
+	struct buf *out = &submission->reply;
 
 	buf_clear(out);
 	json_open(out, NULL, '{');
@@ -91,7 +91,7 @@ raise_taint(const struct submission *submission)
 static void
 set_refusal(struct submission *submission, enum error_code code, const char *message)
 {
-	struct buf *out = begin_verdict(submission);
+	struct buf *out = begin_reply(submission);
 
 	json_open(out, "error", '{');
 	error_put(out, code, message, strlen(message));
@@ -144,7 +144,7 @@ begin_record(struct buf *out, const struct submission *submission, const char *e
 		json_put_string(out, "error", error_name(code));
 }
 
-/* The program is given the home, since it keeps the log's head in the store's folder. */
+/* The helper is given the home, since it keeps the log's head in the store's folder. */
 static void
 call_audit(const struct buf *request, reply_callback *done, void *context)
 {
@@ -168,12 +168,12 @@ end_record(struct buf *record, struct submission *submission)
 static void
 set_permission(struct submission *submission, const struct ruling *ruling)
 {
-	struct buf *out = begin_verdict(submission);
+	struct buf *out = begin_reply(submission);
 
 	json_put_bool(out, "ok", true);
 	json_put_string(out, "result_class", taint_names[ruling->result_class]);
 	json_put_bool(out, "result_untrusted", ruling->untrusted);
-	/* A private address has to have been named, by the grant or to whoever approved. */
+	/* A private address is allowed only if the grant names it, or the approver was shown it. */
 	json_open(out, "addresses", '[');
 	for (size_t i = 0; i < ruling->grant->hosts.count; i++)
 		json_put_string(out, NULL, ruling->grant->hosts.items[i]);
@@ -182,7 +182,7 @@ set_permission(struct submission *submission, const struct ruling *ruling)
 	buf_add_string(out, "]}");
 }
 
-/* `grant` is the one that decided it, or NULL. */
+/* `grant` is the grant that decided the call, or NULL. */
 static void
 record_decision(struct submission *submission, const struct grant *grant, enum error_code code)
 {
@@ -244,7 +244,7 @@ decide_by(struct submission *submission, const struct ruling *ruling)
 	free(message);
 }
 
-/* The grants, or what the session has seen, may have changed while it waited. */
+/* The grants, or the session's taint, may have changed while the approval was pending. */
 static void
 on_settled(struct approval *approval, enum error_code code, const char *message)
 {
@@ -272,8 +272,8 @@ take_decision(struct submission *submission, struct request *listener)
 		return;
 	}
 	if (json_bool(json_get(submission->message, "at_once"), false)) {
-		json_put_bool(begin_verdict(submission), "needs_approval", true);
-		json_close(&submission->verdict, '}');
+		json_put_bool(begin_reply(submission), "needs_approval", true);
+		json_close(&submission->reply, '}');
 		ev_timer_start(EV_DEFAULT, &submission->later);
 		return;
 	}
@@ -282,9 +282,9 @@ take_decision(struct submission *submission, struct request *listener)
 	                      text_of(submission, "target") ?: "",
 	                      text_of(submission, "destination"), .settled = on_settled};
 
-	const char *obstacle = approval_open(&submission->approval, listener);
-	if (obstacle)
-		refuse(submission, ruling.grant, ERROR_DENIED, obstacle);
+	const char *refusal = approval_open(&submission->approval, listener);
+	if (refusal)
+		refuse(submission, ruling.grant, ERROR_DENIED, refusal);
 }
 
 static void
@@ -295,8 +295,8 @@ take_result(struct submission *submission)
 	struct buf record = {0};
 
 	raise_taint(submission);
-	json_put_bool(begin_verdict(submission), "ok", true);
-	json_close(&submission->verdict, '}');
+	json_put_bool(begin_reply(submission), "ok", true);
+	json_close(&submission->reply, '}');
 
 	begin_record(&record, submission, "result", code);
 	if (json_is_integer(json_get(message, "bytes")))
@@ -311,25 +311,25 @@ on_later(struct ev_loop *loop UNUSED, ev_timer *timer, int events UNUSED)
 }
 
 static void
-on_far_verdict(struct call *call, const struct json *answer)
+on_upstream_reply(struct call *call, const struct json *answer)
 {
 	struct submission *submission = CONTAINER_OF(call, struct submission, call);
 
-	struct json *verdict = json_parse_opaque(json_get(answer, "result"));
+	struct json *reply = json_parse_opaque(json_get(answer, "result"));
 
-	if (verdict)
-		deliver(submission, verdict);
+	if (reply)
+		deliver(submission, reply);
 	else
 		deliver_own(submission);
-	json_free(verdict);
+	json_free(reply);
 }
 
 static void
-pass_up(struct submission *submission, struct request *listener)
+submit_upstream(struct submission *submission, struct request *listener)
 {
 	set_refusal(submission, ERROR_DENIED,
 	            "the supervisor that holds the grants is not listening");
-	if (!listener || !call_open(&submission->call, listener->connection, on_far_verdict)) {
+	if (!listener || !call_open(&submission->call, listener->connection, on_upstream_reply)) {
 		ev_timer_start(EV_DEFAULT, &submission->later);
 		return;
 	}
@@ -351,7 +351,7 @@ authority_submit(struct session *session, const struct buf *message, struct requ
 	                        json_try(message->data, message->len), done, .context = context};
 	ev_timer_init(&submission->later, on_later, 0, 0);
 	if (settings.is_remote)
-		pass_up(submission, listener);
+		submit_upstream(submission, listener);
 	else if (json_equals(json_get(submission->message, "event"), "result"))
 		take_result(submission);
 	else
@@ -360,7 +360,7 @@ authority_submit(struct session *session, const struct buf *message, struct requ
 }
 
 bool
-authority_awaits_person(const struct submission *submission)
+authority_awaits_approval(const struct submission *submission)
 {
 	return submission->approval.is_pending;
 }

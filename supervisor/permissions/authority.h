@@ -1,15 +1,15 @@
 /*
- * Decides on calls, and writes them down. Whoever carries a call out submits a `decision` message
- * before it and a `result` after it. They are JSON, because for a session that lives in another
- * supervisor they cross an upstream: that one submits, and ours decides.
+ * Decides on tool calls, and records them in the audit log. Whoever carries out a call submits a
+ * `decision` message before the call and a `result` message after. Messages are JSON, because a
+ * remote session's cross an upstream: the remote supervisor submits, and this supervisor decides.
  *
  * A message has `event`, `call`, `tool` and `target`. A decision adds the members of a struct
- * claim, or for what is refused already, `error`. A result adds `error` or `bytes`. `seen` is the
- * `taint` and `untrusted` that a result brings the session, or that a decision's refusal would.
+ * claim, or `error` for a call that is refused already. A result adds `error` or `bytes`. `seen` is
+ * the `taint` and `untrusted` that the session gets from a result, or from a decision's refusal.
  *
- * A verdict is a reply as in helper_call.h. If a decision has `at_once` and would have to wait for
- * a person, its verdict has `needs_approval`, and nothing is recorded: stop the clock, and submit
- * it again without.
+ * The reply is as in base/helper_call.h. If a decision has `at_once` and would have to wait for a
+ * person, the reply has `needs_approval`, and nothing is recorded. The caller then stops the cell's
+ * clock, and submits the decision again without `at_once`.
  */
 #pragma once
 
@@ -17,16 +17,17 @@
 #include "supervisor/session/session.h"
 
 /*
- * `listener` may be NULL. It is told of an approval, and on the remote supervisor is how ours is
- * reached. `done` is called once, from the loop, when the record is on the disk.
+ * `listener`, which may be NULL, is told of a pending approval. A remote supervisor also reaches
+ * the deciding supervisor through `listener`. `done` is called once, from the loop, when the record
+ * is on the disk.
  */
 struct submission *authority_submit(struct session *session, const struct buf *message,
                                     struct request *listener, reply_callback *done, void *context);
 
-bool authority_awaits_person(const struct submission *submission);
+bool authority_awaits_approval(const struct submission *submission);
 
-/* `done` is not called, and the session may be freed. What was being written is still written. */
+/* `done` is not called, and the session may be freed. A record in progress is still written. */
 void authority_withdraw(struct submission *submission);
 
-/* At start-up, with the home locked. It runs the loop meanwhile. Gives 0, or the exit status. */
+/* At start-up, with the home locked. Runs the loop meanwhile. Gives 0, or the exit status. */
 int authority_check_audit(bool accept_break, struct buf *why);

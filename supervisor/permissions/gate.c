@@ -15,9 +15,9 @@ struct gate {
 	enum need need;
 };
 
-static void on_decided(void *context, const struct json *verdict);
+static void on_decided(void *context, const struct json *reply);
 
-/* What would be asked about, or NULL. A template runs outside the sandbox, hence the last need. */
+/* The target of a need, or NULL. Interpreters need a grant because templates are not sandboxed. */
 static const char *
 target_of(const struct session_options *options, enum need need)
 {
@@ -62,16 +62,16 @@ ask(struct gate *gate)
 }
 
 static void
-on_decided(void *context, const struct json *verdict)
+on_decided(void *context, const struct json *reply)
 {
 	struct gate *gate = context;
 
 	gate->need = next_need(&gate->session->options, gate->need + 1);
-	if (!reply_code(verdict) && gate->need < NEEDS) {
+	if (!reply_code(reply) && gate->need < NEEDS) {
 		ask(gate);
 		return;
 	}
-	gate->done(gate->session, reply_code(verdict), reply_message(verdict));
+	gate->done(gate->session, reply_code(reply), reply_message(reply));
 	free(gate->grant_name);
 	free(gate);
 }

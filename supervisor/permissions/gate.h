@@ -7,7 +7,7 @@
 
 bool gate_is_needed(const struct session_options *options);
 
-/* With ERROR_NONE if every permission was given. */
+/* `code` is ERROR_NONE if every permission was given. */
 typedef void gate_callback(struct session *session, enum error_code code, const char *message);
 
 /*

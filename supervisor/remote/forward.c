@@ -42,7 +42,7 @@ forward_awaits_person(const struct forward *forward)
 
 	LIST_FOREACH (question, &forward->questions, entry)
 		if (question->is_input ||
-		    (question->submission && authority_awaits_person(question->submission)))
+		    (question->submission && authority_awaits_approval(question->submission)))
 			return true;
 	return false;
 }
@@ -194,7 +194,7 @@ on_frame(struct exchange *exchange, const struct json *frame)
 			json_put_member(out, member);
 	count_if_replaced(frame);
 	frame_end_numbered(forward->request, json_integer(json_get(frame, "seq"), -1));
-	upstream_mind_client(forward->remote->user.upstream, forward->request->connection);
+	upstream_throttle_client(forward->remote->user.upstream, forward->request->connection);
 }
 
 static struct request *
@@ -221,7 +221,7 @@ on_done(struct exchange *exchange, const struct json *response)
 	struct forward *forward = CONTAINER_OF(exchange, struct forward, exchange);
 	struct forward was = *forward;
 
-	upstream_mind_client(forward->remote->user.upstream, forward->request->connection);
+	upstream_throttle_client(forward->remote->user.upstream, forward->request->connection);
 	count_if_replaced(response);
 	was.answered(was.remote, destroy(forward), response);
 }

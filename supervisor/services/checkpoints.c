@@ -19,9 +19,9 @@
 #include "supervisor/session/catalog.h"
 #include "supervisor/session/request_type.h"
 
-/* The store knows only that a folder is missing. */
+/* Fails the request if the workspace is lost. The store's own error would not say why. */
 static bool
-blame_lost_workspace(const struct local_session *session, struct request *request)
+fail_if_workspace_lost(const struct local_session *session, struct request *request)
 {
 	struct buf why = {0};
 	bool is_lost = !lost_folders_check_workspace(session, &why);
@@ -43,7 +43,7 @@ on_taken(struct storing *storing, const struct json *reply)
 		catalog_recheck(session->base.name, session->base.options.stored);
 	if (reply_code(reply) && request_is(request, REQUEST_CLOSES))
 		log_warning("session %s stays open: %s", session->base.name, reply_message(reply));
-	if ((reply_code(reply) && blame_lost_workspace(session, request)) ||
+	if ((reply_code(reply) && fail_if_workspace_lost(session, request)) ||
 	    storing_failed(request, reply))
 		return NULL;
 	request->checkpoint = xstrdup(id);
@@ -111,7 +111,7 @@ restore_files(struct storing *storing, const struct json *reply UNUSED)
 	return storing_call(storing, &call, on_files_restored);
 }
 
-/* Only now is anything given up. A snapshot that comes back takes the new generation back too. */
+/* The first destructive step. Restoring a snapshot afterwards also undoes the new generation. */
 static struct task *
 on_verified(struct storing *storing, const struct json *reply)
 {
@@ -159,7 +159,7 @@ on_forked(void *context, const struct json *reply)
 	session_release(&child->base);
 }
 
-/* The parent's turn lasts until the child has answered the request. */
+/* The parent's task, which lasts until the child has answered the request. */
 struct child_wait {
 	struct task task;
 	struct local_session *parent; /* NULL if the parent no longer waits */
@@ -186,8 +186,10 @@ abort_wait(struct task *task, enum error_code code, const char *message UNUSED)
 		closing_discard(waiting->child, code, NULL);
 }
 
-/* The child's name is taken at once. Its resume follows this call in the store, and finds the
- * chain. */
+/*
+ * The child's name is taken at once. The store handles the child's resume after this fork, so the
+ * resume finds the forked checkpoints.
+ */
 struct task *
 checkpoints_fork(struct local_session *parent, struct request *request)
 {

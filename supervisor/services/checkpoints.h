@@ -1,11 +1,11 @@
-/* The work of the requests that store a local session's files and history, and bring them back. */
+/* The requests that checkpoint a local session's files and history, and that use checkpoints. */
 #pragma once
 
 #include "supervisor/local/session.h"
 
 /*
  * Takes a checkpoint, sets the request's `checkpoint`, and goes on with `then`. For a `close`, a
- * host workspace is left out, and even an unnamed session's checkpoint is kept.
+ * host workspace is left out, and the checkpoint is kept even if the session is unnamed.
  */
 struct task *checkpoints_take(struct local_session *session, struct request *request,
                               task_starter *then);

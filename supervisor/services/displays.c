@@ -39,7 +39,7 @@ put_display(struct buf *members, struct buf *identity, const struct json *fields
 	put_identity(identity, json_get(fields, "display_id"), json_get(fields, "update"));
 }
 
-/* The display keeps its identity, so that updates find their place. */
+/* A dropped display keeps its id, so that later updates find their place. */
 static void
 put_lost_display(struct buf *members, struct buf *identity, const struct run *run,
                  struct worker_call *worker_call, struct buf *why)

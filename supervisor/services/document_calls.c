@@ -11,16 +11,16 @@
 #include "supervisor/session/documents.h"
 #include "supervisor/session/options.h"
 
-/* For one cell, so that it cannot keep others waiting. Each is a process. */
-#define MOST_AT_ONCE 2
+/* Lookups of one cell, so that the cell cannot keep others waiting. Each lookup is a process. */
+#define MAX_LOOKUPS_AT_ONCE 2
 
 struct lookup {
 	struct wait wait;
-	struct run *run; /* NULL once that has ended */
+	struct run *run; /* NULL once the run has ended */
 	struct worker_call *worker_call;
 	struct buf request;
 	char *library;
-	struct helper_call *helper_call; /* NULL until its turn */
+	struct helper_call *helper_call; /* NULL while the lookup is queued */
 };
 
 static void start_next(struct run *run);
@@ -76,7 +76,7 @@ start_next(struct run *run)
 		else
 			oldest = CONTAINER_OF(wait, struct lookup, wait);
 	}
-	if (oldest && running < MOST_AT_ONCE)
+	if (oldest && running < MAX_LOOKUPS_AT_ONCE)
 		oldest->helper_call = helper_call_start(
 		    &(struct helper_call_plan){"library", oldest->library, ERROR_STORAGE_FAILED,
 		                               on_reply, oldest},

@@ -4,5 +4,5 @@
 #include "common/buf.h"
 #include "protocol/json.h"
 
-/* Writes the members of the host call that stands for such a worker call. */
+/* Writes the members of the host call that stands for a documents worker call. */
 bool documents_compose_call(const struct json *fields, struct buf *members, struct buf *why);

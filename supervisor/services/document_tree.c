@@ -1,4 +1,4 @@
-/* The supervisor's end of the program that gives a kernel its tree: see protocol/documents.h. */
+/* The supervisor's end of library-tree, which serves /documents: see protocol/documents.h. */
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -27,14 +27,14 @@
 #include "supervisor/session/options.h"
 #include "supervisor/session/registry.h"
 
-/* A tree serves all sessions that share `folder`, so it may outlive the one that started it. */
+/* A tree serves all sessions that share `folder`, so may outlive the session that started it. */
 struct tree {
 	char *folder;
 	struct subprocess process;
 	ev_io reports;
 	struct worker_calls worker_calls;
 
-	/* While the first kernel's tree is being written, which takes one call at a time. */
+	/* The open call to the opener, while the first kernel's tree is written. One at a time. */
 	struct call call;
 	struct worker_call *worker_call;
 };
@@ -48,7 +48,7 @@ user_of(struct session *session, const struct tree *tree)
 	return folder && strcmp(folder, tree->folder) == 0 ? local_session_of(session) : NULL;
 }
 
-/* The cell in the reader's process group, or else any: cells of one sandbox trust each other. */
+/* The cell in the reader's process group, or else any cell: a sandbox's cells trust each other. */
 static struct run *
 find_run(const struct tree *tree, pid_t group)
 {
@@ -211,16 +211,16 @@ create(const char *folder, int socket)
 	tree->worker_calls.arrived = on_worker_call;
 	subprocess_init(&tree->process, on_ended);
 	ev_io_init(&tree->reports, on_report, socket, EV_READ);
-	/* TREE_MOUNTED is sent before the kernel is ready, and has to be read before that too. */
+	/* TREE_MOUNTED is sent before the kernel is ready, and must be read in that order too. */
 	ev_set_priority(&tree->reports, EV_MAXPRI);
 	ev_io_start(EV_DEFAULT, &tree->reports);
 	return tree;
 }
 
 /*
- * Starts the program for a session's next kernel, and returns the socket to send with the launch.
- * If the program cannot start, that socket says why; with no socket either, this gives -1. The
- * program ends by itself, when the kernel and its copies have.
+ * Starts library-tree for a session's next kernel, and returns the socket to send with the launch.
+ * If the program cannot start, the socket carries the reason. Gives -1 if no socket can be made.
+ * The program ends by itself, when the kernel and its copies have ended.
  */
 static int
 tree_start(struct local_session *session)

@@ -3,7 +3,7 @@
 
 #include "supervisor/local/run.h"
 
-/* With `result`, which may be absent; or else with a `failure`. */
+/* Gets `result`, which may be absent; or else a `failure`. */
 typedef void host_callback(void *context, const struct json *result, const char *failure);
 
 /*
@@ -12,5 +12,5 @@ typedef void host_callback(void *context, const struct json *result, const char 
  */
 void host_call(struct run *run, const struct buf *members, host_callback *done, void *context);
 
-/* A callback whose `context` is a worker call, which it answers. */
+/* A host_callback that answers the worker call in `context`. */
 host_callback host_answer_worker_call;

@@ -1,4 +1,4 @@
-/* What dispatcher.c, which knows who asked, and steps.c, which does the work, share. */
+/* Shared by tools.c, which knows the caller, and tool_steps.c, which does the work. */
 #pragma once
 
 #include "protocol/tools.h"
@@ -11,7 +11,7 @@ struct tool_call {
 	const struct json *arguments;
 	char id[17];
 
-	/* Who waits: a request, or a cell. Neither, once it has been given up. */
+	/* The caller: a request, or a cell. Neither, once the call is abandoned. */
 	struct task task;
 	struct request *request;
 	struct wait wait;
@@ -19,23 +19,23 @@ struct tool_call {
 	struct worker_call *worker_call;
 	bool has_begun, has_paused_clock;
 
-	/* What it is waiting for. */
+	/* What the call is waiting for. */
 	struct submission *submission;
 	struct helper_call *helper_call;
-	bool is_running_tool;   /* until its result is recorded */
-	enum error_code cut_by; /* why it is to go no further, if that is so */
+	bool is_running_tool;   /* until the result is recorded */
+	enum error_code cut_by; /* why the call was cut short, or ERROR_NONE */
 
-	char *named;     /* its file, as it was asked for */
+	char *named;     /* the file's path, as the caller gave it */
 	char *root;      /* the workspace on the host, or "/" */
-	char *relative;  /* the first, from the second */
-	char *resolved;  /* and with links followed */
+	char *relative;  /* `named`, relative to `root` */
+	char *resolved;  /* `relative`, with links followed */
 	char *url;       /* to fetch next, with any credentials */
-	char *shown_url; /* and without them */
+	char *shown_url; /* `url` without credentials */
 	char *host;
 	unsigned redirects;
-	bool may_wait; /* for a person, about this URL or path */
+	bool may_wait; /* for an approval of this URL or path */
 
-	/* What it will make the session have seen: the most of all its redirects. */
+	/* The taint that the result brings the session: the highest over all redirects. */
 	enum taint result_class;
 	bool is_untrusted;
 
@@ -44,16 +44,16 @@ struct tool_call {
 	char *message;
 };
 
-/* steps.c. It ends with tool_call_conclude(), from the loop. */
+/* In tool_steps.c. Each call ends with tool_call_conclude(), from the loop. */
 void tool_call_begin(struct tool_call *call);
 
-/* For one that nobody waits for. If its tool has started, the result is still recorded. */
+/* Stops an abandoned call. If its tool has started, the result is still recorded. */
 void tool_call_stop(struct tool_call *call);
 
 /* Ends a download that is running, with `code`. A file tool is quick, and is left to finish. */
 void tool_call_cut_short(struct tool_call *call, enum error_code code);
 
-/* dispatcher.c */
+/* In tools.c. */
 void tool_call_conclude(struct tool_call *call);
 struct request *tool_call_listener(struct tool_call *call);
 void tool_call_pause_clock(struct tool_call *call, bool paused);

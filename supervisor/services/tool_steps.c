@@ -25,7 +25,7 @@
 #define CUT_SHORT "the download was stopped"
 
 static void parse_url(struct tool_call *call);
-static void seek_decision(struct tool_call *call);
+static void request_decision(struct tool_call *call);
 
 static bool
 is_awaited(const struct tool_call *call)
@@ -66,7 +66,7 @@ end_op(struct buf *op, const char *program, struct tool_call *call, reply_callba
 	buf_free(op);
 }
 
-/* Writes a path under both of the names that grants know it by. */
+/* Writes a path in both forms that grants match: absolute, and relative to the workspace. */
 static void
 put_path(struct buf *out, const char *key, const char *workspace_key, const struct tool_call *call,
          const char *relative)
@@ -93,7 +93,7 @@ put_seen(struct buf *out, const struct tool_call *call)
 	json_close(out, '}');
 }
 
-/* The file that links lead to, if that is not the one that was named. For free(3). */
+/* The file that links lead to, or NULL if that is the named file. For free(3). */
 static char *
 find_real_file(const struct tool_call *call)
 {
@@ -143,14 +143,14 @@ submit(struct buf *message, struct tool_call *call, reply_callback *done)
 }
 
 static void
-on_result_recorded(void *context, const struct json *verdict)
+on_result_recorded(void *context, const struct json *reply)
 {
 	struct tool_call *call = context;
 
 	call->submission = NULL;
 	call->is_running_tool = false;
-	if (reply_code(verdict))
-		set_failure(call, reply_code(verdict), reply_message(verdict));
+	if (reply_code(reply))
+		set_failure(call, reply_code(reply), reply_message(reply));
 	else if (!call->code && call->result.len == 0 && call->cut_by)
 		set_failure(call, call->cut_by, CUT_SHORT);
 	if (call->code || call->result.len > 0)
@@ -159,7 +159,7 @@ on_result_recorded(void *context, const struct json *verdict)
 		parse_url(call);
 }
 
-/* A redirect leaves no result, and is then judged as if it had been asked for. */
+/* A redirect has no result. Its URL is then decided on like a new call's. */
 static void
 on_tool_done(void *context, const struct json *reply)
 {
@@ -214,7 +214,7 @@ saved_run(const struct tool_call *call)
 }
 
 static void
-run_tool(struct tool_call *call, const struct json *verdict)
+run_tool(struct tool_call *call, const struct json *reply)
 {
 	struct buf op = {0};
 
@@ -223,7 +223,7 @@ run_tool(struct tool_call *call, const struct json *verdict)
 	if (call->tool->target == TARGET_URL) {
 		begin_op(&op, "fetch", call, call->resolved);
 		json_put_string(&op, "url", call->url);
-		json_put_value(&op, "addresses", json_get(verdict, "addresses"));
+		json_put_value(&op, "addresses", json_get(reply, "addresses"));
 		json_put_integer(&op, "max_bytes", settings.download_mb * (int64_t)MIB);
 		json_put_seconds(&op, "seconds", settings.download_timeout);
 		end_op(&op, "download", call, on_tool_done);
@@ -253,33 +253,33 @@ has_its_run(struct tool_call *call)
 }
 
 static void
-on_decided(void *context, const struct json *verdict)
+on_decided(void *context, const struct json *reply)
 {
 	struct tool_call *call = context;
 
 	call->submission = NULL;
-	call->may_wait = json_bool(json_get(verdict, "needs_approval"), false);
+	call->may_wait = json_bool(json_get(reply, "needs_approval"), false);
 	tool_call_pause_clock(call, call->may_wait);
 	if (call->may_wait) {
-		seek_decision(call);
+		request_decision(call);
 		return;
 	}
-	if (reply_code(verdict))
-		set_failure(call, reply_code(verdict), reply_message(verdict));
+	if (reply_code(reply))
+		set_failure(call, reply_code(reply), reply_message(reply));
 	if (call->code || !has_its_run(call)) {
 		tool_call_conclude(call);
 		return;
 	}
-	enum taint result_class = taint_named(json_string(json_get(verdict, "result_class")));
+	enum taint result_class = taint_named(json_string(json_get(reply, "result_class")));
 
 	call->result_class = MAX(call->result_class, result_class);
-	call->is_untrusted |= json_bool(json_get(verdict, "result_untrusted"), false);
-	run_tool(call, verdict);
+	call->is_untrusted |= json_bool(json_get(reply, "result_untrusted"), false);
+	run_tool(call, reply);
 }
 
-/* A call that is refused already is submitted too, to be written down. */
+/* A call that is refused already is submitted too, for the audit log. */
 static void
-seek_decision(struct tool_call *call)
+request_decision(struct tool_call *call)
 {
 	struct buf message = {0};
 
@@ -303,7 +303,7 @@ take_reply(struct tool_call *call, const struct json *reply)
 		set_failure(call, reply_code(reply), reply_message(reply));
 	if (!call->code)
 		return true;
-	seek_decision(call);
+	request_decision(call);
 	return false;
 }
 
@@ -315,7 +315,7 @@ on_resolved(void *context, const struct json *reply)
 	if (!take_reply(call, reply))
 		return;
 	replace_string(&call->resolved, xstrdup(json_string(json_get(reply, "resolved")) ?: ""));
-	seek_decision(call);
+	request_decision(call);
 }
 
 static void
@@ -357,7 +357,7 @@ on_parsed(void *context, const struct json *reply)
 		resolve(call);
 }
 
-/* By the parser that will fetch it, so that the two cannot differ about its host. */
+/* Uses the download helper's own parser, so that decision and fetch agree on the host. */
 static void
 parse_url(struct tool_call *call)
 {
@@ -369,7 +369,7 @@ parse_url(struct tool_call *call)
 	end_op(&op, "download", call, on_parsed);
 }
 
-/* A path in the workspace is resolved beneath that, however it is written. */
+/* A path in the workspace is resolved beneath the workspace, whether relative or absolute. */
 static void
 choose_root(struct tool_call *call)
 {
@@ -413,7 +413,7 @@ tool_call_begin(struct tool_call *call)
 		call->url = xstrdup(json_string(json_get(call->arguments, "url")));
 		parse_url(call);
 	} else if (call->code || !has_its_run(call)) {
-		seek_decision(call);
+		request_decision(call);
 	} else {
 		resolve(call);
 	}

@@ -114,7 +114,7 @@ interrupt_request(struct task *task)
 	struct tool_call *call = CONTAINER_OF(task, struct tool_call, task);
 	struct local_session *session = call->session;
 
-	/* Its answer must say what became of the file, and the next request must find it so. */
+	/* The response must say what became of the file, so wait for a tool that has started. */
 	if (call->is_running_tool) {
 		tool_call_cut_short(call, ERROR_INTERRUPTED);
 		return;
@@ -123,7 +123,7 @@ interrupt_request(struct task *task)
 	lifecycle_end_task(session);
 }
 
-/* Takes over `fields`, unless it gives NULL. */
+/* Takes over `fields`, except when returning NULL. */
 static struct tool_call *
 create(struct local_session *session, struct json *fields, struct buf *why)
 {

@@ -7,7 +7,7 @@
 
 #include "supervisor/local/task.h"
 
-/* Of one cell. Any more wait for their turn. */
+/* For one cell. Further calls are queued. */
 #define MAX_TOOL_CALLS_AT_ONCE 8
 
 #define MAX_REDIRECTS 10

@@ -8,7 +8,7 @@ struct attachment {
 	const struct connection *connection;
 	struct watch gone;
 	int64_t epoch; /* 0 until an `open` has been answered */
-	bool holds;
+	bool keeps_alive;
 };
 
 static struct attachment *
@@ -57,21 +57,21 @@ attachments_note(struct session *session, struct connection *connection)
 }
 
 void
-attachments_hold(struct session *session, struct connection *connection)
+attachments_keep_alive(struct session *session, struct connection *connection)
 {
 	struct attachment *attachment = find_or_add(session, connection);
 
 	if (attachment)
-		attachment->holds = true;
+		attachment->keeps_alive = true;
 }
 
 bool
-attachments_are_holding(const struct session *session)
+attachments_have_keepalive(const struct session *session)
 {
 	const struct attachment *attachment;
 
 	LIST_FOREACH (attachment, &session->attachments, entry)
-		if (attachment->holds)
+		if (attachment->keeps_alive)
 			return true;
 	return false;
 }

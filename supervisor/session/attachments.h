@@ -9,17 +9,17 @@
 
 #define STALE_MESSAGE "another client has taken the session over; open it again to join it"
 
-/* The connection has opened the session, at the present epoch. */
+/* Records that the connection has opened the session, at the present epoch. */
 void attachments_note(struct session *session, struct connection *connection);
 
 /* The connection has sent another `open`, so its later requests are not fenced off. */
 void attachments_expect_open(struct session *session, const struct connection *connection);
 
 /* Keeps the session from expiring while the connection lasts. */
-void attachments_hold(struct session *session, struct connection *connection);
-bool attachments_are_holding(const struct session *session);
+void attachments_keep_alive(struct session *session, struct connection *connection);
+bool attachments_have_keepalive(const struct session *session);
 
-/* The older of the request's own epoch and its connection's; 0 if there is neither. */
+/* The older of the request's epoch and its connection's epoch; 0 if there is neither. */
 int64_t attachments_claimed_epoch(const struct session *session, const struct request *request);
 
 /* Whether a takeover has fenced the request off. */

@@ -1,7 +1,7 @@
 /*
  * The names that may have checkpoints, with their options. The catalog is in memory, so that
  * opening any other name does not wait for the store. A durable supervisor's catalog stays empty,
- * since its supervisor changes the store without telling it.
+ * since the main supervisor changes the store without notice.
  */
 #pragma once
 
@@ -19,7 +19,7 @@ void catalog_note(const char *name, const char *options);
 const char *catalog_find(const char *name);
 void catalog_forget(const char *name);
 
-/* Whether the store may have anything under the name. This is right in a durable supervisor too. */
+/* Whether the store may have anything under the name. Valid in a durable supervisor too. */
 bool catalog_may_have(const char *name);
 
 /* The store has nothing under the name: forgets the name, unless a write may be on its way. */

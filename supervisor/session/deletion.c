@@ -89,7 +89,7 @@ on_retry(struct ev_loop *loop UNUSED, ev_timer *timer, int events UNUSED)
 	struct deletion *deletion = CONTAINER_OF(timer, struct deletion, retry);
 	const char *name = deletion->name;
 
-	/* What a later session of that name has stored is not ours to delete. */
+	/* A later session of that name may have stored something, which must not be deleted. */
 	if (catalog_find(name))
 		free_deletion(deletion);
 	else if (registry_find(name) || store_is_busy_with(name))

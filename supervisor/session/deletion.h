@@ -16,5 +16,5 @@ bool deletion_start(const char *name, bool will_client_retry, deletion_callback 
 /* Deletes what is stored under the session name of a request, and then answers the request. */
 void deletion_answer(struct request *request);
 
-/* For the module that keeps more than checkpoints under a name. There is one such module. */
+/* Registers the one module that keeps more than checkpoints under a name. */
 void deletion_register(void (*forget)(const char *name));

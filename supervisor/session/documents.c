@@ -24,7 +24,9 @@ documents_read(const struct json *field, struct documents *documents, struct lau
 	documents->filter = launch->has_documents ? xstrdup(filter_of(field)) : NULL;
 }
 
-/* Not home_path(): a private supervisor has no library of its own, and reads its user's. */
+/*
+ * Not home_path(): a private supervisor has no library, and reads the library in the user's home.
+ */
 char *
 documents_library(struct buf *why)
 {

@@ -98,7 +98,7 @@ interpreter_guard_plan(struct session *session, const struct json *fields,
 
 	if (settings.sandbox == SANDBOX_OFF)
 		return ERROR_NONE;
-	/* A durable supervisor's supervisor has checked, and knows more sessions. */
+	/* For a durable session, the main supervisor has checked, and knows more sessions. */
 	if (program && !settings.is_durable)
 		code = check_others(session, program, &lookup->lists[PATHS_OWN], why);
 	strlist_add_all(&options->interpreter_paths, &lookup->lists[PATHS_OWN]);

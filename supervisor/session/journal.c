@@ -5,7 +5,7 @@
 #include "common/alloc.h"
 #include "supervisor/base/spill.h"
 
-/* Past this a segment is sealed. That also bounds joined text, which a reader takes whole. */
+/* A segment is sealed at this size, which also bounds the text joined into one entry. */
 #define SEGMENT_BYTES (192 * KIB)
 
 struct header {
@@ -36,7 +36,7 @@ header_at(const struct journal_segment *segment, uint64_t offset)
 	return header;
 }
 
-/* How many segments end at or before `seq`, which is also the index of the one that has it. */
+/* How many segments end at or before `seq`: the index of the segment that has `seq`. */
 static size_t
 count_before(const struct journal *journal, int64_t seq)
 {
@@ -69,7 +69,7 @@ forget_segments(struct journal *journal, size_t count)
 	        journal->segment_count * sizeof(struct journal_segment *));
 }
 
-/* Those before it go too, since a journal has no gaps. */
+/* Earlier segments are dropped too, since a journal has no gaps. */
 static void
 lose_segment(struct journal_segment *segment)
 {
@@ -156,7 +156,7 @@ journal_seal(struct journal *journal)
 void
 journal_skip(const struct journal *journal, struct cursor *cursor, int64_t seq)
 {
-	/* Not past the last entry, which text may join until it has been read. */
+	/* Not past the last entry, which may grow until it has been read. */
 	size_t count = count_before(journal, MIN(seq, journal->end.seq - 1));
 	struct cursor target = count > 0 ? journal->segments[count - 1]->end : journal->first;
 
@@ -171,7 +171,7 @@ journal_read(struct journal *journal, struct cursor *cursor, struct journal_entr
 		return false;
 	struct journal_segment *segment = journal->segments[count_before(journal, cursor->seq)];
 
-	/* Loading must not drop a later segment, which would take this one with it. */
+	/* Loading must not drop a later segment, since that would drop this segment too. */
 	journal->is_loading = true;
 	bool is_loaded = spill_load(&segment->spill);
 

@@ -1,6 +1,6 @@
 /*
- * The numbered frames of one stream, for any number of readers to take at their own pace. They are
- * held in segments, which move to the disk as base/spill.h decides.
+ * The numbered frames of one stream, for any number of readers to take at their own pace. Frames
+ * are kept in segments, which move to the disk as base/spill.h decides.
  */
 #pragma once
 
@@ -8,7 +8,7 @@
 
 #include "supervisor/kernel/worker.h"
 
-/* Of a cell's text past the cap, each frame has this much at most. */
+/* The most characters in each frame of a cell's text past the cap. */
 #define NEWEST_CHARS 10000
 
 enum entry_kind {
@@ -27,10 +27,9 @@ struct cursor {
 /* All zeros is empty. */
 struct journal {
 	struct cursor first, end;
-	bool lost_to_disk; /* some entries went because the disk was full, or failed */
+	bool lost_to_disk; /* some entries were dropped because the disk was full, or failed */
 
-	/* If set: whether a reader has yet to get an entry before `seq`, so that it must be kept.
-	 */
+	/* Optional: whether a reader still needs an entry before `seq`, which must then be kept. */
 	bool (*is_awaited)(const struct journal *journal, int64_t seq);
 
 	/* The rest is private. */
@@ -50,7 +49,7 @@ const char *std_stream_name(enum std_stream stream);
 /* Text is appended to the last entry, if that entry is of the same kind and is unread. */
 void journal_add(struct journal *journal, enum entry_kind kind, const char *payload, size_t len);
 
-/* When no more will be added, so that the last entries can leave memory too. */
+/* Call when no more will be added, so that the last entries can be spilled too. */
 void journal_seal(struct journal *journal);
 
 /* Moves a cursor up to `first`, and towards `seq` as far as it can without reading. */

@@ -7,7 +7,7 @@
 #include "supervisor/net/request.h"
 #include "supervisor/session/documents.h"
 
-/* Fixed when the session is opened, unless a comment says otherwise. A fork has its parent's. */
+/* Fixed when the session is opened, unless a comment says otherwise. A fork inherits them. */
 struct session_options {
 	char *kernel;
 	char *stored; /* the fields of `open` that a checkpoint keeps, as a JSON object */
@@ -16,14 +16,14 @@ struct session_options {
 	uint64_t memory_mb;
 	uint32_t processes;
 	struct strlist interpreter_paths; /* of the interpreters that the `open` named */
-	struct strlist env;               /* the variables that the template key does not hold */
+	struct strlist env;               /* the variables that are not in the template key */
 	double timeout, idle_timeout;
 	bool idle_timeout_given; /* if not, session_register() sets the default */
 	size_t max_output;
 	enum truncation truncation;
 	struct strlist host_functions;
 	struct documents documents;
-	bool chooses_code; /* the `open` had a say in what the template runs */
+	bool chooses_code; /* the `open` influenced what code the template runs */
 	enum taint taint;  /* these two record what the session has seen, and only ever rise */
 	bool untrusted;
 	bool protect;
@@ -31,8 +31,8 @@ struct session_options {
 };
 
 /*
- * Reads and checks all but the workspace, which needs a lookup: see path_lookup.h. Whatever this
- * returns, `options` is then for session_options_free().
+ * Reads and checks all but the workspace, which needs a lookup: see path_lookup.h. Call
+ * session_options_free() afterwards, even on failure.
  */
 enum error_code session_options_read(const struct request *request, struct session_options *options,
                                      struct buf *why);
@@ -41,7 +41,7 @@ enum error_code session_options_read(const struct request *request, struct sessi
 enum error_code session_options_plan(struct session_options *options, const struct json *fields,
                                      const char *workspace, struct buf *why);
 
-/* Reads only what needs no check here, which is enough to adopt a session. */
+/* Reads the fields without checking them, which is enough to adopt a session. */
 void session_options_read_plain(const struct json *fields, struct session_options *options);
 
 /* Gives a request the stored options that the request does not name itself. */

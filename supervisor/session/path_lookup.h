@@ -1,6 +1,6 @@
 /*
- * Asks the file system about the paths that an `open` names. Such a path may be on a mount that
- * hangs, so the asking is done in a forked job, and the loop decides from the job's lists alone.
+ * Looks up the paths that an `open` names. Such a path may be on a mount that hangs, so the lookup
+ * runs in a forked job, and the loop decides from the job's lists alone.
  */
 #pragma once
 
@@ -13,7 +13,7 @@ enum path_list {
 	PATHS_OWN,        /* where that interpreter loads code from, unless it is configured */
 	PATHS_NAMED,      /* the same for the `interpreters` field */
 	PATHS_CONFIGURED, /* the same for the configured kernels, and the folders of PATH */
-	PATHS_MISSING, /* of those three and other sessions', the absent paths in the workspace */
+	PATHS_MISSING, /* paths of those three lists or other sessions, absent from the workspace */
 	PATH_LISTS
 };
 
@@ -21,7 +21,7 @@ struct path_lookup {
 	struct strlist lists[PATH_LISTS];
 };
 
-/* If not, a lookup that is all zeros is the right result. */
+/* When no lookup is needed, a zeroed struct path_lookup is the right result. */
 bool path_lookup_is_needed(const struct session_options *options, const struct json *fields);
 
 /* In the job, for an `open` that makes a session. Fails if the workspace is no folder. */
@@ -35,7 +35,7 @@ void path_lookup_for_adopted(const struct session_options *options, const struct
 /* In the job, for an `open` that joins a session. Finds only PATHS_WORKSPACE and PATHS_NAMED. */
 void path_lookup_for_join(const struct json *fields, struct forked_job_result *result);
 
-/* On the loop. Whatever this returns, `lookup` is then for path_lookup_free(). */
+/* On the loop. Call path_lookup_free() afterwards, even on failure. */
 enum error_code path_lookup_read(struct forked_job_result *result, struct path_lookup *lookup,
                                  struct buf *why);
 

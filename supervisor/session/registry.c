@@ -70,7 +70,7 @@ registry_invent_name(void)
 void
 registry_reserve(struct reservation *reservation, const char *name)
 {
-	*reservation = (struct reservation){.name = name, .is_held = true};
+	*reservation = (struct reservation){.name = name, .is_active = true};
 	LIST_INSERT_HEAD(&reservations, reservation, entry);
 	reserved++;
 }
@@ -78,9 +78,9 @@ registry_reserve(struct reservation *reservation, const char *name)
 void
 registry_unreserve(struct reservation *reservation)
 {
-	if (!reservation->is_held)
+	if (!reservation->is_active)
 		return;
-	reservation->is_held = false;
+	reservation->is_active = false;
 	LIST_REMOVE(reservation, entry);
 	reserved--;
 }

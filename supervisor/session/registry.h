@@ -28,16 +28,18 @@ enum error_code registry_check_room(const char *name, bool must_be_unused, struc
 /* The same, but answers the request if there is no room. */
 bool registry_has_room(struct request *request, const char *name, bool must_be_unused);
 
-/* Holds a place, and a name unless that is NULL, for a fork that is being made elsewhere. */
+/*
+ * Reserves a place, and a name unless that is NULL, for a fork that another supervisor is making.
+ */
 struct reservation {
 	LIST_ENTRY(reservation) entry;
 	const char *name; /* must outlast the reservation */
-	bool is_held;
+	bool is_active;
 };
 void registry_reserve(struct reservation *reservation, const char *name);
 
 /* Also safe on a reservation that is all zeros. */
 void registry_unreserve(struct reservation *reservation);
 
-/* Writes the rows that `sessions` and `status` give: live sessions, and then stored ones. */
+/* Writes the rows of `sessions` and `status`: live sessions, and then stopped sessions. */
 void registry_put_rows(struct buf *out, const char *key);

@@ -22,7 +22,7 @@ enum request_flag {
 	REQUEST_CLOSES = 1 << 7,
 };
 
-/* Each handler sees that its request is answered. */
+/* Each handler must see to it that the request is answered. */
 struct request_type {
 	const char *name;
 	enum role roles; /* the peers that may send the request */

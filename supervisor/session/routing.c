@@ -67,7 +67,7 @@ may_overtake(const struct session *session, const struct request *request)
 		return false;
 	if (request_flag(request, "keep"))
 		return !session->established;
-	/* The owner need not stay connected for the answer to its `close` with `keep`. */
+	/* The owner's disconnection must not overtake the owner's own `close` with `keep`. */
 	return !request_is_internal(request) || !waits_to_be_kept(session);
 }
 

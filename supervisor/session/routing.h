@@ -1,7 +1,7 @@
 /*
- * Takes a request to its session's implementation, in order. While a session prepares one request,
- * or closes, later requests are deferred. They then go to that session if it lives on, and
- * otherwise to whatever has its name by then.
+ * Takes a request to its session's implementation, in order. While a session prepares a request, or
+ * closes, later requests are deferred. Deferred requests go to that session if it survives, and
+ * otherwise are routed by name again.
  */
 #pragma once
 
@@ -12,7 +12,7 @@
 /* Calls the type's own handler, or submits the request to the session that it names. */
 void session_route(struct request *request);
 
-/* Applies the fence of takeovers and the type's check, and sees that the request is answered. */
+/* Refuses a stale epoch, applies the type's check, and passes the request to the session. */
 void session_submit(struct session *session, struct request *request);
 
 /* Answers with `no_session`. */
@@ -27,7 +27,8 @@ void session_put_blank_cell_fields(struct buf *out, const struct json *present);
 
 /*
  * Keeps `request` until session_take_prepared(), and defers later requests. An `interrupt` still
- * reaches a busy session. So does a `close` with `close_may_overtake`, for waits that can be long.
+ * reaches a busy session. A `close` gets through too if `close_may_overtake`, which suits long
+ * waits.
  */
 void session_prepare(struct session *session, struct request *request, bool close_may_overtake);
 
@@ -49,7 +50,7 @@ struct slow_check {
 void session_check_in_job(struct session *session, struct request *request,
                           const struct slow_check *check);
 
-/* After session_end(): fails the prepared request with `code`, and routes the deferred anew. */
+/* After session_end(): fails the prepared request with `code`, and reroutes deferred requests. */
 void session_answer_waiting(struct session *session, enum error_code code, const char *message);
 
 /* Ends every session, for a shutdown. */

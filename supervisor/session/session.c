@@ -61,7 +61,7 @@ session_register(struct session *session, struct connection *owner)
 	session->is_named = !owner;
 	if (!options->idle_timeout_given)
 		options->idle_timeout = session->is_named ? settings.idle_timeout : 0;
-	/* The supervisor that is our client decides when its sessions expire. */
+	/* The main supervisor, which is our client, decides when these sessions expire. */
 	if (settings.is_remote)
 		options->idle_timeout = 0;
 	if (owner)
@@ -136,7 +136,7 @@ session_set_idle(struct session *session, bool is_idle)
 bool
 session_is_in_use(const struct session *session)
 {
-	return session->phase != SESSION_OPEN || attachments_are_holding(session);
+	return session->phase != SESSION_OPEN || attachments_have_keepalive(session);
 }
 
 void

@@ -26,8 +26,8 @@ struct session;
 struct session_status {
 	const char *state; /* as `sessions` gives it */
 	int64_t rss_kb;
-	pid_t pid;      /* 0 if the kernel is not ours */
-	bool is_closed; /* and so not listed, though its `close` has yet to be confirmed */
+	pid_t pid;      /* 0 if the kernel is not this supervisor's */
+	bool is_closed; /* not listed, though the `close` has yet to be confirmed */
 };
 
 struct session_ops {
@@ -37,10 +37,12 @@ struct session_ops {
 	void (*end)(struct session *session, enum error_code code, const char *message);
 	/* Whether an ordered request is being carried out. */
 	bool (*is_busy)(const struct session *session);
-	/* The idle time is up. Calls session_expire(), now or later, unless a background run lives.
+	/*
+	 * The idle time is up. Calls session_expire(), now or later, unless a background run is
+	 * active.
 	 */
 	void (*confirm_idle)(struct session *session);
-	/* May be NULL if the session is never established, as may confirm_idle. */
+	/* This and confirm_idle may be NULL for a session that is never established. */
 	void (*get_status)(const struct session *session, struct session_status *status);
 	/* Called from the loop when no reference is left. Calls session_free(), now or later. */
 	void (*destroy)(struct session *session);
@@ -48,7 +50,7 @@ struct session_ops {
 };
 
 struct session {
-	char *name; /* first, so that a pointer to a name can stand for a session in a search */
+	char *name; /* first, so that a pointer to a name can be a search key */
 	const struct session_ops *ops;
 	struct session_options options;
 	enum session_phase phase;
@@ -75,8 +77,8 @@ struct session {
 };
 
 /*
- * Sets up a session that is the first member of a zeroed allocation, with one reference. Takes
- * over what `options` holds. Nobody can find the session until it is registered.
+ * Sets up a session that is the first member of a zeroed allocation, with one reference. Takes over
+ * the contents of `options`. Nobody can find the session until it is registered.
  */
 void session_init(struct session *session, const struct session_ops *ops, const char *name,
                   const struct session_options *options);
@@ -98,14 +100,14 @@ void session_retain(struct session *session);
 void session_release(struct session *session);
 void session_free(struct session *session);
 
-/* Restarts the time to expire if the session is idle, and otherwise stops it. */
+/* Restarts the expiry timer if the session is idle, and otherwise stops the timer. */
 void session_set_idle(struct session *session, bool is_idle);
 
-/* Whether a client holds the session, or a request is being prepared or is closing it. */
+/* Whether a client keeps the session alive, or the session is preparing a request or closing. */
 bool session_is_in_use(const struct session *session);
 
 /* Closes an idle session. A named session keeps its files and its checkpoints. */
 void session_expire(struct session *session);
 
-/* Whether none is left, not even a session that has ended. */
+/* Whether every session has been freed, including those that have ended. */
 bool sessions_are_gone(void);

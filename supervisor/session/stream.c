@@ -23,7 +23,7 @@ struct subscriber {
 	int64_t from;
 	bool takes_calls;
 	bool only_waits; /* see stream_await_end() */
-	bool has_waited; /* for as long as the request asked to */
+	bool has_waited; /* the request's `wait` has run out */
 	struct watch drained, gone;
 	struct deadline wait_limit;
 };
@@ -108,7 +108,7 @@ send_entry(struct request *request, int64_t seq, const struct journal_entry *ent
 	frame_end_numbered(request, seq);
 }
 
-/* The sender goes on to its response even if the disk has failed to give frames back. */
+/* Never true of the sender, which gets its response even if spilled frames are lost. */
 static bool
 has_missed_frames(const struct subscriber *subscriber)
 {

@@ -11,7 +11,7 @@
 #include "supervisor/net/request.h"
 #include "supervisor/session/journal.h"
 
-/* The frames that a listed stream keeps for replay: the newest, to this size or one frame's cap. */
+/* A listed stream keeps its newest frames for replay, up to this size or one frame's cap. */
 #define JOURNAL_BYTES (32 * MIB)
 
 #define OUTPUT_LOST_CAUSE "the supervisor's disk was full or failed" SEE_RUNBOOK("output-dropped")
@@ -30,8 +30,7 @@ struct stream_ops {
 };
 
 struct stream {
-	char *
-	    id; /* or NULL. First, so that a pointer to an id can stand for a stream in a search. */
+	char *id; /* may be NULL; first, so that a pointer to an id can be a search key */
 	const struct stream_ops *ops;
 	size_t frame_cap;
 	bool asks_attached; /* questions may go to an `attach`, and not only to a cell's request */
@@ -56,7 +55,7 @@ void stream_list(struct stream *stream, struct session *session);
 void stream_unlist(struct stream *stream);
 struct stream *stream_find(const struct session *session, const char *id);
 
-/* The sender's response keeps its place among the session's responses. */
+/* Subscribes the sender, whose response keeps its place among the session's responses. */
 void stream_add_sender(struct stream *stream, struct request *request);
 
 /* The sender's request, until that is answered. May be NULL. */
@@ -74,9 +73,8 @@ void stream_publish(struct stream *stream, enum entry_kind kind, const char *pay
 /* Whether the sender is so far behind that the producer should wait for `drained`. */
 bool stream_is_congested(const struct stream *stream);
 
-/* The request to put a question to, which has been sent all frames so far. NULL if there is none.
- */
+/* The subscriber to put a question to, which has been sent all frames so far; or NULL. */
 struct request *stream_listener(struct stream *stream);
 
-/* Answers the sender now, and each other subscriber when that has read its frames. */
+/* Answers the sender now, and each other subscriber once it has read its frames. */
 void stream_end(struct stream *stream);
