@@ -15,19 +15,19 @@
 
 #define SILENCE_SECONDS 90
 
-/* A remote session's `state`. It outlasts the session while its forked job is running. */
+/* A remote session's `state`. Outlasts the session while `job` is running. */
 struct backend_session {
-	struct remote_session *remote; /* NULL once that has ended */
+	struct remote_session *remote; /* NULL once the session has ended */
 	struct remote_sandbox *sandbox;
 	bool is_fork;
 	struct buf remote_settings;
-	size_t max_output; /* as those have it */
+	size_t max_output; /* the value in `remote_settings` */
 	struct strlist sync;
 	struct forked_job *job;
 	struct buf synced, syncing;
 };
 
-/* A string in an INI file is read as one in JSON is. */
+/* INI strings are quoted as JSON strings are. */
 static void
 add_text(struct buf *ini, const char *before, const char *text)
 {
@@ -49,7 +49,7 @@ add_list(struct buf *ini, const char *key, const struct strlist *items)
 	buf_add_char(ini, ']');
 }
 
-/* Ends in the [sandbox] section, to which the paths that need protection are added. */
+/* Ends in the [sandbox] section, so that the caller can append the protected paths. */
 static void
 compose_settings(const struct kernel_settings *kernel, struct buf *ini)
 {
@@ -117,7 +117,8 @@ on_protection_found(void *context, struct forked_job_result *result)
 		buf_add_string(&why, buf_string(&result->text));
 	else
 		protection_read(&result->text, &sandbox->protection);
-	if (!result->code && protection_tell(&sandbox->protection, &sandbox->helper, &why)) {
+	if (!result->code &&
+	    protection_set_variables(&sandbox->protection, &sandbox->helper, &why)) {
 		add_list(&own->remote_settings, "read_only", &sandbox->protection.read_only);
 		add_list(&own->remote_settings, "hidden", &sandbox->protection.hidden);
 		remote_sandbox_create(sandbox, on_prepared, own);
@@ -191,7 +192,7 @@ on_listed(void *context, struct forked_job_result *result)
 	buf_free(&pairs);
 }
 
-/* The store has its options, so that it is listed, and opens again by its name alone. */
+/* Stores the options, so that the session is listed, and can be reopened by name alone. */
 static void
 on_kept(void *context, enum error_code code, const char *message)
 {
@@ -212,7 +213,7 @@ on_kept(void *context, enum error_code code, const char *message)
 		store_call(session->name, &call, NULL, NULL);
 		catalog_note(session->name, session->options.stored);
 	}
-	/* Where nothing can be kept, a session still has to expire. */
+	/* A session must expire even if its backend has no snapshots. */
 	remote_prepared(remote, is_expiry && code == ERROR_UNSUPPORTED ? ERROR_NONE : code,
 	                message);
 }
@@ -273,10 +274,10 @@ static bool
 handle_loss(struct remote_session *remote, struct buf *why)
 {
 	struct backend_session *own = remote->state;
-	const char *words = remote_sandbox_last_words(own->sandbox);
+	const char *errors = remote_sandbox_link_errors(own->sandbox);
 
-	if (*words)
-		buf_printf(why, ":\n%s", words);
+	if (*errors)
+		buf_printf(why, ":\n%s", errors);
 	if (!own->is_fork)
 		remote_sandbox_disconnect(own->sandbox);
 	return !own->is_fork;
@@ -297,7 +298,7 @@ leave(struct remote_session *remote, struct request *closer)
 	const char *name = remote->base.name;
 
 	if (closer && !request_flag(closer, "keep")) {
-		/* A snapshot is on record a moment before its name is in the catalog. */
+		/* A snapshot is recorded a moment before its session's name enters the catalog. */
 		if (own && !own->is_fork && own->sandbox->successor && !catalog_may_have(name))
 			records_forget(name);
 		deletion_start(name, false, NULL, NULL);

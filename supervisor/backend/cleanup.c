@@ -7,7 +7,7 @@
 #include "common/fd.h"
 #include "common/log.h"
 
-/* The pause doubles each time, and all of them fit in the time that a shutdown allows. */
+/* The pause doubles each time. All the pauses fit in the time that a shutdown allows. */
 #define MAX_ATTEMPTS 5
 #define FIRST_PAUSE_SECONDS 0.2
 
@@ -16,7 +16,7 @@ struct cleanup {
 	const struct cleanup_events *events;
 	void *context;
 	struct helper_run *process; /* NULL during a pause */
-	int input;                  /* of the process, or -1 */
+	int input;                  /* the process's standard input, or -1 */
 	bool is_released;
 	unsigned failures;
 	ev_timer pause;
@@ -79,15 +79,15 @@ cleanup_new(const struct helper *helper, const struct cleanup_events *events, vo
 }
 
 bool
-cleanup_is_held(const struct cleanup *cleanup)
+cleanup_is_armed(const struct cleanup *cleanup)
 {
 	return cleanup->input >= 0;
 }
 
 void
-cleanup_tell_id(struct cleanup *cleanup, const char *id)
+cleanup_set_id(struct cleanup *cleanup, const char *id)
 {
-	if (cleanup_is_held(cleanup) && dprintf(cleanup->input, "%s\n", id) < 0)
+	if (cleanup_is_armed(cleanup) && dprintf(cleanup->input, "%s\n", id) < 0)
 		log_warning("cannot pass on the id of %s: %m", cleanup->helper->instance);
 }
 

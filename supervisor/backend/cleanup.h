@@ -1,7 +1,7 @@
 /*
- * Sees that a remote sandbox is destroyed when it is released, or when the supervisor dies. The
- * clean-up process is replaced if it is killed. A `destroy` that fails is tried a few more times
- * here, sooner than by the child that helper_start_cleanup() describes.
+ * Destroys a remote sandbox on release, or when the supervisor dies. The clean-up process is
+ * replaced if it is killed. This module retries a failed `destroy` a few times, sooner than the
+ * child that helper_start_cleanup() describes.
  */
 #pragma once
 
@@ -17,13 +17,13 @@ struct cleanup_events {
 struct cleanup *cleanup_new(const struct helper *helper, const struct cleanup_events *events,
                             void *context);
 
-/* Whether a clean-up process is waiting just now. */
-bool cleanup_is_held(const struct cleanup *cleanup);
+/* Whether a clean-up process is running, and waits for its input to end. */
+bool cleanup_is_armed(const struct cleanup *cleanup);
 
-/* The caller also sets the helper's CELLAR_SANDBOX_ID, for a process that replaces this one. */
-void cleanup_tell_id(struct cleanup *cleanup, const char *id);
+/* The caller must also set the helper's CELLAR_SANDBOX_ID, for any replacement process. */
+void cleanup_set_id(struct cleanup *cleanup, const char *id);
 
-/* Has the sandbox destroyed now. */
+/* Destroys the sandbox now. */
 void cleanup_release(struct cleanup *cleanup);
 
 /* Whether any clean-up is between two attempts. */

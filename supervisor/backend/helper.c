@@ -17,13 +17,13 @@
 
 #define INSTANCE_PREFIX "cellar-"
 #define MAX_LINE_BYTES 1000
-#define CLEANUP_OUTPUT_BYTES 600 /* so that a line of the log has room for them */
+#define CLEANUP_OUTPUT_BYTES 600 /* to fit in a line of the log */
 #define OPERATION_SECONDS 3600
 #define TERM_SECONDS 2
 
 /*
- * The clean-up process. Its arguments are NOTE BACKEND DIGEST COMMAND... Its output goes to a file,
- * since a write to a pipe would kill it once the supervisor has died.
+ * The clean-up process. Its arguments are NOTE BACKEND DIGEST COMMAND... Output goes to a file,
+ * since a write to a pipe would kill the process once the supervisor has died.
  */
 static const char cleanup_script[] =
     "note=$1 backend=$2 digest=$3; shift 3\n"
@@ -48,7 +48,7 @@ struct helper_run {
 	void *context;
 	struct subprocess process;
 	int output;      /* a file, or -1 */
-	bool is_cleanup; /* it outlives the supervisor, so its errors go to `output` too */
+	bool is_cleanup; /* outlives the supervisor, so its errors go to `output` too */
 };
 
 static size_t count;
@@ -145,7 +145,7 @@ on_ended(struct subprocess *process)
 	char output[MAX_LINE_BYTES + 1] = "";
 	struct helper_result result = {exit_status_code(process->status), .line = output};
 
-	/* Of a clean-up process's output, it is the end that says what went wrong. */
+	/* A clean-up process's error is at the end of its output. */
 	off_t size = run->is_cleanup && run->output >= 0 ? lseek(run->output, 0, SEEK_END) : 0;
 
 	if (run->output >= 0 &&
@@ -202,7 +202,7 @@ create(const struct helper *helper, const char *operation, helper_callback *done
 	return run;
 }
 
-/* `in` or `out` is -1, with errno, if it could not be made. Takes over `argv`. */
+/* `in` or `out` is -1, with errno, if that descriptor could not be made. Takes over `argv`. */
 static void
 launch(struct helper_run *run, const struct helper *helper, struct strlist *argv, int in, int out)
 {

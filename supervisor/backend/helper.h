@@ -8,7 +8,7 @@
 #define HELPER_SNAPSHOT_GONE 4
 #define HELPER_INSTANCE_PATTERN "cellar-????????????????"
 
-/* A copy of all that running a helper takes, so that a reload does not affect a live sandbox. */
+/* A copy of a helper's settings, so that a reload does not affect a live sandbox. */
 struct helper {
 	char *backend;
 	struct strlist command, variables;
@@ -25,9 +25,9 @@ void helper_free(struct helper *helper);
 
 struct helper_result {
 	int status;           /* as a shell gives it */
-	enum error_code code; /* for the request that the helper has failed */
+	enum error_code code; /* ERROR_NONE, or the error to fail the request with */
 	const char *line;     /* the first line of the helper's output */
-	const char *message;  /* with a code */
+	const char *message;  /* explains `code` */
 };
 
 /* Called from the loop, even if the helper could not be started. */
@@ -46,13 +46,13 @@ struct helper_run *helper_connect(const struct helper *helper, int *socket, help
  * when `*input` is closed, or the supervisor dies. A line written to `*input` is the sandbox's id.
  * `*input` is -1 if the process could not be started.
  *
- * If `destroy` fails and there is no note of undeleted.h yet, the process writes the note, and
- * leaves a child to go on trying for a day, or until the note has gone.
+ * If `destroy` fails and the sandbox has no note yet (see undeleted.h), the process writes the
+ * note, and leaves a child that retries for a day, or until the note is removed.
  */
 struct helper_run *helper_start_cleanup(const struct helper *helper, int *input,
                                         helper_callback *done, void *context);
 
-/* Closes `*input`. From then on the clean-up process has as long as any other operation. */
+/* Closes `*input`, and gives the clean-up process the deadline of any other operation. */
 void helper_release_cleanup(struct helper_run *run, int *input);
 
 /* Ends the helper and its process group. `done` is still called. */
@@ -64,5 +64,5 @@ void helper_abandon(struct helper_run *run);
 /* The end of the helper's standard error so far, without the last newline. */
 const char *helper_errors(struct helper_run *run);
 
-/* The running helpers, without the clean-up processes, which the supervisor need not outlast. */
+/* Counts the running helpers, except clean-up processes, which may outlive the supervisor. */
 size_t helpers_count(void);

@@ -102,7 +102,8 @@ set_lines(struct helper *helper, const char *variable, const struct strlist *pat
 }
 
 bool
-protection_tell(const struct protection *protection, struct helper *helper, struct buf *why)
+protection_set_variables(const struct protection *protection, struct helper *helper,
+                         struct buf *why)
 {
 	struct strlist hidden = {0};
 

@@ -1,4 +1,4 @@
-/* What a backend has to keep from cells in a host workspace, as the sandbox here would. */
+/* The paths in a host workspace that a backend must protect from cells, as a local sandbox does. */
 #pragma once
 
 #include "protocol/launch.h"
@@ -8,13 +8,17 @@
 /* Canonical paths. All zeros is none. */
 struct protection {
 	struct strlist read_only, hidden;
-	struct strlist secrets; /* hidden too. A remote supervisor finds these by itself. */
+	struct strlist secrets; /* hidden too; a remote supervisor finds these by itself */
 };
 
-/* The first reads the workspace, and so runs in a forked job. The second takes the job's text. */
+/*
+ * protection_find() reads the workspace, so runs in a forked job. protection_read() decodes the
+ * job's text.
+ */
 void protection_find(const struct launch *launch, struct forked_job_result *result);
 void protection_read(const struct buf *text, struct protection *protection);
 
-/* Sets CELLAR_HIDDEN and CELLAR_READ_ONLY. It fails for a path that is more than one line. */
-bool protection_tell(const struct protection *protection, struct helper *helper, struct buf *why);
+/* Sets CELLAR_HIDDEN and CELLAR_READ_ONLY. Fails if a path contains a newline. */
+bool protection_set_variables(const struct protection *protection, struct helper *helper,
+                              struct buf *why);
 void protection_free(struct protection *protection);

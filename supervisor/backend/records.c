@@ -11,7 +11,7 @@
 #include "supervisor/config/settings.h"
 #include "supervisor/session/deletion.h"
 
-/* A session's name has no slash. */
+/* The prefix of sandboxes' keys. A session's name has no slash, so cannot clash. */
 #define LIVE "live/"
 
 static void

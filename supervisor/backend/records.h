@@ -1,6 +1,6 @@
 /*
  * What backends keep in the instance store: each sandbox that may exist, under its instance's name,
- * and each session's snapshot, under the session's.
+ * and each session's snapshot, under the session's name.
  */
 #pragma once
 
@@ -8,7 +8,7 @@
 
 struct sandbox_record {
 	const char *backend, *session;
-	const char *sandbox_id; /* NULL until it has been made */
+	const char *sandbox_id; /* NULL until the sandbox has been made */
 };
 
 /* `done` is as for store_call(). */
@@ -16,19 +16,22 @@ void records_put_sandbox(const char *instance, const struct sandbox_record *sand
                          reply_callback *done, void *context);
 void records_delete_sandbox(const char *instance);
 
-/* The instance that a record is about; NULL if it is a snapshot's. */
+/* The instance that a record is about; NULL for a snapshot's record. */
 const char *records_instance(const struct json *record);
 
 void records_put_snapshot(const char *snapshot, const struct sandbox_record *source,
                           reply_callback *done, void *context);
 void records_delete_snapshot(const char *session);
 
-/* The second reads the first's reply. It gives NULL unless the snapshot is that backend's. */
+/*
+ * records_snapshot_in() reads the reply to records_get_snapshot(), and gives NULL unless the
+ * snapshot belongs to `backend`.
+ */
 void records_get_snapshot(const char *session, reply_callback *done, void *context);
 const char *records_snapshot_in(const struct json *reply, const char *backend);
 
 /* Has a backend delete a snapshot, which may be NULL. A failure is logged. */
 void records_drop(const char *backend, const char *snapshot);
 
-/* Deletes a session's snapshot, if it has one, and the record of it. */
+/* Deletes a session's snapshot, if any, and the snapshot's record. */
 void records_forget(const char *session);

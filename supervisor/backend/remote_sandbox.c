@@ -57,7 +57,7 @@ destroy(struct remote_sandbox *sandbox)
 	free(sandbox->session);
 	free(sandbox->sandbox_id);
 	free(sandbox->snapshot);
-	free(sandbox->last_words);
+	free(sandbox->link_errors);
 	free(sandbox->destroy_failure);
 	LIST_REMOVE(sandbox, entry);
 	free(sandbox);
@@ -85,7 +85,7 @@ remote_sandboxes_report_remaining(void)
 			    sandbox->helper.instance);
 }
 
-/* A record that stays has the next supervisor try again. */
+/* After a failure the record stays, so that the next supervisor tries again. */
 static void
 on_destroyed(void *context, bool is_gone)
 {
@@ -139,7 +139,7 @@ arm(struct remote_sandbox *sandbox)
 void
 remote_sandbox_leave(struct remote_sandbox *sandbox, struct request *closer)
 {
-	/* What is under way counts as a user, and a close waits for that too. */
+	/* An operation in progress counts as a user, and a `close` waits for that operation too. */
 	if (closer && sandbox->users > 1 + (sandbox->run != NULL))
 		request_succeed(closer);
 	else if (closer)
@@ -161,7 +161,7 @@ on_link_ended(void *context, const struct helper_result *result)
 	struct remote_sandbox *sandbox = context;
 
 	sandbox->link = NULL;
-	replace_string(&sandbox->last_words, xstrdup(result->code ? result->message : NULL));
+	replace_string(&sandbox->link_errors, xstrdup(result->code ? result->message : NULL));
 }
 
 int
@@ -183,9 +183,9 @@ remote_sandbox_disconnect(struct remote_sandbox *sandbox)
 }
 
 const char *
-remote_sandbox_last_words(struct remote_sandbox *sandbox)
+remote_sandbox_link_errors(struct remote_sandbox *sandbox)
 {
-	return sandbox->link ? helper_errors(sandbox->link) : sandbox->last_words ?: "";
+	return sandbox->link ? helper_errors(sandbox->link) : sandbox->link_errors ?: "";
 }
 
 void
@@ -196,9 +196,9 @@ remote_sandbox_cancel(struct remote_sandbox *sandbox)
 		helper_cancel(sandbox->run);
 }
 
-/* Ends one step, which has been a user. */
+/* Ends the operation in progress, and drops the user that the operation counted as. */
 static void
-conclude(struct remote_sandbox *sandbox, enum error_code code, const char *message)
+finish_operation(struct remote_sandbox *sandbox, enum error_code code, const char *message)
 {
 	remote_sandbox_callback *done = sandbox->done;
 
@@ -224,7 +224,7 @@ record_of(const struct remote_sandbox *sandbox)
 	                               sandbox->sandbox_id};
 }
 
-/* Unless `done` is NULL, this is a step. */
+/* With a `done`, the write counts as a user until `done` leaves the sandbox. */
 static void
 record_sandbox(struct remote_sandbox *sandbox, reply_callback *done)
 {
@@ -253,10 +253,10 @@ on_created(void *context, const struct helper_result *result)
 		sandbox->was_resumed = sandbox->snapshot;
 		sandbox->sandbox_id = xstrdup(result->line);
 		helper_set(&sandbox->helper, "CELLAR_SANDBOX_ID", result->line);
-		cleanup_tell_id(sandbox->cleanup, result->line);
+		cleanup_set_id(sandbox->cleanup, result->line);
 		record_sandbox(sandbox, NULL);
 	}
-	conclude(sandbox, result->code, result->message);
+	finish_operation(sandbox, result->code, result->message);
 }
 
 static void
@@ -265,13 +265,13 @@ on_recorded(void *context, const struct json *reply)
 	struct remote_sandbox *sandbox = context;
 
 	if (reply_code(reply)) {
-		conclude(sandbox, reply_code(reply), reply_message(reply));
+		finish_operation(sandbox, reply_code(reply), reply_message(reply));
 		return;
 	}
 	arm(sandbox);
-	if (!cleanup_is_held(sandbox->cleanup)) {
-		conclude(sandbox, ERROR_LIMIT,
-		         "cannot start a process" SEE_RUNBOOK("out-of-resources"));
+	if (!cleanup_is_armed(sandbox->cleanup)) {
+		finish_operation(sandbox, ERROR_LIMIT,
+		                 "cannot start a process" SEE_RUNBOOK("out-of-resources"));
 		return;
 	}
 	if (sandbox->done)
@@ -285,7 +285,7 @@ on_looked_up(void *context, const struct json *reply)
 	struct remote_sandbox *sandbox = context;
 
 	if (reply_code(reply) || !sandbox->done) {
-		conclude(sandbox, reply_code(reply), reply_message(reply));
+		finish_operation(sandbox, reply_code(reply), reply_message(reply));
 		return;
 	}
 	sandbox->snapshot = xstrdup(records_snapshot_in(reply, sandbox->helper.backend));
@@ -381,7 +381,7 @@ remote_sandbox_create(struct remote_sandbox *sandbox, remote_sandbox_callback *d
 	}
 }
 
-/* The one before is dropped only when its successor is on record. */
+/* The previous snapshot is dropped only once its successor is recorded. */
 static void
 on_snapshot_recorded(void *context, const struct json *reply)
 {
@@ -394,7 +394,7 @@ on_snapshot_recorded(void *context, const struct json *reply)
 	if (unwanted && !(sandbox->snapshot && strcmp(unwanted, sandbox->snapshot) == 0))
 		records_drop(sandbox->helper.backend, unwanted);
 	free(unwanted);
-	conclude(sandbox, reply_code(reply), reply_message(reply));
+	finish_operation(sandbox, reply_code(reply), reply_message(reply));
 }
 
 static void
@@ -405,12 +405,12 @@ on_snapshot(void *context, const struct helper_result *result)
 
 	sandbox->run = NULL;
 	if (result->code) {
-		conclude(sandbox, result->code, result->message);
+		finish_operation(sandbox, result->code, result->message);
 	} else if (!*result->line) {
-		conclude(sandbox, ERROR_BACKEND_FAILED,
-		         "the backend's helper gave the snapshot no id");
+		finish_operation(sandbox, ERROR_BACKEND_FAILED,
+		                 "the backend's helper gave the snapshot no id");
 	} else if (!sandbox->done) {
-		/* On record, it would bring back a session that has been deleted. */
+		/* Recording the snapshot would bring back a deleted session. */
 		if (!sandbox->snapshot || strcmp(sandbox->snapshot, result->line) != 0)
 			records_drop(sandbox->helper.backend, result->line);
 		remote_sandbox_leave(sandbox, NULL);
@@ -435,7 +435,7 @@ on_synced(void *context, const struct helper_result *result)
 	struct remote_sandbox *sandbox = context;
 
 	sandbox->run = NULL;
-	conclude(sandbox, result->code, result->message);
+	finish_operation(sandbox, result->code, result->message);
 }
 
 void

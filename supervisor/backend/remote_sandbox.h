@@ -1,6 +1,6 @@
 /*
- * A remote sandbox is one sandbox on a backend, for a session and its forks. While it may exist it
- * is in the instance store, so that a later supervisor can destroy it.
+ * One sandbox on a backend, for a session and its forks. A sandbox that may exist is recorded in
+ * the instance store, so that a later supervisor can destroy it.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 #include "supervisor/backend/protection.h"
 #include "supervisor/session/session.h"
 
-/* With ERROR_NONE for success. */
+/* `code` is ERROR_NONE for success. */
 typedef void remote_sandbox_callback(void *context, enum error_code code, const char *message);
 
 struct remote_sandbox {
@@ -17,24 +17,24 @@ struct remote_sandbox {
 	unsigned users;
 	struct helper helper;
 	struct protection protection;
-	char *session; /* the one that it was made for */
+	char *session; /* the name of the session that the sandbox was made for */
 	bool is_named, was_resumed;
 	char *sandbox_id;
-	char *snapshot, *successor; /* the one on record, and one that is being put there */
+	char *snapshot, *successor; /* the recorded snapshot, and the next while it is recorded */
 
-	struct cleanup *cleanup; /* from just before it may exist */
+	struct cleanup *cleanup; /* set just before the sandbox may exist */
 	struct helper_run *link;
-	char *last_words;      /* of a link that has ended */
-	char *destroy_failure; /* the last one's message */
+	char *link_errors;     /* the message of a link that has ended */
+	char *destroy_failure; /* the message of the last failed `destroy` */
 
-	/* What is under way, of which there is one thing at a time. */
+	/* The operation in progress. Only one runs at a time. */
 	struct helper_run *run;
 	remote_sandbox_callback *done;
 	void *context;
-	struct request *closer; /* answered when it has been destroyed */
+	struct request *closer; /* answered when the sandbox has been destroyed */
 };
 
-/* With one user. Nothing is made yet. */
+/* The result has one user. Nothing is made on the backend yet. */
 struct remote_sandbox *remote_sandbox_new(const struct session *session,
                                           const struct backend_settings *backend);
 
@@ -46,29 +46,31 @@ void remote_sandbox_snapshot(struct remote_sandbox *sandbox, remote_sandbox_call
 void remote_sandbox_sync(struct remote_sandbox *sandbox, const struct buf *pairs,
                          remote_sandbox_callback *done, void *context);
 
-/* Runs `connect`, in place of any link that it has. Gives a socket, or -1. */
+/* Runs `connect`, replacing any existing link. Gives a socket, or -1. */
 int remote_sandbox_connect(struct remote_sandbox *sandbox);
 
-/* Ends the helper of a link that has been given up, since it may not notice by itself. */
+/* Ends the helper of an abandoned link, since the helper may not notice by itself. */
 void remote_sandbox_disconnect(struct remote_sandbox *sandbox);
 
-/* What the link has said on its standard error. */
-const char *remote_sandbox_last_words(struct remote_sandbox *sandbox);
+/* What the link's helper has written to its standard error. */
+const char *remote_sandbox_link_errors(struct remote_sandbox *sandbox);
 
-/* `done` is not called for what is under way. */
+/* Cancels the operation in progress, whose `done` is not called. */
 void remote_sandbox_cancel(struct remote_sandbox *sandbox);
 
-/* The last user destroys it. `closer`, which may be NULL, is answered after that. */
+/* The last user destroys the sandbox. `closer`, which may be NULL, is answered after that. */
 void remote_sandbox_leave(struct remote_sandbox *sandbox, struct request *closer);
 
 /* At start-up: destroys the sandboxes in the store's records, which a dead supervisor has left. */
 void remote_sandboxes_reap(const struct json *records);
 
-/* Appends a guard for each sandbox of undeleted.h. remote_sandbox_create() tries again to destroy
- * ours. */
+/*
+ * Appends a guard for each note of undeleted.h. remote_sandbox_create() retries destroying the
+ * sandboxes whose notes are ours.
+ */
 void remote_sandboxes_put_undeleted(struct buf *out);
 
 bool remote_sandboxes_are_gone(void);
 
-/* As we exit: logs those that have not been destroyed so far. Their clean-up processes go on. */
+/* At exit: logs the sandboxes that are not yet destroyed. Their clean-up processes go on. */
 void remote_sandboxes_report_remaining(void);

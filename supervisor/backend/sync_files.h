@@ -6,9 +6,9 @@
 #define MAX_SYNCED_FILES 200000
 
 /*
- * For a forked job. Appends a record for each file, in order: a stamp that changes with it, its
- * path here, and its path in the far workspace, each with a NUL. A file with a secret's name is
- * left out unless it is listed itself, and in a folder no link is followed.
+ * For a forked job. Appends a record for each file, in order: a stamp that changes with the file,
+ * the local path, and the path in the remote workspace, each with a NUL. A file with a secret's
+ * name is left out unless `paths` lists that file itself. Links inside folders are not followed.
  */
 bool sync_files_list(const struct strlist *paths, struct buf *out, struct buf *why);
 

@@ -20,8 +20,8 @@ struct undeleted {
 	const char *path, *instance;
 	const char *backend, *sandbox_id; /* both NULL in a note of another version */
 	/*
-	 * Whether our section for the backend is the one that made the sandbox. Under any other,
-	 * `destroy` may look in the wrong place, find nothing, and so succeed.
+	 * Whether our settings for the backend are those that made the sandbox. With other
+	 * settings, `destroy` may look in the wrong place, find nothing, and so succeed.
 	 */
 	bool is_ours;
 };
@@ -29,5 +29,5 @@ struct undeleted {
 /* Whether the instance has a note that is not ours. */
 bool undeleted_is_foreign(const char *instance);
 
-/* Calls `visit` for each note. One that cannot be read is logged. */
+/* Calls `visit` for each note. An unreadable note is logged. */
 void undeleted_each(void (*visit)(void *context, const struct undeleted *note), void *context);

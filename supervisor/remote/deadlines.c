@@ -23,7 +23,10 @@ allowance(const struct remote_session *remote, const struct request *request)
 	                                            : settings.grace + PROMPT_SECONDS;
 }
 
-/* Only the first ordered request is being worked on. A person or a slow reader may hold any up. */
+/*
+ * The clock runs for unordered requests and for the first ordered request, except while they wait
+ * for a person or a slow reader.
+ */
 static void
 on_tick(struct deadline *deadline)
 {
@@ -40,7 +43,7 @@ on_tick(struct deadline *deadline)
 	TAILQ_FOREACH (forward, &remote->forwards, entry) {
 		bool is_ordered = request_is(forward->request, REQUEST_ORDERED);
 
-		if ((is_first || !is_ordered) && !forward_awaits_person(forward) &&
+		if ((is_first || !is_ordered) && !forward_awaits_user(forward) &&
 		    !upstream_is_paused_for(remote->user.upstream, forward->request->connection) &&
 		    (forward->waited += TICK_SECONDS) >
 		        MIN(allowance(remote, forward->request), forward->limit))
@@ -50,7 +53,7 @@ on_tick(struct deadline *deadline)
 	}
 }
 
-/* Only a cell whose turn it is gets the interrupt. A queued cell runs afterwards. */
+/* Only the running cell gets the interrupt. A queued cell runs afterwards. */
 void
 deadlines_expect_interrupt(struct remote_session *remote)
 {

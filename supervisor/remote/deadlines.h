@@ -1,6 +1,6 @@
 /*
- * Deadlines for a remote supervisor that is not trusted to keep its own. The upstream is cut when
- * an answer is overdue.
+ * Deadlines for a remote supervisor that is not trusted to enforce them itself. The upstream is cut
+ * when an answer is overdue.
  */
 #pragma once
 
@@ -10,11 +10,11 @@
 /* Beyond what the remote supervisor's own watchdog would take. */
 #define SLACK_SECONDS 5
 
-/* For a request that acts at once, and for one that may start a kernel or copy files. */
+/* For a request that acts at once, and for a request that may start a kernel or copy files. */
 #define PROMPT_SECONDS 60
 #define SLOW_SECONDS 900
 
-/* An `allowance`, and the default for ordered requests. */
+/* A remote_handler's `allowance`, and the default for ordered requests. */
 double deadlines_allow_slow(const struct remote_session *remote, const struct request *request);
 
 /* After a request has been forwarded. */

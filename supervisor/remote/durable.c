@@ -30,20 +30,20 @@
 #define SILENCE_SECONDS 15
 #define REAP_SECONDS 3600
 
-/* For a durable supervisor to make its socket again. An older durable supervisor never does, and
- * delays a start by this. */
+/*
+ * How long a durable supervisor gets to make its socket again. An older durable supervisor never
+ * does, and so delays a start by this long.
+ */
 #define REMAKE_SECONDS 5
 #define REMAKE_POLL_MS 10
 
 static const struct options *command_line;
 static char *state;
 
-/* A durable supervisor listens in both: the runtime folder, and the one in the home. They may be
- * the same. */
+/* The folders where a durable supervisor listens: runtime, and in the home. They may be equal. */
 static char *runs[2];
 
-/* The durable supervisor that new sessions go to. It does not leave while we hold this connection.
- */
+/* The id of the durable supervisor for new sessions, which stays while `keepalive` is open. */
 static char *current;
 static struct upstream_user keepalive;
 
@@ -108,8 +108,8 @@ is_serving(const char *id)
 }
 
 /*
- * If the sockets have just been removed, this holds up the loop rather than lose the sessions.
- * A socket that is being made again refuses connections between its bind() and its listen().
+ * If the sockets have just been removed, this blocks the loop rather than lose the sessions. A
+ * socket that is being made again refuses connections between its bind() and its listen().
  */
 static int
 dial(const char *id)
@@ -123,8 +123,7 @@ dial(const char *id)
 	return fd;
 }
 
-/* A durable supervisor keeps the `max_output` that it started with, which may be higher than ours.
- */
+/* A durable supervisor keeps the `max_output` that it started with, which may exceed ours. */
 static struct upstream *
 upstream_on(int socket, const char *cause)
 {
@@ -159,7 +158,7 @@ compose_command(const char *id, struct strlist *argv)
 	strlist_adopt(argv, xasprintf("--max-output=%lld", (long long)settings.max_output));
 }
 
-/* We make its socket, so that it can be connected to before the durable supervisor has started. */
+/* The socket is made here, so that a connection can be made before the process has started. */
 static int
 make_listener(const char *id, struct buf *why)
 {
@@ -203,8 +202,7 @@ spawn_durable(const char *id, const char *folder, struct buf *why)
 	ok = (ok && subprocess_spawn(&process,
 	                             &(struct spawn){argv.items, NULL, fds, COUNT_OF(fds), 0})) ||
 	     fail(why, "it cannot be started: %m");
-	/* A durable supervisor holds the user's sessions, so it is never killed, even if it stalls.
-	 */
+	/* A durable supervisor has the user's sessions, so is never killed, even if stalled. */
 	subprocess_clear(&process);
 	fd_close(&listener);
 	fd_close(&hidden);
@@ -222,7 +220,7 @@ start_durable(const char *id, struct buf *why)
 	bool ok = home_secure_folder(folder, why) && spawn_durable(id, folder, why);
 
 	if (ok)
-		log_info("durable sessions are held in %s", folder);
+		log_info("durable sessions are kept in %s", folder);
 	free(folder);
 	return ok;
 }
@@ -243,7 +241,7 @@ on_keepalive_lost(struct upstream_user *user UNUSED)
 static struct upstream *
 upstream_to_current(void)
 {
-	/* It may have died too recently for the keepalive connection to have told us. */
+	/* The current supervisor may have died too recently for `keepalive` to show the loss. */
 	int socket = current ? dial(current) : -1;
 	char id[ID_LENGTH + 1];
 	struct buf why = {0};
@@ -308,12 +306,14 @@ connect_fork(const struct remote_session *parent)
 {
 	int socket = dial(parent->place);
 
-	/* The fork exists by now, and with a lost upstream it would run on there, unknown to us. */
+	/* The fork exists by now. A lost upstream would leave the fork running, untracked. */
 	return socket < 0 ? NULL : upstream_on(socket, NULL);
 }
 
-/* A dying durable supervisor's socket may accept for a while yet, and its keepalive connection be
- * the last thing to close. */
+/*
+ * A dying durable supervisor's socket may still accept, and `keepalive` may close last, so retire
+ * that supervisor now.
+ */
 static bool
 handle_loss(struct remote_session *remote, struct buf *why UNUSED)
 {
@@ -336,7 +336,7 @@ const struct remote_kind durable_kind = {
 struct adoption {
 	struct exchange exchange;
 	struct upstream_user user;
-	struct deadline patience;
+	struct deadline timeout;
 	const char *id;
 	bool is_over;
 };
@@ -366,9 +366,9 @@ on_sessions(struct exchange *exchange, const struct json *response)
 }
 
 static void
-on_impatience(struct deadline *deadline)
+on_adoption_timeout(struct deadline *deadline)
 {
-	upstream_cut(CONTAINER_OF(deadline, struct adoption, patience)->user.upstream,
+	upstream_cut(CONTAINER_OF(deadline, struct adoption, timeout)->user.upstream,
 	             "it does not answer");
 }
 
@@ -381,15 +381,14 @@ adopt(const char *id, int socket)
 	upstream_join(upstream_on(socket, NULL), &adoption.user);
 	upstream_begin(adoption.user.upstream, "sessions", &adoption.exchange);
 	upstream_send(adoption.user.upstream);
-	deadline_init(&adoption.patience, on_impatience);
-	deadline_set(&adoption.patience, ADOPTION_SECONDS);
+	deadline_init(&adoption.timeout, on_adoption_timeout);
+	deadline_set(&adoption.timeout, ADOPTION_SECONDS);
 	while (!adoption.is_over)
 		ev_run(EV_DEFAULT, EVRUN_ONCE);
-	deadline_stop(&adoption.patience);
+	deadline_stop(&adoption.timeout);
 }
 
-/* Only the lock tells for certain: a durable supervisor whose socket has been deleted is still
- * alive. */
+/* Only the lock is conclusive: a live durable supervisor's socket may have been deleted. */
 static bool
 reap_if_dead(const char *id)
 {

@@ -1,8 +1,8 @@
 /*
- * Durable sessions. They live in a durable supervisor: a second supervisor, which this one starts
- * and which outlives it. The durable supervisor keeps their deadlines, journals and snapshots, so
- * nothing has to be carried over, and the two speak the public protocol, so they may be of
- * different versions.
+ * Durable sessions. They live in a durable supervisor: a second supervisor, which the main
+ * supervisor starts, and which outlives the main supervisor. The durable supervisor keeps the
+ * sessions' deadlines, journals and snapshots, so nothing has to be carried over. The two speak the
+ * public protocol, so their versions may differ.
  */
 #pragma once
 
@@ -19,14 +19,14 @@ enum durable_fd {
 extern const struct remote_kind durable_kind;
 
 /*
- * At start-up, with the home locked: adopts the sessions of the durable supervisors that are there,
- * and clears away those that are dead. It runs the loop meanwhile. Without this there are no
- * durable sessions.
+ * At start-up, with the home locked: adopts the sessions of live durable supervisors, and removes
+ * the files of dead durable supervisors. Runs the loop meanwhile. Until this is called, durable
+ * sessions are not possible.
  */
 void durable_adopt(const struct options *options, const struct places *places);
 bool durable_is_possible(void);
 
-/* Where a durable supervisor listens whatever becomes of the runtime folder. For free(3). */
+/* A durable supervisor's socket that survives the loss of the runtime folder. For free(3). */
 char *durable_socket_in_home(const char *home, const char *id);
 
 /* Later sessions get a new durable supervisor, which has the settings as they are then. */

@@ -36,7 +36,7 @@ is_one_of(const struct json *member, const char *a, const char *b, const char *c
 }
 
 bool
-forward_awaits_person(const struct forward *forward)
+forward_awaits_user(const struct forward *forward)
 {
 	const struct question *question;
 
@@ -87,7 +87,7 @@ on_answer(struct call *call, const struct json *answer)
 	drop_question(question);
 }
 
-/* NULL if there are too many, and then it has been answered. */
+/* Gives NULL, after declining the question, if too many are open. */
 static struct question *
 add_question(struct forward *forward, const struct json *frame)
 {
@@ -104,7 +104,7 @@ add_question(struct forward *forward, const struct json *frame)
 	return NULL;
 }
 
-/* Gives the call's number on the client's connection, or 0 if it cannot be put to the client. */
+/* Gives the call's number on the client's connection, or 0 if the client cannot be asked. */
 static int64_t
 ask_client(struct forward *forward, const struct json *frame)
 {
@@ -173,14 +173,13 @@ on_frame(struct exchange *exchange, const struct json *frame)
 	if (json_equals(type, "stream") &&
 	    !translation_admits_stream(forward->remote, frame, &forward->streamed))
 		return;
-	/* A question stops the clock, so the remote supervisor may not ask one that was not
-	 * invited. */
+	/* A request for input stops the clock, so decline any that the client did not allow. */
 	if (json_equals(type, "input_request") && !request_flag(forward->request, "stdin")) {
 		pass_answer(forward->remote->user.upstream, true,
 		            json_integer(json_get(frame, "call"), 0), NULL);
 		return;
 	}
-	/* Approvals are ours: the remote supervisor must not lead a client to give one. */
+	/* Only this supervisor announces approvals, so a remote supervisor cannot solicit any. */
 	if (json_equals(type, "pending_approval") ||
 	    ((json_equals(type, "input_request") || json_equals(type, "host_call")) &&
 	     !(call = ask_client(forward, frame))))
@@ -236,7 +235,7 @@ forward_withdraw(struct forward *forward)
 static bool
 is_for_remote(const struct remote_session *remote, const struct json *member)
 {
-	/* The first `open` makes the session there, even if here it was found in the catalog. */
+	/* The first `open` creates the remote session, even if our catalog has the name. */
 	if (strcmp(json_key(member), "create") == 0)
 		return remote->base.established;
 	if (strcmp(json_key(member), "keep") == 0)
@@ -248,8 +247,10 @@ is_for_remote(const struct remote_session *remote, const struct json *member)
 	       !is_one_of(member, "epoch", "interpreters", NULL);
 }
 
-/* A durable supervisor builds its own sandboxes, and does not know the other sessions'
- * interpreters. */
+/*
+ * A durable supervisor builds its own sandboxes, so must be told the interpreters of the other
+ * sessions.
+ */
 static void
 put_guarded(struct buf *out, const struct strlist *paths)
 {
@@ -299,7 +300,10 @@ forward_start(struct remote_session *remote, struct request *request,
 	if (request_is(request, REQUEST_OPENS) && !remote->base.established &&
 	    remote->kind->shares_our_store)
 		put_guarded(out, &remote->base.options.launch.guarded);
-	/* There, all clients are one connection, and a takeover may be queued ahead of this. */
+	/*
+	 * The remote supervisor sees all clients as one connection, and may have a takeover queued
+	 * ahead of this request, so send the epoch.
+	 */
 	if (epoch > remote->epoch_base)
 		json_put_integer(out, "epoch", epoch - remote->epoch_base);
 	upstream_send(remote->user.upstream);

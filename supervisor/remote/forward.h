@@ -1,5 +1,4 @@
-/* A request that has been passed to the remote supervisor, with the questions that its cell asks.
- */
+/* A request that was passed to the remote supervisor, with the questions that its cell asks. */
 #pragma once
 
 #include "supervisor/net/request.h"
@@ -27,7 +26,7 @@ void forward_start(struct remote_session *remote, struct request *request,
                    remote_response_handler *answered);
 
 /* Whether the request waits for input, or for an approval. */
-bool forward_awaits_person(const struct forward *forward);
+bool forward_awaits_user(const struct forward *forward);
 
 /* Gives the request back, unanswered. */
 struct request *forward_withdraw(struct forward *forward);

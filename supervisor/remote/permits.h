@@ -1,7 +1,7 @@
 /*
- * The tool calls that a remote supervisor has been allowed, and has not reported on. It can report
- * only while the request is under way, so at its end the audit log is told that the rest were
- * aborted.
+ * The tool calls that a remote supervisor was allowed, and has not reported a result for. Results
+ * can come only while the request is under way, so when the request ends, the remaining calls are
+ * logged as aborted.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 /* All zeros is none. */
 LIST_HEAD(permits, permit);
 
-/* Both take a message as in broker/authority.h: a decision that was allowed, or a result. */
+/* Both take a message as in permissions/authority.h: a decision that was allowed, or a result. */
 void permits_add(struct permits *permits, const struct json *decision);
 void permits_settle(struct permits *permits, const struct json *result);
 

@@ -29,7 +29,7 @@ remote_handler_of(const struct request *request)
 	return request->type->remote ?: &only_forward;
 }
 
-/* A request has come, or been answered, so the time to expire starts again. */
+/* Restarts the expiry, when a request has come or been answered. */
 static void
 touch(struct remote_session *remote)
 {
@@ -49,7 +49,7 @@ remote_end(struct remote_session *remote, enum error_code code, const char *mess
 	while ((forward = TAILQ_FIRST(&remote->forwards))) {
 		struct request *request = forward_withdraw(forward);
 
-		/* To close what has gone is no error, so such a `close` is routed anew. */
+		/* Closing a missing session is no error, so such a `close` is routed again. */
 		if (request_is(request, REQUEST_CLOSES) && code == ERROR_NO_SESSION)
 			TAILQ_INSERT_HEAD(&session->deferred, request, entry);
 		else
@@ -72,7 +72,7 @@ void
 remote_abandon(struct remote_session *remote, enum error_code code, const char *message,
                struct request *closer)
 {
-	/* The end of the upstream would not do: a fork may keep it, and a named session stays. */
+	/* Leaving the upstream is not enough: a fork may share it, and named sessions persist. */
 	if (remote->user.upstream) {
 		struct buf *out = upstream_begin_unanswered(remote->user.upstream, "close");
 
@@ -84,7 +84,7 @@ remote_abandon(struct remote_session *remote, enum error_code code, const char *
 	remote_end(remote, code, message, closer);
 }
 
-/* Once for each upstream, before any of its requests is told. */
+/* Acts once for each lost upstream, before any of its requests is answered. */
 static void
 note_loss(struct remote_session *remote)
 {
@@ -118,7 +118,7 @@ on_lost(struct upstream_user *user)
 
 /* A trusted supervisor that is stopped or stuck still has the session, and may go on later. */
 static void
-answer_silence(struct remote_session *remote, struct request *request)
+answer_timeout(struct remote_session *remote, struct request *request)
 {
 	struct session *session = &remote->base;
 	bool was_closing = request_is(request, REQUEST_CLOSES);
@@ -146,7 +146,7 @@ answer_loss(struct remote_session *remote, struct request *request)
 	struct upstream *upstream = remote->user.upstream;
 
 	if (!upstream_cause(upstream) && !remote->kind->is_distrusted) {
-		answer_silence(remote, request);
+		answer_timeout(remote, request);
 		return;
 	}
 	upstream_cut(upstream, "the remote supervisor has stopped answering");
@@ -169,7 +169,7 @@ apply_response(struct remote_session *remote, struct request *request, const str
 	remote->rss_kb =
 	    json_integer(json_get(json_get(response, "usage"), "peak_rss_kb"), remote->rss_kb);
 	(handler->respond ?: translation_respond)(remote, request, response);
-	/* As after a `close` that the remote supervisor carried out too late to be heard. */
+	/* The session has gone, as after a `close` that timed out but was carried out later. */
 	if (reply_code(response) == ERROR_NO_SESSION && session->phase != SESSION_ENDED &&
 	    !remote->kind->is_distrusted)
 		remote_end(remote, ERROR_NO_SESSION, reply_message(response), NULL);
@@ -179,7 +179,7 @@ static void
 on_answered(struct remote_session *remote, struct request *request, const struct json *response)
 {
 	touch(remote);
-	/* To our client that code would say that this supervisor is stopping. */
+	/* Our client would take `shutting_down` to mean that this supervisor is stopping. */
 	if (response && reply_code(response) == ERROR_SHUTTING_DOWN) {
 		upstream_cut(remote->user.upstream, "it was told to stop");
 		response = NULL;
@@ -242,7 +242,7 @@ pass_on(struct remote_session *remote, struct request *request)
 {
 	bool closes = request_is(request, REQUEST_CLOSES);
 
-	/* A place that is about to be cleared away need not be connected to again. */
+	/* No need to reconnect to a sandbox that is about to be destroyed. */
 	if (closes && !remote->user.upstream && remote->kind->leave) {
 		remote_end(remote, ERROR_ABORTED, CLOSED_MESSAGE, request);
 		return;
@@ -417,7 +417,7 @@ look_up_adopted(const struct session *session, const struct request *request UNU
 	json_free(fields);
 }
 
-/* The sandbox stands already, whatever would now be said of a new sandbox. */
+/* The sandbox exists already, so a refusal by the guard is ignored. */
 static bool
 guard_adopted(struct session *session, struct request *request UNUSED,
               struct forked_job_result *result)
@@ -454,7 +454,7 @@ remote_session_adopt(const struct remote_kind *kind, const char *place, const st
 	session->epoch = json_integer(json_get(row, "epoch"), 1);
 	session->generation = json_integer(json_get(row, "generation"), 1);
 	session->established = true;
-	/* This takes its turn, so the session counts as busy until any cell there has ended. */
+	/* The `open` is ordered, so the session counts as busy until any remote cell has ended. */
 	struct request *open = request_internal("open", name, "create", false);
 
 	if (path_lookup_is_needed(&options, fields))
@@ -471,7 +471,7 @@ remote_session_fork(struct remote_session *parent, const struct request *request
 	const struct remote_kind *kind = parent->kind;
 	struct remote_session *child = allocate(kind, parent->place, remote_name);
 
-	/* What a durable supervisor stores of the fork has to be found by the fork's name here. */
+	/* A durable supervisor stores the fork under `remote_name`, so use that name here too. */
 	session_init_fork(&child->base, &parent->base, request,
 	                  kind->shares_our_store ? remote_name : NULL);
 	child->base.established = true;

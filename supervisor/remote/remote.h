@@ -1,7 +1,7 @@
 /*
- * A session whose kernel is in another supervisor: a durable supervisor, or one on a backend. The
- * name, the owner, the expiry and the fence stay here. Requests are forwarded as they come, over
- * an upstream, and their frames are passed back.
+ * A session whose kernel is in another supervisor, either durable or on a backend. The name, the
+ * owner, the expiry and the epoch stay here. Requests are forwarded as they come, over an upstream,
+ * and their frames are passed back.
  */
 #pragma once
 
@@ -18,25 +18,26 @@ enum admission {
 	ADMIT_NEVER, /* the request is `unsupported` there, and the kind says why */
 };
 
-/* What differs between the places where a session can be. */
+/* What differs between durable sessions and sessions on a backend. */
 struct remote_kind {
 	/* Sees each request before it is forwarded. */
 	enum admission (*admit)(struct remote_session *remote, struct request *request,
 	                        struct buf *why);
-	/* Gives an upstream to where the session is, or is to be made. */
+	/* Gives an upstream to the supervisor that has the session, or is to make the session. */
 	struct upstream *(*connect)(struct remote_session *remote);
-	/* Adds to why the upstream failed, and says whether a new upstream can take its place. */
+	/*
+	 * Adds detail to `why`, and returns whether a new upstream can replace the lost upstream.
+	 */
 	bool (*handle_loss)(struct remote_session *remote, struct buf *why);
 
-	/* The other functions may be NULL. A named fork with no upstream shares its parent's. */
+	/* The functions below may be NULL. A named fork with no upstream shares its parent's. */
 	struct upstream *(*connect_fork)(const struct remote_session *parent);
 	void (*inherit)(struct remote_session *fork, const struct remote_session *parent);
-	/* May change the `origin` that an `open` is told. */
+	/* May change the `origin` in the response to an `open`. */
 	void (*describe)(const struct remote_session *remote, const char **origin);
 	/* Writes the `guards` of an `open`, in place of the remote supervisor's. */
 	void (*put_guards)(struct buf *out);
-	/* Clears the place away when the session has ended, and answers `closer` if there is one.
-	 */
+	/* Cleans up after the session has ended, and answers `closer` unless that is NULL. */
 	void (*leave)(struct remote_session *remote, struct request *closer);
 
 	const char *title;      /* of the remote supervisor or the link, for messages */
@@ -51,16 +52,16 @@ struct remote_session {
 	const struct remote_kind *kind;
 	char *place;       /* for the kind: which remote supervisor */
 	void *state;       /* also for the kind */
-	char *remote_name; /* on a backend, an unnamed fork has another name than here */
+	char *remote_name; /* differs from our name for an unnamed fork on a backend */
 	struct upstream_user user;
 	TAILQ_HEAD(, forward) forwards;
-	unsigned ordered;        /* how many of the forwards take a turn there */
-	bool is_confirming_idle; /* the runs have been asked for, and nothing has happened since */
+	unsigned ordered;        /* how many of the forwards are ordered requests */
+	bool is_confirming_idle; /* `runs` was sent, and nothing has happened since */
 	int64_t rss_kb;
 	struct deadline ticker; /* for deadlines.c */
 
 	/* For a session that outlasts its upstream. */
-	char *loss; /* why the upstream was lost, while its requests are being told */
+	char *loss; /* why the upstream was lost, while its requests are failed */
 	bool may_reconnect;
 	struct buf reopening; /* the `open` that made the session */
 	int64_t generation_base, epoch_base;
@@ -69,17 +70,16 @@ struct remote_session {
 typedef void remote_response_handler(struct remote_session *remote, struct request *request,
                                      const struct json *response);
 
-/* What a remote session does with a type of request, beyond forwarding. Any member may be unset. */
+/* What a remote session does with a type of request, beyond forwarding. Members are optional. */
 struct remote_handler {
-	/* As the request arrives. Returns false after seeing to the answer. */
+	/* Called as the request arrives. Returns false if it has taken over the request. */
 	bool (*receive)(struct remote_session *remote, struct request *request);
 	/* Applies the response to the session, and answers the request. */
 	remote_response_handler *respond;
 
-	/* Whether the request needs this supervisor's store or library, as a backend has neither.
-	 */
+	/* Whether the request needs this supervisor's store or library, which a backend lacks. */
 	bool (*needs_store)(const struct request *request);
-	/* Keeps the catalog true: see shared_store.h. */
+	/* Keeps the catalog up to date: see shared_store.h. */
 	remote_response_handler *note_stored;
 
 	/* How many seconds a distrusted supervisor has for its answer: see deadlines.h. */
@@ -87,10 +87,9 @@ struct remote_handler {
 
 	/* A field that the first release refuses, and what that release does instead. */
 	const char *newer_field, *older_behaviour;
-	bool
-	    has_other_generation; /* the response's `generation` is not the session's present one */
-	bool restarts_kernel;     /* the session is listed as starting meanwhile */
-	bool has_data_result;     /* the response's `result` is data, and must not be cut as text */
+	bool has_other_generation; /* the response's `generation` may be out of date */
+	bool restarts_kernel;      /* the session is listed as starting meanwhile */
+	bool has_data_result; /* the response's `result` is data, and must not be cut as text */
 };
 
 /* Never NULL. */
@@ -101,7 +100,7 @@ struct session *remote_session_open(const struct remote_kind *kind, const char *
                                     const struct session_options *options,
                                     struct connection *owner);
 
-/* Makes a session for a row of a durable supervisor's `sessions`. NULL if the row is no use. */
+/* Makes a session for a row of a durable supervisor's `sessions`. NULL if the row is unusable. */
 struct session *remote_session_adopt(const struct remote_kind *kind, const char *place,
                                      const struct json *row);
 
@@ -109,14 +108,14 @@ struct session *remote_session_adopt(const struct remote_kind *kind, const char 
 struct remote_session *remote_session_fork(struct remote_session *parent,
                                            const struct request *request, const char *remote_name);
 
-/* Follows ADMIT_LATER. With a code, the request that has waited fails. */
+/* Follows ADMIT_LATER. If `code` is set, the waiting request fails. */
 void remote_prepared(struct remote_session *remote, enum error_code code, const char *message);
 
-/* Fails a request here. An ordered request is still answered after those before it. */
+/* Fails a request locally. An ordered request is still answered after earlier ordered requests. */
 void remote_refuse(struct remote_session *remote, struct request *request, enum error_code code,
                    const char *message);
 
-/* Ends the session here. Its requests get `code`. `closer`, which may be NULL, succeeds. */
+/* Ends the session locally. Its requests get `code`. `closer`, which may be NULL, succeeds. */
 void remote_end(struct remote_session *remote, enum error_code code, const char *message,
                 struct request *closer);
 

@@ -1,6 +1,7 @@
 /*
- * Keeps the catalog true of what a durable supervisor stores. A name is in the catalog whenever the
- * store may have something under the name, so that `open` resumes that and `close` deletes it.
+ * Keeps the catalog in step with what a durable supervisor stores. A name is in the catalog
+ * whenever the store may have something under the name, so that `open` resumes the session and
+ * `close` deletes its checkpoints.
  */
 #pragma once
 
@@ -16,5 +17,5 @@ void shared_store_note_answer(struct remote_session *remote, struct request *req
 /* A `note_stored` for a request that takes a checkpoint. */
 remote_response_handler shared_store_note_checkpoint;
 
-/* The session has ended here, and the durable supervisor goes on or is lost. */
+/* The session has ended locally, and the durable supervisor goes on or is lost. */
 void shared_store_note_end(const struct remote_session *remote);

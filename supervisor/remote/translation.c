@@ -12,7 +12,7 @@
 
 #define MAX_COUNT (INT64_C(1) << 40)
 
-/* A text that the remote supervisor has cut has its marker too. */
+/* Room for the marker in a text that the remote supervisor has cut. */
 #define MARKER_CHARS 64
 
 int64_t
@@ -41,7 +41,7 @@ put_capped(struct buf *out, const struct json *member, const struct session_opti
 	capture_clear(&capture);
 }
 
-/* On a backend, an unnamed fork has another name than its client knows. */
+/* Replaces the session's remote name, which differs for an unnamed fork on a backend. */
 static void
 put_message(struct buf *out, const struct json *message, const struct remote_session *remote)
 {
@@ -142,7 +142,7 @@ translation_admits_stream(const struct remote_session *remote, const struct json
 	return *streamed <= STREAMS * (remote->base.options.max_output + MARKER_CHARS);
 }
 
-/* All but `ok`, `error` and `left_out`, which may be NULL. */
+/* Writes all members but `ok`, `error` and `left_out`, which may be NULL. */
 static void
 put_members(struct buf *out, const struct remote_session *remote, const struct request *request,
             const struct json *response, const struct json *left_out)
@@ -155,8 +155,10 @@ put_members(struct buf *out, const struct remote_session *remote, const struct r
 		put_missing_cell_fields(out, response);
 }
 
-/* The remote supervisor's cap may be higher than ours. A cell's response then loses only
- * `result_data`. */
+/*
+ * For a cell's response over our cap, which may be below the remote supervisor's cap. Only
+ * `result_data` is lost.
+ */
 static void
 replace_cell_response(const struct remote_session *remote, struct request *request,
                       const struct json *response)
@@ -174,7 +176,7 @@ replace_cell_response(const struct remote_session *remote, struct request *reque
 	json_put_null(out, "result_data");
 }
 
-/* The request was checked here, so a remote supervisor that finds it bad lacks its newer field. */
+/* The request passed our checks, so `bad_request` means that the peer lacks the newer field. */
 static bool
 refuse_newer_field(struct request *request, const struct json *response)
 {

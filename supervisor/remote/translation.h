@@ -3,12 +3,12 @@
 
 #include "supervisor/remote/remote.h"
 
-/* A number that the remote supervisor counts from 1 again each time that it is started. */
+/* Translates a generation or epoch, which restarts from 1 with each new remote supervisor. */
 int64_t translation_of_count(const struct json *count_there, int64_t base, int64_t otherwise);
 
-/* Answers a request. `remote` is that of the session which the response describes. */
+/* Answers a request. `remote` is the session that the response describes. */
 remote_response_handler translation_respond;
 
-/* Whether a `stream` frame is within the caps. `streamed` counts for its request. */
+/* Whether a `stream` frame is within the caps. `streamed` is the request's running total. */
 bool translation_admits_stream(const struct remote_session *remote, const struct json *frame,
                                size_t *streamed);
