@@ -39,7 +39,7 @@ size_t capture_add(struct capture *capture, const char *text, size_t len);
 
 uint64_t capture_omitted(const struct capture *capture);
 
-/* Appends the text, with a marker where it was cut: as it is, or as a JSON member. */
+/* Append the text, with a marker where it was cut: as plain text, or as a JSON member. */
 void capture_render(struct capture *capture, struct buf *out);
 void capture_put(struct capture *capture, struct buf *out, const char *key);
 

@@ -14,9 +14,9 @@
 #include "common/buf.h"
 
 /*
- * The limit for the worker's records. The supervisor's can be as large as a request can be. Linux
- * does not split a write of twice this, so another thread's RECORD_WORKER_CALL cannot land inside a
- * record.
+ * The limit for the worker's records. The supervisor's records can be as large as a request. Linux
+ * does not split a write of twice this size, so another thread's RECORD_WORKER_CALL cannot land
+ * inside a record.
  */
 #define CHANNEL_MAX_PAYLOAD (16 * KIB)
 
@@ -65,18 +65,18 @@ enum job_flag {
 
 	/* With PARK: keep the source's locks, listeners and pipes open if the source dies. */
 	JOB_HOLD = 32,
-	/* The session's last kernel is dead, and the copy takes what JOB_HOLD has kept of it. */
+	/* The session's last kernel is dead, and the copy takes the descriptors from JOB_HOLD. */
 	JOB_TAKE_OVER = 64,
 	/* The copy runs beside its source's session, as a fork or a background run does. */
 	JOB_BESIDE = 128,
-	/* With PARK: the copy is a step of undo, and its report is to have the sizes. */
+	/* With PARK: the copy is an undo step, and its report includes the memory sizes. */
 	JOB_MEASURE = 256,
 };
 
 struct copy_order {
 	uint64_t key; /* with a mount: see supervisor/sandbox/filter.h */
 	char keeper[PATH_MAX];
-	char old_workspace[PATH_MAX], new_workspace[PATH_MAX]; /* empty unless it gets its own */
+	char old_workspace[PATH_MAX], new_workspace[PATH_MAX]; /* empty if the copy shares it */
 };
 
 struct copy_report {

@@ -3,9 +3,9 @@
  *
  *	library-tree mount|write FOLDER MEGABYTES [LIBRARY FILTER]
  *
- * with the two sockets below. With `mount` it serves the tree through FUSE if it can. Otherwise it
- * writes the tree, up to that size, into the session's FOLDER, unless it is there already. Without
- * a LIBRARY the documents are the client's.
+ * with the two sockets below. With `mount` the program serves the tree through FUSE if possible.
+ * Otherwise the program writes the tree, up to that size, into the session's FOLDER, unless the
+ * tree is there already. Without a LIBRARY the client supplies the documents.
  */
 #pragma once
 
@@ -13,13 +13,13 @@
 #define DOCUMENTS_VARIABLE "CELLAR_DOCUMENTS" /* tells cells where the tree is */
 #define LIBRARY_IN_HOME "store/library.db"
 
-#define MAX_URI_BYTES 4096 /* and so a filter's */
+#define MAX_URI_BYTES 4096 /* also the limit on a filter */
 
 /* Both are SOCK_SEQPACKET. */
 enum tree_fd {
 	/*
-	 * To what will be the kernel, which sends a byte once the session's folder exists. The
-	 * answer is an enum error_code in a byte; then its message, or with ERROR_NONE a mount or
+	 * To the future kernel, which sends a byte once the session's folder exists. The answer is
+	 * an enum error_code in a byte; then the error's message, or with ERROR_NONE a mount or
 	 * nothing.
 	 */
 	TREE_SANDBOX_FD = 3,
@@ -29,5 +29,5 @@ enum tree_fd {
 
 enum tree_report {
 	TREE_MOUNTED = 'm',     /* before the sandbox is answered */
-	TREE_WORKER_CALL = 'e', /* with the socket of an WORKER_CALL_DOCUMENTS */
+	TREE_WORKER_CALL = 'e', /* with the socket of a WORKER_CALL_DOCUMENTS */
 };

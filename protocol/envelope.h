@@ -1,7 +1,7 @@
 /*
- * Finds the fields that identify a frame, in constant memory, from text in any chunks. It does not
- * judge the text, so that an oversized or malformed line can still be answered by its id.
- * Only members of the outermost object count, and of two with one key, the first.
+ * Finds the fields that identify a frame, in constant memory, from text in any chunks. The text is
+ * not validated, so that an oversized or malformed line can still be answered by its id. Only
+ * members of the outermost object count, and only the first member with each key.
  */
 #pragma once
 
@@ -35,7 +35,7 @@ void envelope_scan(struct envelope *envelope, const char *text, size_t len);
 /* A field's value, for json_free(); NULL if it is absent or is not JSON. */
 struct json *envelope_parse(const struct envelope *envelope, enum envelope_field field);
 
-/* The id as it was written, or "null" if there is no valid one. */
+/* The id as it was written, or "null" if there is no valid id. */
 const char *envelope_id(struct envelope *envelope);
 
 void envelope_reset(struct envelope *envelope);

@@ -40,7 +40,7 @@ enum error_code {
 
 const char *error_name(enum error_code code);
 
-/* One that we do not know is ERROR_UNSUPPORTED. */
+/* An unknown name gives ERROR_UNSUPPORTED. */
 enum error_code error_named(const char *name);
 
 /* Writes `code` and `message` into an open object. A message that is too long loses its middle. */
@@ -49,6 +49,5 @@ void error_put(struct buf *out, enum error_code code, const char *message, size_
 /* Ends a message for the operator. */
 #define SEE_RUNBOOK(anchor) "; see docs/runbook.md#" anchor
 
-/* In each message about a sandbox that was not deleted. Clients show such lines of a private log.
- */
+/* In each message about an undeleted sandbox. Clients show such lines from a private log. */
 #define LEFT_BEHIND "may be left behind"

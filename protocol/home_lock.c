@@ -29,7 +29,7 @@ home_lock_take(const char *folder)
 	return fd;
 }
 
-/* Serving is the whole file, since that is what older supervisors lock. */
+/* A serving owner locks the whole file, as older supervisors always do. */
 bool
 home_lock_set_serving(int lock, bool is_serving)
 {

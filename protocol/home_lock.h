@@ -1,7 +1,7 @@
 /*
  * The file `lock` in a supervisor's home, or in a durable supervisor's folder. The lock ends with
- * its process. Its length tells others whether the owner is serving, which needs no room on the
- * disk.
+ * its process. The length of the locked range tells others whether the owner is serving, which
+ * needs no room on the disk.
  */
 #pragma once
 
@@ -13,7 +13,7 @@
 /* Gives a descriptor, or -1 with errno, which is EAGAIN if another process has the lock. */
 int home_lock_take(const char *folder);
 
-/* An owner begins as not serving. False with errno. */
+/* A new owner is not serving. False with errno. */
 bool home_lock_set_serving(int lock, bool is_serving);
 
 struct home_owner {
@@ -21,5 +21,5 @@ struct home_owner {
 	bool is_serving; /* and not starting or stopping */
 };
 
-/* False if nobody has the lock. Never for the caller's own lock, which this would release. */
+/* False if nobody has the lock. Never call on the caller's own lock, which would be released. */
 bool home_lock_find_owner(const char *folder, struct home_owner *owner);

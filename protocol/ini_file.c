@@ -14,8 +14,8 @@
 #define BLANKS " \t"
 
 /*
- * inih knows nothing of quotes, does not report a heading without keys, and cuts a long one. So
- * it is handed one clean statement at a time, and headings are kept here.
+ * inih knows nothing of quotes, does not report a heading without keys, and cuts a long heading. So
+ * inih is handed one clean statement at a time, and headings are tracked here.
  */
 struct reading {
 	struct ini_entry entry;

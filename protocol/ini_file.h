@@ -38,7 +38,7 @@ bool ini_choice(const struct ini_entry *entry, const char *const *names, unsigne
 /* Makes a path absolute: "~" is the user's home, and the rest is taken from the file's folder. */
 char *ini_resolve_path(const struct ini_entry *entry, const char *path);
 
-/* These read a value and do that to it. A program without a slash stays a name. */
+/* These read a value, and resolve it as above. A program without a slash stays a name. */
 bool ini_path(const struct ini_entry *entry, char **path, struct buf *why);
 bool ini_paths(const struct ini_entry *entry, struct strlist *paths, struct buf *why);
 bool ini_program(const struct ini_entry *entry, char **program, struct buf *why);

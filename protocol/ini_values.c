@@ -1,4 +1,4 @@
-/* The values of ini_file.h. */
+/* The functions of ini_file.h that read values. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
@@ -43,7 +43,7 @@ take_quoted(const char **at, const char *key, struct buf *why)
 	                     : xstrndup(start + 1, end - start - 1);
 }
 
-/* Takes one quoted text, or a bare one that ends at any of `stops`. */
+/* Takes a quoted text, or a bare text that ends at any of `stops`. */
 static char *
 take_item(const char **at, const char *stops, const char *key, struct buf *why)
 {

@@ -11,8 +11,8 @@
 #include "protocol/worker_call.h"
 
 /*
- * A struct json is a cJSON node that restore() has been over. A number or an opaque value is then
- * a raw node, and both that and a string have their length in `valuedouble`.
+ * A struct json is a cJSON node after restore(). A number or an opaque value is then a raw node.
+ * Raw nodes and strings have their length in `valuedouble`.
  */
 static const cJSON *
 node_of(const struct json *value)
@@ -236,7 +236,7 @@ json_bool(const struct json *value, bool otherwise)
 	return json_type(value) == JSON_BOOL ? cJSON_IsTrue(node_of(value)) : otherwise;
 }
 
-/* Writes a string or key that was parsed, where all that is not UTF-8 is json_scan()'s doing. */
+/* Writes a parsed string or key. Any bytes that are not UTF-8 come from json_scan()'s rewriting. */
 static void
 put_parsed_text(struct buf *out, const char *key, const char *text, size_t len)
 {

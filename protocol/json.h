@@ -30,7 +30,7 @@ struct json_rules {
 
 	/*
 	 * Keys of the outermost object, ending in NULL. An array or object under such a key is
-	 * opaque: it is checked like the rest, but stays text, and can only be written back.
+	 * opaque: checked like other values, but kept as text, which can only be written back.
 	 */
 	const char *const *opaque;
 	size_t max_opaque_values; /* in total, apart from `max_values`; 0 for any number */
@@ -76,10 +76,10 @@ const char *json_string(const struct json *value);
 size_t json_length(const struct json *value);
 bool json_equals(const struct json *value, const char *text);
 
-/* Whether it is a string without lone surrogates, and so valid UTF-8. */
+/* Whether the value is a string without lone surrogates, and so valid UTF-8. */
 bool json_is_text(const struct json *value);
 
-/* Whether it is a number written without a fraction or an exponent, however large. */
+/* Whether the value is a number written without a fraction or an exponent, however large. */
 bool json_is_integer(const struct json *value);
 
 /* These give `otherwise` for any other type. An integer out of range saturates. */
@@ -87,7 +87,7 @@ int64_t json_integer(const struct json *value, int64_t otherwise);
 double json_number(const struct json *value, double otherwise);
 bool json_bool(const struct json *value, bool otherwise);
 
-/* Writes a value back as json_write.h does, without loss. An absent one is null. */
+/* Writes a value back as json_write.h does, without loss. An absent value is null. */
 void json_put_value(struct buf *out, const char *key, const struct json *value);
 
 /* The same for a member of an object, under its own key. */

@@ -110,7 +110,7 @@ json_put_integer(struct buf *out, const char *key, int64_t value)
 void
 json_put_seconds(struct buf *out, const char *key, double seconds)
 {
-	/* Rounded up, so that a moment is not nothing. NaN fails the first test. */
+	/* Rounded up, so that a tiny duration is not 0. NaN fails the first test. */
 	uint64_t micro = seconds > 0 ? (uint64_t)(MIN(seconds, LARGEST_SECONDS) * 1e6 + 0.999) : 0;
 
 	begin_value(out, key);

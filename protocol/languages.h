@@ -20,7 +20,7 @@ struct language {
 	const char *name;
 	const char *display_name;
 	const char *const *aliases;    /* other names that notebooks give the language */
-	const char *const *extensions; /* of scripts, in any letter case; the usual one first */
+	const char *const *extensions; /* of scripts, in any letter case; the commonest first */
 	const char *interpreter;       /* the default, to be found on PATH */
 
 	/* For Jupyter's `language_info`. */

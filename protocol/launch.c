@@ -5,9 +5,7 @@
 #include "common/alloc.h"
 #include "protocol/documents.h"
 
-/*
- * A message is this struct, the filter, and then strings that each begin with an enum string_kind.
- */
+/* A message is this struct, the filter, and strings that each begin with an enum string_kind. */
 struct fixed_part {
 	uint32_t isolation, network, hide_secrets, filter_len;
 	uint64_t tmp_bytes, max_tasks, flags;
@@ -15,7 +13,7 @@ struct fixed_part {
 
 enum launch_flag {
 	HAS_DOCUMENTS = 1,
-	/* Always set. After an upgrade, the launch may come from a supervisor that predates it. */
+	/* Always set. After an upgrade, the launch may come from a supervisor without this flag. */
 	TAKES_WORKSPACE = 2,
 };
 

@@ -1,9 +1,9 @@
 /*
  * How the supervisor asks a template for a worker. A template starts with the descriptors below,
  * sends the paths that it needs when it is warm, and exits at the end of its control socket. The
- * first message there is one byte, the isolation of its sessions. Each other is an encoded launch
- * and policy with the LAUNCH_FDS descriptors. The template confirms each fork with one byte, and
- * the answer comes on the new link.
+ * first message on that socket is one byte, the isolation of the template's sessions. Each later
+ * message is an encoded launch and policy with the LAUNCH_FDS descriptors. The template confirms
+ * each fork with one byte, and the answer comes on the new link.
  */
 #pragma once
 
@@ -35,7 +35,7 @@ enum isolation {
 	ISOLATIONS
 };
 
-/* What a session's folder holds. The worker's side makes them, so the supervisor never waits. */
+/* The folders in a session's folder. The worker makes them, so the supervisor never waits. */
 #define FOLDER_WORKSPACE "workspace"
 #define FOLDER_HOME "home"
 #define FOLDER_TMP "tmp"
@@ -50,7 +50,7 @@ enum isolation {
 /* What one session is given. */
 struct launch {
 	char *folder;           /* the session's own */
-	char *workspace;        /* a canonical host directory, or NULL for a managed one */
+	char *workspace;        /* a canonical host directory, or NULL for a managed workspace */
 	char *managed;          /* the managed workspace's name, if not FOLDER_WORKSPACE */
 	struct strlist guarded; /* sent as part of the policy's `guarded` */
 	enum isolation isolation;
@@ -61,7 +61,7 @@ struct launch {
 	uint64_t max_tasks; /* processes and threads together */
 };
 
-/* What holds for every session. Its paths are absolute, and need not exist. */
+/* What applies to every session. The paths are absolute, and need not exist. */
 struct policy {
 	struct strlist shown;   /* read-only, even inside a workspace */
 	struct strlist guarded; /* the same, but only where a workspace would show them anyway */

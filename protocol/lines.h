@@ -1,12 +1,12 @@
 /*
- * Cuts a stream of bytes into frames, with the same result however the stream arrives. Blank
- * lines are dropped, and so is the CR of a CRLF. A line over the cap is measured, not held.
+ * Cuts a stream of bytes into frames, with the same result however the stream arrives. Blank lines
+ * are dropped, and so is the CR of a CRLF. A line over the cap is measured, but not stored.
  */
 #pragma once
 
 #include "protocol/envelope.h"
 
-/* Valid until the reader is next used, and while the bytes that it was given are. */
+/* Valid until the reader is next used, and only while the bytes given to the reader are valid. */
 struct line {
 	const char *text; /* NULL if the line was over the cap */
 	size_t len;

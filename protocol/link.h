@@ -19,8 +19,7 @@
 
 #define KEEPER_LINK_FD 3
 
-/* The process name by which a keeper tells the keepers that it adopts from its worker's children.
- */
+/* A keeper's process name, which tells adopted keepers apart from a worker's children. */
 #define KEEPER_NAME "cellar-keeper"
 
 #define LINK_MAX_PEERS 256
@@ -39,7 +38,9 @@ enum link_type {
 	LINK_ACKNOWLEDGE,
 	LINK_ENDED, /* the worker is dead, and so is all that it started but the survivors */
 
-	/* From one keeper. The supervisor passes it to the keeper named, which kills its worker. */
+	/*
+	 * From one keeper. The supervisor passes this to the named keeper, which kills its worker.
+	 */
 	LINK_OOM_KILL,
 
 	LINK_CUTOFF, /* to the keeper: the cutoff to use if the worker dies without a KILL */
@@ -100,12 +101,11 @@ enum breach {
 
 struct link_end {
 	int32_t wait_status;
-	uint32_t breach; /* for which the keeper killed the worker */
+	uint32_t breach; /* why the keeper killed the worker */
 	double total_cpu_s;
 	uint64_t peak_rss_kb;
 	struct link_cutoff spared; /* zero unless there are survivors */
-	uint32_t survivors_breach; /* for which the keeper killed the survivors, after an earlier
-	                              ENDED */
+	uint32_t survivors_breach; /* why the keeper killed the survivors, in a later ENDED */
 };
 
 struct link_message {

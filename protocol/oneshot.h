@@ -1,6 +1,7 @@
 /*
- * The main loop of a program that serves one request. It reads a JSON object from standard input,
- * to its end, and writes one line: {"ok":true,...} or {"ok":false,"error":{"code","message"}}.
+ * The main loop of a program that serves one request. The program reads a JSON object from standard
+ * input, to its end, and writes one line: {"ok":true,...} or
+ * {"ok":false,"error":{"code","message"}}.
  */
 #pragma once
 
@@ -12,14 +13,14 @@
 struct oneshot {
 	const struct json *request;
 	void *context;
-	struct buf reply; /* an open object, for json_write.h. It is dropped on failure. */
+	struct buf reply; /* an open object, for json_write.h; dropped on failure */
 	struct buf why;   /* the message of a failure */
 };
 
 struct oneshot_field {
 	const char *name;
 	enum json_type type;
-	bool is_optional; /* it may be absent or null */
+	bool is_optional; /* may be absent or null */
 	bool may_hold_nul;
 };
 

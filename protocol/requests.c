@@ -12,7 +12,7 @@
 #include "protocol/documents.h"
 #include "protocol/undo_cell.h"
 
-/* Under what Linux lets a program be started with: 128 KiB for one, 2 MiB in all. */
+/* Under Linux's limits on starting a program: 128 KiB for one variable, 2 MiB in all. */
 #define MAX_ENV_ENTRY_BYTES (128 * KIB - 1)
 #define MAX_ENV_BYTES MIB
 #define MAX_ENV_ENTRIES 4096
@@ -228,7 +228,7 @@ check_choice(const struct request_field *field, const struct json *value, struct
 	return fail(why, "\"%s\" must be \"%s\" or \"%s\"", field->name, choices[0], choices[1]);
 }
 
-/* A cell has to be able to call it by its name, and `host` must not be hidden. */
+/* A cell must be able to call the function by its name, which must not shadow `host`. */
 static bool
 is_function_name(const char *name)
 {

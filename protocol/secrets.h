@@ -3,5 +3,5 @@
 
 #include <stdbool.h>
 
-/* By its text alone, in any letter case. */
+/* Judges by the path's text alone, in any letter case. */
 bool is_secret_path(const char *path);

@@ -1,4 +1,4 @@
-/* The one table of tools. The dispatcher goes by its rows, so no tool can skip a check. */
+/* The one table of tools. Every call is checked against its row, so no tool can skip a check. */
 #pragma once
 
 #include "protocol/json.h"
@@ -24,15 +24,15 @@ enum target_kind {
 
 struct tool {
 	const char *name;
-	const struct parameter *parameters; /* ends in one without a name */
+	const struct parameter *parameters; /* ends in a parameter without a name */
 	enum target_kind target;
 	bool writes;
 
-	/* One that writes has exactly one of these two. */
+	/* A tool that writes has exactly one of the next two. */
 	bool derives_path;
-	const char *destination; /* the argument that names the file */
+	const char *destination; /* the argument that names the file to write */
 
-	const char *source; /* the argument that names the file which it reads */
+	const char *source; /* the argument that names the file to read */
 };
 
 extern const struct tool tools[];
@@ -43,5 +43,5 @@ const struct tool *tool_find(const char *name, struct buf *why);
 
 bool tool_check_arguments(const struct tool *tool, const struct json *arguments, struct buf *why);
 
-/* The file that a call reads or writes, as it names it or as that is derived. For free(3). */
+/* The file that a call reads or writes, whether named or derived. For free(3). */
 char *tool_path(const struct tool *tool, const struct json *arguments);

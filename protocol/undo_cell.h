@@ -1,6 +1,6 @@
 /*
- * The cell `%undo [COUNT]`, which the supervisor carries out itself. It is the same in every
- * language, since they all begin a comment with #.
+ * The cell `%undo [COUNT]`, which the supervisor carries out itself. The syntax is the same in
+ * every language, since they all begin a comment with #.
  */
 #pragma once
 
@@ -21,5 +21,5 @@ bool undo_count_parse(const char *word, size_t len, unsigned *count);
 /* The first line that is not blank or a comment, without the blanks around it; or NULL. */
 const char *cell_first_line(const char *code, size_t len, size_t *line_len);
 
-/* The steps that it asks for: 0 for any other cell, and for a malformed one. */
+/* The steps that a `%undo` cell asks for: 0 for a malformed cell, or any other cell. */
 unsigned undo_cell_count(const char *code, size_t len);

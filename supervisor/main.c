@@ -51,14 +51,13 @@ check_audit(const struct options *options, struct buf *why)
 	return status == EXIT_SUCCESS;
 }
 
-/* Takes what an earlier supervisor on this home has left: durable sessions, and stored sessions. */
+/* Loads what an earlier supervisor on this home has left: durable and stored sessions. */
 static bool
 load_home_state(const struct options *options, const struct places *places, struct buf *why)
 {
 	if (!check_audit(options, why))
 		return false;
-	/* In this order, so that a session which is just closing with `keep` is found by either
-	 * step. */
+	/* In this order, one step or the other finds a session that is closing with `keep`. */
 	durable_adopt(options, places);
 	return catalog_load(remote_sandboxes_reap, why);
 }
@@ -90,7 +89,7 @@ serve_durable(const struct options *options, struct buf *why)
 	return true;
 }
 
-/* An adopted session's sandbox may be older than the folder of the sockets, and so not hide it. */
+/* An adopted session's sandbox may predate the sockets' folder, and so not hide that folder. */
 static bool
 is_in_adopted_sandbox(const char *path)
 {
@@ -145,7 +144,7 @@ open_stdio_home(const struct options *options, struct buf *why)
 {
 	struct places places;
 
-	/* Not the home that a file names: that is the daemon's, and only one can have it. */
+	/* Ignore a configuration file's home: the daemon uses that home, and has its lock. */
 	if (!options->home || options->is_guest)
 		return home_open_private(why) && check_audit(options, why);
 	if (!places_find(settings.home, &places, why))
@@ -171,13 +170,13 @@ serve_stdio(const struct options *options, struct buf *why)
 
 	struct connection *owner = connection_open(in, out, ROLE_OWNER, dispatch_line);
 	approvals_set_sole_approver(owner);
-	/* A link that has ended brings no more requests, and takes no answers either. */
+	/* On a backend's link, the end of input means that nobody reads answers either. */
 	connection_watch(owner, options->relay ? CONNECTION_INPUT_ENDED : CONNECTION_GONE,
 	                 &owner_gone, on_owner_gone);
 	confinement_configure();
 	daemon_run();
 
-	/* A terminal, or a shell's pipe, is shared with whoever comes next. */
+	/* A terminal, or a shell's pipe, is shared with other processes, so restore its flags. */
 	return fcntl(STDOUT_FILENO, F_SETFL, flags) == 0 ||
 	       fail(why, "cannot restore standard output: %m");
 }

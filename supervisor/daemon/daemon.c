@@ -39,8 +39,8 @@
 static const struct options *command_line;
 static double started, last_used;
 static bool stopping, is_drain_over;
-static ev_timer watchdog, disuse_poll;
-static struct deadline disuse, drain;
+static ev_timer watchdog, idle_poll;
+static struct deadline idle_exit, drain;
 
 static void
 notify_manager(const char *state)
@@ -150,8 +150,8 @@ daemon_stop(const char *reason)
 	notify_manager("STOPPING=1");
 	end_sessions();
 
-	ev_timer_stop(EV_DEFAULT, &disuse_poll);
-	deadline_stop(&disuse);
+	ev_timer_stop(EV_DEFAULT, &idle_poll);
+	deadline_stop(&idle_exit);
 	deadline_init(&drain, on_drain_over);
 	deadline_set(&drain, DRAIN_SECONDS);
 	ev_prepare_init(&each_turn, on_stopping_turn);
@@ -170,9 +170,9 @@ daemon_uptime(void)
 	return clock_now() - started;
 }
 
-/* The reason to stop for want of use, or NULL. */
+/* The reason to stop for being idle, or NULL. */
 static const char *
-check_disuse(void)
+check_idle(void)
 {
 	double now = ev_now(EV_DEFAULT),
 	       unused = now - MAX(last_used, connections_last_departure());
@@ -188,21 +188,21 @@ check_disuse(void)
 }
 
 static void
-on_disuse(struct deadline *deadline)
+on_idle_exit(struct deadline *deadline)
 {
-	const char *reason = check_disuse();
+	const char *reason = check_idle();
 
 	deadline_stop(deadline);
 	if (reason)
 		daemon_stop(reason);
 }
 
-/* A deadline wakes us twice, so it is set only to let in a client that came in time. */
+/* A deadline wakes the loop twice, so is set only at the end, to admit a client just in time. */
 static void
-on_disuse_poll(struct ev_loop *loop UNUSED, ev_timer *timer UNUSED, int events UNUSED)
+on_idle_poll(struct ev_loop *loop UNUSED, ev_timer *timer UNUSED, int events UNUSED)
 {
-	if (check_disuse() && deadline_left(&disuse) == 0)
-		deadline_set(&disuse, DEADLINE_NOW);
+	if (check_idle() && deadline_left(&idle_exit) == 0)
+		deadline_set(&idle_exit, DEADLINE_NOW);
 }
 
 static void
@@ -236,10 +236,10 @@ daemon_run(void)
 	started = clock_now();
 	ev_now_update(EV_DEFAULT);
 	last_used = ev_now(EV_DEFAULT);
-	deadline_init(&disuse, on_disuse);
-	ev_timer_init(&disuse_poll, on_disuse_poll, 0,
+	deadline_init(&idle_exit, on_idle_exit);
+	ev_timer_init(&idle_poll, on_idle_poll, 0,
 	              settings.is_durable ? DURABLE_CHECK_SECONDS : command_line->exit_idle / 10);
-	ev_timer_again(EV_DEFAULT, &disuse_poll);
+	ev_timer_again(EV_DEFAULT, &idle_poll);
 	/* A signal may have come during start-up. */
 	if (!stopping)
 		announce_readiness();
@@ -248,7 +248,7 @@ daemon_run(void)
 	ev_run(EV_DEFAULT, 0);
 	remote_sandboxes_report_remaining();
 	templates_stop();
-	/* A first keeper leaves just after its last report, and by now has fallen to us. */
+	/* A family's first keeper exits just after its last report, and is our child by now. */
 	children_await(KEEPER_NAME, KEEPERS_SECONDS);
 }
 

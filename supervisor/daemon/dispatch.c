@@ -41,7 +41,7 @@ route(struct request *request, const struct request_schema *schema, struct buf *
 		session_route(request);
 }
 
-/* Works on a line that could not be parsed, too. Returns whether the line is an answer. */
+/* If a bad line is an answer, fails its call and returns true. The line need not parse. */
 static bool
 fail_answered_call(struct connection *connection, const struct line *line)
 {

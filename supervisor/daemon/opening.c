@@ -14,7 +14,7 @@
 #include "supervisor/session/routing.h"
 
 /*
- * Holds the name while an `open` waits for its paths to be looked up, or for permission. Later
+ * Reserves the name while an `open` waits for its paths to be looked up, or for permission. Later
  * requests are deferred, except that a `close` ends the wait for permission. The pending session
  * ends when the real session is made.
  */
@@ -40,9 +40,9 @@ wants_durable(const struct request *request)
 	return request_flag(request, "durable") && !settings.is_durable;
 }
 
-/* Takes over what `options` holds. */
+/* Makes the real session, local or remote. Takes over the contents of `options`. */
 static void
-place(struct request *request, const char *name, const struct session_options *options)
+create_session(struct request *request, const char *name, const struct session_options *options)
 {
 	struct connection *owner = request_string(request, "session") ? NULL : request->connection;
 	struct session *session;
@@ -76,7 +76,7 @@ end_pending(struct session *session, enum error_code code, const char *message)
 static void
 close_pending(struct session *session, struct request *request)
 {
-	/* The `close` then goes on by name, to delete what is stored. */
+	/* The `close` is then routed by name, to delete what is stored. */
 	TAILQ_INSERT_TAIL(&session->deferred, request, entry);
 	end_pending(session, ERROR_ABORTED, CLOSED_MESSAGE);
 }
@@ -97,7 +97,7 @@ make_session(struct session *pending, struct request *request)
 
 	session_end(pending);
 	session_options_copy(&options, &pending->options);
-	place(request, pending->name, &options);
+	create_session(request, pending->name, &options);
 	session_resume(pending);
 	session_release(pending);
 }

@@ -1,4 +1,4 @@
-/* Makes the session for an `open`: checks its options, gets its permissions, and places it. */
+/* Makes the session for an `open`: checks its options, gets its permissions, and picks its kind. */
 #pragma once
 
 #include "supervisor/net/request.h"

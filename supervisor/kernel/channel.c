@@ -338,7 +338,7 @@ workers_release(struct worker_limits *limits)
 }
 
 bool
-workers_have_let_go(const struct worker_limits *limits)
+workers_have_released(const struct worker_limits *limits)
 {
 	const struct worker *worker;
 

@@ -260,7 +260,7 @@ announce_member(struct family *family)
 }
 
 struct worker *
-worker_copy(struct worker *source, const struct copy_wishes *wishes,
+worker_copy(struct worker *source, const struct copy_options *options,
             const struct worker_events *events, void *owner)
 {
 	static char keeper[PATH_MAX];
@@ -275,14 +275,14 @@ worker_copy(struct worker *source, const struct copy_wishes *wishes,
 		free(path);
 	}
 	memcpy(order.keeper, keeper, sizeof(keeper));
-	snprintf(order.old_workspace, PATH_MAX, "%s", wishes->old_workspace ?: "");
-	snprintf(order.new_workspace, PATH_MAX, "%s", wishes->new_workspace ?: "");
+	snprintf(order.old_workspace, PATH_MAX, "%s", options->old_workspace ?: "");
+	snprintf(order.new_workspace, PATH_MAX, "%s", options->new_workspace ?: "");
 	worker->family = source->family;
-	worker->family->has_forked |= wishes->is_fork;
+	worker->family->has_forked |= options->is_fork;
 	worker->has_run_cell = source->has_run_cell;
 	worker->depth = source->depth;
-	if (wishes->mount >= 0) {
-		parcel->fds[parcel->count++] = wishes->mount;
+	if (options->mount >= 0) {
+		parcel->fds[parcel->count++] = options->mount;
 		order.key = filter_key();
 		worker->depth++;
 	}
@@ -292,7 +292,7 @@ worker_copy(struct worker *source, const struct copy_wishes *wishes,
 	/* If the link is full, an earlier message has already told the keeper of copies. */
 	(void)announce_member(worker->family);
 	if (!worker->failure)
-		channel_order_copy(source, wishes->flags, &order, parcel);
+		channel_order_copy(source, options->flags, &order, parcel);
 	return worker;
 }
 

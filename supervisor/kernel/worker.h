@@ -69,7 +69,7 @@ struct worker;
 struct worker *worker_start(const struct template_key *template_key, const struct launch *launch,
                             int tree, const struct worker_events *events, void *owner);
 
-struct copy_wishes {
+struct copy_options {
 	uint32_t flags; /* of a JOB_COPY */
 	bool is_fork;   /* the copy is for another session */
 
@@ -79,7 +79,7 @@ struct copy_wishes {
 };
 
 /* Has a ready, idle worker copy itself. Wait for the copy before ordering another. */
-struct worker *worker_copy(struct worker *source, const struct copy_wishes *wishes,
+struct worker *worker_copy(struct worker *source, const struct copy_options *options,
                            const struct worker_events *events, void *owner);
 
 /* A copy that has just been ordered gives no event between these calls, not even `ended`. */
@@ -166,7 +166,7 @@ bool worker_is_holding(const struct worker *worker);
 void workers_release(struct worker_limits *limits);
 
 /* Whether every JOB_RELEASE has been answered, and every killed worker has ended. */
-bool workers_have_let_go(const struct worker_limits *limits);
+bool workers_have_released(const struct worker_limits *limits);
 
 /* Whether `worker`, which may have been freed, is under `limits` and has not been killed. */
 bool workers_include(const struct worker_limits *limits, const struct worker *worker);

@@ -15,7 +15,7 @@ answer_init(struct answer *answer, size_t max_chars, enum truncation truncation,
 	capture_init(&answer->result.capture, max_chars, truncation);
 	capture_init(&answer->traceback.capture, max_chars, truncation);
 	capture_init(&answer->error_name.capture, MAX_NAME_CHARS, TRUNCATE_END);
-	/* Wide enough that the marker lies in the part which error_put() cuts out. */
+	/* Wide enough that the capture's marker lies in the part that error_put() cuts out. */
 	capture_init(&answer->error_message.capture, (size_t)4 * MAX_MESSAGE_CHARS,
 	             TRUNCATE_MIDDLE);
 }
@@ -105,7 +105,10 @@ answer_take(struct answer *answer, const struct record *record)
 		add_json(answer, record);
 		return true;
 	case RECORD_RESULT_METADATA:
-		/* Metadata must fit one record: a last piece alone fails the JSON check. */
+		/*
+		 * Metadata must fit in one record. Of several, the last is kept, and fails the JSON
+		 * check.
+		 */
 		buf_truncate(&answer->metadata, 0);
 		buf_add(&answer->metadata, record->payload, record->len);
 		return true;

@@ -20,8 +20,7 @@ struct answer {
 	struct field result, error_name, error_message, traceback;
 
 	struct buf metadata;
-	/* A cell's result_data, or a query's fields. Past `max_json_bytes` only its size is kept.
-	 */
+	/* A cell's result_data, or a query's fields. Past `max_json_bytes`, only counted. */
 	struct buf json;
 	size_t json_bytes, max_json_bytes;
 

@@ -24,7 +24,7 @@ on_worker_call(void *owner, struct worker_call *worker_call)
 	run_take_worker_call(owner, worker_call);
 }
 
-/* It is not answered until its files are written out and its processes are gone. */
+/* The run is not answered until the copy has flushed its files, and its processes are gone. */
 static void
 on_done(void *owner, const struct job_report *report)
 {
@@ -75,7 +75,7 @@ on_made(struct copying *copying, struct worker *copy)
 		refuse(copying->request, ERROR_ABORTED, "cancelled");
 		return;
 	}
-	answer_add_guards(&run->answer, &copying->said);
+	answer_add_guards(&run->answer, &copying->answer);
 	session_retain(&session->base);
 	session->background_runs++;
 	worker_hand_over(copy, &events, run);
@@ -101,7 +101,7 @@ background_start(struct local_session *session, struct request *request)
 		                                       .made = on_made,
 		                                       .failed = on_failed},
 		                     session->worker,
-		                     &(struct copy_wishes){.flags = JOB_BESIDE, .mount = -1});
+		                     &(struct copy_options){.flags = JOB_BESIDE, .mount = -1});
 
 	char *message =
 	    xasprintf("a session may have %d background runs at once", MAX_BACKGROUND_RUNS);

@@ -1,4 +1,4 @@
-/* Background runs: cells that run in a copy of the kernel, which ends with them. */
+/* Background runs: cells that each run in a copy of the kernel, which ends with the run. */
 #pragma once
 
 #include "supervisor/local/run.h"

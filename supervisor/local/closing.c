@@ -72,7 +72,9 @@ closing_fail_open(struct local_session *session, enum error_code code, const cha
 		closing_start(session, ERROR_NO_SESSION, NULL);
 		return;
 	}
-	/* The `fork` is refused only once its checkpoints are gone, lest its client find them. */
+	/*
+	 * Fail the `fork` only after deleting its checkpoints, so that its client cannot find them.
+	 */
 	if ((request = TAILQ_FIRST(&session->queue)) && request_is(request, REQUEST_FORKS))
 		TAILQ_REMOVE(&session->queue, request, entry);
 	else

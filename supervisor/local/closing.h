@@ -10,7 +10,7 @@ void closing_start(struct local_session *session, enum error_code code, struct r
 /* The same, and deletes what the session has stored. */
 void closing_discard(struct local_session *session, enum error_code code, struct request *request);
 
-/* Ends the work and the kernel, and queues `request`, whose task takes the last checkpoint. */
+/* Ends the session's work and kernel, and queues `request`, which takes the last checkpoint. */
 void closing_keep(struct local_session *session, struct request *request);
 
 /* Closes a session that cannot have its first kernel, and tells its opener why. */

@@ -19,7 +19,7 @@ copying_discard(struct local_session *session, struct worker *worker)
 
 	session_retain(&session->base);
 	worker_hand_over(worker, &events, session);
-	/* So that workers_have_let_go() waits for it. */
+	/* So that workers_have_released() waits for this worker. */
 	worker_set_limits(worker, &session->limits);
 	if (!takeover_defer_kill(session, worker))
 		worker_kill(worker);
@@ -34,12 +34,12 @@ copying_fail_request(struct copying *copying, enum error_code code, const char *
 static void
 destroy(struct copying *copying)
 {
-	answer_free(&copying->said);
+	answer_free(&copying->answer);
 	free(copying);
 }
 
 static void
-conclude(struct copying *copying, task_starter *then)
+finish(struct copying *copying, task_starter *then)
 {
 	struct local_session *session = copying->session;
 	struct request *request = copying->request;
@@ -54,13 +54,13 @@ on_ready(void *owner)
 	struct copying *copying = owner;
 
 	copying->made(copying, copying->worker);
-	conclude(copying, copying->then);
+	finish(copying, copying->then);
 }
 
 static bool
 on_record(void *owner, struct record *record)
 {
-	return answer_take(&((struct copying *)owner)->said, record);
+	return answer_take(&((struct copying *)owner)->answer, record);
 }
 
 static void
@@ -74,7 +74,7 @@ on_ended(void *owner, const struct worker_end *end)
 	copying->failed(copying, end->code == ERROR_NO_KERNEL ? ERROR_KERNEL_DIED : end->code,
 	                message);
 	free(message);
-	conclude(copying, NULL);
+	finish(copying, NULL);
 }
 
 static void
@@ -88,7 +88,7 @@ abort_copying(struct task *task, enum error_code code, const char *message)
 }
 
 struct task *
-copying_start(const struct copying *plan, struct worker *source, const struct copy_wishes *wishes)
+copying_start(const struct copying *plan, struct worker *source, const struct copy_options *options)
 {
 	static const struct worker_events events = {
 	    .ready = on_ready, .record = on_record, .ended = on_ended};
@@ -96,6 +96,6 @@ copying_start(const struct copying *plan, struct worker *source, const struct co
 
 	*copying = *plan;
 	copying->task.abort = abort_copying;
-	copying->worker = worker_copy(source, wishes, &events, copying);
+	copying->worker = worker_copy(source, options, &events, copying);
 	return &copying->task;
 }

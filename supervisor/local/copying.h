@@ -11,9 +11,9 @@ struct copying {
 	struct local_session *session;
 	struct request *request; /* for the callbacks; may be NULL */
 	void *context;
-	struct answer said; /* the copy's guards */
+	struct answer answer; /* the copy's guards */
 
-	/* One of these is called, and the session's task then ends. `made` takes the copy over. */
+	/* Exactly one of these is called, and the task then ends. `made` takes over the copy. */
 	void (*made)(struct copying *copying, struct worker *copy);
 	void (*failed)(struct copying *copying, enum error_code code, const char *message);
 	task_starter *then; /* after `made`, for the same request; may be NULL */
@@ -23,10 +23,10 @@ struct copying {
 
 /* `plan` has the session, the request, the context and the callbacks. */
 struct task *copying_start(const struct copying *plan, struct worker *source,
-                           const struct copy_wishes *wishes);
+                           const struct copy_options *options);
 
-/* A `failed` for those that have only their request to answer. */
+/* A `failed` callback that only fails the request. */
 void copying_fail_request(struct copying *copying, enum error_code code, const char *message);
 
-/* Kills a worker that nobody needs. The session is not cleared away before it has ended. */
+/* Kills a worker that nobody needs. The session is not freed until the worker has ended. */
 void copying_discard(struct local_session *session, struct worker *worker);

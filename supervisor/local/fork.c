@@ -26,12 +26,12 @@
 
 struct forking {
 	struct task task;              /* while the files are being copied */
-	struct forked_job *forked_job; /* NULL while the store has them */
+	struct forked_job *forked_job; /* NULL while the store is restoring the files */
 	bool has_files;
-	bool moves; /* to a copy of the workspace */
+	bool moves; /* the fork moves to a copy of the workspace */
 	struct local_session *parent;
-	struct request *request; /* NULL once it has been aborted */
-	/* The child's. */
+	struct request *request; /* NULL once the task has been aborted */
+	/* These belong to the child. */
 	struct folder *folder, *workspace;
 	struct launch launch;
 };
@@ -54,14 +54,14 @@ on_failed(struct copying *copying, enum error_code code, const char *message)
 bool
 fork_may_begin(struct request *request)
 {
-	const struct connection *asker = request->connection;
+	const struct connection *client = request->connection;
 	const char *name = request_string(request, "name");
 
 	/*
 	 * An unnamed fork would have ended with its connection. In a durable supervisor, a named
 	 * fork could come after the next supervisor has asked what there is to adopt.
 	 */
-	if ((asker->gone && !name) || (asker->input_ended && settings.is_durable)) {
+	if ((client->gone && !name) || (client->input_ended && settings.is_durable)) {
 		request_fail(request, ERROR_ABORTED, "the client has gone");
 		return false;
 	}
@@ -88,12 +88,12 @@ on_made(struct copying *copying, struct worker *copy)
 	child->base.options.launch = forking->launch;
 	lifecycle_begin(child, copy);
 	open_put_session(out, &child->base, "new");
-	response_put_guards(out, &copying->said);
+	response_put_guards(out, &copying->answer);
 	response_end(request);
 	free(forking);
 }
 
-/* Answers the request if there is no source. */
+/* The worker to copy. If there is none, answers the request and gives NULL. */
 static struct worker *
 source_of(struct local_session *parent, struct request *request)
 {
@@ -129,14 +129,14 @@ copy_kernel(struct forking *forking, int mount)
 	                      .context = forking,
 	                      .made = on_made,
 	                      .failed = on_failed},
-	    source, &(struct copy_wishes){JOB_BESIDE | reseed, true, from, to, mount});
+	    source, &(struct copy_options){JOB_BESIDE | reseed, true, from, to, mount});
 
 	free(from);
 	free(to);
 	return task;
 }
 
-/* In the forked job, which has a user namespace of its own by now. */
+/* Runs in the forked job, which has its own user namespace by now. */
 static int
 detach_folder(const char *path)
 {
@@ -204,7 +204,7 @@ on_files_restored(void *context, const struct json *reply)
 		lifecycle_end_task(parent);
 }
 
-/* A snapshot that was taken with its files gives the fork those. */
+/* The fork's files come from the snapshot's checkpoint, if any, and otherwise from the parent. */
 static void
 fetch_files(struct forking *forking)
 {
@@ -274,8 +274,10 @@ fork_start(struct local_session *parent, struct request *request)
 	session_launch_copy(&forking->launch, &parent->base.options.launch);
 	forking->launch.folder = xstrdup(forking->folder->path);
 	forking->launch.managed = workspace ? xstrdup(forking->workspace->name) : NULL;
-	/* Nothing can be mounted on a removed workspace. The fork gets its own at a restart. */
-	forking->moves = own_files && !lost_folders_has_workspace(parent, source);
+	/*
+	 * A removed workspace cannot be mounted over, so the fork moves only at its next restart.
+	 */
+	forking->moves = own_files && !lost_folders_include_workspace(parent, source);
 	if (!forking->moves)
 		return copy_kernel(forking, -1);
 	fetch_files(forking);

@@ -8,5 +8,5 @@
 
 task_starter fork_start;
 
-/* Whether the fork is still wanted, and there is room for it. If not, it answers the request. */
+/* Whether the fork is still wanted, and there is room for it. If not, answers the request. */
 bool fork_may_begin(struct request *request);

@@ -6,10 +6,10 @@
 #include "protocol/json_write.h"
 #include "supervisor/local/runs.h"
 
-/* Under the smallest frame cap. A cell that is larger by itself goes alone. */
+/* Under the smallest frame cap. A larger cell gets a page to itself. */
 #define PAGE_BYTES MIB
 
-/* A cell's displays, with the errors that stand for those that did not fit. */
+/* Room for a cell's displays, and for the errors that replace displays that did not fit. */
 #define DISPLAY_BYTES (HISTORY_RICH_BYTES + 32 * KIB)
 
 PRINTF_LIKE(3)

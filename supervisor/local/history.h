@@ -9,14 +9,14 @@
 #define HISTORY_RICH_BYTES (512 * KIB)
 
 /*
- * The members of a `display` frame, or NULL for a `clear_output`. If there is no room for them, an
- * error is kept, with those that are the display's `identity`.
+ * Records the members of a `display` frame, or with NULL a `clear_output`. If the members do not
+ * fit, records an error with the display's `identity` instead.
  */
 void history_note_display(struct run *run, const struct buf *members, const struct buf *identity);
 
 void history_add(struct local_session *session, struct run *run, const struct json *code);
 
-/* Takes a stored history. Runs that it names are not run again. */
+/* Loads a stored history. The run ids in the history are remembered, and never run again. */
 void history_load(struct local_session *session, const struct json *text);
 
 void history_answer(struct local_session *session, struct request *request);

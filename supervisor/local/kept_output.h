@@ -6,5 +6,7 @@
 /* For a run that has ended. From now on, call kept_output_load() before reading its output. */
 void kept_output_add(struct run *run);
 
-/* Makes `output` and `answer` valid until any journal or spill is next used. False if lost. */
+/*
+ * Makes `output` and `answer` valid until a journal or spill is next used. False if they are lost.
+ */
 bool kept_output_load(struct run *run);

@@ -107,7 +107,7 @@ kernel_make_folders(struct local_session *session)
 {
 	struct session_options *options = &session->base.options;
 
-	/* On a backend the files outlast the link, for the next supervisor there to find. */
+	/* On a backend the files outlast the link, for the next remote supervisor to find. */
 	bool is_kept = settings.relay_folder && !session->parent;
 
 	if (is_kept)
@@ -122,7 +122,7 @@ kernel_make_folders(struct local_session *session)
 	session->folder->is_kept = true;
 	if (session->workspace)
 		session->workspace->is_kept = true;
-	/* So that a fork does not meet what an earlier one has left. */
+	/* So that a fork's workspace does not get the name of an earlier supervisor's fork. */
 	session->folder->workspaces = (unsigned long)time(NULL) * 1000;
 }
 

@@ -1,4 +1,4 @@
-/* A local session's own worker, whose events become those of the session's lifecycle. */
+/* A local session's own worker. The worker's events become events of the session's lifecycle. */
 #pragma once
 
 #include "supervisor/local/session.h"
@@ -6,7 +6,7 @@
 /* Sets `worker`, and the session's folders if it has none. A spare may be ready already. */
 void kernel_start(struct local_session *session);
 
-/* For a session whose files must be there before its kernel, so that no spare can serve. */
+/* For a session whose files must exist before its kernel starts, and which cannot use a spare. */
 void kernel_make_folders(struct local_session *session);
 
 /* When a new kernel is ready: gives the kernel the session's limits and environment. */

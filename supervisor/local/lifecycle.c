@@ -31,7 +31,7 @@ lifecycle_enter(struct local_session *session, enum local_state state)
 	                                     TAILQ_EMPTY(&session->queue));
 }
 
-/* Enters the state for what has just been started, or has just ended. */
+/* Enters the state that matches the session's current run or task, or the lack of either. */
 static void
 enter_by_work(struct local_session *session)
 {
@@ -95,7 +95,7 @@ advance_queue(struct local_session *session, const struct event *event UNUSED)
 	queue_advance(session);
 }
 
-/* With a kernel that is ready and has no job, or with none. */
+/* Takes queued requests in turn. The kernel is ready and has no job, or there is no kernel. */
 static void
 proceed(struct local_session *session, const struct event *event UNUSED)
 {
@@ -107,7 +107,7 @@ proceed(struct local_session *session, const struct event *event UNUSED)
 			start_kernel(session);
 			return;
 		}
-		/* A short request can have a long answer, so this is what bounds a slow reader. */
+		/* A short request can have a long answer, so wait for a slow reader. */
 		if (request_backlog(request) >= MAX_BACKLOG_BYTES) {
 			connection_watch(request->connection, CONNECTION_DRAINED,
 			                 &session->reader_drained, on_reader_drained);
@@ -128,15 +128,15 @@ on_release_check(struct ev_loop *loop UNUSED, ev_check *watcher, int events UNUS
 static void
 use_kernel(struct local_session *session, const struct event *event)
 {
-	/* The first cell may want a lock or a port that the last kernel's copies still have. */
-	if (!workers_have_let_go(&session->limits)) {
+	/* The first cell may need a lock or a port that the last kernel's copies still have. */
+	if (!workers_have_released(&session->limits)) {
 		lifecycle_enter(session, LOCAL_RELEASING);
 		return;
 	}
 	kernel_prepare(session);
 	session->base.established = true;
 
-	/* What a restart has aborted is answered before the restart is. */
+	/* Requests that a restart aborted are answered before the restart. */
 	queue_advance(session);
 	lifecycle_answer_restarts(session, ERROR_NONE, NULL);
 	proceed(session, event);
@@ -151,7 +151,7 @@ finish_run(struct local_session *session, const struct event *event)
 	proceed(session, event);
 }
 
-/* To its sender, a cell that waits for a kernel or for a copy is running already. */
+/* Interrupts a cell that waits for a kernel or a copy. Its sender sees that cell as running. */
 static void
 drop_first_cell(struct local_session *session, const struct event *event UNUSED)
 {
@@ -223,7 +223,7 @@ stop_kernel(struct local_session *session, const struct event *event)
 		proceed(session, event);
 }
 
-/* For a kernel that is being ended already. */
+/* The kernel is being ended already, so only the state changes. */
 static void
 cancel_restart(struct local_session *session, const struct event *event UNUSED)
 {
@@ -242,7 +242,7 @@ follow_task(struct local_session *session, const struct event *event)
 	restart_kernel(session, event);
 }
 
-/* The last checkpoint has failed: had it succeeded, the session would be closing. */
+/* The checkpoint for a `close` with `keep` has failed, so the session stays open. */
 static void
 stay_open(struct local_session *session, const struct event *event)
 {
@@ -276,7 +276,7 @@ retry_start(struct local_session *session, const struct event *event)
 	lifecycle_enter(session, LOCAL_RETRYING);
 }
 
-/* The kernel is not replaced until it is needed, since whatever ended it may do so again. */
+/* The kernel is not replaced until needed, since whatever killed it may kill the next kernel. */
 static void
 note_death(struct local_session *session, const struct event *event)
 {

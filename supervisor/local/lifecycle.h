@@ -36,10 +36,10 @@ void lifecycle_begin(struct local_session *session, struct worker *copy);
 void lifecycle_dispatch(struct local_session *session, const struct event *event);
 void lifecycle_enter(struct local_session *session, enum local_state state);
 
-/* Adds a request to those that are carried out in order. */
+/* Adds a request to the session's queue. */
 void lifecycle_enqueue(struct local_session *session, struct request *request);
 
-/* Restarts the time to expire, and moves the queue if it can move. */
+/* Restarts the expiry timer, and advances the queue if possible. */
 void lifecycle_touch(struct local_session *session);
 
 void lifecycle_restart(struct local_session *session, struct request *request);
@@ -52,10 +52,10 @@ void lifecycle_abort_work(struct local_session *session, enum queue_scope scope,
 void lifecycle_answer_restarts(struct local_session *session, enum error_code failure,
                                const char *message);
 
-/* For the session's task. The first goes on to another task, or ends the task if `next` is NULL. */
+/* Called by the session's task: to go on to the task `next`, or with NULL to end. */
 void lifecycle_next_task(struct local_session *session, struct task *next);
 void lifecycle_end_task(struct local_session *session);
 
-/* Also for the task: a ready copy becomes the kernel; or a run's kernel is gone for good. */
+/* Also called by the task: a ready copy becomes the kernel; or a run's kernel is lost for good. */
 void lifecycle_adopt_kernel(struct local_session *session, struct worker *copy);
 void lifecycle_lose_kernel(struct local_session *session, struct run *run);

@@ -6,10 +6,10 @@
 
 #include "common/alloc.h"
 
-/* A look takes several microseconds, which a run of small cells would feel. */
+/* A check takes several microseconds, which would slow a series of small cells. */
 #define CHECK_INTERVAL_SECONDS 0.01
 
-/* As the worker sees it, since a fork's restart may have made the path on the host again. */
+/* Checks the worker's view, since a fork's restart may have recreated the path on the host. */
 static bool
 is_lost_to(const struct local_session *session, const struct worker *worker, const char *name)
 {
@@ -75,7 +75,7 @@ lost_folders_check_unmoved(const struct local_session *session, struct buf *why)
 }
 
 bool
-lost_folders_has_workspace(const struct local_session *session, const struct worker *worker)
+lost_folders_include_workspace(const struct local_session *session, const struct worker *worker)
 {
 	return session->workspace && is_lost_to(session, worker, FOLDER_WORKSPACE);
 }
@@ -89,10 +89,10 @@ lost_folders_report(struct local_session *session, struct answer *answer, bool h
 	if (!worker || (!has_failed && since >= 0 && since < CHECK_INTERVAL_SECONDS))
 		return;
 	const char *lost =
-	    name_lost(lost_folders_has_workspace(session, worker),
+	    name_lost(lost_folders_include_workspace(session, worker),
 	              has_own_home(session) && is_lost_to(session, worker, FOLDER_HOME));
 
-	if (lost && (has_failed || !session->knows_of_lost_folders)) {
+	if (lost && (has_failed || !session->reported_lost_folders)) {
 		char *message = xasprintf(
 		    "the session's %s been removed from outside (%s), and nothing can be saved "
 		    "there until a `restart`, which loses the variables",
@@ -102,7 +102,7 @@ lost_folders_report(struct local_session *session, struct answer *answer, bool h
 		free(message);
 	}
 	session->folders_checked = now;
-	session->knows_of_lost_folders = lost;
+	session->reported_lost_folders = lost;
 }
 
 void
@@ -113,10 +113,10 @@ lost_folders_note_start(struct local_session *session)
 	const char *lost = name_lost(session->workspace && is_missing(session, FOLDER_WORKSPACE),
 	                             has_own_home(session) && is_missing(session, FOLDER_HOME));
 
-	if (lost && !session->knows_of_lost_folders)
+	if (lost && !session->reported_lost_folders)
 		replace_string(&session->notice,
 		               xasprintf("%s%sthe session's %s been removed from outside, so this "
 		                         "kernel began without those files",
 		                         session->notice ?: "", session->notice ? "; " : "", lost));
-	session->knows_of_lost_folders = false;
+	session->reported_lost_folders = false;
 }

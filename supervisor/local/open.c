@@ -76,12 +76,12 @@ open_put_session(struct buf *out, const struct session *session, const char *ori
 }
 
 static void
-take_over(struct local_session *session, struct connection *driver)
+take_over(struct local_session *session, struct connection *client)
 {
 	struct request *request;
 
 	session->base.epoch++;
-	attachments_note(&session->base, driver);
+	attachments_note(&session->base, client);
 	TAILQ_FOREACH (request, &session->queue, entry)
 		if (attachments_is_stale(&session->base, request))
 			request_reject(request, ERROR_STALE_EPOCH, STALE_MESSAGE);

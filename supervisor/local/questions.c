@@ -47,7 +47,10 @@ questions_ask_input(struct run *run, struct record *record)
 	return true;
 }
 
-/* The text's end must still fill the tails, and nothing may be left out before they are reached. */
+/*
+ * Tells the kernel how many characters of a large write to leave out. Nothing is left out until the
+ * capture is full, and enough of the text's end must remain to fill the tails.
+ */
 static void
 omit(struct run *run, struct worker_call *worker_call)
 {

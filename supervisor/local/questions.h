@@ -1,4 +1,4 @@
-/* What a running cell asks for, or asks to have shown: input, and its worker calls. */
+/* What a running cell asks of the supervisor: input, and worker calls. */
 #pragma once
 
 #include "supervisor/local/run.h"
@@ -12,5 +12,5 @@ void questions_register(enum worker_call_kind kind, worker_call_handler *handle)
 
 void questions_take_worker_call(struct run *run, struct worker_call *worker_call);
 
-/* When the run has ended, nobody waits for the answers. */
+/* Withdraws the open questions of a run that has ended. */
 void questions_withdraw(struct run *run);

@@ -69,7 +69,7 @@ response_put_guards(struct buf *out, const struct answer *answer)
 	json_close(out, ']');
 }
 
-/* All that a response is made of. Of a run that has not ended, only the output is told. */
+/* The sources of a response. A run that has not ended reports only its output. */
 struct view {
 	struct run *run;
 	const struct ending *ending;
@@ -138,7 +138,7 @@ replace_cell_response(struct request *request, const struct view *view, size_t s
 	json_put_null(out, "result_data");
 }
 
-/* `why` is empty if there was none to give. */
+/* `why` is empty if the cell had no result data. */
 static void
 put_no_result_data(struct buf *out, struct buf *why)
 {

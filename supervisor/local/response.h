@@ -3,7 +3,7 @@
 
 #include "supervisor/local/run.h"
 
-/* These end their request. One that is attached also gets `state`, and may come before the end. */
+/* These end the request. An attached request also gets `state`, and may end before the run. */
 void respond_to_run(struct request *request, struct run *run, bool is_attached);
 void respond_with_run_id(struct request *request, const struct run *run);
 

@@ -19,7 +19,7 @@ resume(struct local_session *session, const struct json *reply)
 		strlist_add(&session->origin.damaged, json_string(sentence) ?: "");
 	}
 	session->origin.is_checkpoint = json_string(json_get(reply, "checkpoint"));
-	/* What is set aside stays in the store until the session is closed. */
+	/* Damaged checkpoints stay in the store until the session is closed. */
 	if (!session->origin.is_checkpoint && session->origin.damaged.count == 0)
 		catalog_note_empty(session->base.name);
 	session->base.epoch = MAX(1, json_integer(json_get(reply, "epoch"), 1));
@@ -40,7 +40,7 @@ on_resumed(void *context, const struct json *reply)
 	} else if (reply_code(reply)) {
 		closing_fail_open(session, reply_code(reply), reply_message(reply));
 	} else if (damage && session->origin.is_checkpoint_fork) {
-		/* A fork is of the checkpoint that was asked for, or of none. */
+		/* A fork must not fall back to an older checkpoint. */
 		closing_fail_open(session, ERROR_STORAGE_FAILED, damage);
 	} else {
 		resume(session, reply);

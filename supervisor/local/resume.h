@@ -3,5 +3,5 @@
 
 #include "supervisor/local/session.h"
 
-/* In place of lifecycle_begin(), for a name that may have checkpoints. No restart stops this. */
+/* Replaces lifecycle_begin() for a name that may have checkpoints. A restart waits for this. */
 void resume_start(struct local_session *session);

@@ -53,13 +53,13 @@ respond(struct stream *stream, struct request *request, bool is_attached)
 }
 
 static void
-release_displays(struct stream *stream)
+acknowledge_displays(struct stream *stream)
 {
 	struct run *run = run_of_stream(stream);
 
-	for (size_t i = 0; i < run->held_count; i++)
-		worker_call_answer(run->held[i], NULL, 0);
-	run->held_count = 0;
+	for (size_t i = 0; i < run->unacknowledged_count; i++)
+		worker_call_answer(run->unacknowledged[i], NULL, 0);
+	run->unacknowledged_count = 0;
 }
 
 static void
@@ -73,11 +73,11 @@ destroy(struct stream *stream)
 	answer_free(&run->answer);
 	free(run->ending.message);
 	free(run->ending.undone);
-	free(run->held);
+	free(run->unacknowledged);
 	free(run);
 }
 
-static const struct stream_ops run_ops = {respond, release_displays, destroy};
+static const struct stream_ops run_ops = {respond, acknowledge_displays, destroy};
 
 struct run *
 run_of_stream(struct stream *stream)
@@ -210,8 +210,9 @@ run_acknowledge(struct run *run, struct worker_call *worker_call)
 		worker_call_answer(worker_call, NULL, 0);
 		return;
 	}
-	run->held = xreallocarray(run->held, run->held_count + 1, sizeof(struct worker_call *));
-	run->held[run->held_count++] = worker_call;
+	run->unacknowledged = xreallocarray(run->unacknowledged, run->unacknowledged_count + 1,
+	                                    sizeof(struct worker_call *));
+	run->unacknowledged[run->unacknowledged_count++] = worker_call;
 }
 
 void
@@ -304,7 +305,9 @@ run_note_death(struct run *run, const struct worker_end *end)
 		               xasprintf("%s, and %s", ending->message, end->cause));
 	}
 	run->is_cancelled |= end->exit_code > EXIT_CODE_SIGNALLED;
-	/* Whatever it had begun to say, it did not finish. Its guards may tell why. */
+	/*
+	 * A dead kernel's partial answer is dropped, except its guards, which may tell the cause.
+	 */
 	struct answer unfinished = run->answer;
 
 	run->answer = (struct answer){0};
@@ -322,7 +325,7 @@ run_note_refusal(struct run *run, enum error_code code, const char *message)
 	leave_worker(run, 0, 0);
 }
 
-/* Tells the cell's reader what has happened to the session outside the cell. */
+/* Adds guards for what has happened to the session outside the cell. */
 static void
 add_notices(struct run *run)
 {
@@ -355,7 +358,7 @@ run_end(struct run *run)
 	if (has_begun && run->is_cell && sender && !request_flag(sender, "silent"))
 		history_add(run->session, run, request_field(sender, "code"));
 	buf_free(&run->displays);
-	release_displays(&run->stream);
+	acknowledge_displays(&run->stream);
 	stream_end(&run->stream);
 	runs_note_end(run, has_begun || run->ending.undone);
 	if (run->stream.session)

@@ -17,25 +17,25 @@
 enum run_state {
 	RUN_QUEUED,
 	RUN_RUNNING,
-	RUN_STOPPING, /* it has been interrupted, and is killed after its grace */
+	RUN_STOPPING, /* interrupted, and to be killed after the grace period */
 	RUN_EXITED,
 	RUN_KILLED,
 };
 
 struct ending {
 	enum error_code code;
-	char *message; /* NULL for what the answer says */
+	char *message; /* NULL to use the answer's message */
 	int exit_code;
 	unsigned lineno;
-	bool exited; /* it called exit, with whatever status */
+	bool exited; /* the cell called exit, with any status */
 	bool recovered;
-	char *undone; /* for a `%undo` cell, the cells that it took back, as JSON */
+	char *undone; /* for a `%undo` cell, the cells that were undone, as JSON */
 	double wall_s, cpu_s;
 	uint64_t peak_rss_kb;
 	int64_t generation;
 };
 
-/* What a cell has asked for. If the cell ends first, `withdraw` is called and must unlist it. */
+/* A cell's open request. If the cell ends first, `withdraw` is called, and must unlist the wait. */
 struct wait {
 	LIST_ENTRY(wait) entry;
 	void (*withdraw)(struct wait *wait);
@@ -51,7 +51,7 @@ struct run {
 	size_t kept_bytes;
 	bool has_own_id, is_background, is_protected, is_cancelled;
 
-	/* Until it has ended. */
+	/* Valid until the run has ended. */
 	struct local_session *session;
 	struct worker *worker;
 	struct deadline watchdog;
@@ -63,14 +63,14 @@ struct run {
 	uint32_t input_serial;
 	struct buf displays; /* for the history */
 	struct streamer streamer;
-	struct worker_call **held; /* displays that wait for a slow reader */
-	size_t held_count;
+	struct worker_call **unacknowledged; /* displays that wait for a slow reader */
+	size_t unacknowledged_count;
 
-	/* While it runs, a `code` here is why it is being stopped, and stands however it ends. */
+	/* While the run lasts, a `code` here is why it is being stopped, and is final. */
 	struct ending ending;
 	struct capture output[STREAMS];
 	struct answer answer;
-	struct spill kept_output; /* of the two above, once it has ended: see kept_output.h */
+	struct spill kept_output; /* `output` and `answer`, after the end: see kept_output.h */
 	bool output_is_lost;
 };
 
@@ -82,7 +82,7 @@ struct run *run_of_stream(struct stream *stream);
 
 bool run_has_ended(const struct run *run);
 
-/* Sends the job to a worker. The caller passes that worker's events to the next three. */
+/* Sends the job to a worker. The caller passes that worker's events to the run_take functions. */
 void run_begin(struct run *run, const struct request *request, struct worker *worker);
 void run_take_output(struct run *run, enum std_stream stream, const char *text, size_t len);
 bool run_take_record(struct run *run, struct record *record);
@@ -91,23 +91,23 @@ void run_take_worker_call(struct run *run, struct worker_call *worker_call);
 /* Acknowledges a display to the kernel: at once, or when the sender has caught up. */
 void run_acknowledge(struct run *run, struct worker_call *worker_call);
 
-/* Interrupts it. With `kill`, its worker is killed if it still runs `grace` seconds later. */
+/* With `kill`, the worker is killed if the run is still going `grace` seconds later. */
 void run_interrupt(struct run *run, bool kill);
 
-/* For one whose worker the caller is about to kill. */
+/* For a run whose worker the caller is about to kill. */
 void run_abort(struct run *run, enum error_code code, const char *message);
 
-/* Around the time that it spends waiting for a person. They nest. */
+/* Stop the timeout's clock while the run waits for a person. Pauses nest. */
 void run_pause_clock(struct run *run);
 void run_resume_clock(struct run *run);
 
-/* First one of these three says how it ended. The worker is not touched after that. */
+/* To end a run, first call one of these three with the cause. The worker is not used afterwards. */
 void run_note_report(struct run *run, const struct job_report *report);
 void run_note_death(struct run *run, const struct worker_end *end);
 void run_note_refusal(struct run *run, enum error_code code, const char *message);
 
-/* Then this answers all who follow it. */
+/* Then call this, which answers the run's subscribers. */
 void run_end(struct run *run);
 
-/* Ends a cell that the supervisor has carried out itself, and streams the output that it gave. */
+/* Ends a cell that the supervisor has carried out itself, and streams that cell's output. */
 void run_end_unsent(struct run *run, const struct request *request);

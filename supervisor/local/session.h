@@ -26,7 +26,7 @@ enum local_state {
 	LOCAL_STATES
 };
 
-/* Why undo reaches no further back than it does. */
+/* Why undo cannot reach further back. */
 enum undo_loss {
 	UNDO_LOSS_NONE,
 	UNDO_LOSS_UNPROTECTED,
@@ -52,7 +52,7 @@ struct origin {
 	bool is_checkpoint;      /* a checkpoint was found, and resumed */
 	bool is_checkpoint_fork; /* the session was made by a `fork` of a checkpoint */
 	bool has_forked_chain;   /* the store has made that fork's checkpoints, or may have */
-	struct strlist damaged;  /* what to tell the opener of checkpoints that were set aside */
+	struct strlist damaged;  /* messages for the opener about checkpoints that were set aside */
 };
 
 struct local_session {
@@ -64,7 +64,7 @@ struct local_session {
 	struct folder *folder;
 	struct folder *workspace; /* NULL for a host workspace */
 	double folders_checked;   /* these two are for lost_folders.c */
-	bool knows_of_lost_folders;
+	bool reported_lost_folders;
 
 	struct worker *worker;
 	struct worker_limits limits;
@@ -73,7 +73,7 @@ struct local_session {
 	char *notice;                   /* a guard for the next cell */
 
 	struct request_queue queue;
-	struct request_queue waiters; /* restarts, or in LOCAL_CLOSING closes */
+	struct request_queue waiters; /* waiting restarts; in LOCAL_CLOSING, waiting closes */
 	struct watch reader_drained;
 	struct run *run;
 	struct task *task;
@@ -92,15 +92,14 @@ struct local_session {
 
 /* What a local session does with a type of request. */
 struct local_handler {
-	/* As the request arrives. NULL puts the request in the queue, to wait for its turn. */
+	/* Called as the request arrives. NULL queues the request, to wait for its turn. */
 	void (*receive)(struct local_session *session, struct request *request);
 
 	/* In its turn, a request is a task, or else a job for the kernel. */
 	task_starter *task;
 	bool (*task_needs_kernel)(const struct request *request); /* NULL for never */
 	enum record_tag job;
-	/* Of a query: only these are copied from the kernel's answer, lest it forge `id` or `ok`.
-	 */
+	/* For a query: the only fields copied, so that a kernel cannot forge `id` or `ok`. */
 	const char *answer_fields[MAX_ANSWER_FIELDS];
 
 	/* If set, decides how the request at the head of the queue starts: see queue.h. */
@@ -114,12 +113,13 @@ struct local_session *local_session_of(struct session *session);
 struct session *local_session_open(const char *name, const struct session_options *options,
                                    struct connection *owner);
 
-/* Makes the child for a `fork`. The caller gives it folders and a kernel, or has it resume. */
+/* Makes the child for a `fork`. The caller gives the child folders and a kernel, or resumes it. */
 struct local_session *local_session_fork(const struct local_session *parent,
                                          const struct request *request);
 
 /*
  * A second session with an empty kernel, for a request that needs the language but no variables,
- * and must not wait for a cell. It has no name, and ends with its parent or after idling.
+ * and must not wait for a cell. The auxiliary session is not in the registry, and ends with its
+ * parent or after idling.
  */
 struct local_session *local_session_auxiliary(struct local_session *parent);

@@ -10,7 +10,7 @@
 #include "supervisor/local/response.h"
 #include "supervisor/local/takeover.h"
 
-static const struct copy_wishes to_park = {.flags = JOB_PARK | JOB_HOLD, .mount = -1};
+static const struct copy_options to_park = {.flags = JOB_PARK | JOB_HOLD, .mount = -1};
 
 static void
 destroy(struct snapshot *snapshot)
@@ -85,7 +85,7 @@ on_taken(struct copying *copying, struct worker *copy)
 	json_put_string(out, "snapshot", id);
 	if (copying->request->checkpoint)
 		json_put_string(out, "checkpoint", copying->request->checkpoint);
-	response_put_guards(out, &copying->said);
+	response_put_guards(out, &copying->answer);
 	response_end(copying->request);
 }
 
@@ -139,10 +139,12 @@ on_restored(struct copying *copying, struct worker *copy UNUSED)
 	struct local_session *session = copying->session;
 	struct buf *out = response_begin(copying->request);
 
-	/* It rose when the kernel was ended for the files' sake. */
+	/*
+	 * Take back the generation that was added when the kernel was ended to restore the files.
+	 */
 	session->base.generation -= copying->request->checkpoint != NULL;
 	json_put_integer(out, "generation", session->base.generation);
-	response_put_guards(out, &copying->said);
+	response_put_guards(out, &copying->answer);
 	response_end(copying->request);
 }
 

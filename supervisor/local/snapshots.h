@@ -1,4 +1,4 @@
-/* Parked copies of a session's kernel that have names: `snapshot`, `restore` and `drop`. */
+/* Named, parked copies of a session's kernel: `snapshot`, `restore` and `drop`. */
 #pragma once
 
 #include "supervisor/local/session.h"
@@ -13,21 +13,21 @@ struct snapshot {
 	char *id;
 };
 
-/* If there is none, it answers the request. */
+/* If there is no room, answers the request. */
 bool snapshots_have_room(const struct local_session *session, struct request *request);
 
 task_starter snapshots_take, snapshots_restore;
 
 /*
- * A kernel writes out its files' buffers as it is copied. This has it do so ahead of a checkpoint,
- * which would otherwise lack what the snapshot after it takes to be written.
+ * Makes the kernel flush its file buffers, by copying the kernel and discarding the copy. Without
+ * this, a checkpoint would lack data that the following snapshot regards as written.
  */
 struct task *snapshots_flush(struct local_session *session, struct request *request,
                              task_starter *then);
 
 void snapshots_drop(struct local_session *session, struct request *request);
 
-/* The one that the request names. If there is none, it answers the request. */
+/* The snapshot that the request names. If there is none, answers the request. */
 struct snapshot *snapshots_named(struct local_session *session, struct request *request);
 
 void snapshots_forget(struct local_session *session);

@@ -7,7 +7,7 @@
 #include "supervisor/local/lifecycle.h"
 #include "supervisor/sandbox/confinement.h"
 
-/* What the store has begun it finishes, since that may be a write. */
+/* The store's call is not cancelled, since that call may be a write. */
 static void
 abort_storing(struct task *task, enum error_code code, const char *message)
 {
@@ -60,7 +60,7 @@ on_end_check(struct ev_loop *loop, ev_check *watcher, int events UNUSED)
 {
 	struct storing *storing = CONTAINER_OF(watcher, struct storing, end_check);
 
-	if (storing->request && !workers_have_let_go(&storing->session->limits))
+	if (storing->request && !workers_have_released(&storing->session->limits))
 		return;
 	ev_check_stop(loop, watcher);
 	on_reply(storing, NULL);
@@ -78,7 +78,7 @@ storing_end_kernel(struct storing *storing, storing_step *next)
 		session->worker = NULL;
 	}
 	workers_kill_survivors(&session->limits, NULL);
-	if (workers_have_let_go(&session->limits))
+	if (workers_have_released(&session->limits))
 		return next(storing, NULL);
 	storing->next = next;
 	ev_check_init(&storing->end_check, on_end_check);

@@ -5,7 +5,7 @@
 #include "supervisor/local/queue.h"
 
 struct takeover {
-	struct task task; /* the session's, until the copy is ordered */
+	struct task task; /* the session's task, until the copy is ordered */
 	struct copying plan;
 	struct worker *parked; /* may have ended: see has_parked() */
 	struct copying *early; /* a copy that was ordered before the wait was over */
@@ -67,7 +67,9 @@ abort_takeover(struct task *task, enum error_code code, const char *message)
 	struct takeover *takeover = CONTAINER_OF(task, struct takeover, task);
 	struct local_session *session = takeover->plan.session;
 
-	/* A restart raises it, and so does a `keep` that finds the old kernel still dying. */
+	/*
+	 * A restart raises the generation itself, as does a `keep` while the old kernel is dying.
+	 */
 	session->base.generation +=
 	    takeover->killed_kernel && session->base.phase == SESSION_CLOSING && !session->worker;
 	takeover->killed_kernel = false;
@@ -81,7 +83,7 @@ on_made(struct copying *copying, struct worker *copy)
 
 	detach(takeover);
 	lifecycle_adopt_kernel(copying->session, copy);
-	takeover->plan.said = copying->said;
+	takeover->plan.answer = copying->answer;
 	takeover->plan.made(&takeover->plan, copy);
 	free(takeover);
 }
@@ -91,7 +93,7 @@ on_failed(struct copying *copying, enum error_code code, const char *message)
 {
 	struct takeover *takeover = copying->context;
 
-	/* Only an abort takes the session's task away first. */
+	/* Only an abort clears the session's task before this callback. */
 	if (copying->session->task)
 		fail_takeover(takeover, code, message);
 	else
@@ -106,7 +108,7 @@ order_copy(struct takeover *takeover)
 	                                       .made = on_made,
 	                                       .failed = on_failed},
 	                     takeover->parked,
-	                     &(struct copy_wishes){.flags = JOB_TAKE_OVER, .mount = -1});
+	                     &(struct copy_options){.flags = JOB_TAKE_OVER, .mount = -1});
 }
 
 /* Gives the session's task from now on, or NULL if the takeover has failed. */
@@ -125,7 +127,7 @@ advance(struct takeover *takeover)
 	}
 	if (early || !worker_is_holding(takeover->parked))
 		workers_release(workers);
-	if (!workers_have_let_go(workers))
+	if (!workers_have_released(workers))
 		return session->task;
 	stop_waiting(takeover);
 	return early ? &early->task : order_copy(takeover);
@@ -157,8 +159,7 @@ takeover_start(const struct copying *plan, struct worker *parked)
 		worker_kill(session->worker);
 	}
 
-	/* The workers that it waits for have several owners, so it looks after each turn's events.
-	 */
+	/* The awaited workers have several owners, so check after each turn of the loop. */
 	ev_check_init(&takeover->progress, on_progress);
 	ev_set_priority(&takeover->progress, EV_MINPRI);
 	ev_check_start(EV_DEFAULT, &takeover->progress);

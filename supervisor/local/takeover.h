@@ -1,13 +1,13 @@
 /*
- * A takeover gives a session a copy of a parked kernel in place of the kernel that it has: for
- * `restore`, `undo`, a `%undo` cell and a recovery.
+ * A takeover replaces a session's kernel with a copy of a parked kernel: for `restore`, `undo`, a
+ * `%undo` cell and a recovery.
  *
  * The copy inherits or takes again the locks and listeners of its source, so nothing else may have
  * them. First the old kernel is killed, with the processes that are younger than the parked copy.
- * Then, unless the chosen parked copy is holding descriptors (see JOB_HOLD), the others are told to
- * release theirs. The copy is ordered once they have, and once every worker that the session has
- * discarded is dead. One that has no files to judge is made meanwhile, since a large kernel is as
- * slow to die as to copy.
+ * Then, unless the chosen parked copy is holding descriptors (see JOB_HOLD), the other parked
+ * copies are told to release theirs. The copy is ordered once they have, and once every worker that
+ * the session has discarded is dead. A parked copy with no open files is copied during that wait,
+ * since a large kernel is as slow to die as to copy.
  */
 #pragma once
 
@@ -16,7 +16,7 @@
 /*
  * `plan` is as for copying_start(), but the copy is already the session's kernel when `made` is
  * called. If the takeover fails after killing a kernel, `generation` has risen, the message says
- * so, and `parked` can be tried again. Discard beforehand the parked copies that are to go.
+ * so, and `parked` can be tried again. Discard any unwanted parked copies before this call.
  */
 struct task *takeover_start(const struct copying *plan, struct worker *parked);
 

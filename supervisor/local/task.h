@@ -1,6 +1,6 @@
 /*
- * A request that takes its turn in a session's queue, and has to wait for something other than a
- * job: a copy, the store, a person. The session does nothing else meanwhile.
+ * A task is a request that takes its turn in a session's queue, and waits for something other than
+ * a job: a copy, the store or a person. The session does nothing else meanwhile.
  */
 #pragma once
 
@@ -18,7 +18,7 @@ struct task {
 	/* For `interrupt`; may be NULL. */
 	void (*interrupt)(struct task *task);
 
-	/* A restart waits for it, since no new kernel may see the workspace half written. */
+	/* A restart waits for the task, since no new kernel may see a half-written workspace. */
 	bool must_finish;
 };
 

@@ -16,7 +16,7 @@
 	"; protection keeps all that a cell rewrites or frees, which can double its memory, so "   \
 	"raise memory_mb, or run it with --no-protect (protect set to false)"
 
-/* An undo that is under way, and what it will say that it has taken back. */
+/* An undo that is under way, with its report of the undone cells. */
 struct undoing {
 	struct run *run; /* of the `%undo` cell, or NULL for the request */
 	unsigned count;
@@ -67,20 +67,20 @@ on_undone(struct copying *copying, struct worker *copy UNUSED)
 		run->ending.undone = buf_take(&undoing->titles);
 		buf_add_char(&undoing->summary, '\n');
 		run_take_output(run, STREAM_STDOUT, undoing->summary.data, undoing->summary.len);
-		answer_add_guards(&run->answer, &copying->said);
+		answer_add_guards(&run->answer, &copying->answer);
 	} else {
 		struct buf *out = response_begin(copying->request);
 
 		json_put_integer(out, "generation", session->base.generation);
 		json_put_raw(out, "undone", undoing->titles.data, undoing->titles.len);
 		json_put_string(out, "summary", buf_string(&undoing->summary));
-		response_put_guards(out, &copying->said);
+		response_put_guards(out, &copying->answer);
 		response_end(copying->request);
 	}
 	free_undoing(undoing);
 }
 
-/* A cell is still in the queue, which answers it. */
+/* A cell is still in the queue, so is only rejected here, and answered by the queue. */
 static void
 refuse(struct request *request, enum error_code code, const char *message)
 {
@@ -146,7 +146,7 @@ undo_start_for_cell(struct local_session *session, struct request *request, unsi
 	return go_back(session, request, runs_of(session, request), count);
 }
 
-/* Its first line of code, on one harmless line, with dots if there is more. For free(3). */
+/* A cell's first line of code, escaped, with dots if there is more. For free(3). */
 static char *
 title_of(const struct json *field)
 {
@@ -174,7 +174,7 @@ on_protected(struct copying *copying, struct worker *copy)
 		worker_spare(copying->session->worker, copy);
 }
 
-/* The cell runs all the same: to refuse it would leave no way to free what is short. */
+/* The cell runs anyway: refusing would leave no way to free the resource that ran short. */
 static void
 on_unprotected(struct copying *copying, enum error_code code UNUSED, const char *message)
 {
@@ -193,7 +193,7 @@ undo_protect(struct local_session *session, struct request *request)
 	                      .made = on_protected,
 	                      .failed = on_unprotected},
 	    session->worker,
-	    &(struct copy_wishes){.flags = undo_steps_copy_flags(session), .mount = -1});
+	    &(struct copy_options){.flags = undo_steps_copy_flags(session), .mount = -1});
 }
 
 void
@@ -212,7 +212,7 @@ undo_note_unprotected(struct local_session *session, const struct request *reque
 	}
 	step->unprotected++;
 	if (!json_bool(request_field(request, "protect"), true))
-		undo_steps_expose_newest(session);
+		undo_steps_make_newest_evictable(session);
 }
 
 void
@@ -234,11 +234,11 @@ on_recovered(struct copying *copying, struct worker *copy UNUSED)
 	    &run->ending.message,
 	    xasprintf("%s; the variables are as they were before this cell%s%s",
 	              run->ending.message,
-	              copying->said.guard_count > 0
+	              copying->answer.guard_count > 0
 	                  ? ", but some of what they refer to is lost or must be opened again"
 	                  : "",
 	              run->ending.code == ERROR_OUT_OF_MEMORY ? MEMORY_ADVICE : ""));
-	answer_add_guards(&run->answer, &copying->said);
+	answer_add_guards(&run->answer, &copying->answer);
 	run_end(run);
 }
 

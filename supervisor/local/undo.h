@@ -1,6 +1,6 @@
 /*
- * Protected cells: parking a copy before one, and going back to that by `undo`, a `%undo` cell or a
- * recovery. Which copies are kept is in undo_steps.h.
+ * Protected cells: parking a copy before each, and going back to that copy by `undo`, a `%undo`
+ * cell or a recovery. undo_steps.h decides which copies are kept.
  */
 #pragma once
 
@@ -8,22 +8,22 @@
 
 task_starter undo_start;
 
-/* Goes back for the `%undo` cell at the head of the queue, which stays there, condemned if not. */
+/* Undoes for the `%undo` cell at the head of the queue, which stays there. A failure rejects it. */
 struct task *undo_start_for_cell(struct local_session *session, struct request *request,
                                  unsigned count);
 
 /* Parks a copy for the cell at the head of the queue, which stays there. */
 struct task *undo_protect(struct local_session *session, struct request *request);
 
-/* For a job that is about to run in the kernel with no copy before it. */
+/* For a job that is about to run without a protective copy. */
 void undo_note_unprotected(struct local_session *session, const struct request *request);
 
 /* For a run that has ended, and will need no recovery. */
 void undo_note_end(struct local_session *session);
 
 /*
- * For a protected cell whose kernel has died: brings back the one from before it, and ends the run.
- * If that cannot be done it calls lifecycle_lose_kernel(). NULL if there is nothing to try.
+ * For a protected cell whose kernel has died: restores the kernel from before the cell, and ends
+ * the run. Calls lifecycle_lose_kernel() if that fails. Gives NULL if there is nothing to try.
  */
 struct task *undo_recover(struct local_session *session, struct run *run);
 

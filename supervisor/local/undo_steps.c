@@ -83,11 +83,11 @@ budget_kb(const struct local_session *session)
 	return quarter_kb ? MIN(quarter_kb, UNDO_BUDGET_MB * KIB) : UNDO_BUDGET_MB * KIB;
 }
 
-/* A page is in consecutive steps, so it is counted once: for the newest that has it. */
+/* A page shared by consecutive steps is counted once, for the newest of those steps. */
 static uint64_t
 cost_kb(const struct undo_step *step)
 {
-	return step->held_kb + worker_report(step->worker)->anonymous_kb / PAGE_TABLE_DIVISOR;
+	return step->unshared_kb + worker_report(step->worker)->anonymous_kb / PAGE_TABLE_DIVISOR;
 }
 
 /* `step` is the second newest. */
@@ -108,11 +108,11 @@ discard_excess(struct undo_step *step)
 static void
 supersede(struct undo_step *older, const struct undo_step *newer)
 {
-	uint64_t left_kb = worker_report(older->worker)->anonymous_kb - older->held_kb;
+	uint64_t left_kb = worker_report(older->worker)->anonymous_kb - older->unshared_kb;
 
-	older->held_kb += newer->kernel == older->kernel
-	                      ? MIN(worker_report(newer->worker)->released_kb, left_kb)
-	                      : left_kb;
+	older->unshared_kb += newer->kernel == older->kernel
+	                          ? MIN(worker_report(newer->worker)->released_kb, left_kb)
+	                          : left_kb;
 	worker_set_evictable(older->worker, on_evicted);
 }
 
@@ -155,7 +155,7 @@ undo_steps_discard_newest(struct local_session *session)
 }
 
 void
-undo_steps_expose_newest(struct local_session *session)
+undo_steps_make_newest_evictable(struct local_session *session)
 {
 	worker_set_evictable(undo_steps_newest(session)->worker, on_evicted);
 	worker_update_keeper(session->worker);

@@ -1,8 +1,8 @@
 /*
- * A session's steps of undo: the copies that were parked before its protected cells, and which of
- * them are kept. The last cell's always is. The older ones are kept up to the session's
- * `undo_steps`, while the memory that they alone hold is within the budget, and until memory runs
- * short. A step that goes takes all older steps with it, so the rest are always the last cells.
+ * A session's undo steps: the copies that were parked before its protected cells. The newest step
+ * is always kept. Older steps are kept up to the session's `undo_steps`, while their unshared
+ * memory is within the budget, and until memory runs short. Dropping a step drops all older steps,
+ * so the remaining steps always belong to the latest cells.
  */
 #pragma once
 
@@ -19,8 +19,8 @@ struct undo_step {
 	unsigned unprotected; /* cells that have run since, with no step of their own */
 
 	/* Private. */
-	pid_t kernel;     /* the one whose next report tells what this step alone holds */
-	uint64_t held_kb; /* what the next newer step does not have */
+	pid_t kernel;         /* the kernel whose next report gives this step's unshared memory */
+	uint64_t unshared_kb; /* memory not shared with the next newer step */
 };
 
 /* NULL if there is none. */
@@ -37,10 +37,10 @@ bool undo_steps_suffice(const struct local_session *session, unsigned count, str
 
 void undo_steps_discard_newest(struct local_session *session);
 
-/* For a cell that declines protection: the newest step too gives way if memory runs short. */
-void undo_steps_expose_newest(struct local_session *session);
+/* For a cell that declines protection: makes the newest step evictable too. */
+void undo_steps_make_newest_evictable(struct local_session *session);
 
-/* The session's kernel is now a copy of its newest step, or of the newer one just discarded. */
+/* The session's kernel is now a copy of the newest step, or of a newer step just discarded. */
 void undo_steps_note_takeover(struct local_session *session);
 
 /* Discards all but the newest `kept`. */

@@ -18,8 +18,7 @@ receive(struct local_session *session, struct request *request)
 		request_succeed(request);
 		return;
 	}
-	/* A run that has left its worker has ended by itself, and is only being cleared up after.
-	 */
+	/* A run that has left its worker has finished, and is only being cleaned up. */
 	run->is_cancelled |= run->worker || run->state == RUN_QUEUED;
 	TAILQ_FOREACH (queued, &session->queue, entry)
 		if (queued->run == run)

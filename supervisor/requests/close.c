@@ -1,4 +1,4 @@
-/* `close`: ends a session, and deletes what it has stored unless that is to be kept. */
+/* `close`: ends a session, and without `keep` deletes what the session has stored. */
 #include "supervisor/base/helper_call.h"
 #include "supervisor/local/closing.h"
 #include "supervisor/local/session.h"

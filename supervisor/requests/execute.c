@@ -33,7 +33,7 @@ find_catastrophe(const struct session *session UNUSED, const struct request *req
 		result->code = ERROR_BLOCKED_COMMAND;
 }
 
-/* A job that could not finish rejects the cell too. */
+/* The cell is also rejected if the forked job could not finish. */
 static bool
 reject_if_found(struct session *session UNUSED, struct request *request,
                 struct forked_job_result *result)
@@ -76,7 +76,7 @@ wants_protection(const struct local_session *session, const struct request *requ
 	                 session->base.options.protect && !request_flag(request, "silent"));
 }
 
-/* A `%undo` cell has two turns: to go back, and to be answered. False for any other cell. */
+/* A `%undo` cell has two turns: to undo, and to be answered. False for any other cell. */
 static bool
 take_undo_cell(struct local_session *session, struct request *request)
 {

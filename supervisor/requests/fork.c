@@ -63,12 +63,12 @@ note_stored(struct remote_session *parent, struct request *request, const struct
 	                                 : request_string(request, "name");
 	struct session_options options;
 
-	/* An unnamed fork whose name never arrives is left for the next start to clear away. */
+	/* An unnamed fork whose name never arrives is deleted at the next start. */
 	if (!name || !request_names_checkpoint(request))
 		return;
 	session_options_copy(&options, &parent->base.options);
 	session_options_make_managed(&options);
-	/* A refusal is nearly always true, and then the name has to be free at once. */
+	/* After a refusal the fork is rarely stored, and its name must be free at once. */
 	if (has_succeeded || !response)
 		catalog_note(name, options.stored);
 	if (!has_succeeded)

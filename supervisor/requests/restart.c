@@ -8,7 +8,7 @@
 static void
 receive(struct local_session *session, struct request *request)
 {
-	/* A full connection may restart its way out, but not pile up restarts that wait. */
+	/* A full connection may restart to clear its queue, but may not pile up restarts. */
 	if (request->connection->refusing && !TAILQ_EMPTY(&session->waiters))
 		request_fail_crowded(request);
 	else

@@ -1,4 +1,4 @@
-/* `undo`: takes the last protected cells back. */
+/* `undo`: undoes the last protected cells. */
 #include "supervisor/local/undo.h"
 #include "supervisor/local/session.h"
 #include "supervisor/remote/remote.h"
