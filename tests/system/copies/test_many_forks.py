@@ -4,9 +4,10 @@ import pathlib
 import pytest
 
 import common
+import probes
 import processes
 from copying import await_copies, filling, fork
-from harness import fails, ok
+from harness import fails, is_sanitized, ok
 
 FORKS = 60
 
@@ -78,3 +79,33 @@ def test_they_can_all_be_closed_at_once(supervisor, client, family):
         ok(client.response(request))
     assert sleeper.is_gone()
     await_copies(supervisor, 0)
+
+
+def test_a_thousand_forks_each_keep_their_state_and_close_at_once(supervisor, client):
+    # A sanitized keeper is many times larger.
+    count = 100 if is_sanitized() else 1000
+    parent = client.open(kernel="bash")
+    forks = []
+    for number in range(count):
+        ok(parent.run(f"number={number}"))
+        forks.append(fork(parent, files=False))
+    assert [ok(session.run("echo $number"))["stdout"] for session in forks] == [
+        f"{number}\n" for number in range(count)]
+    for request in [client.send("close", session=session.name) for session in forks]:
+        ok(client.response(request))
+    await_copies(supervisor, 0)
+    assert ok(parent.run("echo $number"))["stdout"] == f"{count - 1}\n"
+
+
+def test_an_ordinary_users_forks_share_one_limit_on_threads(lab, monkeypatch):
+    parent = probes.start(lab.serve(**common.ordinary_user(lab, monkeypatch)), "namespaces")
+    ok(parent.run("""
+import threading
+threading.stack_size(256 << 10)
+for _ in range(900): threading.Thread(target=threading.Event().wait, daemon=True).start()"""))
+    # Four kernels of this size fit under the limit of 4,096.
+    forks = [fork(parent) for _ in range(3)]
+    fails(parent.ask("fork"), "limit", "out-of-resources")
+    ok(forks.pop().ask("close"))
+    forks.append(fork(parent))
+    assert {session.value("threading.active_count()") for session in [parent, *forks]} == {"901"}
