@@ -1,5 +1,6 @@
 #include "supervisor/base/store.h"
 
+#include <ev.h>
 #include <string.h>
 #include <sys/queue.h>
 #include <unistd.h>
@@ -8,8 +9,15 @@
 #include "common/log.h"
 #include "supervisor/base/home.h"
 
-/* The limit is per operation, so that a `resume` never queues behind `checkpoint` calls. */
-#define MOST_AT_ONCE 16
+/* The limits are per operation, so that a `resume` never queues behind `checkpoint` calls. */
+#define USUAL_AT_ONCE 16
+#define MOST_AT_ONCE 128
+
+/*
+ * When none has started for this long, a queued call starts beyond USUAL_AT_ONCE. So a small call
+ * does not wait for large calls to end, and a burst of small calls starts no more processes.
+ */
+#define GROWTH_SECONDS 0.1
 
 /* How store_begin() starts a request. */
 #define OP_PREFIX "{\"op\":\""
@@ -28,13 +36,15 @@ struct operation {
 	SLIST_ENTRY(operation) entry;
 	char *name;
 	unsigned running;
-	TAILQ_HEAD(, store_call) ready; /* calls that wait only for MOST_AT_ONCE */
+	TAILQ_HEAD(, store_call) ready; /* calls that wait only for the limit on `running` */
+	ev_timer growth;
 };
 
 static TAILQ_HEAD(call_list, store_call) calls = TAILQ_HEAD_INITIALIZER(calls);
 static SLIST_HEAD(, operation) operations;
 
 static reply_callback on_reply;
+static void on_growth(struct ev_loop *loop, ev_timer *timer, int events);
 
 bool
 store_exists(void)
@@ -70,32 +80,46 @@ operation_of(struct buf *request)
 	operation = xcalloc(1, sizeof(*operation));
 	operation->name = name;
 	TAILQ_INIT(&operation->ready);
+	ev_timer_init(&operation->growth, on_growth, 0, GROWTH_SECONDS);
 	SLIST_INSERT_HEAD(&operations, operation, entry);
 	return operation;
 }
 
 static void
-start_ready(struct operation *operation)
+start_ready(struct operation *operation, unsigned limit)
 {
 	char *folder = home_path("store");
 	struct store_call *call;
 
-	while (operation->running < MOST_AT_ONCE && (call = TAILQ_FIRST(&operation->ready))) {
+	while (operation->running < limit && (call = TAILQ_FIRST(&operation->ready))) {
 		TAILQ_REMOVE(&operation->ready, call, ready_entry);
 		operation->running++;
 		helper_call_start(&(struct helper_call_plan){"store", folder, ERROR_STORAGE_FAILED,
 		                                             on_reply, call},
 		                  &call->request);
 		buf_free(&call->request);
+		ev_timer_stop(EV_DEFAULT, &operation->growth);
 	}
 	free(folder);
+	if (TAILQ_EMPTY(&operation->ready) || operation->running >= MOST_AT_ONCE)
+		ev_timer_stop(EV_DEFAULT, &operation->growth);
+	else if (!ev_is_active(&operation->growth))
+		ev_timer_again(EV_DEFAULT, &operation->growth);
+}
+
+static void
+on_growth(struct ev_loop *loop UNUSED, ev_timer *timer, int events UNUSED)
+{
+	struct operation *operation = CONTAINER_OF(timer, struct operation, growth);
+
+	start_ready(operation, operation->running + 1);
 }
 
 static void
 make_ready(struct store_call *call)
 {
 	TAILQ_INSERT_TAIL(&call->operation->ready, call, ready_entry);
-	start_ready(call->operation);
+	start_ready(call->operation, USUAL_AT_ONCE);
 }
 
 static void
@@ -111,7 +135,7 @@ on_reply(void *context, const struct json *reply)
 		log_warning("%s", reply_message(reply));
 	if (call->successor)
 		make_ready(call->successor);
-	start_ready(call->operation);
+	start_ready(call->operation, USUAL_AT_ONCE);
 	free(call->session);
 	free(call);
 }

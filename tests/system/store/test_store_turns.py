@@ -99,9 +99,18 @@ def test_a_resume_does_not_wait_behind_checkpoints(supervisor, client):
     others = [client.open() for _ in range(20)]
     with stalled(supervisor):
         waiting = [client.send("checkpoint", session=other.name) for other in others]
-        wait_until(lambda: count_stores(supervisor) == 16, "checkpoints have all their places")
+        wait_until(lambda: count_stores(supervisor) >= 16, "checkpoints are at their usual limit")
         resumed = supervisor.open(session="kept")
         assert files(resumed) == {"one": "1"}
     for request in waiting:
         ok(client.response(request))
     checkpoint(resumed)
+
+
+def test_a_checkpoint_does_not_queue_until_long_ones_end(supervisor, client):
+    sessions = [client.open() for _ in range(20)]
+    with stalled(supervisor):
+        waiting = [client.send("checkpoint", session=session.name) for session in sessions]
+        wait_until(lambda: count_stores(supervisor) == 20, "every checkpoint has started")
+    for request in waiting:
+        ok(client.response(request))
