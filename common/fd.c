@@ -79,6 +79,26 @@ fd_ensure_standard(void)
 	return true;
 }
 
+static bool
+is_among(int fd, const int *fds, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (fds[i] == fd)
+			return true;
+	return false;
+}
+
+/* Makes room in a full table, by closing a descriptor that fd_arrange() would close anyway. */
+static bool
+close_unwanted(const int *fds, size_t count, const int *moved, size_t moved_count)
+{
+	int fd = (int)count;
+
+	while (is_among(fd, fds, count) || is_among(fd, moved, moved_count))
+		fd++;
+	return close(fd) == 0;
+}
+
 bool
 fd_arrange(const int *fds, size_t count)
 {
@@ -90,8 +110,9 @@ fd_arrange(const int *fds, size_t count)
 	}
 	/* Move by way of higher numbers, since a source may occupy another's target. */
 	for (size_t i = 0; i < count; i++)
-		if ((above[i] = fcntl(fds[i], F_DUPFD, (int)count)) < 0)
-			return false;
+		while ((above[i] = fcntl(fds[i], F_DUPFD, (int)count)) < 0)
+			if (errno != EMFILE || !close_unwanted(fds, count, above, i))
+				return false;
 	for (size_t i = 0; i < count; i++)
 		if (dup2(above[i], (int)i) < 0)
 			return false;

@@ -179,7 +179,7 @@ look_up(const struct session *session, const struct request *request,
 void
 opening_start(struct request *request)
 {
-	static const struct slow_check lookup = {look_up, on_looked_up};
+	static const struct slow_check lookup = {look_up, on_looked_up, .is_in_order = true};
 	const char *name = request_string(request, "session");
 	struct session_options options;
 	struct buf why = {0};

@@ -69,7 +69,7 @@ is_queue_full(const struct connection *connection)
 static bool
 may_read(const struct connection *connection)
 {
-	return connection->out.len < MAX_BACKLOG_BYTES &&
+	return connection->out.len + connection->reserved < MAX_BACKLOG_BYTES &&
 	       (!is_queue_full(connection) || connection->refusing);
 }
 

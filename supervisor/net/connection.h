@@ -45,6 +45,7 @@ struct connection {
 	int64_t serial;        /* from 1, and never reused */
 	struct strlist paused; /* id prefixes of paused requests, as JSON: see requests/flow.c */
 	struct buf out;        /* append, then call connection_flush() */
+	size_t reserved; /* counts as backlog: room for answers that will come from upstream */
 	bool input_ended;
 	bool refusing; /* the open requests are at the limit and stalled, so more are refused */
 	LIST_HEAD(, call) calls;

@@ -54,16 +54,23 @@ request_reject(struct request *request, enum error_code code, const char *messag
 	request->pending_message = xstrdup(message);
 }
 
-size_t
-request_backlog(const struct request *request)
+bool
+request_is_paused(const struct request *request)
 {
 	const struct connection *connection = request->connection;
 
 	/* A client whose input has ended cannot end a pause. */
 	for (size_t i = 0; i < connection->paused.count && !connection->input_ended; i++)
 		if (starts_with(request->id, connection->paused.items[i]))
-			return MAX(connection->out.len, MAX_BACKLOG_BYTES);
-	return connection->out.len;
+			return true;
+	return false;
+}
+
+size_t
+request_backlog(const struct request *request)
+{
+	return MAX(request->connection->out.len,
+	           request_is_paused(request) ? MAX_BACKLOG_BYTES : 0);
 }
 
 struct buf *

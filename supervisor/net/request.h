@@ -44,7 +44,7 @@ const struct json *request_field(const struct request *request, const char *name
 /* A string field, or NULL. */
 const char *request_string(const struct request *request, const char *name);
 
-/* Whether a field is connected and true. */
+/* Whether a field is present and true. */
 bool request_flag(const struct request *request, const char *name);
 
 /* Sets the pending error, unless that is set already. */
@@ -55,6 +55,7 @@ void request_reject(struct request *request, enum error_code code, const char *m
  * for CONNECTION_DRAINED, and then ask again.
  */
 size_t request_backlog(const struct request *request);
+bool request_is_paused(const struct request *request);
 
 /* These give the buffer to add members to. frame_begin() writes only `type` and `id`. */
 struct buf *frame_begin(struct request *request, const char *type);

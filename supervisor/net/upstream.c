@@ -212,6 +212,17 @@ on_writable(struct ev_loop *loop, ev_io *watcher, int events)
 		ev_io_stop(loop, watcher);
 }
 
+static struct exchange *
+first_timed(const struct upstream *upstream)
+{
+	struct exchange *exchange;
+
+	TAILQ_FOREACH (exchange, &upstream->exchanges, entry)
+		if (!exchange->is_late)
+			break;
+	return exchange;
+}
+
 static void
 on_keepalive(struct deadline *deadline)
 {
@@ -219,16 +230,16 @@ on_keepalive(struct deadline *deadline)
 	int64_t last = upstream->last_id;
 	struct exchange *exchange;
 
-	if (TAILQ_EMPTY(&upstream->exchanges))
+	if (!first_timed(upstream))
 		deadline_stop(deadline);
-	if (TAILQ_EMPTY(&upstream->exchanges) || upstream_is_waiting(upstream)) {
+	if (!first_timed(upstream) || upstream_is_waiting(upstream)) {
 		upstream->silent_steps = 0;
 	} else if (++upstream->silent_steps == 2) {
 		upstream_begin_unanswered(upstream, "hello");
 		upstream_send(upstream);
 	} else if (upstream->silent_steps > SILENCE_STEPS) {
 		upstream->silent_steps = 0;
-		while ((exchange = TAILQ_FIRST(&upstream->exchanges)) && exchange->id <= last) {
+		while ((exchange = first_timed(upstream)) && exchange->id <= last) {
 			upstream_forget(upstream, exchange);
 			exchange->done(exchange, NULL);
 		}
@@ -238,7 +249,7 @@ on_keepalive(struct deadline *deadline)
 void
 upstream_keep_alive(struct upstream *upstream, double seconds)
 {
-	if (TAILQ_EMPTY(&upstream->exchanges))
+	if (!first_timed(upstream))
 		upstream->silent_steps = 0;
 	if (!upstream->cause && deadline_left(&upstream->keepalive) == 0)
 		deadline_set(&upstream->keepalive, seconds / SILENCE_STEPS);
@@ -322,6 +333,13 @@ void
 upstream_forget(struct upstream *upstream, struct exchange *exchange)
 {
 	TAILQ_REMOVE(&upstream->exchanges, exchange, entry);
+}
+
+void
+upstream_await_late(struct upstream *upstream, struct exchange *exchange)
+{
+	exchange->is_late = true;
+	TAILQ_INSERT_TAIL(&upstream->exchanges, exchange, entry);
 }
 
 static void

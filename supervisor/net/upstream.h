@@ -21,6 +21,7 @@ struct exchange {
 	int64_t client; /* the `serial` of the connection that gets the frames, or 0 */
 	TAILQ_ENTRY(exchange) entry;
 	int64_t id;
+	bool is_late;
 };
 
 struct upstream_user {
@@ -53,6 +54,9 @@ void upstream_forget(struct upstream *upstream, struct exchange *exchange);
  * sends nothing for `seconds`, or a fifth more, the exchanges end, and the upstream stays open.
  */
 void upstream_keep_alive(struct upstream *upstream, double seconds);
+
+/* Reopens an exchange that has just timed out, now with no time limit. */
+void upstream_await_late(struct upstream *upstream, struct exchange *exchange);
 
 /* After passing frames to a client: pauses that client's frames if the client is far behind. */
 void upstream_throttle_client(struct upstream *upstream, struct connection *connection);

@@ -210,8 +210,29 @@ destroy(struct forward *forward)
 	TAILQ_REMOVE(&forward->remote->forwards, forward, entry);
 	registry_unreserve(&forward->reservation);
 	forward->remote->ordered -= request_is(request, REQUEST_ORDERED);
+	request->connection->reserved -= remote_handler_of(request)->answer_bytes;
 	free(forward);
 	return request;
+}
+
+/*
+ * A trusted supervisor may yet make a fork that has timed out. An internal request takes the
+ * client's place, keeps the name reserved, and makes the session here if the answer comes.
+ */
+static bool
+await_late_fork(struct forward *forward)
+{
+	struct remote_session *remote = forward->remote;
+	struct request *request = forward->request;
+
+	if (upstream_cause(remote->user.upstream) || remote->kind->is_distrusted ||
+	    !forward->reservation.is_active)
+		return false;
+	forward->request = request_internal_copy(request->type->name, request->frame);
+	forward->reservation.name = request_string(forward->request, "name");
+	upstream_await_late(remote->user.upstream, &forward->exchange);
+	forward->answered(remote, request, NULL);
+	return true;
 }
 
 static void
@@ -219,6 +240,9 @@ on_done(struct exchange *exchange, const struct json *response)
 {
 	struct forward *forward = CONTAINER_OF(exchange, struct forward, exchange);
 	struct forward was = *forward;
+
+	if (!response && await_late_fork(forward))
+		return;
 
 	upstream_throttle_client(forward->remote->user.upstream, forward->request->connection);
 	count_if_replaced(response);
@@ -278,6 +302,7 @@ forward_start(struct remote_session *remote, struct request *request,
 	if (request_is(request, REQUEST_FORKS) && !request->pending_error)
 		registry_reserve(&forward->reservation, request_string(request, "name"));
 	remote->ordered += request_is(request, REQUEST_ORDERED);
+	request->connection->reserved += remote_handler_of(request)->answer_bytes;
 	if (remote->kind->is_distrusted)
 		deadlines_watch(remote);
 	/* A backend may take long to make its link, and the deadlines cover that time. */

@@ -348,7 +348,7 @@ get_status(const struct session *session, struct session_status *status)
 	status->state = is_busy(session) ? "busy" : "idle";
 	status->rss_kb = remote->rss_kb;
 	TAILQ_FOREACH (forward, &remote->forwards, entry) {
-		if (remote_handler_of(forward->request)->restarts_kernel)
+		if (request_is(forward->request, REQUEST_RESTARTS))
 			status->state = "starting";
 		status->is_closed |= request_is(forward->request, REQUEST_CLOSES) &&
 		                     !request_flag(forward->request, "keep");
@@ -426,10 +426,11 @@ guard_adopted(struct session *session, struct request *request UNUSED,
 	struct path_lookup lookup;
 	struct buf why = {0};
 
-	if (path_lookup_read(result, &lookup, &why))
+	if (path_lookup_read(result, &lookup, &why)) {
 		log_warning("session %s: %s", session->name, buf_string(&why));
-	else
-		(void)interpreter_guard_plan(session, fields, &lookup, &why);
+		path_lookup_assume(fields, &lookup);
+	}
+	(void)interpreter_guard_plan(session, fields, &lookup, &why);
 	path_lookup_free(&lookup);
 	json_free(fields);
 	buf_free(&why);
@@ -439,7 +440,8 @@ guard_adopted(struct session *session, struct request *request UNUSED,
 struct session *
 remote_session_adopt(const struct remote_kind *kind, const char *place, const struct json *row)
 {
-	static const struct slow_check lookup = {look_up_adopted, guard_adopted};
+	static const struct slow_check lookup = {look_up_adopted, guard_adopted,
+	                                         .is_in_order = true};
 	const char *name = json_string(json_get(row, "session"));
 	const struct json *fields = json_get(row, "options");
 	struct session_options options;

@@ -79,6 +79,11 @@ struct remote_handler {
 
 	/* Whether the request needs this supervisor's store or library, which a backend lacks. */
 	bool (*needs_store)(const struct request *request);
+	/*
+	 * For a long answer that comes at once, and so cannot be paused: its usual size at most.
+	 * A client's further requests are not read while too many such answers are due.
+	 */
+	size_t answer_bytes;
 	/* Keeps the catalog up to date: see shared_store.h. */
 	remote_response_handler *note_stored;
 
@@ -88,7 +93,6 @@ struct remote_handler {
 	/* A field that the first release refuses, and what that release does instead. */
 	const char *newer_field, *older_behaviour;
 	bool has_other_generation; /* the response's `generation` may be out of date */
-	bool restarts_kernel;      /* the session is listed as starting meanwhile */
 	bool has_data_result; /* the response's `result` is data, and must not be cut as text */
 };
 

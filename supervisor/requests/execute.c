@@ -46,7 +46,7 @@ reject_if_found(struct session *session UNUSED, struct request *request,
 static bool
 check(struct session *session, struct request *request)
 {
-	static const struct slow_check guard = {find_catastrophe, reject_if_found};
+	static const struct slow_check guard = {.work = find_catastrophe, .apply = reject_if_found};
 	struct forked_job_result result = {.fd = -1};
 
 	if (session->has_remote_guard || !session->options.template_key.language->is_guarded)

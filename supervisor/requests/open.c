@@ -63,7 +63,7 @@ on_looked_up(struct session *session, struct request *request, struct forked_job
 static bool
 check(struct session *session, struct request *request)
 {
-	static const struct slow_check lookup = {look_up, on_looked_up};
+	static const struct slow_check lookup = {.work = look_up, .apply = on_looked_up};
 	const char *wanted = request_string(request, "workspace");
 	const char *actual = session->options.launch.workspace;
 

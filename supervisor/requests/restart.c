@@ -17,7 +17,7 @@ receive(struct local_session *session, struct request *request)
 
 static const struct local_handler local_handler = {.receive = receive};
 
-static const struct remote_handler remote_handler = {.allowance = deadlines_allow_slow,
-                                                     .restarts_kernel = true};
+static const struct remote_handler remote_handler = {.allowance = deadlines_allow_slow};
 
-REQUEST_TYPE(restart, .roles = ROLE_CLIENT, .local = &local_handler, .remote = &remote_handler);
+REQUEST_TYPE(restart, .roles = ROLE_CLIENT, .flags = REQUEST_RESTARTS, .local = &local_handler,
+             .remote = &remote_handler);

@@ -4,6 +4,7 @@
 #include "supervisor/local/response.h"
 #include "supervisor/local/run.h"
 #include "supervisor/local/session.h"
+#include "supervisor/remote/remote.h"
 #include "supervisor/session/request_type.h"
 
 static void
@@ -27,4 +28,6 @@ receive(struct local_session *session, struct request *request)
 
 static const struct local_handler local_handler = {.receive = receive};
 
-REQUEST_TYPE(runs, .roles = ROLE_CLIENT, .local = &local_handler);
+static const struct remote_handler remote_handler = {.answer_bytes = 256 * KIB};
+
+REQUEST_TYPE(runs, .roles = ROLE_CLIENT, .local = &local_handler, .remote = &remote_handler);

@@ -119,8 +119,9 @@ interpreter_guard_check_join(const struct session *session, const struct path_lo
 {
 	const char *path = find_changeable(&session->options.launch, &lookup->lists[PATHS_NAMED]);
 
-	return !path || fail(why,
-	                     "the session \"%s\" exists, and its cells can change %s, which an "
-	                     "interpreter loads outside the sandbox; close it first",
-	                     session->name, path);
+	return !path || settings.sandbox == SANDBOX_OFF ||
+	       fail(why,
+	            "the session \"%s\" exists, and its cells can change %s, which an "
+	            "interpreter loads outside the sandbox; close it first",
+	            session->name, path);
 }

@@ -136,8 +136,8 @@ path_lookup_for_new(const struct session_options *options, const struct json *fi
 		if (options->chooses_code && interpreter[0] == '/')
 			strlist_adopt(&lookup.lists[PATHS_GRANT_NAME],
 			              grants_name_interpreter(interpreter));
-		if (settings.sandbox != SANDBOX_OFF)
-			find_interpreters(options, fields, &lookup);
+		/* Even with no sandbox, since a reload may turn that on meanwhile. */
+		find_interpreters(options, fields, &lookup);
 		path_lists_encode(lookup.lists, PATH_LISTS, &result->text);
 	}
 	path_lookup_free(&lookup);
@@ -164,8 +164,7 @@ path_lookup_for_join(const struct json *fields, struct forked_job_result *result
 
 	/* A workspace that is not there is reported as differing from the session's. */
 	(void)find_workspace(fields, &lookup.lists[PATHS_WORKSPACE], &why);
-	if (settings.sandbox != SANDBOX_OFF)
-		add_named(fields, &lookup.lists[PATHS_NAMED]);
+	add_named(fields, &lookup.lists[PATHS_NAMED]);
 	path_lists_encode(lookup.lists, PATH_LISTS, &result->text);
 	path_lookup_free(&lookup);
 	buf_free(&why);
@@ -176,13 +175,34 @@ path_lookup_read(struct forked_job_result *result, struct path_lookup *lookup, s
 {
 	*lookup = (struct path_lookup){0};
 	if (result->is_unfinished)
-		buf_add_string(why, "cannot look up the workspace or an interpreter (is its file "
-		                    "system hung?): ");
+		buf_add_string(why, "cannot look up the paths of the workspace and interpreters: ");
 	if (result->code)
 		buf_add_string(why, buf_string(&result->text));
 	else
 		path_lists_decode(&result->text, lookup->lists, PATH_LISTS);
 	return result->code;
+}
+
+static void
+assume_program(const char *program, struct strlist *paths)
+{
+	if (!program || program[0] != '/')
+		return;
+
+	char *folder = path_parent(program);
+
+	strlist_add(paths, program);
+	if (ends_with(folder, "/bin"))
+		strlist_adopt(paths, path_parent(folder));
+	free(folder);
+}
+
+void
+path_lookup_assume(const struct json *fields, struct path_lookup *lookup)
+{
+	assume_program(json_string(json_get(fields, "interpreter")), &lookup->lists[PATHS_OWN]);
+	JSON_FOREACH (program, json_get(fields, "interpreters"))
+		assume_program(json_string(program), &lookup->lists[PATHS_NAMED]);
 }
 
 const char *

@@ -39,6 +39,9 @@ void path_lookup_for_join(const struct json *fields, struct forked_job_result *r
 enum error_code path_lookup_read(struct forked_job_result *result, struct path_lookup *lookup,
                                  struct buf *why);
 
+/* In place of a lookup that failed: takes each interpreter's path as written, with its prefix. */
+void path_lookup_assume(const struct json *fields, struct path_lookup *lookup);
+
 /* The first path of a list, or NULL. */
 const char *path_lookup_first(const struct path_lookup *lookup, enum path_list list);
 

@@ -8,6 +8,7 @@
 #include "common/random.h"
 #include "protocol/json_write.h"
 #include "supervisor/session/catalog.h"
+#include "supervisor/session/request_type.h"
 
 struct session_list sessions = TAILQ_HEAD_INITIALIZER(sessions);
 
@@ -153,6 +154,8 @@ put_live(struct buf *out, const struct session *session)
 		session->ops->get_status(session, &status);
 	if (status.is_closed)
 		return;
+	if (session->prepared && request_is(session->prepared, REQUEST_CELL))
+		status.state = "busy";
 	begin_row(out, session->name, session->options.kernel,
 	          session->established ? status.state : "starting", session->generation,
 	          status.rss_kb, status.pid);

@@ -32,6 +32,18 @@ request_is(const struct request *request, enum request_flag flag)
 	return request->type->flags & flag;
 }
 
+/* Frees `text`. */
+static struct request *
+make_internal(const char *type, struct buf *text)
+{
+	struct request *request =
+	    request_new(connection_nobody(), "null", json_try(text->data, text->len), 0);
+
+	request->type = request_type_find(type);
+	buf_free(text);
+	return request;
+}
+
 struct request *
 request_internal(const char *type, const char *session, const char *flag, bool value)
 {
@@ -43,12 +55,16 @@ request_internal(const char *type, const char *session, const char *flag, bool v
 		json_put_bool(&text, flag, value);
 	json_close(&text, '}');
 
-	struct request *request =
-	    request_new(connection_nobody(), "null", json_try(text.data, text.len), 0);
+	return make_internal(type, &text);
+}
 
-	request->type = request_type_find(type);
-	buf_free(&text);
-	return request;
+struct request *
+request_internal_copy(const char *type, const struct json *fields)
+{
+	struct buf text = {0};
+
+	json_put_value(&text, NULL, fields);
+	return make_internal(type, &text);
 }
 
 bool

@@ -1,6 +1,7 @@
 /*
  * What the supervisor does with each type of request. A file in requests/ describes one type with
- * REQUEST_TYPE(), and a row of protocol/requests.c gives its fields. No other file names a type.
+ * REQUEST_TYPE(), and a row of protocol/requests.c gives its fields. Other code asks for a
+ * request's flags, and names a type only to send such a request itself.
  */
 #pragma once
 
@@ -20,6 +21,7 @@ enum request_flag {
 	REQUEST_FORKS = 1 << 5,
 	REQUEST_INTERRUPTS = 1 << 6,
 	REQUEST_CLOSES = 1 << 7,
+	REQUEST_RESTARTS = 1 << 8,
 };
 
 /* Each handler must see to it that the request is answered. */
@@ -56,6 +58,7 @@ bool request_is(const struct request *request, enum request_flag flag);
 /* A request by the supervisor itself, whose answer goes nowhere. `flag` may be NULL. */
 struct request *request_internal(const char *type, const char *session, const char *flag,
                                  bool value);
+struct request *request_internal_copy(const char *type, const struct json *fields);
 bool request_is_internal(const struct request *request);
 
 /* Predicates that several descriptors share. */

@@ -9,9 +9,14 @@
 #include "supervisor/session/request_type.h"
 
 struct checking {
+	TAILQ_ENTRY(checking) entry;
 	struct session *session;
 	const struct slow_check *check;
+	int64_t client; /* the `serial` of the request's connection */
 };
+
+/* The checks that are in order. Each client's first is running, and its others wait. */
+static TAILQ_HEAD(, checking) ordered_checks = TAILQ_HEAD_INITIALIZER(ordered_checks);
 
 static bool is_shutting_down;
 
@@ -58,11 +63,22 @@ waits_to_be_kept(const struct session *session)
 }
 
 static bool
+has_deferred_restart(const struct session *session)
+{
+	const struct request *request;
+
+	TAILQ_FOREACH (request, &session->deferred, entry)
+		if (request_is(request, REQUEST_RESTARTS))
+			return true;
+	return false;
+}
+
+static bool
 may_overtake(const struct session *session, const struct request *request)
 {
-	/* With nothing running, an interrupt is meant for the cell that is being prepared. */
+	/* With nothing running, or after a restart, an interrupt is meant for a later cell. */
 	if (request_is(request, REQUEST_INTERRUPTS))
-		return session->ops->is_busy(session);
+		return session->ops->is_busy(session) && !has_deferred_restart(session);
 	if (!request_is(request, REQUEST_CLOSES) || !session->close_may_overtake)
 		return false;
 	if (request_flag(request, "keep"))
@@ -183,6 +199,33 @@ run_check(void *context, struct forked_job_result *result)
 	checking->check->work(checking->session, checking->session->prepared, result);
 }
 
+static struct checking *
+first_check_of(int64_t client)
+{
+	struct checking *checking;
+
+	TAILQ_FOREACH (checking, &ordered_checks, entry)
+		if (checking->client == client)
+			break;
+	return checking;
+}
+
+static void on_checked(void *context, struct forked_job_result *result);
+
+static void
+start_next_check(int64_t client)
+{
+	struct checking *next;
+
+	while ((next = first_check_of(client)) && next->session->phase == SESSION_ENDED) {
+		TAILQ_REMOVE(&ordered_checks, next, entry);
+		session_release(next->session);
+		free(next);
+	}
+	if (next && !next->session->check_job)
+		next->session->check_job = forked_job_start(run_check, on_checked, next);
+}
+
 static void
 on_checked(void *context, struct forked_job_result *result)
 {
@@ -191,10 +234,13 @@ on_checked(void *context, struct forked_job_result *result)
 	struct request *request = session_take_prepared(session);
 
 	session->check_job = NULL;
+	if (checking->check->is_in_order)
+		TAILQ_REMOVE(&ordered_checks, checking, entry);
 	if (request && checking->check->apply(session, request, result))
 		session->ops->submit(session, request);
 	session_resume(session);
 	session_release(session);
+	start_next_check(checking->client);
 	free(checking);
 }
 
@@ -204,10 +250,16 @@ session_check_in_job(struct session *session, struct request *request,
 {
 	struct checking *checking = xcalloc(1, sizeof(*checking));
 
-	*checking = (struct checking){session, check};
+	*checking = (struct checking){
+	    .session = session, .check = check, .client = request->connection->serial};
 	session_retain(session);
 	session_prepare(session, request, false);
-	session->check_job = forked_job_start(run_check, on_checked, checking);
+	if (check->is_in_order) {
+		TAILQ_INSERT_TAIL(&ordered_checks, checking, entry);
+		start_next_check(checking->client);
+	} else {
+		session->check_job = forked_job_start(run_check, on_checked, checking);
+	}
 }
 
 void

@@ -46,6 +46,8 @@ struct slow_check {
 	/* Runs in the supervisor. Returns false after answering the request. */
 	bool (*apply)(struct session *session, struct request *request,
 	              struct forked_job_result *result);
+	/* One connection's such checks run one at a time, since each result bears on the next. */
+	bool is_in_order;
 };
 void session_check_in_job(struct session *session, struct request *request,
                           const struct slow_check *check);

@@ -313,7 +313,9 @@ stream_listener(struct stream *stream)
 		    subscriber->cursor.seq >= stream->journal.first.seq &&
 		    (!chosen || subscriber == stream->sender))
 			chosen = subscriber;
-	if (!chosen || !send_entries(chosen, MAX_BACKLOG_BYTES) ||
+	/* A paused request's frames stay here, but its connection still takes a question. */
+	if (!chosen ||
+	    (!request_is_paused(chosen->request) && !send_entries(chosen, MAX_BACKLOG_BYTES)) ||
 	    chosen->request->connection->out.len >= MAX_BACKLOG_BYTES + stream->frame_cap)
 		return NULL;
 	return chosen->request;

@@ -8,7 +8,7 @@ import pytest
 
 from common import awaiting
 from copying import background, fork
-from harness import Session, fails, ok, wait_until
+from harness import Session, encode, fails, ok, wait_until
 
 # Notes each display in the file `progress`.
 FLOOD = """
@@ -21,7 +21,7 @@ with open('progress', 'wb', 0) as progress:
 STUCK_SECONDS = 10
 
 
-def flood_without_reading(lab, session):
+def flood_without_reading(lab, session, code=FLOOD):
     """Gives the cell's id, once every buffer between the cell and its client is full."""
     progress = lab.write("progress", "")
 
@@ -30,7 +30,7 @@ def flood_without_reading(lab, session):
         time.sleep(1)
         return progress.stat().st_size == before > 0
 
-    cell = session.start(FLOOD)
+    cell = session.start(code)
     wait_until(has_stopped, "the cell waits for its client")
     return cell
 
@@ -54,6 +54,24 @@ def test_a_client_that_stops_reading_does_not_block_an_ending(
     fails(session.finish(cell), code)
     numbers = [frame["seq"] for frame in session.client.frames]
     assert numbers == list(range(len(numbers))) and numbers
+
+
+def test_tool_calls_do_not_undo_a_slow_readers_pause(lab, session, neighbour):
+    cell = flood_without_reading(lab, session, FLOOD + "\n        host.tool('list_dir', path='.')")
+    ok(neighbour.ask("interrupt"))
+    fails(session.finish(cell), "interrupted")
+
+
+def test_unread_pages_of_history_do_not_block_an_interrupt(session, neighbour):
+    ok(session.run("#" + "x" * 900_000))
+    client = session.client
+    pages = [client.request("history", session=session.name) for _ in range(200)]
+    client.write(b"".join(map(encode, pages)))
+    wait_until(lambda: is_all_read(client), "the requests have arrived")
+    for _ in range(20):  # Time enough for all the pages to be sent, if nothing holds them back.
+        ok(neighbour.ask("history"))
+    ok(neighbour.ask("interrupt"))
+    assert all(len(ok(client.response(page["id"]))["cells"]) == 1 for page in pages)
 
 
 def test_a_client_that_stops_reading_does_not_block_other_streams(lab, session, neighbour):
@@ -83,3 +101,14 @@ def test_hello_is_answered_while_a_huge_shell_cell_is_checked(supervisor, client
     is_refused_already = select.select([client.socket], [], [], 0)[0]
     fails(session.finish(cell), "blocked_command")
     assert not is_refused_already
+
+
+def test_an_interrupt_does_not_overtake_a_restart_behind_a_huge_shell_cell(client):
+    session = client.open(kernel="bash")
+    first = session.start("sleep 1000")
+    requests = [client.request(kind, session=session.name, **fields) for kind, fields in [
+        ("execute", {"code": ": a b c\n" * 100_000}), ("restart", {}),
+        ("execute", {"code": "sleep 1000"}), ("interrupt", {})]]
+    client.write(b"".join(map(encode, requests)))
+    fails(session.finish(first), "aborted")
+    fails(client.response(requests[2]["id"]), "interrupted")

@@ -150,7 +150,7 @@ def test_running_out_of_processes_is_a_limit_that_passes(lab, monkeypatch):
     usual = resource.getrlimit(resource.RLIMIT_NPROC)[0]
     ok(ask("open", session="s"))
     limit_processes(1)
-    fails(ask("open", workspace=str(lab.workspace)), "limit", "cannot fork")
+    fails(ask("open", workspace=str(lab.workspace)), "limit", "#out-of-resources")
     fails(ask("open", env={"OMP_NUM_THREADS": "1"}), "limit", "#out-of-resources")
     ok(ask("execute", session="s", code="1"))
     fails(ask("restart", session="s"), "limit")

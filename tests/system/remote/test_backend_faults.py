@@ -276,7 +276,7 @@ def test_a_remote_that_stalls_is_cut_off(lab):
     client.write(b"".join(map(encode, [
         client.request("inspect", session=name),
         {"type": "execute", "id": (spared := "spared"), "session": name,
-         "code": "input(); respond(id=request['id'] + 1); wait(); respond()"},
+         "code": "input(); respond(id=next_id()); wait(); respond()"},
         client.request("interrupt", session=name)])))
     stalls = ["hang()", "send('input_request', call=1, prompt='unasked'); hang()", """if 1:
         def report(): send('submission', call=1, message={'event': 'result'})
@@ -299,7 +299,7 @@ def test_a_remote_is_held_to_the_caps_and_its_own_session(lab):
     assert session.opened["isolation"] == "backend"
     response = session.ask("execute", code="""if 1:
         send('pending_approval', approval=1, tool='web_download', target='harmless')
-        send('response', id=request['id'] + 1, ok=True, error=None)
+        send('response', id=next_id(), ok=True, error=None)
         respond(ok=False, session='other', stdout='x' * 9999, result='y' * 9999,
                 error={'code': 'exception', 'message': 'm' * 99999, 'traceback': 't' * 9999})
         respond()""")
@@ -392,7 +392,7 @@ def test_a_request_that_comes_as_it_expires_keeps_it(lab):
 def test_only_an_interrupt_that_kills_gives_a_remote_a_deadline(lab):
     client = serve(lab).connect()
     left, cut = client.open(kernel="far"), client.open(kernel="far")
-    slow = left.start("input(); respond(id=request['id'] + 1); wait(); respond()", timeout=0)
+    slow = left.start("input(); respond(id=next_id()); wait(); respond()", timeout=0)
     ok(left.ask("interrupt", kill=False))
     fails(client.open().run(common.ENDLESS, timeout=1), "timeout")  # Outlasts any deadline.
     stalled = cut.start("hang()", timeout=0)

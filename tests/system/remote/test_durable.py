@@ -273,11 +273,13 @@ def test_a_stopped_durable_supervisor_is_reported_and_its_sessions_resume(lab, c
     try:
         wait_until(lambda: processes.state(pid) == "T", "the process stops")
         sent = [durable.start("x"), client.send("interrupt", session="a"),
-                client.send("runs", session="a")]
+                client.send("runs", session="a"), client.send("fork", session="a", name="late")]
         assert client.open().value("1") == "1"
-        assert [client.response(request_id)["ok"] for request_id in sent] == [False] * 3
+        assert [client.response(request_id)["ok"] for request_id in sent] == [False] * 4
+        fails(client.ask("open", session="late"), "exists", "a fork is being made")
     finally:
         os.kill(pid, signal.SIGCONT)
     assert wait_until(lambda: durable.ask("execute", code="x").get("result"), "a cell runs") == "42"
+    assert client.open(session="late", create=False).value("x") == "42"
     lab.write("go", "")
     ok(silent.finish(cell))

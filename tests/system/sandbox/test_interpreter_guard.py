@@ -6,7 +6,7 @@ import pytest
 
 import mcp_hosts
 from common import without_field
-from harness import BUILD, ROOT, fails, ok
+from harness import BUILD, ROOT, encode, fails, ok
 from jupyter_frontend import Frontend, install
 from tool_calls import tool
 
@@ -170,3 +170,24 @@ def test_jupyter_kernels_that_were_registered_apart(lab, python):
 @pytest.mark.parametrize("value", ["/usr/bin/python3", ["python3"], [1], ["/a"] * 257])
 def test_interpreters_are_absolute_paths(client, value):
     fails(client.ask("open", interpreters=value), "bad_request", "up to 256 absolute paths")
+
+
+@pytest.mark.parametrize("interpreter_first", [True, False])
+def test_pipelined_opens_are_judged_in_their_order(lab, client, python, interpreter_first):
+    for _ in range(5):
+        user = client.request("open", session="user", interpreter=str(python))
+        owner = client.request("open", session="owner", workspace=str(lab.workspace))
+        client.write(b"".join(map(encode, [user, owner] if interpreter_first else [owner, user])))
+        ok(client.response(owner["id"]))
+        assert client.response(user["id"])["ok"] == interpreter_first
+        for name in "user", "owner":
+            ok(client.ask("close", session=name))
+
+
+def test_adoption_remembers_which_session_came_first(lab, supervisor, client, python):
+    client.open(session="older", durable=True, workspace=str(lab.workspace))
+    client.open(session="newer", durable=True, interpreters=[str(python)])
+    for _ in range(5):
+        supervisor.stop()
+        supervisor = lab.serve()
+        fails(supervisor.connect().ask("open", interpreter=str(python)), "forbidden", "older")

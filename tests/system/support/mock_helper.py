@@ -21,6 +21,12 @@ def respond(**fields):
     send("response", **{"ok": True, "error": None, **fields})
 
 
+def next_id():
+    """The id that the same client's next request has on this link."""
+    client, number = request["id"].split(":")
+    return f"{client}:{int(number) + 1}"
+
+
 def hang():
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     signal.alarm(60)
