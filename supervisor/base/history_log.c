@@ -9,6 +9,9 @@
 /* A cell that is larger has a block to itself. */
 #define BLOCK_BYTES (64 * KIB)
 
+/* A larger cell is mostly code. Parsing it to strip its outputs would stall the loop for little. */
+#define MAX_STRIPPED_BYTES (4 * MIB)
+
 struct history_block {
 	size_t references;
 	size_t cells;
@@ -135,7 +138,8 @@ add_stripped(struct history_block *block, const char *line, size_t len,
              const struct buf *outputs_error)
 {
 	struct buf stripped = {0};
-	struct json *cell = len > outputs_error->len ? history_log_parse(line, len) : NULL;
+	bool may_shrink = len > outputs_error->len && len <= MAX_STRIPPED_BYTES;
+	struct json *cell = may_shrink ? history_log_parse(line, len) : NULL;
 
 	if (cell)
 		put_stripped_cell(&stripped, cell, outputs_error);
