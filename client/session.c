@@ -46,7 +46,8 @@ find_workspace(const char *path, char **workspace)
 static bool
 find_interpreter(const char *word, const char *kernel, struct opening *opening)
 {
-	bool is_for_others = language_named(kernel) && strcmp(kernel, DEFAULT_KERNEL) != 0;
+	bool is_for_others =
+	    kernel && language_named(kernel) && strcmp(kernel, DEFAULT_KERNEL) != 0;
 	char **interpreter = is_for_others ? &opening->python : &opening->interpreter;
 
 	if (!(*interpreter = interpreter_find(word)))

@@ -25,6 +25,7 @@ enum flag_value {
 	VALUE_SECONDS        /* what strtod(3) reads, from `least` to `most` */
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the order is that of a table's rows. */
 struct flag_rule {
 	const char *name; /* with its two dashes */
 	char letter;      /* or 0 */

@@ -88,7 +88,7 @@ add(struct session_table *table, const char *name, const char *language, struct 
 	return entry;
 }
 
-struct table_entry *
+__attribute__((nonnull(1))) struct table_entry *
 session_table_find_or_open(struct session_table *table, const char *name, const char *language,
                            struct buf *why)
 {

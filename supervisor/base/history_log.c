@@ -98,8 +98,8 @@ put_outputs_error(struct buf *out)
 {
 	struct buf message = {0};
 
-	buf_printf(&message, "the history keeps outputs for its newest %zu bytes",
-	           (size_t)HISTORY_OUTPUT_BYTES);
+	buf_printf(&message, "the history keeps outputs for its newest %zu MiB",
+	           (size_t)(HISTORY_OUTPUT_BYTES / MIB));
 	json_open(out, "outputs_error", '{');
 	error_put(out, ERROR_LIMIT, message.data, message.len);
 	json_close(out, '}');

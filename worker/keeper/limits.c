@@ -76,7 +76,7 @@ is_unchanged(pid_t worker)
 static struct proctree
 slice(struct proctree tree, size_t from, size_t to)
 {
-	return (struct proctree){from < to ? tree.items + from : NULL, to - from};
+	return from < to ? (struct proctree){tree.items + from, to - from} : (struct proctree){0};
 }
 
 /* `with_copies` counts even the processes that call themselves keepers as this keeper's own. */

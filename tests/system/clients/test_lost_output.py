@@ -120,5 +120,5 @@ def test_export_says_what_the_history_lacks(lab, supervisor):
     for code in *[medium] * 17, "print('late')":
         ok(session.run(code))
     *_, many, quiet = (outputs := exported())[:6]
-    assert "8388608 bytes" in texts(many)[0] and quiet == []
+    assert "8 MiB" in texts(many)[0] and quiet == []
     assert outputs[-1][0].text == "late\n"
