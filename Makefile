@@ -41,7 +41,7 @@ PYTHON_FILES := $(patsubst worker/%,$(LIB)/%,$(shell find worker/python -name '*
 NATIVE = $(LIB)/python/cellar_worker/_native.abi3.so
 
 SUPERVISOR_LIBS = -lev -lcjson -linih -lseccomp -lsodium -lsystemd -lm
-# Static, because a bundle's kernels run on the far side's glibc, which may be older than the shared
+# Static, because a bundle's kernels run on the remote machine's glibc, which may be older than the shared
 # libcap needs. The functions that they use need nothing new.
 WORKER_LIBS ?= -l:libcap.a -Wl,--exclude-libs,libcap.a
 CLIENT_LIBS = -ledit -lcjson -linih -lm

@@ -301,9 +301,9 @@ janitor_stop(void)
 	if (!scratch)
 		return;
 	ev_timer_stop(EV_DEFAULT, &next_start);
-	/* The primary janitor takes over whatever is in the scratch folder. */
+	/* The primary janitor takes over whatever is in the scratch folder. Idle janitors exit. */
 	for (size_t i = 1; i < MAX_JANITORS; i++)
-		if (!janitors[i].removal || path_is_within(janitors[i].removal->path, scratch))
+		if (janitors[i].removal && path_is_within(janitors[i].removal->path, scratch))
 			subprocess_kill(&janitors[i].process);
 	for (size_t i = 1; i < MAX_JANITORS; i++)
 		close_and_wait(&janitors[i]);

@@ -123,6 +123,10 @@ static void
 destroy(struct connection *connection)
 {
 	ev_clear_pending(EV_DEFAULT, &connection->writer);
+	/* A watch that was set after the client had gone has never fired. */
+	for (enum connection_event event = 0; event < CONNECTION_EVENTS; event++)
+		while (!LIST_EMPTY(&connection->watches[event]))
+			watch_cancel(LIST_FIRST(&connection->watches[event]));
 	LIST_REMOVE(connection, entry);
 	line_reader_free(&connection->lines);
 	buf_free(&connection->unread);

@@ -25,7 +25,8 @@ describe(const struct settings *loaded, struct buf *out)
 	for (size_t i = 0; i < loaded->kernel_count; i++) {
 		const struct kernel_settings *kernel = &loaded->kernels[i];
 
-		REQUIRE(is_valid_name(kernel->name) && kernel->language <= LANGUAGE_R);
+		REQUIRE(is_valid_name(kernel->name) && kernel->language >= languages &&
+		        kernel->language < languages + language_count);
 		REQUIRE(!kernel->backend || strcmp(kernel->backend, LOCAL_BACKEND) == 0 ||
 		        settings_find_backend(loaded, kernel->backend));
 		buf_printf(out, "%s %s ", kernel->name, kernel->interpreter ?: "");

@@ -56,7 +56,7 @@ TEST(the_oldest_outputs_go_first_and_the_cell_says_so)
 	ck_assert(cell_has(&log, 0, "\"stdout\""));
 	add_printing_cells(&log, 1000);
 	ck_assert(cell_has(&log, 0, "{\"run\":\"r\",\"code\":\"c\",\"outputs_error\":{"));
-	ck_assert(cell_has(&log, 0, "bytes\"},\"error\":{\"code\":\"exception\"}}"));
+	ck_assert(cell_has(&log, 0, "MiB\"},\"error\":{\"code\":\"exception\"}}"));
 	ck_assert(!cell_has(&log, 1, "outputs_error"));
 	ck_assert(cell_has(&log, 2, "\"result\":\"x\""));
 	ck_assert(cell_has(&log, 950, "outputs_error"));
