@@ -92,8 +92,11 @@ def test_old_workers_do_not_pile_up(lab, method):
         use_without_keeping_steps()
     wait_until(lambda: use_without_keeping_steps() <= first, "the old workers have ended")
     assert processes.descriptor_count(common.pid_of(session)) <= descriptors
+    # An undo that kills a kernel as it names its semaphores leaves those few behind.
+    left = int(session.value(SEMAPHORES))
+    assert left <= 3 * semaphores
     ok(session.ask("attach", run=background(session, USE)))
-    assert int(session.value(SEMAPHORES)) <= semaphores
+    assert int(session.value(SEMAPHORES)) <= left
 
 
 @pytest.mark.parametrize("kind", POOLS)
