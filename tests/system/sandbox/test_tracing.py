@@ -57,7 +57,7 @@ def test_a_tracer_cannot_follow_a_fork_into_a_keeper(supervisor):
                    "                          stderr=subprocess.PIPE)\n"
                    "assert b'attached' in tracer.stderr.readline()"))
     fails(session.ask("snapshot"), "limit", "end the tracer first")
-    ok(session.run("tracer.terminate(); tracer.wait()"))
+    ok(session.run("tracer.kill(); tracer.wait()"))
     snapshot(session)
 
 

@@ -5,8 +5,7 @@ import sys
 MOCK = pathlib.Path(__file__).with_name("mock_helper.py")
 
 
-def configure(lab, **orders):
-    helper = lab.root / "helper"
+def write_programs(lab, helper):
     helper.write_text(f"#!/bin/sh\nexec '{sys.executable}' -IS '{MOCK}' \"$@\"\n")
     helper.chmod(0o755)
     # The clean-up process sleeps until the file `wake` is made, or the test is over.
@@ -14,6 +13,12 @@ def configure(lab, **orders):
         until rm {lab.root}/wake || [ ! -d {lab.root} ]; do /bin/sleep 0.02; done""")
     sleep.chmod(0o755)
     lab.env["PATH"] = f"{sleep.parent}:{lab.env['PATH']}"
+
+
+def configure(lab, **orders):
+    helper = lab.root / "helper"
+    if not helper.exists():  # An earlier supervisor's clean-up process may be running them.
+        write_programs(lab, helper)
     keys = "".join(f"{key} = {value}\n" for key, value in orders.items())
     return f"""
         [limits]
