@@ -20,8 +20,9 @@ STOP_SECONDS = {0.05: 10, 0.5: 6, 3: 1, 8: 0.5}
 MOST_SHORTAGE_SECONDS = 0.4
 
 # How likely each is as a victim, if it is there. The rest seldom are, so they weigh more.
+# The leak checker is no part of Cellar, and a program whose checker is killed spins for ever.
 ROLE_WEIGHTS = {"worker": 4, "keeper": 4, "template": 1, "janitor": 1, "durable": 0.3,
-                "remote": 0.5, "sleep": 0, "zombie": 0}
+                "remote": 0.5, "sleep": 0, "zombie": 0, "leak checker": 0}
 OTHER_ROLE_WEIGHT = 3
 
 

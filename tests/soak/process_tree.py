@@ -48,6 +48,12 @@ def _role(pid: int, name: str, parent: str) -> str:
     return name.removeprefix("cellar-")
 
 
+def _is_leak_checker(name: str, fields: list[str], parent: Process) -> bool:
+    """LeakSanitizer's tracer is a clone with no exit signal. A kernel makes such clones itself."""
+    return (fields[35] == "0" and parent.role not in ("template", "worker")
+            and name == _stat(parent.pid)[0])
+
+
 def descendants(supervisor: int) -> list[Process]:
     children: dict[int, list[tuple[int, str, list[str]]]] = {}
     for pid in pids():
@@ -57,7 +63,12 @@ def descendants(supervisor: int) -> list[Process]:
     found = [Process(supervisor, "supervisor", 0)]
     for parent in found:
         for pid, name, fields in children.pop(parent.pid, []):
-            role = "zombie" if fields[0] == "Z" else _role(pid, name, parent.role)
+            if fields[0] == "Z":
+                role = "zombie"
+            elif _is_leak_checker(name, fields, parent):
+                role = "leak checker"
+            else:
+                role = _role(pid, name, parent.role)
             found.append(Process(pid, role, int(fields[19])))
     return found[1:]
 
