@@ -6,6 +6,8 @@ import os
 import time
 from collections.abc import Callable
 
+import sanitizer_reports
+
 from . import census, process_tree
 from .actions.frames import COMMON_NAMES
 from .outcomes import expect
@@ -126,5 +128,5 @@ class Runner:
         for pid in process_tree.pids():
             record.fault(f"a process is left: {process_tree.read(pid, 'stat'):.40} "
                          f"{process_tree.read(pid, 'cmdline')!r}")
-        for report in testbed.reports.iterdir():
-            record.fault(f"{report}: {report.read_text(errors='replace')}")
+        for report in sanitizer_reports.read(testbed.reports):
+            record.fault(f"a sanitizer's report: {report}")

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 import harness
+import sanitizer_reports
 from soak import namespaces, languages
 
 pytestmark = pytest.mark.time_limit(400)
@@ -16,8 +17,8 @@ def soak(lab):
     trial = subprocess.run([*namespaces.command(), "true"], capture_output=True, text=True)
     if trial.returncode:
         pytest.skip(f"namespaces are not to be had: {trial.stderr}")
-    env = lab.env | {"CELLAR_BUILD": str(harness.BUILD), "PYTHONPATH": str(harness.ROOT / "tests"),
-                     "TMPDIR": str(lab.root)}
+    env = lab.env | {"CELLAR_BUILD": str(harness.BUILD), "TMPDIR": str(lab.root),
+                     "PYTHONPATH": f"{harness.ROOT}/tests:{harness.ROOT}/tests/system/support"}
     return lambda *options: lab.run(sys.executable, "-B", "-m", "soak", *options, env=env)
 
 
@@ -45,3 +46,11 @@ def test_a_planted_fault_is_found(soak, plant, complaints):
         complaints = [*complaints, "memory .*: supervisor rose"]
     for complaint in complaints:
         assert re.search(f"FAULT .*{complaint}", done.stderr), done.stderr
+
+
+def test_a_leak_check_that_was_cut_short_hides_no_report(tmp_path):
+    notice = "==8==Unable to get registers from thread 7.\n"
+    leak = notice + "==7==ERROR: LeakSanitizer: detected memory leaks\n"
+    (tmp_path / "report.6").write_text(notice)
+    (tmp_path / "report.7").write_text(leak)
+    assert sanitizer_reports.read(tmp_path) == [leak]

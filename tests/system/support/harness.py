@@ -19,6 +19,7 @@ import tempfile
 import time
 
 import processes
+import sanitizer_reports
 
 ROOT = pathlib.Path(__file__).resolve().parents[3]
 BUILD = pathlib.Path(os.environ.get("CELLAR_BUILD", ROOT / "build")).resolve()
@@ -360,6 +361,6 @@ class Lab:
         for folder, _, _ in os.walk(self.root):
             if folder.endswith("/held"):
                 stop_durable_supervisors(pathlib.Path(folder))
-        failures += [path.read_text(errors="replace") for path in self._reports.iterdir()]
+        failures += sanitizer_reports.read(self._reports)
         shutil.rmtree(self.root, ignore_errors=True)
         assert not failures, "\n".join(failures)
