@@ -9,7 +9,6 @@ UNIT_LIBS += $(AUDIT_LIBS)
 
 $(BUILD)/obj/audit.a: $(call objects,$(filter-out %/main.c,$(AUDIT_SOURCES)))
 
-# Not $(DATABASE_OBJECTS), which is defined only after this file is read.
 $(LIB)/audit: $(addprefix $(BUILD)/obj/,helpers/audit/main.o audit.a store.a base.a)
 	@mkdir -p $(@D)
 	$(LINK) $(PROGRAM_CHECKS) -o $@ $^ $(AUDIT_LIBS)

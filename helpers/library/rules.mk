@@ -5,13 +5,12 @@ LIBRARY_LIBS = -lsqlite3 -lcjson -lm
 
 PRODUCTS += $(LIB)/library $(LIB)/library-tree
 
-$(BUILD)/obj/library.a: $(call objects,$(filter-out %/main.c,$(LIBRARY_SOURCES))) \
-    $(addprefix $(BUILD)/obj/helpers/store/,database.o locks.o)
+$(BUILD)/obj/library.a: $(call objects,$(filter-out %/main.c,$(LIBRARY_SOURCES)))
 
-$(LIB)/library: $(addprefix $(BUILD)/obj/,helpers/library/main.o library.a base.a)
+$(LIB)/library: $(addprefix $(BUILD)/obj/,helpers/library/main.o library.a store.a base.a)
 	@mkdir -p $(@D)
 	$(LINK) $(PROGRAM_CHECKS) -o $@ $^ $(LIBRARY_LIBS) -lmd4c
 
-$(LIB)/library-tree: $(addprefix $(BUILD)/obj/,helpers/library/tree/main.o library.a base.a)
+$(LIB)/library-tree: $(addprefix $(BUILD)/obj/,helpers/library/tree/main.o library.a store.a base.a)
 	@mkdir -p $(@D)
 	$(LINK) $(PROGRAM_CHECKS) -o $@ $^ $(LIBRARY_LIBS) -lfuse3

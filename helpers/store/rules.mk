@@ -1,8 +1,7 @@
-# The store. A program that uses database.h links $(DATABASE_OBJECTS) and -lsqlite3.
+# The store. A program that uses database.h links store.a and -lsqlite3.
 
 STORE_SOURCES := $(call sources,helpers/store)
 STORE_LIBS = -lsqlite3 -lsodium -lcjson -lm
-DATABASE_OBJECTS = $(addprefix $(BUILD)/obj/helpers/store/,database.o locks.o)
 
 PRODUCTS += $(LIB)/store
 UNIT_ARCHIVES += $(BUILD)/obj/store.a
