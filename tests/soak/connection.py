@@ -14,13 +14,14 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import sanitizer_reports
+
 from .record import Record, Failure
 
 Frame = dict[str, Any]
 Listener = Callable[[Frame], None]
 
 MARK = re.compile(rb"<<([\w-]+):\d+>>")
-SANITIZER_REPORT = re.compile(rb"ERROR: \w+Sanitizer|\.[ch]:\d+:\d+: runtime error:")
 
 _ids = itertools.count(1)
 
@@ -111,7 +112,7 @@ class Connection(asyncio.Protocol):
         if strangers := {name.decode() for name in MARK.findall(line)} - exchange.owners:
             self._record.fault(f"output of {sorted(strangers)} went to {exchange.summary!r}")
         if b"rror: " in line or b"ERROR: " in line:
-            if SANITIZER_REPORT.search(line):
+            if sanitizer_reports.REPORT.search(line.decode()):
                 self._record.fault(f"a sanitizer's report: {line!r}")
         if not is_last:
             exchange.frames.append(frame)

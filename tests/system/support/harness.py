@@ -9,7 +9,6 @@ import itertools
 import json
 import os
 import pathlib
-import re
 import shutil
 import signal
 import socket
@@ -37,7 +36,6 @@ CELL_ERRORS = {
     "exception", "exit_status", "timeout", "interrupted", "kernel_died", "out_of_memory",
     "aborted", "blocked_command",
 }
-SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|\.[ch]:\d+:\d+: runtime error:")
 
 
 def is_sanitized():
@@ -136,7 +134,7 @@ class Client:
         if response["error"]:
             assert 0 < len(response["error"]["message"]) <= 10_000
         # A worker's standard error belongs to its cell, so its reports arrive here.
-        assert not SANITIZER_REPORT.search(response.get("stderr", "")), response["stderr"]
+        assert not sanitizer_reports.REPORT.search(response.get("stderr", "")), response["stderr"]
 
     def frame(self, request_id):
         """The next frame with this id. Others are kept for later."""
@@ -266,7 +264,7 @@ class Supervisor:
         self.close_clients()
         status = 0 if self._stopped else self.stop()
         assert status == 0, f"the supervisor ended with status {status}:\n{self.log()}"
-        assert not SANITIZER_REPORT.search(self.log()), self.log()
+        assert not sanitizer_reports.REPORT.search(self.log()), self.log()
 
 
 def stop_durable_supervisors(folder, how=signal.SIGTERM):

@@ -1,6 +1,8 @@
-"""Reads the files that the sanitizers' `log_path` option makes."""
+"""Finds the sanitizers' reports, in text and in the files that their `log_path` option makes."""
 import pathlib
 import re
+
+REPORT = re.compile(r"ERROR: \w+Sanitizer|\.[ch]:\d+:\d+: runtime error:")
 
 # LeakSanitizer's tracer writes these when the program is killed during its check at exit.
 NOTICE = re.compile(r"^==\d+==(Unable to get registers from thread \d+\."
