@@ -93,7 +93,7 @@ def test_mistakes_are_named(session):
     refused(session, "%run -z x", "-z")
     refused(session, "%run 'x", "quotation")
     refused(session, "%env ABSENT", "ABSENT is not set")
-    refused(session, "%load_ext cython", "not supported")
+    refused(session, "%load_ext cython", "needs IPython")
     refused(session, "x = 1\n%undo", "only line")
     assert "no effect" in ok(session.run("%load_ext autoreload\n%autoreload 2"))["stderr"]
 

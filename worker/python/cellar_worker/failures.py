@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _OWN_FOLDER = os.path.dirname(__file__) + "/"
 _UNPRINTABLE = "<exception str() failed>"
 _FEW_FRAMES = 4
+_IPYTHONS_NAMES = r"In|Out|_i{1,3}|_[iod]h|_i?[0-9]+"
 
 
 class Failure:
@@ -89,7 +90,19 @@ def _format(error: BaseException) -> str:
         error.text = sources.line(error.filename, error.lineno)
     with imports.standard_library():
         import traceback
-        return "".join(traceback.format_exception(error))
+        return "".join(traceback.format_exception(error)) + _advice(error)
+
+
+def _advice(error: BaseException) -> str:
+    """For a name from IPython's history of cells, if the built-in shell ran the code."""
+    if type(error) is not NameError:
+        return ""
+    import re
+    in_ipython = any("_oh" in entry.tb_frame.f_globals for entry in _entries(error))
+    if in_ipython or not re.fullmatch(_IPYTHONS_NAMES, str(error.name)):
+        return ""
+    from . import needs_ipython
+    return needs_ipython.sentence(f"`{error.name}`") + "\n"
 
 
 def _entries(error: BaseException) -> Iterator[TracebackType]:

@@ -26,6 +26,8 @@ _METHODS: dict[str, tuple[str, tuple[type, ...]]] = {
     "application/javascript": ("_repr_javascript_", _TEXT),
 }
 
+_WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+
 _TEXT_ONLY = frozenset(map(id, (int, float, bool, str, bytes, list, tuple, dict, set)))
 
 
@@ -73,6 +75,10 @@ def forms_of(value: object, include: Container[str] | None = None,
         data, metadata = _call(_bundler(value), (dict,), include=include, exclude=exclude)
         forms.data.update(item for item in (data or {}).items() if is_wanted(item[0]))
         forms.metadata.update(metadata or {})
+        # With no comms behind the view, a page would show "model not found" in place of the text.
+        if forms.data.pop(_WIDGET_VIEW, None):
+            from . import needs_ipython
+            needs_ipython.warn("A widget", "Only its text is shown here.")
         for mime_type, (name, types) in _METHODS.items():
             if mime_type not in forms.data and is_wanted(mime_type):
                 data, metadata = _call(_method(value, name), types)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any, NoReturn
 
-from .. import cells, sources
+from .. import cells, needs_ipython, sources
 
 # Within single quotes a name is the shell's.
 _DOLLAR = re.compile(r"\$(\$|[^\W\d]\w*(?:\.[^\W\d]\w*)*)(?=(?:[^']*'[^']*')*[^']*$)")
@@ -57,6 +57,8 @@ class Call:
         try:
             flags, operands = getopt.getopt(words, letters, list(names))
         except getopt.GetoptError as error:
+            if error.msg.endswith("not recognized"):
+                self.refuse(f"{error.msg}. {needs_ipython.sentence('Any other option')}")
             self.refuse(error.msg)
         return dict(flags), operands
 

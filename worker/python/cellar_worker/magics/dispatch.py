@@ -4,9 +4,9 @@ from __future__ import annotations
 import difflib
 import inspect
 import sys
-from typing import Any
+from typing import Any, NoReturn
 
-from .. import cells
+from .. import cells, needs_ipython
 from . import commands, files, names, output, timing
 from .calls import Call, Magic, UsageError
 
@@ -42,8 +42,9 @@ def _find(name: str) -> Magic:
     bare = name.lstrip("%")
     other = [known for known in (f"%{bare}", f"%%{bare}") if known in MAGICS]
     close = other or difflib.get_close_matches(name, MAGICS, 1, 0.8)
-    advice = f"did you mean {close[0]}?" if close else "%lsmagic lists those that there are"
-    raise UsageError(f"there is no magic {name}; {advice}")
+    advice = f"did you mean {close[0]}?" if close else "%lsmagic lists those that there are."
+    raise UsageError(f"there is no magic {name}; {advice} "
+                     + needs_ipython.sentence("Any other magic"))
 
 
 class Shell:
@@ -55,6 +56,9 @@ class Shell:
 
     def __repr__(self) -> str:
         return "<Cellar's shell>"
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(needs_ipython.sentence(f"get_ipython().{name}"))
 
     def run_line_magic(self, magic_name: str, line: str) -> object:
         call = Call(f"%{magic_name}", line, None, sys._getframe(1))

@@ -5,7 +5,7 @@ import builtins
 import fnmatch
 import inspect
 
-from .. import descriptions, imports, variables
+from .. import descriptions, imports, needs_ipython, variables
 from .calls import Call, Magic
 
 
@@ -67,7 +67,8 @@ def _reset(call: Call) -> None:
     """%reset -f: delete all variables."""
     flags, operands = call.parse("fs")
     if "-f" not in flags or operands:
-        call.refuse("only `%reset -f` is supported, which deletes all variables")
+        call.refuse("`%reset -f` deletes all variables. "
+                    + needs_ipython.sentence("Any other form"))
     for name in list(call.globals):
         if name != "get_ipython" and not (len(name) > 4 and name[:2] == name[-2:] == "__"):
             del call.globals[name]

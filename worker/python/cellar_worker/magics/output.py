@@ -7,7 +7,7 @@ import re
 import sys
 from typing import Any
 
-from .. import displays, figures, mime, notebook
+from .. import displays, figures, mime, needs_ipython, notebook
 from .calls import Call, Magic
 
 _MARKUP = {"%%html": "text/html", "%%HTML": "text/html", "%%markdown": "text/markdown",
@@ -92,7 +92,7 @@ def _matplotlib(call: Call) -> None:
     operands = call.parse("")[1]
     name = operands[0].lower() if operands else "inline"
     if name in _BROWSER_BACKENDS:
-        print(f"%matplotlib {name} is not supported, so figures are shown inline.", file=sys.stderr)
+        needs_ipython.warn(f"%matplotlib {name}", "Figures are shown inline here.")
         name = "inline"
     matplotlib: Any = __import__("matplotlib")
     matplotlib.use(notebook.BACKEND if name == "inline" else name)
@@ -101,10 +101,10 @@ def _matplotlib(call: Call) -> None:
 
 def _config(call: Call) -> None:
     """%config InlineBackend.figure_format = 'svg': also figure_formats, print_figure_kwargs, rc
-    and close_figures. IPython's other settings have no effect."""
+    and close_figures. Other settings need IPython, and have no effect."""
     found = re.fullmatch(r"(\w+\.\w+)\s*=(.*)", call.line.strip())
     if not found:
-        call.refuse("it takes CLASS.SETTING = VALUE")
+        call.refuse("it takes CLASS.SETTING = VALUE. " + needs_ipython.sentence("Any other form"))
     setting, value = found[1], eval(found[2].strip(), call.globals, call.locals)
     if setting in ("InlineBackend.figure_format", "InlineBackend.figure_formats"):
         figures.choose_formats([value] if isinstance(value, str) else value)
@@ -115,18 +115,19 @@ def _config(call: Call) -> None:
     elif setting == "InlineBackend.rc":
         __import__("matplotlib").rcParams.update(value)
     else:
-        print(f"%config {setting} has no effect here.", file=sys.stderr)
+        needs_ipython.warn(f"%config {setting}")
 
 
 def _load_extension(call: Call) -> None:
-    """%load_ext NAME: IPython's extensions cannot be loaded. Only autoreload is let pass."""
+    """%load_ext NAME: extensions need IPython. Only autoreload is let pass."""
     if call.parse("")[1] != ["autoreload"]:
-        call.refuse("IPython's extensions are not supported")
-    print("autoreload has no effect here: use importlib.reload().", file=sys.stderr)
+        call.refuse(needs_ipython.sentence("an extension"))
+    needs_ipython.warn("autoreload", "It has no effect here: use importlib.reload().")
 
 
 def _without_effect(call: Call) -> None:
-    """This has no effect. It is here so that notebooks which have it can run."""
+    """This needs IPython. It is here, with no effect, so that notebooks which have it can run."""
+    needs_ipython.warn(call.name)
 
 
 MAGICS: dict[str, Magic] = {
