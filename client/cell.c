@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "client/bundle.h"
 #include "client/hints/hints.h"
 #include "client/input.h"
 #include "client/interrupter.h"
@@ -317,10 +318,8 @@ show_frame(void *context UNUSED, const struct json *frame)
 {
 	const struct json *data = json_get(frame, "data"), *plain = json_get(data, "text/plain");
 
-	if (plain)
-		show_string(OUT, STYLE_PLAIN, plain);
-	else if (json_key(json_first(data)))
-		notify("a display of %s cannot be shown as text", json_key(json_first(data)));
+	show_string(OUT, STYLE_PLAIN, plain);
+	bundle_notify(data, plain);
 }
 
 const struct cell_sink cell_to_console = {.text = show_text, .frame = show_frame};
@@ -334,6 +333,7 @@ cell_show_outcome(const struct json *response)
 	bool stopped = json_equals(json_get(error, "code"), error_name(ERROR_INTERRUPTED));
 
 	show_string(OUT, STYLE_BOLD, json_get(response, "result"));
+	bundle_notify(json_get(response, "result_data"), json_get(response, "result"));
 	if (json_length(traceback) > 0)
 		show_string(ERR, STYLE_ERROR, traceback);
 	/* The traceback already explains an exception or an interrupt. */

@@ -185,7 +185,7 @@ answer_cell(struct call *call, const struct json *response)
 		buf_add_string(&call->notes, "[the run no longer keeps its earlier displays; save "
 		                             "large ones to files]\n");
 	render_response(&text, response);
-	displays_take_result(&call->displays, json_get(response, "result_data"));
+	displays_take_result(&call->displays, response);
 	result_add_displays(call, &text, true);
 	note_outcome(call, response);
 	if (is_running(response))
@@ -209,7 +209,7 @@ answer_page(struct call *call, const struct json *response)
 		               "[past the supervisor's max_output, only the newest text "
 		               "of each second is kept; write a long log to a file]\n");
 	render_with_output(&text, &page->output, &page->errors, ending);
-	displays_take_result(&call->displays, json_get(ending, "result_data"));
+	displays_take_result(&call->displays, ending);
 	result_add_displays(call, &text, page_is_empty(page));
 	if (ending) {
 		note_outcome(call, ending);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "client/bundle.h"
 #include "client/connection.h"
 #include "client/mcp/reply.h"
 #include "client/render.h"
@@ -61,6 +62,22 @@ set_image(struct display *display, const struct json *base64)
 	buf_free(&bytes);
 }
 
+/* Appends a line about what only a browser can show. False if the bundle has none of that. */
+static bool
+add_note(struct buf *content, const struct json *data, const struct json *text)
+{
+	struct buf note = {0};
+	bool has_note = bundle_explain(&note, data, text);
+
+	if (has_note) {
+		buf_add_string(content, content->len > 0 ? "\n(" : "(");
+		utf8_add_escaped(content, note.data, note.len);
+		buf_add_char(content, ')');
+	}
+	buf_free(&note);
+	return has_note;
+}
+
 static void
 set_content(const struct displays *displays, struct display *display, const struct json *frame)
 {
@@ -79,7 +96,8 @@ set_content(const struct displays *displays, struct display *display, const stru
 		render_text(&display->content, text);
 		display->omitted = utf8_count(buf_string(&display->content), display->content.len);
 		display->omitted -= reply_shorten(&display->content, displays->max_chars);
-	} else {
+		add_note(&display->content, data, text);
+	} else if (!add_note(&display->content, data, NULL)) {
 		buf_add_string(&display->content, "(it has no text and no image)");
 	}
 	free(loss);
@@ -173,10 +191,15 @@ displays_take_image(struct displays *displays, const struct json *base64)
 }
 
 void
-displays_take_result(struct displays *displays, const struct json *data)
+displays_take_result(struct displays *displays, const struct json *response)
 {
+	const struct json *data = json_get(response, "result_data");
+	struct buf note = {0};
+
 	if (find_image(data))
 		displays_take_image(displays, find_image(data));
+	else if (add_note(&note, data, json_get(response, "result")))
+		add(displays, NULL)->content = note;
 }
 
 struct displays_size

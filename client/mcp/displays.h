@@ -30,8 +30,8 @@ struct displays_size {
 /* Takes a `display` or a `clear_output` frame. */
 void displays_take(struct displays *displays, const struct json *frame);
 
-/* Takes a cell's `result_data`, of which only an image adds anything to its text. */
-void displays_take_result(struct displays *displays, const struct json *data);
+/* Takes a cell's response, whose `result_data` may add an image or a note to its text. */
+void displays_take_result(struct displays *displays, const struct json *response);
 
 void displays_take_image(struct displays *displays, const struct json *base64);
 

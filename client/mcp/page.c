@@ -216,7 +216,7 @@ page_finish(struct page *page, const struct json *response)
 	              render_start(&page->errors, page->errors.len);
 	if (page->is_full || json_equals(json_get(response, "state"), "running"))
 		return false;
-	displays_take_result(&alone, json_get(response, "result_data"));
+	displays_take_result(&alone, response);
 	render_with_output(&ending, &nothing, &nothing, response);
 
 	struct displays_size size = displays_measure(&alone);

@@ -138,6 +138,17 @@ for _ in range(20): display({{'image/png': '{PNG[:40]}\\n{PNG[40:]}\\n'}}, raw=T
     assert [image["data"] for image in images] == [PNG] * 16
 
 
+def test_what_only_a_browser_shows_is_named(host):
+    chart = "class Chart:\n def _repr_html_(self): return '<script>draw()</script>'\n"
+    note = ("(a display of text/html cannot be shown as text; save it to a file, or run the cell "
+            "in a notebook)\n")
+    assert host.ok("execute", code=chart + "Chart()").endswith(f">\n[display]\n{note}")
+    assert host.ok("execute", code="display(Chart())").endswith(f">\n{note}")
+    assert host.ok("execute", code="display({'text/html': 'a'}, raw=True)") == f"[display]\n{note}"
+    assert host.ok("execute", code="Chart.__repr__ = lambda _: 'a fit'\nChart()") == "a fit\n"
+    assert host.ok("execute", code="%%html\n<b>a</b>") == "[display]\n<b>a</b>\n"
+
+
 @with_both_clients
 def test_a_running_call_has_progress_and_can_be_cancelled(host):
     running = host.start("execute", code="x = 1; " + ANNOUNCE_AND_SLEEP)

@@ -166,3 +166,15 @@ def test_a_result_keeps_its_metadata_unless_it_is_too_large(session):
     wordy = session.run("class Wordy:\n    def _repr_html_(self): return 'x', {'a': 'a' * 20_000}\n"
                         "Wordy()")
     assert wordy["result_data"] == {"text/html": "x"} and "result_metadata" not in wordy
+
+
+def test_what_only_a_browser_shows_is_not_silent(lab):
+    done = lab.cellar("exec", """import webbrowser
+class Chart:
+    def __repr__(self): return 'Chart(...)'
+    def _repr_html_(self): return '<script>draw()</script>'
+print(webbrowser.open('file:///chart.html'))
+Chart()""")
+    assert done.stdout == "False\nChart(...)\n"
+    assert done.stderr.startswith("This session has no browser to show 'file:///chart.html'.\n"
+                                  "cellar: a display of text/html cannot be shown as text;")

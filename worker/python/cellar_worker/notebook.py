@@ -28,7 +28,9 @@ def install() -> None:
     imports.when_imported("matplotlib_inline.backend_inline", _adapt_matplotlib_inline)
     imports.when_imported("pandas.core.config_init", _adapt_pandas_options)
     imports.when_imported("pandas.io.formats.console", _adapt_pandas_console)
+    imports.when_imported("plotly.io._renderers", _adapt_plotly)
     imports.when_imported("tqdm.notebook", _adapt_tqdm)
+    imports.when_imported("webbrowser", _adapt_webbrowser)
     ipython.install()
 
 
@@ -90,8 +92,28 @@ def _adapt_pandas_console(console: Any) -> None:
     console.in_ipython_frontend = lambda: True
 
 
+def _adapt_plotly(module: Any) -> None:
+    from . import plotly_figures
+    plotly_figures.adapt(module)
+
+
 def _adapt_tqdm(module: Any) -> None:
-    """tqdm's notebook bar is a widget, which no client shows, so the text bar replaces it."""
+    """tqdm's notebook bar is a widget, which needs IPython, so the text bar replaces it."""
     text = sys.modules["tqdm.std"]
     module.tqdm = module.tqdm_notebook = text.tqdm
     module.trange = module.tnrange = text.trange
+
+
+def _adapt_webbrowser(module: Any) -> None:
+    """Bokeh's show() and others open a page, and say nothing when there is no browser."""
+    if not hasattr(module, "open_new_tab"):
+        return  # a cell's own module of that name
+    original = module.open
+
+    def open(url: str, new: int = 0, autoraise: bool = True) -> bool:
+        """Display url in the default browser. Return whether there was one."""
+        if not (opened := bool(original(url, new, autoraise))):
+            print(f"This session has no browser to show {url!r:.200}.", file=sys.stderr)
+        return opened
+
+    module.open = open
