@@ -94,6 +94,18 @@ def test_tab_completes_and_lists(repl):
     repl.expect("7", ">>>")
 
 
+def test_tab_completes_keys_that_have_spaces(repl):
+    answer(repl, "d = {'größe in cm': 1, 'größe in m': 2}")
+    repl.type('d["\t')
+    repl.expect('>>> d["größe in')
+    repl.press("Tab")
+    repl.expect("größe in cm  größe in m", '>>> d["größe in')
+    repl.type('"]')
+    repl.press("Left", "Left")
+    repl.enter("c\t")
+    repl.expect('>>> d["größe in cm"]', "1", ">>>")
+
+
 def test_editing_goes_by_characters(repl):
     repl.type("'日本語é'")
     repl.press("Left", "Left", "BSpace", "Enter")

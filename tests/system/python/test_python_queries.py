@@ -1,4 +1,5 @@
 """inspect, complete, describe and is_complete, in a Python session."""
+import pythons
 from harness import ok
 
 
@@ -66,6 +67,41 @@ def test_complete(session, lab):
         "# whil|": [],
     }
     assert {marked: completed(session, marked) for marked in expected} == expected
+
+
+def assert_keys(session, expected):
+    """Maps the code before the cursor to its matches."""
+    assert {code: at_bar(session, "complete", code + "|")["matches"]
+            for code in expected} == expected
+
+
+def test_keys_are_completed_as_they_must_be_typed(session):
+    ok(session.run(r"""d = {"a key": {"inner": 1}, "it's": 2, "i\\\n\033": 3, 4: 4}"""))
+    assert_keys(session, {
+        "d['a k": ["a key"], 'd[ "a key"]["': ["inner"], "d['it": [r"it\'s"], 'd["it': ["it's"],
+        r"d['it\'": [r"it\'s"], 'd["i\\': [r"i\\\n\x1b"], "d['a key', '": [], "d[1 + 'a": []})
+    assert completed(session, "len(d['a k|'])") == ["len(d['a key'])"]
+
+
+def test_the_labels_of_pandas_are_completed(lab):
+    session = lab.serve(python=pythons.find("lab")).open()
+    ok(session.run("""import pandas as pd
+df = pd.DataFrame({'unit price': [1, 2], 'year': [3, 4], 5: [5, 6]}, index=['north', 'south'])
+wide = pd.concat({'left': df, 'right': df}, axis=1)"""))
+    columns, rows = ["unit price", "year"], ["north", "south"]
+    assert_keys(session, {
+        'df["': columns, 'df["unit p': ["unit price"], 'df[["year", "': columns,
+        'df.loc[:, "': columns, 'df.loc[df.year.isin([1, 2]), ["year",\n "': columns,
+        'df.loc["': rows, 'df.loc[["north", "': rows, 'df.loc["north":"': rows,
+        'df.at["north", "': columns, 'df["year"]["': rows, 'df.year.loc["': rows,
+        'df.loc[:, :, "': [], 'df.iloc["': [], 'wide["': ["left", "right"]})
+
+
+def test_the_columns_of_polars_are_completed(lab):
+    session = lab.serve(python=pythons.science()).open()
+    ok(session.run("import polars\ndf = polars.DataFrame({'unit price': [1], 'year': [2]})"))
+    assert_keys(session, dict.fromkeys(['df["', 'df[:, "', 'df[["year", "'],
+                                       ["unit price", "year"]))
 
 
 def test_complete_and_describe_call_nothing(session):

@@ -1,4 +1,4 @@
-"""Completes names, attributes, arguments, imports, dictionary keys and file names."""
+"""Completes names, attributes, arguments, imports, keys, columns and file names."""
 from __future__ import annotations
 
 import builtins
@@ -92,19 +92,44 @@ def _modules_in(package: str) -> Iterator[str]:
 
 def _in_string(fragment: Fragment, start: int,
                namespace: dict[str, Any]) -> tuple[int, Iterable[object]]:
-    if fragment.code[:start - 1].endswith("["):
-        container = fragment.value_before(start - 2, namespace)
-        if container is not MISSING:
-            return start, itertools.islice(_keys(container), MAX_KEYS_SEARCHED)
+    container, axis = fragment.subscripted(start - 1, namespace)
+    if container is not MISSING:
+        keys = itertools.islice(_keys(container, axis), MAX_KEYS_SEARCHED)
+        quote = fragment.text[start - 1]
+        return start, (_escaped(key, quote) for key in keys if isinstance(key, str))
     folder, slash, _ = fragment.text[start:].rpartition("/")
     return start + len(folder + slash), _files(folder + slash)
 
 
-def _keys(container: Any) -> Iterator[object]:
-    if isinstance(container, Mapping):
-        yield from container
+def _keys(container: Any, axis: int) -> Iterator[object]:
+    if _is_a(container, "pandas", "DataFrame"):
+        yield from _labels(container.columns)
+    elif _is_a(container, "pandas", "Series"):
+        yield from _labels(container.index)
+    elif _is_a(container, "pandas.core.indexing", "_LocIndexer", "_AtIndexer"):
+        yield from _labels(container.obj.axes[axis])
+    elif isinstance(container, Mapping):
+        yield from container if axis == 0 else ()
     else:
-        yield from container._ipython_key_completions_()
+        yield from container._ipython_key_completions_()  # as polars, xarray and h5py have
+
+
+def _is_a(value: object, module: str, *classes: str) -> bool:
+    """Imports nothing: a library that is not loaded has no instances."""
+    return isinstance(value, tuple(getattr(sys.modules.get(module), name, ()) for name in classes))
+
+
+def _labels(index: Any) -> Iterable[object]:
+    """Of a pandas index, or of its first level."""
+    labels: Iterable[object] = index[:MAX_KEYS_SEARCHED].unique(0)
+    return labels
+
+
+def _escaped(key: str, quote: str) -> str:
+    """The key as it is typed between those quotes."""
+    if key.isprintable() and "\\" not in key and quote not in key:
+        return key
+    return "".join("\\" + quote if char == quote else repr(char)[1:-1] for char in key)
 
 
 def _files(folder: str) -> Iterator[str]:

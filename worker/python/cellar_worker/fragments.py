@@ -79,6 +79,29 @@ class Fragment:
             return MISSING
         return self.value_before(bracket, namespace)
 
+    def subscripted(self, start: int, namespace: dict[str, Any]) -> tuple[Any, int]:
+        """What the key that begins at `start` is for, or MISSING; and the commas before the key.
+
+        The key may be in a list, as in `table.loc[:, ["a", "b"]]`.
+        """
+        for _ in range(2):  # The innermost bracket, and then the one around a list.
+            bracket = self.open_bracket(start)
+            if (bracket is None or self.code[bracket] != "["
+                    or not self.code[:start].rstrip().endswith(("[", ",", ":"))):
+                break
+            if (container := self.value_before(bracket, namespace)) is not MISSING:
+                return container, self._commas(bracket + 1, start)
+            start = bracket
+        return MISSING, 0
+
+    def _commas(self, start: int, end: int) -> int:
+        """Counts those that are in no further brackets."""
+        depth = count = 0
+        for char in self.code[start:end]:
+            depth += (char in "([{") - (char in ")]}")
+            count += char == "," and depth == 0
+        return count
+
 
 def _string_end(text: str, start: int, quote: str) -> int:
     stops = re.compile(r"\\.|" + quote + ("|\n" if len(quote) == 1 else ""), re.DOTALL)
