@@ -8,7 +8,7 @@ local(envir = new.env(parent = baseenv()), {
     script <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)[1L])
     script <- gsub("~+~", " ", script, fixed = TRUE)
     for (name in c("template", "environment", "session", "cells", "failures", "plots", "json",
-                   "queries", "variables", "workers", "project"))
+                   "queries", "variables", "workers", "project", "tables"))
         eval(parse(file.path(dirname(script), paste0(name, ".R")), keep.source = FALSE))
 
     # Hidden from ls() and rm(), but visible from the top level.

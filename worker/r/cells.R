@@ -70,6 +70,18 @@ print_value <- function(outcome) {
     printing <- if (isS4(outcome$value)) quote(methods::show(x))
                 else if (has_methods) quote(base::print(x))
                 else quote(base::print.default(x))
-    evaluate(printing, list2env(list(x = outcome$value), parent = globalenv()), run_next_expression,
+    then <- if (is_last && may_be_table(outcome$value)) add_table else run_next_expression
+    evaluate(printing, list2env(list(x = outcome$value), parent = globalenv()), then,
              is_result = is_last)
+}
+
+add_table <- function(outcome) {
+    # A data.table prints nothing after `:=`.
+    if (!.C(native$has_result, answer = FALSE)$answer)
+        return(run_next_expression())
+    evaluate(quote(table_data(last_outcome$value)), environment(), function(made) {
+        if (!is.null(made$value))
+            put("result_data", made$value)
+        run_next_expression()
+    })
 }

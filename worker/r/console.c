@@ -43,7 +43,7 @@ static void *top_level;
 static unsigned reads_without_step;
 static struct console_events events;
 static struct buf unread;
-static bool is_open, client_answers, in_result, holds_newline;
+static bool is_open, client_answers, in_result, has_result, holds_newline;
 
 static void *
 find(const char *name)
@@ -105,7 +105,7 @@ console_open(bool can_ask, bool is_result)
 {
 	*r.interactive = client_answers = can_ask;
 	in_result = is_result;
-	holds_newline = false;
+	has_result = holds_newline = false;
 	is_open = true;
 	*r.interrupts_suspended = false;
 	interrupts_open();
@@ -135,6 +135,12 @@ console_take_events(void)
 	events = (struct console_events){0};
 	reads_without_step = 0;
 	return taken;
+}
+
+bool
+console_has_result(void)
+{
+	return has_result;
 }
 
 /* Fills `unread`, unless the input is at its end. An interrupt jumps out of here. */
@@ -199,6 +205,7 @@ write_console(const char *text, int len)
 		(void)fd_write_all(STDOUT_FILENO, text, len);
 		return;
 	}
+	has_result = true;
 	/* A result lacks its last newline. */
 	if (holds_newline)
 		jobs_put(RECORD_RESULT, "\n", 1);

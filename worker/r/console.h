@@ -28,5 +28,8 @@ void console_open(bool can_ask, bool is_result);
 
 struct console_events console_take_events(void);
 
+/* Whether any of a result has been written since console_open(). */
+bool console_has_result(void);
+
 /* As a real quit(): runs .Last and finalizers, and removes the temporary folder. */
 void console_quit(void);

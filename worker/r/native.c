@@ -29,9 +29,8 @@ static const char *const job_names[] = {
 };
 
 static const char *const field_names[] = {
-    [RECORD_ERROR_NAME] = "name",
-    [RECORD_ERROR_MESSAGE] = "message",
-    [RECORD_TRACEBACK] = "traceback",
+    [RECORD_RESULT_DATA] = "result_data", [RECORD_ERROR_NAME] = "name",
+    [RECORD_ERROR_MESSAGE] = "message",   [RECORD_TRACEBACK] = "traceback",
     [RECORD_ANSWER] = "answer",
 };
 
@@ -162,6 +161,11 @@ ROUTINE(take_events, int *interrupted, int *quit, int *status)
 	*interrupted = events.interrupted;
 	*quit = events.quit;
 	*status = events.status;
+}
+
+ROUTINE(has_result, int *answer)
+{
+	*answer = console_has_result();
 }
 
 ROUTINE(put, char **field, const char *bytes, const int *len)
