@@ -96,7 +96,7 @@ struct job_header {
 struct input_header {
 	uint32_t serial; /* echoed, since an interrupted request may still get its line */
 	uint16_t password;
-	uint16_t end_of_file;
+	uint16_t end_of_file; /* in a request: it only withdraws the one before */
 };
 
 enum job_outcome {

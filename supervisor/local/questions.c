@@ -30,6 +30,8 @@ questions_ask_input(struct run *run, struct record *record)
 		call_cancel(&run->input);
 		run_resume_clock(run);
 	}
+	if (header.end_of_file)
+		return true;
 	worker_drain(run->worker);
 	if (!run->takes_input || !(listener = stream_listener(&run->stream)) ||
 	    !call_open(&run->input, listener->connection, on_input)) {

@@ -63,6 +63,7 @@ void set_signal(int number, char *command);
 void restore_default_signal(int number);
 void initialize_traps(void); /* its address marks a trap that is not to be run */
 void reset_signal_handlers(void);
+int first_pending_trap(void);
 void run_pending_traps(void);
 void run_interrupt_trap(int will_throw);
 void run_trap_cleanup(int number);

@@ -11,6 +11,7 @@
 #include "worker/jobs.h"
 #include "worker/shell/bash.h"
 #include "worker/shell/escapes.h"
+#include "worker/shell/input.h"
 #include "worker/shell/reserve.h"
 #include "worker/shell/sigint.h"
 
@@ -23,6 +24,7 @@ on_fork(void)
 
 	if (child == 0) {
 		escapes_release();
+		input_enter_subshell();
 		reserve_release();
 		sigint_release();
 	}

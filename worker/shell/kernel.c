@@ -9,6 +9,7 @@
 #include "worker/shell/environment.h"
 #include "worker/shell/escapes.h"
 #include "worker/shell/inherited.h"
+#include "worker/shell/input.h"
 #include "worker/shell/queries.h"
 #include "worker/shell/reserve.h"
 #include "worker/shell/sigint.h"
@@ -69,6 +70,7 @@ prepare_template(const WORD_LIST *preloads)
 	children_install();
 	escapes_install();
 	inherited_install();
+	input_install();
 	reserve_install();
 	sigint_install();
 }
@@ -81,6 +83,7 @@ serve_forks(void)
 	set_sigchld_handler();
 	sigint_hold();
 	environment_enter_session();
+	input_enter_session();
 	inherited_forget();
 }
 
@@ -121,7 +124,9 @@ serve_jobs(void)
 		switch (job.kind) {
 		case JOB_EXECUTE:
 			inherited_refresh();
+			input_allow(job.flags & JOB_STDIN);
 			cell_run(&job);
+			input_allow(false);
 			break;
 		case JOB_ENVIRONMENT:
 			environment_apply(job.text, job.len);
