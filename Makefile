@@ -46,7 +46,7 @@ SUPERVISOR_LIBS = -lev -lcjson -linih -lseccomp -lsodium -lsystemd -lm
 # Static, because a bundle's kernels run on the remote machine's glibc, which may be older than the shared
 # libcap needs. The functions that they use need nothing new.
 WORKER_LIBS ?= -l:libcap.a -Wl,--exclude-libs,libcap.a
-CLIENT_LIBS = -ledit -lcjson -linih -lm
+CLIENT_LIBS = -ledit -lcjson -linih -lyaml -lm
 
 # All that is built for users. What is named here is also installed, packaged and uninstalled.
 PRODUCTS = $(BUILD)/bin/supervisor $(BUILD)/bin/cellar $(LIB)/keeper $(LIB)/sandbox \

@@ -179,6 +179,8 @@ follow(struct running_cell *running)
 		 */
 		double deadline = MAX(running->abandon_at, running->interrupter.warn_at);
 
+		if (deadline == NO_DEADLINE && running->sink && running->sink->tick)
+			deadline = running->sink->tick(running->sink->context);
 		switch (
 		    connection_wait_until(connection, running->call != NO_CALL, deadline, &frame)) {
 		case WAKE_FRAME:
@@ -282,7 +284,8 @@ void
 cell_hint(const struct session *session, const struct json *response)
 {
 	struct json *hints = hints_find(
-	    &(struct hint_context){&session->asked, .opened = session->opened}, response);
+	    &(struct hint_context){&session->asked, session->opened, .notebook = session->file},
+	    response);
 
 	report_findings("hint: ", hints);
 	json_free(hints);

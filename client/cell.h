@@ -16,6 +16,7 @@ struct cell_sink {
 	void (*text)(void *context, enum std_stream stream, const char *text, size_t len);
 	void (*frame)(void *context, const struct json *frame);
 	void *context;
+	double (*tick)(void *context); /* optional: runs before each wait, and gives its deadline */
 };
 
 struct cell {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/alloc.h"
+#include "common/strlist.h"
 
 static struct json *description; /* holds the strings of `known`, once that is learned */
 static const struct language *known = languages;
@@ -75,6 +76,27 @@ language_of_script(const char *path)
 		if (is_among(extension, known[i].extensions))
 			return &known[i];
 	return NULL;
+}
+
+bool
+languages_lack_kernel(const char *name)
+{
+	JSON_FOREACH (kernel, json_get(description, "kernels"))
+		if (json_equals(kernel, name))
+			return false;
+	return description;
+}
+
+const char *
+languages_kernel_for(const char *name)
+{
+	if (!name || !languages_lack_kernel(name))
+		return name;
+	if (starts_with(name, KERNELSPEC_PREFIX))
+		return name + strlen(KERNELSPEC_PREFIX);
+	const struct language *language = language_of_notebook(name);
+
+	return language ? language->name : name;
 }
 
 const char *

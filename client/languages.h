@@ -8,6 +8,9 @@
 
 #include "protocol/languages.h"
 
+/* Jupyter knows the kernel NAME as cellar-NAME. */
+#define KERNELSPEC_PREFIX "cellar-"
+
 /* Takes over a response to `hello`. Only the first that describes languages is kept. */
 void languages_learn(struct json *hello);
 
@@ -18,6 +21,13 @@ const struct language *language_at(size_t index);
 const struct language *language_named(const char *name);
 const struct language *language_of_notebook(const char *name);
 const struct language *language_of_script(const char *path);
+
+/* Whether the supervisor has listed its kernels, and none has this name. */
+bool languages_lack_kernel(const char *name);
+
+/* The kernel that stands for a Jupyter kernel such as python3; or else `name`, which may be NULL.
+ */
+const char *languages_kernel_for(const char *name);
 
 /* What goes before item `index` in a sentence that lists the languages: "", ", " or " or ". */
 const char *language_separator(size_t index);

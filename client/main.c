@@ -45,7 +45,7 @@ static const struct command {
 	 "CODE|-", 1, check_exec},
 	{"run", "run a notebook or a script, cell by cell", command_run,
 	 .flags = SESSION_FLAGS | FLAG_BIT(FLAG_OUTPUT) | FLAG_BIT(FLAG_ALLOW_ERRORS) |
-	          FLAG_BIT(FLAG_PARAMETER) | FLAG_BIT(FLAG_PROTECT), "FILE", 1, check_run},
+	          FLAG_BIT(FLAG_PROTECT) | RUN_FLAG_SET, "FILE [OUTPUT]", ANY_NUMBER, check_run},
 	{"mcp", "serve a model's host, by the Model Context Protocol", command_mcp,
 	 .flags = UNNAMED_FLAGS | FLAG_BIT(FLAG_MAX_OUTPUT)},
 	{"jupyter", "register the Jupyter kernels, or be one", command_jupyter,
@@ -139,8 +139,9 @@ least_operands(const struct command *command)
 {
 	size_t count = 0;
 
-	for (const char *word = command->operands; word; word = strchr(word + 1, ' '))
-		count += word[1] != '[';
+	for (const char *word = command->operands; word && word[1] != '[';
+	     word = strchr(word + 1, ' '))
+		count++;
 	return count;
 }
 

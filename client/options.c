@@ -68,8 +68,7 @@ static const struct flag_rule rules[FLAGS] = {
 	[FLAG_OUTPUT] = {"--output", 'o', VALUE_TEXT, "FILE", .help = "write the notebook there"},
 	[FLAG_ALLOW_ERRORS] = {"--allow-errors", 0, VALUE_NONE,
 	    .help = "go on after a cell raises"},
-	[FLAG_PARAMETER] = {"--parameter", 'p', VALUE_TEXT, "NAME=VALUE",
-	    .help = "set a notebook's parameter", .is_repeatable = true},
+	RUN_FLAG_RULES,
 	[FLAG_URI] = {"--uri", 0, VALUE_TEXT, "URI",
 	    .help = "a document's URI, or the start of a folder's"},
 	[FLAG_TITLE] = {"--title", 0, VALUE_TEXT, "TITLE",
@@ -84,15 +83,16 @@ static const struct flag_rule rules[FLAGS] = {
 };
 /* clang-format on */
 
-static const struct flag_table table = {rules, FLAGS};
+static const struct flag_table table = {rules, FLAGS, run_flag_advice};
 
 bool
 options_parse(int argc, char *const *argv, struct options *options, struct buf *why)
 {
 	*options = (struct options){0};
-	return flags_parse(
-	    &table, argc, argv,
-	    &(struct flag_results){options->flags, options->repeated, &options->operands}, why);
+	return flags_parse(&table, argc, argv,
+	                   &(struct flag_results){options->flags, options->repeated,
+	                                          &options->operands, &options->after_dashes},
+	                   why);
 }
 
 void

@@ -1,6 +1,7 @@
 /* The command line of `cellar`: see cellar(1). */
 #pragma once
 
+#include "client/run/flags.h"
 #include "common/flags.h"
 
 enum flag {
@@ -29,7 +30,7 @@ enum flag {
 	FLAG_TEXT,
 	FLAG_OUTPUT,
 	FLAG_ALLOW_ERRORS,
-	FLAG_PARAMETER,
+	RUN_FLAGS,
 	FLAG_URI,
 	FLAG_TITLE,
 	FLAG_KEEP,
@@ -45,6 +46,7 @@ _Static_assert(FLAGS <= MAX_FLAGS, "a set of flags needs a wider type");
 struct options {
 	const char *flags[FLAGS]; /* a checked value; "" if it takes none; NULL if not given */
 	struct strlist operands;
+	size_t after_dashes;            /* how many of the operands follow a `--` */
 	struct strlist repeated[FLAGS]; /* every value of a flag that may be repeated */
 };
 

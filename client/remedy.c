@@ -15,7 +15,7 @@ static const struct {
     {"write", FLAG_WRITE},         {"env", FLAG_ENV},
     {"network", FLAG_NETWORK},     {"gpu", FLAG_GPU},
     {"python", FLAG_PYTHON},       {"interpreter", FLAG_PYTHON},
-    {"trusted", FLAG_TRUSTED},
+    {"trusted", FLAG_TRUSTED},     {"cwd", FLAG_CWD},
 };
 
 /* A remedy, as flags. */

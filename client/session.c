@@ -34,6 +34,7 @@ join_or_create(struct session *session, const struct open_request *flags,
 	}
 	json_free(response);
 	session->asked.kernel = flags->kernel ?: defaults->preferred ?: defaults->kernel;
+	session->asked.cwd = xstrdup(defaults->cwd);
 	response = new_session_ask(&session->asked, connection, defaults->starts_here);
 	/* Another client created the session meanwhile, with other defaults. */
 	if (flags->name && has_error_code(response, ERROR_EXISTS)) {
@@ -109,6 +110,8 @@ session_open(struct session *session, const struct options *options,
 	               connect_for_opening(&session->connection, options, request.interpreter);
 
 	session->connection.options = options;
+	if (defaults->takes_jupyter_names)
+		request.kernel = languages_kernel_for(request.kernel);
 	request.has_no_time_limits = defaults->has_no_time_limits;
 	bool ok = reached && open_as_asked(session, &request, defaults);
 

@@ -1,10 +1,8 @@
 /* The session that the flags describe, on a connection of its own. Failures are reported here. */
 #pragma once
 
+#include "client/languages.h"
 #include "client/open_request.h"
-
-/* Jupyter knows the kernel NAME as cellar-NAME. */
-#define KERNELSPEC_PREFIX "cellar-"
 
 /* A command's defaults, for what the flags leave out. */
 struct session_defaults {
@@ -13,6 +11,8 @@ struct session_defaults {
 	bool starts_here;        /* in the working directory, even with --workspace */
 	bool has_no_time_limits; /* no timeout, and no expiry */
 	bool skips_open; /* for a live session, if no flag needs checking: `open` would wait */
+	const char *cwd; /* where a new session starts; or NULL */
+	bool takes_jupyter_names; /* for --kernel */
 };
 
 /* What the flags say of protecting cells. */
@@ -27,6 +27,7 @@ struct session {
 	struct open_request asked;
 	struct json *opened; /* the response to `open`, unless that was skipped */
 	const char *name;
+	const char *file; /* that the cells come from, for hints; or NULL */
 	int64_t generation;
 	double timeout; /* for each cell; negative for the session's own */
 	enum protection protection;

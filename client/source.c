@@ -93,7 +93,7 @@ convert(const char *name, const char *encoding, struct buf *text)
 
 /* Leaves UTF-8 to source_check(), which names the faulty byte. */
 static bool
-decode(const char *name, struct buf *text)
+decode(const char *name, struct buf *text, bool may_declare)
 {
 	size_t mark_len;
 	const char *marked = encoding_of_mark(text->data, text->len, &mark_len);
@@ -102,7 +102,7 @@ decode(const char *name, struct buf *text)
 	if (marked)
 		return strcmp(marked, "UTF-8") == 0 || convert(name, marked, text);
 
-	char *declared = declared_encoding(text);
+	char *declared = may_declare ? declared_encoding(text) : NULL;
 	bool ok = !declared || convert(name, declared, text);
 
 	free(declared);
@@ -127,8 +127,8 @@ unify_line_endings(struct buf *text)
 	buf_truncate(text, kept);
 }
 
-bool
-source_read(const char *path, struct buf *text)
+static bool
+read_decoded(const char *path, struct buf *text, bool may_declare)
 {
 	bool is_input = strcmp(path, "-") == 0;
 	const char *name = is_input ? "standard input" : path;
@@ -140,8 +140,20 @@ source_read(const char *path, struct buf *text)
 			                MAX_SOURCE_BYTES);
 		return complain("cannot read %s: %m", name);
 	}
-	if (!decode(name, text))
+	if (!decode(name, text, may_declare))
 		return false;
 	unify_line_endings(text);
 	return source_check(name, 1, text->data, text->len);
+}
+
+bool
+source_read(const char *path, struct buf *text)
+{
+	return read_decoded(path, text, true);
+}
+
+bool
+source_read_text(const char *path, struct buf *text)
+{
+	return read_decoded(path, text, false);
 }

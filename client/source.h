@@ -12,5 +12,8 @@
 /* The path "-" is standard input. */
 bool source_read(const char *path, struct buf *text);
 
+/* The same for Markdown and YAML, where a line that starts with # declares no encoding. */
+bool source_read_text(const char *path, struct buf *text);
+
 /* Requires UTF-8. `name` says where the text is from, and `line` which line it starts on. */
 bool source_check(const char *name, size_t line, const char *text, size_t len);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/alloc.h"
+#include "common/log.h"
 #include "common/spelling.h"
 
 #define HELP_COLUMN 30
@@ -20,7 +21,7 @@ struct parser {
 	int argc;
 	char *const *argv;
 	char letters[sizeof("-:") + 2 * (size_t)MAX_FLAGS];
-	struct option options[MAX_FLAGS + 1];
+	struct option options[MAX_FLAGS + MAX_FLAG_ALIASES + 1];
 };
 
 static void
@@ -28,6 +29,7 @@ translate_table(struct parser *parser)
 {
 	/* "-" keeps argv in order, whatever POSIXLY_CORRECT says. ":" leaves the errors to us. */
 	char *letter = stpcpy(parser->letters, "-:");
+	size_t aliases = 0;
 
 	for (size_t i = 0; i < parser->table->count; i++) {
 		const struct flag_rule *rule = &parser->table->rules[i];
@@ -38,11 +40,25 @@ translate_table(struct parser *parser)
 
 		parser->options[i] =
 		    (struct option){rule->name + strlen("--"), argument, NULL, FIRST_LONG + (int)i};
+		for (const char *const *alias = rule->aliases; alias && *alias; alias++) {
+			if (aliases == MAX_FLAG_ALIASES)
+				fatal("the table of flags has too many aliases");
+			struct option *option = &parser->options[parser->table->count + aliases++];
+
+			*option = parser->options[i];
+			option->name = *alias + strlen("--");
+		}
 		if (rule->letter)
 			*letter++ = rule->letter;
 		if (rule->letter && argument != no_argument)
 			*letter++ = ':';
 	}
+}
+
+static bool
+is_spelled(const char *name, const char *word)
+{
+	return starts_with(word, name) && strlen(name) == strcspn(word, "=");
 }
 
 /* The rule for a code from getopt_long(), unless `word` only abbreviates the flag. Or NULL. */
@@ -52,7 +68,10 @@ find_rule(const struct flag_table *table, int code, const char *word)
 	if (code >= FIRST_LONG) {
 		const struct flag_rule *rule = &table->rules[code - FIRST_LONG];
 
-		return strlen(rule->name) == strcspn(word, "=") ? rule : NULL;
+		for (const char *const *alias = rule->aliases; alias && *alias; alias++)
+			if (is_spelled(*alias, word))
+				return rule;
+		return is_spelled(rule->name, word) ? rule : NULL;
 	}
 	for (size_t i = 0; code && i < table->count; i++)
 		if (table->rules[i].letter == code)
@@ -63,6 +82,10 @@ find_rule(const struct flag_table *table, int code, const char *word)
 static bool
 refuse_unknown(const struct flag_table *table, const char *word, struct buf *why)
 {
+	for (const struct flag_advice *advice = table->advice; advice && advice->name; advice++)
+		if (is_spelled(advice->name, word))
+			return fail(why, "there is no %s: %s", advice->name, advice->remedy);
+
 	char *name = xstrndup(word, strcspn(word, "="));
 	struct spelling spelling = {.word = name};
 
@@ -132,6 +155,17 @@ take_value(const struct parser *parser, const struct flag_rule *rule)
 	return optarg;
 }
 
+static bool
+take_second_word(const struct parser *parser, const char *word, const char *name,
+                 struct strlist *values, struct buf *why)
+{
+	if (optind >= parser->argc)
+		return fail(why, "%s takes NAME VALUE or NAME=VALUE, and \"%s\" has no value", word,
+		            name);
+	strlist_add(values, parser->argv[optind++]);
+	return true;
+}
+
 /* `code` is what getopt_long() made of `word`. */
 static bool
 take_flag(const struct parser *parser, int code, const char *word, struct buf *why)
@@ -154,6 +188,8 @@ take_flag(const struct parser *parser, int code, const char *word, struct buf *w
 	else if (parser->results->values[row])
 		return fail(why, "%s is given twice", rule->name);
 	parser->results->values[row] = value ?: "";
+	if (rule->value == VALUE_PAIR && !strchr(value, '='))
+		return take_second_word(parser, word, value, &parser->results->repeated[row], why);
 	return !value || check_value(rule, value, why);
 }
 
@@ -180,6 +216,8 @@ flags_parse(const struct flag_table *table, int argc, char *const *argv,
 		else if (!take_flag(&parser, code, word, ok ? why : &later_faults))
 			ok = false;
 	}
+	if (results->after_dashes)
+		*results->after_dashes = argc - optind;
 	while (optind < argc)
 		strlist_add(results->operands, argv[optind++]);
 	buf_free(&later_faults);

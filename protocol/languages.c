@@ -14,7 +14,7 @@ const struct language languages[] = {
     {
         .name = DEFAULT_KERNEL,
         .display_name = "Python",
-        .aliases = WORDS("python3", "ipython"),
+        .aliases = WORDS("python3", "ipython", "ipython3"),
         .extensions = WORDS(".py"),
         .interpreter = "python3",
         .notebook_name = "python",
@@ -29,6 +29,7 @@ const struct language languages[] = {
         .version_code = "print(__import__('sys').version)",
         .script_prologue = "__file__, __import__('sys').argv[0] = {absolute_path}, {path}\n"
                            "__import__('sys').path.insert(0, __file__.rpartition('/')[0])",
+        .script_arguments = "__import__('sys').argv[1:] = {arguments}",
         .package = "python3",
         .arguments = NO_WORDS,
         .boot = "lib/cellar/python/boot.py",
@@ -52,6 +53,7 @@ const struct language languages[] = {
         .literals = {.assign = "="},
         .version_code = "echo \"$BASH_VERSION\"",
         .script_prologue = "BASH_ARGV0={path}",
+        .script_arguments = "set -- {arguments}",
         .package = "bash",
         .arguments = WORDS("--noprofile", "--norc"),
         .boot = "lib/cellar/shell/boot.sh",
@@ -60,7 +62,7 @@ const struct language languages[] = {
     {
         .name = "r",
         .display_name = "R",
-        .aliases = NO_WORDS,
+        .aliases = WORDS("ir"),
         .extensions = WORDS(".R"),
         .interpreter = "Rscript",
         .notebook_name = "R",
@@ -72,6 +74,16 @@ const struct language languages[] = {
         .comment = "#",
         .literals = {" <- ", "NULL", "TRUE", "FALSE", "list(", ")", "list(", " = ", ")"},
         .version_code = "cat(format(getRversion()))",
+        /* In base, since packages such as optparse call it from their own namespaces. */
+        .script_arguments =
+            "local(envir = new.env(parent = baseenv()), {\n"
+            "    given <- as.character({arguments})\n"
+            "    all <- c('R', paste0('--file=', {path}), if (length(given)) '--args', given)\n"
+            "    unlockBinding('commandArgs', baseenv())\n"
+            "    assign('commandArgs', envir = baseenv(),\n"
+            "           function(trailingOnly = FALSE) if (trailingOnly) given else all)\n"
+            "    lockBinding('commandArgs', baseenv())\n"
+            "})",
         .package = "r-base-core",
         .arguments = WORDS("--no-init-file", "--no-environ", "--no-restore", "--no-echo"),
         .boot = "lib/cellar/r/boot.R",
@@ -124,6 +136,7 @@ static const struct field {
     {"map_close", AT(literals.map_close), LITERAL},
     {"version_code", AT(version_code), TEXT},
     {"script_prologue", AT(script_prologue), OPTIONAL_TEXT},
+    {"script_arguments", AT(script_arguments), OPTIONAL_TEXT},
 };
 
 static void

@@ -35,6 +35,9 @@ struct language {
 	/* Tells a script its name; or NULL. {path} and {absolute_path} become string literals. */
 	const char *script_prologue;
 
+	/* The same for its arguments. {arguments} becomes a list of texts, or the shell's words. */
+	const char *script_arguments;
+
 	/* The rest is for the supervisor alone, and is not in `hello`. */
 	const char *package;          /* Debian's package of the interpreter */
 	const char *const *arguments; /* a template's command line: these, `boot`, the preloads */

@@ -40,7 +40,7 @@ _cellar_value() {
 
 # Fills `values`: for each flag, the word that the help shows for its value, or nothing.
 _cellar_read_flags() {
-	local line row='^  ((-.), )?(--[a-z-]+) ([^ ]*)'
+	local line row='^  ((-.), )?(--[a-z0-9-]+) ([^ ]*( VALUE)?)'
 	values=()
 	while IFS= read -r line; do
 		[[ $line =~ $row ]] || continue
@@ -75,7 +75,8 @@ _cellar() {
 			[[ $wanting == --home || $wanting == --socket ]] &&
 				where+=("$wanting" "${word/#\~\//$HOME/}")
 			[[ $wanting == -s || $wanting == --session ]] && session=$word
-			wanting=
+			# The first word of a pair leaves the second wanting.
+			[[ ${values[$wanting]-} == *' VALUE' ]] && wanting=VALUE || wanting=
 		elif [[ $word == -- ]]; then
 			flags_ended=yes
 		elif [[ $word == -?* && ! $flags_ended ]]; then
@@ -88,7 +89,7 @@ _cellar() {
 	done
 
 	if [[ $wanting ]]; then
-		_cellar_value "${values[$wanting]}"
+		_cellar_value "${values[$wanting]-}"
 	elif [[ $current == -* && ! $flags_ended ]]; then
 		[[ $command ]] && _cellar_read_flags -- "$command"
 		_cellar_offer < <(printf '%s\n' "${!values[@]}" | grep -e '^--')
@@ -97,7 +98,7 @@ _cellar() {
 	elif [[ $command == docs && ${operands[0]-} == add ]]; then
 		_cellar_paths '*'
 	elif [[ $command == run ]]; then
-		_cellar_paths '*.@(ipynb|py|sh|bash|r)'
+		_cellar_paths '*.@(ipynb|md|py|sh|bash|r)'
 	else
 		_cellar_operand
 	fi

@@ -29,6 +29,9 @@ char *diagnosis_follow(const struct diagnosis *diagnosis, const char *path);
 /* Whether the workspace is a temporary one, and so no folder of the user's. */
 bool diagnosis_is_managed(const struct diagnosis *diagnosis);
 
+/* Whether what the cell has missed is in the notebook's folder. If so, the hint is given. */
+bool diagnose_cwd(struct diagnosis *diagnosis, const struct symptom *symptom, const char *notebook);
+
 void diagnose_file(struct diagnosis *diagnosis, const struct symptom *symptom);
 void diagnose_command(struct diagnosis *diagnosis, const char *name);
 void diagnose_module(struct diagnosis *diagnosis, const char *name);

@@ -118,9 +118,9 @@ hints_find(const struct hint_context *context, const struct json *response)
 	size_t limit = error ? EXAMINED_BYTES : EXAMINED_BYTES_OF_SUCCESS;
 	struct symptoms found = {0};
 	struct json *hints = NULL;
+	bool is_confined = !json_equals(json_get(context->opened, "isolation"), "none");
 
-	if (!json_get(response, "exit_code") ||
-	    json_equals(json_get(context->opened, "isolation"), "none"))
+	if (!json_get(response, "exit_code") || !(is_confined || context->notebook))
 		return NULL;
 	examine(&found, json_get(error, "traceback"), limit, true);
 	examine(&found, json_get(error, "message"), limit, false);
@@ -131,7 +131,8 @@ hints_find(const struct hint_context *context, const struct json *response)
 	examine(&found, json_get(response, "stdout"), limit, !error);
 	for (size_t i = 0; i < found.count; i++) {
 		diagnosis.needs_proof = !error && i >= complaints;
-		diagnose(&diagnosis, &found.items[i]);
+		if (!diagnose_cwd(&diagnosis, &found.items[i], context->notebook) && is_confined)
+			diagnose(&diagnosis, &found.items[i]);
 	}
 	if (diagnosis.remedies.count > 0) {
 		json_close(&diagnosis.hints, ']');

@@ -12,6 +12,8 @@ struct hint_context {
 	 * Hints then depend on neither, and say "if".
 	 */
 	bool is_discreet;
+
+	const char *notebook; /* the absolute path of the file that the cell is from; or NULL */
 };
 
 /* An array of hints in the form of guards, for json_free(); or NULL if there are none. */

@@ -5,7 +5,7 @@
 #include "client/commands.h"
 #include "client/connect.h"
 #include "client/languages.h"
-#include "client/run/plan.h"
+#include "client/run/notebook_write.h"
 #include "client/session.h"
 #include "common/alloc.h"
 #include "protocol/json_write.h"
@@ -75,7 +75,7 @@ put_cell(struct buf *out, const struct step *step)
 	json_put_integer(out, "execution_count", step->execution_count);
 	json_put_string(out, "id", id);
 	json_put_raw(out, "metadata", "{}", 2);
-	outputs_put(&step->outputs, out);
+	outputs_put(&step->outputs, out, "outputs");
 	notebook_put_lines(out, "source", step->code.data, step->code.len, true);
 	json_close(out, '}');
 	free(id);
@@ -114,7 +114,7 @@ write_notebook(const struct plan *plan, const char *language, const char *path)
 	json_close(&compact, ']');
 	put_metadata(&compact, language);
 	json_put_integer(&compact, "nbformat", 4);
-	json_put_integer(&compact, "nbformat_minor", 5);
+	json_put_integer(&compact, "nbformat_minor", MINOR_WITH_IDS);
 	json_close(&compact, '}');
 	json_indent(&text, compact.data, compact.len);
 

@@ -1,14 +1,9 @@
 #include "client/run/literals.h"
 
-#include <ctype.h>
+#include <math.h>
 #include <string.h>
 
-#include "common/alloc.h"
-#include "protocol/json.h"
 #include "protocol/json_write.h"
-
-#define DIGITS "0123456789"
-#define BLANKS " \t\r\n"
 
 /* JSON's escapes mean the same in Python and in R. */
 static void
@@ -45,8 +40,41 @@ literal_add_path(struct buf *code, const struct literal_syntax *syntax, const ch
 	buf_add_char(code, '\'');
 }
 
+void
+literal_add_words(struct buf *code, const struct literal_syntax *syntax, char *const *words)
+{
+	buf_add_string(code, syntax->null ? syntax->list_open : "");
+	for (; *words; words++) {
+		literal_add_path(code, syntax, *words);
+		buf_add_string(code, !words[1] ? "" : syntax->null ? ", " : " ");
+	}
+	buf_add_string(code, syntax->null ? syntax->list_close : "");
+}
+
 static void
-add_json(struct buf *code, const struct literal_syntax *syntax, const struct json *value)
+add_json(struct buf *code, const struct json *value)
+{
+	struct buf text = {0};
+
+	json_put_value(&text, NULL, value);
+	buf_add(code, text.data, text.len);
+	buf_free(&text);
+}
+
+/* Each language has its own names for infinity and NaN, but all have this arithmetic. */
+static void
+add_number(struct buf *code, const struct json *value)
+{
+	double number = json_number(value, 0);
+
+	if (json_is_integer(value) || isfinite(number))
+		add_json(code, value);
+	else
+		buf_add_string(code, isnan(number) ? "1e999 * 0" : number < 0 ? "-1e999" : "1e999");
+}
+
+static void
+add_typed(struct buf *code, const struct literal_syntax *syntax, const struct json *value)
 {
 	enum json_type type = json_type(value);
 
@@ -55,13 +83,9 @@ add_json(struct buf *code, const struct literal_syntax *syntax, const struct jso
 	} else if (type == JSON_BOOL) {
 		buf_add_string(code, json_bool(value, false) ? syntax->yes : syntax->no);
 	} else if (type == JSON_STRING) {
-		add_text(code, json_string(value), json_length(value));
+		add_json(code, value);
 	} else if (type == JSON_NUMBER) {
-		struct buf digits = {0};
-
-		json_put_value(&digits, NULL, value);
-		buf_add(code, digits.data, digits.len);
-		buf_free(&digits);
+		add_number(code, value);
 	} else {
 		bool is_list = type == JSON_ARRAY;
 
@@ -71,86 +95,43 @@ add_json(struct buf *code, const struct literal_syntax *syntax, const struct jso
 				add_text(code, json_key(member), strlen(json_key(member)));
 				buf_add_string(code, syntax->map_pair);
 			}
-			add_json(code, syntax, member);
+			add_typed(code, syntax, member);
 			buf_add_string(code, json_next(member) ? ", " : "");
 		}
 		buf_add_string(code, is_list ? syntax->list_close : syntax->map_close);
 	}
 }
 
-/* JSON's numbers, and also +1, .5 and 5. but not 007, which may be a code. */
 static bool
-is_number(const char *word)
+add_shell_scalar(struct buf *code, const struct json *value)
 {
-	const char *at = word + (*word == '+' || *word == '-');
-	size_t whole = strspn(at, DIGITS), fraction = 0;
+	enum json_type type = json_type(value);
 
-	if (whole > 1 && *at == '0')
-		return false;
-	at += whole;
-	if (*at == '.')
-		at += 1 + (fraction = strspn(at + 1, DIGITS));
-	if (*at == 'e' || *at == 'E') {
-		at += 1 + (at[1] == '+' || at[1] == '-');
-		if (!isdigit((unsigned char)*at))
-			return false;
-		at += strspn(at, DIGITS);
+	if (type == JSON_BOOL || type == JSON_NUMBER) {
+		add_json(code, value);
+		return true;
 	}
-	return whole + fraction > 0 && !*at;
-}
+	const char *text = json_string(value) ?: "";
 
-/* Appends the word as a typed value. False if the word can only be text. */
-static bool
-add_typed(struct buf *code, const struct literal_syntax *syntax, const char *word,
-          enum expectation expectation)
-{
-	struct buf why = {0};
-	struct json *value = json_parse(word, strlen(word), &(struct json_rules){0}, &why);
-	size_t start = code->len;
-	bool may_be_text = expectation == EXPECT_TEXT;
-
-	if (strcmp(word, "None") == 0 || strcmp(word, "NULL") == 0 || json_type(value) == JSON_NULL)
-		buf_add_string(code, syntax->null);
-	else if (value && (!may_be_text || json_type(value) == JSON_STRING))
-		add_json(code, syntax, value);
-	else if (!may_be_text && is_number(word))
-		buf_add_string(code, word);
-	else if (!may_be_text && (strcasecmp(word, "true") == 0 || strcasecmp(word, "false") == 0))
-		buf_add_string(code, strcasecmp(word, "true") == 0 ? syntax->yes : syntax->no);
-	json_free(value);
-	buf_free(&why);
-	return code->len > start;
-}
-
-static char *
-trimmed(const char *text)
-{
-	text += strspn(text, BLANKS);
-
-	size_t len = strlen(text);
-	while (len > 0 && strchr(BLANKS, text[len - 1]))
-		len--;
-	return xstrndup(text, len);
+	add_shell_word(code, text);
+	return type == JSON_NULL || (type == JSON_STRING && strlen(text) == json_length(value));
 }
 
 bool
-literal_assign(struct buf *code, const struct literal_syntax *syntax, const char *name,
-               const char *value, enum expectation expectation)
+literal_add(struct buf *code, const struct literal_syntax *syntax, const struct json *value)
 {
-	char *word = trimmed(value);
-	size_t start = code->len;
-	bool ok = true;
-
-	buf_printf(code, "%s%s", name, syntax->assign);
-	if (!syntax->null) {
-		add_shell_word(code, value);
-	} else if (!add_typed(code, syntax, word, expectation)) {
-		add_text(code, value, strlen(value));
-		ok = expectation != EXPECT_VALUE;
+	if (syntax->null) {
+		add_typed(code, syntax, value);
+		return true;
 	}
-	buf_add_char(code, '\n');
-	if (!ok)
-		buf_truncate(code, start);
-	free(word);
-	return ok;
+	if (json_type(value) != JSON_ARRAY)
+		return add_shell_scalar(code, value);
+	buf_add_char(code, '(');
+	JSON_FOREACH (item, value) {
+		if (!add_shell_scalar(code, item))
+			return false;
+		buf_add_string(code, json_next(item) ? " " : "");
+	}
+	buf_add_char(code, ')');
+	return true;
 }

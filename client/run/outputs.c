@@ -296,9 +296,9 @@ outputs_add_outcome(struct outputs *outputs, const struct json *response, int64_
 }
 
 void
-outputs_put(const struct outputs *outputs, struct buf *out)
+outputs_put(const struct outputs *outputs, struct buf *out, const char *key)
 {
-	json_open(out, "outputs", '[');
+	json_open(out, key, '[');
 	for (const struct output *output = outputs->first; output; output = output->next) {
 		const struct buf *content =
 		    output->shared ? &output->shared->content : &output->content;

@@ -42,8 +42,8 @@ void outputs_add_outcome(struct outputs *outputs, const struct json *response,
 /* Adds the error of a cell whose response never came. */
 void outputs_add_unfinished(struct outputs *outputs, const char *cause);
 
-/* Writes the member `outputs`. */
-void outputs_put(const struct outputs *outputs, struct buf *out);
+/* Writes the list, as json_write.h does. */
+void outputs_put(const struct outputs *outputs, struct buf *out, const char *key);
 void outputs_free(struct outputs *outputs);
 
 /* Writes a text as a list of lines, which gives smaller diffs. */

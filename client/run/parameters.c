@@ -3,200 +3,258 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "client/languages.h"
-#include "client/run/literals.h"
+#include "client/console.h"
+#include "client/run/object.h"
+#include "client/run/scalars.h"
+#include "client/run/yaml.h"
+#include "client/source.h"
 #include "common/alloc.h"
+#include "common/base64.h"
 #include "common/utf8.h"
 #include "protocol/json_write.h"
 
-#define INJECTED "injected-parameters"
+#define NOT_A_NAME "%s: \"%s\" is not a variable's name"
 
-/* The first version of nbformat 4 in which cells have ids. */
-#define MINOR_WITH_IDS 5
+static const struct json_rules with_nan = {.allow_nan = true};
 
-static size_t
-name_length(const char *parameter)
+/* One use of -p or -r. All zeros is before the first. */
+struct pair {
+	char *name;
+	const char *value;
+	bool is_one_word;
+	size_t next;
+};
+
+static bool
+next_pair(const struct strlist *words, struct pair *pair)
 {
-	return strcspn(parameter, "=");
+	replace_string(&pair->name, NULL);
+	if (pair->next == words->count)
+		return false;
+	const char *word = words->items[pair->next++], *sign = strchrnul(word, '=');
+
+	pair->name = xstrndup(word, sign - word);
+	pair->is_one_word = *sign;
+	pair->value = *sign ? sign + 1 : words->items[pair->next++];
+	return true;
 }
 
 /* Dots, which R allows, and characters beyond ASCII are left for the kernel to check. */
 static bool
-is_name(const char *name, size_t len)
+is_name(const char *name)
 {
-	for (size_t i = 0; i < len; i++) {
+	for (size_t i = 0; name[i]; i++) {
 		unsigned char c = name[i];
 
 		if (!isalpha(c) && c != '_' && c < 0x80 && !(i > 0 && (isdigit(c) || c == '.')))
 			return false;
 	}
-	return len > 0;
+	return *name && utf8_is_valid(name);
 }
 
 bool
-parameters_check(const struct strlist *parameters, struct buf *why)
+parameters_are_given(const struct options *options)
 {
-	for (size_t i = 0; i < parameters->count; i++) {
-		const char *parameter = parameters->items[i];
-		size_t len = name_length(parameter), whole = strlen(parameter);
+	for (enum flag flag = FLAG_PARAMETER; flag <= FLAG_INJECT_PATHS; flag++)
+		if (options->flags[flag])
+			return true;
+	return false;
+}
 
-		if (utf8_valid_prefix(parameter, whole) < whole)
-			return fail(why, "--parameter %.*s is not UTF-8", (int)len, parameter);
-		if (!parameter[len])
-			return fail(why, "--parameter takes NAME=VALUE in one word, not \"%s\"",
-			            parameter);
-		if (!is_name(parameter, len))
-			return fail(why, "--parameter: \"%.*s\" is not a variable's name", (int)len,
-			            parameter);
-		for (size_t earlier = 0; earlier < i; earlier++)
-			if (strncmp(parameters->items[earlier], parameter, len + 1) == 0)
-				return fail(why, "--parameter %.*s is given twice", (int)len,
-				            parameter);
+/* papermill lets a later NAME VALUE win, and its users append flags to override defaults. */
+static bool
+check_pairs(const struct options *options, enum flag flag, struct buf *why)
+{
+	struct strlist seen = {0};
+	struct pair pair = {0};
+	bool ok = true;
+
+	while (ok && next_pair(&options->repeated[flag], &pair)) {
+		if (!is_name(pair.name))
+			ok = fail(why, NOT_A_NAME, options_name(flag), pair.name);
+		else if (!utf8_is_valid(pair.value))
+			ok = fail(why, "%s %s is not UTF-8", options_name(flag), pair.name);
+		else if (pair.is_one_word && strlist_contains(&seen, pair.name))
+			ok = fail(why, "%s %s is given twice", options_name(flag), pair.name);
+		else if (pair.is_one_word)
+			strlist_add(&seen, pair.name);
 	}
+	free(pair.name);
+	strlist_free(&seen);
+	return ok;
+}
+
+bool
+parameters_check(const struct options *options, struct buf *why)
+{
+	return check_pairs(options, FLAG_PARAMETER, why) &&
+	       check_pairs(options, FLAG_RAW_PARAMETER, why);
+}
+
+static bool
+add_mapping(struct object *values, const char *origin, const struct json *mapping)
+{
+	if (json_type(mapping) == JSON_NULL)
+		return true;
+	if (json_type(mapping) != JSON_OBJECT)
+		return complain("%s is not a mapping of parameters; write each as \"NAME: VALUE\", "
+		                "with a space after the colon",
+		                origin);
+	JSON_FOREACH (member, mapping)
+		if (!is_name(json_key(member)))
+			return complain(NOT_A_NAME, origin, json_key(member));
+	object_update(values, mapping);
 	return true;
 }
 
-/* What the last line `NAME = ...`, `NAME: TYPE = ...` or `NAME <- ...` assigns; or NULL. */
-static const char *
-find_default(const char *code, const char *name)
-{
-	const char *found = NULL;
-
-	for (const char *line = code; *line; line += strcspn(line, "\n"), line += *line == '\n') {
-		if (!starts_with(line, name))
-			continue;
-		const char *at = line + strlen(name);
-
-		at += strspn(at, " \t");
-		if (*at == ':')
-			at += strcspn(at, "=\n");
-		size_t sign = *at == '=' ? 1 : starts_with(at, "<-") ? 2 : 0;
-		if (sign)
-			found = at + sign + strspn(at + sign, " \t");
-	}
-	return found;
-}
-
-static enum expectation
-expectation_from(const char *code)
-{
-	static const char *const words[] = {"True", "False", "TRUE", "FALSE", "c(", "list("};
-
-	if (!code)
-		return EXPECT_ANY;
-	if (*code == '"' || *code == '\'')
-		return EXPECT_TEXT;
-	for (size_t i = 0; i < COUNT_OF(words); i++)
-		if (starts_with(code, words[i]))
-			return EXPECT_VALUE;
-	return strspn(code, "-.0123456789[{") > 0 ? EXPECT_VALUE : EXPECT_ANY;
-}
-
-/* `defaults` is the code of the parameters cell, or NULL if there is no such cell. */
+/* JSON is not quite YAML 1.1, where 1e-05 is text and an escaped surrogate pair is an error. */
 static bool
-add_assignment(struct buf *code, const char *path, const char *parameter, const char *defaults,
-               const struct literal_syntax *syntax)
+add_document(struct object *values, const char *origin, const char *text, size_t len)
 {
-	char *name = xstrndup(parameter, name_length(parameter));
-	const char *value = parameter + strlen(name) + 1;
-	const char *before = defaults ? find_default(defaults, name) : NULL;
+	bool is_json = ends_with(origin, ".json");
+	struct buf why = {0};
+	struct json *mapping =
+	    is_json ? json_parse(text, len, &with_nan, &why) : yaml_to_json(text, len, 1, &why);
+	bool ok = mapping ? add_mapping(values, origin, mapping)
+	                  : complain("%s:%s%s", origin, is_json ? " " : "", buf_string(&why));
 
-	if (defaults && !before && !strstr(defaults, name))
-		notify("%s: the parameters cell has no %s; it is set all the same", path, name);
-	bool ok = literal_assign(code, syntax, name, value, expectation_from(before)) ||
-	          complain("%s: %s is not text in the parameters cell, but \"%s\" is; write it "
-	                   "like 1234.5, true or [1, \"a\"], or if text is meant: -p '%s=\"%s\"'",
-	                   path, name, value, name, value);
-	free(name);
+	json_free(mapping);
+	buf_free(&why);
+	return ok;
+}
+
+static bool
+add_documents(struct object *values, const struct options *options, enum flag flag)
+{
+	bool ok = true;
+
+	for (size_t i = 0; ok && i < options->repeated[flag].count; i++) {
+		const char *word = options->repeated[flag].items[i], *origin = options_name(flag);
+		struct buf text = {0};
+
+		if (flag == FLAG_PARAMETERS_FILE)
+			ok = source_read_text(origin = word, &text);
+		else if (flag == FLAG_PARAMETERS_BASE64)
+			ok = base64_decode(&text, word, strlen(word), BASE64_ANY_PADDING) ||
+			     complain("%s is not base64; give plain YAML with -y", origin);
+		else
+			buf_add_string(&text, word);
+		ok = ok && add_document(values, origin, buf_string(&text), text.len);
+		buf_free(&text);
+	}
 	return ok;
 }
 
 static void
-put_injected(struct buf *out, const struct json *notebook, const struct buf *code)
+forget(struct strlist *names, const char *name)
 {
-	static const char metadata[] = "{\"tags\":[\"" INJECTED "\"]}";
+	struct strlist kept = {0};
 
-	json_open(out, NULL, '{');
-	json_put_string(out, "cell_type", "code");
-	json_put_null(out, "execution_count");
-	if (json_integer(json_get(notebook, "nbformat_minor"), 0) >= MINOR_WITH_IDS)
-		json_put_string(out, "id", INJECTED);
-	json_put_raw(out, "metadata", metadata, strlen(metadata));
-	json_put_raw(out, "outputs", "[]", 2);
-	json_put_text(out, "source", code->data, code->len);
-	json_close(out, '}');
+	for (size_t i = 0; i < names->count; i++)
+		if (strcmp(names->items[i], name) != 0)
+			strlist_add(&kept, names->items[i]);
+	strlist_free(names);
+	*names = kept;
 }
 
-/* Puts the new cell after the cell `after`, or for NULL at the top. */
 static void
-put_notebook(struct buf *out, const struct json *notebook, const struct json *after,
-             const struct buf *code)
+add_pairs(struct object *values, const struct options *options, enum flag flag,
+          struct strlist *untyped)
 {
-	json_open(out, NULL, '{');
-	JSON_FOREACH (member, notebook) {
-		if (strcmp(json_key(member), "cells") != 0) {
-			json_put_member(out, member);
-			continue;
-		}
-		json_open(out, "cells", '[');
-		if (!after)
-			put_injected(out, notebook, code);
-		JSON_FOREACH (cell, member) {
-			if (!notebook_has_tag(cell, INJECTED))
-				json_put_value(out, NULL, cell);
-			if (cell == after)
-				put_injected(out, notebook, code);
-		}
-		json_close(out, ']');
+	for (struct pair pair = {0}; next_pair(&options->repeated[flag], &pair);) {
+		struct buf *out = object_set(values, pair.name);
+
+		forget(untyped, pair.name);
+		if (flag == FLAG_PARAMETER && !pair.is_one_word)
+			scalar_put_argument(out, pair.value);
+		else
+			json_put_string(out, NULL, pair.value);
+		if (flag == FLAG_PARAMETER && pair.is_one_word)
+			strlist_add(untyped, pair.name);
 	}
-	json_close(out, '}');
-}
-
-/* Returns the last cell tagged `parameters`, and appends the code of all such cells. */
-static const struct json *
-find_tagged(const struct plan *plan, struct buf *code)
-{
-	const struct json *last = NULL;
-
-	JSON_FOREACH (cell, json_get(plan->notebook, "cells"))
-		if (notebook_has_tag(cell, "parameters"))
-			last = cell;
-	for (size_t i = 0; i < plan->count; i++)
-		if (notebook_has_tag(plan->steps[i].cell, "parameters")) {
-			buf_add(code, plan->steps[i].code.data, plan->steps[i].code.len);
-			buf_add_char(code, '\n');
-		}
-	return last;
 }
 
 bool
-parameters_inject(struct plan *plan, const char *path, const struct strlist *parameters,
-                  const char *language_name)
+parameters_read(struct parameters *parameters, const struct options *options, const char *input,
+                const char *output)
 {
-	const struct language *language = language_named(language_name);
-	struct buf defaults = {0}, code = {0}, text = {0};
+	struct object values = {0};
+	struct buf json = {0}, why = {0};
 
-	if (!language)
-		return complain("parameters cannot be written in %s", language_name);
-	const struct json *tagged = find_tagged(plan, &defaults);
+	*parameters = (struct parameters){0};
+	if (options->flags[FLAG_INJECT_PATHS] || options->flags[FLAG_INJECT_INPUT_PATH])
+		json_put_string(object_set(&values, "PAPERMILL_INPUT_PATH"), NULL, input);
+	if (options->flags[FLAG_INJECT_PATHS] || options->flags[FLAG_INJECT_OUTPUT_PATH])
+		json_put_string(object_set(&values, "PAPERMILL_OUTPUT_PATH"), NULL, output);
+
+	bool ok = add_documents(&values, options, FLAG_PARAMETERS_BASE64) &&
+	          add_documents(&values, options, FLAG_PARAMETERS_FILE) &&
+	          add_documents(&values, options, FLAG_PARAMETERS_YAML);
+
+	add_pairs(&values, options, FLAG_PARAMETER, &parameters->untyped);
+	add_pairs(&values, options, FLAG_RAW_PARAMETER, &parameters->untyped);
+	if (ok && values.first) {
+		object_finish(&values, &json, NULL);
+		parameters->values = json_parse(json.data, json.len, &with_nan, &why);
+		ok = parameters->values || complain("bad parameters: %s", buf_string(&why));
+	}
+	object_free(&values);
+	buf_free(&json);
+	buf_free(&why);
+	return ok;
+}
+
+void
+parameters_free(struct parameters *parameters)
+{
+	json_free(parameters->values);
+	strlist_free(&parameters->untyped);
+}
+
+/* Appends the value as Python's str() gives it. */
+static bool
+add_to_path(struct buf *path, const struct json *value)
+{
+	enum json_type type = json_type(value);
+	struct buf digits = {0};
+
+	if (type == JSON_NUMBER)
+		json_put_value(&digits, NULL, value);
+	const char *text = type == JSON_NUMBER ? buf_string(&digits)
+	                   : type == JSON_NULL ? "None"
+	                   : type == JSON_BOOL ? (json_bool(value, false) ? "True" : "False")
+	                                       : json_string(value);
+	bool ok = text;
+
+	buf_add_string(path, text ?: "");
+	buf_free(&digits);
+	return ok;
+}
+
+char *
+parameters_fill_path(const struct parameters *parameters, const char *path)
+{
+	struct buf filled = {0};
 	bool ok = true;
 
-	if (!tagged)
-		notify(
-		    "%s has no cell tagged \"parameters\", so they are set at the top, where the "
-		    "notebook's own assignments win",
-		    path);
-	buf_printf(&code, "%s Parameters\n", language->comment);
-	for (size_t i = 0; ok && i < parameters->count; i++)
-		ok = add_assignment(&code, path, parameters->items[i],
-		                    tagged ? buf_string(&defaults) : NULL, &language->literals);
-	if (ok) {
-		put_notebook(&text, plan->notebook, tagged, &code);
-		plan_free(plan);
-		ok = plan_from_notebook(plan, path, buf_string(&text), text.len);
+	for (const char *at = path; ok && *at; at++) {
+		if (starts_with(at, "{{") || starts_with(at, "}}")) {
+			buf_add_char(&filled, *at++);
+		} else if (*at == '{' && strchr(at, '}')) {
+			char *name = xstrndup(at + 1, strcspn(at + 1, "}"));
+
+			ok = add_to_path(&filled, json_get(parameters->values, name)) ||
+			     complain(
+			         "%s: no parameter gives a word for {%s}; write {NAME} alone, or "
+			         "give the path with -o, which takes it as it is",
+			         path, name);
+			at = strchr(at, '}');
+			free(name);
+		} else {
+			buf_add_char(&filled, *at);
+		}
 	}
-	buf_free(&defaults);
-	buf_free(&code);
-	buf_free(&text);
-	return ok;
+	if (!ok)
+		buf_free(&filled);
+	return ok ? buf_take(&filled) : NULL;
 }

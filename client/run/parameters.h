@@ -1,14 +1,29 @@
-/*
- * `cellar run -p NAME=VALUE`. As papermill does, it adds a cell tagged `injected-parameters` after
- * the one tagged `parameters`, in place of any that an earlier run added.
- */
+/* The parameters that the flags of `cellar run` give. */
 #pragma once
 
-#include "client/run/plan.h"
-#include "common/strlist.h"
+#include "client/options.h"
+#include "protocol/json.h"
 
-bool parameters_check(const struct strlist *parameters, struct buf *why);
+struct parameters {
+	struct json *values; /* an object; NULL if no flag gives any */
 
-/* Replaces a notebook's plan with a plan that has the injected cell. Failures are reported here. */
-bool parameters_inject(struct plan *plan, const char *path, const struct strlist *parameters,
-                       const char *language_name);
+	/* The names from -p NAME=VALUE. Each value is still text, since the notebook decides its
+	 * type. */
+	struct strlist untyped;
+};
+
+bool parameters_are_given(const struct options *options);
+
+/* Checks the usage of -p and -r. */
+bool parameters_check(const struct options *options, struct buf *why);
+
+/*
+ * As in papermill, later ones win in this order, wherever the flags stand: the paths, -b, -f, -y,
+ * -p, -r. `output` may be NULL. Failures are reported here. Free the parameters either way.
+ */
+bool parameters_read(struct parameters *parameters, const struct options *options,
+                     const char *input, const char *output);
+void parameters_free(struct parameters *parameters);
+
+/* Replaces each {NAME} with its value, and {{ and }} with one brace. For free(3), or NULL. */
+char *parameters_fill_path(const struct parameters *parameters, const char *path);

@@ -1,107 +1,59 @@
 /* cellar run: a notebook or a script, cell by cell. */
-#include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <time.h>
 
 #include "client/cell.h"
 #include "client/commands.h"
-#include "client/connect.h"
-#include "client/languages.h"
-#include "client/run/literals.h"
-#include "client/run/parameters.h"
+#include "client/run/inject.h"
+#include "client/run/job.h"
+#include "client/run/prologue.h"
+#include "client/run/saver.h"
 #include "client/signals.h"
-#include "client/source.h"
 #include "common/alloc.h"
-#include "common/file.h"
-#include "common/path.h"
+#include "common/log.h"
 
 struct runner {
-	const struct options *options;
-	const char *path, *output;
-	struct plan plan;
+	struct job job;
 	struct session session;
+	struct saver saver; /* if there is an output */
+	struct run_record record;
 	struct step *step;
 	bool exited; /* a cell has ended the run early, as a success */
 };
 
 static bool
-is_notebook(const char *path)
+has_flag(const struct runner *runner, enum flag flag)
 {
-	const char *extension = strrchr(path, '.');
-
-	return extension && strcasecmp(extension, ".ipynb") == 0;
+	return runner->job.options.flags[flag];
 }
 
-static bool
-refuse_extension(const char *path, struct buf *why)
+static int64_t
+time_of_day(void)
 {
-	buf_printf(why, "%s is not an .ipynb, ", path);
-	for (size_t i = 0; language_at(i); i++)
-		buf_printf(why, "%s%s", language_separator(i),
-		           language_at(i)->extensions[0] ?: language_at(i)->name);
-	return fail(why, " file");
+	struct timespec now;
+
+	if (clock_gettime(CLOCK_REALTIME, &now) < 0)
+		fatal("cannot read the clock: %m");
+	return (int64_t)now.tv_sec * MICROSECONDS + now.tv_nsec / 1000;
 }
 
-bool
-check_run(const struct options *options, char *const *operands, struct buf *why)
+/* As in papermill, the log is on standard error, since the notebook may be on standard output. */
+static void
+log_value(const struct runner *runner, const struct json *text)
 {
-	bool is_script = !is_notebook(operands[0]);
-
-	if (is_script && !language_of_script(operands[0]))
-		connect_and_learn_languages(options);
-	if (is_script && !language_of_script(operands[0]))
-		return refuse_extension(operands[0], why);
-	if (is_script && (options->flags[FLAG_OUTPUT] || options->flags[FLAG_PARAMETER]))
-		return fail(why, "%s is for a notebook, and %s is a script",
-		            options->flags[FLAG_OUTPUT] ? "--output" : "--parameter", operands[0]);
-	return parameters_check(&options->repeated[FLAG_PARAMETER], why);
-}
-
-static bool
-read_plan(struct runner *runner)
-{
-	struct buf text = {0};
-	bool ok = source_read(runner->path, &text);
-
-	if (ok && !is_notebook(runner->path))
-		plan_from_script(&runner->plan, text.data, text.len,
-		                 language_of_script(runner->path));
-	else if (ok)
-		ok = plan_from_notebook(&runner->plan, runner->path, buf_string(&text), text.len);
-	buf_free(&text);
-	if (ok && !runner->plan.kernel) {
-		connect_and_learn_languages(runner->options);
-		plan_choose_kernel(&runner->plan);
-	}
-	return ok && (runner->plan.kernel || runner->options->flags[FLAG_KERNEL] ||
-	              complain("%s is in %s, for which there is no kernel; name one with --kernel",
-	                       runner->path, runner->plan.language));
-}
-
-/* Finds an unwritable output before any cell runs. */
-static bool
-check_output(const char *path)
-{
-	struct stat status;
-
-	if (!path || strcmp(path, "-") == 0)
-		return true;
-	if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-		return complain("cannot write %s: it is a directory", path);
-
-	char *absolute = path_absolute(NULL, path), *folder = path_parent(absolute);
-	bool ok = access(path, W_OK) == 0 || (errno == ENOENT && access(folder, W_OK) == 0) ||
-	          complain("cannot write %s: %m", path);
-	free(absolute);
-	free(folder);
-	return ok;
+	if (has_flag(runner, FLAG_LOG_OUTPUT) && json_string(text))
+		console_lines(ERR, STYLE_PLAIN, json_string(text), json_length(text));
 }
 
 static void
 keep_text(void *context, enum std_stream stream, const char *text, size_t len)
 {
-	outputs_add_text(&((struct runner *)context)->step->outputs, stream, text, len);
+	struct runner *runner = context;
+
+	outputs_add_text(&runner->step->outputs, stream, text, len);
+	saver_note_output(&runner->saver);
+	if (has_flag(runner, FLAG_LOG_OUTPUT))
+		console_write(ERR, text, len);
 }
 
 static void
@@ -109,56 +61,22 @@ keep_frame(void *context, const struct json *frame)
 {
 	struct runner *runner = context;
 
-	outputs_add_frame(&runner->step->outputs, &runner->plan.displays, frame);
+	outputs_add_frame(&runner->step->outputs, &runner->job.plan.displays, frame);
+	saver_note_output(&runner->saver);
+	log_value(runner, json_get(json_get(frame, "data"), "text/plain"));
 }
 
-/* Writes the code that tells a script its own name, as `python FILE` or `bash FILE` would. */
-static void
-expand_prologue(struct buf *code, const struct language *language, const char *path)
+static double
+save_if_due(void *context)
 {
-	char *absolute = path_absolute(NULL, path);
-
-	for (const char *at = language->script_prologue; *at; at++) {
-		const char *value = starts_with(at, "{path}")            ? path
-		                    : starts_with(at, "{absolute_path}") ? absolute
-		                                                         : NULL;
-
-		if (value) {
-			literal_add_path(code, &language->literals, value);
-			at += strcspn(at, "}");
-		} else {
-			buf_add_char(code, *at);
-		}
-	}
-	free(absolute);
-}
-
-static bool
-run_prologue(struct runner *runner)
-{
-	const struct language *language =
-	    language_named(text_of(runner->session.opened, "language"));
-	struct buf code = {0};
-
-	if (!language || !language->script_prologue)
-		return true;
-	expand_prologue(&code, language, runner->path);
-
-	struct json *response =
-	    cell_run(&runner->session,
-	             &(struct cell){code.data, code.len, &cell_to_console, .silent = true});
-	bool ok = response && connection_succeeded(&runner->session.connection, response);
-
-	json_free(response);
-	buf_free(&code);
-	return ok;
+	return saver_tick(&((struct runner *)context)->saver);
 }
 
 static void
 show_progress(const struct runner *runner)
 {
-	char *text = xasprintf("running cell %td of %zu", runner->step - runner->plan.steps + 1,
-	                       runner->plan.count);
+	char *text = xasprintf("running cell %td of %zu", runner->step - runner->job.plan.steps + 1,
+	                       runner->job.plan.count);
 
 	console_progress(text);
 	free(text);
@@ -168,14 +86,18 @@ static void
 name_failed_cell(const struct runner *runner, const struct json *response)
 {
 	const struct step *step = runner->step;
-	long long line = json_integer(json_get(response, "error_lineno"), (int64_t)step->line);
+	const char *path = runner->job.input;
+	size_t line = MAX(json_integer(json_get(response, "error_lineno"), 0), 0);
 
+	/* Only a plain script's cells are padded to their place in the file. */
+	if (step->line && (step->cell || !line))
+		line = step->line + MAX(line, 1) - 1;
 	if (step->line)
-		complain("%s:%lld: cell %zu failed", runner->path, line, step->number);
+		complain("%s:%zu: cell %zu failed", path, line, step->number);
 	else if (line)
-		complain("%s: cell %zu failed, at its line %lld", runner->path, step->number, line);
+		complain("%s: cell %zu failed, at its line %zu", path, step->number, line);
 	else
-		complain("%s: cell %zu failed", runner->path, step->number);
+		complain("%s: cell %zu failed", path, step->number);
 }
 
 /* Tells the notebook's reader as well as the user. */
@@ -201,7 +123,7 @@ exits_cleanly(const struct runner *runner, const struct json *response)
 static void
 note_exit(struct runner *runner, const struct json *response)
 {
-	const struct plan *plan = &runner->plan;
+	const struct plan *plan = &runner->job.plan;
 
 	if (response_error(response))
 		notify("%s", text_of(response_error(response), "message"));
@@ -218,9 +140,9 @@ note_exit(struct runner *runner, const struct json *response)
 static bool
 is_tolerated(const struct runner *runner, const struct json *response)
 {
-	return (runner->step->may_raise || runner->options->flags[FLAG_ALLOW_ERRORS]) &&
+	return (runner->step->may_raise || has_flag(runner, FLAG_ALLOW_ERRORS)) &&
 	       json_integer(json_get(response, "generation"), 0) == runner->session.generation &&
-	       (runner->plan.notebook || !json_bool(json_get(response, "exited"), false)) &&
+	       (!runner->job.is_script || !json_bool(json_get(response, "exited"), false)) &&
 	       !has_error_code(response, ERROR_INTERRUPTED) &&
 	       !has_error_code(response, ERROR_ABORTED);
 }
@@ -228,16 +150,17 @@ is_tolerated(const struct runner *runner, const struct json *response)
 static bool
 run_step(struct runner *runner)
 {
-	const struct cell_sink into_notebook = {keep_text, keep_frame, runner};
+	const struct cell_sink into_notebook = {keep_text, keep_frame, runner, save_if_due};
 	struct step *step = runner->step;
 
-	show_progress(runner);
-	step->execution_count = step - runner->plan.steps + 1;
-	struct json *response = cell_run(
-	    &runner->session,
-	    &(struct cell){step->code.data, step->code.len,
-	                   runner->output ? &into_notebook : &cell_to_console, .reads_input = true,
-	                   .protection = runner->session.protection, .is_saved = runner->output});
+	if (!has_flag(runner, FLAG_NO_PROGRESS_BAR))
+		show_progress(runner);
+	struct json *response =
+	    cell_run(&runner->session,
+	             &(struct cell){step->code.data, step->code.len,
+	                            runner->job.output ? &into_notebook : &cell_to_console,
+	                            .reads_input = true, .protection = runner->session.protection,
+	                            .is_saved = runner->job.output});
 	if (!response) {
 		outputs_add_unfinished(&step->outputs,
 		                       runner->session.connection.lost
@@ -252,8 +175,11 @@ run_step(struct runner *runner)
 		note_exit(runner, response);
 	} else {
 		outputs_add_outcome(&step->outputs, response, step->execution_count);
-		if (!runner->output || !ok)
+		if (!runner->job.output || !ok)
 			cell_show_outcome(response);
+		else
+			log_value(runner, json_get(response_error(response), "traceback")
+			                      ?: json_get(response, "result"));
 	}
 	cell_warn(&runner->session, response);
 	if (!ok)
@@ -265,70 +191,93 @@ run_step(struct runner *runner)
 static bool
 run_steps(struct runner *runner)
 {
-	const struct plan *plan = &runner->plan;
-	bool ok = plan->notebook || run_prologue(runner);
+	const struct job *job = &runner->job;
+	bool ok = !job->is_script ||
+	          prologue_run(&runner->session, job->cwd ? job->absolute_input : job->input,
+	                       job->arguments);
 
-	for (size_t i = 0; ok && !runner->exited && i < plan->count; i++) {
-		runner->step = &plan->steps[i];
-		ok = run_step(runner) && !signals_are_ending() && !console_failed();
+	if (runner->session.protection == PROTECTION_DEFAULT && plan_has_undo(&job->plan))
+		runner->session.protection = PROTECTION_ON;
+	runner->record.time.start = time_of_day();
+	for (size_t i = 0; ok && !runner->exited && i < job->plan.count; i++) {
+		struct step *step = runner->step = &job->plan.steps[i];
+
+		step->time.start = time_of_day();
+		step->execution_count = (int64_t)i + 1;
+		if (job->output) {
+			saver_note_cell(&runner->saver);
+			saver_tick(&runner->saver);
+		}
+		step->failed = !run_step(runner);
+		step->time.end = time_of_day();
+		ok = !step->failed && !signals_are_ending() && !console_failed();
 	}
+	runner->record.time.end = time_of_day();
+	runner->record.failed = !ok;
 	console_progress(NULL);
-	return ok;
-}
-
-static bool
-is_same_file(const char *a, const char *b)
-{
-	struct stat one, other;
-
-	return stat(a, &one) == 0 && stat(b, &other) == 0 && file_is_same(&one, &other);
-}
-
-static bool
-write_notebook(const struct runner *runner)
-{
-	struct buf text = {0};
-
-	/* After a success, old outputs would pass for this run's. */
-	plan_to_notebook(&runner->plan,
-	                 !runner->exited && is_same_file(runner->path, runner->output), &text);
-
-	bool ok = notebook_save(runner->output, &text);
-	buf_free(&text);
 	return ok;
 }
 
 static bool
 run_in_session(struct runner *runner)
 {
-	const struct strlist *parameters = &runner->options->repeated[FLAG_PARAMETER];
+	struct job *job = &runner->job;
+	const struct json *opened = runner->session.opened;
 
-	if (parameters->count > 0 &&
-	    !parameters_inject(&runner->plan, runner->path, parameters,
-	                       text_of(runner->session.opened, "language")))
+	if (job->cwd && !runner->session.asked.cwd)
+		return complain("the session %s exists, and keeps its working directory; leave out "
+		                "--cwd, or first run: cellar close %s",
+		                runner->session.name, runner->session.name);
+	if (job->parameters.values && !inject_parameters(&job->plan, job->input, &job->parameters,
+	                                                 text_of(opened, "language")))
 		return false;
+	runner->session.file = strcmp(job->input, "-") == 0 ? NULL : job->absolute_input;
+	runner->record =
+	    (struct run_record){job->input, job->output, .parameters = job->parameters.values};
+	runner->saver.plan = &job->plan;
+	runner->saver.record = has_flag(runner, FLAG_NO_TIMINGS) ? NULL : &runner->record;
 
-	if (runner->session.protection == PROTECTION_DEFAULT && plan_has_undo(&runner->plan))
-		runner->session.protection = PROTECTION_ON;
+	bool ok = has_flag(runner, FLAG_PREPARE_ONLY) || run_steps(runner);
+	/*
+	 * Save after a failure too: the cells that ran may have taken hours. After an exit, old
+	 * outputs would pass for this run's.
+	 */
+	return (!job->output || saver_finish(&runner->saver, !runner->exited)) && ok;
+}
 
-	bool ok = run_steps(runner);
-	/* Write the notebook after a failure too: the cells that ran may have taken hours. */
-	return (!runner->output || write_notebook(runner)) && ok;
+static bool
+open_session(struct runner *runner)
+{
+	const struct job *job = &runner->job;
+	const char *kernel = job->options.flags[FLAG_KERNEL];
+
+	if (session_open(&runner->session, &job->options,
+	                 &(struct session_defaults){.kernel = job->plan.kernel,
+	                                            .preferred = job->plan.last_kernel,
+	                                            .cwd = job->cwd,
+	                                            .takes_jupyter_names = true}))
+		return true;
+	if (kernel && languages_lack_kernel(languages_kernel_for(kernel)))
+		notify(
+		    "if %s is a Jupyter kernel, give its interpreter with --python, in place of -k",
+		    kernel);
+	return false;
 }
 
 int
 command_run(const struct options *options, char *const *operands)
 {
-	struct runner runner = {options, operands[0], .output = options->flags[FLAG_OUTPUT]};
-	bool ok = read_plan(&runner) && check_output(runner.output) &&
-	          session_open(&runner.session, options,
-	                       &(struct session_defaults){.kernel = runner.plan.kernel,
-	                                                  .preferred = runner.plan.last_kernel});
+	struct runner runner = {0};
+	struct job *job = &runner.job;
+	bool ok = job_read(job, options, operands) &&
+	          (!job->output || saver_init(&runner.saver, job->input, job->output)) &&
+	          open_session(&runner);
 
 	if (ok) {
 		ok = run_in_session(&runner);
 		session_leave(&runner.session);
 	}
-	plan_free(&runner.plan);
+	saver_free(&runner.saver);
+	job_free(job);
 	return ok ? STATUS_OK : STATUS_FAILED;
 }

@@ -1,16 +1,16 @@
-/* Scripts as cells, in the "percent" format of Jupytext, Spyder and VS Code. */
+#include "client/run/script.h"
+
 #include <string.h>
 
 #include "client/run/plan.h"
 #include "common/alloc.h"
 #include "common/strlist.h"
 
-/*
- * Follows Python's strings across one line. `open` holds the quotes that would end an open string.
- */
-static void
-follow_strings(const char *line, size_t len, char open[4])
+void
+script_follow_strings(struct open_string *string, const char *line, size_t len)
 {
+	char *open = string->quotes;
+
 	for (size_t at = 0; at < len; at++) {
 		size_t quotes = strlen(open);
 
@@ -38,17 +38,17 @@ follow_strings(const char *line, size_t len, char open[4])
 }
 
 /* "# %%", and then anything that does not make it a commented-out magic such as "# %%time". */
-static bool
-is_marker(const char *line, const char *comment, bool *is_code)
+const char *
+script_marker(const char *line, const char *comment)
 {
 	if (!starts_with(line, comment))
-		return false;
+		return NULL;
 	line += strlen(comment);
 	line += strspn(line, " \t");
-	if (!starts_with(line, "%%") || !strchr(" \t[", line[strspn(line, "%")]))
-		return false;
-	*is_code = !strstr(line, "[markdown]") && !strstr(line, "[md]") && !strstr(line, "[raw]");
-	return true;
+
+	const char *rest = line + strspn(line, "%");
+
+	return starts_with(line, "%%") && strchr(" \t[", *rest) ? rest : NULL;
 }
 
 void
@@ -57,7 +57,7 @@ plan_from_script(struct plan *plan, const char *text, size_t len, const struct l
 	bool is_code = true;
 	struct step *step = NULL;
 	size_t number = 0;
-	char open[4] = "";
+	struct open_string string = {0};
 
 	*plan = (struct plan){.kernel = language->name, .language = language->name};
 	for (size_t at = 0, line_number = 1, size; at < len; at += size + 1, line_number++) {
@@ -65,7 +65,9 @@ plan_from_script(struct plan *plan, const char *text, size_t len, const struct l
 
 		size = end ? (size_t)(end - text) - at : len - at;
 		char *line = xstrndup(text + at, size);
-		if (!open[0] && is_marker(line, language->comment, &is_code)) {
+		if (!*string.quotes && script_marker(line, language->comment)) {
+			is_code = !strstr(line, "[markdown]") && !strstr(line, "[md]") &&
+			          !strstr(line, "[raw]");
 			step = NULL;
 			number++;
 		} else if (is_code && (step || strspn(line, " \t") < size)) {
@@ -80,7 +82,7 @@ plan_from_script(struct plan *plan, const char *text, size_t len, const struct l
 			buf_add_char(&step->code, '\n');
 		}
 		if (language->triple_quotes)
-			follow_strings(text + at, size, open);
+			script_follow_strings(&string, text + at, size);
 		free(line);
 	}
 }

@@ -79,7 +79,7 @@ static const struct flag_rule flags[FLAGS] = {
 };
 /* clang-format on */
 
-static const struct flag_table table = {flags, FLAGS};
+static const struct flag_table table = {flags, FLAGS, NULL};
 
 PRINTF_LIKE(1) static noreturn void refuse_usage(const char *format, ...)
 {
@@ -119,7 +119,8 @@ read_flags(int argc, char **argv, const char *values[FLAGS])
 	static struct strlist operands;
 	static struct buf why;
 
-	if (!flags_parse(&table, argc, argv, &(struct flag_results){values, NULL, &operands}, &why))
+	if (!flags_parse(&table, argc, argv, &(struct flag_results){values, .operands = &operands},
+	                 &why))
 		refuse_usage("%s", buf_string(&why));
 	if (operands.count > 0)
 		refuse_usage("unknown argument \"%s\"", operands.items[0]);

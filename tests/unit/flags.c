@@ -11,8 +11,11 @@ static const struct flag_rule rules[] = {
     {"--wait", 0, VALUE_SECONDS, "SECONDS", .help = "how long", .most = 1000},
     {"--set", 's', VALUE_TEXT, "PAIR", .help = "a setting", .is_repeatable = true},
     {.name = "--hidden"},
+    {"--pair", 'p', VALUE_PAIR, "NAME VALUE", .is_repeatable = true,
+     .aliases = (const char *const[]){"--pair_of", NULL}},
 };
-static const struct flag_table table = {rules, COUNT_OF(rules)};
+static const struct flag_advice advice[] = {{"--loud", "leave out --quiet"}, {NULL, NULL}};
+static const struct flag_table table = {rules, COUNT_OF(rules), advice};
 
 static const char *const cases[][2] = {
     {"a -q b --title x -", "--quiet() --title(x) a b -"},
@@ -27,10 +30,14 @@ static const char *const cases[][2] = {
     {"--listen --home -x", "--home(-x) --listen() "},
     {"--home=--x --hidden", "--home(--x) --hidden() "},
     {"--mode off --count 010 --wait 1e3", "--mode(off) --count(010) --wait(1e3) "},
+    {"-p a=1 x -p b -q -pc -- --pair_of d e y", "--pair(a=1,b,-q,c,--,d,e) x y"},
 
     {"--home --quiet", "--home needs DIR"},
     {"--home", "--home needs DIR"},
     {"-t", "-t needs TEXT"},
+    {"-p a", "-p takes NAME VALUE or NAME=VALUE, and \"a\" has no value"},
+    {"--pair_o a b", "unknown flag \"--pair_o\""},
+    {"--loud=1", "there is no --loud: leave out --quiet"},
     {"--listen=", "--listen is empty"},
     {"--quiet=1", "--quiet takes no value"},
     {"-q --quiet --bad", "--quiet is given twice"},
@@ -57,7 +64,7 @@ parse(const char *line, struct buf *out)
 	strlist_add(&argv, "program");
 	strlist_split(&argv, line, strlen(line), ' ');
 	bool ok = flags_parse(&table, (int)argv.count, argv.items,
-	                      &(struct flag_results){values, repeated, &operands}, out);
+	                      &(struct flag_results){values, repeated, &operands, NULL}, out);
 
 	for (size_t i = 0; i < COUNT_OF(rules); i++) {
 		if (ok && values[i]) {

@@ -44,7 +44,7 @@ def start_nap(lab, *flags):
     ("ls --timeout 1", "ls does not take --timeout"),
     ("close a/b", "a/b"),
     ("run notes.txt", "is not an .ipynb"),
-    ("run a.py -o b.ipynb", "is for a notebook"),
+    ("run a.py -o a.py", "name it .ipynb"),
     ("\033[2J", "\\x1b[2J"),
 ])
 def test_bad_usage(lab, words, cause):
@@ -56,7 +56,7 @@ def test_bad_usage(lab, words, cause):
 def test_the_manual_has_every_command_and_flag(lab):
     text = lab.cellar("--help").stdout
     manual = (harness.ROOT / "man/cellar.1").read_text()
-    commands, flags = re.findall(r"^  ([a-z]+) ", text, re.M), re.findall(r" -(-?[a-z-]+)", text)
+    commands, flags = re.findall(r"^  ([a-z]+) ", text, re.M), re.findall(r" -(-?[\w-]+)", text)
     assert "exec" in commands and {"s", "-session"} <= set(flags)
     assert not [name for name in commands if not re.search(rf"^\.It Cm {name}\b", manual, re.M)]
     assert not [name for name in flags if not re.search(rf"^\.It.* Fl {name}\s", manual, re.M)]
@@ -234,6 +234,9 @@ def complete(lab, line):
     ("mcp --env XDG_STATE", "XDG_STATE_HOME"),
     ("run ", "a.py b.ipynb folder"),
     ("run b.ipynb -o c", "c.txt"),
+    ("run b.ipynb -p name ", ""),
+    ("run b.ipynb -p name 1 -f c", "c.txt"),
+    ("run b.ipynb --cwd ", "folder"),
     ("exec ", ""),
     ("exec -- --", ""),
 ])

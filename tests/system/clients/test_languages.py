@@ -29,7 +29,7 @@ def test_run_learns_an_extension_and_a_comment(lab, supervisor, client):
     lab.write("s.snake", "1\n## %%\n2\n# %%\n3\n")
     done = lab.cellar(*flags, "run", "s.snake")
     assert (done.returncode, done.stdout) == (0, "1\n3\n")
-    assert "not an .ipynb, .snake, .sh or .R file" in lab.cellar(*flags, "run", "s.txt").stderr
+    assert "not an .ipynb, .md, .snake, .sh or .R file" in lab.cellar(*flags, "run", "s.txt").stderr
 
 
 def test_run_learns_a_name_that_notebooks_use(lab, supervisor, client):

@@ -9,6 +9,7 @@ import pytest
 from nbformat import v4
 
 import harness
+from notebooks import parameters
 
 SCRIPT = '''\
 # %% first
@@ -105,7 +106,7 @@ def test_running_it_again_changes_no_byte(lab):
     cell = v4.new_code_cell("print('日本')", execution_count=1, metadata={"big": 2**70, "e": {}},
                             outputs=[v4.new_output("stream", text="日本\n")])
     path = write_notebook(lab, v4.new_raw_cell("raw\n\ttext"), cell, custom={"x": [0.1, None]})
-    assert lab.cellar("run", path, "-o", "-").stdout == path.read_text() + "\n"
+    assert lab.cellar("run", path, "-o", "-", "--no-timings").stdout == path.read_text() + "\n"
 
 
 @pytest.mark.parametrize("output, kept", [("out.ipynb", 0), ("in.ipynb", 1)])
@@ -217,7 +218,7 @@ def test_an_output_that_cannot_be_written_is_found_before_the_work(lab, output):
     ("n.ipynb", b"", "is not a notebook"),
     ("n.ipynb", b'{\n"cells": [\n<<<<<<< HEAD', "line 3"),
     ("n.ipynb", b"[]", 'no list of "cells"'),
-    ("n.ipynb", b'{"nbformat": 3}', "nbconvert"),
+    ("n.ipynb", b'{"nbformat": 2}', "nbconvert"),
     ("n.ipynb", b'{"cells": [{"cell_type": "Code", "source": "1"}]}', 'cell 1 is "Code"'),
     ("n.ipynb", b'{"cells": [{"cell_type": "code", "source": [1]}]}', "source of cell 1"),
     ("n.ipynb", b'{"cells": [], "metadata": {"language_info": {"name": "julia"}}}', "julia"),
@@ -231,10 +232,6 @@ def test_a_bad_file_gets_its_cause(lab, name, content, cause):
 def test_a_named_session_keeps_what_the_file_made(lab):
     assert lab.cellar("run", "-s", "a", write_notebook(lab, "x = 42")).returncode == 0
     assert lab.cellar("exec", "-s", "a", "x").stdout == "42\n"
-
-
-def parameters(source):
-    return v4.new_code_cell(source, metadata={"tags": ["parameters"]})
 
 
 def test_parameters_follow_their_cell_and_replace_earlier_ones(lab):

@@ -39,7 +39,7 @@ def test_each_runbook_entry_has_symptom_cause_and_remedy():
 
 @pytest.mark.parametrize("program, page", [(SUPERVISOR, "supervisor.1"), (CELLAR, "cellar.1")])
 def test_every_flag_is_in_its_page(lab, program, page):
-    flags = found(r"-(-[a-z-]+)", lab.run(program, "--help").stdout)
+    flags = found(r"-(-[a-z0-9-]+)", lab.run(program, "--help").stdout)
     assert flags - marked(page, "Fl") == set()
 
 
