@@ -27,3 +27,15 @@ clock_is_later(const struct timespec *one, const struct timespec *other)
 	return one->tv_sec > other->tv_sec ||
 	       (one->tv_sec == other->tv_sec && one->tv_nsec > other->tv_nsec);
 }
+
+bool
+allowance_take(struct allowance *allowance, double burst, double per_second)
+{
+	double now = clock_now(), used = allowance->used - (now - allowance->updated) * per_second;
+
+	*allowance = (struct allowance){used > 0 ? used : 0, now};
+	if (allowance->used + 1 > burst)
+		return false;
+	allowance->used++;
+	return true;
+}

@@ -12,3 +12,11 @@ double clock_now(void);
 double clock_cpu(const struct rusage *usage);
 
 bool clock_is_later(const struct timespec *one, const struct timespec *other);
+
+/* A token bucket, which starts full. Set it to zeros. */
+struct allowance {
+	double used, updated;
+};
+
+/* Takes a token, if there is one: up to `burst` at once, and then `per_second`. */
+bool allowance_take(struct allowance *allowance, double burst, double per_second);

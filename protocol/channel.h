@@ -23,7 +23,7 @@
 #define CHANNEL_MAX_SPARED 512
 
 enum record_tag {
-	/* To the worker. A job is a struct job_header, the working directory, then the text. */
+	/* To the worker. A job is a struct job_header, the cwd, the `parent`, then the text. */
 	JOB_ENVIRONMENT = 1, /* NAME=VALUE to set or NAME to unset, each with a NUL. No DONE. */
 	JOB_EXECUTE,
 	JOB_INSPECT,
@@ -34,9 +34,10 @@ enum record_tag {
 	JOB_COPY,   /* a struct copy_order, with the LAUNCH_FDS and perhaps a mount. No DONE. */
 	RECORD_INPUT_LINE, /* a struct input_header, then the line */
 	JOB_RELEASE,       /* to a parked copy: stop holding the descriptors of its source */
+	JOB_COMM,          /* a `comm` request, as JSON */
 
 	/* From the worker. */
-	RECORD_READY = 64, /* from a parked copy, with a struct copy_report */
+	RECORD_READY = 64, /* perhaps with a struct ready_report */
 	RECORD_RESULT,
 	RECORD_RESULT_DATA,     /* a JSON object */
 	RECORD_RESULT_METADATA, /* the same, whole in one record */
@@ -71,6 +72,11 @@ enum job_flag {
 	JOB_BESIDE = 128,
 	/* With PARK: the copy is an undo step, and its report includes the memory sizes. */
 	JOB_MEASURE = 256,
+
+	JOB_STREAMED = 512,  /* a client sees the order of stdout and stderr */
+	JOB_NOTEBOOK = 1024, /* the request's `notebook` */
+	JOB_COUNTED = 2048,  /* `cursor` is the request's `count` */
+	JOB_DETAILED = 4096, /* the request's `detail` */
 };
 
 struct copy_order {
@@ -79,7 +85,8 @@ struct copy_order {
 	char old_workspace[PATH_MAX], new_workspace[PATH_MAX]; /* empty if the copy shares it */
 };
 
-struct copy_report {
+struct ready_report {
+	uint32_t has_ipython;  /* from a new kernel; the rest is from a parked copy */
 	uint32_t is_holding;   /* the copy obeys JOB_HOLD, until JOB_RELEASE or its end */
 	uint32_t has_no_files; /* so a successor may start while the old kernel is dying */
 	uint64_t anonymous_kb;
@@ -91,6 +98,7 @@ struct job_header {
 	uint32_t flags;
 	uint32_t cursor;
 	uint32_t cwd_len;
+	uint32_t parent_len;
 };
 
 struct input_header {
@@ -105,6 +113,7 @@ enum job_outcome {
 	OUTCOME_EXITED,
 	OUTCOME_REFUSED,
 	OUTCOME_FAILED, /* the cell's last command gave a status other than 0 */
+	OUTCOME_SHOWN,  /* raised, and the traceback has gone out as a frame */
 	OUTCOMES
 };
 

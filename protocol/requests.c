@@ -27,11 +27,15 @@ enum field_kind {
 	PATHS,
 	CHOICE,
 	FLAG,
+	FLAG_OR_AUTO,
 	SECONDS,
 	INTEGER,
 	FUNCTIONS,
 	DOCUMENTS,
 	ANYTHING,
+	OBJECT,
+	PARENT,
+	TEXTS,
 	ENVIRONMENT
 };
 
@@ -40,7 +44,7 @@ struct request_field {
 	enum field_kind kind;
 	bool required;
 	int64_t least, most;    /* of an INTEGER */
-	const char *choices[3]; /* of a CHOICE */
+	const char *choices[4]; /* of a CHOICE */
 };
 
 #define FIELDS(...) .fields = ((const struct request_field[]){__VA_ARGS__, {0}})
@@ -79,6 +83,7 @@ const struct request_schema request_schemas[] = {
 		{"share", .kind = NAME},
 		{"gpu", .kind = FLAG},
 		{"trusted", .kind = FLAG},
+		{"ipython", .kind = FLAG_OR_AUTO},
 		{"env", .kind = ENVIRONMENT},
 		{"inherit", .kind = ENVIRONMENT},
 		{"timeout", .kind = SECONDS},
@@ -99,14 +104,28 @@ const struct request_schema request_schemas[] = {
 		{"protect", .kind = FLAG},
 		{"background", .kind = FLAG},
 		{"run", .kind = LABEL},
-		{"cwd", .kind = PATH})},
+		{"cwd", .kind = PATH},
+		{"count", INTEGER, .most = MAX_CELL_COUNT},
+		{"notebook", .kind = FLAG},
+		{"parent", .kind = PARENT})},
+	{"comm", FIELDS(
+		SESSION,
+		{"action", CHOICE, .required = true, .choices = {"open", "message", "close", "sync"}},
+		{"comm_id", .kind = LABEL},
+		{"target_name", .kind = LABEL},
+		{"data", .kind = OBJECT},
+		{"metadata", .kind = OBJECT},
+		{"buffers", .kind = TEXTS},
+		{"parent", .kind = PARENT},
+		{"timeout", .kind = SECONDS})},
+	{"listen", FIELDS(SESSION, {"stop", .kind = FLAG})},
 	{"interrupt", FIELDS(SESSION, {"kill", .kind = FLAG})},
 	{"restart", FIELDS(SESSION)},
 	{"close", FIELDS(SESSION, {"keep", .kind = FLAG})},
 	{"sessions", NO_FIELDS},
 	{"inspect", FIELDS(SESSION)},
 	{"complete", FIELDS(SESSION, CODE, CURSOR)},
-	{"describe", FIELDS(SESSION, CODE, CURSOR)},
+	{"describe", FIELDS(SESSION, CODE, CURSOR, {"detail", .kind = FLAG})},
 	{"is_complete", FIELDS(SESSION, CODE)},
 	{"attach", FIELDS(
 		SESSION,
@@ -228,14 +247,43 @@ static bool
 check_choice(const struct request_field *field, const struct json *value, struct buf *why)
 {
 	const char *const *choices = field->choices;
+	size_t count = 0;
 
-	for (size_t i = 0; i < COUNT_OF(field->choices) && choices[i]; i++)
-		if (json_equals(value, choices[i]))
+	for (; count < COUNT_OF(field->choices) && choices[count]; count++)
+		if (json_equals(value, choices[count]))
 			return true;
-	if (choices[2])
-		return fail(why, "\"%s\" must be \"%s\", \"%s\" or \"%s\"", field->name, choices[0],
-		            choices[1], choices[2]);
-	return fail(why, "\"%s\" must be \"%s\" or \"%s\"", field->name, choices[0], choices[1]);
+	buf_printf(why, "\"%s\" must be ", field->name);
+	for (size_t i = 0; i < count; i++)
+		buf_printf(why, "%s\"%s\"",
+		           i == 0          ? ""
+		           : i + 1 < count ? ", "
+		                           : " or ",
+		           choices[i]);
+	return false;
+}
+
+static bool
+check_texts(const char *name, const struct json *texts, struct buf *why)
+{
+	bool ok = json_type(texts) == JSON_ARRAY;
+
+	JSON_FOREACH (text, texts)
+		ok = ok && json_is_text(text);
+	return ok || fail(why, "\"%s\" must be an array of strings", name);
+}
+
+/* Frames repeat the parent, so it must be small beside their cap. */
+static bool
+check_parent(const struct json *parent, struct buf *why)
+{
+	struct buf text = {0};
+
+	json_put_value(&text, NULL, parent);
+
+	bool ok = json_type(parent) == JSON_OBJECT && text.len <= MAX_PARENT_BYTES;
+
+	buf_free(&text);
+	return ok || fail(why, "\"parent\" must be an object of up to %zu bytes", MAX_PARENT_BYTES);
 }
 
 /* A cell must be able to call the function by its name, which must not shadow `host`. */
@@ -347,6 +395,16 @@ check_field(const struct request_field *field, const struct json *value, struct 
 		return check_functions(value, why);
 	case ANYTHING:
 		return true;
+	case OBJECT:
+		return json_written_type(value) == JSON_OBJECT ||
+		       fail(why, "\"%s\" must be an object", name);
+	case PARENT:
+		return check_parent(value, why);
+	case TEXTS:
+		return check_texts(name, value, why);
+	case FLAG_OR_AUTO:
+		return json_type(value) == JSON_BOOL || json_equals(value, "auto") ||
+		       fail(why, "\"%s\" must be true, false or \"auto\"", name);
 	case FLAG:
 		return json_type(value) == JSON_BOOL ||
 		       fail(why, "\"%s\" must be true or false", name);

@@ -13,6 +13,8 @@
 #define MAX_NAMED_PATHS 256
 #define MAX_SECONDS 1000000000
 #define MAX_MEMORY_MB 1000000000
+#define MAX_CELL_COUNT 10000000
+#define MAX_PARENT_BYTES (64 * KIB)
 
 struct request_schema {
 	const char *name;

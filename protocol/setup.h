@@ -22,7 +22,7 @@
 #include "protocol/view.h"
 
 /* The first release sent an enum isolation here. */
-#define SETUP_VERSION 16
+#define SETUP_VERSION 17
 
 #define ORDER_MAX_BYTES (128 * KIB) /* also of a template's paths */
 #define SETUP_MAX_BYTES (64 * MIB)

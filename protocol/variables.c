@@ -12,7 +12,7 @@ static const char *const *const names[] = {
               "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"),
     [VARIABLE_TOOLCHAIN] =
         NAMES("RUSTUP_HOME", "GOROOT", "JAVA_HOME", "CUDA_HOME", "UV_PYTHON_INSTALL_DIR",
-              "XDG_CONFIG_HOME", "XDG_DATA_HOME", "GIT_CONFIG_GLOBAL"),
+              "XDG_CONFIG_HOME", "XDG_DATA_HOME", "GIT_CONFIG_GLOBAL", "IPYTHONDIR"),
     [VARIABLE_PROXY] = NAMES("http_proxy", "https_proxy", "all_proxy", "no_proxy", "HTTP_PROXY",
                              "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
     [VARIABLE_CERTIFICATE] =

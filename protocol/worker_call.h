@@ -19,6 +19,18 @@ enum worker_call_kind {
 	WORKER_CALL_DISPLAY = 'd',
 	WORKER_CALL_CLEAR_OUTPUT = 'c',
 
+	/* The same, with the frame's `type`: see supervisor/services/events.c. */
+	WORKER_CALL_EVENT = 'e',
+
+	/* Is answered once the output that is in the pipes has been read. */
+	WORKER_CALL_DRAIN = 'f',
+
+	/*
+	 * With `wait`, is answered with the next `comm` request, or with nothing when another such
+	 * call comes. `handled` tells what became of the request before.
+	 */
+	WORKER_CALL_NEXT_COMM = 'n',
+
 	/* Announces `characters` on the `pipe` with that inode. The answer is how many to omit. */
 	WORKER_CALL_OMISSION = 'o',
 

@@ -38,7 +38,7 @@ static struct {
 	sigset_t mask;
 	struct rlimit file_limit;
 	size_t mapped_pages;
-	struct copy_report report;
+	struct ready_report report;
 } source;
 
 /* The copy that is being made. Static, because a copy starts on a borrowed stack. */
@@ -142,8 +142,8 @@ park(void)
 	report_missing();
 	source.report.is_holding = table_is_held();
 	source.report.has_no_files = !table_is_held() && !survey_has(KIND_FILE);
-	jobs_parked(&source.report);
-	source.report = (struct copy_report){0};
+	jobs_ready_with(&source.report);
+	source.report = (struct ready_report){0};
 	for (;;) {
 		jobs_next_while_parked(&job);
 		if (job.kind == JOB_RELEASE) {
@@ -297,7 +297,7 @@ copies_make(const struct job *job, void (*before_fork)(void))
 {
 	static jmp_buf start;
 
-	source.report = (struct copy_report){0};
+	source.report = (struct ready_report){0};
 	footprint_measure(job->flags, &source.report);
 	subprocesses_prepare_copy();
 	/* Called early, because the first call allocates. */

@@ -108,7 +108,7 @@ update_released(uint64_t now_kb)
 }
 
 void
-footprint_measure(uint32_t flags, struct copy_report *report)
+footprint_measure(uint32_t flags, struct ready_report *report)
 {
 	if (!has_step && !(flags & JOB_MEASURE))
 		return;

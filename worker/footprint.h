@@ -10,4 +10,4 @@
  * Call before every copy of a live kernel, since any copy makes all pages look shared again. With
  * JOB_MEASURE in `flags`, fills in the report's sizes. Costs nothing until the first such job.
  */
-void footprint_measure(uint32_t flags, struct copy_report *report);
+void footprint_measure(uint32_t flags, struct ready_report *report);

@@ -19,7 +19,7 @@ static struct sigaction inner;
 static pid_t worker;
 static timer_t wakeup_timer;
 static atomic_uint depth, current_job, interrupted_job;
-static atomic_bool is_wakeup_armed;
+static atomic_bool is_wakeup_armed, is_idling;
 
 static void
 set_wakeup(long nanoseconds)
@@ -42,15 +42,15 @@ on_interrupt(int number, siginfo_t *info, void *context)
 	unsigned job = from_keeper ? (unsigned)info->si_value.sival_int : current_job;
 	bool in_worker = getpid() == worker;
 
-	if (!in_worker || (depth > 0 && job == current_job)) {
+	if (from_keeper && (is_idling || depth == 0 || job != current_job))
+		interrupted_job = job;
+	if (!in_worker || (depth > 0 && (is_idling ? job != current_job : job == current_job))) {
 		if (in_worker && from_keeper)
 			set_wakeup(WAKEUP_AFTER_NS);
 		if (inner.sa_flags & SA_SIGINFO)
 			inner.sa_sigaction(number, info, context);
 		else
 			inner.sa_handler(number);
-	} else if (from_keeper) {
-		interrupted_job = job;
 	}
 	errno = saved_errno;
 }
@@ -103,13 +103,20 @@ void
 interrupts_begin_job(uint32_t number)
 {
 	current_job = number;
+	is_idling = false;
+}
+
+void
+interrupts_begin_idling(void)
+{
+	is_idling = true;
 }
 
 void
 interrupts_open(void)
 {
 	depth++;
-	if (interrupted_job == current_job && current_job != 0) {
+	if (interrupted_job == current_job && current_job != 0 && !is_idling) {
 		interrupted_job = 0;
 		if (raise(SIGINT) != 0)
 			fatal("cannot pass on an interrupt: %m");

@@ -19,6 +19,9 @@ void interrupts_unblock(void);
 
 void interrupts_begin_job(uint32_t number);
 
+/* Until the next job begins, users' code gets the signals for that job, which the code holds up. */
+void interrupts_begin_idling(void);
+
 /* Call around users' code. The calls nest. */
 void interrupts_open(void);
 void interrupts_close(void);

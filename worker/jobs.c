@@ -175,7 +175,7 @@ jobs_ready(void)
 }
 
 void
-jobs_parked(const struct copy_report *report)
+jobs_ready_with(const struct ready_report *report)
 {
 	send_record(RECORD_READY, report, sizeof(*report), NULL, 0);
 }
@@ -224,6 +224,13 @@ jobs_none_arrives_soon(void)
 }
 
 bool
+jobs_one_is_waiting(void)
+{
+	return in.len > last_record_size ||
+	       poll(&(struct pollfd){channel, .events = POLLIN}, 1, 0) != 0;
+}
+
+bool
 jobs_next(struct job *job)
 {
 	struct record record;
@@ -232,7 +239,8 @@ jobs_next(struct job *job)
 		if (!receive(&record))
 			return false;
 	} while (record.tag == RECORD_INPUT_LINE);
-	if (!record_take(&record, &current, sizeof(current)) || current.cwd_len > record.len)
+	if (!record_take(&record, &current, sizeof(current)) ||
+	    (size_t)current.cwd_len + current.parent_len > record.len)
 		fatal("the kernel's channel to the supervisor is out of step");
 	*job = (struct job){
 	    .kind = record.tag,
@@ -240,8 +248,10 @@ jobs_next(struct job *job)
 	    .cursor = current.cursor,
 	    .cwd = record.payload,
 	    .cwd_len = current.cwd_len,
-	    .text = record.payload + current.cwd_len,
-	    .len = record.len - current.cwd_len,
+	    .parent = record.payload + current.cwd_len,
+	    .parent_len = current.parent_len,
+	    .text = record.payload + current.cwd_len + current.parent_len,
+	    .len = record.len - current.cwd_len - current.parent_len,
 	};
 	interrupts_begin_job(current.number);
 	in_cell = job->kind == JOB_EXECUTE;

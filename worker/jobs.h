@@ -15,6 +15,8 @@ struct job {
 	uint32_t cursor;
 	const char *cwd;
 	size_t cwd_len;
+	const char *parent; /* a JSON object */
+	size_t parent_len;
 	const char *text;
 	size_t len;
 };
@@ -39,12 +41,15 @@ bool jobs_is_worker(void);
 void jobs_ready(void);
 
 /* jobs_ready(), jobs_next() and jobs_finish() for a parked copy, which must not allocate. */
-void jobs_parked(const struct copy_report *report);
+void jobs_ready_with(const struct ready_report *report);
 void jobs_next_while_parked(struct job *job);
 void jobs_finish_while_parked(void);
 
 /* Waits a moment for the first job. If none comes, this worker is probably a spare. */
 bool jobs_none_arrives_soon(void);
+
+/* Whether jobs_next() would find anything to read. */
+bool jobs_one_is_waiting(void);
 
 /* Waits for a job. False if a signal came first. */
 bool jobs_next(struct job *job);

@@ -80,19 +80,22 @@ check_id(const char *id, struct buf *why)
 	            MAX_ID_BYTES);
 }
 
-/* A host function's result is data, and may be much bulkier than any request. */
+/* A host function's result and a comm's data may be much bulkier than any request. */
 static const struct json_rules *
 rules_for(const struct line *line)
 {
+	static const char *const result[] = {"result", NULL}, *const data[] = {"data", NULL};
 	static const struct json_rules for_request = {.max_values = MAX_REQUEST_VALUES};
-	static const char *const result[] = {"result", NULL};
 	static const struct json_rules for_result = {MAX_REQUEST_VALUES, .allow_nan = true,
 	                                             .opaque = result,
 	                                             .max_opaque_values = MAX_WORKER_CALL_VALUES};
+	static const struct json_rules for_comm = {MAX_REQUEST_VALUES, .opaque = data,
+	                                           .max_opaque_values = MAX_WORKER_CALL_VALUES};
+	const char *type = buf_string(&line->envelope->values[ENVELOPE_TYPE]);
 
-	return strcmp(buf_string(&line->envelope->values[ENVELOPE_TYPE]), "\"host_response\"") == 0
-	           ? &for_result
-	           : &for_request;
+	return strcmp(type, "\"host_response\"") == 0 ? &for_result
+	       : strcmp(type, "\"comm\"") == 0        ? &for_comm
+	                                              : &for_request;
 }
 
 void

@@ -171,6 +171,8 @@ take_done(struct worker *worker, struct record *record)
 		worker->cutoff = (struct link_cutoff){0};
 		worker_end_output(worker);
 		survivors_drain(worker->limits);
+	} else if (worker->job == JOB_COMM) {
+		worker_drain(worker);
 	}
 	worker->job = 0;
 	busy_poll_end();

@@ -33,7 +33,7 @@ worker_pid(const struct worker *worker)
 	return worker_is_ready(worker) ? worker->pid : 0;
 }
 
-const struct copy_report *
+const struct ready_report *
 worker_report(const struct worker *worker)
 {
 	return &worker->report;

@@ -147,7 +147,7 @@ void worker_set_evictable(struct worker *worker, worker_evictor *evict);
 void worker_update_keeper(struct worker *worker);
 
 /* What a parked copy reported as it became ready. */
-const struct copy_report *worker_report(const struct worker *worker);
+const struct ready_report *worker_report(const struct worker *worker);
 
 bool worker_is_ready(const struct worker *worker);
 

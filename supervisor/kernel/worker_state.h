@@ -46,7 +46,7 @@ struct worker {
 	bool is_survivors;         /* the worker has ended, and this is its survivors' handle */
 	unsigned depth;
 	bool said_ready;
-	struct copy_report report;
+	struct ready_report report;
 	bool is_holding, is_releasing;
 	bool finishing, killed; /* after either, the channel is no longer read */
 	enum error_code failure;

@@ -34,6 +34,7 @@ copying_fail_request(struct copying *copying, enum error_code code, const char *
 static void
 destroy(struct copying *copying)
 {
+	deadline_stop(&copying->patience);
 	answer_free(&copying->answer);
 	free(copying);
 }
@@ -87,6 +88,23 @@ abort_copying(struct task *task, enum error_code code, const char *message)
 	destroy(copying);
 }
 
+/* An asyncio task that blocks the kernel between cells also holds up the copy. */
+static void
+interrupt_kernel(struct task *task)
+{
+	struct copying *copying = CONTAINER_OF(task, struct copying, task);
+
+	deadline_stop(&copying->patience);
+	if (copying->session->worker)
+		worker_interrupt(copying->session->worker);
+}
+
+static void
+on_impatience(struct deadline *deadline)
+{
+	interrupt_kernel(&CONTAINER_OF(deadline, struct copying, patience)->task);
+}
+
 struct task *
 copying_start(const struct copying *plan, struct worker *source, const struct copy_options *options)
 {
@@ -96,6 +114,14 @@ copying_start(const struct copying *plan, struct worker *source, const struct co
 
 	*copying = *plan;
 	copying->task.abort = abort_copying;
+	deadline_init(&copying->patience, on_impatience);
+	if (source == plan->session->worker) {
+		copying->task.interrupt = interrupt_kernel;
+		deadline_set(
+		    &copying->patience,
+		    json_number(plan->request ? request_field(plan->request, "timeout") : NULL,
+		                plan->session->base.options.timeout));
+	}
 	copying->worker = worker_copy(source, options, &events, copying);
 	return &copying->task;
 }

@@ -1,6 +1,7 @@
 /* The task of waiting for a copy of a worker: for a snapshot, a fork or a background run. */
 #pragma once
 
+#include "supervisor/base/deadline.h"
 #include "supervisor/kernel/worker.h"
 #include "supervisor/local/answer.h"
 #include "supervisor/local/session.h"
@@ -19,6 +20,7 @@ struct copying {
 	task_starter *then; /* after `made`, for the same request; may be NULL */
 
 	struct worker *worker;
+	struct deadline patience; /* with the kernel, which may be busy with a task of its own */
 };
 
 /* `plan` has the session, the request, the context and the callbacks. */

@@ -120,6 +120,24 @@ history_note_display(struct run *run, const struct buf *members, const struct bu
 }
 
 void
+history_note_result(struct run *run, const struct json *text, const struct json *data)
+{
+	struct json *forms = json_parse_opaque(data);
+	struct buf members = {0};
+
+	json_open(&members, "data", '{');
+	json_put_value(&members, "text/plain", text);
+	JSON_FOREACH (form, json_type(forms) == JSON_OBJECT ? forms : NULL)
+		if (strcmp(json_key(form), "text/plain") != 0)
+			json_put_member(&members, form);
+	json_close(&members, '}');
+	json_put_raw(&members, "metadata", "{}", 2);
+	history_note_display(run, &members, &(struct buf){0});
+	buf_free(&members);
+	json_free(forms);
+}
+
+void
 history_add(struct local_session *session, struct run *run, const struct json *code)
 {
 	struct buf line = {0};

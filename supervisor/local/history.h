@@ -20,3 +20,6 @@ void history_add(struct local_session *session, struct run *run, const struct js
 void history_load(struct local_session *session, const struct json *text);
 
 void history_answer(struct local_session *session, struct request *request);
+
+/* Keeps a `result` frame as a display, since a cell can have several. */
+void history_note_result(struct run *run, const struct json *text, const struct json *data);

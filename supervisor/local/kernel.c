@@ -7,6 +7,7 @@
 #include "supervisor/kernel/caches.h"
 #include "supervisor/kernel/spare.h"
 #include "supervisor/local/lifecycle.h"
+#include "supervisor/local/listener.h"
 #include "supervisor/local/lost_folders.h"
 #include "supervisor/local/remount.h"
 #include "supervisor/local/run.h"
@@ -31,10 +32,10 @@ on_output(void *owner, enum std_stream stream, const char *text, size_t len)
 {
 	struct local_session *session = owner;
 
-	if (session->run && session->run->is_cell)
+	if (session->run && session->run->has_output)
 		run_take_output(session->run, stream, text, len);
 	else
-		capture_add(&session->output[stream], text, len);
+		listener_take_output(session, stream, text, len);
 }
 
 static bool
@@ -65,10 +66,10 @@ on_worker_call(void *owner, struct worker_call *worker_call)
 {
 	struct local_session *session = owner;
 
-	if (session->run)
+	if (session->run && session->run->has_output)
 		run_take_worker_call(session->run, worker_call);
 	else
-		worker_call_fail(worker_call, "no cell is running");
+		listener_take_worker_call(session, worker_call);
 }
 
 static void
@@ -217,6 +218,7 @@ kernel_prepare(struct local_session *session)
 	remount_reset(session);
 	plan_release(session->plan);
 	session->plan = plan_retain(worker_plan(session->worker));
+	session->has_ipython = worker_report(session->worker)->has_ipython;
 	worker_set_limits(session->worker, &session->limits);
 	worker_set_environment(session->worker, &session->base.options.env);
 }

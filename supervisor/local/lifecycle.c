@@ -185,7 +185,7 @@ interrupt_task(struct local_session *session, const struct event *event)
 
 	if (session->task->interrupt)
 		session->task->interrupt(session->task);
-	else if (head && (head->was_protected || head->was_remounted))
+	if (head && (head->was_protected || head->was_remounted))
 		drop_first_cell(session, event);
 }
 

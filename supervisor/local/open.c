@@ -42,8 +42,9 @@ shares_with(const struct session *session, const char *name)
 }
 
 static bool
-check_agreement(const struct session *session, const struct request *request, struct buf *why)
+check_agreement(const struct local_session *local, const struct request *request, struct buf *why)
 {
+	const struct session *session = &local->base;
 	const struct session_options *options = &session->options;
 	const char *share = request_string(request, "share");
 
@@ -58,6 +59,7 @@ check_agreement(const struct session *session, const struct request *request, st
 	                            why) &&
 	       (!share || shares_with(session, share) ||
 	        fail(why, "does not share a sandbox with \"%s\"", share)) &&
+	       session_flag_agrees(request->frame, "ipython", local->has_ipython, why) &&
 	       undo_steps_agree(options, request, why);
 }
 
@@ -110,6 +112,7 @@ open_put_session(struct buf *out, const struct local_session *local, const char 
 	json_put_bool(out, "untrusted", options->untrusted);
 	json_put_bool(out, "durable", settings.is_durable);
 	json_put_integer(out, "undo_steps", options->undo_steps);
+	json_put_bool(out, "ipython", local->has_ipython);
 	put_sandbox(out, local);
 	documents_put(out, &options->documents, &options->launch);
 	free(workspace);
@@ -132,7 +135,7 @@ open_answer(struct local_session *session, struct request *request)
 {
 	struct buf why = {0};
 
-	if (!request->created && !check_agreement(&session->base, request, &why)) {
+	if (!request->created && !check_agreement(session, request, &why)) {
 		request_fail(request, ERROR_EXISTS, "the session \"%s\" exists, and %s",
 		             session->base.name, buf_string(&why));
 		buf_free(&why);

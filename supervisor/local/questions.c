@@ -6,6 +6,7 @@
 #define MAX_OMITTED_AT_ONCE (INT64_C(1) << 36)
 
 static worker_call_handler *handlers[UINT8_MAX + 1];
+static output_handler *output_handlers[UINT8_MAX + 1];
 
 static void
 on_input(struct call *call, const struct json *answer)
@@ -89,10 +90,30 @@ questions_register(enum worker_call_kind kind, worker_call_handler *handle)
 REGISTER(omission, questions_register(WORKER_CALL_OMISSION, omit));
 
 void
+questions_register_output(enum worker_call_kind kind, output_handler *handle)
+{
+	output_handlers[kind] = handle;
+}
+
+bool
+questions_take_output(const struct destination *to, struct worker_call *worker_call)
+{
+	output_handler *handle = output_handlers[(uint8_t)worker_call->kind];
+
+	if (handle)
+		handle(to, worker_call);
+	return handle;
+}
+
+void
 questions_take_worker_call(struct run *run, struct worker_call *worker_call)
 {
-	if ((size_t)worker_call->kind < COUNT_OF(handlers) && handlers[worker_call->kind])
-		handlers[worker_call->kind](run, worker_call);
+	if (questions_take_output(
+	        &(struct destination){run->session, run->worker, &run->stream, &run->streamer, run},
+	        worker_call))
+		return;
+	if (handlers[(uint8_t)worker_call->kind])
+		handlers[(uint8_t)worker_call->kind](run, worker_call);
 	else
 		worker_call_fail(worker_call, "this supervisor has no such worker call");
 }

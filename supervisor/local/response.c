@@ -39,6 +39,7 @@ put_error(struct buf *out, const char *key, const struct ending *ending, struct 
 		put_field(out, "name", &answer->error_name);
 		put_field(out, "traceback", &answer->traceback);
 	}
+	json_put_if_true(out, "shown", ending->shown);
 	json_close(out, '}');
 	buf_free(&message);
 }
@@ -196,7 +197,8 @@ respond_to_query(struct request *request, const struct ending *ending, struct an
 	                json_parse(buf_string(&answer->json), answer->json.len, &rules, &why))) {
 		out = response_begin(request);
 		for (const char *const *name = request->type->local->answer_fields; *name; name++)
-			json_put_value(out, *name, json_get(fields, *name));
+			if (json_get(fields, *name))
+				json_put_member(out, json_get(fields, *name));
 		response_end(request);
 	} else {
 		request_fail(request, ERROR_EXCEPTION, "the kernel's answer cannot be read: %s",

@@ -9,6 +9,7 @@
 #include "supervisor/local/history.h"
 #include "supervisor/local/kept_output.h"
 #include "supervisor/local/lifecycle.h"
+#include "supervisor/local/listener.h"
 #include "supervisor/local/lost_folders.h"
 #include "supervisor/local/questions.h"
 #include "supervisor/local/response.h"
@@ -54,16 +55,6 @@ respond(struct stream *stream, struct request *request, bool is_attached)
 }
 
 static void
-acknowledge_displays(struct stream *stream)
-{
-	struct run *run = run_of_stream(stream);
-
-	for (size_t i = 0; i < run->unacknowledged_count; i++)
-		worker_call_answer(run->unacknowledged[i], NULL, 0);
-	run->unacknowledged_count = 0;
-}
-
-static void
 destroy(struct stream *stream)
 {
 	struct run *run = run_of_stream(stream);
@@ -74,11 +65,10 @@ destroy(struct stream *stream)
 	answer_free(&run->answer);
 	free(run->ending.message);
 	free(run->ending.undone);
-	free(run->unacknowledged);
 	free(run);
 }
 
-static const struct stream_ops run_ops = {respond, acknowledge_displays, destroy};
+static const struct stream_ops run_ops = {respond, destroy};
 
 struct run *
 run_of_stream(struct stream *stream)
@@ -96,6 +86,7 @@ run_new(struct local_session *session, const struct request *request)
 
 	run->session = session;
 	run->is_cell = request_is(request, REQUEST_CELL);
+	run->has_output = run->is_cell || request_is(request, REQUEST_COMM);
 	run->is_background = request_flag(request, "background");
 	run->has_own_id = id;
 	if (!id && run->is_cell) {
@@ -119,23 +110,50 @@ run_has_ended(const struct run *run)
 	return run->state == RUN_EXITED || run->state == RUN_KILLED;
 }
 
+static bool
+is_streamed(const struct run *run, const struct request *request)
+{
+	return run->has_output &&
+	       json_bool(request_field(request, "stream"), run->is_background || !run->is_cell);
+}
+
+static uint32_t
+job_flags(const struct run *run, const struct request *request)
+{
+	return (request_flag(request, "silent") ? JOB_SILENT : 0) |
+	       (run->takes_input ? JOB_STDIN : 0) | (is_streamed(run, request) ? JOB_STREAMED : 0) |
+	       (request_flag(request, "notebook") ? JOB_NOTEBOOK : 0) |
+	       (json_is_given(request_field(request, "count")) ? JOB_COUNTED : 0) |
+	       (request_flag(request, "detail") ? JOB_DETAILED : 0);
+}
+
 static void
 send_job(struct run *run, const struct request *request)
 {
 	const struct json *code = request_field(request, "code");
 	const char *text = json_string(code) ?: "";
-	struct job_header header = {
-	    .flags = (request_flag(request, "silent") ? JOB_SILENT : 0) |
-	             (run->takes_input ? JOB_STDIN : 0),
-	};
+	size_t len = json_length(code);
+	struct job_header header = {.flags = job_flags(run, request)};
+	struct buf joined = {0};
 
-	if (!run->is_cell) {
-		int64_t end = (int64_t)utf8_count(text, json_length(code));
+	if (run->is_cell) {
+		header.cursor = json_integer(request_field(request, "count"), 0);
+	} else {
+		int64_t end = (int64_t)utf8_count(text, len);
 
 		header.cursor = MIN(json_integer(request_field(request, "cursor"), end), end);
 	}
+	if (request_is(request, REQUEST_COMM)) {
+		json_put_value(&joined, NULL, request->frame);
+	} else if (json_is_given(request_field(request, "parent"))) {
+		json_put_value(&joined, NULL, request_field(request, "parent"));
+		header.parent_len = joined.len;
+		buf_add(&joined, text, len);
+	}
 	worker_send_job(run->worker, request->type->local->job, header,
-	                request_string(request, "cwd"), text, json_length(code));
+	                request_string(request, "cwd"), joined.len > 0 ? joined.data : text,
+	                joined.len ?: len);
+	buf_free(&joined);
 }
 
 /* What the session's kernel wrote between cells comes first. */
@@ -169,15 +187,16 @@ run_begin(struct run *run, const struct request *request, struct worker *worker)
 	run->git_told = run->session->git.told;
 	send_job(run, request);
 
-	run->timeout = QUERY_SECONDS;
-	if (run->is_cell) {
-		counts.cells++;
-		run->timeout = json_number(request_field(request, "timeout"), options->timeout);
-		if (json_bool(request_field(request, "stream"), run->is_background))
-			streamer_start(&run->streamer, run, options->max_output);
-		if (!run->is_background)
-			take_earlier_output(run);
-	}
+	run->timeout = run->has_output
+	                   ? json_number(request_field(request, "timeout"), options->timeout)
+	                   : QUERY_SECONDS;
+	counts.cells += run->is_cell;
+	if (run->has_output && !run->is_background)
+		listener_flush(run->session);
+	if (is_streamed(run, request))
+		streamer_start(&run->streamer, &run->stream, options->max_output);
+	if (run->is_cell && !run->is_background)
+		take_earlier_output(run);
 	deadline_set(&run->watchdog, run->timeout);
 }
 
@@ -199,22 +218,10 @@ run_take_record(struct run *run, struct record *record)
 void
 run_take_worker_call(struct run *run, struct worker_call *worker_call)
 {
-	if (run->is_cell && run->worker)
+	if (run->has_output && run->worker)
 		questions_take_worker_call(run, worker_call);
 	else
 		worker_call_fail(worker_call, "no cell is running");
-}
-
-void
-run_acknowledge(struct run *run, struct worker_call *worker_call)
-{
-	if (!stream_is_congested(&run->stream)) {
-		worker_call_answer(worker_call, NULL, 0);
-		return;
-	}
-	run->unacknowledged = xreallocarray(run->unacknowledged, run->unacknowledged_count + 1,
-	                                    sizeof(struct worker_call *));
-	run->unacknowledged[run->unacknowledged_count++] = worker_call;
 }
 
 void
@@ -281,9 +288,10 @@ run_note_report(struct run *run, const struct job_report *report)
 	ending->exited = report->outcome == OUTCOME_EXITED;
 	if (ending->code) {
 		ending->exit_code = 1;
-	} else if (report->outcome == OUTCOME_RAISED || report->outcome == OUTCOME_REFUSED) {
+	} else if (!has_status && report->outcome != OUTCOME_OK) {
 		ending->code =
-		    report->outcome == OUTCOME_RAISED ? ERROR_EXCEPTION : ERROR_NOT_FOUND;
+		    report->outcome == OUTCOME_REFUSED ? ERROR_NOT_FOUND : ERROR_EXCEPTION;
+		ending->shown = report->outcome == OUTCOME_SHOWN;
 		ending->exit_code = 1;
 	} else if (has_status && report->exit_code != 0) {
 		ending->code = ERROR_EXIT_STATUS;
@@ -360,7 +368,6 @@ conclude(struct run *run)
 	if (has_begun && run->is_cell && sender && !request_flag(sender, "silent"))
 		history_add(run->session, run, request_field(sender, "code"));
 	buf_free(&run->displays);
-	acknowledge_displays(&run->stream);
 	stream_end(&run->stream);
 	runs_note_end(run, has_begun || run->ending.undone);
 	if (run->stream.session)
@@ -411,7 +418,7 @@ run_end_unsent(struct run *run, const struct request *request)
 	struct buf text = {0};
 
 	if (request_flag(request, "stream")) {
-		streamer_start(&run->streamer, run, run->session->base.options.max_output);
+		streamer_start(&run->streamer, &run->stream, run->session->base.options.max_output);
 		capture_render(&run->output[STREAM_STDOUT], &text);
 		streamer_add(&run->streamer, STREAM_STDOUT, text.data, text.len);
 	}

@@ -1,6 +1,6 @@
 /*
- * One cell or query, from its acceptance to its answer, with its watchdog. A run that can be
- * attached to lives on in its session's list: see runs.h.
+ * One cell, query or comm message, from its acceptance to its answer, with its watchdog. A run that
+ * can be attached to lives on in its session's list: see runs.h.
  */
 #pragma once
 
@@ -28,6 +28,7 @@ struct ending {
 	int exit_code;
 	unsigned lineno;
 	bool exited; /* the cell called exit, with any status */
+	bool shown;  /* the traceback went out as a frame */
 	bool recovered;
 	char *undone; /* for a `%undo` cell, the cells that were undone, as JSON */
 	double wall_s, cpu_s;
@@ -43,7 +44,8 @@ struct wait {
 
 struct run {
 	struct stream stream;
-	bool is_cell; /* and not a query */
+	bool is_cell;
+	bool has_output; /* true of a cell and of a comm message, and false of a query */
 	enum run_state state;
 
 	/* For runs.c. */
@@ -63,8 +65,6 @@ struct run {
 	uint32_t input_serial;
 	struct buf displays; /* for the history */
 	struct streamer streamer;
-	struct worker_call **unacknowledged; /* displays that wait for a slow reader */
-	size_t unacknowledged_count;
 	struct git_wait git_wait;
 	uint64_t git_told; /* for a background run */
 
@@ -89,9 +89,6 @@ void run_begin(struct run *run, const struct request *request, struct worker *wo
 void run_take_output(struct run *run, enum std_stream stream, const char *text, size_t len);
 bool run_take_record(struct run *run, struct record *record);
 void run_take_worker_call(struct run *run, struct worker_call *worker_call);
-
-/* Acknowledges a display to the kernel: at once, or when the sender has caught up. */
-void run_acknowledge(struct run *run, struct worker_call *worker_call);
 
 /* With `kill`, the worker is killed if the run is still going `grace` seconds later. */
 void run_interrupt(struct run *run, bool kill);

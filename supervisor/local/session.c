@@ -161,6 +161,7 @@ local_session_fork(const struct local_session *parent, const struct request *req
 
 	session_init_fork(&child->base, &parent->base, request, NULL);
 	init(child);
+	child->has_ipython = parent->has_ipython;
 	history_log_share(&child->history, &parent->history);
 	git_guard_inherit(child, parent);
 	return child;

@@ -71,6 +71,8 @@ struct local_session {
 
 	struct plan *plan; /* of its latest kernel; NULL before the first is ready */
 	struct worker *worker;
+	bool has_ipython;          /* its latest kernel runs cells in IPython */
+	struct listener *listener; /* or NULL */
 	struct worker_limits limits;
 	ev_check release_check;         /* active in LOCAL_RELEASING */
 	struct capture output[STREAMS]; /* written since the last cell was answered */
@@ -93,7 +95,7 @@ struct local_session {
 	struct history_log history;
 };
 
-#define MAX_ANSWER_FIELDS 4
+#define MAX_ANSWER_FIELDS 5
 
 /* What a local session does with a type of request. */
 struct local_handler {

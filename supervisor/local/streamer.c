@@ -2,9 +2,6 @@
 
 #include "common/utf8.h"
 #include "protocol/json_write.h"
-#include "supervisor/local/run.h"
-#include "supervisor/session/journal.h"
-#include "supervisor/session/stream.h"
 
 #define TICK_SECONDS 1.0
 
@@ -25,7 +22,7 @@ publish_newest(struct streamer *streamer)
 		json_put_text(&members, "text", state->newest.text.data, state->newest.text.len);
 		json_put_integer(&members, "skipped",
 		                 (int64_t)(state->beyond - state->newest.chars));
-		stream_publish(&streamer->run->stream, ENTRY_STREAM, members.data, members.len);
+		stream_publish(streamer->target, ENTRY_STREAM, members.data, members.len);
 		buf_free(&members);
 		tail_clear(&state->newest);
 		state->beyond = 0;
@@ -39,14 +36,14 @@ on_tick(struct ev_loop *loop, ev_timer *timer, int events UNUSED)
 {
 	struct streamer *streamer = CONTAINER_OF(timer, struct streamer, ticker);
 
-	if (!stream_is_congested(&streamer->run->stream) && !publish_newest(streamer))
+	if (!stream_is_congested(streamer->target) && !publish_newest(streamer))
 		ev_timer_stop(loop, timer);
 }
 
 void
-streamer_start(struct streamer *streamer, struct run *run, size_t cap)
+streamer_start(struct streamer *streamer, struct stream *target, size_t cap)
 {
-	*streamer = (struct streamer){.run = run};
+	*streamer = (struct streamer){.target = target};
 	for (enum std_stream stream = 0; stream < STREAMS; stream++)
 		streamer->streams[stream] =
 		    (struct stream_state){.room = cap, .newest.limit = MIN(cap, NEWEST_CHARS)};
@@ -56,7 +53,7 @@ streamer_start(struct streamer *streamer, struct run *run, size_t cap)
 void
 streamer_add(struct streamer *streamer, enum std_stream stream, const char *text, size_t len)
 {
-	if (!streamer->run)
+	if (!streamer->target)
 		return;
 	struct stream_state *state = &streamer->streams[stream];
 	size_t chars = utf8_count(text, len), fitting = MIN(chars, state->room);
@@ -64,7 +61,7 @@ streamer_add(struct streamer *streamer, enum std_stream stream, const char *text
 
 	state->room -= fitting;
 	if (split > 0)
-		stream_publish(&streamer->run->stream, (enum entry_kind)stream, text, split);
+		stream_publish(streamer->target, (enum entry_kind)stream, text, split);
 	if (split == len)
 		return;
 	tail_add(&state->newest, text + split, len - split, chars - fitting);
@@ -74,18 +71,38 @@ streamer_add(struct streamer *streamer, enum std_stream stream, const char *text
 }
 
 void
+streamer_add_for(struct streamer *streamer, const struct json *parent, enum std_stream stream,
+                 const char *text, size_t len)
+{
+	struct stream_state *state = &streamer->streams[stream];
+	size_t chars = utf8_count(text, len);
+	struct buf members = {0};
+
+	if (!streamer->target || chars > state->room) {
+		streamer_add(streamer, stream, text, len);
+		return;
+	}
+	state->room -= chars;
+	json_put_string(&members, "name", std_stream_name(stream));
+	json_put_text(&members, "text", text, len);
+	json_put_value(&members, "parent", parent);
+	stream_publish(streamer->target, ENTRY_STREAM, members.data, members.len);
+	buf_free(&members);
+}
+
+void
 streamer_skip(struct streamer *streamer, enum std_stream stream, uint64_t chars)
 {
-	if (streamer->run)
+	if (streamer->target)
 		streamer->streams[stream].beyond += chars;
 }
 
 void
 streamer_stop(struct streamer *streamer)
 {
-	if (!streamer->run)
+	if (!streamer->target)
 		return;
 	publish_newest(streamer);
 	ev_timer_stop(EV_DEFAULT, &streamer->ticker);
-	streamer->run = NULL;
+	streamer->target = NULL;
 }

@@ -1,15 +1,15 @@
 /*
- * Puts a cell's stdout and stderr in its journal. Up to the cap nothing is lost. Past the cap, each
+ * Puts stdout and stderr in a stream's journal. Up to the cap nothing is lost. Past the cap, each
  * stream gets one entry a second, with the newest text.
  */
 #pragma once
 
 #include "protocol/capture.h"
-#include "supervisor/session/journal.h"
+#include "supervisor/session/stream.h"
 
 /* All zeros is a streamer that is off, and does nothing. */
 struct streamer {
-	struct run *run;
+	struct stream *target;
 	struct stream_state {
 		size_t room; /* characters left under the cap */
 		struct tail newest;
@@ -18,8 +18,12 @@ struct streamer {
 	ev_timer ticker;
 };
 
-void streamer_start(struct streamer *streamer, struct run *run, size_t cap);
+void streamer_start(struct streamer *streamer, struct stream *target, size_t cap);
 void streamer_add(struct streamer *streamer, enum std_stream stream, const char *text, size_t len);
+
+/* The same, in a frame that names `parent`. Past the cap, text has no parent. */
+void streamer_add_for(struct streamer *streamer, const struct json *parent, enum std_stream stream,
+                      const char *text, size_t len);
 
 /* Counts characters past the cap that were never read. */
 void streamer_skip(struct streamer *streamer, enum std_stream stream, uint64_t chars);

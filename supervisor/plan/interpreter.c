@@ -12,6 +12,7 @@
 #include "common/user_home.h"
 #include "supervisor/plan/exposure.h"
 #include "supervisor/plan/installation.h"
+#include "supervisor/plan/ipython.h"
 #include "supervisor/plan/python.h"
 #include "supervisor/plan/stamps.h"
 
@@ -219,6 +220,8 @@ interpreter_show(struct planner *planner, const struct template_key *key, struct
 	show_listed(planner, loader_variables);
 	show_listed(planner, language->path_variables);
 	show_user_libraries(planner, language->user_libraries);
+	if (key->ipython)
+		ipython_show(planner);
 	/* A shell's preloads are files. */
 	for (size_t i = 0; i < key->preload.count; i++)
 		if (key->preload.items[i][0] == '/' && planner_show(planner, key->preload.items[i]))

@@ -20,7 +20,8 @@ template_key_init(struct template_key *key, const struct kernel_settings *kernel
 void
 template_key_copy(struct template_key *copy, const struct template_key *key)
 {
-	*copy = (struct template_key){key->language, .interpreter = xstrdup(key->interpreter)};
+	*copy = (struct template_key){key->language, .interpreter = xstrdup(key->interpreter),
+	                              .ipython = key->ipython};
 	strlist_add_all(&copy->preload, &key->preload);
 	strlist_add_all(&copy->env, &key->env);
 }
@@ -28,7 +29,8 @@ template_key_copy(struct template_key *copy, const struct template_key *key)
 bool
 template_key_equal(const struct template_key *a, const struct template_key *b)
 {
-	return a->language == b->language && strcmp(a->interpreter, b->interpreter) == 0 &&
+	return a->language == b->language && a->ipython == b->ipython &&
+	       strcmp(a->interpreter, b->interpreter) == 0 &&
 	       strlist_equal(&a->preload, &b->preload) && strlist_equal(&a->env, &b->env);
 }
 
@@ -57,6 +59,9 @@ template_key_command(const struct template_key *key, struct strlist *argv)
 		strlist_add(argv, boot);
 	}
 	free(boot);
+	if (key->ipython)
+		strlist_add(argv,
+		            key->ipython == IPYTHON_REQUIRED ? "--ipython" : "--ipython=auto");
 	strlist_add_all(argv, &key->preload);
 }
 

@@ -3,11 +3,18 @@
 
 #include "supervisor/config/settings.h"
 
+enum ipython_use {
+	IPYTHON_OFF,
+	IPYTHON_IF_INSTALLED,
+	IPYTHON_REQUIRED
+};
+
 struct template_key {
 	const struct language *language;
 	char *interpreter; /* an absolute path, or a name that is not on PATH */
 	struct strlist preload;
 	struct strlist env; /* sorted: see environment_divide() */
+	enum ipython_use ipython;
 };
 
 /* `interpreter`, unless it is NULL, takes the place of the kernel's own. `env` starts empty. */

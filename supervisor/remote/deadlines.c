@@ -1,5 +1,7 @@
 #include "supervisor/remote/deadlines.h"
 
+#include <math.h>
+
 #include "supervisor/remote/forward.h"
 #include "supervisor/session/request_type.h"
 
@@ -10,6 +12,17 @@ deadlines_allow_slow(const struct remote_session *remote UNUSED,
                      const struct request *request UNUSED)
 {
 	return settings.grace + SLOW_SECONDS;
+}
+
+double
+deadlines_allow_code(const struct remote_session *remote, const struct request *request)
+{
+	double timeout =
+	    json_number(request_field(request, "timeout"), remote->base.options.timeout);
+
+	if (request_flag(request, "background"))
+		return deadlines_allow_slow(remote, request);
+	return timeout > 0 ? timeout + settings.grace + SLACK_SECONDS : INFINITY;
 }
 
 static double

@@ -24,3 +24,6 @@ void deadlines_watch(struct remote_session *remote);
 void deadlines_expect_interrupt(struct remote_session *remote);
 
 void deadlines_stop(struct remote_session *remote);
+
+/* The allowance of a request that runs the user's code under a `timeout`. */
+double deadlines_allow_code(const struct remote_session *remote, const struct request *request);

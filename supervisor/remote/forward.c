@@ -170,6 +170,8 @@ on_frame(struct exchange *exchange, const struct json *frame)
 		submit_for_remote(forward, frame);
 		return;
 	}
+	if (remote_handler_of(forward->request)->is_endless)
+		forward->streamed = 0;
 	if (json_equals(type, "stream") &&
 	    !translation_admits_stream(forward->remote, frame, &forward->streamed))
 		return;

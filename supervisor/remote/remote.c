@@ -45,6 +45,7 @@ remote_end(struct remote_session *remote, enum error_code code, const char *mess
 
 	session_end(session);
 	deadlines_stop(remote);
+	watch_cancel(&remote->listener_left);
 	while ((forward = TAILQ_FIRST(&remote->forwards))) {
 		struct request *request = forward_withdraw(forward);
 

@@ -58,7 +58,8 @@ struct remote_session {
 	unsigned ordered;        /* how many of the forwards are ordered requests */
 	bool is_confirming_idle; /* `runs` was sent, and nothing has happened since */
 	int64_t rss_kb;
-	struct deadline ticker; /* for deadlines.c */
+	struct deadline ticker;     /* for deadlines.c */
+	struct watch listener_left; /* for requests/listen.c */
 
 	/* For a session that outlasts its upstream. */
 	char *loss; /* why the upstream was lost, while its requests are failed */
@@ -94,6 +95,7 @@ struct remote_handler {
 	const char *newer_field, *older_behaviour;
 	bool has_other_generation; /* the response's `generation` may be out of date */
 	bool has_data_result; /* the response's `result` is data, and must not be cut as text */
+	bool is_endless; /* the cap on streamed text holds for each frame, and not for their sum */
 };
 
 /* Never NULL. */

@@ -1,6 +1,4 @@
 /* `execute`: runs a cell. */
-#include <math.h>
-
 #include "protocol/undo_cell.h"
 #include "supervisor/base/counts.h"
 #include "supervisor/base/forked_job.h"
@@ -136,21 +134,11 @@ respond(struct remote_session *remote, struct request *request, const struct jso
 	translation_respond(remote, request, response);
 }
 
-static double
-allowance(const struct remote_session *remote, const struct request *request)
-{
-	double timeout =
-	    json_number(request_field(request, "timeout"), remote->base.options.timeout);
-
-	if (request_flag(request, "background"))
-		return deadlines_allow_slow(remote, request);
-	return timeout > 0 ? timeout + settings.grace + SLACK_SECONDS : INFINITY;
-}
-
 static const struct local_handler local_handler = {
     .receive = receive, .take_turn = take_turn, .job = JOB_EXECUTE};
 
-static const struct remote_handler remote_handler = {.respond = respond, .allowance = allowance};
+static const struct remote_handler remote_handler = {.respond = respond,
+                                                     .allowance = deadlines_allow_code};
 
 REQUEST_TYPE(execute, .roles = ROLE_CLIENT,
              .flags = REQUEST_MAY_WAIT | REQUEST_ORDERED | REQUEST_CELL, .check = check,

@@ -11,7 +11,8 @@ static const char *const features[] = {
     "fork",     "checkpoints", "durable",         "documents",  "host_functions", "tools",
     "backends", "languages",   "interrupt_kill",  "undo_steps", "copy_threads",   "flow",
     "read",     "write",       "share",           "gpu",        "trusted",        "python",
-    "inherit",  "repository",  "hide_nested_env", "cwd"};
+    "inherit",  "repository",  "hide_nested_env", "cwd",        "ipython",        "comm",
+    "listen"};
 
 static void
 handle(struct request *request)

@@ -41,13 +41,13 @@ put_display(struct buf *members, struct buf *identity, const struct json *fields
 
 /* A dropped display keeps its id, so that later updates find their place. */
 static void
-put_lost_display(struct buf *members, struct buf *identity, const struct run *run,
+put_lost_display(struct buf *members, struct buf *identity, const struct stream *stream,
                  struct worker_call *worker_call, struct buf *why)
 {
 	json_put_bool(members, "ok", false);
 	json_open(members, "error", '{');
 	if (worker_call->size > worker_call->text.len) {
-		frame_put_too_large(members, worker_call->size, run->stream.frame_cap);
+		frame_put_too_large(members, worker_call->size, stream->frame_cap);
 	} else {
 		error_put(members, ERROR_LIMIT, buf_string(why), why->len);
 		envelope_scan(&worker_call->envelope, worker_call->text.data,
@@ -64,7 +64,7 @@ put_lost_display(struct buf *members, struct buf *identity, const struct run *ru
 }
 
 static void
-take_worker_call(struct run *run, struct worker_call *worker_call)
+take_worker_call(const struct destination *to, struct worker_call *worker_call)
 {
 	struct buf members = {0}, identity = {0}, why = {0};
 	struct json *fields = worker_call_parse(worker_call, &why);
@@ -75,19 +75,22 @@ take_worker_call(struct run *run, struct worker_call *worker_call)
 	else if (fields)
 		put_display(&members, &identity, fields);
 	else
-		put_lost_display(&members, &identity, run, worker_call, &why);
-	json_free(fields);
+		put_lost_display(&members, &identity, to->stream, worker_call, &why);
 	if (identity.len > 0)
 		json_put_raw(&members, NULL, identity.data, identity.len);
-	history_note_display(run, is_display ? &members : NULL, &identity);
-	worker_drain(run->worker);
-	stream_publish(&run->stream, is_display ? ENTRY_DISPLAY : ENTRY_CLEAR_OUTPUT, members.data,
+	if (to->run)
+		history_note_display(to->run, is_display ? &members : NULL, &identity);
+	if (json_type(json_get(fields, "parent")) == JSON_OBJECT)
+		json_put_member(&members, json_get(fields, "parent"));
+	json_free(fields);
+	worker_drain(to->worker);
+	stream_publish(to->stream, is_display ? ENTRY_DISPLAY : ENTRY_CLEAR_OUTPUT, members.data,
 	               members.len);
-	run_acknowledge(run, worker_call);
+	stream_acknowledge(to->stream, worker_call);
 	buf_free(&members);
 	buf_free(&identity);
 	buf_free(&why);
 }
 
-REGISTER(display, questions_register(WORKER_CALL_DISPLAY, take_worker_call));
-REGISTER(clear_output, questions_register(WORKER_CALL_CLEAR_OUTPUT, take_worker_call));
+REGISTER(display, questions_register_output(WORKER_CALL_DISPLAY, take_worker_call));
+REGISTER(clear_output, questions_register_output(WORKER_CALL_CLEAR_OUTPUT, take_worker_call));

@@ -17,6 +17,10 @@ enum entry_kind {
 	ENTRY_STREAM, /* the payload of the rest is the frame's members, as JSON */
 	ENTRY_DISPLAY,
 	ENTRY_CLEAR_OUTPUT,
+	ENTRY_COMM,
+	ENTRY_RESULT,
+	ENTRY_TRACEBACK,
+	ENTRY_PAYLOAD,
 };
 
 struct cursor {

@@ -29,8 +29,9 @@ find_kernel(const char *name, const struct kernel_settings **kernel, struct buf 
 /* Not `env` or `inherit`, which may hold secrets, nor `trusted`, which must be asked for each time.
  */
 static const char *const given_fields[] = {
-    "kernel",    "interpreter", "timeout", "idle_timeout",   "max_output", "truncate",
-    "memory_mb", "protect",     "durable", "host_functions", "documents",  "undo_steps",
+    "kernel",    "interpreter", "timeout", "idle_timeout", "max_output",
+    "truncate",  "memory_mb",   "protect", "durable",      "host_functions",
+    "documents", "undo_steps",  "ipython",
 };
 
 /* These are stored as the session has them, since a lookup or a shared sandbox may have set them.
@@ -200,6 +201,23 @@ session_options_read_plain(const struct json *fields, struct session_options *op
 	session_options_describe(options, fields);
 }
 
+static enum error_code
+choose_shell(const struct json *ipython, struct template_key *key, struct buf *why)
+{
+	bool is_required = json_bool(ipython, false);
+
+	if (key->language == LANGUAGE_PYTHON) {
+		key->ipython = is_required                    ? IPYTHON_REQUIRED
+		               : json_equals(ipython, "auto") ? IPYTHON_IF_INSTALLED
+		                                              : IPYTHON_OFF;
+	} else if (is_required) {
+		buf_printf(why, "a kernel of %s has no IPython; leave out \"ipython\" (--ipython)",
+		           key->language->display_name);
+		return ERROR_NO_KERNEL;
+	}
+	return ERROR_NONE;
+}
+
 enum error_code
 session_options_read(const struct request *request, struct session_options *options,
                      struct buf *why)
@@ -240,7 +258,7 @@ session_options_read(const struct request *request, struct session_options *opti
 	options->is_configured = !options->chooses_code && options->template_key.env.count == 0;
 	options->chooses_code |= environment_loads_code(&options->template_key.env);
 	environment_add_list("CELLAR_HOST_FUNCTIONS", &options->host_functions, &options->env);
-	return ERROR_NONE;
+	return choose_shell(request_field(request, "ipython"), &options->template_key, why);
 }
 
 static bool
@@ -300,8 +318,8 @@ session_field_agrees(const char *key, const char *wanted, const char *actual, st
 	            wanted);
 }
 
-static bool
-flag_agrees(const struct json *fields, const char *key, bool actual, struct buf *why)
+bool
+session_flag_agrees(const struct json *fields, const char *key, bool actual, struct buf *why)
 {
 	return json_bool(json_get(fields, key), actual) == actual ||
 	       fail(why, "was opened %s \"%s\"", actual ? "with" : "without", key);
@@ -319,11 +337,11 @@ session_options_agree(const struct session_options *options, const struct json *
 	                            launch->workspace, why) &&
 	       session_field_agrees("network", json_string(json_get(fields, "network")),
 	                            launch->network ? "host" : "none", why) &&
-	       flag_agrees(fields, "gpu", launch->gpu, why) &&
+	       session_flag_agrees(fields, "gpu", launch->gpu, why) &&
 	       (settings.sandbox == SANDBOX_OFF ||
-	        flag_agrees(fields, "trusted", !is_confined, why)) &&
+	        session_flag_agrees(fields, "trusted", !is_confined, why)) &&
 	       (options->access.hides_nested_env ||
-	        flag_agrees(fields, "hide_nested_env", false, why)) &&
+	        session_flag_agrees(fields, "hide_nested_env", false, why)) &&
 	       documents_agree(json_get(fields, "documents"), &options->documents, launch, why);
 }
 

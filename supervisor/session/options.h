@@ -57,6 +57,9 @@ bool session_options_agree(const struct session_options *options, const struct j
 /* Whether a field, unless it is NULL, has the session's value. */
 bool session_field_agrees(const char *key, const char *wanted, const char *actual, struct buf *why);
 
+/* The same for a field that is true or false. */
+bool session_flag_agrees(const struct json *fields, const char *key, bool actual, struct buf *why);
+
 /* Reads the fields without checking them, which is enough to adopt a session. */
 void session_options_read_plain(const struct json *fields, struct session_options *options);
 

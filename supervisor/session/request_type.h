@@ -22,6 +22,7 @@ enum request_flag {
 	REQUEST_INTERRUPTS = 1 << 6,
 	REQUEST_CLOSES = 1 << 7,
 	REQUEST_RESTARTS = 1 << 8,
+	REQUEST_COMM = 1 << 9, /* runs a widget's handler, which has output as a cell does */
 };
 
 /* Each handler must see to it that the request is answered. */

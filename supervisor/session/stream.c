@@ -51,6 +51,7 @@ stream_release(struct stream *stream)
 	if (--stream->references > 0)
 		return;
 	journal_free(&stream->journal);
+	free(stream->unacknowledged);
 	free(stream->id);
 	stream->ops->destroy(stream);
 }
@@ -94,9 +95,18 @@ stream_find(const struct session *session, const char *id)
 static void
 send_entry(struct request *request, int64_t seq, const struct journal_entry *entry)
 {
-	struct buf *out = frame_begin(request, entry->kind == ENTRY_DISPLAY        ? "display"
-	                                       : entry->kind == ENTRY_CLEAR_OUTPUT ? "clear_output"
-	                                                                           : "stream");
+	static const char *const types[] = {
+	    [ENTRY_STDOUT] = "stream",
+	    [ENTRY_STDERR] = "stream",
+	    [ENTRY_STREAM] = "stream",
+	    [ENTRY_DISPLAY] = "display",
+	    [ENTRY_CLEAR_OUTPUT] = "clear_output",
+	    [ENTRY_COMM] = "comm",
+	    [ENTRY_RESULT] = "result",
+	    [ENTRY_TRACEBACK] = "traceback",
+	    [ENTRY_PAYLOAD] = "payload",
+	};
+	struct buf *out = frame_begin(request, types[entry->kind]);
 
 	json_put_integer(out, "seq", seq);
 	if (entry->kind <= ENTRY_STDERR) {
@@ -167,6 +177,14 @@ answer(struct subscriber *subscriber)
 }
 
 static void
+acknowledge_all(struct stream *stream)
+{
+	for (size_t i = 0; i < stream->unacknowledged_count; i++)
+		worker_call_answer(stream->unacknowledged[i], NULL, 0);
+	stream->unacknowledged_count = 0;
+}
+
+static void
 on_drained(struct watch *watch)
 {
 	pump(CONTAINER_OF(watch, struct subscriber, drained));
@@ -189,7 +207,7 @@ pump(struct subscriber *subscriber)
 		return;
 	}
 	if (subscriber == stream->sender && !stream_is_congested(stream))
-		stream->ops->drained(stream);
+		acknowledge_all(stream);
 	if (!caught_up || (is_due && request_backlog(subscriber->request) > SLOW_READER_BYTES))
 		connection_watch(connection, CONNECTION_DRAINED, &subscriber->drained, on_drained);
 	else if (is_due)
@@ -303,6 +321,25 @@ stream_is_congested(const struct stream *stream)
 	       stream->journal.end.offset - stream->sender->cursor.offset > CONGESTED_BYTES;
 }
 
+void
+stream_acknowledge(struct stream *stream, struct worker_call *worker_call)
+{
+	if (!stream_is_congested(stream)) {
+		worker_call_answer(worker_call, NULL, 0);
+		return;
+	}
+	stream->unacknowledged = xreallocarray(
+	    stream->unacknowledged, stream->unacknowledged_count + 1, sizeof(struct worker_call *));
+	stream->unacknowledged[stream->unacknowledged_count++] = worker_call;
+}
+
+void
+stream_flush(struct stream *stream)
+{
+	if (stream->sender)
+		send_entries(stream->sender, MAX_BACKLOG_BYTES);
+}
+
 struct request *
 stream_listener(struct stream *stream)
 {
@@ -325,6 +362,7 @@ void
 stream_end(struct stream *stream)
 {
 	stream->has_ended = true;
+	acknowledge_all(stream);
 	if (stream->sender) {
 		send_entries(stream->sender, SIZE_MAX);
 		answer(stream->sender);

@@ -23,8 +23,6 @@ struct stream;
 struct stream_ops {
 	/* Answers a subscriber: at the stream's end, or when the subscriber stops waiting. */
 	void (*respond)(struct stream *stream, struct request *request, bool is_attached);
-	/* The sender has read more, and stream_is_congested() is false. */
-	void (*drained)(struct stream *stream);
 	/* No reference is left. Frees the embedding struct. */
 	void (*destroy)(struct stream *stream);
 };
@@ -43,6 +41,8 @@ struct stream {
 	bool has_ended;
 	LIST_HEAD(, subscriber) subscribers;
 	struct subscriber *sender;
+	struct worker_call **unacknowledged; /* calls that wait for a slow sender */
+	size_t unacknowledged_count;
 };
 
 /* Sets up a zeroed stream, with one reference. Takes over `id`. */
@@ -70,8 +70,14 @@ void stream_await_end(struct stream *stream, struct request *request);
 /* Adds a frame to the journal, and sends it to the subscribers that have room. */
 void stream_publish(struct stream *stream, enum entry_kind kind, const char *payload, size_t len);
 
-/* Whether the sender is so far behind that the producer should wait for `drained`. */
+/* Whether the sender is so far behind that the producer should wait. */
 bool stream_is_congested(const struct stream *stream);
+
+/* Answers a call that has published a frame: at once, or when the sender has caught up. */
+void stream_acknowledge(struct stream *stream, struct worker_call *worker_call);
+
+/* Sends the sender its frames now, up to the limit on a connection's backlog. */
+void stream_flush(struct stream *stream);
 
 /* The subscriber to put a question to, which has been sent all frames so far; or NULL. */
 struct request *stream_listener(struct stream *stream);

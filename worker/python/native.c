@@ -58,9 +58,9 @@ serve_forks(PyObject *module UNUSED, PyObject *list)
 }
 
 static PyObject *
-ready(PyObject *module UNUSED, PyObject *unused UNUSED)
+ready(PyObject *module UNUSED, PyObject *has_ipython)
 {
-	jobs_ready();
+	jobs_ready_with(&(struct ready_report){.has_ipython = has_ipython == Py_True});
 	Py_RETURN_NONE;
 }
 
@@ -68,6 +68,19 @@ static PyObject *
 is_idle(PyObject *module UNUSED, PyObject *unused UNUSED)
 {
 	return PyBool_FromLong(jobs_none_arrives_soon());
+}
+
+static PyObject *
+job_is_waiting(PyObject *module UNUSED, PyObject *unused UNUSED)
+{
+	return PyBool_FromLong(jobs_one_is_waiting());
+}
+
+static PyObject *
+begin_idling(PyObject *module UNUSED, PyObject *unused UNUSED)
+{
+	interrupts_begin_idling();
+	return PyLong_FromLong(jobs_channel());
 }
 
 static PyObject *
@@ -126,6 +139,8 @@ next_job(PyObject *module UNUSED, PyObject *unused UNUSED)
 	}
 	job_is_open = job.kind != JOB_ENVIRONMENT && job.kind != JOB_COPY;
 	reopen_standard_descriptors();
+	if (job.kind == JOB_EXECUTE)
+		output_keep_order(job.flags & JOB_STREAMED);
 
 	/* The supervisor's own environment need not be UTF-8. */
 	PyObject *text = PyUnicode_DecodeUTF8(
@@ -134,7 +149,8 @@ next_job(PyObject *module UNUSED, PyObject *unused UNUSED)
 	                    ? PyUnicode_FromStringAndSize(job.cwd, (Py_ssize_t)job.cwd_len)
 	                    : Py_NewRef(Py_None);
 
-	return Py_BuildValue("iNNII", job.kind, text, cwd, job.flags, job.cursor);
+	return Py_BuildValue("iNNIIN", job.kind, text, cwd, job.flags, job.cursor,
+	                     PyBytes_FromStringAndSize(job.parent, (Py_ssize_t)job.parent_len));
 }
 
 static PyObject *
@@ -349,8 +365,10 @@ run_system(PyObject *module UNUSED, PyObject *args, PyObject *keywords)
 
 static PyMethodDef functions[] = {
     {"serve_forks", serve_forks, METH_O, NULL},
-    {"ready", ready, METH_NOARGS, NULL},
+    {"ready", ready, METH_O, NULL},
     {"is_idle", is_idle, METH_NOARGS, NULL},
+    {"job_is_waiting", job_is_waiting, METH_NOARGS, NULL},
+    {"begin_idling", begin_idling, METH_NOARGS, NULL},
     {"report_cold_cache", report_cold_cache, METH_NOARGS, NULL},
     {"repeat", repeat, METH_O, NULL},
     {"next_job", next_job, METH_NOARGS, NULL},
@@ -372,6 +390,7 @@ static PyMethodDef functions[] = {
     {"replace_semaphore", semaphores_replace, METH_VARARGS, NULL},
     {"reset_lock", semaphores_reset_lock, METH_O, NULL},
     {"gather_prints", output_gather_prints, METH_VARARGS, NULL},
+    {"route_output", output_route, METH_O, NULL},
     {"system", (PyCFunction)(void (*)(void))run_system, METH_VARARGS | METH_KEYWORDS,
      "Execute the command in a subshell."},
     {0},
@@ -389,6 +408,10 @@ static const struct {
     {"IS_COMPLETE", JOB_IS_COMPLETE},
     {"FINISH", JOB_FINISH},
     {"COPY", JOB_COPY},
+    {"COMM", JOB_COMM},
+    {"NOTEBOOK", JOB_NOTEBOOK},
+    {"COUNTED", JOB_COUNTED},
+    {"DETAILED", JOB_DETAILED},
     {"RESEED", JOB_RESEED},
     {"TAKE_OVER", JOB_TAKE_OVER},
     {"SHARED", JOB_SHARED},
@@ -397,6 +420,8 @@ static const struct {
     {"TOOL", WORKER_CALL_TOOL},
     {"DISPLAY", WORKER_CALL_DISPLAY},
     {"CLEAR_OUTPUT", WORKER_CALL_CLEAR_OUTPUT},
+    {"EVENT", WORKER_CALL_EVENT},
+    {"NEXT_COMM", WORKER_CALL_NEXT_COMM},
     {"SILENT", JOB_SILENT},
     {"STDIN", JOB_STDIN},
     {"RESULT", RECORD_RESULT},
@@ -408,6 +433,7 @@ static const struct {
     {"ANSWER", RECORD_ANSWER},
     {"OK", OUTCOME_OK},
     {"RAISED", OUTCOME_RAISED},
+    {"SHOWN", OUTCOME_SHOWN},
     {"EXITED", OUTCOME_EXITED},
     {"REFUSED", OUTCOME_REFUSED},
 };

@@ -1,12 +1,24 @@
 #include "worker/python/output.h"
 
 #include <poll.h>
+#include <sys/ioctl.h>
 
+#include "common/clock.h"
+#include "common/fd.h"
 #include "common/utf8.h"
 #include "worker/floods.h"
+#include "worker/worker_calls.h"
 
 /* A longer text is written directly, rather than copied into the line's buffer. */
 #define GATHERED_BYTES (64 * KIB)
+
+/* Keeping the order takes a round trip at each change of stream, so a flood has to do without. */
+#define ORDERED_BURST 5000
+#define ORDERED_PER_SECOND 1000
+
+static bool keeps_order;
+static int last_fd;
+static PyObject *router;
 
 static PyObject *builtin_print, *sys_attributes, *stdout_name, *write_name, *space, *newline;
 
@@ -14,11 +26,68 @@ static struct {
 	PyObject *file, *attributes;
 } outputs[STDERR_FILENO + 1];
 
+void
+output_keep_order(bool keeps)
+{
+	keeps_order = keeps;
+}
+
+static void
+await_reading(int fd)
+{
+	static struct allowance allowance;
+	struct buf answer = {0};
+	int unread;
+
+	if (ioctl(fd, FIONREAD, &unread) < 0 || unread == 0 ||
+	    !allowance_take(&allowance, ORDERED_BURST, ORDERED_PER_SECOND))
+		return;
+	PyThreadState *thread = PyEval_SaveThread();
+	int socket = worker_call_send(WORKER_CALL_DRAIN, "{}", 2);
+
+	/* A failure or a signal costs only the order. */
+	if (socket >= 0)
+		(void)worker_call_await(socket, &answer);
+	fd_close(&socket);
+	buf_free(&answer);
+	PyEval_RestoreThread(thread);
+}
+
+PyObject *
+output_route(PyObject *module UNUSED, PyObject *function)
+{
+	PyObject *old = router;
+
+	router = function == Py_None ? NULL : Py_NewRef(function);
+	Py_XDECREF(old);
+	Py_RETURN_NONE;
+}
+
+/* 1 if the router has taken the text, 0 if not, and -1 with an exception. */
+static int
+route(int fd, const char *data, size_t len)
+{
+	PyObject *function = Py_NewRef(router);
+	PyObject *answer = PyObject_CallFunction(function, "iN", fd,
+	                                         PyBytes_FromStringAndSize(data, (Py_ssize_t)len));
+	int is_taken = answer ? answer == Py_True : -1;
+
+	Py_XDECREF(answer);
+	Py_DECREF(function);
+	return is_taken;
+}
+
 static bool
 write_bytes(int fd, const char *data, size_t len)
 {
 	struct pollfd room = {.fd = fd, .events = POLLOUT};
+	int is_taken = router && len > 0 ? route(fd, data, len) : 0;
 
+	if (is_taken || len == 0)
+		return is_taken >= 0;
+	if (keeps_order && last_fd && fd != last_fd)
+		await_reading(last_fd);
+	last_fd = fd;
 	for (size_t done = 0; done < len;) {
 		PyThreadState *thread = PyEval_SaveThread();
 		ssize_t written = write(fd, data + done, len - done);

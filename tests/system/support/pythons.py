@@ -17,3 +17,8 @@ def find(name):
 def science():
     """It has DuckDB, joblib, NumPy, polars, psutil, pyarrow, scikit-learn, tqdm and XGBoost."""
     return find("science")
+
+
+def lab():
+    """It has IPython 9, ipykernel 7, JupyterLab, widgets, Plotly, papermill and jupytext."""
+    return find("lab")

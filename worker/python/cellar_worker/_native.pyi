@@ -20,6 +20,7 @@ DESCRIBE: Final[int]
 IS_COMPLETE: Final[int]
 FINISH: Final[int]
 COPY: Final[int]
+COMM: Final[int]
 
 # A job's flags.
 SILENT: Final[int]
@@ -27,6 +28,9 @@ STDIN: Final[int]
 RESEED: Final[int]
 TAKE_OVER: Final[int]
 SHARED: Final[int]
+NOTEBOOK: Final[int]
+COUNTED: Final[int]
+DETAILED: Final[int]
 
 # Kinds of worker call: see protocol/worker_call.h.
 DOCUMENTS: Final[int]
@@ -34,6 +38,8 @@ HOST_CALL: Final[int]
 TOOL: Final[int]
 DISPLAY: Final[int]
 CLEAR_OUTPUT: Final[int]
+EVENT: Final[int]
+NEXT_COMM: Final[int]
 
 # Fields for put(). RESULT_DATA, RESULT_METADATA and ANSWER (a query's fields) are JSON objects.
 RESULT: Final[int]
@@ -47,6 +53,7 @@ ANSWER: Final[int]
 # Outcomes for finish(). REFUSED means that nothing ran: ERROR_MESSAGE says why.
 OK: Final[int]
 RAISED: Final[int]
+SHOWN: Final[int]
 EXITED: Final[int]
 REFUSED: Final[int]
 
@@ -59,12 +66,23 @@ def serve_forks(paths: list[str]) -> None:
     """
 
 
-def ready() -> None:
+def ready(has_ipython: bool, /) -> None:
     """Tell the supervisor that this worker takes jobs."""
 
 
 def is_idle() -> bool:
     """Wait a moment for a job. True if none comes, as for a spare."""
+
+
+def job_is_waiting() -> bool:
+    """Whether next_job() has anything to read."""
+
+
+def begin_idling() -> int:
+    """Until next_job(), let interrupts for the coming job reach interruptible().
+
+    Gives the descriptor that is readable when that job comes.
+    """
 
 
 def report_cold_cache() -> None:
@@ -78,9 +96,10 @@ def repeat(step: Callable[[], object], /) -> NoReturn:
     """
 
 
-def next_job() -> tuple[int, str, str | None, int, int]:
-    """Wait for a job: its kind, text, working directory, flags and cursor (in code points).
+def next_job() -> tuple[int, str, str | None, int, int, bytes]:
+    """Wait for a job: its kind, text, working directory, flags, cursor and parent.
 
+    The cursor is in code points, or is a cell's count. The parent is a JSON object, or empty.
     Signal handlers run while it waits. It reopens descriptors 0 to 2 if they have been closed.
     """
 
@@ -161,6 +180,10 @@ def reset_lock(semlock: object, /) -> None:
 
 def write_all(fd: int, data: ReadableBuffer, /) -> int:
     """Like os.write, but never short, even on a non-blocking descriptor."""
+
+
+def route_output(router: Callable[[int, bytes], bool] | None, /) -> None:
+    """Offer `router` each write of write_all() or print(). If it gives True, the write is done."""
 
 
 def system(command: StrOrBytesPath) -> int:

@@ -27,7 +27,7 @@ _main = ModuleType("__main__")
 namespace: dict[str, Any] = vars(_main)
 
 _compiler = compiler.Compiler()
-_recursion_limit = usercode.RecursionLimit()
+recursion_limit = usercode.RecursionLimit()
 _counts: dict[str, int] = {}
 _recent_values: list[object] = []
 _shell: object = None
@@ -45,8 +45,9 @@ def warm_up() -> None:
     mime.render(_evaluate(cell, {}, {}))
 
 
-def next_filename(kind: str) -> str:
-    _counts[kind] = _counts.get(kind, 0) + 1
+def next_filename(kind: str, count: int = 0) -> str:
+    """`count` is the client's number for the cell, which is ahead after an undo."""
+    _counts[kind] = max(_counts.get(kind, 0) + 1, count)
     return f"<{kind} {_counts[kind]}>"
 
 
@@ -70,10 +71,10 @@ def run(text: str, filename: str, names: dict[str, Any] = namespace,
         with imports.standard_library():
             from . import awaiting
         if needs_loop:
-            with _recursion_limit:
+            with recursion_limit:
                 return awaiting.run(_evaluate_in_loop(cell, names, local_names))
         awaiting.restore_loop()
-    with _recursion_limit:
+    with recursion_limit:
         return _evaluate(cell, names, local_names)
 
 

@@ -31,8 +31,9 @@ class _Source:
                                if (arguments := getattr(thread, "_args", ())))
 
 
-def make() -> None:
-    """Returns in the source, and in each copy that is to run cells."""
+def make() -> bool:
+    """Returns in the source, and in each copy that is to run cells. True in one beside its source.
+    """
     source = _Source()
     semaphores: tuple[list[object], list[object]] = [], []
     # A cell may have patched any module, or left a signal handler that raises. The supervisor
@@ -48,6 +49,7 @@ def make() -> None:
             finally:
                 _native.copy_is_ready()
                 children.enter_session()
+    return made is not None and not made[0] & _native.TAKE_OVER
 
 
 def _adapt_copy(source: _Source, flags: int, has_threads: bool) -> None:

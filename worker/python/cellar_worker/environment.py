@@ -8,7 +8,7 @@ import site
 import sys
 import time
 
-from . import _native, documents, fonts, host, notebook
+from . import _native, documents, fonts, host, imports
 
 _SYSTEM_FOLDERS = "/usr/bin", "/bin", "/usr/local/bin"
 
@@ -21,9 +21,11 @@ def prepare_template() -> None:
     host.install()
 
 
-def enter_session() -> None:
+def enter_session(has_ipython: bool) -> None:
     # As in a script or a notebook, the workspace's modules can still be imported after a chdir().
-    sys.path[:0] = "", os.getcwd()
+    # IPython imports standard modules as it goes, so there a code.py must not take their place.
+    place = _first_installed() if has_ipython else 0
+    sys.path[place:place] = "", os.getcwd()
     # Python reseeds `random` after a fork, but NumPy would give every session the same numbers.
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()
@@ -48,8 +50,8 @@ def apply(entries: str) -> None:
         fonts.enter_session()
     if b"TMPDIR" in changed and "tempfile" in sys.modules:
         setattr(sys.modules["tempfile"], "tempdir", None)
-    if b"MPLBACKEND" in changed and "matplotlib" in sys.modules:
-        notebook.choose_backend(sys.modules["matplotlib"])
+    if b"MPLBACKEND" in changed:
+        imports.adapt_again("matplotlib")
     if b"CELLAR_HOST_FUNCTIONS" in changed:
         host.offer(os.environ["CELLAR_HOST_FUNCTIONS"].split())
     if b"CELLAR_DOCUMENTS" in changed:
@@ -118,9 +120,14 @@ def _install_into(prefix: str) -> None:
             _add_to_pythonpath(inherited)
 
     if _user_site not in sys.path:
-        installed = (i for i, entry in enumerate(sys.path) if entry.endswith("-packages"))
-        sys.path.insert(next(installed, len(sys.path)), _user_site)
+        sys.path.insert(_first_installed(), _user_site)
         notice_path_files()
+
+
+def _first_installed() -> int:
+    """The place on the import path where installed packages begin."""
+    return next((i for i, entry in enumerate(sys.path) if entry.endswith("-packages")),
+                len(sys.path))
 
 
 def _add_to_pythonpath(folder: str) -> None:

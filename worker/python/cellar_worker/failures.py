@@ -27,7 +27,7 @@ class Failure:
 def describe(error: BaseException) -> Failure:
     """Runs the exception's __str__, and so users' code."""
     for related in _related(error):
-        _drop_own_frames(related)
+        drop_own_frames(related)
     try:
         message = str(error)
     except Exception:
@@ -44,14 +44,14 @@ def is_plain_interrupt(error: BaseException) -> bool:
     if (type(error) is not KeyboardInterrupt or error.args or vars(error) or error.__context__
             or error.__cause__):
         return False
-    _drop_own_frames(error)
+    drop_own_frames(error)
     files = [entry.tb_frame.f_code.co_filename for entry in _entries(error)]
     return len(files) <= _FEW_FRAMES and sources.texts.keys() >= set(files)
 
 
 def describe_plainly(error: BaseException, message: str = _UNPRINTABLE) -> Failure:
     """Runs no code of the user's or of the standard library's."""
-    _drop_own_frames(error)
+    drop_own_frames(error)
     name = type(error).__name__
     lines = ["Traceback (most recent call last):\n"] if error.__traceback__ else []
     for entry in _entries(error):
@@ -112,7 +112,7 @@ def _entries(error: BaseException) -> Iterator[TracebackType]:
         entry = entry.tb_next
 
 
-def _drop_own_frames(error: BaseException) -> None:
+def drop_own_frames(error: BaseException) -> None:
     kept = None
     for entry in reversed(list(_entries(error))):
         if not entry.tb_frame.f_code.co_filename.startswith(_OWN_FOLDER):

@@ -36,8 +36,13 @@ def install() -> None:
 def when_imported(name: str, callback: Callable[[Any], None]) -> None:
     """Has `callback` adapt a module now, or else whenever it is loaded."""
     _callbacks[name] = callback
+    adapt_again(name)
+
+
+def adapt_again(name: str) -> None:
+    """Calls the callback of when_imported(), if the module is loaded."""
     if name in sys.modules:
-        callback(sys.modules[name])
+        _callbacks[name](sys.modules[name])
 
 
 def before_import(name: str, callback: Callable[[Any], None]) -> None:

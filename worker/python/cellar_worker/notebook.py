@@ -29,7 +29,7 @@ def install() -> None:
     imports.when_imported("pandas.core.config_init", _adapt_pandas_options)
     imports.when_imported("pandas.io.formats.console", _adapt_pandas_console)
     imports.when_imported("plotly.io._renderers", _adapt_plotly)
-    imports.when_imported("tqdm.notebook", _adapt_tqdm)
+    imports.when_imported("tqdm.notebook", adapt_tqdm)
     imports.when_imported("webbrowser", _adapt_webbrowser)
     ipython.install()
 
@@ -97,7 +97,7 @@ def _adapt_plotly(module: Any) -> None:
     plotly_figures.adapt(module)
 
 
-def _adapt_tqdm(module: Any) -> None:
+def adapt_tqdm(module: Any) -> None:
     """tqdm's notebook bar is a widget, which needs IPython, so the text bar replaces it."""
     text = sys.modules["tqdm.std"]
     module.tqdm = module.tqdm_notebook = text.tqdm

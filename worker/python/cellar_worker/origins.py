@@ -16,7 +16,8 @@ _LIBRARY_PREFIXES = tuple(os.path.dirname(file) + "/" for file in (os.__file__, 
 def is_own(code: CodeType) -> bool:
     file = code.co_filename
     if file.startswith("<"):
-        return "cell" in file  # The others are generated or frozen.
+        # The others are generated or frozen.
+        return "cell" in file or file.startswith(("<ipython-input-", "<timed ", "<magic-"))
     return not (file.startswith(_LIBRARY_PREFIXES) or "/site-packages/" in file
                 or "/dist-packages/" in file)
 

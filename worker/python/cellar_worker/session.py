@@ -2,19 +2,31 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from . import (
     _native, cells, children, copies, environment, failures, guards, imports, mime, notebook,
-    prompts, shutdown, streams, usercode)
+    outcomes, prompts, shutdown, streams, usercode)
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 # The arguments of _native.finish(): the outcome, the exit code, and the line in the cell.
 Ending = tuple[int, int, int]
 
 _SUCCESS = _native.OK, 0, 0
+_AWAITING = f"{__package__}.awaiting"
+
+_ipython: Any = None  # the module interactive.kernel, if IPython runs the cells
+_first_warning = ""
+_runs_tasks = True
 
 
-def serve() -> None:
-    _native.ready()
+def serve(ipython: Any, first_warning: str) -> None:
+    global _ipython, _first_warning
+    _ipython, _first_warning = ipython, first_warning
+    _native.ready(ipython is not None)
     _native.repeat(_take_job)
 
 
@@ -22,18 +34,26 @@ def _warm_up() -> None:
     """A first cell's time goes into copying the template's pages, which a spare can do ahead."""
     environment.apply("CELLAR_WARM_UP=1\0CELLAR_WARM_UP\0")
     streams.repair()
-    usercode.call(cells.run, "None", "<rehearsal>")
-    cells.warm_up()
+    if _ipython:
+        usercode.call(_ipython.rehearse)
+    else:
+        usercode.call(cells.run, "None", "<rehearsal>")
+        cells.warm_up()
     streams.flush()
 
 
 def _take_job() -> None:
+    global _runs_tasks
+    where = "an asyncio task"
     try:
+        if _runs_tasks and _AWAITING in sys.modules:
+            usercode.call(sys.modules[_AWAITING].run_until_job, _native.begin_idling())
+        where = "a signal handler"
         with prompts.channel_lock:
-            kind, text, cwd, flags, cursor = _native.next_job()
+            kind, text, cwd, flags, cursor, parent = _native.next_job()
     except BaseException as error:
         traceback = failures.describe(error).traceback
-        streams.complain(f"Exception ignored in a signal handler, between cells:\n{traceback}")
+        streams.complain(f"Exception ignored in {where}, between cells:\n{traceback}")
         return
     if kind == _native.ENVIRONMENT:
         environment.apply(text)
@@ -48,17 +68,20 @@ def _take_job() -> None:
         finally:
             os._exit(0)
     elif kind == _native.COPY:
-        copies.make()
+        # A fork's tasks wait for its first cell, as do those of a copy that runs only one.
+        _runs_tasks &= not copies.make()
         children.await_pools()
+    elif kind == _native.COMM:
+        _native.finish(*_take_comm(text))
     elif kind != _native.EXECUTE:
-        _native.finish(*_answer(kind, text, cursor))
-    elif cwd is None:
-        _native.finish(*_execute(text, flags))
+        _native.finish(*_answer(kind, text, cursor, flags))
     else:
-        _native.finish(*_execute_in(cwd, text, flags))
+        _runs_tasks = True
+        cell = text, flags, cursor, parent
+        _native.finish(*(_execute(*cell) if cwd is None else _execute_in(cwd, cell)))
 
 
-def _execute_in(folder: str, text: str, flags: int) -> Ending:
+def _execute_in(folder: str, cell: tuple[str, int, int, bytes]) -> Ending:
     try:
         before = os.getcwd()
     except OSError:
@@ -70,7 +93,7 @@ def _execute_in(folder: str, text: str, flags: int) -> Ending:
         _native.put(_native.ERROR_MESSAGE, f"cannot enter the cwd {folder}: {reason}")
         return _native.REFUSED, 1, 0
     try:
-        return _execute(text, flags)
+        return _execute(*cell)
     finally:
         try:
             os.chdir(before or ".")
@@ -78,16 +101,28 @@ def _execute_in(folder: str, text: str, flags: int) -> Ending:
             streams.complain(f"cannot return to {before}: {error.strerror}\n")
 
 
-def _execute(text: str, flags: int) -> Ending:
-    silent = bool(flags & _native.SILENT)
-    filename = cells.next_filename("silent cell" if silent else "cell")
+def _execute(text: str, flags: int, count: int, parent: bytes) -> Ending:
+    global _first_warning
+    if _first_warning and not flags & _native.SILENT:
+        streams.complain(_first_warning)
+        _first_warning = ""
     environment.notice_installs()
+    ending: Ending = (_ipython.execute(text, flags, count, parent) if _ipython
+                      else _execute_built_in(text, flags, count))
+    guards.report()
+    return ending
+
+
+def _execute_built_in(text: str, flags: int, count: int) -> Ending:
+    silent = bool(flags & _native.SILENT)
+    is_numbered = not silent and (count > 0 or not flags & _native.COUNTED)
+    filename = cells.next_filename("cell" if is_numbered else "silent cell", count)
     try:
         rendered = usercode.call(_run_cell, text, filename, silent, bool(flags & _native.STDIN))
     except SystemExit as request:
         ending = _native.EXITED, usercode.exit_status(request), 0
     except BaseException as error:
-        _put_failure(error)
+        outcomes.put_error(error)
         failures.keep_for_debugger(error)
         ending = _native.RAISED, 1, failures.line_in(filename, error)
     else:
@@ -98,7 +133,6 @@ def _execute(text: str, flags: int) -> Ending:
                 _native.put(_native.RESULT_DATA, rendered.data)
             if rendered.metadata:
                 _native.put(_native.RESULT_METADATA, rendered.metadata)
-    guards.report()
     return ending
 
 
@@ -122,24 +156,26 @@ def _run_cell(text: str, filename: str, silent: bool, client_answers: bool) -> m
         notebook.end_cell(interrupted)
 
 
-def _answer(kind: int, text: str, cursor: int) -> Ending:
+def _answer(kind: int, text: str, cursor: int, flags: int) -> Ending:
     try:
-        with imports.standard_library():
-            from . import queries
-        answer = usercode.call(queries.answer, kind, text, cursor, cells.namespace)
+        if _ipython:
+            answer = usercode.call(_ipython.answer, kind, text, cursor, flags)
+        else:
+            with imports.standard_library():
+                from . import queries
+            answer = usercode.call(queries.answer, kind, text, cursor, cells.namespace)
     except BaseException as error:
-        _put_failure(error)
+        outcomes.put_error(error)
         return _native.RAISED, 1, 0
     _native.put(_native.ANSWER, answer)
     return _SUCCESS
 
 
-def _put_failure(error: BaseException) -> None:
+def _take_comm(text: str) -> Ending:
     try:
-        failure = (failures.describe_plainly(error, "") if failures.is_plain_interrupt(error)
-                   else usercode.call(failures.describe, error))
-    except BaseException:
-        failure = failures.describe_plainly(error)
-    _native.put(_native.ERROR_NAME, failure.name)
-    _native.put(_native.ERROR_MESSAGE, failure.message)
-    _native.put(_native.TRACEBACK, failure.traceback)
+        usercode.call(_ipython.take_comm, text)
+    except BaseException as error:
+        outcomes.put_error(error)
+        return _native.RAISED, 1, 0
+    _native.put(_native.ANSWER, "{}")
+    return _SUCCESS

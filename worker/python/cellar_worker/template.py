@@ -13,8 +13,15 @@ from . import (
     _native, cells, concurrency, environment, failures, fonts, notebook, package, prompts, session,
     shutdown, sources, streams)
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
-def main(preloads: list[str]) -> None:
+
+def main(words: list[str]) -> None:
+    """Takes --ipython or --ipython=auto, if either is wanted, and then the modules to preload."""
+    choice = words[0] if words and words[0].startswith("--ipython") else None
+    preloads = words[bool(choice):]
     # Collecting would slow the imports, and leave gaps in shared pages for sessions to fill.
     gc.disable()
     sys.argv[:] = [""]
@@ -24,25 +31,39 @@ def main(preloads: list[str]) -> None:
     sources.install()
     cells.install()
     concurrency.install()
-    notebook.install()
+    ipython, warning = _install_shell(choice)
     environment.prepare_template()
     fonts.install()
     for name in preloads:
         _preload(name)
     shutdown.prepare()
-    cells.warm_up()
+    (ipython.rehearse if ipython else cells.warm_up)()
     package.read_unloaded()
     streams.flush()
     # Named, since a worker that freed the list would copy every page that the list points into.
-    paths = _sources(preloads)
+    paths = (ipython.settings_files if ipython else []) + _sources(preloads)
     gc.freeze()
     gc.enable()
 
     _native.serve_forks(paths)
 
-    environment.enter_session()
+    environment.enter_session(has_ipython=ipython is not None)
     concurrency.enter_session()
-    session.serve()
+    session.serve(ipython, warning)
+
+
+def _install_shell(choice: str | None) -> tuple[Any, str]:
+    """Gives the module that runs cells in IPython, or None; and a warning for the first cell."""
+    warning = ""
+    if choice:
+        from .interactive import loading
+        is_usable, warning = loading.load(is_required=choice == "--ipython")
+        if is_usable:
+            from .interactive import kernel
+            kernel.install()
+            return kernel, ""
+    notebook.install()
+    return None, warning
 
 
 def _preload(name: str) -> None:

@@ -1,0 +1,160 @@
+"""What session.py calls, in place of the built-in shell. Importing this module makes the shell."""
+from __future__ import annotations
+
+import json
+import sys
+import warnings
+from collections.abc import Awaitable
+from typing import Any
+
+from .. import _native, cells, failures, imports, mime, outcomes, prompts, streams, usercode
+from . import delivery, encoding, libraries, output, parents
+from .output import State
+from .profile import Profile
+
+_profile = Profile()
+_shell = _profile.shell
+_has_started = _has_entered_notebook = False
+
+settings_files = _profile.files
+
+
+def install() -> None:
+    _shell.loop_runner = _run_on_loop
+    # IPython's advice after a sys.exit() is for terminals.
+    warnings.filterwarnings("ignore", "To exit: use 'exit'")
+    libraries.install(_shell)
+
+
+def rehearse() -> None:
+    """Does what a first cell does, and leaves no trace in the namespace or the history."""
+    tree = _shell.compile.ast_parse(_shell.transform_cell("x = 1\n[x, 'x']"))
+    _shell.should_run_async("x", transformed_cell="x")
+    _shell.compile(_shell.transform_ast(tree), "<rehearsal>", "exec")
+    _shell.display_formatter.format([1, "x"])
+    with _shell.builtin_trap, _shell.display_trap:
+        encoding.encode({})
+
+
+def execute(text: str, flags: int, count: int, parent: bytes) -> tuple[int, int, int]:
+    """Runs a cell, puts its answer, and gives the arguments of _native.finish()."""
+    is_silent = bool(flags & _native.SILENT)
+    State.is_numbered = not is_silent and (count > 0 or not flags & _native.COUNTED)
+    was_notebook, State.is_notebook = State.is_notebook, bool(flags & _native.NOTEBOOK)
+    parents.begin_cell(json.loads(parent) if parent else None, not State.is_numbered)
+    try:
+        error = usercode.call(_run_cell, text, flags, count)
+    except BaseException as escaped:
+        error = escaped
+    try:
+        return _report(text, error)
+    finally:
+        State.result = State.traceback = None
+        # Output between cells is for the client of the last real cell.
+        State.is_notebook |= was_notebook and not State.is_numbered
+        parents.end_job()
+
+
+def answer(kind: int, text: str, cursor: int, flags: int) -> str:
+    with imports.standard_library():
+        from . import answers
+    _start(is_seen=kind != _native.IS_COMPLETE)
+    return answers.answer(_shell, kind, text, cursor, flags)
+
+
+def take_comm(text: str) -> None:
+    request = json.loads(text)
+    comms = sys.modules.get(f"{__package__}.comms")
+    with parents.handling(request.get("parent"), has_pipes=True):
+        if comms:
+            comms.take(request)
+        elif request["action"] in ("open", "message"):
+            output.send_closing(request["comm_id"])
+        elif request["action"] == "sync":
+            for comm_id in (request.get("data") or {}).get("comms", ()):
+                output.send_closing(comm_id)
+        output.show_held_traceback()
+        streams.flush()
+
+
+def _start(is_seen: bool) -> None:
+    """Start-up files wait for a request that the user has made, so that their errors are seen."""
+    global _has_started, _has_entered_notebook
+    if State.is_notebook and not _has_entered_notebook:
+        _has_entered_notebook = True
+        libraries.enter_notebook()
+    if is_seen and not _has_started:
+        _has_started = True
+        _profile.enter_session()
+
+
+def _run_cell(text: str, flags: int, count: int) -> BaseException | None:
+    try:
+        streams.repair()
+        prompts.begin_cell(bool(flags & _native.STDIN))
+        _start(is_seen=not flags & _native.SILENT)
+        if State.is_numbered:
+            _skip_to(count)
+        _shell.compile.first_name = None
+        delivery.begin_cell()
+        with cells.recursion_limit:
+            result = _shell.run_cell(text, store_history=State.is_numbered,
+                                     silent=bool(flags & _native.SILENT))
+    finally:
+        prompts.end_cell()
+        delivery.end_cell()
+        streams.flush()
+    error: BaseException | None = (
+        result.error_in_exec if result.error_before_exec is None else result.error_before_exec)
+    if error is not None and not _native.is_worker() and isinstance(error, SystemExit):
+        raise error
+    if error is not None and not _native.is_worker():
+        raise SystemExit(1)
+    return error
+
+
+def _skip_to(count: int) -> None:
+    """Leaves `In` empty at the numbers of cells that were undone or lost."""
+    history = _shell.history_manager
+    if count > _shell.execution_count:
+        _shell.execution_count = count
+        for inputs in history.input_hist_parsed, history.input_hist_raw:
+            inputs.extend([""] * (count - len(inputs)))
+
+
+def _run_on_loop(cell: Awaitable[object]) -> object:
+    with imports.standard_library():
+        import asyncio  # noqa: F401 (first, since its import hook needs all of `awaiting`)
+        from .. import awaiting
+    return awaiting.run(cell)
+
+
+def _report(text: str, error: BaseException | None) -> tuple[int, int, int]:
+    held = State.traceback
+    if held and held.error is not error:
+        output.show_held_traceback()
+        held = None
+    if isinstance(error, SystemExit):
+        return _native.EXITED, usercode.exit_status(error), 0
+    if error is None:
+        if State.result:
+            _put_result(State.result)
+        return _native.OK, 0, 0
+    if held:
+        outcomes.put_failure(failures.Failure(type(error).__name__, output.message_of(error),
+                                              held.plain_text + "\n"))
+    else:
+        outcomes.put_error(error)
+    line = failures.line_in(_shell.compile.first_name or "<no cell>", error)
+    # IPython takes the blank lines off a cell's start.
+    blank = text[:len(text) - len(text.lstrip())].count("\n")
+    return _native.SHOWN if held and held.is_shown else _native.RAISED, 1, line and line + blank
+
+
+def _put_result(forms: mime.Forms) -> None:
+    data: dict[str, Any] = dict(forms.data)
+    _native.put(_native.RESULT, str(data.pop("text/plain", "")))
+    if data:
+        _native.put(_native.RESULT_DATA, encoding.encode(data))
+    if data and forms.metadata:
+        _native.put(_native.RESULT_METADATA, encoding.encode(forms.metadata))
