@@ -14,13 +14,13 @@ if sys.hexversion < 0x030A0000:
 
 from ._blocking import Session
 from ._errors import Disconnected, Error, GuardWarning
-from ._events import ClearOutput, Display, Event, PendingApproval, Stream
+from ._events import ClearOutput, Comm, Display, Event, PendingApproval, Stream
 from ._result import Result
 from ._supervisor import Supervisor
 
 __all__ = [
-    "AsyncSession", "ClearOutput", "Disconnected", "Display", "Error", "Event", "GuardWarning",
-    "PendingApproval", "Result", "Session", "Stream", "Supervisor",
+    "AsyncSession", "ClearOutput", "Comm", "Disconnected", "Display", "Error", "Event",
+    "GuardWarning", "PendingApproval", "Result", "Session", "Stream", "Supervisor",
 ]
 
 if TYPE_CHECKING:

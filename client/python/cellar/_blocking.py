@@ -61,6 +61,8 @@ class Session(SessionBase):
     run = _method(_operations.run)
     start = _method(_operations.start)
     attach = _method(_operations.attach)
+    comm = _method(_operations.comm)
+    listen = _method(_operations.listen)
     cancel = _method(_operations.cancel)
     interrupt = _method(_operations.interrupt)
     restart = _method(_operations.restart)

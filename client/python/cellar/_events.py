@@ -1,4 +1,5 @@
 """What a request reports before its response."""
+import binascii
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -44,7 +45,20 @@ class PendingApproval:
     destination: str | None
 
 
-Event = Stream | Display | ClearOutput | PendingApproval
+@dataclass(frozen=True, kw_only=True)
+class Comm:
+    """A widget's message. `action` is "open", "message" or "close"."""
+
+    action: str
+    comm_id: str
+    target_name: str | None
+    data: dict[str, Any]
+    metadata: dict[str, Any]
+    buffers: list[bytes]
+    seq: int
+
+
+Event = Stream | Display | ClearOutput | PendingApproval | Comm
 
 
 def loss_note(error: Mapping[str, Any], seq: int, display_id: str | None = None,
@@ -59,7 +73,7 @@ def loss_note(error: Mapping[str, Any], seq: int, display_id: str | None = None,
 def event_from(frame: Frame) -> Event | None:
     """None for a frame that is no event."""
     kind = frame["type"]
-    if kind in ("stream", "display") and frame.get("error"):
+    if kind in ("stream", "display", "comm") and frame.get("error"):
         return loss_note(frame["error"], frame["seq"], frame.get("display_id"),
                          bool(frame.get("update")))
     if kind == "stream":
@@ -71,6 +85,11 @@ def event_from(frame: Frame) -> Event | None:
                        seq=frame["seq"])
     if kind == "clear_output":
         return ClearOutput(wait=bool(frame.get("wait")), seq=frame["seq"])
+    if kind == "comm":
+        return Comm(action=frame["action"], comm_id=frame["comm_id"], seq=frame["seq"],
+                    target_name=frame.get("target_name"), data=frame.get("data", {}),
+                    metadata=frame.get("metadata", {}),
+                    buffers=list(map(binascii.a2b_base64, frame.get("buffers", ()))))
     if kind == "pending_approval":
         return PendingApproval(approval=frame["approval"], tool=frame["tool"],
                                target=frame["target"], destination=frame.get("destination"))

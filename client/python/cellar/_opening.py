@@ -11,7 +11,7 @@ Path = str | os.PathLike[str]
 
 # Each is also the word in `features` that an older supervisor lacks.
 _NEWER_FIELDS = ("read", "write", "share", "gpu", "trusted", "python", "repository",
-                 "hide_nested_env", "cwd", "undo_steps")
+                 "hide_nested_env", "cwd", "undo_steps", "ipython")
 
 # These describe the caller's shell, or follow from the session's Python.
 _NOT_PASSED_ON = {"_", "PWD", "OLDPWD", "SHLVL", "PATH", "VIRTUAL_ENV", "CONDA_PREFIX"}

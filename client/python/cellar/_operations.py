@@ -62,6 +62,7 @@ class SessionBase:
         write: Path | Iterable[Path] = (), share: "SessionBase | str | None" = None,
         gpu: bool = False, trusted: bool = False, python: Path | None = None,
         repository: bool = False, hide_nested_env: bool = False, cwd: Path | None = None,
+        ipython: bool | Literal["auto"] = False,
     ) -> None:
         self._is_named = name is not None
         other = _open_sessions.get(share) if isinstance(share, str) else share
@@ -92,7 +93,7 @@ class SessionBase:
             write=_opening.paths(write) or None, share=other.name if other else share,
             gpu=gpu or None, trusted=trusted or None, python=python and _opening.program(python),
             repository=repository or None, hide_nested_env=hide_nested_env or None,
-            cwd=cwd and _opening.absolute(cwd))
+            cwd=cwd and _opening.absolute(cwd), ipython=ipython or None)
         self._begin()
 
     def _begin(self) -> None:
@@ -243,6 +244,30 @@ def attach(self: SessionBase, run_id: str, *, wait: float | None = None, from_se
     """Replays a run's events and follows it, to its end or for `wait` seconds."""
     fields = {"from": from_seq, **_given(run=run_id, wait=wait)}
     return _follow(self, self._exchange("attach", fields), on_event)
+
+
+def comm(self: SessionBase, action: Literal["open", "message", "close"], comm_id: str,
+         data: Mapping[str, object] | None = None, *, target_name: str | None = None,
+         metadata: Mapping[str, object] | None = None, buffers: Iterable[bytes] = (),
+         on_event: Callable[[Event], object] | None = None) -> Plan[None]:
+    """Gives a widget a message, and waits for its handler. `on_event` gets that one's output."""
+    exchange = self._exchange("comm", _given(
+        action=action, comm_id=comm_id, target_name=target_name, data=data and dict(data),
+        metadata=metadata and dict(metadata),
+        buffers=[binascii.b2a_base64(part, newline=False).decode() for part in buffers]))
+    exchange.on_event = on_event
+    checked((yield exchange))
+
+
+def listen(self: SessionBase, on_event: Callable[[Event], object]) -> Plan[None]:
+    """Passes on what threads and tasks write and display between cells.
+
+    Returns when the session ends, or another listener takes its place.
+    """
+    exchange = self._exchange("listen", {})
+    exchange.on_event = on_event
+    exchange.retraction = {"type": "listen", **self._address, "stop": True}
+    checked((yield exchange))
 
 
 def cancel(self: SessionBase, run_id: str) -> Plan[None]:

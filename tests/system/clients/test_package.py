@@ -3,6 +3,7 @@ import asyncio
 import concurrent.futures
 import json
 import os
+import queue
 import re
 import signal
 import subprocess
@@ -13,6 +14,7 @@ import pytest
 
 import cellar
 import processes
+import pythons
 from cellar._render import render
 from copying import CONNECTED, SEGFAULT, SEVERED
 from harness import BUILD, PATIENCE, ROOT, wait_until
@@ -419,3 +421,16 @@ def test_what_a_copy_lacks_is_a_warning(opened, copy):
         copy(opened)
     assert any(SEVERED.search(str(warning.message)) for warning in caught)
     assert {warning.filename for warning in caught} == {__file__}
+
+
+def test_ipython_comms_and_listening(place):
+    events = queue.Queue()
+    with cellar.Session(supervisor=place, ipython=True, interpreter=pythons.lab()) as session:
+        session.run("import comm, threading\nmade = comm.create_comm()\nmade.on_msg(lambda m:\n"
+                    "    threading.Timer(0.2, made.send, [{}, {}, m['buffers']]).start())",
+                    on_event=events.put).check()
+        listener = threading.Thread(target=session.listen, args=[events.put])
+        listener.start()
+        session.comm("message", events.get().comm_id, buffers=[b"\0\xff"])
+        assert events.get(timeout=PATIENCE).buffers == [b"\0\xff"]
+    listener.join()
