@@ -20,7 +20,8 @@
 	 FLAG_BIT(FLAG_WORKSPACE) | FLAG_BIT(FLAG_NETWORK) | FLAG_BIT(FLAG_SANDBOX) |              \
 	 FLAG_BIT(FLAG_DOCUMENTS) | FLAG_BIT(FLAG_TIMEOUT) | FLAG_BIT(FLAG_DURABLE) |              \
 	 FLAG_BIT(FLAG_NO_PROTECT) | FLAG_BIT(FLAG_UNDO_STEPS) | FLAG_BIT(FLAG_READ) |             \
-	 FLAG_BIT(FLAG_WRITE) | FLAG_BIT(FLAG_ENV) | FLAG_BIT(FLAG_GPU) | FLAG_BIT(FLAG_TRUSTED))
+	 FLAG_BIT(FLAG_WRITE) | FLAG_BIT(FLAG_ENV) | FLAG_BIT(FLAG_GPU) | FLAG_BIT(FLAG_TRUSTED) | \
+	 FLAG_BIT(FLAG_IPYTHON) | FLAG_BIT(FLAG_NO_IPYTHON))
 #define UNNAMED_FLAGS (SESSION_FLAGS & ~(FLAG_BIT(FLAG_SESSION) | FLAG_BIT(FLAG_DURABLE)))
 #define FORMAT_FLAGS (FLAG_BIT(FLAG_JSON) | FLAG_BIT(FLAG_TEXT))
 #define ON_SESSION(more, count, checker)                                                           \
@@ -167,6 +168,8 @@ check_usage(const struct command *command, const struct options *options, char *
 	    (options->flags[FLAG_PROTECT] || options->flags[FLAG_UNDO_STEPS]))
 		return fail(why, "--no-protect contradicts %s",
 		            options->flags[FLAG_PROTECT] ? "--protect" : "--undo-steps");
+	if (options->flags[FLAG_IPYTHON] && options->flags[FLAG_NO_IPYTHON])
+		return fail(why, "--no-ipython contradicts --ipython");
 	if (options->flags[FLAG_TRUSTED] && has_value(options, FLAG_SANDBOX, "strict"))
 		return fail(why, "--trusted contradicts --sandbox strict");
 	if (options->flags[FLAG_TRUSTED] && has_value(options, FLAG_NETWORK, "none"))

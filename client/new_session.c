@@ -135,6 +135,18 @@ give_up_place(struct open_request *request, enum place place, const struct json 
 	return true;
 }
 
+/* A durable supervisor, or one on a backend, may be older than the supervisor that we speak to. */
+static bool
+give_up_ipython(struct open_request *request, const struct json *response)
+{
+	if (request->shell == SHELL_UNSAID || request->shell == SHELL_IPYTHON ||
+	    !has_error_code(response, ERROR_BAD_REQUEST) ||
+	    !strstr(text_of(json_get(response, "error"), "message"), "\"ipython\""))
+		return false;
+	request->shell = SHELL_UNSAID;
+	return true;
+}
+
 static void
 explain_place(enum place place, const char *here, const struct json *opened)
 {
@@ -198,6 +210,10 @@ new_session_ask(struct open_request *request, struct connection *connection, boo
 		json_free(response);
 		response = open_request_ask(request, connection, true);
 		place = PLACE_NOT_ON_BACKEND;
+	}
+	if (give_up_ipython(request, response)) {
+		json_free(response);
+		response = open_request_ask(request, connection, true);
 	}
 	if (json_equals(json_get(response, "origin"), "new"))
 		explain_place(place, here, response);

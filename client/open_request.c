@@ -90,6 +90,8 @@ open_request_read(struct open_request *request, const struct options *options, c
 	                                 .durable = options->flags[FLAG_DURABLE],
 	                                 .gpu = options->flags[FLAG_GPU],
 	                                 .trusted = options->flags[FLAG_TRUSTED]};
+	if (options->flags[FLAG_IPYTHON] || options->flags[FLAG_NO_IPYTHON])
+		request->shell = options->flags[FLAG_IPYTHON] ? SHELL_IPYTHON : SHELL_BUILT_IN;
 	return (!request->documents || check_text(request->documents)) &&
 	       read_paths(request, options, request->kernel ?: kernel) &&
 	       environment_chosen(options, &request->env);
@@ -143,6 +145,7 @@ open_request_fit(struct open_request *request, const struct connection *connecti
 	    {"write", FLAG_WRITE, request->write.count > 0},
 	    {"gpu", FLAG_GPU, request->gpu},
 	    {"trusted", FLAG_TRUSTED, request->trusted},
+	    {"ipython", FLAG_IPYTHON, request->shell == SHELL_IPYTHON},
 	    {"undo_steps", FLAG_UNDO_STEPS, request->undo_steps},
 	};
 
@@ -165,7 +168,7 @@ open_request_has_demands(const struct open_request *request)
 {
 	return request->kernel || request->interpreter || request->python || request->workspace ||
 	       request->network || request->documents || request->durable || request->undo_steps ||
-	       request->gpu || request->trusted || request->read.count > 0 ||
+	       request->gpu || request->trusted || request->shell || request->read.count > 0 ||
 	       request->write.count > 0 || request->env.count > 0;
 }
 
@@ -213,6 +216,10 @@ open_request_ask(const struct open_request *request, struct connection *connecti
 	json_put_if_true(out, "trusted", request->trusted);
 	json_put_if_true(out, "repository", request->repository);
 	json_put_if_true(out, "hide_nested_env", request->hide_nested_env);
+	if (request->shell == SHELL_IPYTHON_IF_INSTALLED)
+		json_put_string(out, "ipython", "auto");
+	else if (request->shell && connection_has_feature(connection, "ipython"))
+		json_put_bool(out, "ipython", request->shell == SHELL_IPYTHON);
 	if (request->env.count > 0)
 		put_variables(out, "env", &request->env);
 	if (connection_has_feature(connection, "inherit"))

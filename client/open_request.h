@@ -7,12 +7,20 @@
 #define NEEDS_NEWER_SUPERVISOR                                                                     \
 	" needs a newer supervisor than the one that runs; stop that with `cellar shutdown`"
 
+enum shell_choice {
+	SHELL_UNSAID,
+	SHELL_BUILT_IN,
+	SHELL_IPYTHON,
+	SHELL_IPYTHON_IF_INSTALLED
+};
+
 /* A field that is NULL, false or empty is left out. */
 struct open_request {
 	const char *name, *kernel, *share, *network, *documents, *undo_steps;
 	char *interpreter, *workspace, *cwd;
 	char *python;                    /* the user's Python, for a kernel of another language */
 	struct strlist read, write, env; /* `env` holds NAME=VALUE */
+	enum shell_choice shell;
 	bool durable, gpu, trusted, repository, hide_nested_env, has_no_time_limits;
 };
 

@@ -35,6 +35,9 @@ join_or_create(struct session *session, const struct open_request *flags,
 	json_free(response);
 	session->asked.kernel = flags->kernel ?: defaults->preferred ?: defaults->kernel;
 	session->asked.cwd = xstrdup(defaults->cwd);
+	if (!flags->shell && defaults->prefers_ipython &&
+	    connection_has_feature(connection, "ipython"))
+		session->asked.shell = SHELL_IPYTHON_IF_INSTALLED;
 	response = new_session_ask(&session->asked, connection, defaults->starts_here);
 	/* Another client created the session meanwhile, with other defaults. */
 	if (flags->name && has_error_code(response, ERROR_EXISTS)) {

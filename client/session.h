@@ -10,6 +10,7 @@ struct session_defaults {
 	const char *preferred;   /* what a new session gets in place of `kernel`; or NULL */
 	bool starts_here;        /* in the working directory, even with --workspace */
 	bool has_no_time_limits; /* no timeout, and no expiry */
+	bool prefers_ipython;    /* for a new session, where it is installed */
 	bool skips_open; /* for a live session, if no flag needs checking: `open` would wait */
 	const char *cwd; /* where a new session starts; or NULL */
 	bool takes_jupyter_names; /* for --kernel */

@@ -38,7 +38,9 @@ struct channels {
 
 	char session[33];
 	uint64_t sent;
-	struct buf content;
+	struct buf content, metadata;
+	struct buf *buffers;
+	size_t buffer_count;
 
 	/* The first bytes of each recent signature, in a ring. */
 	uint64_t signatures[REMEMBERED_SIGNATURES];
@@ -64,6 +66,17 @@ set_option(void *socket, int option, int value)
 }
 
 static bool
+encrypt_socket(void *socket, const char *secret_key)
+{
+	return !secret_key ||
+	       (set_option(socket, ZMQ_CURVE_SERVER, 1) &&
+	        zmq_setsockopt(socket, ZMQ_CURVE_SECRETKEY, secret_key, strlen(secret_key) + 1) ==
+	            0) ||
+	       complain("cannot encrypt with the connection file's \"curve_secretkey\": %s",
+	                zmq_has("curve") ? "it is not Z85" : "this libzmq was built without CURVE");
+}
+
+static bool
 listen_on(struct channels *channels, enum channel channel)
 {
 	const char *address = channels->endpoints.addresses[channel];
@@ -74,6 +87,8 @@ listen_on(struct channels *channels, enum channel channel)
 	int64_t most = MAX_PART_BYTES;
 
 	channels->sockets[channel] = socket;
+	if (socket && !encrypt_socket(socket, channels->endpoints.curve_secret_key))
+		return false;
 	/* ZMQ_ROUTER_HANDOVER lets a front end reconnect under its old identity. */
 	return (socket && set_option(socket, ZMQ_LINGER, LINGER_MS) &&
 	        set_option(socket, ZMQ_SNDHWM, MAX_UNSENT_MESSAGES) &&
@@ -149,6 +164,7 @@ channels_close(struct channels *channels)
 		fatal("cannot close the sockets: %s", last_error());
 	endpoints_free(&channels->endpoints);
 	buf_free(&channels->content);
+	buf_free(&channels->metadata);
 	free(channels);
 }
 
@@ -173,24 +189,28 @@ bytes_of(const struct buf *buf)
 	return (struct bytes){buf->len ? buf->data : "", buf->len};
 }
 
-/* Reads a whole message, and returns how many leading parts were kept. */
+/* Reads a whole message, and keeps one part more than a message may have. Returns the count. */
 static size_t
-read_parts(void *socket, zmq_msg_t parts[MAX_PARTS + 1])
+read_parts(void *socket, zmq_msg_t ***parts)
 {
 	size_t count = 0;
 
 	for (bool more = true; more;) {
-		zmq_msg_t *part = &parts[count];
+		/* A part must not move, since a short one holds its own data. */
+		zmq_msg_t *part = xcalloc(1, sizeof(*part));
 
 		zmq_msg_init(part);
 		bool got = TEMP_FAILURE_RETRY(zmq_msg_recv(part, socket, ZMQ_DONTWAIT)) >= 0;
 		if (!got && errno != EAGAIN)
 			fatal("cannot receive a message: %s", last_error());
 		more = got && zmq_msg_more(part);
-		if (got && count < MAX_PARTS)
-			count++;
-		else
+		if (got && count <= MAX_PARTS) {
+			*parts = xreallocarray(*parts, count + 1, sizeof(zmq_msg_t *));
+			(*parts)[count++] = part;
+		} else {
 			zmq_msg_close(part);
+			free(part);
+		}
 	}
 	return count;
 }
@@ -216,6 +236,7 @@ authenticate(struct channels *channels, enum channel channel, const struct bytes
 {
 	struct request *request = xcalloc(1, sizeof(*request));
 	struct bytes key = bytes_of(&channels->endpoints.key);
+	struct buf parent = {0};
 
 	request->channel = channel;
 	if (message_parse(parts, count, key, &request->message, &request->fault) == MESSAGE_REFUSED)
@@ -223,7 +244,11 @@ authenticate(struct channels *channels, enum channel channel, const struct bytes
 	else if (key.len > 0 && !is_fresh(channels, request->message.signature))
 		log_warning("dropped a message: it is a replay");
 	else
+		json_put_value(&parent, NULL, request->message.header);
+	if (parent.len > 0) {
+		request->parent = buf_take(&parent);
 		return request;
+	}
 	request_free(request);
 	return NULL;
 }
@@ -231,19 +256,23 @@ authenticate(struct channels *channels, enum channel channel, const struct bytes
 struct request *
 channels_receive(struct channels *channels, enum channel channel)
 {
-	zmq_msg_t held[MAX_PARTS + 1];
-	struct bytes parts[MAX_PARTS];
-	size_t count = read_parts(channels->sockets[channel], held);
+	zmq_msg_t **held = NULL;
+	size_t count = read_parts(channels->sockets[channel], &held);
+	struct bytes *parts = xcalloc(count + 1, sizeof(*parts));
 	struct request *request = NULL;
 
 	for (size_t i = 0; i < count; i++)
-		parts[i] = (struct bytes){zmq_msg_data(&held[i]), zmq_msg_size(&held[i])};
+		parts[i] = (struct bytes){zmq_msg_data(held[i]), zmq_msg_size(held[i])};
 	if (count > 0 && channel == CHANNEL_IOPUB)
 		channels->was_subscribed = true;
 	else if (count > 0)
 		request = authenticate(channels, channel, parts, count);
-	for (size_t i = 0; i < count; i++)
-		zmq_msg_close(&held[i]);
+	for (size_t i = 0; i < count; i++) {
+		zmq_msg_close(held[i]);
+		free(held[i]);
+	}
+	free(held);
+	free(parts);
 	return request;
 }
 
@@ -254,6 +283,7 @@ request_free(struct request *request)
 		return;
 	message_free(&request->message);
 	buf_free(&request->fault);
+	free(request->parent);
 	free(request);
 }
 
@@ -263,6 +293,32 @@ channels_begin(struct channels *channels)
 	buf_clear(&channels->content);
 	json_open(&channels->content, NULL, '{');
 	return &channels->content;
+}
+
+void
+channels_set_metadata(struct channels *channels, const struct json *metadata)
+{
+	if (json_type(metadata) == JSON_OBJECT)
+		json_put_value(&channels->metadata, NULL, metadata);
+}
+
+struct buf *
+channels_add_buffer(struct channels *channels)
+{
+	channels->buffers =
+	    xreallocarray(channels->buffers, channels->buffer_count + 1, sizeof(struct buf));
+	channels->buffers[channels->buffer_count] = (struct buf){0};
+	return &channels->buffers[channels->buffer_count++];
+}
+
+static void
+clear_extras(struct channels *channels)
+{
+	while (channels->buffer_count > 0)
+		buf_free(&channels->buffers[--channels->buffer_count]);
+	free(channels->buffers);
+	channels->buffers = NULL;
+	buf_clear(&channels->metadata);
 }
 
 static void
@@ -303,45 +359,50 @@ write_parts(void *socket, const struct bytes *parts, size_t count)
 	return true;
 }
 
+/* `asker` gives the route, and is NULL on IOPub. */
 static bool
-send_message(struct channels *channels, enum channel channel, const struct request *parent,
-             const char *type)
+send_message(struct channels *channels, enum channel channel, const struct request *asker,
+             const char *parent, const char *type)
 {
-	struct buf header = {0}, parent_header = {0};
+	struct bytes *parts =
+	    xcalloc(MAX_ROUTES + 2 + SECTIONS + channels->buffer_count, sizeof(*parts));
 	char signature[SIGNATURE_CHARS + 1];
-	struct bytes parts[MAX_PARTS];
+	struct buf header = {0};
 	size_t count = 0;
 
 	write_header(channels, type, &header);
-	if (parent)
-		json_put_value(&parent_header, NULL, parent->message.header);
-	else
-		buf_add_string(&parent_header, "{}");
 	json_close(&channels->content, '}');
+	if (channels->metadata.len == 0)
+		buf_add_string(&channels->metadata, "{}");
 
-	struct bytes sections[SECTIONS] = {
-	    bytes_of(&header), bytes_of(&parent_header), {"{}", 2}, bytes_of(&channels->content)};
+	struct bytes sections[SECTIONS] = {bytes_of(&header),
+	                                   {parent, strlen(parent)},
+	                                   bytes_of(&channels->metadata),
+	                                   bytes_of(&channels->content)};
 	message_sign(bytes_of(&channels->endpoints.key), sections, signature);
 
-	if (!parent || channel == CHANNEL_IOPUB)
+	if (!asker)
 		parts[count++] = (struct bytes){type, strlen(type)}; /* the topic */
-	else
-		for (; count < parent->message.route_count; count++)
-			parts[count] = bytes_of(&parent->message.routes[count]);
+	for (; asker && count < asker->message.route_count; count++)
+		parts[count] = bytes_of(&asker->message.routes[count]);
 	parts[count++] = (struct bytes){MESSAGE_DELIMITER, strlen(MESSAGE_DELIMITER)};
 	parts[count++] = (struct bytes){signature, strlen(signature)};
-	memcpy(parts + count, sections, sizeof(sections));
+	for (size_t i = 0; i < SECTIONS; i++)
+		parts[count++] = sections[i];
+	for (size_t i = 0; i < channels->buffer_count; i++)
+		parts[count++] = bytes_of(&channels->buffers[i]);
 
-	bool sent = write_parts(channels->sockets[channel], parts, count + SECTIONS);
+	bool sent = write_parts(channels->sockets[channel], parts, count);
+	clear_extras(channels);
 	buf_free(&header);
-	buf_free(&parent_header);
+	free(parts);
 	return sent;
 }
 
 void
-channels_publish(struct channels *channels, const struct request *parent, const char *type)
+channels_publish(struct channels *channels, const char *parent, const char *type)
 {
-	send_message(channels, CHANNEL_IOPUB, parent, type);
+	send_message(channels, CHANNEL_IOPUB, NULL, parent, type);
 }
 
 void
@@ -350,12 +411,12 @@ channels_reply(struct channels *channels, const struct request *request)
 	const char *asked = request->message.type;
 	char *type = xasprintf("%.*s_reply", (int)(strlen(asked) - strlen("_request")), asked);
 
-	send_message(channels, request->channel, request, type);
+	send_message(channels, request->channel, request, request->parent, type);
 	free(type);
 }
 
 bool
 channels_ask(struct channels *channels, const struct request *request)
 {
-	return send_message(channels, CHANNEL_STDIN, request, "input_request");
+	return send_message(channels, CHANNEL_STDIN, request, request->parent, "input_request");
 }

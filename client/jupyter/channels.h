@@ -10,13 +10,17 @@
 #include "client/jupyter/message.h"
 
 #define MESSAGING_VERSION "5.3"
+#define NO_PARENT "{}"
 
 struct channels;
 
 struct request {
 	struct message message;
 	enum channel channel;
+	char *parent;     /* its header as JSON, for the messages that follow from it */
 	struct buf fault; /* why the message has no content */
+
+	bool is_numbered; /* a cell that is counted, and kept in the history */
 
 	/* For queue.c. */
 	struct request *next;
@@ -40,8 +44,12 @@ void request_free(struct request *request);
 /* Begins a message, and returns the buffer that the members of its content go in. */
 struct buf *channels_begin(struct channels *channels);
 
-/* Each of these sends that message. `parent` may be NULL. */
-void channels_publish(struct channels *channels, const struct request *parent, const char *type);
+/* For that message: its metadata, if this is an object; and a further binary buffer, to fill. */
+void channels_set_metadata(struct channels *channels, const struct json *metadata);
+struct buf *channels_add_buffer(struct channels *channels);
+
+/* Each of these sends that message. `parent` is a header as JSON, or NO_PARENT. */
+void channels_publish(struct channels *channels, const char *parent, const char *type);
 void channels_reply(struct channels *channels, const struct request *request);
 
 /* Sends an `input_request` to the request's sender. False if its stdin socket is not connected. */

@@ -5,8 +5,7 @@
 #include "client/connection.h"
 #include "protocol/json_write.h"
 
-/* Front ends join a traceback's lines with newlines. */
-static void
+void
 put_lines(struct buf *out, const struct json *value)
 {
 	const char *text = json_string(value);
@@ -49,24 +48,30 @@ put_status(struct buf *out, const struct json *error)
 }
 
 void
-put_result(struct buf *out, const struct json *response)
+put_forms(struct buf *out, const struct json *text, const struct json *others,
+          const struct json *metadata)
 {
-	const struct json *text = json_get(response, "result");
-
 	json_open(out, "data", '{');
 	if (json_string(text))
 		json_put_value(out, "text/plain", text);
-	JSON_FOREACH (form, json_get(response, "result_data"))
+	JSON_FOREACH (form, json_type(others) == JSON_OBJECT ? others : NULL)
 		if (strcmp(json_key(form), "text/plain") != 0)
 			json_put_member(out, form);
 	json_close(out, '}');
-	put_object(out, "metadata", json_get(response, "result_metadata"));
+	put_object(out, "metadata", metadata);
+}
+
+void
+put_result(struct buf *out, const struct json *response)
+{
+	put_forms(out, json_get(response, "result"), json_get(response, "result_data"),
+	          json_get(response, "result_metadata"));
 }
 
 void
 put_object(struct buf *out, const char *key, const struct json *value)
 {
-	if (json_type(value) == JSON_OBJECT)
+	if (json_written_type(value) == JSON_OBJECT)
 		json_put_value(out, key, value);
 	else
 		json_put_raw(out, key, "{}", 2);

@@ -14,3 +14,10 @@ void put_result(struct buf *out, const struct json *response);
 
 /* Writes an object, or {} for any other value. */
 void put_object(struct buf *out, const char *key, const struct json *value);
+
+/* Writes `data`, from the plain text and the other MIME types, and `metadata`. */
+void put_forms(struct buf *out, const struct json *text, const struct json *others,
+               const struct json *metadata);
+
+/* Writes each line of a text into an array. Front ends join a traceback's lines with newlines. */
+void put_lines(struct buf *out, const struct json *value);

@@ -1,7 +1,11 @@
 #include "client/jupyter/endpoints.h"
 
+#include <string.h>
+
 #include "common/alloc.h"
 #include "protocol/json.h"
+
+#define CURVE_KEY_CHARS 40
 
 static const char *const port_keys[CHANNELS] = {
     [CHANNEL_SHELL] = "shell_port",  [CHANNEL_CONTROL] = "control_port",
@@ -46,13 +50,29 @@ read_key(const struct json *file, struct endpoints *endpoints, struct buf *why)
 	return true;
 }
 
+/* A file that asks for encryption must never get sockets without it. */
+static bool
+read_curve_key(const struct json *file, struct endpoints *endpoints, struct buf *why)
+{
+	const struct json *secret = json_get(file, "curve_secretkey");
+
+	if (!json_is_given(secret) && !json_is_given(json_get(file, "curve_publickey")))
+		return true;
+	if (!json_string(secret) || strlen(json_string(secret)) != CURVE_KEY_CHARS)
+		return fail(why, "\"curve_secretkey\" must be %d characters of Z85",
+		            CURVE_KEY_CHARS);
+	endpoints->curve_secret_key = xstrdup(json_string(secret));
+	return true;
+}
+
 bool
 endpoints_parse(const char *text, size_t len, struct endpoints *endpoints, struct buf *why)
 {
 	struct json *file = json_parse(text, len, &(struct json_rules){0}, why);
 
 	*endpoints = (struct endpoints){0};
-	bool ok = file && read_addresses(file, endpoints, why) && read_key(file, endpoints, why);
+	bool ok = file && read_addresses(file, endpoints, why) && read_key(file, endpoints, why) &&
+	          read_curve_key(file, endpoints, why);
 	json_free(file);
 	return ok;
 }
@@ -63,4 +83,5 @@ endpoints_free(struct endpoints *endpoints)
 	for (size_t i = 0; i < CHANNELS; i++)
 		free(endpoints->addresses[i]);
 	buf_free(&endpoints->key);
+	free(endpoints->curve_secret_key);
 }

@@ -15,6 +15,7 @@ enum channel {
 struct endpoints {
 	char *addresses[CHANNELS]; /* for zmq_bind() */
 	struct buf key;
+	char *curve_secret_key; /* in Z85; NULL if the sockets are not encrypted */
 };
 
 /* Call endpoints_free() even after a failure. */

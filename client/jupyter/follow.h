@@ -1,10 +1,11 @@
-/* A cell while it runs: its output goes to IOPub, and its reads to the front end that sent it. */
+/* Follows a running cell: publishes its output, and passes its questions to the front end. */
 #pragma once
 
 #include "client/jupyter/kernel.h"
 
-/* Sends the `execute` that the caller began, and returns a response as kernel_ask() does. */
-struct json *follow_cell(struct kernel *kernel, const struct request *request);
-
-/* Shows the notices that have gathered, as that request's stderr. */
-void show_notices(struct kernel *kernel, const struct request *request);
+/*
+ * Sends what session_begin() began, and returns the response as kernel_ask() does. The data of
+ * `payload` frames is added to `payloads`, a JSON array that is open, unless that is NULL.
+ */
+struct json *follow_cell(struct kernel *kernel, const struct request *request,
+                         struct buf *payloads);

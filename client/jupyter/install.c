@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <zmq.h>
 
 #include "client/console.h"
 #include "client/host_path.h"
@@ -15,6 +16,8 @@
 #include "common/user_home.h"
 #include "common/utf8.h"
 #include "protocol/json_write.h"
+
+#define ENCRYPTION "{\"supported_encryption\":[\"curve\"]}"
 
 static char *
 find_data_folder(void)
@@ -97,6 +100,8 @@ write_specification(struct buf *out, const struct options *options, const struct
 	json_put_string(&compact, "display_name", title);
 	json_put_string(&compact, "language", language->notebook_name);
 	json_put_string(&compact, "interrupt_mode", "message");
+	if (zmq_has("curve"))
+		json_put_raw(&compact, "metadata", ENCRYPTION, sizeof(ENCRYPTION) - 1);
 	json_close(&compact, '}');
 	json_indent(out, compact.data, compact.len);
 	buf_add_char(out, '\n');
@@ -142,6 +147,8 @@ register_built_ins(const char *data, const struct options *options)
 		struct options own = *options;
 
 		own.flags[FLAG_KERNEL] = row->name;
+		if (row != LANGUAGE_PYTHON)
+			own.flags[FLAG_IPYTHON] = NULL;
 		if (!register_kernel(data, &own, row))
 			return false;
 	}

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "client/console.h"
+#include "client/jupyter/queue.h"
 #include "client/signals.h"
 #include "common/clock.h"
 #include "common/log.h"
@@ -24,6 +25,8 @@ forget_session(struct kernel *kernel)
 {
 	session_leave(&kernel->session);
 	kernel->has_session = false;
+	kernel->listen_id = 0;
+	comms_close_all(kernel);
 	stop_waiting(kernel);
 	notify("the session had ended, so this is a new one, without its variables");
 }
@@ -35,10 +38,46 @@ kernel_send(struct kernel *kernel)
 	return connection_send(&kernel->session.connection);
 }
 
+bool
+kernel_has_ipython(const struct kernel *kernel)
+{
+	return kernel->has_session && json_bool(json_get(kernel->session.opened, "ipython"), false);
+}
+
+bool
+kernel_takes_counts(const struct kernel *kernel)
+{
+	return json_get(kernel->session.opened, "ipython");
+}
+
+const char *
+kernel_last_cell(const struct kernel *kernel)
+{
+	return kernel->last_cell ?: NO_PARENT;
+}
+
+void
+kernel_publish_state(struct kernel *kernel, const char *parent, const char *state)
+{
+	output_release_text(kernel);
+	json_put_string(channels_begin(kernel->channels), "execution_state", state);
+	channels_publish(kernel->channels, parent, "status");
+}
+
+void
+kernel_finish(struct kernel *kernel, struct request *request)
+{
+	kernel_publish_state(kernel, request->parent, "idle");
+	/* A front end shows the latest state, whichever request that was for. */
+	if (kernel->busy_with && request->channel == CHANNEL_SHELL)
+		kernel_publish_state(kernel, kernel->busy_with, "busy");
+	request_free(request);
+}
+
 void
 kernel_interrupt(struct kernel *kernel)
 {
-	if (kernel->has_session && kernel->is_waiting)
+	if (kernel->has_session && (kernel->is_waiting || kernel->comms.passed_count > 0))
 		interrupter_send(&kernel->interrupter, &kernel->session);
 }
 
@@ -48,12 +87,29 @@ descriptor_item(int fd, bool for_output)
 	return (zmq_pollitem_t){.fd = fd, .events = ZMQ_POLLIN | (for_output ? ZMQ_POLLOUT : 0)};
 }
 
+static bool
+reads_ahead(const struct kernel *kernel)
+{
+	return kernel->read_ahead_at != NO_DEADLINE && kernel->read_ahead_at <= clock_now() &&
+	       !queue_is_full(kernel);
+}
+
+/* An item that is never ready, unless it `is_wanted`. */
+static zmq_pollitem_t
+channel_item(const struct kernel *kernel, enum channel channel, bool is_wanted)
+{
+	if (!is_wanted || (channel == CHANNEL_SHELL && comms_are_congested(&kernel->comms)))
+		return descriptor_item(-1, false);
+	return channels_item(kernel->channels, channel);
+}
+
 /* One round of waiting. Returns whether the channel has a message. */
 static bool
 poll_sources(struct kernel *kernel, enum channel channel, long timeout_ms)
 {
 	enum {
 		WANTED,
+		AHEAD,
 		CONTROL,
 		SUBSCRIPTIONS,
 		SUPERVISOR,
@@ -62,7 +118,8 @@ poll_sources(struct kernel *kernel, enum channel channel, long timeout_ms)
 	};
 	struct connection *connection = &kernel->session.connection;
 	zmq_pollitem_t items[] = {
-	    [WANTED] = channels_item(kernel->channels, channel),
+	    [WANTED] = channel_item(kernel, channel, true),
+	    [AHEAD] = channel_item(kernel, CHANNEL_SHELL, reads_ahead(kernel)),
 	    [CONTROL] = channels_item(kernel->channels, CHANNEL_CONTROL),
 	    [SUBSCRIPTIONS] = channels_item(kernel->channels, CHANNEL_IOPUB),
 	    [SUPERVISOR] =
@@ -82,9 +139,41 @@ poll_sources(struct kernel *kernel, enum channel channel, long timeout_ms)
 		kernel_interrupt(kernel);
 	if (items[CONTROL].revents &&
 	    (request = channels_receive(kernel->channels, CHANNEL_CONTROL)))
-		kernel->serve_control(kernel, request);
+		kernel->serve(kernel, request);
+	if (items[AHEAD].revents && (request = channels_receive(kernel->channels, CHANNEL_SHELL)))
+		queue_take_ahead(kernel, request);
 	kernel->is_exiting |= items[LAUNCHER].revents != 0;
 	return items[WANTED].revents;
+}
+
+static double
+earlier(double a, double b)
+{
+	return a == NO_DEADLINE || b == NO_DEADLINE ? MAX(a, b) : MIN(a, b);
+}
+
+static double
+next_wake(const struct kernel *kernel, double deadline, double now)
+{
+	double wake_at = earlier(deadline, kernel->interrupter.warn_at);
+
+	if (kernel->held.count > 0)
+		wake_at = earlier(wake_at, kernel->held.release_at);
+	return kernel->read_ahead_at > now ? earlier(wake_at, kernel->read_ahead_at) : wake_at;
+}
+
+/* Takes over a frame that no caller waits for. */
+static bool
+take_other_frame(struct kernel *kernel, struct json *frame)
+{
+	if (!kernel->listen_id || json_integer(json_get(frame, "id"), 0) != kernel->listen_id)
+		return comms_take_frame(kernel, frame);
+	if (!json_equals(json_get(frame, "type"), "response"))
+		output_publish_frame(kernel, kernel_last_cell(kernel), frame);
+	else
+		kernel->listen_id = 0;
+	json_free(frame);
+	return true;
 }
 
 enum event
@@ -93,10 +182,12 @@ kernel_wait(struct kernel *kernel, enum channel channel, double deadline, struct
 	struct connection *connection = &kernel->session.connection;
 
 	for (*frame = NULL;;) {
-		double warn_at = kernel->interrupter.warn_at, now = clock_now();
-		double wake_at = deadline == NO_DEADLINE || warn_at == NO_DEADLINE
-		                     ? MAX(deadline, warn_at)
-		                     : MIN(deadline, warn_at);
+		double now = clock_now();
+
+		if (kernel->held.count > 0 && kernel->held.release_at <= now)
+			output_release_text(kernel);
+
+		double wake_at = next_wake(kernel, deadline, now);
 
 		if ((kernel->is_exiting |= signals_are_ending()))
 			return EVENT_EXITING;
@@ -104,7 +195,10 @@ kernel_wait(struct kernel *kernel, enum channel channel, double deadline, struct
 			return EVENT_DEADLINE;
 		if (kernel->has_session && (*frame = connection_take_frame(connection))) {
 			interrupter_observe(&kernel->interrupter, &kernel->session, *frame);
-			return EVENT_FRAME;
+			if (!take_other_frame(kernel, *frame))
+				return EVENT_FRAME;
+			*frame = NULL;
+			continue;
 		}
 		if (interrupter_warn(&kernel->interrupter))
 			return EVENT_NOTICE;
@@ -208,9 +302,10 @@ kernel_open_session(struct kernel *kernel)
 	if (kernel->has_session)
 		return NULL;
 	console_divert(&complaints);
-	kernel->has_session = session_open(
-	    &kernel->session, kernel->options,
-	    &(struct session_defaults){.starts_here = true, .has_no_time_limits = true});
+	kernel->has_session = session_open(&kernel->session, kernel->options,
+	                                   &(struct session_defaults){.starts_here = true,
+	                                                              .has_no_time_limits = true,
+	                                                              .prefers_ipython = true});
 	console_divert(NULL);
 	if (kernel->has_session)
 		learn_language(kernel);
@@ -240,4 +335,5 @@ kernel_close_session(struct kernel *kernel)
 	json_free(connection_ask(&kernel->session.connection));
 	session_leave(&kernel->session);
 	kernel->has_session = false;
+	comms_close_all(kernel);
 }

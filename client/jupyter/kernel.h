@@ -1,18 +1,22 @@
 /*
  * A running Jupyter kernel: its session, and the one place where it waits. Requests on the shell
- * channel are served one at a time; the control channel and signals are served during any wait.
+ * channel are served one at a time. During any wait, the control channel and signals are served,
+ * and what the session sends between cells or for a comm's message is published.
  */
 #pragma once
 
 #include "client/interrupter.h"
 #include "client/jupyter/channels.h"
+#include "client/jupyter/comms.h"
+#include "client/jupyter/history.h"
+#include "client/jupyter/output.h"
 #include "client/languages.h"
 #include "client/session.h"
 
 struct kernel {
 	const struct options *options;
 	struct channels *channels;
-	void (*serve_control)(struct kernel *, struct request *); /* takes the request over */
+	void (*serve)(struct kernel *, struct request *); /* takes the request over */
 	int launcher; /* a descriptor of the process that the kernel must not outlive, or -1 */
 
 	struct session session;
@@ -24,10 +28,17 @@ struct kernel {
 
 	struct buf notices; /* what notify() has said, for the next cell to show */
 	int64_t execution_count;
+	int64_t listen_id;     /* of the session's `listen` request, or 0 */
+	char *last_cell;       /* the header of the last request that had a number, or NULL */
+	const char *busy_with; /* the header of the cell that is running, or NULL */
+	struct held_text held;
+	struct comms comms;
+	struct history history;
 
 	/* Read from the shell channel ahead of their turn. */
 	struct request *first_queued, *last_queued;
 	size_t queued;
+	double read_ahead_at; /* from then on, a wait reads that channel too; or NO_DEADLINE */
 
 	bool is_exiting;
 	struct request *shutdown_request; /* if a front end asked for the exit */
@@ -68,6 +79,20 @@ bool kernel_is_answered(struct kernel *kernel, int64_t id, const struct json *fr
 
 /* Sends what session_begin() began, and returns its id. Later interrupts go to that request. */
 int64_t kernel_send(struct kernel *kernel);
+
+bool kernel_has_ipython(const struct kernel *kernel);
+
+/* Whether the session takes the fields that came with IPython, even if it has none itself. */
+bool kernel_takes_counts(const struct kernel *kernel);
+
+/* The parent of output that follows from no request. */
+const char *kernel_last_cell(const struct kernel *kernel);
+
+/* Publishes `status`. */
+void kernel_publish_state(struct kernel *kernel, const char *parent, const char *state);
+
+/* Publishes that the kernel is done with the request, and frees it. */
+void kernel_finish(struct kernel *kernel, struct request *request);
 
 void kernel_interrupt(struct kernel *kernel);
 

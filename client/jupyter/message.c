@@ -3,6 +3,8 @@
 #include <sodium.h>
 #include <string.h>
 
+#include "common/alloc.h"
+
 void
 message_sign(struct bytes key, const struct bytes sections[SECTIONS],
              char signature[SIGNATURE_CHARS + 1])
@@ -31,7 +33,9 @@ is_delimiter(struct bytes part)
 static struct json *
 parse_object(struct bytes text, const char *name, struct buf *why)
 {
-	static const struct json_rules rules = {MAX_CONTENT_VALUES, .allow_nan = true};
+	static const char *const bulky[] = {"data", NULL};
+	static const struct json_rules rules = {MAX_CONTENT_VALUES, .allow_nan = true,
+	                                        .opaque = bulky};
 	struct buf fault = {0};
 	struct json *object = json_parse(text.len ? text.data : "", text.len, &rules, &fault);
 
@@ -87,6 +91,20 @@ unwrap(const struct bytes *parts, size_t count, struct bytes key, struct message
 	return sections;
 }
 
+static void
+read_extras(const struct bytes *sections, size_t buffer_count, struct message *message)
+{
+	struct buf unused = {0};
+
+	message->metadata = parse_object(sections[SECTION_METADATA], "metadata", &unused);
+	buf_free(&unused);
+	if (buffer_count > 0)
+		message->buffers = xcalloc(buffer_count, sizeof(*message->buffers));
+	for (const struct bytes *part = sections + SECTIONS; message->buffer_count < buffer_count;
+	     part++)
+		buf_add(&message->buffers[message->buffer_count++], part->data, part->len);
+}
+
 enum message_status
 message_parse(const struct bytes *parts, size_t count, struct bytes key, struct message *message,
               struct buf *why)
@@ -96,6 +114,14 @@ message_parse(const struct bytes *parts, size_t count, struct bytes key, struct 
 	const struct bytes *sections = unwrap(parts, count, key, message, why);
 	if (!sections || !read_header(sections[SECTION_HEADER], message, why))
 		return MESSAGE_REFUSED;
+
+	size_t buffer_count = parts + count - (sections + SECTIONS);
+
+	if (buffer_count > MAX_BUFFERS) {
+		fail(why, "it has over %d buffers", MAX_BUFFERS);
+		return MESSAGE_BAD_CONTENT;
+	}
+	read_extras(sections, buffer_count, message);
 	message->content = parse_object(sections[SECTION_CONTENT], "content", why);
 	return message->content ? MESSAGE_GOOD : MESSAGE_BAD_CONTENT;
 }
@@ -105,6 +131,10 @@ message_free(struct message *message)
 {
 	for (size_t i = 0; i < message->route_count; i++)
 		buf_free(&message->routes[i]);
+	for (size_t i = 0; i < message->buffer_count; i++)
+		buf_free(&message->buffers[i]);
+	free(message->buffers);
+	json_free(message->metadata);
 	json_free(message->header);
 	json_free(message->content);
 	*message = (struct message){0};

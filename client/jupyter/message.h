@@ -8,12 +8,13 @@
 
 #define MESSAGE_DELIMITER "<IDS|MSG>"
 
-/* The most routing prefixes, and the most parts. Further parts are buffers, which are unused. */
+/* Parts after the sections are a comm's binary buffers. */
 #define MAX_ROUTES 16
-#define MAX_PARTS (MAX_ROUTES + 2 + SECTIONS)
+#define MAX_BUFFERS 50000
+#define MAX_PARTS (MAX_ROUTES + 2 + SECTIONS + MAX_BUFFERS)
 
 #define MAX_HEADER_BYTES (64 * KIB)
-#define MAX_CONTENT_VALUES 100000
+#define MAX_CONTENT_VALUES 100000 /* apart from those in a comm's `data` */
 
 #define SIGNATURE_CHARS 64
 
@@ -37,7 +38,10 @@ struct message {
 	char signature[SIGNATURE_CHARS + 1]; /* "" if there is no key */
 	struct json *header;
 	const char *type;
-	struct json *content;
+	struct json *metadata; /* NULL if it is no object */
+	struct json *content;  /* in which `data` is opaque */
+	struct buf *buffers;
+	size_t buffer_count;
 };
 
 enum message_status {

@@ -50,6 +50,7 @@ serve_kernel_info(struct kernel *kernel, struct request *request)
 	put_language(out, kernel);
 	json_put_text(out, "banner", banner.data, banner.len);
 	json_put_raw(out, "help_links", "[]", 2);
+	json_put_raw(out, "supported_features", "[]", 2);
 	channels_reply(kernel->channels, request);
 	buf_free(&banner);
 }
@@ -69,7 +70,31 @@ ask_about_code(struct kernel *kernel, const struct request *request, const char 
 	if (strcmp(type, "is_complete") != 0 && cursor >= 0 && json_is_text(code) &&
 	    (size_t)cursor < utf8_count(json_string(code), json_length(code)))
 		json_put_integer(out, "cursor", cursor);
+	if (kernel_has_ipython(kernel) &&
+	    json_integer(json_get(request->message.content, "detail_level"), 0) > 0 &&
+	    strcmp(type, "describe") == 0)
+		json_put_bool(out, "detail", true);
 	return kernel_ask(kernel);
+}
+
+/* JupyterLab shows an icon for each match's type. */
+static void
+put_types(struct buf *out, const struct json *response)
+{
+	const struct json *match = json_first(json_get(response, "matches"));
+
+	json_open(out, "_jupyter_types_experimental", '[');
+	JSON_FOREACH (type, json_get(response, "types")) {
+		json_open(out, NULL, '{');
+		json_put_value(out, "text", match);
+		json_put_value(out, "start", json_get(response, "start"));
+		json_put_value(out, "end", json_get(response, "end"));
+		json_put_value(out, "type", json_get(type, "type"));
+		json_put_string(out, "signature", text_of(type, "signature"));
+		json_close(out, '}');
+		match = json_next(match);
+	}
+	json_close(out, ']');
 }
 
 void
@@ -82,7 +107,10 @@ serve_complete(struct kernel *kernel, struct request *request)
 		json_put_value(out, "matches", json_get(response, "matches"));
 		json_put_value(out, "cursor_start", json_get(response, "start"));
 		json_put_value(out, "cursor_end", json_get(response, "end"));
-		put_object(out, "metadata", NULL);
+		json_open(out, "metadata", '{');
+		if (json_get(response, "types"))
+			put_types(out, response);
+		json_close(out, '}');
 	}
 	channels_reply(kernel->channels, request);
 	json_free(response);
@@ -97,11 +125,12 @@ serve_inspect(struct kernel *kernel, struct request *request)
 
 	if (put_status(out, response_error(response))) {
 		json_put_bool(out, "found", json_length(text) > 0);
-		json_open(out, "data", '{');
-		if (json_length(text) > 0)
-			json_put_value(out, "text/plain", text);
-		json_close(out, '}');
-		put_object(out, "metadata", NULL);
+		if (json_get(response, "data")) {
+			put_object(out, "data", json_get(response, "data"));
+			put_object(out, "metadata", NULL);
+		} else {
+			put_forms(out, json_length(text) > 0 ? text : NULL, NULL, NULL);
+		}
 	}
 	channels_reply(kernel->channels, request);
 	json_free(response);
@@ -124,13 +153,6 @@ serve_is_complete(struct kernel *kernel, struct request *request)
 void
 serve_history(struct kernel *kernel, struct request *request)
 {
-	json_put_raw(begin_success(kernel), "history", "[]", 2);
-	channels_reply(kernel->channels, request);
-}
-
-void
-serve_comm_info(struct kernel *kernel, struct request *request)
-{
-	put_object(begin_success(kernel), "comms", NULL);
+	history_put(&kernel->history, request->message.content, begin_success(kernel));
 	channels_reply(kernel->channels, request);
 }

@@ -23,6 +23,29 @@ take_queued(struct kernel *kernel)
 	return request;
 }
 
+static void
+add(struct kernel *kernel, struct request *request)
+{
+	*(kernel->first_queued ? &kernel->last_queued->next : &kernel->first_queued) = request;
+	kernel->last_queued = request;
+	kernel->queued++;
+}
+
+bool
+queue_is_full(const struct kernel *kernel)
+{
+	return kernel->queued >= MAX_QUEUED;
+}
+
+void
+queue_take_ahead(struct kernel *kernel, struct request *request)
+{
+	if (comms_may_overtake(kernel, request))
+		kernel->serve(kernel, request);
+	else
+		add(kernel, request);
+}
+
 static struct request *
 receive(struct kernel *kernel, double deadline)
 {
@@ -32,6 +55,8 @@ receive(struct kernel *kernel, double deadline)
 		enum event event = kernel_wait(kernel, CHANNEL_SHELL, deadline, &frame);
 
 		json_free(frame);
+		if (event == EVENT_NOTICE)
+			output_show_notices(kernel, kernel_last_cell(kernel));
 		if (event == EVENT_EXITING || event == EVENT_DEADLINE)
 			return NULL;
 		if (event == EVENT_MESSAGE &&
@@ -53,7 +78,7 @@ queue_mark_after_failure(struct kernel *kernel)
 {
 	double end = clock_now() + LISTENING_SECONDS;
 
-	while (kernel->queued < MAX_QUEUED) {
+	while (!queue_is_full(kernel)) {
 		double quiet = clock_now() + QUIET_SECONDS;
 		struct request *request = receive(kernel, MIN(quiet, end));
 
@@ -62,12 +87,10 @@ queue_mark_after_failure(struct kernel *kernel)
 			request = channels_receive(kernel->channels, CHANNEL_SHELL);
 		if (!request)
 			break;
-		request->follows_failure = true;
-		*(kernel->first_queued ? &kernel->last_queued->next : &kernel->first_queued) =
-		    request;
-		kernel->last_queued = request;
-		kernel->queued++;
+		add(kernel, request);
 	}
+	for (struct request *request = kernel->first_queued; request; request = request->next)
+		request->follows_failure = true;
 }
 
 void

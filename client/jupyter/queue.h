@@ -10,3 +10,7 @@ struct request *queue_next(struct kernel *kernel);
 void queue_mark_after_failure(struct kernel *kernel);
 
 void queue_free(struct kernel *kernel);
+
+/* For a request that was read while a cell runs: serves a comm's message, and queues the rest. */
+void queue_take_ahead(struct kernel *kernel, struct request *request);
+bool queue_is_full(const struct kernel *kernel);

@@ -37,17 +37,6 @@ serve_shutdown(struct kernel *kernel, struct request *request)
 	kernel->shutdown_request = request;
 }
 
-/* There are no targets, and the specification has such a comm closed at once. */
-static void
-serve_comm_open(struct kernel *kernel, struct request *request)
-{
-	struct buf *out = channels_begin(kernel->channels);
-
-	json_put_string(out, "comm_id", text_of(request->message.content, "comm_id"));
-	put_object(out, "data", NULL);
-	channels_publish(kernel->channels, request, "comm_close");
-}
-
 static const struct handler {
 	const char *type;
 	void (*serve)(struct kernel *, struct request *);
@@ -60,7 +49,6 @@ static const struct handler {
     {"kernel_info_request", serve_kernel_info, false},
     {"history_request", serve_history, false},
     {"comm_info_request", serve_comm_info, false},
-    {"comm_open", serve_comm_open, false},
     {"interrupt_request", serve_interrupt, false},
     {"shutdown_request", serve_shutdown, false},
 };
@@ -105,26 +93,14 @@ dispatch(struct kernel *kernel, struct request *request)
 }
 
 static void
-publish_state(struct kernel *kernel, const struct request *request, const char *state)
-{
-	json_put_string(channels_begin(kernel->channels), "execution_state", state);
-	channels_publish(kernel->channels, request, "status");
-}
-
-static void
-finish(struct kernel *kernel, struct request *request)
-{
-	publish_state(kernel, request, "idle");
-	request_free(request);
-}
-
-static void
 serve_request(struct kernel *kernel, struct request *request)
 {
-	publish_state(kernel, request, "busy");
+	kernel_publish_state(kernel, request->parent, "busy");
+	if (request->channel == CHANNEL_SHELL && comms_serve(kernel, request))
+		return;
 	dispatch(kernel, request);
 	if (request != kernel->shutdown_request)
-		finish(kernel, request);
+		kernel_finish(kernel, request);
 }
 
 static void
@@ -136,7 +112,7 @@ reply_to_shutdown(struct kernel *kernel, struct request *request)
 	json_put_bool(out, "restart",
 	              json_bool(json_get(request->message.content, "restart"), false));
 	channels_reply(kernel->channels, request);
-	finish(kernel, request);
+	kernel_finish(kernel, request);
 }
 
 /* Jupyter puts its pid in the environment, unless the kernel is meant to outlive Jupyter. */
@@ -158,7 +134,9 @@ serve(const struct options *options, const char *connection_file)
 {
 	struct kernel kernel = {
 	    .options = options,
-	    .serve_control = serve_request,
+	    .serve = serve_request,
+	    .read_ahead_at = NO_DEADLINE,
+	    .history.cells = TAILQ_HEAD_INITIALIZER(kernel.history.cells),
 	    .language = language_named(options->flags[FLAG_KERNEL]) ?: LANGUAGE_PYTHON,
 	};
 
@@ -178,14 +156,17 @@ serve(const struct options *options, const char *connection_file)
 	 */
 	json_free(kernel_open_session(&kernel));
 	channels_await_subscriber(kernel.channels, SUBSCRIBER_TIMEOUT_MS);
-	publish_state(&kernel, NULL, "starting");
+	kernel_publish_state(&kernel, NO_PARENT, "starting");
 	for (struct request *request; (request = queue_next(&kernel));)
 		serve_request(&kernel, request);
 
 	kernel_close_session(&kernel);
 	if (kernel.shutdown_request)
 		reply_to_shutdown(&kernel, kernel.shutdown_request);
+	output_release_text(&kernel);
 	queue_free(&kernel);
+	history_free(&kernel.history);
+	free(kernel.last_cell);
 	console_divert_notices(NULL);
 	buf_free(&kernel.notices);
 	fd_close(&kernel.launcher);

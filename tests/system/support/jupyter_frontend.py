@@ -1,4 +1,5 @@
 """A Jupyter front end: jupyter_client, with messages held to jupyter_kernel_test's schemas."""
+import collections
 import dataclasses
 import queue
 
@@ -9,7 +10,7 @@ from jupyter_kernel_test.msgspec_v5 import validate_message
 from harness import PATIENCE
 
 # The schemas lack comms and the reply to a skipped cell, and take `password` for a number.
-UNCHECKED = {"comm_close", "input_request"}
+UNCHECKED = {"comm_open", "comm_msg", "comm_close", "input_request"}
 
 
 def install(lab, *flags):
@@ -44,10 +45,13 @@ class Frontend:
         self.manager = KernelManager(kernel_name=name, kernel_spec_manager=kernels,
                                      transport="ipc", ip=str(lab.root / "socket"),
                                      connection_file=str(lab.root / "kernel.json"), **settings)
+        self._unclaimed = collections.defaultdict(collections.deque)
         self.log = lab.root / "kernel.log"
         self._log = self.log.open("w")
         self.manager.start_kernel(env=lab.env, cwd=str(cwd or lab.workspace), stderr=self._log)
         self.client = self.manager.client()
+        # Or else the manager's messages would have the same ids as the client's.
+        self.client.session.session = "frontend"
         self.client.start_channels(hb=False)
 
     @property
@@ -63,20 +67,22 @@ class Frontend:
             self.manager.shutdown_kernel(now=True)
             self._log.close()
 
-    def send(self, kind, content, channel="shell"):
-        message = self.client.session.msg(kind, content)
-        getattr(self.client, f"{channel}_channel").send(message)
+    def send(self, kind, content, channel="shell", metadata=None, buffers=()):
+        message = self.client.session.msg(kind, content, metadata=metadata)
+        getattr(self.client, f"{channel}_channel").send(message | {"buffers": list(buffers)})
         return message["msg_id"]
 
     def receive(self, channel, request):
         """The next message there that follows from the request."""
         while True:
-            message = getattr(self.client, f"get_{channel}_msg")(timeout=PATIENCE)
-            if message["parent_header"].get("msg_id") == request:
+            if unclaimed := self._unclaimed[channel, request]:
+                message = unclaimed.popleft()
                 if (message["msg_type"] not in UNCHECKED
                         and message["content"].get("status") != "aborted"):
                     validate_message(message)
                 return message
+            message = getattr(self.client, f"get_{channel}_msg")(timeout=PATIENCE)
+            self._unclaimed[channel, message["parent_header"].get("msg_id")].append(message)
 
     def published(self, request):
         """Yields what the request publishes, up to its idle."""
@@ -85,7 +91,9 @@ class Frontend:
             if message["content"].get("execution_state") == "idle":
                 return
             if message["msg_type"] != "status":
-                yield message["msg_type"], message["content"]
+                buffers = {"buffers": list(map(bytes, message["buffers"]))}
+                yield message["msg_type"], message["content"] | (
+                    buffers if message["buffers"] else {})
 
     def finish(self, request, channel="shell"):
         published = list(self.published(request))

@@ -1,0 +1,143 @@
+"""Widgets, with this test in the page's place."""
+import pytest
+
+from copying import SEGFAULT
+
+SLIDER = "import ipywidgets as w\ns = w.IntSlider()\n"
+
+
+def model(kernel, name):
+    return kernel.run(f"print({name}.model_id, end='')").text()
+
+
+def update(kernel, comm_id, paths=(), buffers=(), **state):
+    data = {"method": "update", "state": state, "buffer_paths": list(paths)}
+    return kernel.send("comm_msg", {"comm_id": comm_id, "data": data}, buffers=buffers)
+
+
+def states(published, comm_id):
+    return [content["data"]["state"] for kind, content in published
+            if kind == "comm_msg" and content["comm_id"] == comm_id]
+
+
+def test_interact_answers_into_its_output(current):
+    current.run("import ipywidgets as w\n"
+                "box = w.interactive(lambda n: print(n * 2) or 1 / (n - 3), n=(0, 9))\nbox")
+    slider, area = model(current, "box.children[0]"), model(current, "box.out")
+    request = update(current, slider, value=3)
+    published = list(current.published(request))
+    assert states(published, area) == [{"msg_id": request}, {"msg_id": ""}]
+    inside = [kind for kind, content in published if content.get("comm_id") != slider]
+    assert inside == ["comm_msg", "clear_output", "stream", "error", "comm_msg"]
+
+
+def test_buffers_go_both_ways(current):
+    payload = bytes(range(256)) * 20_000
+    current.run("import ipywidgets as w\nimage = w.Image()")
+    image = model(current, "image")
+    list(current.published(update(current, image, [["value"]], [payload])))
+    outcome = current.run("image.value = bytes(image.value)[::-1]")
+    assert outcome.all("comm_msg")[-1]["buffers"] == [payload[::-1]]
+
+
+def test_a_message_that_is_too_large_says_so(current):
+    outcome = current.run("import ipywidgets as w\nimage = w.Image(value=bytes(16_000_000))")
+    assert "max_output" in outcome.text("stderr")
+    cell = current.client.execute(SLIDER + "print(s.model_id, end='')")
+    update(current, current.finish(cell).text(), buffers=[bytes(16_000_000)])
+    assert "over the cap" in current.receive("iopub", cell)["content"]["text"]
+
+
+@pytest.mark.parametrize("wait", [
+    "import time\nwhile not s.value: time.sleep(0.01)",
+    "import asyncio\nmoved = asyncio.Event()\ns.observe(lambda _: moved.set())\nawait moved.wait()",
+], ids=["blocks", "awaits"])
+def test_a_widget_reaches_a_cell_that_waits_for_it(current, wait):
+    current.run(SLIDER + "s.observe(lambda change: print('moved'), 'value')")
+    slider = model(current, "s")
+    cell = current.start(f"print('running')\n{wait}\ns.value")
+    queued = current.client.execute("'later'")
+    message = update(current, slider, value=7)
+    outcome = current.finish(cell)
+    assert (outcome.value, outcome.text()) == ("7", "")
+    assert ("stream", {"name": "stdout", "text": "moved\n"}) in current.published(message)
+    assert current.finish(queued).value == "'later'"
+
+
+def test_a_message_leaves_a_running_cells_figure_alone(current):
+    current.run(SLIDER + "import time, matplotlib.pyplot as plt")
+    slider = model(current, "s")
+    cell = current.start("plt.plot([1])\nprint('running')\nwhile not s.value: time.sleep(0.01)\n"
+                         "len(plt.gca().lines)")
+    update(current, slider, value=1)
+    assert current.finish(cell).value == "1"
+
+
+def test_a_comm_waits_for_the_cell_that_registers_its_target(current):
+    current.run(SLIDER)
+    cell = current.client.execute(
+        "import comm, time\ntime.sleep(0.3)\ncomm.get_comm_manager().register_target(\n"
+        "    'echo', lambda made, opening: made.on_msg(lambda m: made.send(m['content']['data'])))")
+    current.send("comm_open", {"comm_id": "c", "target_name": "echo", "data": {}})
+    message = current.send("comm_msg", {"comm_id": "c", "data": {"n": 1}})
+    assert current.finish(cell).reply["status"] == "ok"
+    assert list(current.published(message)) == [("comm_msg", {"comm_id": "c", "data": {"n": 1}})]
+
+
+def test_a_reloaded_page_gets_every_widget(current):
+    current.run(SLIDER + "s.value = 4")
+    slider = model(current, "s")
+    assert current.ask("comm_info_request", target_name="jupyter.widget")["comms"][slider] == {
+        "target_name": "jupyter.widget"}
+    assert current.ask("comm_info_request", target_name="other")["comms"] == {}
+    current.send("comm_open", {"comm_id": "c", "target_name": "jupyter.widget.control"},
+                 metadata={"version": "1.0.0"})
+    asking = current.send("comm_msg", {"comm_id": "c", "data": {"method": "request_states"}})
+    [(_, answer)] = current.published(asking)
+    assert answer["data"]["states"][slider]["state"]["value"] == 4
+
+
+@pytest.mark.parametrize("how", ["undo", "crash"])
+def test_the_page_and_the_kernel_agree_after_going_back(current, how):
+    current.run(SLIDER + "gone = w.Button()")
+    slider, gone = model(current, "s"), model(current, "gone")
+    change = "s.value = 9; gone.close(); new = w.Text(); print(new.model_id, end='')\n"
+    outcome = current.run(change + (SEGFAULT if how == "crash" else ""))
+    new = outcome.text()
+    if how == "undo":
+        outcome = current.run("%undo")
+    assert states(outcome.published, slider)[-1]["value"] == 0
+    assert new in [content["comm_id"] for content in outcome.all("comm_close")]
+    assert outcome.all("comm_open")[-1]["comm_id"] == gone
+    known = current.ask("comm_info_request")["comms"]
+    assert gone in known and new not in known
+
+
+def test_a_handler_that_crashes_closes_the_widgets_and_can_be_undone(current):
+    current.run("x = 1")
+    cell = current.client.execute(SLIDER + "import ctypes\n"
+                                  "s.observe(lambda _: ctypes.string_at(0))\n"
+                                  "print(s.model_id, end='')")
+    slider = current.finish(cell).text()
+    list(current.published(update(current, slider, value=1)))
+    assert "%undo" in current.receive("iopub", cell)["content"]["text"]
+    while current.receive("iopub", cell)["content"]["comm_id"] != slider:
+        pass
+    current.run("%undo")
+    assert current.run("x").value == "1"
+
+
+def test_a_handler_that_hangs_can_be_interrupted(current):
+    current.run(SLIDER + "import time\n"
+                "s.observe(lambda _: print('in') or time.sleep(100), 'value')")
+    message = update(current, model(current, "s"), value=1)
+    next(kind for kind, _ in current.published(message) if kind == "stream")
+    current.manager.interrupt_kernel()
+    list(current.published(message))
+    assert current.run("s.value").value == "1"
+
+
+def test_older_libraries_get_the_same_comms(current):
+    outcome = current.run("import ipykernel.ipkernel, ipykernel.comm, comm\n"
+                          "a, b = ipykernel.comm.Comm('old'), comm.create_comm(target_name='new')")
+    assert [content["target_name"] for content in outcome.all("comm_open")] == ["old", "new"]
