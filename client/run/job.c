@@ -105,11 +105,55 @@ check_run(const struct options *options, char *const *operands, struct buf *why)
 	return check_output(options, &words, why) && parameters_check(options, why);
 }
 
+static bool
+holds(const char *folder, const char *real_path)
+{
+	char *absolute = host_path_absolute(folder), *real = path_resolve_existing(absolute);
+	bool is_within = path_is_within(real_path, real);
+
+	free(absolute);
+	free(real);
+	return is_within;
+}
+
+static bool
+is_shown(const struct options *options, const char *real_path)
+{
+	static const enum flag flags[] = {FLAG_READ, FLAG_WRITE};
+	const char *workspace = options->flags[FLAG_WORKSPACE];
+	bool found = options->flags[FLAG_TRUSTED] || (workspace && holds(workspace, real_path)) ||
+	             strcmp(options->flags[FLAG_SANDBOX] ?: "", "off") == 0;
+
+	for (size_t i = 0; i < COUNT_OF(flags); i++)
+		for (size_t n = 0; n < options->repeated[flags[i]].count; n++)
+			found |= holds(options->repeated[flags[i]].items[n], real_path);
+	return found;
+}
+
 /* A folder outside the current one becomes the workspace, since cells could not see it. */
+static bool
+show_cwd(struct job *job)
+{
+	const char **workspace = &job->options.flags[FLAG_WORKSPACE];
+	char *here = host_path_absolute("."), *real = path_resolve_existing(job->cwd);
+	bool is_here = !*workspace && !host_path_is_too_broad(here) && path_is_within(real, here);
+
+	if (!*workspace && !is_here && !host_path_is_too_broad(real))
+		*workspace = job->cwd;
+
+	bool ok = is_here || is_shown(&job->options, real) ||
+	          complain("--cwd %s: cells do not see that folder; give it with --workspace, "
+	                   "--write or --read too",
+	                   job->cwd);
+
+	free(here);
+	free(real);
+	return ok;
+}
+
 static bool
 find_cwd(struct job *job, const char *path)
 {
-	const char **workspace = &job->options.flags[FLAG_WORKSPACE];
 	struct stat status;
 
 	if (stat(path, &status) < 0)
@@ -119,15 +163,7 @@ find_cwd(struct job *job, const char *path)
 	job->cwd = host_path_absolute(path);
 	if (!utf8_is_valid(job->cwd))
 		return complain("--cwd %s: the name is not UTF-8, which the protocol needs", path);
-
-	char *here = host_path_absolute("."), *real = path_resolve_existing(job->cwd);
-
-	if (!*workspace && (host_path_is_too_broad(here) || !path_is_within(real, here)) &&
-	    !host_path_is_too_broad(real))
-		*workspace = job->cwd;
-	free(here);
-	free(real);
-	return true;
+	return show_cwd(job);
 }
 
 static bool

@@ -13,9 +13,9 @@ check_notebook(const struct buf *json, const char *data, size_t len)
 	for (size_t i = 0; i < len; i++)
 		lines += data[i] == '\n';
 	REQUIRE(plan_from_notebook(&plan, "text", json->data, json->len));
-	for (const struct step *step = plan.steps; step != plan.steps + plan.count; step++) {
-		REQUIRE(step->line > previous && step->line <= lines);
-		previous = step->line;
+	for (size_t i = 0; i < plan.count; i++) {
+		REQUIRE(plan.steps[i].line > previous && plan.steps[i].line <= lines);
+		previous = plan.steps[i].line;
 	}
 	plan_free(&plan);
 }
