@@ -9,8 +9,8 @@ import sys
 from . import against
 from .measure import Report
 
-GROUPS = ["starting", "running", "scale", "forks", "shell", "snapshots", "threads", "checkpoints",
-          "host", "documents", "backends"]
+GROUPS = ["starting", "running", "ipython", "scale", "forks", "shell", "snapshots", "threads",
+          "checkpoints", "host", "documents", "backends"]
 
 
 def main() -> int:

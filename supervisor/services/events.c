@@ -72,7 +72,12 @@ take_event(const struct destination *to, struct worker_call *worker_call)
 	const struct json *type = json_get(fields, "type");
 
 	if (!fields) {
-		worker_call_fail(worker_call, "%s", buf_string(&why));
+		if (worker_call->size > worker_call->text.len)
+			worker_call_fail(worker_call,
+			                 "a frame of %zu bytes is over the cap of %zu bytes",
+			                 worker_call->size, to->stream->frame_cap);
+		else
+			worker_call_fail(worker_call, "%s", buf_string(&why));
 		buf_free(&why);
 		return;
 	}

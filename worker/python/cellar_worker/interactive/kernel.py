@@ -1,6 +1,7 @@
 """What session.py calls, in place of the built-in shell. Importing this module makes the shell."""
 from __future__ import annotations
 
+import fnmatch
 import json
 import sys
 import warnings
@@ -28,12 +29,10 @@ def install() -> None:
 
 def rehearse() -> None:
     """Does what a first cell does, and leaves no trace in the namespace or the history."""
-    tree = _shell.compile.ast_parse(_shell.transform_cell("x = 1\n[x, 'x']"))
-    _shell.should_run_async("x", transformed_cell="x")
-    _shell.compile(_shell.transform_ast(tree), "<rehearsal>", "exec")
-    _shell.display_formatter.format([1, "x"])
-    with _shell.builtin_trap, _shell.display_trap:
-        encoding.encode({})
+    _shell.run_cell("None")
+    for pattern in "*.py", "*.ipy":  # of start-up files
+        fnmatch.filter([], pattern)
+    encoding.encode(_shell.display_formatter.format([1, "x"])[0])
 
 
 def execute(text: str, flags: int, count: int, parent: bytes) -> tuple[int, int, int]:

@@ -25,6 +25,8 @@ _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 # Of the text that stands in for a result which was too large. It fits the smallest frame cap.
 _MAX_RESULT_CHARS = 100_000
 
+_LOSSES = {"result": "the result is kept only as text", "comm": "a widget's message is lost"}
+
 
 @dataclass
 class Traceback:
@@ -57,8 +59,9 @@ def send_event(kind: str, **fields: object) -> bool:
         parents.send(_native.EVENT, {"type": kind, **fields})
     except worker_calls.Failed as failure:
         if not failure.is_unheard:
-            streams.complain(f"cellar: a {kind} frame is lost: {failure}; a larger max_output in "
-                             "cellar.conf raises the cap\n")
+            streams.complain(f"cellar: {_LOSSES.get(kind, 'some output is lost')}: {failure}; "
+                             "make it smaller, save it to a file, or raise max_output in "
+                             "cellar.conf(5)\n")
         return False
     return True
 

@@ -5,6 +5,7 @@ depend on the working directory. What IPython writes goes in the session's own h
 """
 from __future__ import annotations
 
+import functools
 import logging
 import os
 import sys
@@ -25,12 +26,18 @@ _FOLDER = os.environ.pop("CELLAR_IPYTHONDIR", "/nonexistent")
 _PROFILE = os.path.join(_FOLDER, "profile_default")
 _LOADERS = {".py": PyFileConfigLoader, ".json": JSONFileConfigLoader}
 
+_is_session = False
+
 
 class _Folders(ProfileDir):  # type: ignore[misc]
     """These are not traits, which would make their folders at once."""
 
     startup_dir = os.path.join(_PROFILE, "startup")
-    location = _PROFILE
+
+    @property
+    def location(self) -> str:
+        """Where IPython may write. A template can write nowhere, and so must not look."""
+        return os.path.join(get_ipython_dir(), "profile_default") if _is_session else _PROFILE
 
 
 class _Log(logging.Logger):
@@ -48,6 +55,22 @@ class IPKernelApp(InteractiveShellApp):  # type: ignore[misc]
     extra_args: list[str] = []
 
 
+def _make_shell(config: Any) -> Any:
+    make = functools.partial(ZMQInteractiveShell.instance, config=config, ipython_dir=_FOLDER,
+                             profile_dir=_Folders(), user_module=sys.modules["__main__"],
+                             user_ns=cells.namespace)
+    names = vars(interactiveshell)
+    if not (store_class := names.get("PickleShareDB")):
+        return make()
+    # These versions make the folder of %store with the shell, and not when it is first used.
+    names["PickleShareDB"] = lambda folder: None
+    shell = make()
+    names["PickleShareDB"] = store_class
+    setattr(ZMQInteractiveShell, "db", property(functools.cache(
+        lambda shell: store_class(os.path.join(shell.profile_dir.location, "db")))))
+    return shell
+
+
 class Profile:
     def __init__(self) -> None:
         self.files: list[str] = []
@@ -56,27 +79,19 @@ class Profile:
         # A history file needs a thread, and a lock that every copy of the kernel would contend for.
         config.HistoryManager.hist_file = ":memory:"
         config.setdefault("IPKernelApp", Config())
-        self._store_class = vars(interactiveshell).get("PickleShareDB")
-        # Older versions make the store's folder with the shell, and a template can write nowhere.
-        vars(interactiveshell)["PickleShareDB"] = lambda folder: None
-        try:
-            self.shell: Any = ZMQInteractiveShell.instance(
-                config=config, ipython_dir=_FOLDER, profile_dir=_Folders(),
-                user_module=sys.modules["__main__"], user_ns=cells.namespace)
-        finally:
-            vars(interactiveshell)["PickleShareDB"] = self._store_class
+        self.shell: Any = _make_shell(config)
         self._application = IPKernelApp(config=config, shell=self.shell)
         self._application.profile_dir = self.shell.profile_dir
-        __import__("IPython.extensions.storemagic")
+        if "StoreMagics" not in config:  # or else loading it may restore variables
+            self.shell.extension_manager.load_extension("storemagic")
 
     def enter_session(self) -> None:
+        global _is_session
+        _is_session = True
         shell, application = self.shell, self._application
         shell.starting_dir = os.getcwd()
         shell.home_dir = os.path.expanduser("~")
         shell.history_manager.dir_hist[:] = [type(shell.history_manager.dir_hist[0])(os.getcwd())]
-        shell.profile_dir.location = os.path.join(get_ipython_dir(), "profile_default")
-        if self._store_class:
-            shell.db = self._store_class(os.path.join(shell.profile_dir.location, "db"))
         if jedi := sys.modules.get("jedi.settings"):  # It has looked at the template's home.
             setattr(jedi, "cache_directory", os.path.expanduser("~/.cache/jedi"))
         print(self.warnings, end="", file=sys.stderr)

@@ -119,7 +119,7 @@ class ZMQInteractiveShell(InteractiveShell):  # type: ignore[misc]
         kind, error, traceback = super()._get_exc_info(exc_tuple)
         held = output.State.traceback
         # An interrupt cancels a cell that awaits, and only the cancellation tells where that was.
-        if kind is KeyboardInterrupt and held and type(held.error).__name__ == "CancelledError":
+        if kind is KeyboardInterrupt and held and not held.is_shown and _is_interrupt(held.error):
             traceback, output.State.traceback = held.error.__traceback__, None
         if isinstance(error, BaseException):
             BaseException.with_traceback(error, traceback)
@@ -127,11 +127,28 @@ class ZMQInteractiveShell(InteractiveShell):  # type: ignore[misc]
             traceback = error.__traceback__
         return kind, error, traceback
 
+    def showtraceback(self, exc_tuple: Any = None, *args: object, **options: object) -> None:
+        """An interrupted cell has only `grace` to end in, and a full traceback can take seconds."""
+        mode = self.InteractiveTB.mode
+        is_interrupt = _is_interrupt((exc_tuple or sys.exc_info())[1])
+        if is_interrupt:
+            self.InteractiveTB.set_mode("Plain")
+        try:
+            super().showtraceback(exc_tuple, *args, **options)
+        finally:
+            if is_interrupt:
+                self.InteractiveTB.set_mode(mode)
+
     def _showtraceback(self, etype: type, evalue: BaseException, stb: list[str]) -> None:
         if isinstance(evalue, KeyboardInterrupt):
             _close_figures()
         in_cell = _native.is_worker() and threading.current_thread() is threading.main_thread()
         output.note_traceback(evalue, "\n".join(stb), is_urgent=self.call_pdb or not in_cell)
+
+
+def _is_interrupt(error: BaseException | None) -> bool:
+    asyncio: Any = sys.modules.get("asyncio")
+    return isinstance(error, (KeyboardInterrupt, getattr(asyncio, "CancelledError", ())))
 
 
 def _page(content: str | dict[str, str], start: int = 0, screen_lines: int = 0) -> None:
