@@ -29,7 +29,7 @@ struct running_cell {
 	int64_t call; /* the input_request that is not yet answered */
 	struct interrupter interrupter;
 	double abandon_at; /* set on exit, if the cell's work is to be saved */
-	bool is_saved, is_exiting;
+	bool is_saved, is_for_notebook, is_exiting;
 	bool has_streamed;
 };
 
@@ -122,7 +122,8 @@ handle_frame(struct running_cell *running, const struct json *frame)
 		return;
 	else if (json_equals(type, "stream"))
 		cell_pass_stream(sink, frame);
-	else if (json_equals(type, "display") || json_equals(type, "clear_output"))
+	else if (json_equals(type, "display") || json_equals(type, "clear_output") ||
+	         (running->is_for_notebook && json_get(frame, "seq")))
 		sink->frame(sink->context, frame);
 }
 
@@ -223,6 +224,17 @@ begin_execute(struct session *session, const struct cell *cell)
 		json_put_bool(request, "protect", cell->protection == PROTECTION_ON);
 	if (session->timeout >= 0)
 		json_put_seconds(request, "timeout", session->timeout);
+	if (!json_bool(json_get(session->opened, "ipython"), false))
+		return request;
+	if (cell->count > 0)
+		json_put_integer(request, "count", cell->count);
+	if (cell->is_for_notebook) {
+		json_put_bool(request, "notebook", true);
+		/* An Output widget captures nothing unless the cell has an id. */
+		json_open(request, "parent", '{');
+		json_put_string(request, "msg_id", "cell");
+		json_close(request, '}');
+	}
 	return request;
 }
 
@@ -234,7 +246,8 @@ cell_run(struct session *session, const struct cell *cell)
 	                               cell->sink,
 	                               .call = NO_CALL,
 	                               .interrupter.kills = !cell->is_interactive,
-	                               .is_saved = cell->is_saved};
+	                               .is_saved = cell->is_saved,
+	                               .is_for_notebook = cell->is_for_notebook};
 	struct buf *request = begin_execute(session, cell);
 
 	json_put_bool(request, "stream", cell->sink);

@@ -9,8 +9,9 @@
 #include "client/session.h"
 
 /*
- * Where output goes as it comes. `frame` gets `display` and `clear_output` frames; a display may
- * have an `error` in place of its data.
+ * Where output goes as it comes. `frame` gets `display` and `clear_output` frames, and for a
+ * notebook also `comm`, `result`, `traceback` and `payload`. A frame may have an `error` in place
+ * of its data.
  */
 struct cell_sink {
 	void (*text)(void *context, enum std_stream stream, const char *text, size_t len);
@@ -27,6 +28,8 @@ struct cell {
 	bool silent;
 	enum protection protection; /* by default, the session's own setting */
 	bool is_interactive;        /* the first SIGINT does not kill: see interrupter.h */
+	int64_t count;              /* the number in its tracebacks; 0 leaves that to the kernel */
+	bool is_for_notebook;
 	bool is_saved; /* on exit, stop waiting for the cell in time to save its output */
 };
 

@@ -78,6 +78,8 @@ open_with_flags(struct session_table *table, struct table_entry *entry, const ch
 	          connect_once(table, request.interpreter);
 
 	request.kernel = request.kernel ?: language;
+	if (language && strcmp(language, DEFAULT_KERNEL) != 0)
+		request.shell = SHELL_UNSAID;
 	request.has_no_time_limits = request.hide_nested_env = true;
 	ok = ok && open_request_fit(&request, &table->connection);
 	entry->table = table;

@@ -176,10 +176,13 @@ notebook_write(const struct plan *plan, bool keep_unrun, const struct run_record
 
 	object_update_except(&notebook, plan->notebook, "cells");
 	put_cells(object_set(&notebook, "cells"), &writer, plan);
-	if (record) {
+	if (record || plan->widgets.first) {
 		object_update(&metadata, old_metadata);
-		put_record(object_set(&metadata, "papermill"), record,
-		           json_get(old_metadata, "papermill"));
+		if (record)
+			put_record(object_set(&metadata, "papermill"), record,
+			           json_get(old_metadata, "papermill"));
+		if (plan->widgets.first)
+			widgets_put(&plan->widgets, object_set(&metadata, "widgets"), NULL);
 		object_finish(&metadata, object_set(&notebook, "metadata"), NULL);
 	}
 	object_finish(&notebook, &compact, NULL);

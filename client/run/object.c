@@ -88,13 +88,19 @@ object_update(struct object *object, const struct json *other)
 }
 
 void
-object_finish(struct object *object, struct buf *out, const char *key)
+object_put(const struct object *object, struct buf *out, const char *key)
 {
 	json_open(out, key, '{');
 	for (const struct member *member = object->first; member; member = member->next)
 		if (member->text.len > 0)
 			json_put_raw(out, NULL, member->text.data, member->text.len);
 	json_close(out, '}');
+}
+
+void
+object_finish(struct object *object, struct buf *out, const char *key)
+{
+	object_put(object, out, key);
 	object_free(object);
 }
 

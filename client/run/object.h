@@ -22,6 +22,7 @@ void object_update(struct object *object, const struct json *other);
 /* The same, but for one key. */
 void object_update_except(struct object *object, const struct json *other, const char *key);
 
-/* Writes the object as json_write.h does, and empties it. */
+/* These write the object as json_write.h does. The second also empties it. */
+void object_put(const struct object *object, struct buf *out, const char *key);
 void object_finish(struct object *object, struct buf *out, const char *key);
 void object_free(struct object *object);

@@ -226,29 +226,18 @@ outputs_add_display(struct outputs *outputs, struct display_index *index,
 	write_display(output->shared ? &output->shared->content : &output->content, display);
 }
 
-void
-outputs_add_frame(struct outputs *outputs, struct display_index *index, const struct json *frame)
-{
-	if (json_equals(json_get(frame, "type"), "display"))
-		outputs_add_display(outputs, index, frame);
-	else if (json_bool(json_get(frame, "wait"), false))
-		outputs->clear_at_next = true;
-	else
-		outputs_free(outputs);
-}
-
 static void
-write_result(struct buf *out, const struct json *response, int64_t execution_count)
+write_result(struct buf *out, const struct json *text, const struct json *others,
+             const struct json *metadata, int64_t execution_count)
 {
-	const struct json *text = json_get(response, "result");
-
 	json_open(out, NULL, '{');
 	json_open(out, "data", '{');
-	put_forms(out, json_get(response, "result_data"));
-	notebook_put_lines(out, "text/plain", json_string(text), json_length(text), true);
+	put_forms(out, others);
+	if (json_string(text))
+		notebook_put_lines(out, "text/plain", json_string(text), json_length(text), true);
 	json_close(out, '}');
 	json_put_integer(out, "execution_count", execution_count);
-	put_metadata(out, json_get(response, "result_metadata"));
+	put_metadata(out, metadata);
 	json_put_string(out, "output_type", "execute_result");
 	json_close(out, '}');
 }
@@ -279,6 +268,30 @@ write_error(struct buf *out, const struct json *error)
 }
 
 void
+outputs_add_frame(struct outputs *outputs, struct display_index *index, const struct json *frame,
+                  int64_t execution_count)
+{
+	const struct json *type = json_get(frame, "type"), *text = json_get(frame, "text");
+	const struct json *message = json_get(frame, "message");
+
+	if (json_equals(type, "display"))
+		outputs_add_display(outputs, index, frame);
+	else if (json_is_given(json_get(frame, "error")))
+		add_loss(outputs, frame_loss(frame));
+	else if (json_equals(type, "result"))
+		write_result(&add(outputs, 0)->content, text, json_get(frame, "data"),
+		             json_get(frame, "metadata"), execution_count);
+	else if (json_equals(type, "traceback"))
+		write_failure(&add(outputs, 0)->content, text_of(frame, "name"),
+		              json_string(message), json_length(message), json_string(text),
+		              json_length(text));
+	else if (json_bool(json_get(frame, "wait"), false))
+		outputs->clear_at_next = true;
+	else
+		outputs_free(outputs);
+}
+
+void
 outputs_add_unfinished(struct outputs *outputs, const char *cause)
 {
 	write_failure(&add(outputs, 0)->content, "unfinished", cause, strlen(cause), cause,
@@ -289,9 +302,12 @@ void
 outputs_add_outcome(struct outputs *outputs, const struct json *response, int64_t execution_count)
 {
 	if (json_string(json_get(response, "result")))
-		write_result(&add(outputs, 0)->content, response, execution_count);
+		write_result(&add(outputs, 0)->content, json_get(response, "result"),
+		             json_get(response, "result_data"),
+		             json_get(response, "result_metadata"), execution_count);
 	add_loss(outputs, result_loss(response));
-	if (response_error(response))
+	if (response_error(response) &&
+	    !json_bool(json_get(response_error(response), "shown"), false))
 		write_error(&add(outputs, 0)->content, response_error(response));
 }
 

@@ -31,9 +31,9 @@ void outputs_add_note(struct outputs *outputs, const char *note);
 void outputs_add_display(struct outputs *outputs, struct display_index *index,
                          const struct json *display);
 
-/* Takes a `display` or a `clear_output` frame. */
+/* Takes a `display`, `clear_output`, `result` or `traceback` frame. */
 void outputs_add_frame(struct outputs *outputs, struct display_index *index,
-                       const struct json *frame);
+                       const struct json *frame, int64_t execution_count);
 
 /* Adds the result and the error, if there are any. */
 void outputs_add_outcome(struct outputs *outputs, const struct json *response,

@@ -19,6 +19,7 @@ plan_free(struct plan *plan)
 		buf_free(&plan->steps[i].code);
 		outputs_free(&plan->steps[i].outputs);
 	}
+	widgets_free(&plan->widgets);
 	free(plan->steps);
 	json_free(plan->notebook);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/run/outputs.h"
+#include "client/run/widgets.h"
 #include "protocol/languages.h"
 
 /* The first version of nbformat 4 in which cells have ids. */
@@ -37,6 +38,7 @@ struct plan {
 	struct step *steps;
 	size_t count;
 	struct display_index displays;
+	struct widgets widgets;
 	struct json *notebook; /* NULL for a script that is not read as a notebook */
 };
 

@@ -45,12 +45,18 @@ log_value(const struct runner *runner, const struct json *text)
 		console_lines(ERR, STYLE_PLAIN, json_string(text), json_length(text));
 }
 
+static struct outputs *
+outputs_of(struct runner *runner)
+{
+	return widgets_outputs(&runner->job.plan.widgets, &runner->step->outputs);
+}
+
 static void
 keep_text(void *context, enum std_stream stream, const char *text, size_t len)
 {
 	struct runner *runner = context;
 
-	outputs_add_text(&runner->step->outputs, stream, text, len);
+	outputs_add_text(outputs_of(runner), stream, text, len);
 	saver_note_output(&runner->saver);
 	if (has_flag(runner, FLAG_LOG_OUTPUT))
 		console_write(ERR, text, len);
@@ -60,10 +66,21 @@ static void
 keep_frame(void *context, const struct json *frame)
 {
 	struct runner *runner = context;
+	const struct json *type = json_get(frame, "type"), *data = json_get(frame, "data");
+	const struct json *help = json_get(json_get(data, "data"), "text/plain");
 
-	outputs_add_frame(&runner->step->outputs, &runner->job.plan.displays, frame);
+	if (json_equals(type, "comm")) {
+		widgets_take_frame(&runner->job.plan.widgets, frame);
+	} else if (!json_equals(type, "payload")) {
+		outputs_add_frame(outputs_of(runner), &runner->job.plan.displays, frame,
+		                  runner->step->execution_count);
+		log_value(runner, json_equals(type, "result") ? json_get(frame, "text")
+		                                              : json_get(data, "text/plain"));
+	} else if (json_string(help)) {
+		/* A saved notebook has no pager. */
+		keep_text(runner, ERR, json_string(help), json_length(help));
+	}
 	saver_note_output(&runner->saver);
-	log_value(runner, json_get(json_get(frame, "data"), "text/plain"));
 }
 
 static double
@@ -160,7 +177,9 @@ run_step(struct runner *runner)
 	             &(struct cell){step->code.data, step->code.len,
 	                            runner->job.output ? &into_notebook : &cell_to_console,
 	                            .reads_input = true, .protection = runner->session.protection,
-	                            .is_saved = runner->job.output});
+	                            .is_saved = runner->job.output,
+	                            .count = runner->job.plan.notebook ? step->execution_count : 0,
+	                            .is_for_notebook = runner->job.output});
 	if (!response) {
 		outputs_add_unfinished(&step->outputs,
 		                       runner->session.connection.lost
@@ -251,11 +270,14 @@ open_session(struct runner *runner)
 	const struct job *job = &runner->job;
 	const char *kernel = job->options.flags[FLAG_KERNEL];
 
-	if (session_open(&runner->session, &job->options,
-	                 &(struct session_defaults){.kernel = job->plan.kernel,
-	                                            .preferred = job->plan.last_kernel,
-	                                            .cwd = job->cwd,
-	                                            .takes_jupyter_names = true}))
+	if (session_open(
+	        &runner->session, &job->options,
+	        &(struct session_defaults){.kernel = job->plan.kernel,
+	                                   .preferred = job->plan.last_kernel,
+	                                   .cwd = job->cwd,
+	                                   .prefers_ipython = job->plan.notebook &&
+	                                                      (job->output || !job->is_script),
+	                                   .takes_jupyter_names = true}))
 		return true;
 	if (kernel && languages_lack_kernel(languages_kernel_for(kernel)))
 		notify(

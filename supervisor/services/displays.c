@@ -1,7 +1,5 @@
-/*
- * Turns a cell's `display` and `clear_output` worker calls into frames. A display that is over a
- * limit becomes a frame with an `error` in place of its data.
- */
+#include "supervisor/services/displays.h"
+
 #include "protocol/json_write.h"
 #include "supervisor/base/register.h"
 #include "supervisor/kernel/worker.h"
@@ -39,10 +37,9 @@ put_display(struct buf *members, struct buf *identity, const struct json *fields
 	put_identity(identity, json_get(fields, "display_id"), json_get(fields, "update"));
 }
 
-/* A dropped display keeps its id, so that later updates find their place. */
-static void
-put_lost_display(struct buf *members, struct buf *identity, const struct stream *stream,
-                 struct worker_call *worker_call, struct buf *why)
+void
+displays_put_loss(struct buf *members, const struct stream *stream, struct worker_call *worker_call,
+                  struct buf *why)
 {
 	json_put_bool(members, "ok", false);
 	json_open(members, "error", '{');
@@ -54,6 +51,14 @@ put_lost_display(struct buf *members, struct buf *identity, const struct stream 
 		              worker_call->text.len);
 	}
 	json_close(members, '}');
+}
+
+/* A dropped display keeps its id, so that later updates find their place. */
+static void
+put_lost_display(struct buf *members, struct buf *identity, const struct stream *stream,
+                 struct worker_call *worker_call, struct buf *why)
+{
+	displays_put_loss(members, stream, worker_call, why);
 
 	struct json *id = envelope_parse(&worker_call->envelope, ENVELOPE_DISPLAY_ID);
 	struct json *update = envelope_parse(&worker_call->envelope, ENVELOPE_UPDATE);

@@ -6,6 +6,7 @@
 #include "supervisor/base/register.h"
 #include "supervisor/local/history.h"
 #include "supervisor/local/questions.h"
+#include "supervisor/services/displays.h"
 
 static const struct event_type {
 	const char *name;
@@ -64,31 +65,51 @@ publish_text(const struct destination *to, const struct json *fields)
 	                 json_length(text));
 }
 
+/* NULL for any other type. */
+static const struct event_type *
+type_named(const struct json *name)
+{
+	for (size_t i = 0; i < COUNT_OF(types); i++)
+		if (json_equals(name, types[i].name))
+			return &types[i];
+	return NULL;
+}
+
+/* Text that is refused goes through the pipes instead, so is not lost. */
+static void
+refuse(const struct destination *to, struct worker_call *worker_call, struct buf *why)
+{
+	struct buf members = {0};
+
+	displays_put_loss(&members, to->stream, worker_call, why);
+
+	struct json *name = envelope_parse(&worker_call->envelope, ENVELOPE_TYPE);
+
+	if (type_named(name))
+		stream_publish(to->stream, type_named(name)->kind, members.data, members.len);
+	worker_call_fail(worker_call, "%s", buf_string(why));
+	json_free(name);
+	buf_free(&members);
+}
+
 static void
 take_event(const struct destination *to, struct worker_call *worker_call)
 {
 	struct buf why = {0};
 	struct json *fields = worker_call_parse(worker_call, &why);
-	const struct json *type = json_get(fields, "type");
+	const struct json *name = json_get(fields, "type");
 
-	if (!fields) {
-		if (worker_call->size > worker_call->text.len)
-			worker_call_fail(worker_call,
-			                 "a frame of %zu bytes is over the cap of %zu bytes",
-			                 worker_call->size, to->stream->frame_cap);
-		else
-			worker_call_fail(worker_call, "%s", buf_string(&why));
-		buf_free(&why);
-		return;
-	}
 	worker_drain(to->worker);
-	if (json_equals(type, "stream"))
+	if (json_equals(name, "stream"))
 		publish_text(to, fields);
-	for (size_t i = 0; i < COUNT_OF(types); i++)
-		if (json_equals(type, types[i].name))
-			publish(to, types[i].kind, fields);
-	stream_acknowledge(to->stream, worker_call);
+	else if (type_named(name))
+		publish(to, type_named(name)->kind, fields);
+	if (fields)
+		stream_acknowledge(to->stream, worker_call);
+	else
+		refuse(to, worker_call, &why);
 	json_free(fields);
+	buf_free(&why);
 }
 
 static void

@@ -45,7 +45,7 @@ def test_a_notebook_and_its_terminal(lab, supervisor):
     lab.write("in.ipynb", nbformat.writes(v4.new_notebook(cells=cells)))
     done = lab.cellar("--home", lab.home, "run", "in.ipynb", "-o", "-")
     assert (done.returncode, notes_in(done.stderr)) == (0, 4)
-    (before, note, after), (result, result_note), [updated], [updater], replaced = (
+    (before, note, after), (result_note, result), [updated], [updater], replaced = (
         cell_texts(done.stdout))
     assert (before, after, result, replaced) == ("1", "2\n", "page", ["'small'"])
     assert list(map(notes_in, [note, result_note, updated, updater])) == [1] * 4

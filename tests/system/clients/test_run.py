@@ -116,7 +116,7 @@ def test_a_failure_names_the_cell_and_what_ran_is_written(lab, output, kept):
     assert done.returncode == 1 and "in.ipynb: cell 2 failed, at its line 2" in done.stderr
     printed, error = cells[1].outputs
     assert (printed.text, error.ename, error.evalue) == ("1\n", "ValueError", "bad")
-    assert error.traceback[-1] == "ValueError: bad"
+    assert error.traceback[-1].endswith(": bad")
     assert len(cells[2].outputs) == kept
 
 

@@ -11,11 +11,6 @@ READ_SIZE = 1 << 16
 class Failed(Exception):
     """A worker call has failed, with the supervisor's reason."""
 
-    @property
-    def is_unheard(self) -> bool:
-        """Whether the call came between cells, with no client listening."""
-        return str(self) == "no cell is running"
-
 
 def run(kind: int, json: str) -> bytes:
     """Any thread or forked child may call this."""

@@ -9,7 +9,7 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from .. import environment, imports, notebook
+from .. import _native, environment, imports, notebook
 from . import output
 from .shell import ZMQInteractiveShell
 
@@ -25,6 +25,7 @@ def install(shell: Any) -> None:
     imports.when_imported("matplotlib", _adapt_matplotlib)
     imports.when_imported("asyncio", _adapt_asyncio)
     imports.when_imported("tqdm.notebook", _adapt_tqdm)
+    imports.when_imported("plotly.io._renderers", _adapt_plotly)
     imports.when_imported("comm", _adapt_comm)
     imports.when_imported("ipykernel.comm", _adapt_ipykernel_comm)
     imports.when_imported("ipykernel.ipkernel", _adapt_comm)  # It installs its own comms.
@@ -82,8 +83,14 @@ def _adapt_asyncio(module: Any) -> None:
 
 
 def _adapt_tqdm(module: Any) -> None:
-    if module.IProgress is None or not output.State.is_notebook:
+    if module.IProgress is None or (not output.State.is_notebook and _native.is_worker()):
         notebook.adapt_tqdm(module)
+
+
+def _adapt_plotly(module: Any) -> None:
+    if not output.State.is_notebook and _native.is_worker():
+        from .. import plotly_figures
+        plotly_figures.adapt(module)
 
 
 def _adapt_comm(module: Any) -> None:

@@ -25,8 +25,6 @@ _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 # Of the text that stands in for a result which was too large. It fits the smallest frame cap.
 _MAX_RESULT_CHARS = 100_000
 
-_LOSSES = {"result": "the result is kept only as text", "comm": "a widget's message is lost"}
-
 
 @dataclass
 class Traceback:
@@ -53,15 +51,11 @@ def without_colours(text: str) -> str:
 
 
 def send_event(kind: str, **fields: object) -> bool:
-    """False if there is nobody to take the frame. A frame that is too large leaves a note."""
+    """False if nobody takes the frame, or it is too large, which the supervisor reports."""
     streams.flush()
     try:
         parents.send(_native.EVENT, {"type": kind, **fields})
-    except worker_calls.Failed as failure:
-        if not failure.is_unheard:
-            streams.complain(f"cellar: {_LOSSES.get(kind, 'some output is lost')}: {failure}; "
-                             "make it smaller, save it to a file, or raise max_output in "
-                             "cellar.conf(5)\n")
+    except worker_calls.Failed:
         return False
     return True
 

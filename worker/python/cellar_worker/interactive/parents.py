@@ -57,7 +57,7 @@ def handling(parent: Parent, has_pipes: bool) -> Iterator[None]:
 
 def send(kind: int, fields: dict[str, object]) -> None:
     """Makes a worker call that becomes a frame. Raises worker_calls.Failed."""
-    if (parent := current()) and parent is not _of_pipes:
+    if (parent := current()) and parent != _of_pipes:
         fields["parent"] = parent
     worker_calls.run(kind, encoding.encode(fields))
 
@@ -69,7 +69,7 @@ def _adopt(parent: Parent) -> contextvars.Token[Parent]:
 
 
 def _route(descriptor: int, data: bytes) -> bool:
-    if (parent := current()) is _of_pipes or not parent or not _native.is_worker():
+    if (parent := current()) == _of_pipes or not parent or not _native.is_worker():
         return False
     try:
         send(_native.EVENT, {"type": "stream", "name": "stdout" if descriptor == 1 else "stderr",

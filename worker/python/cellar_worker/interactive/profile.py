@@ -66,8 +66,12 @@ def _make_shell(config: Any) -> Any:
     names["PickleShareDB"] = lambda folder: None
     shell = make()
     names["PickleShareDB"] = store_class
-    setattr(ZMQInteractiveShell, "db", property(functools.cache(
-        lambda shell: store_class(os.path.join(shell.profile_dir.location, "db")))))
+
+    @functools.cache
+    def open_store(owner: Any) -> Any:
+        return store_class(os.path.join(owner.profile_dir.location, "db"))
+
+    setattr(ZMQInteractiveShell, "db", property(open_store))
     return shell
 
 
