@@ -1,8 +1,11 @@
 """Where user namespaces are forbidden: the fallback, `strict`, and having no sandbox at all."""
+import sys
+
 import pytest
 
 import probes
 import processes
+import pythons
 from harness import fails, ok, wait_until
 
 pytestmark = probes.needs_landlock
@@ -85,3 +88,11 @@ def test_with_neither_nothing_runs_unless_the_sandbox_is_off(lab):
     assert not (lab.workspace / "ran").exists()
     assert lab.cellar("exec", "--sandbox", "off", cell, **bare).returncode == 0
     assert (lab.workspace / "ran").exists()
+
+
+@pytest.mark.parametrize("python", [lambda: sys.executable, pythons.lab], ids=["8", "9"])
+def test_ipython_works_without_a_terminal(lab, python):
+    session = probes.start(probes.serve(lab, "landlock"), "landlock", ipython=True,
+                           interpreter=str(python()), workspace=str(lab.workspace))
+    assert session.stdout("!echo hi; exit 3\nprint(_exit_code)") == "hi\n3\n"
+    assert session.value("x = 5\n%store x\ndel x\n%store -r\nx") == "5"

@@ -22,6 +22,7 @@ def install(shell: Any) -> None:
     # IPython has this only while a cell runs, but a preload or a widget's handler looks too.
     setattr(builtins, "get_ipython", shell.get_ipython)
     shell.events.register("post_run_cell", _notice_installs)
+    imports.when_imported("IPython.core.interactiveshell", _adapt_commands)
     imports.when_imported("matplotlib", _adapt_matplotlib)
     imports.when_imported("asyncio", _adapt_asyncio)
     imports.when_imported("tqdm.notebook", _adapt_tqdm)
@@ -67,6 +68,21 @@ def _load_on_use(spec: Any) -> ModuleType:
 def _notice_installs(result: Any) -> None:
     if result and result.info and "pip" in (result.info.raw_cell or ""):
         environment.notice_path_files()
+
+
+def _adapt_commands(module: Any) -> None:
+    """IPython runs a `!command` on a pseudo-terminal, and Landlock's sandbox allows none."""
+    run_on_terminal = module.system
+
+    def system(command: str) -> int:
+        try:
+            for end in os.openpty():
+                os.close(end)
+        except OSError:
+            return int(os.waitstatus_to_exitcode(os.system(command)))
+        return int(run_on_terminal(command))
+
+    module.system = system
 
 
 def _adapt_matplotlib(module: Any) -> None:
