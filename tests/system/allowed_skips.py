@@ -24,6 +24,9 @@ SANITIZED = {
         "tests/system/remote/test_backends_cloud.py",
         "tests/system/remote/test_backends_docker.py",
     ],
+    "the tests without a browser send the same kinds of message": [
+        "tests/system/jupyter/test_jupyter_lab.py",
+    ],
     "AddressSanitizer's shadow memory and quarantine would be measured": [
         "tests/system/sessions/test_bulk_json.py::test_a_display_of_many_records",
         "tests/system/sessions/test_bulk_json.py::test_a_host_call_with_many_records_each_way",
