@@ -23,7 +23,7 @@
 #define CHANNEL_MAX_SPARED 512
 
 enum record_tag {
-	/* To the worker. A job is a struct job_header, the cwd, the `parent`, then the text. */
+	/* To the worker. A job is a struct job_header, the cwd, the context, then the text. */
 	JOB_ENVIRONMENT = 1, /* NAME=VALUE to set or NAME to unset, each with a NUL. No DONE. */
 	JOB_EXECUTE,
 	JOB_INSPECT,
@@ -98,7 +98,7 @@ struct job_header {
 	uint32_t flags;
 	uint32_t cursor;
 	uint32_t cwd_len;
-	uint32_t parent_len;
+	uint32_t context_len; /* of a JSON object with a cell's `parent` and `metadata` */
 };
 
 struct input_header {

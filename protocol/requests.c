@@ -107,6 +107,7 @@ const struct request_schema request_schemas[] = {
 		{"cwd", .kind = PATH},
 		{"count", INTEGER, .most = MAX_CELL_COUNT},
 		{"notebook", .kind = FLAG},
+		{"metadata", .kind = OBJECT},
 		{"parent", .kind = PARENT})},
 	{"comm", FIELDS(
 		SESSION,

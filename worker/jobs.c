@@ -240,7 +240,7 @@ jobs_next(struct job *job)
 			return false;
 	} while (record.tag == RECORD_INPUT_LINE);
 	if (!record_take(&record, &current, sizeof(current)) ||
-	    (size_t)current.cwd_len + current.parent_len > record.len)
+	    (size_t)current.cwd_len + current.context_len > record.len)
 		fatal("the kernel's channel to the supervisor is out of step");
 	*job = (struct job){
 	    .kind = record.tag,
@@ -248,10 +248,10 @@ jobs_next(struct job *job)
 	    .cursor = current.cursor,
 	    .cwd = record.payload,
 	    .cwd_len = current.cwd_len,
-	    .parent = record.payload + current.cwd_len,
-	    .parent_len = current.parent_len,
-	    .text = record.payload + current.cwd_len + current.parent_len,
-	    .len = record.len - current.cwd_len - current.parent_len,
+	    .context = record.payload + current.cwd_len,
+	    .context_len = current.context_len,
+	    .text = record.payload + current.cwd_len + current.context_len,
+	    .len = record.len - current.cwd_len - current.context_len,
 	};
 	interrupts_begin_job(current.number);
 	in_cell = job->kind == JOB_EXECUTE;

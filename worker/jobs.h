@@ -15,8 +15,8 @@ struct job {
 	uint32_t cursor;
 	const char *cwd;
 	size_t cwd_len;
-	const char *parent; /* a JSON object */
-	size_t parent_len;
+	const char *context;
+	size_t context_len;
 	const char *text;
 	size_t len;
 };

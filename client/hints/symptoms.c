@@ -75,7 +75,8 @@ add_quoted(const struct match *match, const char *line, enum file_use use)
 			const char *name = at + strlen(pairs[i][0]),
 			           *end = strstr(name, pairs[i][1]);
 
-			if (!end || end == name)
+			/* IPython puts backticks around the quotes. */
+			if (!end || end == name || *name == '\'')
 				continue;
 			add(match, name, end - name, use);
 			has_any = true;

@@ -1,5 +1,6 @@
 #include "client/jupyter/execute.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "client/cell.h"
@@ -53,6 +54,32 @@ sync_widgets(struct kernel *kernel, const struct request *request, const struct 
 		json_free(follow_cell(kernel, request, NULL));
 }
 
+/* As in ipykernel, an exit with any status is an error, so that it stops the cells behind it. */
+static void
+note_exit(const struct kernel *kernel, struct json **response)
+{
+	if (!kernel_has_ipython(kernel) || !json_bool(json_get(*response, "exited"), false))
+		return;
+	struct buf text = {0};
+
+	json_open(&text, NULL, '{');
+	JSON_FOREACH (member, *response)
+		if (strcmp(json_key(member), "error") != 0)
+			json_put_member(&text, member);
+	json_open(&text, "error", '{');
+	json_put_string(&text, "code", error_name(ERROR_EXIT_STATUS));
+	json_put_string(&text, "name", "SystemExit");
+	json_open(&text, "message", '"');
+	buf_printf(&text, "exited with status %" PRId64,
+	           json_integer(json_get(*response, "exit_code"), 0));
+	json_close(&text, '"');
+	json_close(&text, '}');
+	json_close(&text, '}');
+	json_free(*response);
+	*response = json_try(text.data, text.len);
+	buf_free(&text);
+}
+
 static struct json *
 run(struct kernel *kernel, const struct request *request, const struct json *code,
     struct buf *payloads)
@@ -73,10 +100,12 @@ run(struct kernel *kernel, const struct request *request, const struct json *cod
 	json_put_bool(out, "stdin", is_set(request, "allow_stdin", false));
 	if (kernel_has_ipython(kernel)) {
 		json_put_bool(out, "notebook", true);
+		put_object(out, "metadata", request->message.metadata);
 		json_put_raw(out, "parent", request->parent, strlen(request->parent));
 	}
 	response = follow_cell(kernel, request, payloads);
 	sync_widgets(kernel, request, response);
+	note_exit(kernel, &response);
 	return response;
 }
 

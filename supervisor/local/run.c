@@ -5,6 +5,7 @@
 #include "common/alloc.h"
 #include "common/clock.h"
 #include "common/random.h"
+#include "protocol/json_write.h"
 #include "supervisor/base/counts.h"
 #include "supervisor/local/history.h"
 #include "supervisor/local/kept_output.h"
@@ -145,9 +146,12 @@ send_job(struct run *run, const struct request *request)
 	}
 	if (request_is(request, REQUEST_COMM)) {
 		json_put_value(&joined, NULL, request->frame);
-	} else if (json_is_given(request_field(request, "parent"))) {
-		json_put_value(&joined, NULL, request_field(request, "parent"));
-		header.parent_len = joined.len;
+	} else if (request_field(request, "parent") || request_field(request, "metadata")) {
+		json_open(&joined, NULL, '{');
+		json_put_value(&joined, "parent", request_field(request, "parent"));
+		json_put_value(&joined, "metadata", request_field(request, "metadata"));
+		json_close(&joined, '}');
+		header.context_len = joined.len;
 		buf_add(&joined, text, len);
 	}
 	worker_send_job(run->worker, request->type->local->job, header,
@@ -285,13 +289,13 @@ run_note_report(struct run *run, const struct job_report *report)
 	bool has_status = report->outcome == OUTCOME_EXITED || report->outcome == OUTCOME_FAILED;
 
 	ending->lineno = report->lineno;
+	ending->shown = report->outcome == OUTCOME_SHOWN && ending->code != ERROR_TIMEOUT;
 	ending->exited = report->outcome == OUTCOME_EXITED;
 	if (ending->code) {
 		ending->exit_code = 1;
 	} else if (!has_status && report->outcome != OUTCOME_OK) {
 		ending->code =
 		    report->outcome == OUTCOME_REFUSED ? ERROR_NOT_FOUND : ERROR_EXCEPTION;
-		ending->shown = report->outcome == OUTCOME_SHOWN;
 		ending->exit_code = 1;
 	} else if (has_status && report->exit_code != 0) {
 		ending->code = ERROR_EXIT_STATUS;

@@ -59,6 +59,7 @@ struct origin {
 struct local_session {
 	struct session base;
 	enum local_state state;
+	bool has_ipython;                         /* its latest kernel runs cells in IPython */
 	struct local_session *auxiliary, *parent; /* see local_session_auxiliary() */
 	struct origin origin;
 
@@ -71,7 +72,6 @@ struct local_session {
 
 	struct plan *plan; /* of its latest kernel; NULL before the first is ready */
 	struct worker *worker;
-	bool has_ipython;          /* its latest kernel runs cells in IPython */
 	struct listener *listener; /* or NULL */
 	struct worker_limits limits;
 	ev_check release_check;         /* active in LOCAL_RELEASING */

@@ -150,7 +150,7 @@ next_job(PyObject *module UNUSED, PyObject *unused UNUSED)
 	                    : Py_NewRef(Py_None);
 
 	return Py_BuildValue("iNNIIN", job.kind, text, cwd, job.flags, job.cursor,
-	                     PyBytes_FromStringAndSize(job.parent, (Py_ssize_t)job.parent_len));
+	                     PyBytes_FromStringAndSize(job.context, (Py_ssize_t)job.context_len));
 }
 
 static PyObject *

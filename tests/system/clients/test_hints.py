@@ -344,3 +344,10 @@ def test_explain_serves_any_client(lab, data, session):
     for text in ("", "[]", '{"opened": {}}'):
         done = lab.cellar("explain", input=text)
         assert done.returncode == 1 and "standard input" in done.stderr
+
+
+@pytest.mark.parametrize("code", [
+    "open('../data/notes')", "!cat ../data/notes", "%run ../data/a.ipy"])
+def test_ipythons_failures_get_hints_too(lab, data, code):
+    lab.write("../data/a.ipy", "1")
+    assert remedy(lab.cellar("exec", "--ipython", code))[0] == "--read"

@@ -169,7 +169,9 @@ def test_input_is_asked_of_the_front_end(kernel):
     kernel.receive("stdin", request)
     kernel.client.input("\x04")
     assert kernel.finish(request).reply["ename"] == "EOFError"
-    assert kernel.run("input()", allow_stdin=False).reply["ename"] == "EOFError"
+    assert kernel.run("input()", allow_stdin=False).reply["ename"] == "StdinNotImplementedError"
+    assert kernel.run("try: input()\nexcept EOFError: print('end')", allow_stdin=False).text() == (
+        "end\n")
 
 
 def test_a_question_waits_for_a_stdin_socket_that_connects_late(kernel):

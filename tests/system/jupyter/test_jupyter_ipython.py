@@ -91,6 +91,39 @@ def test_debug_asks_the_front_end(either):
     assert "42\n" in either.finish(request).text()
 
 
+def test_a_debugger_is_ipythons_and_fails_with_nobody_to_ask(either):
+    request = either.client.execute("def f():\n    breakpoint()\n    return 1\nf()")
+    assert "ipdb" in either.receive("stdin", request)["content"]["prompt"]
+    either.client.input("c")
+    assert either.finish(request).value == "1"
+    either.run("1 / 0")
+    assert either.run("%debug", allow_stdin=False).reply["ename"] == "StdinNotImplementedError"
+
+
+def test_an_exit_stops_the_notebook(either):
+    outcome = either.run("import sys; sys.exit()")
+    assert [error["ename"] for error in outcome.all("error")] == ["SystemExit"]
+    assert outcome.reply["status"] == "error"
+
+
+def test_each_traceback_is_shown_once_and_in_its_place(lab, either):
+    group = either.run("raise ExceptionGroup('several', [ValueError(1)])")
+    assert group.reply["ename"] == "ExceptionGroup"
+    assert bool(group.all("error")) != ("several" in group.text("stderr"))
+    lab.write("a.py", "raise SystemExit(3)")
+    assert kinds(either.run("%run a.py\nprint('after')")) == ["error", "stream"]
+    request = either.start("import time\ntry: print(); time.sleep(100)\n"
+                           "except KeyboardInterrupt: raise ValueError")
+    either.manager.interrupt_kernel()
+    assert [error["ename"] for error in either.finish(request).all("error")] == ["ValueError"]
+
+
+def test_event_handlers_get_the_cells_id(either):
+    either.run("get_ipython().events.register('pre_run_cell', lambda info: print(info.cell_id))")
+    request = either.send("execute_request", {"code": "pass"}, metadata={"cellId": "c1"})
+    assert either.finish(request).text() == "c1\n"
+
+
 def test_an_interrupted_await_shows_its_line(either):
     request = either.start("import asyncio\nprint('running')\nawait asyncio.sleep(100)")
     either.manager.interrupt_kernel()

@@ -97,9 +97,9 @@ def repeat(step: Callable[[], object], /) -> NoReturn:
 
 
 def next_job() -> tuple[int, str, str | None, int, int, bytes]:
-    """Wait for a job: its kind, text, working directory, flags, cursor and parent.
+    """Wait for a job: its kind, text, working directory, flags, cursor and context.
 
-    The cursor is in code points, or is a cell's count. The parent is a JSON object, or empty.
+    The cursor is in code points, or is a cell's count. The context is JSON, or empty.
     Signal handlers run while it waits. It reopens descriptors 0 to 2 if they have been closed.
     """
 

@@ -28,10 +28,10 @@ def note_own_threads(threading: Any) -> None:
     origins.replace(threading.Thread, "start", start_and_note)
 
 
-def report() -> None:
-    if _thread._count():
+def report(only_processes: bool = False) -> None:
+    if not only_processes and _thread._count():
         _warn("threads", "thread", "running", _threads)
-    if "matplotlib._pylab_helpers" in sys.modules:
+    if not only_processes and "matplotlib._pylab_helpers" in sys.modules:
         _warn("figures", "figure", "open", _figures)
     try:
         children.report()

@@ -11,12 +11,14 @@ from . import _native, imports, streams
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from collections.abc import Callable
+    from typing import Any, NoReturn
 
 # Held by whichever thread reads the channel, for a line or for the next job.
 channel_lock = allocate_lock()
 
 _client_answers = False
+_refuse: Callable[[str], NoReturn] | None = None
 _stdin: streams.StandardStream
 
 
@@ -28,12 +30,13 @@ def install() -> None:
         function.__module__ = module
     setattr(builtins, "input", _input)
     imports.when_imported("getpass", _adapt_getpass)
-    imports.when_imported("pdb", _adapt_pdb)
+    imports.when_imported("pdb", adapt_pdb)
 
 
-def begin_cell(client_answers: bool) -> None:
-    global _client_answers
-    _client_answers = client_answers
+def begin_cell(client_answers: bool, refuse: Callable[[str], NoReturn] | None = None) -> None:
+    """With no client to answer, input() and getpass() call `refuse` with the calling module."""
+    global _client_answers, _refuse
+    _client_answers, _refuse = client_answers, refuse
     _stdin.repair()  # exit() closes it
 
 
@@ -64,11 +67,15 @@ def _input(prompt: object = "") -> str:
     """Read a line from standard input, without its newline. Raise EOFError if there is none."""
     if sys.stdin is _stdin.file and _can_ask():
         return _require(_ask(str(prompt)))
+    if sys.stdin is _stdin.file and _refuse:
+        _refuse(sys._getframe(1).f_globals.get("__name__", ""))
     return input(prompt)
 
 
 def _getpass(prompt: str = "Password: ", stream: object = None, **options: object) -> str:
     """Ask for a password, which the client does not show. Raise EOFError if there is none."""
+    if _refuse and not _can_ask():
+        _refuse("getpass")
     return _require(_ask(str(prompt), password=True))
 
 
@@ -76,7 +83,7 @@ def _adapt_getpass(module: ModuleType) -> None:
     setattr(module, "getpass", _getpass)
 
 
-def _adapt_pdb(module: ModuleType) -> None:
+def adapt_pdb(module: ModuleType) -> None:
     """After `continue`, a debugger would turn a timeout's SIGINT into another prompt."""
     if hasattr(module, "Pdb"):  # or else it is some other module of that name
         module.Pdb.nosigint = property(lambda debugger: True, lambda debugger, wanted: None)

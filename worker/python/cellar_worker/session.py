@@ -50,7 +50,7 @@ def _take_job() -> None:
             usercode.call(sys.modules[_AWAITING].run_until_job, _native.begin_idling())
         where = "a signal handler"
         with prompts.channel_lock:
-            kind, text, cwd, flags, cursor, parent = _native.next_job()
+            kind, text, cwd, flags, cursor, context = _native.next_job()
     except BaseException as error:
         traceback = failures.describe(error).traceback
         streams.complain(f"Exception ignored in {where}, between cells:\n{traceback}")
@@ -77,7 +77,7 @@ def _take_job() -> None:
         _native.finish(*_answer(kind, text, cursor, flags))
     else:
         _runs_tasks = True
-        cell = text, flags, cursor, parent
+        cell = text, flags, cursor, context
         _native.finish(*(_execute(*cell) if cwd is None else _execute_in(cwd, cell)))
 
 
@@ -101,19 +101,18 @@ def _execute_in(folder: str, cell: tuple[str, int, int, bytes]) -> Ending:
             streams.complain(f"cannot return to {before}: {error.strerror}\n")
 
 
-def _execute(text: str, flags: int, count: int, parent: bytes) -> Ending:
+def _execute(text: str, flags: int, count: int, context: bytes) -> Ending:
     global _first_warning
     if _first_warning and not flags & _native.SILENT:
         streams.complain(_first_warning)
         _first_warning = ""
     environment.notice_installs()
-    ending: Ending = (_ipython.execute(text, flags, count, parent) if _ipython
-                      else _execute_built_in(text, flags, count))
-    guards.report()
+    ending: Ending = (_ipython.execute if _ipython else _execute_built_in)(
+        text, flags, count, context)
     return ending
 
 
-def _execute_built_in(text: str, flags: int, count: int) -> Ending:
+def _execute_built_in(text: str, flags: int, count: int, context: bytes) -> Ending:
     silent = bool(flags & _native.SILENT)
     is_numbered = not silent and (count > 0 or not flags & _native.COUNTED)
     filename = cells.next_filename("cell" if is_numbered else "silent cell", count)
@@ -133,6 +132,7 @@ def _execute_built_in(text: str, flags: int, count: int) -> Ending:
                 _native.put(_native.RESULT_DATA, rendered.data)
             if rendered.metadata:
                 _native.put(_native.RESULT_METADATA, rendered.metadata)
+    guards.report()
     return ending
 
 

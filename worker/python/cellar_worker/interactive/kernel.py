@@ -2,19 +2,23 @@
 from __future__ import annotations
 
 import fnmatch
+import inspect
 import json
 import sys
 import warnings
 from collections.abc import Awaitable
-from typing import Any
+from typing import Any, NoReturn
 
-from .. import _native, cells, failures, imports, mime, outcomes, prompts, streams, usercode
+from IPython.core.error import StdinNotImplementedError
+
+from .. import _native, cells, failures, guards, imports, mime, outcomes, prompts, streams, usercode
 from . import delivery, encoding, libraries, output, parents
 from .output import State
 from .profile import Profile
 
 _profile = Profile()
 _shell = _profile.shell
+_RUN_OPTIONS = inspect.signature(_shell.run_cell).parameters  # Each version adds some.
 _has_started = _has_entered_notebook = False
 
 settings_files = _profile.files
@@ -35,18 +39,22 @@ def rehearse() -> None:
     encoding.encode(_shell.display_formatter.format([1, "x"])[0])
 
 
-def execute(text: str, flags: int, count: int, parent: bytes) -> tuple[int, int, int]:
+def execute(text: str, flags: int, count: int, context: bytes) -> tuple[int, int, int]:
     """Runs a cell, puts its answer, and gives the arguments of _native.finish()."""
     is_silent = bool(flags & _native.SILENT)
     State.is_numbered = not is_silent and (count > 0 or not flags & _native.COUNTED)
     was_notebook, State.is_notebook = State.is_notebook, bool(flags & _native.NOTEBOOK)
-    parents.begin_cell(json.loads(parent) if parent else None, not State.is_numbered)
+    given = json.loads(context) if context else {}
+    parents.begin_cell(given.get("parent"), not State.is_numbered)
     try:
-        error = usercode.call(_run_cell, text, flags, count)
+        error = usercode.call(_run_cell, text, flags, count, given.get("metadata") or {})
     except BaseException as escaped:
         error = escaped
     try:
-        return _report(text, error)
+        ending = _report(text, error)
+        # A notebook shows what a thread writes, and a widget's figure is meant to stay open.
+        guards.report(only_processes=State.is_notebook)
+        return ending
     finally:
         State.result = State.traceback = None
         # Output between cells is for the client of the last real cell.
@@ -87,18 +95,21 @@ def _start(is_seen: bool) -> None:
         _profile.enter_session()
 
 
-def _run_cell(text: str, flags: int, count: int) -> BaseException | None:
+def _run_cell(text: str, flags: int, count: int, metadata: dict[str, Any]) -> BaseException | None:
     try:
         streams.repair()
-        prompts.begin_cell(bool(flags & _native.STDIN))
+        prompts.begin_cell(bool(flags & _native.STDIN),
+                           _refuse_input if State.is_notebook else None)
         _start(is_seen=not flags & _native.SILENT)
         if State.is_numbered:
             _skip_to(count)
         _shell.compile.first_name = None
+        offered = {"cell_id": metadata.get("cellId"), "cell_meta": metadata}
+        options = {name: offered[name] for name in offered if name in _RUN_OPTIONS}
         delivery.begin_cell()
         with cells.recursion_limit:
             result = _shell.run_cell(text, store_history=State.is_numbered,
-                                     silent=bool(flags & _native.SILENT))
+                                     silent=bool(flags & _native.SILENT), **options)
     finally:
         prompts.end_cell()
         delivery.end_cell()
@@ -110,6 +121,12 @@ def _run_cell(text: str, flags: int, count: int) -> BaseException | None:
     if error is not None and not _native.is_worker():
         raise SystemExit(1)
     return error
+
+
+def _refuse_input(caller: str) -> NoReturn:
+    """The error is also an EOFError, except for a debugger, which would take that for `quit`."""
+    bases = (StdinNotImplementedError,) + (() if caller in ("cmd", "pdb") else (EOFError,))
+    raise type("StdinNotImplementedError", bases, {})("this front end takes no input")
 
 
 def _skip_to(count: int) -> None:

@@ -9,7 +9,7 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from .. import _native, environment, imports, notebook
+from .. import _native, environment, imports, notebook, origins, prompts
 from . import output
 from .shell import ZMQInteractiveShell
 
@@ -24,6 +24,7 @@ def install(shell: Any) -> None:
     shell.events.register("post_run_cell", _notice_installs)
     imports.when_imported("IPython.core.interactiveshell", _adapt_commands)
     imports.when_imported("matplotlib", _adapt_matplotlib)
+    imports.when_imported("pdb", _adapt_pdb)
     imports.when_imported("asyncio", _adapt_asyncio)
     imports.when_imported("tqdm.notebook", _adapt_tqdm)
     imports.when_imported("plotly.io._renderers", _adapt_plotly)
@@ -91,6 +92,18 @@ def _adapt_matplotlib(module: Any) -> None:
         backend = os.environ.get("MPLBACKEND") or "module://matplotlib_inline.backend_inline"
         module.use(backend)
         module.rcParamsOrig["backend"] = backend  # for a bare %matplotlib
+
+
+def _adapt_pdb(module: Any) -> None:
+    def set_trace(*, header: str | None = None, **options: object) -> None:
+        from IPython.core.debugger import InterruptiblePdb
+        if header:
+            print(header)
+        InterruptiblePdb().set_trace(sys._getframe(1))
+
+    prompts.adapt_pdb(module)
+    if hasattr(module, "set_trace"):
+        origins.replace(module, "set_trace", set_trace)
 
 
 def _adapt_asyncio(module: Any) -> None:

@@ -72,11 +72,11 @@ def message_of(error: BaseException) -> str:
         return "<exception str() failed>"
 
 
-def note_traceback(error: BaseException, text: str, is_urgent: bool) -> None:
-    """An interrupt or an exit probably ends the cell, and then the response has more to say."""
+def note_traceback(error: BaseException, text: str, may_wait: bool) -> None:
+    """One that ends the cell `may_wait` for the response, which has more to say of an interrupt."""
     show_held_traceback()
     State.traceback = Traceback(error, text)
-    if is_urgent or (State.is_notebook and isinstance(error, Exception)):
+    if not may_wait or (State.is_notebook and isinstance(error, Exception)):
         show_held_traceback()
 
 

@@ -28,7 +28,7 @@ def current() -> Parent:
 def begin_cell(parent: Parent, is_silent: bool) -> None:
     """A silent request is a front end's own, and so is no place for a thread's output."""
     global _of_cell, _of_pipes
-    _adopt(parent)
+    adopt(parent)
     _of_pipes = parent
     if not is_silent:
         _of_cell = parent
@@ -44,7 +44,7 @@ def end_job() -> None:
 def handling(parent: Parent, has_pipes: bool) -> Iterator[None]:
     """For a comm's message. `has_pipes` is false beside a cell."""
     global _of_pipes
-    token = _adopt(parent)
+    token = adopt(parent)
     if has_pipes:
         _of_pipes = current()
     try:
@@ -62,7 +62,8 @@ def send(kind: int, fields: dict[str, object]) -> None:
     worker_calls.run(kind, encoding.encode(fields))
 
 
-def _adopt(parent: Parent) -> contextvars.Token[Parent]:
+def adopt(parent: Parent) -> contextvars.Token[Parent]:
+    """Makes that the parent of this thread's or task's output."""
     if parent:
         _native.route_output(_route)
     return _own.set(parent)

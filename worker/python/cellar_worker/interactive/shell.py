@@ -21,6 +21,9 @@ from .magics import KernelMagics
 # These need no loop of their own. The rest open windows, and a session has no screen.
 _WINDOWLESS = None, "inline", "asyncio", "ipympl", "widget", "nbagg", "notebook", "webagg"
 
+# The methods of IPython's that show a cell's own error.
+_CELL_RUNNERS = "run_code", "run_ast_nodes", "run_cell_async", "_run_cell"
+
 
 class Compiler(CachingCompiler):  # type: ignore[misc]
     """Keeps cells' texts where the rest of the worker looks for them."""
@@ -62,6 +65,7 @@ class ZMQInteractiveShell(InteractiveShell):  # type: ignore[misc]
     display_pub_class = Type(output.Publisher)
     compiler_class = Type(Compiler)
     ipython_dir = ""  # Not a trait, which would make the folder.
+    _ends_cell = True  # of the traceback that is being shown
 
     def init_instance_attrs(self) -> None:
         super().init_instance_attrs()
@@ -88,6 +92,10 @@ class ZMQInteractiveShell(InteractiveShell):  # type: ignore[misc]
 
     def get_parent(self) -> dict[str, Any]:
         return self.kernel.get_parent()
+
+    def set_parent(self, parent: dict[str, Any]) -> None:
+        """By this an Output widget keeps a thread's output while later cells run."""
+        parents.adopt(parent.get("header"))
 
     def ask_exit(self) -> None:
         raise SystemExit
@@ -128,22 +136,30 @@ class ZMQInteractiveShell(InteractiveShell):  # type: ignore[misc]
         return kind, error, traceback
 
     def showtraceback(self, exc_tuple: Any = None, *args: object, **options: object) -> None:
-        """An interrupted cell has only `grace` to end in, and a full traceback can take seconds."""
-        mode = self.InteractiveTB.mode
-        is_interrupt = _is_interrupt((exc_tuple or sys.exc_info())[1])
-        if is_interrupt:
+        error = (exc_tuple or sys.exc_info())[1]
+        self._ends_cell = (sys._getframe(1).f_code.co_name in _CELL_RUNNERS and _native.is_worker()
+                           and threading.current_thread() is threading.main_thread())
+        # An interrupted cell has only `grace` to end in, and a full traceback can take seconds.
+        mode = self.InteractiveTB.mode if _is_interrupt(error) else None
+        if mode:
             self.InteractiveTB.set_mode("Plain")
         try:
             super().showtraceback(exc_tuple, *args, **options)
         finally:
-            if is_interrupt:
+            self._ends_cell = True
+            if mode:
                 self.InteractiveTB.set_mode(mode)
+        held = output.State.traceback
+        # IPython has printed this itself, as it does a group of exceptions.
+        if error and output.State.is_notebook and not (held and held.error is error):
+            output.show_held_traceback()
+            output.State.traceback = output.Traceback(
+                error, failures.describe(error).traceback, is_shown=True)
 
     def _showtraceback(self, etype: type, evalue: BaseException, stb: list[str]) -> None:
         if isinstance(evalue, KeyboardInterrupt):
             _close_figures()
-        in_cell = _native.is_worker() and threading.current_thread() is threading.main_thread()
-        output.note_traceback(evalue, "\n".join(stb), is_urgent=self.call_pdb or not in_cell)
+        output.note_traceback(evalue, "\n".join(stb), self._ends_cell and not self.call_pdb)
 
 
 def _is_interrupt(error: BaseException | None) -> bool:
