@@ -12,6 +12,7 @@
 
 #include "common/alloc.h"
 #include "common/fd.h"
+#include "common/nofollow.h"
 #include "common/path.h"
 #include "common/random.h"
 
@@ -221,25 +222,52 @@ file_inherit_status(int fd, const struct stat *old)
 	return settled && fchmod(fd, old->st_mode & ACCESSPERMS) == 0;
 }
 
-/* `old` is NULL if there is no file yet. */
-static bool
-replace_by_draft(const char *path, const struct stat *old, const void *data, size_t len)
+char *
+file_resolve(const char *path)
 {
-	char suffix[9];
+	char *end = follow_links(path);
+	char *given = end ? xasprintf("%.*s.", (int)(basename(end) - end), end) : NULL;
+	char *folder = given ? realpath(given, NULL) : NULL;
+	char *resolved = folder ? xasprintf("%s/%s", folder[1] ? folder : "", basename(end)) : NULL;
 
-	random_hex(suffix, sizeof(suffix));
+	free(folder);
+	free(given);
+	free(end);
+	return resolved;
+}
 
-	char *draft = xasprintf("%.*s.cellar-%s", (int)(basename(path) - path), path, suffix);
-	int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666);
+static bool
+replace_by_draft(int folder, const char *name, const void *data, size_t len)
+{
+	char draft[] = ".cellar-XXXXXXXX";
+	struct stat old;
+	bool has_old =
+	    fstatat(folder, name, &old, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(old.st_mode);
+
+	random_hex(strchr(draft, 'X'), sizeof("XXXXXXXX"));
+
+	int fd =
+	    openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, has_old ? 0600 : 0666);
 	bool written = fd >= 0 && fd_write_all(fd, data, len) &&
-	               (!old || file_inherit_status(fd, old)) && fsync(fd) == 0;
-	bool ok = close_written(fd, written) && rename(draft, path) == 0;
+	               (!has_old || file_inherit_status(fd, &old)) && fsync(fd) == 0;
+	bool ok = close_written(fd, written) && renameat(folder, draft, folder, name) == 0;
 	int cause = errno;
 
 	if (!ok && fd >= 0)
-		(void)unlink(draft);
-	free(draft);
+		(void)unlinkat(folder, draft, 0);
 	errno = cause;
+	return ok;
+}
+
+bool
+file_replace_resolved(const char *resolved, const void *data, size_t len)
+{
+	char *parent = path_parent(resolved);
+	int folder = nofollow_open(parent, O_PATH | O_DIRECTORY);
+	bool ok = folder >= 0 && replace_by_draft(folder, basename(resolved), data, len);
+
+	fd_close(&folder);
+	free(parent);
 	return ok;
 }
 
@@ -257,8 +285,8 @@ file_replace(const char *path, const void *data, size_t len)
 
 		return close_written(fd, fd >= 0 && fd_write_all(fd, data, len));
 	}
-	char *real = exists ? realpath(path, NULL) : follow_links(path);
-	bool ok = real && replace_by_draft(real, exists ? &status : NULL, data, len);
+	char *real = file_resolve(path);
+	bool ok = real && file_replace_resolved(real, data, len);
 
 	free(real);
 	return ok;

@@ -21,6 +21,14 @@ bool file_is_same(const struct stat *a, const struct stat *b);
  */
 bool file_replace(const char *path, const void *data, size_t len);
 
+/*
+ * The same in two steps, for a folder that others may change in between. The first gives a path
+ * without links, for free(3), even if the file is not there yet. The second follows no link: one in
+ * the file's place is replaced, and one on the way is ELOOP.
+ */
+char *file_resolve(const char *path);
+bool file_replace_resolved(const char *resolved, const void *data, size_t len);
+
 /* Gives an open file the mode in `old` and, where permitted, the owner. */
 bool file_inherit_status(int fd, const struct stat *old);
 

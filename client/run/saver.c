@@ -27,6 +27,13 @@ check_writable(const char *path)
 	return ok;
 }
 
+static bool
+check_file(struct saver *saver)
+{
+	return check_writable(saver->path) && ((saver->resolved = file_resolve(saver->path)) ||
+	                                       complain("cannot write %s: %m", saver->path));
+}
+
 bool
 saver_init(struct saver *saver, const char *input, const char *output)
 {
@@ -36,20 +43,21 @@ saver_init(struct saver *saver, const char *input, const char *output)
 	if (saver->saves_once)
 		return true;
 	if (stat(output, &out) < 0)
-		return check_writable(output);
+		return check_file(saver);
 	if (S_ISDIR(out.st_mode))
 		return complain("cannot write %s: it is a directory", output);
 	saver->is_in_place = stat(input, &in) == 0 && file_is_same(&in, &out);
 	/* A descriptor's path, as /dev/stdout is, leads nowhere once its file is replaced. */
 	saver->saves_once = !S_ISREG(out.st_mode) || starts_with(output, "/dev/std") ||
 	                    starts_with(output, "/dev/fd/") || starts_with(output, "/proc/");
-	return check_writable(output);
+	return saver->saves_once ? check_writable(output) : check_file(saver);
 }
 
 void
 saver_free(struct saver *saver)
 {
 	free(saver->path);
+	free(saver->resolved);
 }
 
 void
@@ -72,7 +80,9 @@ saver_finish(const struct saver *saver, bool keep_unrun)
 
 	notebook_write(saver->plan, keep_unrun && saver->is_in_place, saver->record, &text);
 
-	bool ok = notebook_save(saver->path, &text);
+	bool ok = !saver->resolved ? notebook_save(saver->path, &text)
+	                           : file_replace_resolved(saver->resolved, text.data, text.len) ||
+	                                 complain("cannot write %s: %m", saver->path);
 	buf_free(&text);
 	return ok;
 }

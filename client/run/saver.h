@@ -11,6 +11,7 @@ struct saver {
 	const struct plan *plan;
 	const struct run_record *record; /* or NULL */
 	char *path;
+	char *resolved; /* before any cell could put a link on the way; NULL for a stream */
 	bool is_in_place;
 	bool saves_once;   /* the output is a stream, or a save has failed */
 	double wanted_at;  /* by clock_now(); 0 if the file is up to date */

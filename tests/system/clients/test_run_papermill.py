@@ -338,3 +338,16 @@ def test_a_script_takes_arguments(lab, name, code):
     assert lab.cellar("run", name).stdout == "|"
     lab.cellar("run", name, "out.ipynb", "--", *arguments)
     assert printed(read(lab)) == expected
+
+
+@pytest.mark.parametrize("plant, is_saved", [
+    ("os.remove('out/a.ipynb'); os.symlink('{outside}/a.ipynb', 'out/a.ipynb')", True),
+    ("os.rename('out', 'old'); os.symlink('{outside}', 'out')", False),
+    ("shutil.rmtree('out'); os.mkdir('out')", True)])
+def test_a_link_that_a_cell_makes_does_not_move_the_output(lab, plant, is_saved):
+    victim = lab.write("../outside/a.ipynb", "mine")
+    lab.write("a.py", "import os, shutil\n" + plant.format(outside=victim.parent.resolve()))
+    (lab.workspace / "out").mkdir()
+    done = lab.cellar("run", "a.py", "out/a.ipynb")
+    assert (victim.read_text(), done.returncode == 0) == ("mine", is_saved), done.stderr
+    assert ('"cells"' in (lab.workspace / "out/a.ipynb").read_text()) == is_saved
