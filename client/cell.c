@@ -232,7 +232,9 @@ begin_execute(struct session *session, const struct cell *cell)
 		json_put_bool(request, "notebook", true);
 		/* An Output widget captures nothing unless the cell has an id. */
 		json_open(request, "parent", '{');
-		json_put_string(request, "msg_id", "cell");
+		json_open(request, "msg_id", '"');
+		buf_printf(request, "%" PRId64, cell->count);
+		json_close(request, '"');
 		json_close(request, '}');
 	}
 	return request;

@@ -29,7 +29,7 @@ struct cell {
 	enum protection protection; /* by default, the session's own setting */
 	bool is_interactive;        /* the first SIGINT does not kill: see interrupter.h */
 	int64_t count;              /* the number in its tracebacks; 0 leaves that to the kernel */
-	bool is_for_notebook;
+	bool is_for_notebook;       /* then the count is also the `msg_id` that widgets see */
 	bool is_saved; /* on exit, stop waiting for the cell in time to save its output */
 };
 

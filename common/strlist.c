@@ -122,17 +122,11 @@ strlist_equal(const struct strlist *a, const struct strlist *b)
 	return true;
 }
 
-static int
-compare(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 void
 strlist_sort(struct strlist *list)
 {
 	if (list->count > 1)
-		qsort(list->items, list->count, sizeof(char *), compare);
+		qsort(list->items, list->count, sizeof(char *), compare_string_keys);
 }
 
 void
@@ -165,4 +159,10 @@ ends_with(const char *text, const char *suffix)
 	size_t len = strlen(text), suffix_len = strlen(suffix);
 
 	return len >= suffix_len && strcmp(text + len - suffix_len, suffix) == 0;
+}
+
+int
+compare_string_keys(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
 }

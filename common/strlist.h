@@ -41,3 +41,6 @@ bool equals_any(const char *text, const char *const *words);
 
 bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
+
+/* For qsort(3) and tsearch(3): compares pointers to strings, or to structs that begin with one. */
+int compare_string_keys(const void *a, const void *b);

@@ -26,7 +26,7 @@ static struct buf in, out;
 static struct fd_parcel passed;
 static size_t last_record_size;
 static struct job_header current;
-static bool in_cell;
+static bool in_cell, is_idling;
 static uint32_t input_serial;
 
 void
@@ -223,6 +223,21 @@ jobs_none_arrives_soon(void)
 	return poll(&(struct pollfd){channel, .events = POLLIN}, 1, SLOW_MS) == 0;
 }
 
+static void
+report_idling(bool idles)
+{
+	if (idles != is_idling)
+		send_record(RECORD_IDLING, &idles, sizeof(idles), NULL, 0);
+	is_idling = idles;
+}
+
+void
+jobs_begin_idling(void)
+{
+	interrupts_begin_idling();
+	report_idling(true);
+}
+
 bool
 jobs_one_is_waiting(void)
 {
@@ -253,6 +268,7 @@ jobs_next(struct job *job)
 	    .text = record.payload + current.cwd_len + current.context_len,
 	    .len = record.len - current.cwd_len - current.context_len,
 	};
+	report_idling(false);
 	interrupts_begin_job(current.number);
 	in_cell = job->kind == JOB_EXECUTE;
 	if (in_cell) {

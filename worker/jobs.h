@@ -48,6 +48,9 @@ void jobs_finish_while_parked(void);
 /* Waits a moment for the first job. If none comes, this worker is probably a spare. */
 bool jobs_none_arrives_soon(void);
 
+/* Call before running users' code between jobs. That code gets the next job's interrupts. */
+void jobs_begin_idling(void);
+
 /* Whether jobs_next() would find anything to read. */
 bool jobs_one_is_waiting(void);
 

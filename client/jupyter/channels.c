@@ -4,12 +4,14 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <sodium.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
 
 #include "client/console.h"
 #include "common/alloc.h"
+#include "common/clock.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/random.h"
@@ -23,6 +25,13 @@
 
 /* The queue for each front end. Past this limit, ZeroMQ drops messages. */
 #define MAX_UNSENT_MESSAGES 100000
+
+/* ZeroMQ has no limit in bytes, so the large parts in its queues are counted here. */
+#define LARGE_PART_BYTES (4 * KIB)
+#define MAX_UNSENT_BYTES (128 * MIB)
+#define STALL_SECONDS 10
+
+static atomic_size_t unsent_bytes;
 
 /* How long unsent messages may delay the exit. */
 #define LINGER_MS 1000
@@ -38,6 +47,7 @@ struct channels {
 
 	char session[33];
 	uint64_t sent;
+	double congested_since; /* or 0 */
 	struct buf content, metadata;
 	struct buf *buffers;
 	size_t buffer_count;
@@ -343,6 +353,47 @@ write_header(struct channels *channels, const char *type, struct buf *out)
 	json_close(out, '}');
 }
 
+bool
+channels_are_congested(struct channels *channels)
+{
+	if (unsent_bytes <= MAX_UNSENT_BYTES)
+		channels->congested_since = 0;
+	else if (channels->congested_since == 0)
+		channels->congested_since = clock_now();
+	return channels->congested_since > 0 &&
+	       clock_now() < channels->congested_since + STALL_SECONDS;
+}
+
+/* Runs in ZeroMQ's thread. */
+static void
+release_part(void *data, void *len)
+{
+	unsent_bytes -= (uintptr_t)len;
+	free(data);
+}
+
+static int
+send_part(void *socket, struct bytes part, int flags)
+{
+	zmq_msg_t message;
+
+	if (part.len < LARGE_PART_BYTES)
+		return TEMP_FAILURE_RETRY(zmq_send(socket, part.data, part.len, flags));
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the callback is given one word. */
+	void *len = (void *)(uintptr_t)part.len;
+
+	if (zmq_msg_init_data(&message, memcpy(xcalloc(1, part.len), part.data, part.len), part.len,
+	                      release_part, len) < 0)
+		fatal("cannot send a message: %s", last_error());
+	unsent_bytes += part.len;
+
+	int sent = TEMP_FAILURE_RETRY(zmq_msg_send(&message, socket, flags)), cause = errno;
+
+	zmq_msg_close(&message);
+	errno = cause;
+	return sent;
+}
+
 /* Only a mandatory route can fail, and then at the first part, so nothing is left half sent. */
 static bool
 write_parts(void *socket, const struct bytes *parts, size_t count)
@@ -350,7 +401,7 @@ write_parts(void *socket, const struct bytes *parts, size_t count)
 	for (size_t i = 0; i < count; i++) {
 		int flags = ZMQ_DONTWAIT | (i + 1 < count ? ZMQ_SNDMORE : 0);
 
-		if (TEMP_FAILURE_RETRY(zmq_send(socket, parts[i].data, parts[i].len, flags)) >= 0)
+		if (send_part(socket, parts[i], flags) >= 0)
 			continue;
 		if (i > 0 || (errno != EHOSTUNREACH && errno != EAGAIN))
 			fatal("cannot send a message: %s", last_error());
@@ -402,6 +453,13 @@ send_message(struct channels *channels, enum channel channel, const struct reque
 void
 channels_publish(struct channels *channels, const char *parent, const char *type)
 {
+	bool is_large = channels->content.len >= LARGE_PART_BYTES || channels->buffer_count > 0;
+
+	if (is_large && !channels_are_congested(channels) && channels->congested_since > 0) {
+		log_warning("dropped a %s, since a front end has stopped reading", type);
+		clear_extras(channels);
+		return;
+	}
 	send_message(channels, CHANNEL_IOPUB, NULL, parent, type);
 }
 

@@ -41,6 +41,12 @@ void channels_await_subscriber(const struct channels *channels, long timeout_ms)
 struct request *channels_receive(struct channels *channels, enum channel channel);
 void request_free(struct request *request);
 
+/*
+ * Whether front ends are so far behind that the session's output should be left unread. If they
+ * then read nothing for some seconds, this is false again, and large messages are dropped.
+ */
+bool channels_are_congested(struct channels *channels);
+
 /* Begins a message, and returns the buffer that the members of its content go in. */
 struct buf *channels_begin(struct channels *channels);
 

@@ -30,16 +30,10 @@ static const struct action {
 #define OPEN (&actions[0])
 #define CLOSE (&actions[2])
 
-static int
-compare_ids(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static struct comm *
 find(const struct comms *comms, const char *id)
 {
-	struct comm **found = tfind(&id, &comms->open, compare_ids);
+	struct comm **found = tfind(&id, &comms->open, compare_string_keys);
 
 	return found ? *found : NULL;
 }
@@ -61,13 +55,13 @@ note(struct comms *comms, const struct action *action, const struct json *fields
 	struct comm *comm = find(comms, text_of(fields, "comm_id"));
 
 	if (comm && action == CLOSE) {
-		tdelete(comm, &comms->open, compare_ids);
+		tdelete(comm, &comms->open, compare_string_keys);
 		free_comm(comm);
 	} else if (!comm && action == OPEN) {
 		comm = xcalloc(1, sizeof(*comm));
 		*comm = (struct comm){xstrdup(text_of(fields, "comm_id")),
 		                      xstrdup(text_of(fields, "target_name"))};
-		if (!tsearch(comm, &comms->open, compare_ids))
+		if (!tsearch(comm, &comms->open, compare_string_keys))
 			fatal("out of memory");
 		comms->were_used = true;
 	}
@@ -234,6 +228,8 @@ comms_publish_frame(struct kernel *kernel, const char *parent, const struct json
 	while (!json_equals(json_get(frame, "action"), action->name))
 		if (++action == actions + COUNT_OF(actions))
 			return;
+	if (action == CLOSE && !find(&kernel->comms, text_of(frame, "comm_id")))
+		return;
 	note(&kernel->comms, action, frame);
 
 	struct buf *out = channels_begin(kernel->channels);

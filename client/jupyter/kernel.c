@@ -13,6 +13,9 @@
 #include "common/log.h"
 #include "protocol/json_write.h"
 
+/* ZeroMQ does not tell when its queues have drained. */
+#define CONGESTED_POLL_MS 10
+
 static void
 stop_waiting(struct kernel *kernel)
 {
@@ -129,6 +132,10 @@ poll_sources(struct kernel *kernel, enum channel channel, long timeout_ms)
 	};
 	struct request *request;
 
+	if (channels_are_congested(kernel->channels)) {
+		items[SUPERVISOR] = descriptor_item(-1, false);
+		timeout_ms = CONGESTED_POLL_MS;
+	}
 	if (zmq_poll(items, COUNT_OF(items), timeout_ms) < 0 && errno != EINTR)
 		fatal("cannot wait for a message: %s", zmq_strerror(errno));
 	if (items[SUBSCRIPTIONS].revents)

@@ -18,7 +18,8 @@ struct runner {
 	struct saver saver; /* if there is an output */
 	struct run_record record;
 	struct step *step;
-	bool exited; /* a cell has ended the run early, as a success */
+	bool has_traceback; /* the step has shown one */
+	bool exited;        /* a cell has ended the run early, as a success */
 };
 
 static bool
@@ -48,7 +49,8 @@ log_value(const struct runner *runner, const struct json *text)
 static struct outputs *
 outputs_of(struct runner *runner)
 {
-	return widgets_outputs(&runner->job.plan.widgets, &runner->step->outputs);
+	return widgets_outputs(&runner->job.plan.widgets, runner->step->execution_count)
+	           ?: &runner->step->outputs;
 }
 
 static void
@@ -69,6 +71,7 @@ keep_frame(void *context, const struct json *frame)
 	const struct json *type = json_get(frame, "type"), *data = json_get(frame, "data");
 	const struct json *help = json_get(json_get(data, "data"), "text/plain");
 
+	runner->has_traceback |= json_equals(type, "traceback");
 	if (json_equals(type, "comm")) {
 		widgets_take_frame(&runner->job.plan.widgets, frame);
 	} else if (!json_equals(type, "payload")) {
@@ -200,6 +203,10 @@ run_step(struct runner *runner)
 			log_value(runner, json_get(response_error(response), "traceback")
 			                      ?: json_get(response, "result"));
 	}
+	if (runner->has_traceback && !response_error(response))
+		notify("cell %zu has a traceback, which IPython does not count as a failure",
+		       step->number);
+	runner->has_traceback = false;
 	cell_warn(&runner->session, response);
 	if (!ok)
 		name_failed_cell(runner, response);

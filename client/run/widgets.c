@@ -18,19 +18,14 @@ struct widget {
 	struct object state;    /* by attribute */
 	struct object buffers;  /* by attribute: a list, as the notebook has them */
 	struct outputs outputs; /* that were captured */
+	int64_t captured;       /* the count of the cell, which is its `msg_id` */
 	bool is_output, is_closed;
 };
-
-static int
-compare_ids(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
 
 static struct widget *
 find(const struct widgets *widgets, const char *id)
 {
-	struct widget **found = tfind(&id, &widgets->by_id, compare_ids);
+	struct widget **found = tfind(&id, &widgets->by_id, compare_string_keys);
 
 	return found ? *found : NULL;
 }
@@ -41,7 +36,7 @@ add(struct widgets *widgets, const char *id)
 	struct widget *widget = xcalloc(1, sizeof(*widget));
 
 	widget->id = xstrdup(id);
-	if (!tsearch(widget, &widgets->by_id, compare_ids))
+	if (!tsearch(widget, &widgets->by_id, compare_string_keys))
 		fatal("out of memory");
 	*(widgets->last ? &widgets->last->next : &widgets->first) = widget;
 	return widgets->last = widget;
@@ -99,8 +94,10 @@ update(struct widgets *widgets, struct widget *widget, const struct json *frame)
 	update_buffers(widget, data, json_first(json_get(frame, "buffers")));
 	if (!widget->is_output)
 		return;
-	if (json_get(state, "msg_id"))
-		set_capturing(widgets, widget, json_length(json_get(state, "msg_id")) > 0);
+	if (json_get(state, "msg_id")) {
+		widget->captured = strtoll(text_of(state, "msg_id"), NULL, 10);
+		set_capturing(widgets, widget, widget->captured > 0);
+	}
 	if (json_get(state, "outputs") && !json_first(json_get(state, "outputs")))
 		outputs_free(&widget->outputs);
 }
@@ -135,9 +132,12 @@ widgets_take_frame(struct widgets *widgets, const struct json *frame)
 }
 
 struct outputs *
-widgets_outputs(struct widgets *widgets, struct outputs *otherwise)
+widgets_outputs(struct widgets *widgets, int64_t count)
 {
-	return widgets->capturing ? &widgets->capturing->outputs : otherwise;
+	for (struct widget *widget = widgets->capturing; widget; widget = widget->outer)
+		if (widget->captured == count)
+			return &widget->outputs;
+	return NULL;
 }
 
 /* What was captured comes before what the kernel has appended, of which the kernel alone knows. */

@@ -15,8 +15,8 @@ struct widgets {
 
 void widgets_take_frame(struct widgets *widgets, const struct json *frame);
 
-/* The outputs of the Output widget that is capturing; or else `otherwise`. */
-struct outputs *widgets_outputs(struct widgets *widgets, struct outputs *otherwise);
+/* The outputs of the Output widget that captures the cell with that count; or NULL. */
+struct outputs *widgets_outputs(struct widgets *widgets, int64_t count);
 
 /* Writes the value of a notebook's `metadata.widgets`, as json_write.h does. */
 void widgets_put(const struct widgets *widgets, struct buf *out, const char *key);

@@ -190,6 +190,10 @@ take_record(struct worker *worker, struct record *record)
 		worker_announce_if_ready(worker);
 		return true;
 	}
+	if (record->tag == RECORD_IDLING) {
+		worker->is_idling = record->len > 0 && record->payload[0];
+		return true;
+	}
 	if (!worker_is_ready(worker) && record->tag != RECORD_GUARD)
 		return false;
 	if (record->tag == RECORD_WORKER_CALL)
@@ -317,6 +321,12 @@ channel_close(struct worker *worker)
 	buf_free(&worker->in);
 	buf_free(&worker->out);
 	buf_free(&worker->spared);
+}
+
+bool
+worker_is_idling(const struct worker *worker)
+{
+	return worker->is_idling;
 }
 
 bool

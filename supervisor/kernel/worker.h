@@ -161,6 +161,9 @@ pid_t worker_pid(const struct worker *worker);
 void worker_send_job(struct worker *worker, enum record_tag kind, struct job_header header,
                      const char *cwd, const char *text, size_t len);
 
+/* Whether the worker is running users' code between jobs, and so has not begun its job. */
+bool worker_is_idling(const struct worker *worker);
+
 /* Answers an input request. A `line` of NULL is end of file. */
 void worker_send_input(struct worker *worker, uint32_t serial, const char *line, size_t len);
 

@@ -47,6 +47,7 @@ struct worker {
 	unsigned depth;
 	bool said_ready;
 	struct ready_report report;
+	bool is_idling;
 	bool is_holding, is_releasing;
 	bool finishing, killed; /* after either, the channel is no longer read */
 	enum error_code failure;

@@ -1,8 +1,8 @@
 #include "supervisor/local/closing.h"
 
 #include "common/alloc.h"
+#include "supervisor/local/idle_stream.h"
 #include "supervisor/local/lifecycle.h"
-#include "supervisor/local/listener.h"
 #include "supervisor/local/queue.h"
 #include "supervisor/session/deletion.h"
 #include "supervisor/session/request_type.h"
@@ -23,7 +23,7 @@ closing_start(struct local_session *session, enum error_code code, struct reques
 	lifecycle_enter(session, LOCAL_CLOSING);
 	lifecycle_abort_work(session, QUEUE_ALL, code, message);
 	lifecycle_answer_restarts(session, code, message);
-	listener_stop(session);
+	idle_stream_stop(session);
 	if (request)
 		TAILQ_INSERT_TAIL(&session->waiters, request, entry);
 	if (session->worker)

@@ -6,8 +6,8 @@
 #include "supervisor/base/home.h"
 #include "supervisor/kernel/caches.h"
 #include "supervisor/kernel/spare.h"
+#include "supervisor/local/idle_stream.h"
 #include "supervisor/local/lifecycle.h"
-#include "supervisor/local/listener.h"
 #include "supervisor/local/lost_folders.h"
 #include "supervisor/local/remount.h"
 #include "supervisor/local/run.h"
@@ -35,7 +35,7 @@ on_output(void *owner, enum std_stream stream, const char *text, size_t len)
 	if (session->run && session->run->has_output)
 		run_take_output(session->run, stream, text, len);
 	else
-		listener_take_output(session, stream, text, len);
+		idle_stream_take_output(session, stream, text, len);
 }
 
 static bool
@@ -69,7 +69,7 @@ on_worker_call(void *owner, struct worker_call *worker_call)
 	if (session->run && session->run->has_output)
 		run_take_worker_call(session->run, worker_call);
 	else
-		listener_take_worker_call(session, worker_call);
+		idle_stream_take_worker_call(session, worker_call);
 }
 
 static void

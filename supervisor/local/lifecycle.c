@@ -1,11 +1,14 @@
 #include "supervisor/local/lifecycle.h"
 
+#include <string.h>
+
 #include "common/alloc.h"
 #include "common/log.h"
 #include "protocol/json_write.h"
 #include "supervisor/base/counts.h"
 #include "supervisor/local/background.h"
 #include "supervisor/local/closing.h"
+#include "supervisor/local/idle_stream.h"
 #include "supervisor/local/kernel.h"
 #include "supervisor/local/snapshots.h"
 #include "supervisor/local/undo.h"
@@ -288,6 +291,12 @@ note_death(struct local_session *session, const struct event *event)
 	session->base.generation++;
 	replace_string(&session->notice,
 	               xasprintf("%s between cells; its variables are lost", event->end->cause));
+	if (idle_stream_request(session)) {
+		char *line = xasprintf("cellar: %s\n", session->notice);
+
+		idle_stream_take_output(session, STREAM_STDERR, line, strlen(line));
+		free(line);
+	}
 	queue_reject(session, QUEUE_CELLS, ERROR_ABORTED, session->notice);
 	if (!session->task)
 		proceed(session, event);

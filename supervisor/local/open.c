@@ -6,6 +6,7 @@
 #include "common/alloc.h"
 #include "common/user_home.h"
 #include "protocol/json_write.h"
+#include "supervisor/local/idle_stream.h"
 #include "supervisor/session/attachments.h"
 #include "supervisor/session/sharing.h"
 
@@ -128,6 +129,10 @@ take_over(struct local_session *session, struct connection *client)
 	TAILQ_FOREACH (request, &session->queue, entry)
 		if (attachments_is_stale(&session->base, request))
 			request_reject(request, ERROR_STALE_EPOCH, STALE_MESSAGE);
+	if ((request = idle_stream_request(session))) {
+		request_reject(request, ERROR_STALE_EPOCH, STALE_MESSAGE);
+		idle_stream_stop(session);
+	}
 }
 
 void

@@ -95,6 +95,15 @@ questions_register_output(enum worker_call_kind kind, output_handler *handle)
 	output_handlers[kind] = handle;
 }
 
+static void
+drain(const struct destination *to, struct worker_call *worker_call)
+{
+	worker_drain(to->worker);
+	worker_call_answer(worker_call, NULL, 0);
+}
+
+REGISTER(drain, questions_register_output(WORKER_CALL_DRAIN, drain));
+
 bool
 questions_take_output(const struct destination *to, struct worker_call *worker_call)
 {

@@ -8,9 +8,9 @@
 #include "protocol/json_write.h"
 #include "supervisor/base/counts.h"
 #include "supervisor/local/history.h"
+#include "supervisor/local/idle_stream.h"
 #include "supervisor/local/kept_output.h"
 #include "supervisor/local/lifecycle.h"
-#include "supervisor/local/listener.h"
 #include "supervisor/local/lost_folders.h"
 #include "supervisor/local/questions.h"
 #include "supervisor/local/response.h"
@@ -34,12 +34,24 @@ ask_to_stop(struct run *run, enum error_code code, char *message, bool kill)
 	deadline_set(&run->watchdog, MAX(settings.grace, DEADLINE_NOW));
 }
 
+/* A query must not stop an asyncio task that is in its way, sooner than a cell would. */
+static bool
+query_may_wait(const struct run *run)
+{
+	double timeout = run->session->base.options.timeout;
+
+	return !run->has_output && worker_is_idling(run->worker) &&
+	       (timeout == 0 || clock_now() - run->began < timeout);
+}
+
 static void
 on_watchdog(struct deadline *deadline)
 {
 	struct run *run = CONTAINER_OF(deadline, struct run, watchdog);
 
-	if (run->state == RUN_RUNNING) {
+	if (run->state == RUN_RUNNING && query_may_wait(run)) {
+		deadline_set(deadline, QUERY_SECONDS);
+	} else if (run->state == RUN_RUNNING) {
 		counts.timeouts++;
 		ask_to_stop(run, ERROR_TIMEOUT, xasprintf("timed out after %g s", run->timeout),
 		            true);
@@ -196,7 +208,7 @@ run_begin(struct run *run, const struct request *request, struct worker *worker)
 	                   : QUERY_SECONDS;
 	counts.cells += run->is_cell;
 	if (run->has_output && !run->is_background)
-		listener_flush(run->session);
+		idle_stream_flush(run->session);
 	if (is_streamed(run, request))
 		streamer_start(&run->streamer, &run->stream, options->max_output);
 	if (run->is_cell && !run->is_background)

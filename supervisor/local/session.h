@@ -72,7 +72,7 @@ struct local_session {
 
 	struct plan *plan; /* of its latest kernel; NULL before the first is ready */
 	struct worker *worker;
-	struct listener *listener; /* or NULL */
+	struct idle_stream *idle_stream; /* or NULL */
 	struct worker_limits limits;
 	ev_check release_check;         /* active in LOCAL_RELEASING */
 	struct capture output[STREAMS]; /* written since the last cell was answered */

@@ -26,6 +26,7 @@ struct request {
 	bool was_protected; /* a protective copy has been tried for this cell */
 	bool was_undone;    /* for a `%undo` cell: the undo has been tried */
 	bool was_offered;   /* for a `comm`: the kernel has it, ahead of its turn */
+	bool was_declined;  /* then the kernel gave it back */
 	bool created;       /* this `open` or `fork` created the session that queues it */
 
 	/* The rest is private, except that a caller may raise `frame_cap`. */

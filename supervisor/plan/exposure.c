@@ -87,23 +87,17 @@ read_entry(char *name, struct exposure *exposure)
 	free(name);
 }
 
-static int
-compare(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static struct exposure *
 look_up(const char *path)
 {
-	struct exposure **found = tfind(&path, &known, compare);
+	struct exposure **found = tfind(&path, &known, compare_string_keys);
 
 	if (found)
 		return *found;
 	struct exposure *exposure = xcalloc(1, sizeof(*exposure));
 
 	exposure->path = xstrdup(path);
-	if (!tsearch(exposure, &known, compare))
+	if (!tsearch(exposure, &known, compare_string_keys))
 		abort();
 	if (exposure_folder()) {
 		read_entry(name_by_path("path", path), exposure);

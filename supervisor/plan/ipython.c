@@ -3,7 +3,7 @@
 #include "common/alloc.h"
 #include "common/path.h"
 
-/* Tells worker/python/cellar_worker/ipython/profile.py where the folder is. */
+/* Tells worker/python/cellar_worker/interactive/profile.py where the folder is. */
 #define FOLDER_VARIABLE "CELLAR_IPYTHONDIR"
 
 static const char *const shown[] = {

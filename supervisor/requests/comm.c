@@ -24,7 +24,8 @@ first_comm(const struct local_session *session)
 	struct request *request;
 
 	TAILQ_FOREACH (request, &session->queue, entry)
-		if (request_is(request, REQUEST_COMM) && !request->pending_error)
+		if (request_is(request, REQUEST_COMM) && !request->pending_error &&
+		    !request->was_declined)
 			break;
 	return request;
 }
@@ -85,8 +86,7 @@ settle(struct local_session *session, const struct json *handled)
 
 	if (!request || !request->was_offered || !json_is_given(handled))
 		return;
-	request->was_offered = false;
-	if (json_bool(handled, false)) {
+	if (!(request->was_declined = !json_bool(handled, false))) {
 		TAILQ_REMOVE(&session->queue, request, entry);
 		request_succeed(request);
 	}

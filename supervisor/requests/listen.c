@@ -1,7 +1,7 @@
 /* `listen`: follows what the kernel writes and displays between cells. */
 #include <math.h>
 
-#include "supervisor/local/listener.h"
+#include "supervisor/local/idle_stream.h"
 #include "supervisor/remote/remote.h"
 #include "supervisor/session/request_type.h"
 #include "supervisor/session/routing.h"
@@ -10,10 +10,10 @@ static void
 receive(struct local_session *session, struct request *request)
 {
 	if (!request_flag(request, "stop")) {
-		listener_start(session, request);
+		idle_stream_start(session, request);
 		return;
 	}
-	listener_stop(session);
+	idle_stream_stop(session);
 	request_succeed(request);
 }
 

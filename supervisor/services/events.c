@@ -1,6 +1,6 @@
 /*
  * Turns an IPython shell's worker calls into frames: `comm`, `result`, `traceback` and `payload`,
- * and `stream` for text that belongs to another parent. Also keeps stdout and stderr in order.
+ * and `stream` for text that belongs to another parent.
  */
 #include "protocol/json_write.h"
 #include "supervisor/base/register.h"
@@ -112,12 +112,4 @@ take_event(const struct destination *to, struct worker_call *worker_call)
 	buf_free(&why);
 }
 
-static void
-drain(const struct destination *to, struct worker_call *worker_call)
-{
-	worker_drain(to->worker);
-	worker_call_answer(worker_call, NULL, 0);
-}
-
 REGISTER(event, questions_register_output(WORKER_CALL_EVENT, take_event));
-REGISTER(drain, questions_register_output(WORKER_CALL_DRAIN, drain));

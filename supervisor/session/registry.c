@@ -16,16 +16,10 @@ static void *by_name;
 static LIST_HEAD(, reservation) reservations;
 static size_t registered, reserved;
 
-static int
-compare_names(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 void
 registry_add(struct session *session)
 {
-	if (!tsearch(session, &by_name, compare_names))
+	if (!tsearch(session, &by_name, compare_string_keys))
 		fatal("out of memory");
 	TAILQ_INSERT_TAIL(&sessions, session, entry);
 	session->is_registered = true;
@@ -37,7 +31,7 @@ registry_remove(struct session *session)
 {
 	if (!session->is_registered)
 		return;
-	tdelete(session, &by_name, compare_names);
+	tdelete(session, &by_name, compare_string_keys);
 	TAILQ_REMOVE(&sessions, session, entry);
 	session->is_registered = false;
 	registered--;
@@ -46,7 +40,7 @@ registry_remove(struct session *session)
 struct session *
 registry_find(const char *name)
 {
-	struct session **found = tfind(&name, &by_name, compare_names);
+	struct session **found = tfind(&name, &by_name, compare_string_keys);
 
 	return found ? *found : NULL;
 }

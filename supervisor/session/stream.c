@@ -56,16 +56,10 @@ stream_release(struct stream *stream)
 	stream->ops->destroy(stream);
 }
 
-static int
-compare_ids(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 void
 stream_list(struct stream *stream, struct session *session)
 {
-	if (!tsearch(stream, &session->streams_by_id, compare_ids))
+	if (!tsearch(stream, &session->streams_by_id, compare_string_keys))
 		fatal("out of memory");
 	TAILQ_INSERT_TAIL(&session->streams, stream, entry);
 	stream->session = session;
@@ -79,7 +73,7 @@ stream_unlist(struct stream *stream)
 
 	TAILQ_REMOVE(&session->streams, stream, entry);
 	if (stream_find(session, stream->id) == stream)
-		tdelete(stream, &session->streams_by_id, compare_ids);
+		tdelete(stream, &session->streams_by_id, compare_string_keys);
 	stream->session = NULL;
 	stream_release(stream);
 }
@@ -87,7 +81,7 @@ stream_unlist(struct stream *stream)
 struct stream *
 stream_find(const struct session *session, const char *id)
 {
-	struct stream **found = tfind(&id, &session->streams_by_id, compare_ids);
+	struct stream **found = tfind(&id, &session->streams_by_id, compare_string_keys);
 
 	return found ? *found : NULL;
 }

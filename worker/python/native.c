@@ -79,7 +79,7 @@ job_is_waiting(PyObject *module UNUSED, PyObject *unused UNUSED)
 static PyObject *
 begin_idling(PyObject *module UNUSED, PyObject *unused UNUSED)
 {
-	interrupts_begin_idling();
+	jobs_begin_idling();
 	return PyLong_FromLong(jobs_channel());
 }
 

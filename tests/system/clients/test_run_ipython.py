@@ -58,6 +58,19 @@ def test_widgets_are_saved_with_their_last_state(lab):
     assert "ButtonModel" not in models
 
 
+def test_an_output_widget_captures_only_its_own_cell(lab):
+    _, book = run(lab, "import asyncio, ipywidgets as w\nout = w.Output()\n"
+                  "async def hold():\n    with out: await asyncio.sleep(100)\n"
+                  "task = asyncio.create_task(hold()); await asyncio.sleep(0)", "print('mine')")
+    assert book.cells[1].outputs[0].text == "mine\n"
+
+
+def test_a_traceback_that_fails_no_cell_is_named(lab):
+    lab.write("bad.py", "1 / 0")
+    done, _ = run(lab, "1", "%run bad.py")
+    assert done.returncode == 0 and "cell 2 has a traceback" in done.stderr
+
+
 def test_a_terminal_gets_text_in_place_of_what_a_page_draws(lab):
     done = lab.cellar("exec", "--ipython", "--python", pythons.lab(),
                       "from tqdm.auto import tqdm\nfor _ in tqdm('abc'): pass\n"

@@ -147,3 +147,35 @@ def test_a_task_that_holds_up_a_protected_cell_meets_its_timeout(client):
                    "task = asyncio.create_task(spin())"))
     assert client.frame(listening)["text"] == "spinning\n"
     assert session.value("type(task.exception())") == "KeyboardInterrupt"
+
+
+def test_a_tasks_host_call_waits_for_a_cell(client):
+    session = client.open(host_functions=["lookup"])
+    listening = client.send("listen", session=session.name)
+    ok(session.run("import asyncio\nasync def work():\n    await asyncio.sleep(0.1)\n"
+                   "    print('asking')\n    return await lookup()\n"
+                   "task = asyncio.create_task(work())"))
+    client.frame(listening)
+    response = session.run("await task", on_frame=lambda frame: client.write(
+        {"type": "host_response", "call": frame["call"], "result": 42}))
+    assert response["result"] == "42"
+
+
+@pytest.mark.kinds("local")
+def test_a_query_waits_for_a_task_that_blocks(client):
+    session = client.open()
+    listening = client.send("listen", session=session.name)
+    ok(session.run("import asyncio, time\nasync def work():\n    await asyncio.sleep(0.1)\n"
+                   "    print('busy')\n    time.sleep(11)\n    return 42\n"
+                   "task = asyncio.create_task(work())"))
+    client.frame(listening)
+    assert ok(session.ask("complete", code="tas"))["matches"] == ["task"]
+    assert session.value("task.result()") == "42"
+
+
+def test_a_takeover_ends_the_listener(supervisor, client):
+    session = client.open(session="taken")
+    listening = client.send("listen", session="taken")
+    ok(session.ask("runs"))
+    supervisor.open(session="taken", takeover=True)
+    fails(client.response(listening), "stale_epoch")

@@ -68,6 +68,15 @@ def test_a_task_that_blocks_can_be_interrupted(lab, kernel):
     assert kernel.run("x").value == "1"
 
 
+def test_a_crash_between_cells_is_shown_at_once(lab, kernel):
+    cell = kernel.client.execute(
+        "import ctypes, threading\ndef work(): open('gate').read(); ctypes.string_at(0)\n"
+        "threading.Thread(target=work).start()")
+    kernel.finish(cell)
+    release(lab)
+    assert "SIGSEGV" in kernel.receive("iopub", cell)["content"]["text"]
+
+
 def test_prints_and_log_lines_keep_their_order(kernel):
     outcome = kernel.run("import logging\nfor i in range(500): print(i); logging.warning(i)")
     assert [part["name"] for part in outcome.all("stream")] == ["stdout", "stderr"] * 500

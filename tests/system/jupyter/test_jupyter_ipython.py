@@ -136,6 +136,13 @@ def test_code_for_either_kind_of_loop_runs(either):
     assert either.run("asyncio.run(asyncio.sleep(0, 1))").value == "1"
     either.run("future = later(); asyncio.get_event_loop().call_soon(future.set_result, 2)")
     assert either.run("await future").value == "2"
+    assert either.run("try: asyncio.get_running_loop()\n"
+                      "except RuntimeError: print('none')").text() == "none\n"
+
+
+def test_a_result_without_a_text_fails_its_cell(either):
+    outcome = either.run("class Odd:\n    def __repr__(self): return 1 / 0\nOdd()")
+    assert outcome.reply["ename"] == "ZeroDivisionError" and len(outcome.all("error")) == 1
 
 
 def test_spawned_processes_find_what_cells_define(either):

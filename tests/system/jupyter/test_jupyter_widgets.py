@@ -1,7 +1,10 @@
 """Widgets, with this test in the page's place."""
 import pytest
+import zmq
 
+import processes
 from copying import SEGFAULT
+from harness import PATIENCE
 
 SLIDER = "import ipywidgets as w\ns = w.IntSlider()\n"
 
@@ -62,6 +65,46 @@ def test_a_widget_reaches_a_cell_that_waits_for_it(current, wait):
     assert (outcome.value, outcome.text()) == ("7", "")
     assert ("stream", {"name": "stdout", "text": "moved\n"}) in current.published(message)
     assert current.finish(queued).value == "'later'"
+
+
+def test_messages_that_cannot_be_handled_hold_up_no_others(current):
+    current.run(SLIDER + "import sys\nbad = w.IntSlider()\n"
+                "bad.observe(lambda _: sys.exit(), 'value')")
+    slider, bad = model(current, "s"), model(current, "bad")
+    cell = current.start("import time\nprint('running')\nwhile not s.value: time.sleep(0.01)")
+    current.send("comm_open", {"comm_id": "c", "target_name": "absent"})
+    update(current, bad, value=1)
+    update(current, slider, value=1)
+    assert current.finish(cell).reply["status"] == "ok"
+
+
+def test_a_threads_output_stays_with_its_cell_while_a_widget_moves(current):
+    current.run(SLIDER)
+    slider = model(current, "s")
+    cell = current.client.execute(
+        "import threading, time\ndef work():\n"
+        "    for n in range(500): print(n); time.sleep(0.001)\n"
+        "threading.Thread(target=work).start()")
+    text = current.finish(cell).text()
+    for value in range(100):
+        assert "stream" not in dict(current.published(update(current, slider, value=value)))
+    while not text.endswith("499\n"):
+        text += current.receive("iopub", cell)["content"]["text"]
+    assert text == "".join(f"{n}\n" for n in range(500))
+
+
+@pytest.mark.measures_memory
+def test_a_flood_is_bounded_when_a_front_end_stops_reading(current):
+    with current.manager.context.socket(zmq.SUB) as stalled:
+        stalled.rcvhwm = 1
+        stalled.subscribe(b"")
+        stalled.connect(f"ipc://{current.manager.ip}-{current.manager.iopub_port}")
+        current.client.iopub_channel.socket.close()
+        current.client.execute(
+            "import comm, time\nmade, end = comm.create_comm(), time.monotonic() + 4\n"
+            "while time.monotonic() < end: made.send(buffers=[bytes(4_000_000)])")
+        assert current.client.get_shell_msg(timeout=PATIENCE)["content"]["status"] == "ok"
+        assert processes.status_kib(current.process.pid, "VmHWM") < 250 * 1024
 
 
 def test_a_message_leaves_a_running_cells_figure_alone(current):

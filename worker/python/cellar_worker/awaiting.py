@@ -7,19 +7,19 @@ from __future__ import annotations
 import asyncio
 import contextvars
 import signal
-import threading
 import warnings
-from collections.abc import Awaitable, Coroutine
+from collections.abc import Awaitable
 
-from . import _native, origins
+from . import _native
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
 _loop: asyncio.AbstractEventLoop | None = None
-_is_in_cell = False
-_find_current_loop = asyncio.get_event_loop
+_is_idling = False
+_waiting: list[asyncio.Future[None]] = []
+find_current_loop = asyncio.get_event_loop
 
 
 class _Outcome:
@@ -38,12 +38,13 @@ class _Outcome:
 
 
 def run(cell: Awaitable[object]) -> object:
-    global _is_in_cell
-    loop = _session_loop()
+    loop = session_loop()
     outcome = _Outcome()
     task = loop.create_task(outcome.await_cell(cell), name="cell")
+    while _waiting:
+        if not (waiter := _waiting.pop()).done() and not waiter.get_loop().is_closed():
+            waiter.set_result(None)
     try:
-        _is_in_cell = True
         loop.run_until_complete(task)
     except BaseException as interruption:
         # The cell must not resume during a later cell. Cancelling also gives its traceback.
@@ -53,7 +54,6 @@ def run(cell: Awaitable[object]) -> object:
             interruption.__traceback__ = outcome.error.__traceback__
         raise
     finally:
-        _is_in_cell = False
         # A task has its own copy of context variables, such as the precision of `decimal`.
         for variable, value in (outcome.context or {}).items():
             variable.set(value)
@@ -62,63 +62,46 @@ def run(cell: Awaitable[object]) -> object:
     return outcome.value
 
 
+def has_time() -> bool:
+    """Whether there is a loop to run, and no job to take."""
+    return _loop is not None and not (_loop.is_closed() or _loop.is_running()
+                                      or _native.job_is_waiting())
+
+
 def run_until_job(channel: int) -> None:
     """Runs the tasks that cells have left, and sleeps while they do."""
-    while (loop := _loop) and not (loop.is_closed() or loop.is_running()
-                                   or _native.job_is_waiting()):
+    global _is_idling
+    while has_time() and (loop := _loop):
         loop.add_reader(channel, loop.stop)
         try:
+            _is_idling = True
             loop.run_forever()
         finally:
+            _is_idling = False
             loop.remove_reader(channel)
 
 
-def running_loop() -> asyncio.AbstractEventLoop | None:
-    """For another thread: the loop, if a cell is awaiting on it."""
-    return _loop if _is_in_cell else None
+async def cell_begins() -> None:
+    """For a task that needs a cell's client: between cells, waits for a cell that awaits."""
+    if _is_idling and asyncio.get_running_loop() is _loop:
+        _waiting.append(waiter := _loop.create_future())
+        await waiter
 
 
-def offer_loop() -> None:
-    """Lets code find the loop that it expects in a notebook, where one is always running.
-
-    A library that asks for the running loop still finds none, and so may run its own.
-    """
-    global _find_current_loop
-    events: Any = asyncio.events
-    policy = (vars(events).get("_get_event_loop_policy") or events.get_event_loop_policy)()
-    _find_current_loop = policy.get_event_loop
-    get_running_loop, create_task = asyncio.get_running_loop, asyncio.create_task
-
-    def needs_loop() -> bool:
-        return (events._get_running_loop() is None and _native.is_worker()
-                and threading.current_thread() is threading.main_thread())
-
-    def get_event_loop() -> asyncio.AbstractEventLoop:
-        global _loop
-        if not needs_loop():
-            return _find_current_loop()
-        if not (loop := _current_loop()) or loop.is_closed():
-            return _session_loop()
-        if not _loop or _loop.is_closed():
-            _loop = loop
-        return loop
-
-    def get_session_loop() -> asyncio.AbstractEventLoop:
-        is_for_cell = needs_loop() and origins.is_called_by_user()
-        return _session_loop() if is_for_cell else get_running_loop()
-
-    def create_session_task(coro: Coroutine[Any, Any, Any], **options: Any) -> asyncio.Task[Any]:
-        return (_session_loop().create_task if needs_loop() else create_task)(coro, **options)
-
-    policy.get_event_loop = get_event_loop
-    origins.replace(asyncio, "get_running_loop", get_session_loop)
-    origins.replace(asyncio, "create_task", create_session_task)
+def event_loop() -> asyncio.AbstractEventLoop:
+    """What asyncio.get_event_loop() should give the main thread. Its tasks run between cells."""
+    global _loop
+    if not (loop := _current_loop()) or loop.is_closed():
+        return session_loop()
+    if not _loop or _loop.is_closed():
+        _loop = loop
+    return loop
 
 
 def restore_loop() -> None:
     """For a cell that does not await. A loop that a thread runs stays current."""
     if (loop := _current_loop()) is None or loop.is_closed():
-        _session_loop()
+        session_loop()
 
 
 def keep_loop() -> None:
@@ -130,7 +113,7 @@ def keep_loop() -> None:
             signal.set_wakeup_fd(loop._csock.fileno())
 
 
-def _session_loop() -> asyncio.AbstractEventLoop:
+def session_loop() -> asyncio.AbstractEventLoop:
     """The thread's current loop, which is put back if asyncio.run() has left it without one."""
     global _loop
     usable = (loop for loop in (_current_loop(), _loop)
@@ -145,6 +128,6 @@ def _current_loop() -> asyncio.AbstractEventLoop | None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
         try:
-            return _find_current_loop()
+            return find_current_loop()
         except RuntimeError:
             return None

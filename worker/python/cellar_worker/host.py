@@ -85,12 +85,13 @@ async def ask_async(kind: int, fields: Mapping[str, object]) -> Any:
     with imports.standard_library():
         import asyncio
         import socket
-    from . import worker_calls
+    from . import awaiting, worker_calls
     loop = asyncio.get_running_loop()
     if not (limiter := _limiter) or limiter[0] is not loop:
         limiter = _limiter = loop, asyncio.Semaphore(_MAX_AWAITED)
     received = bytearray()
     async with limiter[1]:
+        await awaiting.cell_begins()
         with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, _send(kind, fields)) as answer:
             answer.setblocking(False)
             try:

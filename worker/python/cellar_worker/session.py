@@ -46,8 +46,8 @@ def _take_job() -> None:
     global _runs_tasks
     where = "an asyncio task"
     try:
-        if _runs_tasks and _AWAITING in sys.modules:
-            usercode.call(sys.modules[_AWAITING].run_until_job, _native.begin_idling())
+        if _runs_tasks and (awaiting := sys.modules.get(_AWAITING)) and awaiting.has_time():
+            usercode.call(awaiting.run_until_job, _native.begin_idling())
         where = "a signal handler"
         with prompts.channel_lock:
             kind, text, cwd, flags, cursor, context = _native.next_job()

@@ -83,6 +83,9 @@ def _sync(known: set[str]) -> None:
     for comm_id, widget in list(widgets.items()):
         if comm_id in known:
             widget.send_state()
+            if type(widget).__module__.startswith("ipympl.") and hasattr(widget, "draw_idle"):
+                widget._force_full = True  # A canvas's picture is no part of its state.
+                widget.draw_idle()
         elif widget.comm:
             state, paths, buffers = module._remove_buffers(widget.get_state())
             widget.comm.open(data={"state": state, "buffer_paths": paths}, buffers=buffers,

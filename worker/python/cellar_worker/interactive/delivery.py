@@ -10,12 +10,14 @@ import concurrent.futures
 import json
 import sys
 import threading
+from collections.abc import Awaitable
 from typing import Any
 
-from .. import _native, worker_calls
+from .. import _native, failures, streams, worker_calls
 from . import parents
 
-# Until then messages wait their turn, so that a message stays behind a quick cell.
+# Until then messages wait their turn, so that a message stays behind a quick cell. The
+# Jupyter kernel waits as long: see client/jupyter/follow.c.
 DELAY_SECONDS = 0.1
 
 
@@ -24,7 +26,7 @@ class _Receiver:
         self._lock = threading.Lock()
         self._stopping = threading.Event()
         self._ended = threading.Event()
-        self._is_asking = False
+        self._is_asking = self._is_abandoned = False
         self._on_loop: concurrent.futures.Future[None] | None = None
         # Not a threading.Thread, which cells would see in threading.enumerate().
         _thread.start_new_thread(self._run, ())
@@ -37,7 +39,10 @@ class _Receiver:
                 self._on_loop.cancel()
             if self._is_asking:
                 worker_calls.run(_native.NEXT_COMM, "{}")
-        self._ended.wait()
+        try:
+            self._ended.wait()
+        finally:
+            self._is_abandoned = True  # After an interrupt, a late call would reach the next cell.
 
     def _run(self) -> None:
         try:
@@ -51,8 +56,10 @@ class _Receiver:
             self._ended.set()
 
     def _next(self, handled: bool | None) -> Any:
+        if self._is_abandoned:
+            return None
         with self._lock:
-            self._is_asking = handled is not False and not self._stopping.is_set()
+            self._is_asking = not self._stopping.is_set()
             call = json.dumps({"handled": handled, "wait": self._is_asking})
             socket = _native.send_worker_call(_native.NEXT_COMM, call.encode())
         return json.loads(worker_calls.finish(socket) or "null")
@@ -61,8 +68,7 @@ class _Receiver:
         from . import comms
         if not comms.is_expected(request):
             return False
-        awaiting = sys.modules.get(f"{__name__.partition('.')[0]}.awaiting")
-        if not (loop := awaiting and awaiting.running_loop()):
+        if not (loop := _cells_loop):
             _handle(request)
             return True
         with self._lock:
@@ -80,6 +86,7 @@ class _Receiver:
 _is_cell_running = False
 _has_comms = False
 _receiver: _Receiver | None = None
+_cells_loop: Any = None  # while the cell awaits
 _local = threading.local()
 
 
@@ -93,6 +100,7 @@ def begin_cell() -> None:
 def notice_comm() -> None:
     global _has_comms, _receiver
     _has_comms = True
+    parents.expect_messages()
     if _is_cell_running and not _receiver:
         try:
             _receiver = _Receiver()
@@ -107,6 +115,16 @@ def end_cell() -> None:
         receiver.stop()
 
 
+async def on_loop(cell: Awaitable[object]) -> object:
+    """Awaits a cell, and meanwhile has the handlers run on its loop."""
+    global _cells_loop
+    _cells_loop = sys.modules["asyncio"].get_running_loop()
+    try:
+        return await cell
+    finally:
+        _cells_loop = None
+
+
 def is_beside_cell() -> bool:
     return bool(getattr(_local, "is_handling", False))
 
@@ -117,6 +135,10 @@ def _handle(request: dict[str, Any]) -> None:
     try:
         with parents.handling(request.get("parent"), has_pipes=False):
             comms.take(request)
+    except KeyboardInterrupt:
+        raise  # It is meant for the cell, on whose loop this handler runs.
+    except BaseException as error:
+        streams.complain(failures.describe(error).traceback)
     finally:
         _local.is_handling = False
 

@@ -56,7 +56,7 @@ def execute(text: str, flags: int, count: int, context: bytes) -> tuple[int, int
         guards.report(only_processes=State.is_notebook)
         return ending
     finally:
-        State.result = State.traceback = None
+        State.result = State.result_error = State.traceback = None
         # Output between cells is for the client of the last real cell.
         State.is_notebook |= was_notebook and not State.is_numbered
         parents.end_job()
@@ -116,11 +116,9 @@ def _run_cell(text: str, flags: int, count: int, metadata: dict[str, Any]) -> Ba
         streams.flush()
     error: BaseException | None = (
         result.error_in_exec if result.error_before_exec is None else result.error_before_exec)
-    if error is not None and not _native.is_worker() and isinstance(error, SystemExit):
-        raise error
     if error is not None and not _native.is_worker():
-        raise SystemExit(1)
-    return error
+        raise error if isinstance(error, SystemExit) else SystemExit(1)
+    return State.result_error if error is None else error
 
 
 def _refuse_input(caller: str) -> NoReturn:
@@ -142,7 +140,7 @@ def _run_on_loop(cell: Awaitable[object]) -> object:
     with imports.standard_library():
         import asyncio  # noqa: F401 (first, since its import hook needs all of `awaiting`)
         from .. import awaiting
-    return awaiting.run(cell)
+    return awaiting.run(delivery.on_loop(cell))
 
 
 def _report(text: str, error: BaseException | None) -> tuple[int, int, int]:
@@ -164,7 +162,8 @@ def _report(text: str, error: BaseException | None) -> tuple[int, int, int]:
     line = failures.line_in(_shell.compile.first_name or "<no cell>", error)
     # IPython takes the blank lines off a cell's start.
     blank = text[:len(text) - len(text.lstrip())].count("\n")
-    return _native.SHOWN if held and held.is_shown else _native.RAISED, 1, line and line + blank
+    is_shown = State.is_notebook and held and held.is_shown
+    return _native.SHOWN if is_shown else _native.RAISED, 1, line and line + blank
 
 
 def _put_result(forms: mime.Forms) -> None:

@@ -107,8 +107,8 @@ def _adapt_pdb(module: Any) -> None:
 
 
 def _adapt_asyncio(module: Any) -> None:
-    from .. import awaiting
-    awaiting.offer_loop()
+    from . import loops
+    loops.install()
 
 
 def _adapt_tqdm(module: Any) -> None:

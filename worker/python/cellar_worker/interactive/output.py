@@ -43,6 +43,7 @@ class State:
     is_notebook = False
     is_numbered = False
     result: mime.Forms | None = None  # held for the response
+    result_error: BaseException | None = None  # from the result's __repr__
     traceback: Traceback | None = None  # the latest
 
 
@@ -163,6 +164,19 @@ class ResultHook(DisplayHook):  # type: ignore[misc]
     def update_user_ns(self, result: object) -> None:
         if State.is_numbered:
             super().update_user_ns(result)
+
+    def compute_format_data(self, result: object) -> Any:
+        """IPython only shows a formatter's error. Without even a text, the cell has failed."""
+        before = State.traceback
+        data, metadata = super().compute_format_data(result)
+        if "text/plain" not in data and State.traceback and State.traceback is not before:
+            State.result_error = State.traceback.error
+        return data, metadata
+
+    def log_output(self, format_dict: dict[str, Any]) -> None:
+        """IPython 9 would keep every form of every result, with no cap."""
+        super().log_output(format_dict)
+        getattr(self.shell.history_manager, "outputs", {}).clear()
 
     def write_output_prompt(self) -> None:
         pass

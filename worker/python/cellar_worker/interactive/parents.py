@@ -19,6 +19,7 @@ Parent = dict[str, Any] | None
 _own: contextvars.ContextVar[Parent] = contextvars.ContextVar("parent", default=None)
 _of_cell: Parent = None
 _of_pipes: Parent = None
+_expects_messages = False
 
 
 def current() -> Parent:
@@ -35,9 +36,19 @@ def begin_cell(parent: Parent, is_silent: bool) -> None:
 
 
 def end_job() -> None:
-    global _of_pipes
     _own.set(None)
-    _of_pipes = _of_cell
+    _release_pipes()
+
+
+def expect_messages() -> None:
+    global _expects_messages
+    _expects_messages = True
+
+
+def _release_pipes() -> None:
+    """The supervisor gives the pipes to a comm's message before this process knows of that."""
+    global _of_pipes
+    _of_pipes = None if _expects_messages else _of_cell
 
 
 @contextlib.contextmanager
@@ -52,7 +63,7 @@ def handling(parent: Parent, has_pipes: bool) -> Iterator[None]:
     finally:
         _own.reset(token)
         if has_pipes:
-            _of_pipes = _of_cell
+            _release_pipes()
 
 
 def send(kind: int, fields: dict[str, object]) -> None:
