@@ -20,7 +20,7 @@ from .measure import REST_SECONDS, Report, medians_in_turn, side_by_side
 CURRENT = pathlib.Path(os.environ.get("CELLAR_PYTHONS", "/opt/cellar-pythons"), "lab/bin/python")
 PYTHON = str(CURRENT) if CURRENT.exists() else sys.executable
 
-OURS, THEIRS = "cellar-python", "peer"
+OURS, UNPROTECTED, THEIRS = "cellar-python", "unprotected", "peer"
 VERSIONS = ("import IPython, ipykernel; print('  IPython', IPython.__version__,"
             "'and ipykernel', ipykernel.__version__)")
 
@@ -32,10 +32,14 @@ def installed_kernels() -> Iterator[None]:
         os.environ["JUPYTER_DATA_DIR"] = folder
         subprocess.run([product.BIN / "cellar", "jupyter", "install", "--python", PYTHON],
                        check=True, stdout=subprocess.DEVNULL)
-        (peer := pathlib.Path(folder, "kernels", THEIRS)).mkdir()
-        (peer / "kernel.json").write_text(json.dumps({
-            "argv": [PYTHON, "-m", "ipykernel_launcher", "-f", "{connection_file}"],
-            "display_name": THEIRS, "language": "python"}))
+        kernels = pathlib.Path(folder, "kernels")
+        unprotected = json.loads((kernels / OURS / "kernel.json").read_text())["argv"]
+        unprotected.insert(unprotected.index("--"), "--no-protect")
+        theirs = [PYTHON, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        for name, argv in (UNPROTECTED, unprotected), (THEIRS, theirs):
+            (kernels / name).mkdir()
+            (kernels / name / "kernel.json").write_text(
+                json.dumps({"argv": argv, "display_name": name, "language": "python"}))
         os.chdir(tempfile.mkdtemp(dir=folder))
         try:
             yield
@@ -82,9 +86,11 @@ def run(report: Report) -> None:
         ours, theirs, ours_ready, theirs_ready = medians_in_turn(
             9, 0.2, lambda: first_reply(OURS), lambda: first_reply(THEIRS),
             lambda: first_result_when_ready(OURS), lambda: first_result_when_ready(THEIRS))
-        with jupyter.start(OURS) as kernel, jupyter.start(THEIRS) as peer:
-            cell, peers_cell = side_by_side(10, 50, lambda: kernel.run("x=1"),
-                                            lambda: peer.run("x=1"))
+        with jupyter.start(OURS) as kernel, jupyter.start(UNPROTECTED) as unprotected, \
+                jupyter.start(THEIRS) as peer:
+            cell, unprotected_cell, peers_cell = side_by_side(
+                10, 50, lambda: kernel.run("x=1"), lambda: unprotected.run("x=1"),
+                lambda: peer.run("x=1"))
     with product.serve() as supervisor, supervisor.client() as client:
         session = statistics.median(new_session(client) for _ in range(50))
     peers_name = jupyter.MAIN_PEER
@@ -92,3 +98,4 @@ def run(report: Report) -> None:
     report.beats("a first Jupyter kernel, with IPython", ours, {peers_name: theirs}, 3)
     report.beats("the same, with wait_for_ready()", ours_ready, {peers_name: theirs_ready})
     report.beats("a protected Jupyter cell, with IPython", cell, {peers_name: peers_cell}, 2.5)
+    report.beats("the same, with --no-protect", unprotected_cell, {peers_name: peers_cell}, 2.5)

@@ -1,7 +1,6 @@
 """What session.py calls, in place of the built-in shell. Importing this module makes the shell."""
 from __future__ import annotations
 
-import fnmatch
 import inspect
 import json
 import sys
@@ -33,9 +32,8 @@ def install() -> None:
 
 def rehearse() -> None:
     """Does what a first cell does, and leaves no trace in the namespace or the history."""
+    _profile.rehearse()
     _shell.run_cell("None")
-    for pattern in "*.py", "*.ipy":  # of start-up files
-        fnmatch.filter([], pattern)
     encoding.encode(_shell.display_formatter.format([1, "x"])[0])
 
 

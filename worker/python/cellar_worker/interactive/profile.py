@@ -6,6 +6,7 @@ depend on the working directory. What IPython writes goes in the session's own h
 from __future__ import annotations
 
 import functools
+import glob
 import logging
 import os
 import sys
@@ -88,6 +89,13 @@ class Profile:
         self._application.profile_dir = self.shell.profile_dir
         if "StoreMagics" not in config:  # or else loading it may restore variables
             self.shell.extension_manager.load_extension("storemagic")
+            self._application.default_extensions.remove("storemagic")
+
+    def rehearse(self) -> None:
+        """Touches the memory that enter_session() does, and runs nothing of the user's."""
+        set(sys.modules)
+        for pattern in "*.py", "*.ipy":
+            glob.glob(os.path.join(_Folders.startup_dir, pattern))
 
     def enter_session(self) -> None:
         global _is_session
