@@ -210,6 +210,13 @@ def undo_a_change(page, slider):
     await_square(slider, 4)
 
 
+def undo_a_drawing(page, figure):
+    page.run("axes.set(facecolor='red')\nfigure.canvas.draw_idle()")
+    await_colour(figure, RED)
+    page.run("%undo")
+    await_colour(figure, BLUE)
+
+
 def crash_after_a_change(lab, page, counter):
     cell = page.start("counter.count = 50\njobs.wait_for('changed')\nctypes.string_at(0)")
     counter.await_text("doubled: 100$")
@@ -233,10 +240,11 @@ def test_a_notebook_of_widgets_outlasts_a_reload_an_undo_and_crashes(lab, page):
     counter, figure = click_a_counter(page), pan_a_figure(page)
     reload_and_use_them_again(page, slider, chart, bar, counter, figure)
     undo_a_change(page, slider)
+    undo_a_drawing(page, figure)
     crash_after_a_change(lab, page, counter)
     slider.slide(2, of=10)
     await_square(slider, 6)
 
     page.await_idle()
-    expected = "SIGSEGV", "the session has recovered", "thread running", "figure open"
+    expected = "SIGSEGV", "the session has recovered"
     assert [text for text in page.complaints() if not any(part in text for part in expected)] == []
