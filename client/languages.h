@@ -25,8 +25,7 @@ const struct language *language_of_script(const char *path);
 /* Whether the supervisor has listed its kernels, and none has this name. */
 bool languages_lack_kernel(const char *name);
 
-/* The kernel that stands for a Jupyter kernel such as python3; or else `name`, which may be NULL.
- */
+/* Cellar's name for a Jupyter kernel such as python3; or else `name`, which may be NULL. */
 const char *languages_kernel_for(const char *name);
 
 /* What goes before item `index` in a sentence that lists the languages: "", ", " or " or ". */

@@ -10,8 +10,7 @@
 /* An undelivered `input_request` is sent again after this long. */
 #define RETRY_SECONDS 0.05
 
-/* Until a cell has run for this long, a comm's message keeps its place behind the cells before it.
- */
+/* Until a cell has run this long, a comm's message keeps its place behind earlier cells. */
 #define READ_AHEAD_SECONDS 0.1
 
 /* What a console answers for Ctrl-D. */

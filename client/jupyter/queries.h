@@ -7,6 +7,4 @@ void serve_kernel_info(struct kernel *kernel, struct request *request);
 void serve_complete(struct kernel *kernel, struct request *request);
 void serve_inspect(struct kernel *kernel, struct request *request);
 void serve_is_complete(struct kernel *kernel, struct request *request);
-
-/* The kernel keeps no history and no comms, so these two lists are empty. */
 void serve_history(struct kernel *kernel, struct request *request);

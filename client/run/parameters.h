@@ -7,8 +7,7 @@
 struct parameters {
 	struct json *values; /* an object; NULL if no flag gives any */
 
-	/* The names from -p NAME=VALUE. Each value is still text, since the notebook decides its
-	 * type. */
+	/* The names from -p NAME=VALUE, whose values are text until the notebook types them. */
 	struct strlist untyped;
 };
 

@@ -32,7 +32,9 @@ class _Source:
 
 
 def make() -> bool:
-    """Returns in the source, and in each copy that is to run cells. True in one beside its source.
+    """Returns in the source, and in each copy that is to run cells.
+
+    True in a copy whose source lives on.
     """
     source = _Source()
     semaphores: tuple[list[object], list[object]] = [], []
