@@ -12,6 +12,7 @@
 #include "supervisor/local/kernel.h"
 #include "supervisor/local/snapshots.h"
 #include "supervisor/local/undo.h"
+#include "supervisor/local/undo_steps.h"
 #include "supervisor/session/request_type.h"
 #include "supervisor/session/routing.h"
 
@@ -292,7 +293,10 @@ note_death(struct local_session *session, const struct event *event)
 	replace_string(&session->notice,
 	               xasprintf("%s between cells; its variables are lost", event->end->cause));
 	if (idle_stream_request(session)) {
-		char *line = xasprintf("cellar: %s\n", session->notice);
+		char *line = xasprintf("cellar: %s%s\n", session->notice,
+		                       undo_steps_newest(session)
+		                           ? "; %undo brings back those from before the last cell"
+		                           : "");
 
 		idle_stream_take_output(session, STREAM_STDERR, line, strlen(line));
 		free(line);

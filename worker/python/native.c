@@ -84,6 +84,17 @@ begin_idling(PyObject *module UNUSED, PyObject *unused UNUSED)
 }
 
 static PyObject *
+interrupt_thread(PyObject *module UNUSED, PyObject *number)
+{
+	unsigned long ident = PyLong_AsUnsignedLong(number);
+
+	if (PyErr_Occurred())
+		return NULL;
+	PyThreadState_SetAsyncExc(ident, PyExc_KeyboardInterrupt);
+	Py_RETURN_NONE;
+}
+
+static PyObject *
 report_cold_cache(PyObject *module UNUSED, PyObject *unused UNUSED)
 {
 	jobs_report_cold_cache();
@@ -369,6 +380,7 @@ static PyMethodDef functions[] = {
     {"is_idle", is_idle, METH_NOARGS, NULL},
     {"job_is_waiting", job_is_waiting, METH_NOARGS, NULL},
     {"begin_idling", begin_idling, METH_NOARGS, NULL},
+    {"interrupt_thread", interrupt_thread, METH_O, NULL},
     {"report_cold_cache", report_cold_cache, METH_NOARGS, NULL},
     {"repeat", repeat, METH_O, NULL},
     {"next_job", next_job, METH_NOARGS, NULL},

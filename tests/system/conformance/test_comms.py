@@ -149,14 +149,16 @@ def test_a_task_that_holds_up_a_protected_cell_meets_its_timeout(client):
     assert session.value("type(task.exception())") == "KeyboardInterrupt"
 
 
-def test_a_tasks_host_call_waits_for_a_cell(client):
+@pytest.mark.parametrize("code", [
+    "await task", "asyncio.get_event_loop().run_until_complete(task)"])
+def test_a_tasks_host_call_waits_for_a_cell(client, code):
     session = client.open(host_functions=["lookup"])
     listening = client.send("listen", session=session.name)
     ok(session.run("import asyncio\nasync def work():\n    await asyncio.sleep(0.1)\n"
                    "    print('asking')\n    return await lookup()\n"
                    "task = asyncio.create_task(work())"))
     client.frame(listening)
-    response = session.run("await task", on_frame=lambda frame: client.write(
+    response = session.run(code, on_frame=lambda frame: client.write(
         {"type": "host_response", "call": frame["call"], "result": 42}))
     assert response["result"] == "42"
 

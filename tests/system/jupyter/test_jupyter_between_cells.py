@@ -68,13 +68,31 @@ def test_a_task_that_blocks_can_be_interrupted(lab, kernel):
     assert kernel.run("x").value == "1"
 
 
+def test_an_interrupt_names_the_task_that_it_ends(kernel):
+    cell = kernel.start("import asyncio\nasync def spin():\n    print('running')\n"
+                        "    while True: pass\n"
+                        "task = asyncio.create_task(spin())\nawait asyncio.sleep(100)")
+    kernel.manager.interrupt_kernel()
+    assert "has ended the task spin()" in kernel.finish(cell).text("stderr")
+
+
+def test_tasks_outlast_a_new_current_loop(kernel):
+    kernel.run("import asyncio\ngo = asyncio.Event()\ntask = asyncio.create_task(go.wait())")
+    kernel.run("asyncio.set_event_loop(asyncio.new_event_loop())")
+    assert kernel.run("go.set()\nawait task").value == "True"
+
+
 def test_a_crash_between_cells_is_shown_at_once(lab, kernel):
+    kernel.run("x = 1")
     cell = kernel.client.execute(
         "import ctypes, threading\ndef work(): open('gate').read(); ctypes.string_at(0)\n"
         "threading.Thread(target=work).start()")
     kernel.finish(cell)
     release(lab)
-    assert "SIGSEGV" in kernel.receive("iopub", cell)["content"]["text"]
+    text = kernel.receive("iopub", cell)["content"]["text"]
+    assert "SIGSEGV" in text and "%undo" in text
+    kernel.run("%undo")
+    assert kernel.run("x").value == "1"
 
 
 def test_prints_and_log_lines_keep_their_order(kernel):

@@ -145,8 +145,11 @@ def test_a_result_without_a_text_fails_its_cell(either):
     assert outcome.reply["ename"] == "ZeroDivisionError" and len(outcome.all("error")) == 1
 
 
-def test_spawned_processes_find_what_cells_define(either):
-    either.run("import multiprocessing\ndef twice(n): return 2 * n")
+@pytest.mark.parametrize("how", ["{}", "%%time\n{}", "%run script.py"])
+def test_spawned_processes_find_what_cells_define(lab, either, how):
+    code = "import multiprocessing\ndef twice(n): return 2 * n"
+    (lab.workspace / "script.py").write_text(code)
+    either.run(how.format(code))
     assert either.run("with multiprocessing.get_context('spawn').Pool(1) as pool:\n"
                       "    found = pool.map(twice, [21])\nfound").value == "[42]"
 
@@ -185,12 +188,15 @@ def test_the_users_profile_is_used_and_its_history_is_hidden(lab, start, python)
     (profile / "history.sqlite").write_text("secret")
     (profile / "startup/00-first.py").write_text("import os\nbegan_in = os.getcwd()")
     (profile / "startup/10-bad.py").write_text("raise ValueError('in start-up')")
+    (profile / "startup/20-bad.ipy").write_text("raise KeyError('last')")
     (profile / "ipython_config.py").write_text("c.InteractiveShellApp.extensions = ['autoreload']")
     (profile / "ipython_kernel_config.py").write_text("c.IPKernelApp.exec_lines = ['y = 7']")
     kernel = start("--python", python())
     first = kernel.run(f"%autoreload 2\nbegan_in, y, os.path.exists('{profile}/history.sqlite')")
     assert first.value == repr((str(lab.workspace), 7, False))
     assert first.all("error")[0]["evalue"] == "in start-up"
+    assert [kind for kind, _ in first.published if kind in ("error", "execute_result")] == [
+        "error", "error", "execute_result"]
 
 
 def test_a_python_without_ipython_gets_the_built_in_shell(lab, start):

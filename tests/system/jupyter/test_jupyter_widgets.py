@@ -180,6 +180,32 @@ def test_a_handler_that_hangs_can_be_interrupted(current):
     assert current.run("s.value").value == "1"
 
 
+@pytest.mark.parametrize("rest", ["while not began: time.sleep(0.01)", "while True: pass"])
+def test_an_interrupt_stops_a_handler_beside_a_cell(current, rest):
+    current.run(SLIDER + "import threading, time\nbegan, ended = False, threading.Event()\n"
+                "def train(_):\n    global began\n    try:\n        began = True\n"
+                "        print('in')\n        while True: time.sleep(0.01)\n"
+                "    finally: ended.set()\ns.observe(train, 'value')")
+    slider = model(current, "s")
+    cell = current.start(f"print('running')\n{rest}")
+    message = update(current, slider, value=1)
+    next(kind for kind, _ in current.published(message) if kind == "stream")
+    current.manager.interrupt_kernel()
+    current.finish(cell)
+    assert current.run("ended.wait()").value == "True"
+
+
+@pytest.mark.parametrize("schedule", ["create_task", "ensure_future"])
+def test_a_handler_beside_a_cell_can_start_a_task(current, schedule):
+    current.run(SLIDER + "import asyncio, time\ntasks = []\nasync def job(): return 42\n"
+                f"s.observe(lambda _: tasks.append(asyncio.{schedule}(job())), 'value')")
+    slider = model(current, "s")
+    cell = current.start("print('running')\nwhile not s.value: time.sleep(0.01)")
+    update(current, slider, value=1)
+    current.finish(cell)
+    assert current.run("await tasks[0]").value == "42"
+
+
 def test_older_libraries_get_the_same_comms(current):
     outcome = current.run("import ipykernel.ipkernel, ipykernel.comm, comm\n"
                           "a, b = ipykernel.comm.Comm('old'), comm.create_comm(target_name='new')")

@@ -85,6 +85,10 @@ def begin_idling() -> int:
     """
 
 
+def interrupt_thread(ident: int, /) -> None:
+    """Raise KeyboardInterrupt in that thread, when it next runs Python code."""
+
+
 def report_cold_cache() -> None:
     """Ask the supervisor to run warm.py."""
 

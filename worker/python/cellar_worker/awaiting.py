@@ -6,11 +6,13 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
+import inspect
 import signal
+import traceback
 import warnings
 from collections.abc import Awaitable
 
-from . import _native
+from . import _native, streams
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,12 +43,10 @@ def run(cell: Awaitable[object]) -> object:
     loop = session_loop()
     outcome = _Outcome()
     task = loop.create_task(outcome.await_cell(cell), name="cell")
-    while _waiting:
-        if not (waiter := _waiting.pop()).done() and not waiter.get_loop().is_closed():
-            waiter.set_result(None)
     try:
         loop.run_until_complete(task)
     except BaseException as interruption:
+        _report_ended_task(interruption)
         # The cell must not resume during a later cell. Cancelling also gives its traceback.
         if task.cancel():
             loop.run_until_complete(asyncio.wait([task]))
@@ -60,6 +60,15 @@ def run(cell: Awaitable[object]) -> object:
     if outcome.error:
         raise outcome.error
     return outcome.value
+
+
+def _report_ended_task(interruption: BaseException) -> None:
+    """The cell's own task catches everything, so a coroutine in the traceback is another task's."""
+    for frame, _ in traceback.walk_tb(interruption.__traceback__):
+        if frame.f_code.co_flags & inspect.CO_COROUTINE:
+            streams.complain(f"{type(interruption).__name__} has ended the task "
+                             f"{frame.f_code.co_name}(), which was running at that moment\n")
+            return
 
 
 def has_time() -> bool:
@@ -79,11 +88,14 @@ def run_until_job(channel: int) -> None:
         finally:
             _is_idling = False
             loop.remove_reader(channel)
+            while _waiting:
+                if not (waiter := _waiting.pop()).done():
+                    waiter.set_result(None)
 
 
 async def cell_begins() -> None:
-    """For a task that needs a cell's client: between cells, waits for a cell that awaits."""
-    if _is_idling and asyncio.get_running_loop() is _loop:
+    """For a task that needs a cell's client: between cells, waits until a cell runs the loop."""
+    while _is_idling and asyncio.get_running_loop() is _loop:
         _waiting.append(waiter := _loop.create_future())
         await waiter
 
@@ -114,12 +126,22 @@ def keep_loop() -> None:
 
 
 def session_loop() -> asyncio.AbstractEventLoop:
-    """The thread's current loop, which is put back if asyncio.run() has left it without one."""
+    """The loop that has the session's tasks, or else the current one. It is made current."""
     global _loop
-    usable = (loop for loop in (_current_loop(), _loop)
+    current = _current_loop()
+    has_tasks = _loop and _loop is not current and asyncio.all_tasks(_loop)
+    usable = (loop for loop in ((_loop, current) if has_tasks else (current, _loop))
               if loop and not loop.is_closed() and not loop.is_running())
     _loop = next(usable, None) or asyncio.new_event_loop()
     asyncio.set_event_loop(_loop)
+    return _loop
+
+
+def loop_beside_cell() -> asyncio.AbstractEventLoop:
+    """For another thread than the cell's. What it schedules runs once the loop does."""
+    global _loop
+    if not _loop or _loop.is_closed():
+        _loop = asyncio.new_event_loop()
     return _loop
 
 

@@ -11,6 +11,7 @@ import contextlib
 import dis
 import inspect
 import io
+import linecache
 import marshal
 import pickle
 import sys
@@ -32,6 +33,7 @@ class Parcel:
     """Unpickling a Parcel fills __main__, in a process that cannot import this package."""
 
     def __init__(self) -> None:
+        self._texts = sources.texts.copy()
         self._trees: dict[str, ast.Module] = {}
         self._steps: dict[str, tuple[str, object]] = {}
         self._lines: dict[str, list[str]] = {}
@@ -70,7 +72,7 @@ class Parcel:
             self._steps[name] = "unpickle", pickled
         elif _name_in_main(value) and (code := self._definition(name, value)):
             self._steps[name] = "run", marshal.dumps(code)
-            self._lines[code.co_filename] = sources.split(sources.texts[code.co_filename])
+            self._lines[code.co_filename] = sources.split(self._texts[code.co_filename])
             reads = {step.argval for part in _parts(code) for step in dis.get_instructions(part)
                      if step.opname in _GLOBAL_READS}
             attributes = {attribute for part in _parts(code) for attribute in part.co_names}
@@ -82,9 +84,12 @@ class Parcel:
 
     def _definition(self, name: str, value: object) -> CodeType | None:
         """The statement that holds the value's code, or else the last that binds its name."""
-        bindings = [(filename, statement) for filename, text in sources.texts.items()
-                    if name in text for statement in _bindings(self._tree(filename), name)]
         origins = [(code.co_filename, code.co_firstlineno) for code in _own_code(value)]
+        for filename in {file for file, _ in origins} - self._texts.keys():
+            # Such as a start-up file. It goes first, since a cell's binding of a name is later.
+            self._texts = {filename: "".join(linecache.getlines(filename)), **self._texts}
+        bindings = [(filename, statement) for filename, text in self._texts.items()
+                    if name in text for statement in _bindings(self._tree(filename), name)]
         exact = [(filename, statement) for filename, statement in bindings
                  if any(file == filename and line in _span(statement) for file, line in origins)]
         if not bindings:
@@ -94,7 +99,7 @@ class Parcel:
 
     def _tree(self, filename: str) -> ast.Module:
         if filename not in self._trees:
-            text = sources.texts[filename]
+            text = self._texts[filename]
             try:
                 translation = compiler.translate(text)
                 self._trees[filename] = ast.parse(translation.python if translation else text)

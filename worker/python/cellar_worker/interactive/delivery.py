@@ -26,12 +26,12 @@ class _Receiver:
         self._lock = threading.Lock()
         self._stopping = threading.Event()
         self._ended = threading.Event()
-        self._is_asking = self._is_abandoned = False
+        self._is_asking = self._is_handling = self._is_abandoned = False
         self._on_loop: concurrent.futures.Future[None] | None = None
         # Not a threading.Thread, which cells would see in threading.enumerate().
-        _thread.start_new_thread(self._run, ())
+        self._ident = _thread.start_new_thread(self._run, ())
 
-    def stop(self) -> None:
+    def stop(self, was_interrupted: bool) -> None:
         """Waits for the handler that is running. A message that none has taken waits its turn."""
         with self._lock:
             self._stopping.set()
@@ -40,9 +40,17 @@ class _Receiver:
             if self._is_asking:
                 worker_calls.run(_native.NEXT_COMM, "{}")
         try:
+            if was_interrupted:
+                self._interrupt_handler()
             self._ended.wait()
         finally:
             self._is_abandoned = True  # After an interrupt, a late call would reach the next cell.
+            self._interrupt_handler()
+
+    def _interrupt_handler(self) -> None:
+        with self._lock:
+            if self._is_handling:
+                _native.interrupt_thread(self._ident)
 
     def _run(self) -> None:
         try:
@@ -52,6 +60,8 @@ class _Receiver:
                     handled = self._deliver(request)
         except (worker_calls.Failed, OSError):
             pass  # The messages wait for the cell's end.
+        except KeyboardInterrupt:
+            pass  # The supervisor fails the message that was in hand.
         finally:
             self._ended.set()
 
@@ -69,7 +79,12 @@ class _Receiver:
         if not comms.is_expected(request):
             return False
         if not (loop := _cells_loop):
-            _handle(request)
+            try:
+                self._is_handling = True
+                _handle(request)
+            finally:
+                with self._lock:
+                    self._is_handling = False
             return True
         with self._lock:
             if self._stopping.is_set():
@@ -108,11 +123,11 @@ def notice_comm() -> None:
             pass  # The session is at its limit of processes, so messages wait their turn.
 
 
-def end_cell() -> None:
+def end_cell(was_interrupted: bool) -> None:
     global _is_cell_running, _receiver
     receiver, _receiver, _is_cell_running = _receiver, None, False
     if receiver and _native.is_worker():
-        receiver.stop()
+        receiver.stop(was_interrupted)
 
 
 async def on_loop(cell: Awaitable[object]) -> object:
@@ -136,7 +151,7 @@ def _handle(request: dict[str, Any]) -> None:
         with parents.handling(request.get("parent"), has_pipes=False):
             comms.take(request)
     except KeyboardInterrupt:
-        raise  # It is meant for the cell, on whose loop this handler runs.
+        raise  # It ends the cell on whose loop this handler runs, or else the receiver.
     except BaseException as error:
         streams.complain(failures.describe(error).traceback)
     finally:

@@ -91,9 +91,11 @@ def _start(is_seen: bool) -> None:
     if is_seen and not _has_started:
         _has_started = True
         _profile.enter_session()
+        output.show_held_traceback()
 
 
 def _run_cell(text: str, flags: int, count: int, metadata: dict[str, Any]) -> BaseException | None:
+    result = None
     try:
         streams.repair()
         prompts.begin_cell(bool(flags & _native.STDIN),
@@ -110,7 +112,7 @@ def _run_cell(text: str, flags: int, count: int, metadata: dict[str, Any]) -> Ba
                                      silent=bool(flags & _native.SILENT), **options)
     finally:
         prompts.end_cell()
-        delivery.end_cell()
+        delivery.end_cell(not result or isinstance(result.error_in_exec, KeyboardInterrupt))
         streams.flush()
     error: BaseException | None = (
         result.error_in_exec if result.error_before_exec is None else result.error_before_exec)

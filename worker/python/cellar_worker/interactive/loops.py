@@ -7,10 +7,11 @@ from __future__ import annotations
 import asyncio
 import sys
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 from .. import _native, awaiting, origins
+from . import delivery
 
 # Code that has one of these names is asking whether a loop runs, and can do without.
 _COPES = frozenset({"RuntimeError", "run", "run_until_complete"})
@@ -24,21 +25,27 @@ def install() -> None:
 
     def needs_loop() -> bool:
         return (events._get_running_loop() is None and _native.is_worker()
-                and threading.current_thread() is threading.main_thread())
+                and (delivery.is_beside_cell()
+                     or threading.current_thread() is threading.main_thread()))
 
     def get_event_loop() -> Any:
-        return awaiting.event_loop() if needs_loop() else find_current_loop()
+        return _choose(awaiting.event_loop) if needs_loop() else find_current_loop()
 
     def get_running_loop() -> asyncio.AbstractEventLoop:
         caller = sys._getframe(1).f_code
         if needs_loop() and origins.is_own(caller) and _COPES.isdisjoint(caller.co_names):
-            return awaiting.session_loop()
+            return _choose(awaiting.session_loop)
         return find_running_loop()
 
     def create_task(coro: Coroutine[Any, Any, Any], **options: Any) -> asyncio.Task[Any]:
-        create = awaiting.session_loop().create_task if needs_loop() else create_running_task
-        return create(coro, **options)
+        if needs_loop():
+            return _choose(awaiting.session_loop).create_task(coro, **options)
+        return create_running_task(coro, **options)
 
     policy.get_event_loop = get_event_loop
     origins.replace(asyncio, "get_running_loop", get_running_loop)
     origins.replace(asyncio, "create_task", create_task)
+
+
+def _choose(for_main_thread: Callable[[], asyncio.AbstractEventLoop]) -> asyncio.AbstractEventLoop:
+    return awaiting.loop_beside_cell() if delivery.is_beside_cell() else for_main_thread()

@@ -3,6 +3,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib.util
+import itertools
 import sys
 import threading
 from types import TracebackType
@@ -24,6 +25,8 @@ _WINDOWLESS = None, "inline", "asyncio", "ipympl", "widget", "nbagg", "notebook"
 # The methods of IPython's that show a cell's own error.
 _CELL_RUNNERS = "run_code", "run_ast_nodes", "run_cell_async", "_run_cell"
 
+_timed_numbers = itertools.count(1)
+
 
 class Compiler(CachingCompiler):  # type: ignore[misc]
     """Keeps cells' texts where the rest of the worker looks for them."""
@@ -35,6 +38,12 @@ class Compiler(CachingCompiler):  # type: ignore[misc]
         sources.remember(name, transformed_code)
         self.first_name = self.first_name or name
         return name
+
+    def ast_parse(self, source: str, filename: str = "<unknown>", symbol: str = "exec") -> Any:
+        """The code under %%time is in no cell's Python text, and a spawned child may need it."""
+        if sys._getframe(1).f_code.co_name == "time":
+            sources.remember(f"<timed {next(_timed_numbers)}>", source)
+        return super().ast_parse(source, filename, symbol)
 
 
 class Kernel:
