@@ -93,12 +93,9 @@ FIGURE = """\
 import matplotlib.pyplot as plt
 figure, axes = plt.subplots(figsize=(4, 2.5))
 axes.set(facecolor="red", xlim=(0, 100))
-colours = ["lime", "blue"]
-def on_release(event):
-    if axes.get_xlim()[0] > 0:
-        axes.set(facecolor=colours.pop(0), xlim=(0, 100))
-        figure.canvas.draw_idle()
-figure.canvas.mpl_connect("button_release_event", on_release)
+colours = ["red", "lime", "blue"]
+figure.canvas.mpl_connect("button_press_event", lambda event: colours.pop(0))
+axes.callbacks.connect("xlim_changed", lambda axes: axes.set(facecolor=colours[0]))
 plt.show()"""
 RED, LIME, BLUE = [255, 0, 0, 255], [0, 255, 0, 255], [0, 0, 255, 255]
 
@@ -126,6 +123,12 @@ def await_colour(cell, colour):
         return Array.from(
             canvas.getContext("2d").getImageData(canvas.width / 2, canvas.height / 2, 1, 1).data);
         """, cell.find("canvas")), f"the middle of the canvas is {colour}")
+
+
+def pan_until(cell, colour):
+    """ipympl holds moves back for a moment, so a quick release would reach the kernel first."""
+    with cell.dragging("canvas", -40):
+        await_colour(cell, colour)
 
 
 def move_a_slider(page):
@@ -182,8 +185,7 @@ def pan_a_figure(page):
     cell.hover("canvas")
     cell.click("button:has(.fa-arrows)")
     cell.find("button.mod-active")
-    cell.drag("canvas", -40)
-    await_colour(cell, LIME)
+    pan_until(cell, LIME)
     return cell
 
 
@@ -199,8 +201,7 @@ def reload_and_use_them_again(page, slider, chart, bar, counter, figure):
     counter.click(".counter")
     counter.await_text("doubled: 4$")
     await_colour(figure, LIME)
-    figure.drag("canvas", -40)
-    await_colour(figure, BLUE)
+    pan_until(figure, BLUE)
 
 
 def undo_a_change(page, slider):

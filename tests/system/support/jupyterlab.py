@@ -267,11 +267,16 @@ class Cell:
     def hover(self, selector):
         self.page.actions().move_to_element(self.reach(selector)).perform()
 
-    def drag(self, selector, right):
-        """From the element's middle, by so many pixels."""
+    @contextlib.contextmanager
+    def dragging(self, selector, right):
+        """From the element's middle, by so many pixels. The button is down until the block ends."""
         held = self.page.actions().click_and_hold(self.reach(selector))
-        held.move_by_offset(right // 2, 0).move_by_offset(right - right // 2, 0).release().perform()
+        held.move_by_offset(right // 2, 0).move_by_offset(right - right // 2, 0).perform()
+        yield
+        self.page.actions().release().perform()
 
     def slide(self, steps, of):
         """Drags a slider's handle by some of the steps in its range."""
-        self.drag(".noUi-handle", round(self.find(".noUi-base").rect["width"] * steps / of))
+        width = self.find(".noUi-base").rect["width"]
+        with self.dragging(".noUi-handle", round(width * steps / of)):
+            pass
