@@ -182,13 +182,13 @@ def test_what_needs_a_missing_package_falls_back(kernel):
 
 
 @pytest.mark.parametrize("python", [lambda: sys.executable, pythons.lab], ids=["8", "9"])
-def test_the_users_profile_is_used_and_its_history_is_hidden(lab, start, python):
+@pytest.mark.parametrize("suffix", ["py", "ipy"])
+def test_the_users_profile_is_used_and_its_history_is_hidden(lab, start, python, suffix):
     profile = lab.root / "user/.ipython/profile_default"
     (profile / "startup").mkdir(parents=True)
     (profile / "history.sqlite").write_text("secret")
     (profile / "startup/00-first.py").write_text("import os\nbegan_in = os.getcwd()")
-    (profile / "startup/10-bad.py").write_text("raise ValueError('in start-up')")
-    (profile / "startup/20-bad.ipy").write_text("raise KeyError('last')")
+    (profile / f"startup/10-bad.{suffix}").write_text("raise ValueError('in start-up')")
     (profile / "ipython_config.py").write_text("c.InteractiveShellApp.extensions = ['autoreload']")
     (profile / "ipython_kernel_config.py").write_text("c.IPKernelApp.exec_lines = ['y = 7']")
     kernel = start("--python", python())
@@ -196,7 +196,7 @@ def test_the_users_profile_is_used_and_its_history_is_hidden(lab, start, python)
     assert first.value == repr((str(lab.workspace), 7, False))
     assert first.all("error")[0]["evalue"] == "in start-up"
     assert [kind for kind, _ in first.published if kind in ("error", "execute_result")] == [
-        "error", "error", "execute_result"]
+        "error", "execute_result"]
 
 
 def test_a_python_without_ipython_gets_the_built_in_shell(lab, start):
