@@ -54,5 +54,6 @@ SANITIZED = {
         "tests/system/sandbox/test_environments.py::test_start_up_code_is_held_to_the_memory_limit",
         "tests/system/copies/test_undo_memory.py::TestBudget",
         "tests/system/copies/test_undo_memory.py::TestMemoryLimit",
+        "tests/system/jupyter/test_jupyter_widgets.py::test_a_flood_is_bounded_when_a_front_end_stops_reading",
     ],
 }
