@@ -194,13 +194,15 @@ def engine_fixture(kind):
 
 def delaying(lab, program, word):
     """A wrapper that, like a busy server, acts on the command with that word only once there is a
-    file `go`, even if its caller has been killed by then."""
+    file `go`, even if its caller has been killed by then. Other commands do not overlap that one,
+    since a removal would make it fail half way."""
+    locked = f"flock --close {lab.root}/engine.lock {program}"
     wrapper = lab.write(f"bin/{os.path.basename(program)}", f"""#!/bin/sh
-        [ "$1" = {word} ] || exec {program} "$@"
+        [ "$1" = {word} ] || exec {locked} "$@"
         exec setsid --fork --wait sh -c '
             touch {lab.root}/asked
             until [ -e {lab.root}/go ] || [ ! -d {lab.root} ]; do sleep 0.02; done
-            {program} "$@" >/dev/null 2>&1 && touch {lab.root}/made' sh "$@"
+            {locked} "$@" >/dev/null 2>&1 && touch {lab.root}/made' sh "$@"
         """)
     wrapper.chmod(0o755)
     return wrapper
@@ -295,6 +297,7 @@ class TestSlurm(BackendTests):
     def test_a_job_that_appears_after_an_interrupt_is_cancelled(
             self, lab, monkeypatch, start, engine):
         wrapper = delaying(lab, engines.program("salloc"), "--no-shell")
+        delaying(lab, engines.program("scancel"), "--no-shell")
         monkeypatch.setitem(engine.env, "PATH", f"{wrapper.parent}:{engine.env['PATH']}")
         check_a_late_sandbox_is_destroyed(lab, start(), engine)
 
