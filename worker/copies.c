@@ -19,6 +19,7 @@
 #include "worker/copy/inodes.h"
 #include "worker/copy/journals.h"
 #include "worker/copy/pipes.h"
+#include "worker/copy/prefault.h"
 #include "worker/copy/table.h"
 #include "worker/copy/thread_state.h"
 #include "worker/copy/threads.h"
@@ -142,6 +143,8 @@ park(void)
 	report_missing();
 	source.report.is_holding = table_is_held();
 	source.report.has_no_files = !table_is_held() && !survey_has(KIND_FILE);
+	source.report.is_self_contained = source.threads != THREADS_LEFT_BEHIND &&
+	                                  !subprocesses_exist() && descriptors_are_self_contained();
 	jobs_ready_with(&source.report);
 	source.report = (struct ready_report){0};
 	for (;;) {
@@ -246,6 +249,7 @@ static void
 spawn_from_live(bool is_surveyed)
 {
 	bool is_alone = source.threads != THREADS_LEFT_BEHIND;
+	bool prefaults = is_alone && flags & JOB_AHEAD;
 
 	if (!is_surveyed && !survey_take(&parcel, is_alone)) {
 		pair_report(&parcel, "list the kernel's descriptors");
@@ -259,8 +263,13 @@ spawn_from_live(bool is_surveyed)
 	                                               : FORK_PLAIN;
 	if (how.kind != FORK_PLAIN)
 		thread_state_save(&source.main_thread);
-	if (spawn_copy(&how))
-		files_await_tick();
+	if (prefaults)
+		prefault_choose();
+	if (!spawn_copy(&how))
+		return;
+	if (prefaults)
+		prefault_apply();
+	files_await_tick();
 }
 
 static void

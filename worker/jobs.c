@@ -124,14 +124,17 @@ add_record(enum record_tag tag, const void *head, size_t head_len, const void *r
 	buf_add(&out, rest, len);
 }
 
-/* Descriptors come at the start of a record, so the rest of a long record needs only read(2). */
+/*
+ * Descriptors come at the start of a record, so the rest of a record needs only read(2). Reading
+ * past its end could bring the next record's descriptors before this record's have been taken.
+ */
 static ssize_t
 read_some(size_t missing)
 {
 	struct fd_parcel parcel;
 	char data[SMALL_READ];
 
-	if (missing > sizeof(data))
+	if (missing > 0)
 		return buf_read(&in, channel, missing);
 	ssize_t got = fd_receive(channel, data, sizeof(data), &parcel);
 	if (got > 0)
@@ -158,7 +161,8 @@ receive(struct record *record)
 				return false;
 			lost();
 		}
-		ssize_t got = read_some(record->len - MIN(record->len, in.len));
+		ssize_t got = read_some(
+		    record->len ? sizeof(struct record_header) + record->len - in.len : 0);
 		if (got == 0)
 			errno = EPIPE;
 		if (got <= 0 && errno != EAGAIN)

@@ -288,6 +288,15 @@ subprocesses_report_copy(uint32_t flags)
 }
 
 bool
+subprocesses_exist(void)
+{
+	for (size_t i = 0; i < known.count; i++)
+		if (!known.items[i].is_lost && !known.items[i].has_ended)
+			return true;
+	return false;
+}
+
+bool
 subprocesses_take_child(struct process *child)
 {
 	for (size_t i = 0; i < known.count; i++) {

@@ -29,5 +29,8 @@ void subprocesses_prepare_copy(void);
  */
 void subprocesses_report_copy(uint32_t flags);
 
+/* In a copy: whether any process was running when the source was copied. */
+bool subprocesses_exist(void);
+
 /* After a takeover: gives each child that the source had, even if it has ended, and then false. */
 bool subprocesses_take_child(struct process *child);

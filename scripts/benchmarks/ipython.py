@@ -1,5 +1,6 @@
 """Sessions with IPython on, and Cellar as a Jupyter kernel, against ipykernel."""
 import contextlib
+import functools
 import json
 import os
 import pathlib
@@ -14,12 +15,13 @@ import cellar
 from jupyter_client.manager import KernelManager
 
 from . import jupyter, product
-from .measure import REST_SECONDS, Report, medians_in_turn, side_by_side
+from .measure import REST_SECONDS, Report, medians_in_turn, seconds, side_by_side
 
 # scripts/conda installs it, with today's IPython and ipykernel.
 CURRENT = pathlib.Path(os.environ.get("CELLAR_PYTHONS", "/opt/cellar-pythons"), "lab/bin/python")
 PYTHON = str(CURRENT) if CURRENT.exists() else sys.executable
 
+PAUSE_SECONDS = 0.1
 OURS, UNPROTECTED, THEIRS = "cellar-python", "unprotected", "peer"
 VERSIONS = ("import IPython, ipykernel; print('  IPython', IPython.__version__,"
             "'and ipykernel', ipykernel.__version__)")
@@ -72,6 +74,12 @@ def first_result_when_ready(name: str) -> float:
         return time.perf_counter() - began
 
 
+def paced_cells(*kernels: jupyter.Kernel) -> list[float]:
+    """A person leaves a kernel idle before each cell."""
+    return medians_in_turn(50, PAUSE_SECONDS, *(
+        functools.partial(seconds, functools.partial(kernel.run, "x=1")) for kernel in kernels))
+
+
 def new_session(client: cellar.Supervisor) -> float:
     time.sleep(REST_SECONDS)
     began = time.perf_counter()
@@ -91,11 +99,18 @@ def run(report: Report) -> None:
             cell, unprotected_cell, peers_cell = side_by_side(
                 10, 50, lambda: kernel.run("x=1"), lambda: unprotected.run("x=1"),
                 lambda: peer.run("x=1"))
+            paced = paced_cells(kernel, peer)
+            for each in kernel, peer:
+                each.run("held = bytearray(b'x') * 500_000_000")
+            paced_holding = paced_cells(kernel, peer)
     with product.serve() as supervisor, supervisor.client() as client:
         session = statistics.median(new_session(client) for _ in range(50))
     peers_name = jupyter.MAIN_PEER
     report.beats("new session to first result, with IPython", session, {peers_name: theirs}, 100)
     report.beats("a first Jupyter kernel, with IPython", ours, {peers_name: theirs}, 3)
     report.beats("the same, with wait_for_ready()", ours_ready, {peers_name: theirs_ready})
-    report.beats("a protected Jupyter cell, with IPython", cell, {peers_name: peers_cell}, 2.5)
+    report.beats("a protected Jupyter cell, at a person's pace", paced[0], {peers_name: paced[1]},
+                 2.5)
+    report.beats("the same, with 500 MB held", paced_holding[0], {peers_name: paced_holding[1]})
+    report.beats("protected Jupyter cells, back to back", cell, {peers_name: peers_cell}, 2.5)
     report.beats("the same, with --no-protect", unprotected_cell, {peers_name: peers_cell}, 2.5)

@@ -104,7 +104,7 @@ struct copy_options {
 	int mount; /* the new workspace under namespaces, taken over; or -1 */
 };
 
-/* Has a ready, idle worker copy itself. Wait for the copy before ordering another. */
+/* Has a ready, idle worker copy itself. Wait for the copy, or kill it, before the next. */
 struct worker *worker_copy(struct worker *source, const struct copy_options *options,
                            const struct worker_events *events, void *owner);
 
@@ -182,6 +182,12 @@ bool worker_works_in(const struct worker *worker, const char *workspace);
 
 /* After this the only events are `output` and `ended`. */
 void worker_kill(struct worker *worker);
+
+/*
+ * For a parked copy that is about to be killed: its process lives 10 ms longer, so that freeing its
+ * memory does not take a processor from a short cell.
+ */
+void worker_delay_kill(struct worker *worker);
 
 /*
  * Like worker_kill(), but an idle worker first has `seconds` to flush files and run exit handlers.

@@ -13,6 +13,7 @@
 #include "supervisor/kernel/worker_state.h"
 
 #define KILLED_EXIT_CODE (128 + SIGKILL)
+#define KILL_DELAY_SECONDS 0.01
 
 void
 worker_order_kill(struct worker *worker)
@@ -28,8 +29,10 @@ worker_order_kill(struct worker *worker)
 	    (worker->is_joining || worker->family->members == 1) &&
 	    shutdown(worker->link.fd, SHUT_WR) < 0)
 		log_warning("cannot call off a kernel's start: %m");
-	/* If the send fails the keeper has gone, and the link is about to close. */
-	if (worker->link.fd >= 0) {
+	if (worker->delays_kill) {
+		deadline_set(&worker->deadline, KILL_DELAY_SECONDS);
+	} else if (worker->link.fd >= 0) {
+		/* If the send fails the keeper has gone, and the link is about to close. */
 		(void)worker_tell_keeper(
 		    worker, &(struct link_message){.type = LINK_KILL, .cutoff = worker->cutoff});
 		deadline_set(&worker->deadline, KILL_SECONDS);
@@ -41,6 +44,12 @@ worker_kill(struct worker *worker)
 {
 	if (!worker->killed)
 		worker_order_kill(worker);
+}
+
+void
+worker_delay_kill(struct worker *worker)
+{
+	worker->delays_kill = !worker->killed;
 }
 
 void
@@ -166,6 +175,11 @@ worker_on_deadline(struct deadline *deadline)
 {
 	struct worker *worker = CONTAINER_OF(deadline, struct worker, deadline);
 
+	if (worker->delays_kill) {
+		worker->delays_kill = false;
+		worker_order_kill(worker);
+		return;
+	}
 	if (!worker->killed && worker->is_releasing) {
 		worker_reject(worker, "did not release its files");
 		return;

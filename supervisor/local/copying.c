@@ -122,6 +122,9 @@ copying_start(const struct copying *plan, struct worker *source, const struct co
 		    json_number(plan->request ? request_field(plan->request, "timeout") : NULL,
 		                plan->session->base.options.timeout));
 	}
-	copying->worker = worker_copy(source, options, &events, copying);
+	if (copying->worker)
+		worker_hand_over(copying->worker, &events, copying);
+	else
+		copying->worker = worker_copy(source, options, &events, copying);
 	return &copying->task;
 }

@@ -19,7 +19,7 @@ struct copying {
 	void (*failed)(struct copying *copying, enum error_code code, const char *message);
 	task_starter *then; /* after `made`, for the same request; may be NULL */
 
-	struct worker *worker;
+	struct worker *worker;    /* in a plan: a copy that has been ordered already, or NULL */
 	struct deadline patience; /* with the kernel, which may be busy with a task of its own */
 };
 

@@ -22,6 +22,7 @@ void
 lifecycle_enter(struct local_session *session, enum local_state state)
 {
 	session->state = state;
+	precopy_follow_state(session);
 	if (state == LOCAL_RELEASING)
 		ev_check_start(EV_DEFAULT, &session->release_check);
 	else

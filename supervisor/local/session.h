@@ -5,6 +5,7 @@
 #include "supervisor/base/history_log.h"
 #include "supervisor/kernel/worker.h"
 #include "supervisor/local/git_guard.h"
+#include "supervisor/local/precopy.h"
 #include "supervisor/local/task.h"
 #include "supervisor/sandbox/folder.h"
 #include "supervisor/session/options.h"
@@ -92,6 +93,7 @@ struct local_session {
 	TAILQ_HEAD(, snapshot) snapshots;
 	TAILQ_HEAD(, undo_step) undo_steps; /* newest first */
 	enum undo_loss undo_loss;
+	struct precopy precopy;
 	struct history_log history;
 };
 

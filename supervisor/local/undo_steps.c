@@ -92,7 +92,7 @@ cost_kb(const struct undo_step *step)
 
 /* `step` is the second newest. */
 static void
-discard_excess(struct undo_step *step)
+discard_excess(struct undo_step *step, bool is_precopy)
 {
 	unsigned kept = 1, most = step->session->base.options.undo_steps;
 	uint64_t left_kb = budget_kb(step->session);
@@ -101,6 +101,9 @@ discard_excess(struct undo_step *step)
 		left_kb -= cost_kb(step);
 		kept++;
 	}
+	/* Cells that come back to back have no precopies, and leave no later time to spare. */
+	if (step && kept >= most && is_precopy)
+		worker_delay_kill(step->worker);
 	discard_with_older(step, kept < most ? UNDO_LOSS_BUDGET : UNDO_LOSS_COUNT);
 }
 
@@ -111,8 +114,9 @@ supersede(struct undo_step *older, const struct undo_step *newer)
 	uint64_t left_kb = worker_report(older->worker)->anonymous_kb - older->unshared_kb;
 
 	older->unshared_kb += newer->kernel == older->kernel
-	                          ? MIN(worker_report(newer->worker)->released_kb, left_kb)
+	                          ? MIN(newer->counted_kb - older->counted_kb, left_kb)
 	                          : left_kb;
+	older->counted_kb = newer->counted_kb;
 	worker_set_evictable(older->worker, on_evicted);
 }
 
@@ -123,20 +127,22 @@ kernel_pid(const struct local_session *session)
 }
 
 void
-undo_steps_add(struct local_session *session, struct worker *parked, char *title)
+undo_steps_add(struct local_session *session, struct worker *parked, char *title, bool is_precopy)
 {
 	static const struct worker_events events = {.ended = on_ended};
 	struct undo_step *step = xcalloc(1, sizeof(*step)), *older;
 
-	*step =
-	    (struct undo_step){.session = session, .worker = parked, .kernel = kernel_pid(session)};
+	*step = (struct undo_step){.session = session,
+	                           .worker = parked,
+	                           .kernel = kernel_pid(session),
+	                           .counted_kb = worker_report(parked)->released_kb};
 	step->title = title;
 	TAILQ_INSERT_HEAD(&session->undo_steps, step, entry);
 	worker_hand_over(parked, &events, step);
 	worker_set_limits(parked, &session->limits);
 	if ((older = TAILQ_NEXT(step, entry))) {
 		supersede(older, step);
-		discard_excess(older);
+		discard_excess(older, is_precopy);
 	}
 	if (session->worker)
 		worker_update_keeper(session->worker);

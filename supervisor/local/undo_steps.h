@@ -19,7 +19,9 @@ struct undo_step {
 	unsigned unprotected; /* cells that have run since, with no step of their own */
 
 	/* Private. */
-	pid_t kernel;         /* the kernel whose next report gives this step's unshared memory */
+	pid_t kernel; /* the kernel whose next report gives this step's unshared memory */
+	uint64_t
+	    counted_kb; /* that kernel's `released_kb`, when this step last took account of it */
 	uint64_t unshared_kb; /* memory not shared with the next newer step */
 };
 
@@ -30,7 +32,8 @@ struct undo_step *undo_steps_newest(const struct local_session *session);
 uint32_t undo_steps_copy_flags(const struct local_session *session);
 
 /* Takes over `parked` and `title`, and discards the steps that no longer fit. */
-void undo_steps_add(struct local_session *session, struct worker *parked, char *title);
+void undo_steps_add(struct local_session *session, struct worker *parked, char *title,
+                    bool is_precopy);
 
 /* Whether `count` cells can be undone. If not, `why` has the cause and the remedy. */
 bool undo_steps_suffice(const struct local_session *session, unsigned count, struct buf *why);

@@ -29,6 +29,26 @@ descriptors_park(void)
 }
 
 static bool
+is_self_contained(const struct descriptor *descriptor)
+{
+	descriptor = descriptor->original ?: descriptor;
+	if (descriptor->kind == KIND_FILE)
+		return !descriptor->file.is_locked && !files_can_overwrite(descriptor);
+	if (descriptor->kind == KIND_PIPE || descriptor->kind == KIND_PAIR)
+		return descriptor->peer || descriptor->is_whole;
+	return true;
+}
+
+bool
+descriptors_are_self_contained(void)
+{
+	SURVEY_FOREACH (descriptor)
+		if (!is_self_contained(descriptor))
+			return false;
+	return true;
+}
+
+static bool
 renew(struct descriptor *descriptor, const int output[2], const struct copy_order *order,
       uint32_t flags)
 {

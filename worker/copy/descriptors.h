@@ -11,6 +11,12 @@
 /* In a parked copy: releases the source's descriptors, and keeps their numbers taken. */
 bool descriptors_park(void);
 
+/*
+ * False if what another process does in the ordinary way would put the survey out of date: a write
+ * to a database that the kernel has open, say, or to its pipe.
+ */
+bool descriptors_are_self_contained(void);
+
 /* In a live copy. Its stdout and stderr become `output`. */
 bool descriptors_renew(const int output[2], const struct copy_order *order, uint32_t flags);
 

@@ -5,7 +5,8 @@ import common
 import probes
 import processes
 from copying import (
-    SEGFAULT, await_copies, await_file, copies, every_isolation, filling, guards, stall_next_copy)
+    SEGFAULT, await_copies, await_file, await_precopy, copies, every_isolation, filling, guards,
+    stall_next_copy)
 from harness import fails, is_sanitized, ok, wait_until
 
 SHORT_GRACE = "[limits]\ngrace = 0.2"
@@ -167,7 +168,7 @@ def test_a_thousand_cells_leave_nothing_behind(supervisor, protected):
     def settle(cells):
         for n in range(cells):
             ok(protected.run(f"x = {n}"))
-        await_copies(supervisor, 8)
+        await_precopy(supervisor, 8)
         return [supervisor.pid, common.pid_of(protected)]
 
     def counts(pids):
@@ -177,7 +178,7 @@ def test_a_thousand_cells_leave_nothing_behind(supervisor, protected):
     before, sizes = counts(pids), [processes.status_kib(pid, "RssAnon") for pid in pids]
     assert settle(1000) == pids
     wait_until(lambda: all(now <= then for now, then in zip(counts(pids), before)), "all is flat")
-    assert len(copies(supervisor)) == 8
+    assert len(copies(supervisor)) == 9
     if not is_sanitized():
         for pid, size in zip(pids, sizes):
             assert processes.status_kib(pid, "RssAnon") < size + 1024

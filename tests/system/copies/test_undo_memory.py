@@ -1,13 +1,13 @@
 """The older steps of undo give way to their budget, to memory_mb and to the machine."""
 import os
-import pathlib
 import signal
 
 import pytest
 
 import common
 import processes
-from copying import await_copies, await_file, background, copies, filling, restore, snapshot
+from copying import (
+    await_copies, await_file, await_precopy, background, filling, parked, restore, snapshot)
 from harness import fails, ok
 
 MIB = 1 << 20
@@ -32,15 +32,6 @@ def assert_steps(session, count, cause):
     assert f"only {count} of" in message
 
 
-def parked(supervisor):
-    """The pids of the parked copies."""
-    return [pid for keeper in copies(supervisor) for pid in processes.descendants(keeper)]
-
-
-def oom_score(pid):
-    return int(pathlib.Path(f"/proc/{pid}/oom_score_adj").read_text())
-
-
 @pytest.mark.measures_memory
 class TestBudget:
     def test_steps_that_share_their_memory_are_all_kept(self, budgeted):
@@ -54,7 +45,7 @@ class TestBudget:
     def test_rewritten_memory_is_counted(self, supervisor, budgeted):
         run_all(budgeted, filling(60), *[REWRITE] * 5)
         assert_steps(budgeted, 3, "memory budget of 150 MiB")
-        await_copies(supervisor, 3)
+        await_precopy(supervisor, 3)
         ok(budgeted.ask("undo", steps=3))
         assert budgeted.value("block[0] - ord('x')") == "2"
 
@@ -62,7 +53,7 @@ class TestBudget:
     def test_deleted_memory_is_freed_though_several_steps_share_it(
             self, supervisor, budgeted, deletion):
         run_all(budgeted, filling(200), "x = 1", "x = 2", deletion, "x = 3")
-        await_copies(supervisor, 1)
+        await_precopy(supervisor, 1)
         assert sum(processes.status_kib(pid, "RssAnon") for pid in parked(supervisor)) < 50 * 1024
         ok(budgeted.ask("undo"))
         fails(budgeted.ask("undo"), "not_found", "undo a cell before running the next")
@@ -160,10 +151,10 @@ def test_older_steps_go_when_the_machine_is_short(lab):
 
 def test_only_older_steps_are_first_for_the_oom_killer(supervisor, client):
     session = client.open(protect=True)
-    usual = oom_score(common.pid_of(session))
+    usual = processes.oom_score_adj(common.pid_of(session))
     run_all(session, "x = 1", "x = 2", "x = 3", "x = 4")
-    scores = sorted(map(oom_score, parked(supervisor)))
-    assert scores == [usual] + [1000] * (len(scores) - 1) and len(scores) >= 4
+    await_precopy(supervisor, 4)
+    assert list(map(processes.oom_score_adj, parked(supervisor))) == [1000] * 3 + [usual, 1000]
     for steps in (2, 1):
         ok(session.ask("undo", steps=steps))
         reply = session.run("int(open('/proc/self/oom_score_adj').read())", protect=False)
@@ -171,12 +162,11 @@ def test_only_older_steps_are_first_for_the_oom_killer(supervisor, client):
 
 
 def test_a_step_that_is_killed_costs_only_itself_and_older_ones(supervisor, client):
-    session, steps = client.open(protect=True), []
-    for n in range(5):
-        ok(session.run(f"x = {n}"))
-        steps += set(parked(supervisor)) - set(steps)
-    os.kill(steps[2], signal.SIGKILL)
-    await_copies(supervisor, 2)
+    session = client.open(protect=True)
+    run_all(session, *(f"x = {n}" for n in range(5)))
+    await_precopy(supervisor, 5)
+    os.kill(parked(supervisor)[2], signal.SIGKILL)
+    await_precopy(supervisor, 2)
     assert_steps(session, 2, "was killed")
     ok(session.ask("undo", steps=2))
     assert session.value("x") == "2"

@@ -88,6 +88,22 @@ def await_copies(supervisor, count):
     wait_until(lambda: len(copies(supervisor)) == count, f"there are {count} copies")
 
 
+def parked(supervisor):
+    """The pids of the copies themselves, oldest first."""
+    return sorted((pid for keeper in copies(supervisor) for pid in processes.descendants(keeper)),
+                  key=lambda pid: (processes.start_time(pid), pid))
+
+
+def await_precopy(supervisor, older):
+    """Waits for `older` copies and then a ready precopy, and gives the precopy's pid."""
+    def find():
+        pids = parked(supervisor)
+        # The newest undo step is never marked for the OOM killer.
+        return len(pids) == older + 1 and processes.oom_score_adj(pids[-1]) == 1000 and pids[-1]
+
+    return wait_until(find, f"there are {older} copies and a precopy")
+
+
 def stall_next_copy(session):
     """Has the kernel make the file `stalled` as it begins its next copy, and wait for `go`."""
     ok(session.run("""

@@ -45,6 +45,20 @@ def parent(pid):
     return int(fields[1]) if fields else None
 
 
+def start_time(pid):
+    """In clock ticks. 0 for a process that is gone."""
+    fields = _stat(pid)
+    return int(fields[19]) if fields else 0
+
+
+def page_faults(pid):
+    return int(_stat(pid)[7])
+
+
+def oom_score_adj(pid):
+    return int(_read(pid, "oom_score_adj") or 0)
+
+
 def name(pid):
     return _read(pid, "comm").decode(errors="replace").rstrip("\n")
 

@@ -1,0 +1,186 @@
+"""An idle session makes its next cell's protective copy ahead, and uses it only if it is right."""
+import os
+import signal
+import sqlite3
+import time
+
+import pytest
+
+import common
+import probes
+import processes
+from copying import (
+    SEGFAULT, await_copies, await_file, await_precopy, every_isolation, filling, parked,
+    stall_next_copy)
+from harness import fails, ok, wait_until
+
+# Longer than the supervisor's timers for a precopy of a quiet kernel.
+PAUSE = 0.15
+
+
+def pause(session):
+    """Idles as a person does. The request lets the supervisor run the timers that are due."""
+    for _ in range(3):
+        time.sleep(PAUSE / 3)
+        session.client.sessions()
+
+
+def await_gone(pid):
+    wait_until(lambda: not processes.is_alive(pid), "the precopy has ended")
+
+
+@every_isolation
+@pytest.mark.parametrize("way", ["undo", "recovery"])
+def test_a_precopy_protects_the_next_cell(lab, isolation, way):
+    supervisor = probes.serve(lab, isolation)
+    session = probes.start(supervisor, isolation, protect=True)
+    ok(session.run("x = 1"))
+    precopy = await_precopy(supervisor, 2)
+    pause(session)
+    cell = session.start_running("x = 2\ninput()\n" + (SEGFAULT if way == "recovery" else ""),
+                                 stdin=True)
+    assert parked(supervisor)[2:] == [precopy]
+    reply = session.finish(cell, lambda frame: session.answer_input(frame, ""))
+    assert reply["recovered"] if way == "recovery" else ok(session.ask("undo"))["undone"]
+    assert session.value("x") == "1"
+
+
+@pytest.mark.parametrize("fields, setting, showing", [
+    ({"ipython": True}, "x = {}", "print(x)"),
+    ({"kernel": "bash"}, "x={}", "echo $x"),
+    ({"kernel": "r"}, "x <- {}", "cat(x, '\\n', sep = '')")])
+def test_cells_at_a_persons_pace_keep_their_steps(supervisor, client, fields, setting, showing):
+    session = client.open(protect=True, undo_steps=3, **fields)
+    for n in range(1, 6):
+        ok(session.run(setting.format(n)))
+        precopy = await_precopy(supervisor, min(n, 3))
+    fails(session.ask("undo", steps=4), "not_found", "undo_steps is 3")
+    ok(session.ask("undo", steps=3))
+    assert not processes.is_alive(precopy)
+    assert session.stdout(showing) == "2\n"
+
+
+def test_what_a_thread_did_while_idle_survives_an_undo(lab, supervisor, protected):
+    os.mkfifo(lab.workspace / "gate")
+    ok(protected.run("import threading\ngot = []\n"
+                     "def work(): got.append(open('gate').read()); open('done', 'w').close()\n"
+                     "threading.Thread(target=work).start()"))
+    await_precopy(supervisor, 1)
+    pause(protected)
+    (lab.workspace / "gate").write_text("news")
+    await_file(lab, "done")
+    ok(protected.run("got.clear()"))
+    ok(protected.ask("undo"))
+    assert protected.value("got") == "['news']"
+
+
+def test_what_a_signal_handler_did_while_idle_survives_an_undo(lab, supervisor, protected):
+    ok(protected.run("import signal\ngot = []\nsignal.signal(signal.SIGUSR2,"
+                     " lambda *_: (got.append(1), open('done', 'w').close()))"))
+    await_precopy(supervisor, 1)
+    pause(protected)
+    os.kill(common.pid_of(protected), signal.SIGUSR2)
+    await_file(lab, "done")
+    ok(protected.run("got.clear()"))
+    ok(protected.ask("undo"))
+    assert protected.value("got") == "[1]"
+
+
+@pytest.mark.parametrize("kind, fields", [
+    ("execute", {"code": "x", "protect": False}),
+    ("complete", {"code": "x", "cursor": 1})])
+def test_any_other_job_ends_the_precopy(supervisor, protected, kind, fields):
+    ok(protected.run("x = 1"))
+    precopy = await_precopy(supervisor, 1)
+    ok(protected.ask(kind, **fields))
+    await_gone(precopy)
+
+
+def test_an_unprotected_cell_survives_the_undo_of_the_next(supervisor, protected):
+    ok(protected.run("x = 1"))
+    await_precopy(supervisor, 1)
+    ok(protected.run("x = 2", protect=False))
+    ok(protected.run("x = 3"))
+    ok(protected.ask("undo"))
+    assert protected.value("x") == "2"
+
+
+def test_a_database_that_another_process_wrote_while_idle_is_not_stale(lab, protected):
+    ok(protected.run("import sqlite3\ndb = sqlite3.connect('a.db', isolation_level=None)\n"
+                     "db.execute('create table t(n)')"))
+    pause(protected)
+    other = sqlite3.connect(lab.workspace / "a.db", isolation_level=None)
+    other.execute("insert into t values (7)")
+    other.close()
+    ok(protected.run("x = 1"))
+    assert ok(protected.ask("undo"))["guards"] == []
+    assert protected.value("db.execute('select n from t').fetchall()") == "[(7,)]"
+
+
+def test_a_process_that_a_child_started_while_idle_survives_an_undo(lab, protected):
+    sleeper = processes.Sleeper()
+    os.mkfifo(lab.workspace / "gate")
+    ok(protected.run(f"import os\nos.system('(cat gate; setsid -f {sleeper.command}) &')"))
+    pause(protected)
+    (lab.workspace / "gate").write_text("")
+    wait_until(sleeper.is_running, "the process starts")
+    ok(protected.run("x = 1"))
+    ok(protected.ask("undo"))
+    assert sleeper.is_running()
+
+
+def test_a_cell_that_arrives_during_the_precopy_waits_for_it(lab, supervisor, protected):
+    stall_next_copy(protected)
+    await_file(lab, "stalled")
+    cell = protected.start("x = 1")
+    protected.client.sessions()
+    lab.write("go", "")
+    assert ok(protected.finish(cell))["guards"] == []
+    await_precopy(supervisor, 2)
+    ok(protected.ask("undo"))
+    assert protected.value("'x' in globals()") == "False"
+
+
+@pytest.mark.parametrize("ending", ["restart", "close"])
+def test_an_ending_during_the_precopy(lab, supervisor, protected, ending):
+    stall_next_copy(protected)
+    await_file(lab, "stalled")
+    ok(protected.ask(ending))
+    await_copies(supervisor, 0)
+
+
+def test_a_precopy_that_is_killed_costs_nothing(supervisor, protected):
+    ok(protected.run("x = 1"))
+    os.kill(await_precopy(supervisor, 1), signal.SIGKILL)
+    await_copies(supervisor, 1)
+    assert ok(protected.run("x = 2"))["guards"] == []
+    ok(protected.ask("undo"))
+    assert protected.value("x") == "1"
+
+
+@pytest.mark.measures_memory
+def test_the_budget_counts_a_cell_whose_precopy_was_not_used(supervisor, client):
+    session = client.open(protect=True, memory_mb=600)
+    ok(session.run(filling(160)))
+    ok(session.run("block[::4096] = bytes(len(block) // 4096)"))
+    await_precopy(supervisor, 2)
+    ok(session.ask("complete", code="blo", cursor=3))
+    ok(session.run("x = 1"))
+    fails(session.ask("undo", steps=2), "not_found", "memory budget")
+
+
+@pytest.mark.measures_memory
+def test_a_cell_after_a_precopy_takes_few_page_faults(supervisor, client):
+    def faults(pace):
+        counts = []
+        for _ in range(5):
+            pace()
+            before = processes.page_faults(pid)
+            ok(session.run("x = 1"))
+            counts.append(processes.page_faults(pid) - before)
+        return min(counts)
+
+    session = client.open(protect=True, ipython=True)
+    pid = common.pid_of(session)
+    after_a_query = faults(lambda: ok(session.ask("is_complete", code="1")))
+    assert faults(lambda: pause(session)) < after_a_query / 5
