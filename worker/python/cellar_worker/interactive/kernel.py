@@ -33,8 +33,14 @@ def install() -> None:
 def rehearse() -> None:
     """Does what a first cell does, and leaves no trace in the namespace or the history."""
     _profile.rehearse()
-    _shell.run_cell("None")
-    encoding.encode(_shell.display_formatter.format([1, "x"])[0])
+    with cells.recursion_limit:
+        _shell.run_cell("None")
+    _shell.displayhook.semicolon_at_end_of_expression("1 + 1")
+    _shell.push({}, interactive=False)
+    data = _shell.displayhook.compute_format_data([1, "x"])[0]
+    _shell.displayhook.write_format_data(data)
+    State.result = None
+    encoding.encode(data)
 
 
 def execute(text: str, flags: int, count: int, context: bytes) -> tuple[int, int, int]:

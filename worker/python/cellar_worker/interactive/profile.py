@@ -94,6 +94,8 @@ class Profile:
     def rehearse(self) -> None:
         """Touches the memory that enter_session() does, and runs nothing of the user's."""
         set(sys.modules)
+        self._application.trait_values(config=True)
+        self._application.log.debug("")
         for pattern in "*.py", "*.ipy":
             glob.glob(os.path.join(_Folders.startup_dir, pattern))
 
