@@ -250,6 +250,17 @@ def test_a_changed_preload_is_loaded_again(lab, where):
             assert session.value("import owl; owl.n") == text[4:]
 
 
+@pytest.mark.parametrize("where, is_saved", [("work/.venv", True), ("user/venv", False)])
+def test_a_preloads_bytecode_is_saved_where_the_session_may_write(lab, where, is_saved):
+    venv = Venv(lab, lab.root / where)
+    (venv.packages / "owl").mkdir()
+    (source := venv.packages / "owl/__init__.py").write_text("n = 1")
+    client = lab.serve("--preload", "owl", python=venv.python).connect()
+    assert client.open(workspace=str(lab.workspace)).value("import owl; owl.n") == "1"
+    said = lab.run(venv.python, "-B", "-v", "-c", "import owl").stderr
+    assert (f".pyc matches {source}" in said) == is_saved
+
+
 def test_a_template_that_cells_can_change_serves_one_workspace(lab, client, venv):
     (venv.packages / "mark.pth").write_text("import os, sys; sys.mark = os.urandom(8)\n")
     (lab.root / "other").mkdir()

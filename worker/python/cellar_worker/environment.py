@@ -8,7 +8,7 @@ import site
 import sys
 import time
 
-from . import _native, documents, fonts, host, imports
+from . import _native, bytecode, documents, fonts, host, imports
 
 _SYSTEM_FOLDERS = "/usr/bin", "/bin", "/usr/local/bin"
 
@@ -98,6 +98,7 @@ def _choose_where_to_install() -> None:
     os.environ["PATH"] = f"{prefix}/bin:{os.environ['PATH']}"
     if _is_writable(sys.prefix):
         _user_site = "{}/lib/python{}.{}/site-packages".format(sys.prefix, *sys.version_info)
+        bytecode.save()
     else:
         _install_into(prefix)
 

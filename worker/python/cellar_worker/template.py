@@ -10,8 +10,8 @@ import sys
 import warnings  # noqa: F401 (until this is loaded, a warning shows no source line)
 
 from . import (
-    _native, cells, concurrency, environment, failures, fonts, notebook, package, prompts, session,
-    shutdown, sources, streams)
+    _native, bytecode, cells, concurrency, environment, failures, fonts, notebook, package, prompts,
+    session, shutdown, sources, streams)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ def main(words: list[str]) -> None:
     sources.install()
     cells.install()
     concurrency.install()
+    bytecode.begin_recording()
     ipython, warning = _install_shell(choice)
     environment.prepare_template()
     fonts.install()
@@ -38,6 +39,7 @@ def main(words: list[str]) -> None:
         _preload(name)
     shutdown.prepare()
     (ipython.rehearse if ipython else cells.warm_up)()
+    bytecode.end_recording()
     package.read_unloaded()
     streams.flush()
     # Named, since a worker that freed the list would copy every page that the list points into.
