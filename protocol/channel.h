@@ -79,8 +79,10 @@ enum job_flag {
 	JOB_COUNTED = 2048,  /* `cursor` is the request's `count` */
 	JOB_DETAILED = 4096, /* the request's `detail` */
 
-	/* With PARK: no cell is waiting, so the source has time to prepare for the next. */
+	/* The copy is a precopy, for a cell that has not come yet. The kernel may decline. */
 	JOB_AHEAD = 8192,
+	/* If the last job's precopy is as good as a new copy, report ERROR_EXISTS and make none. */
+	JOB_REUSE = 16384,
 };
 
 struct copy_order {
@@ -90,14 +92,12 @@ struct copy_order {
 };
 
 struct ready_report {
-	uint32_t has_ipython;       /* from a new kernel; the rest is from a parked copy */
-	uint32_t is_holding;        /* the copy obeys JOB_HOLD, until JOB_RELEASE or its end */
-	uint32_t has_no_files;      /* so a successor may start while the old kernel is dying */
-	uint32_t is_self_contained; /* no other process can make the copy out of date */
+	uint32_t has_ipython;   /* from a new kernel; the rest is from a parked copy */
+	uint32_t is_holding;    /* the copy obeys JOB_HOLD, until JOB_RELEASE or its end */
+	uint32_t has_no_files;  /* so a successor may start while the old kernel is dying */
+	uint32_t suits_precopy; /* the source would not have declined JOB_AHEAD */
 	uint64_t anonymous_kb;
-	/* A running total, over each JOB_MEASURE copy, of its memory that was rewritten or freed.
-	 */
-	uint64_t released_kb;
+	uint64_t released_kb; /* of the previous step's memory, how much was rewritten or freed */
 };
 
 struct job_header {

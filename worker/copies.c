@@ -18,8 +18,10 @@
 #include "worker/copy/files.h"
 #include "worker/copy/inodes.h"
 #include "worker/copy/journals.h"
+#include "worker/copy/mappings.h"
 #include "worker/copy/pipes.h"
 #include "worker/copy/prefault.h"
+#include "worker/copy/stale.h"
 #include "worker/copy/table.h"
 #include "worker/copy/thread_state.h"
 #include "worker/copy/threads.h"
@@ -39,6 +41,7 @@ static struct {
 	sigset_t mask;
 	struct rlimit file_limit;
 	size_t mapped_pages;
+	bool has_loop;
 	struct ready_report report;
 } source;
 
@@ -143,8 +146,6 @@ park(void)
 	report_missing();
 	source.report.is_holding = table_is_held();
 	source.report.has_no_files = !table_is_held() && !survey_has(KIND_FILE);
-	source.report.is_self_contained = source.threads != THREADS_LEFT_BEHIND &&
-	                                  !subprocesses_exist() && descriptors_are_self_contained();
 	jobs_ready_with(&source.report);
 	source.report = (struct ready_report){0};
 	for (;;) {
@@ -245,16 +246,40 @@ stop_threads(bool *is_surveyed)
 	return false;
 }
 
-static void
+/* Whether is_precopy_current() could notice all that might happen to the kernel while it is idle.
+ */
+static bool
+suits_precopy(void)
+{
+	return !source.has_loop && !subprocesses_exist() && descriptors_are_self_contained() &&
+	       (source.threads == THREADS_NONE ||
+	        (source.threads == THREADS_STOPPED && threads_all_wait()));
+}
+
+static bool
+is_precopy_current(void)
+{
+	return jobs_came_first() && (source.threads == THREADS_NONE || !threads_have_woken()) &&
+	       !stale_has_any_file_changed();
+}
+
+/* False if no copy has been made. */
+static bool
 spawn_from_live(bool is_surveyed)
 {
 	bool is_alone = source.threads != THREADS_LEFT_BEHIND;
-	bool prefaults = is_alone && flags & JOB_AHEAD;
 
 	if (!is_surveyed && !survey_take(&parcel, is_alone)) {
 		pair_report(&parcel, "list the kernel's descriptors");
-		return;
+		return false;
 	}
+	source.report.suits_precopy = suits_precopy();
+	if (flags & JOB_AHEAD && !(source.report.suits_precopy && mappings_read())) {
+		link_report_failure(parcel.fds[LAUNCH_LINK], ERROR_UNSUPPORTED, "");
+		return false;
+	}
+	if (flags & JOB_AHEAD)
+		prefault_choose();
 	if (source.threads == THREADS_STOPPED)
 		source.mapped_pages = count_mapped_pages();
 	how.kind = is_alone && flags & JOB_PARK && flags & JOB_HOLD && table_prepare()
@@ -263,13 +288,12 @@ spawn_from_live(bool is_surveyed)
 	                                               : FORK_PLAIN;
 	if (how.kind != FORK_PLAIN)
 		thread_state_save(&source.main_thread);
-	if (prefaults)
-		prefault_choose();
 	if (!spawn_copy(&how))
-		return;
-	if (prefaults)
+		return false;
+	if (flags & JOB_AHEAD)
 		prefault_apply();
 	files_await_tick();
+	return true;
 }
 
 static void
@@ -293,19 +317,41 @@ copy_live(void (*before_fork)(void))
 	sigfillset(&all);
 	set_mask(&all, &source.mask);
 	raise_file_limit();
-	spawn_from_live(is_surveyed);
+
+	bool has_precopy = spawn_from_live(is_surveyed) && flags & JOB_AHEAD;
+
 	restore_file_limit();
 	drop_order();
 	if (source.threads == THREADS_STOPPED)
 		threads_release();
-	set_mask(&source.mask, NULL);
+	/* A handler that ran before the wait would put the precopy out of date unnoticed. */
+	if (has_precopy)
+		jobs_unmask_while_waiting(&source.mask);
+	else
+		set_mask(&source.mask, NULL);
+}
+
+bool
+copies_reuse(const struct job *job)
+{
+	if (job->kind != JOB_COPY || !(job->flags & JOB_REUSE) || !is_precopy_current())
+		return false;
+	if (take_order(job)) {
+		footprint_begin_step(flags);
+		link_report_failure(parcel.fds[LAUNCH_LINK], ERROR_EXISTS, "");
+	}
+	drop_order();
+	return true;
 }
 
 struct copy
-copies_make(const struct job *job, void (*before_fork)(void))
+copies_make(const struct job *job, void (*before_fork)(void), bool has_loop)
 {
 	static jmp_buf start;
 
+	if (copies_reuse(job))
+		return (struct copy){.flags = job->flags};
+	source.has_loop = has_loop;
 	source.report = (struct ready_report){0};
 	footprint_measure(job->flags, &source.report);
 	subprocesses_prepare_copy();

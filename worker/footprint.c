@@ -24,7 +24,6 @@ struct activity {
 
 static bool has_step;
 static uint64_t step_kb, released_kb; /* the step's anonymous memory; how much is released */
-static uint64_t total_released_kb;    /* of all earlier steps */
 
 /* At the last copy of any kind. */
 static struct activity last;
@@ -122,8 +121,17 @@ footprint_measure(uint32_t flags, struct ready_report *report)
 	if (!(flags & JOB_MEASURE))
 		return;
 	report->anonymous_kb = now_kb;
-	report->released_kb = total_released_kb += MIN(released_kb, step_kb);
+	report->released_kb = MIN(released_kb, step_kb);
+	if (!(flags & JOB_AHEAD))
+		footprint_begin_step(flags);
+}
+
+void
+footprint_begin_step(uint32_t flags)
+{
+	if (!(flags & JOB_MEASURE))
+		return;
 	has_step = true;
-	step_kb = now_kb;
+	step_kb = last_kb;
 	released_kb = 0;
 }

@@ -11,3 +11,6 @@
  * JOB_MEASURE in `flags`, fills in the report's sizes. Costs nothing until the first such job.
  */
 void footprint_measure(uint32_t flags, struct ready_report *report);
+
+/* Call when the last copy, which was a precopy, becomes an undo step. */
+void footprint_begin_step(uint32_t flags);

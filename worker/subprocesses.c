@@ -291,7 +291,7 @@ bool
 subprocesses_exist(void)
 {
 	for (size_t i = 0; i < known.count; i++)
-		if (!known.items[i].is_lost && !known.items[i].has_ended)
+		if (!known.items[i].is_lost)
 			return true;
 	return false;
 }

@@ -29,7 +29,7 @@ void subprocesses_prepare_copy(void);
  */
 void subprocesses_report_copy(uint32_t flags);
 
-/* In a copy: whether any process was running when the source was copied. */
+/* Whether the last cell left any process. One that has ended since may have started another. */
 bool subprocesses_exist(void);
 
 /* After a takeover: gives each child that the source had, even if it has ended, and then false. */

@@ -36,8 +36,8 @@ deadline_init(struct deadline *deadline, deadline_callback *expired)
 {
 	*deadline = (struct deadline){.expired = expired};
 	ev_timer_init(&deadline->timer, on_timer, 0, 0);
-	/* Within a turn, input is handled first. */
-	ev_set_priority(&deadline->timer, EV_MINPRI);
+	/* Within a turn: after input, and before the checks that wait for what a deadline does. */
+	ev_set_priority(&deadline->timer, EV_MINPRI + 1);
 }
 
 void

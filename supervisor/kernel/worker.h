@@ -200,6 +200,12 @@ bool worker_is_holding(const struct worker *worker);
 /* Sends JOB_RELEASE to the session's holding copies, and kills any that does not answer in time. */
 void workers_release(struct worker_limits *limits);
 
+/*
+ * Call once the kernel has ended. A copy that the kernel was ordered to make would never be seen to
+ * end, if a holding copy keeps that order's descriptors open.
+ */
+void workers_cancel_orders(struct worker_limits *limits);
+
 /* Whether every JOB_RELEASE has been answered, and every killed worker has ended. */
 bool workers_have_released(const struct worker_limits *limits);
 

@@ -15,6 +15,9 @@
 #define KILLED_EXIT_CODE (128 + SIGKILL)
 #define KILL_DELAY_SECONDS 0.01
 
+/* For the keeper of a copy that was made just before its source died. */
+#define LATE_KEEPER_SECONDS 0.1
+
 void
 worker_order_kill(struct worker *worker)
 {
@@ -50,6 +53,18 @@ void
 worker_delay_kill(struct worker *worker)
 {
 	worker->delays_kill = !worker->killed;
+}
+
+void
+workers_cancel_orders(struct worker_limits *limits)
+{
+	struct worker *worker;
+
+	LIST_FOREACH (worker, &limits->workers, limits_entry)
+		if (worker->killed && !worker->keeper && !worker->fault) {
+			worker->fault = xstrdup("the kernel ended before it had made the copy");
+			deadline_set(&worker->deadline, LATE_KEEPER_SECONDS);
+		}
 }
 
 void

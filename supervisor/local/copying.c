@@ -34,6 +34,8 @@ copying_fail_request(struct copying *copying, enum error_code code, const char *
 static void
 destroy(struct copying *copying)
 {
+	if (copying->precopy)
+		copying_discard(copying->session, copying->precopy);
 	deadline_stop(&copying->patience);
 	answer_free(&copying->answer);
 	free(copying);
@@ -64,10 +66,37 @@ on_record(void *owner, struct record *record)
 	return answer_take(&((struct copying *)owner)->answer, record);
 }
 
+static void on_ended(void *owner, const struct worker_end *end);
+
+static const struct worker_events copy_events = {
+    .ready = on_ready, .record = on_record, .ended = on_ended};
+
+static void
+on_precopy_ended(void *owner, const struct worker_end *end UNUSED)
+{
+	((struct copying *)owner)->precopy = NULL;
+}
+
+static void
+await_precopy(struct copying *copying)
+{
+	copying->worker = copying->precopy;
+	copying->precopy = NULL;
+	worker_hand_over(copying->worker, &copy_events, copying);
+	if (worker_is_ready(copying->worker))
+		on_ready(copying);
+}
+
 static void
 on_ended(void *owner, const struct worker_end *end)
 {
 	struct copying *copying = owner;
+
+	copying->reuses_precopy |= end->code == ERROR_EXISTS;
+	if (copying->reuses_precopy && copying->precopy) {
+		await_precopy(copying);
+		return;
+	}
 	char *message =
 	    xasprintf("cannot copy the kernel: %s",
 	              end->unexplained ? "it died, or has too many files open" : end->cause);
@@ -108,8 +137,8 @@ on_impatience(struct deadline *deadline)
 struct task *
 copying_start(const struct copying *plan, struct worker *source, const struct copy_options *options)
 {
-	static const struct worker_events events = {
-	    .ready = on_ready, .record = on_record, .ended = on_ended};
+	static const struct worker_events precopy_events = {.record = on_record,
+	                                                    .ended = on_precopy_ended};
 	struct copying *copying = xcalloc(1, sizeof(*copying));
 
 	*copying = *plan;
@@ -122,9 +151,8 @@ copying_start(const struct copying *plan, struct worker *source, const struct co
 		    json_number(plan->request ? request_field(plan->request, "timeout") : NULL,
 		                plan->session->base.options.timeout));
 	}
-	if (copying->worker)
-		worker_hand_over(copying->worker, &events, copying);
-	else
-		copying->worker = worker_copy(source, options, &events, copying);
+	if (copying->precopy)
+		worker_hand_over(copying->precopy, &precopy_events, copying);
+	copying->worker = worker_copy(source, options, &copy_events, copying);
 	return &copying->task;
 }

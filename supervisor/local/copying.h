@@ -19,7 +19,11 @@ struct copying {
 	void (*failed)(struct copying *copying, enum error_code code, const char *message);
 	task_starter *then; /* after `made`, for the same request; may be NULL */
 
-	struct worker *worker;    /* in a plan: a copy that has been ordered already, or NULL */
+	/* With JOB_REUSE: taken over, and given to `made` if the kernel says that it will do. */
+	struct worker *precopy;
+	bool reuses_precopy;
+
+	struct worker *worker;
 	struct deadline patience; /* with the kernel, which may be busy with a task of its own */
 };
 

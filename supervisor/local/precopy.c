@@ -1,7 +1,9 @@
 #include "supervisor/local/precopy.h"
 
+#include <math.h>
 #include <time.h>
 
+#include "common/clock.h"
 #include "supervisor/local/copying.h"
 #include "supervisor/local/undo_steps.h"
 
@@ -11,7 +13,8 @@
 /* The threads of OpenMP and OpenBLAS spin for some tenths of a second after their last job. */
 #define MAX_POLLS 25
 
-#define SETTLE_SECONDS 0.01
+/* Between completions or a slider's moves, forks take at most a tenth of a large kernel's time. */
+#define POLL_COSTS 5
 
 /* Whether any thread of the kernel has run since the last call, or that cannot be told. */
 static bool
@@ -32,7 +35,7 @@ static void
 reset(struct precopy *precopy)
 {
 	ev_timer_stop(EV_DEFAULT, &precopy->timer);
-	*precopy = (struct precopy){0};
+	*precopy = (struct precopy){.cost_seconds = precopy->cost_seconds};
 }
 
 static void
@@ -55,16 +58,10 @@ on_ready(void *owner)
 	struct local_session *session = owner;
 	struct precopy *precopy = &session->precopy;
 
-	if (!worker_report(precopy->worker)->is_self_contained) {
-		discard(session);
-		return;
-	}
+	precopy->cost_seconds = clock_now() - precopy->ordered_at;
 	worker_set_limits(precopy->worker, &session->limits);
 	worker_set_evictable(precopy->worker, on_evicted);
 	worker_update_keeper(session->worker);
-	precopy->stage = PRECOPY_SETTLING;
-	precopy->timer.repeat = SETTLE_SECONDS;
-	ev_timer_again(EV_DEFAULT, &precopy->timer);
 }
 
 /* A step's guards are for a snapshot, and are not shown. */
@@ -86,8 +83,7 @@ would_be_used(const struct local_session *session)
 {
 	const struct undo_step *step = undo_steps_newest(session);
 
-	return step && step->unprotected == 0 && worker_report(step->worker)->is_self_contained &&
-	       !worker_is_idling(session->worker);
+	return step && step->unprotected == 0 && worker_report(step->worker)->suits_precopy;
 }
 
 static void
@@ -99,33 +95,35 @@ order(struct local_session *session)
 	                               .mount = -1};
 
 	ev_timer_stop(EV_DEFAULT, &session->precopy.timer);
-	session->precopy.stage = PRECOPY_ORDERED;
+	session->precopy.is_wanted = false;
+	session->precopy.ordered_at = clock_now();
 	session->precopy.worker = worker_copy(session->worker, &options, &events, session);
 }
 
 static void
-on_timer(struct ev_loop *loop, ev_timer *timer, int events UNUSED)
+on_timer(struct ev_loop *loop UNUSED, ev_timer *timer, int events UNUSED)
 {
 	struct local_session *session = CONTAINER_OF(timer, struct local_session, precopy.timer);
 	struct precopy *precopy = &session->precopy;
-	bool has_run = kernel_has_run(session);
 
-	if (precopy->stage == PRECOPY_SETTLING) {
-		precopy->stage = PRECOPY_PARKED;
-		ev_timer_stop(loop, timer);
-	} else if (!would_be_used(session) || ++precopy->polls > MAX_POLLS) {
+	if (!would_be_used(session) || ++precopy->polls > MAX_POLLS)
 		reset(precopy);
-	} else if (!has_run) {
+	else if (!kernel_has_run(session))
 		order(session);
-	}
+}
+
+static void
+want(struct local_session *session, double poll_seconds)
+{
+	discard(session);
+	session->precopy.is_wanted = true;
+	ev_timer_init(&session->precopy.timer, on_timer, 0, poll_seconds);
 }
 
 void
 precopy_request(struct local_session *session)
 {
-	discard(session);
-	session->precopy.stage = PRECOPY_WANTED;
-	ev_timer_init(&session->precopy.timer, on_timer, 0, POLL_SECONDS);
+	want(session, POLL_SECONDS);
 }
 
 void
@@ -134,10 +132,10 @@ precopy_follow_state(struct local_session *session)
 	struct precopy *precopy = &session->precopy;
 	bool is_idle = session->state == LOCAL_IDLE;
 
-	if (precopy->stage == PRECOPY_WANTED)
+	if (precopy->is_wanted)
 		(is_idle ? ev_timer_again : ev_timer_stop)(EV_DEFAULT, &precopy->timer);
 	else if (precopy->worker && !is_idle)
-		discard(session);
+		want(session, fmax(POLL_SECONDS, precopy->cost_seconds * POLL_COSTS));
 }
 
 struct worker *
@@ -145,11 +143,8 @@ precopy_take(struct local_session *session)
 {
 	struct worker *worker = session->precopy.worker;
 
-	if (!worker || (session->precopy.stage == PRECOPY_PARKED && kernel_has_run(session))) {
-		discard(session);
-		return NULL;
-	}
-	worker_set_evictable(worker, NULL);
+	if (worker)
+		worker_set_evictable(worker, NULL);
 	reset(&session->precopy);
 	return worker;
 }

@@ -166,20 +166,14 @@ title_of(const struct json *field)
 }
 
 static void
-add_step(struct local_session *session, struct request *request, struct worker *copy,
-         bool is_precopy)
-{
-	undo_steps_add(session, copy, title_of(request_field(request, "code")), is_precopy);
-	runs_of(session, request)->is_protected = true;
-	if (session->worker)
-		worker_spare(session->worker, copy);
-	precopy_request(session);
-}
-
-static void
 on_protected(struct copying *copying, struct worker *copy)
 {
-	add_step(copying->session, copying->request, copy, false);
+	undo_steps_add(copying->session, copy, title_of(request_field(copying->request, "code")),
+	               copying->reuses_precopy);
+	((struct run *)copying->context)->is_protected = true;
+	if (copying->session->worker)
+		worker_spare(copying->session->worker, copy);
+	precopy_request(copying->session);
 }
 
 /* The cell runs anyway: refusing would leave no way to free the resource that ran short. */
@@ -191,24 +185,28 @@ on_unprotected(struct copying *copying, enum error_code code UNUSED, const char 
 	answer_add_guard(&((struct run *)copying->context)->answer, "protect", message);
 }
 
+/* The precopy may be the cause, so the cell has another turn, with none. */
+static void
+on_failed_with_precopy(struct copying *copying, enum error_code code UNUSED,
+                       const char *message UNUSED)
+{
+	copying->request->was_protected = false;
+}
+
 struct task *
 undo_protect(struct local_session *session, struct request *request)
 {
 	struct worker *precopy = precopy_take(session);
+	uint32_t flags = undo_steps_copy_flags(session) | (precopy ? JOB_REUSE : 0);
 
-	if (precopy && worker_is_ready(precopy)) {
-		add_step(session, request, precopy, true);
-		return NULL;
-	}
 	return copying_start(
 	    &(struct copying){.session = session,
 	                      .request = request,
 	                      .context = runs_of(session, request),
 	                      .made = on_protected,
-	                      .failed = on_unprotected,
-	                      .worker = precopy},
-	    session->worker,
-	    &(struct copy_options){.flags = undo_steps_copy_flags(session), .mount = -1});
+	                      .failed = precopy ? on_failed_with_precopy : on_unprotected,
+	                      .precopy = precopy},
+	    session->worker, &(struct copy_options){.flags = flags, .mount = -1});
 }
 
 void

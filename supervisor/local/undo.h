@@ -12,7 +12,7 @@ task_starter undo_start;
 struct task *undo_start_for_cell(struct local_session *session, struct request *request,
                                  unsigned count);
 
-/* Parks a copy for the cell at the head of the queue, which stays there. NULL if it is done. */
+/* Parks a copy for the cell at the head of the queue, which stays there. */
 struct task *undo_protect(struct local_session *session, struct request *request);
 
 /* For a job that is about to run without a protective copy. */

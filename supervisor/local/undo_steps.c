@@ -114,9 +114,8 @@ supersede(struct undo_step *older, const struct undo_step *newer)
 	uint64_t left_kb = worker_report(older->worker)->anonymous_kb - older->unshared_kb;
 
 	older->unshared_kb += newer->kernel == older->kernel
-	                          ? MIN(newer->counted_kb - older->counted_kb, left_kb)
+	                          ? MIN(worker_report(newer->worker)->released_kb, left_kb)
 	                          : left_kb;
-	older->counted_kb = newer->counted_kb;
 	worker_set_evictable(older->worker, on_evicted);
 }
 
@@ -132,10 +131,8 @@ undo_steps_add(struct local_session *session, struct worker *parked, char *title
 	static const struct worker_events events = {.ended = on_ended};
 	struct undo_step *step = xcalloc(1, sizeof(*step)), *older;
 
-	*step = (struct undo_step){.session = session,
-	                           .worker = parked,
-	                           .kernel = kernel_pid(session),
-	                           .counted_kb = worker_report(parked)->released_kb};
+	*step =
+	    (struct undo_step){.session = session, .worker = parked, .kernel = kernel_pid(session)};
 	step->title = title;
 	TAILQ_INSERT_HEAD(&session->undo_steps, step, entry);
 	worker_hand_over(parked, &events, step);

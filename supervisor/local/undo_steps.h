@@ -19,9 +19,7 @@ struct undo_step {
 	unsigned unprotected; /* cells that have run since, with no step of their own */
 
 	/* Private. */
-	pid_t kernel; /* the kernel whose next report gives this step's unshared memory */
-	uint64_t
-	    counted_kb; /* that kernel's `released_kb`, when this step last took account of it */
+	pid_t kernel;         /* the kernel whose next report gives this step's unshared memory */
 	uint64_t unshared_kb; /* memory not shared with the next newer step */
 };
 

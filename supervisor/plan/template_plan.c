@@ -134,6 +134,9 @@ template_plan_finish(struct planner *planner, const struct template_key *key,
 
 	if (key->language->warm_script && launch->isolation != ISOLATION_NONE)
 		show_cache(planner, key);
+	/* See worker/python/cellar_worker/bytecode.py. */
+	if (key->language->warm_script && plan->is_exposed)
+		strlist_set_variable(&plan->env, "CELLAR_KEEP_BYTECODE", "1");
 	if (own->is_bound && launch->workspace)
 		plan->template_cwd = xstrdup(launch->cwd ?: launch->workspace);
 	buf_printf(&id, "%d %d %d %s %s%c", launch->isolation, launch->network, launch->gpu,

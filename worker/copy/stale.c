@@ -410,6 +410,18 @@ stale_check_copy(uint32_t flags)
 	       (!(flags & JOB_BESIDE) || (watch_shared_files() && protect_shared_mappings()));
 }
 
+bool
+stale_has_any_file_changed(void)
+{
+	SURVEY_FOREACH (descriptor)
+		if (files_compare(descriptor) != CHANGE_NONE || files_has_left_its_path(descriptor))
+			return true;
+	PAGES_FOREACH (const struct mapping, mapping, &mappings)
+		if (!mapping->descriptor && is_mapping_stale(mapping))
+			return true;
+	return false;
+}
+
 void
 stale_begin_cell(void)
 {

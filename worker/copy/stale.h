@@ -10,6 +10,9 @@
 /* In a live copy whose files are open: takes their locks, and disables what is stale. */
 bool stale_check_copy(uint32_t flags);
 
+/* In a source: whether a file has changed since the last survey and mappings_read(). */
+bool stale_has_any_file_changed(void);
+
 /*
  * Call around each cell. A copy that runs beside its source rechecks the files that the two share,
  * and a stale database is reported until it is closed. Other kernels pay nothing.

@@ -84,6 +84,7 @@ static struct action glibc_action;
 static struct thread *threads;
 static size_t count;
 static atomic_int awaited, releases;
+static atomic_bool have_woken;
 
 static void
 futex(atomic_int *word, int operation, int value, const struct timespec *timeout)
@@ -159,10 +160,13 @@ on_signal(int number, siginfo_t *info, void *context)
 	resume_plan(&frame.resumption, context, &thread->seen);
 	if (_setjmp(frame.jump) != RESUME_IN_COPY)
 		stop_in_handler(&frame);
-	for (const struct unmasked_call *call; (call = resume_next(&frame.resumption));)
+	for (const struct unmasked_call *call; (call = resume_next(&frame.resumption));) {
 		resume_take(&frame.resumption, resume_is_idle(&frame.resumption)
 		                                   ? wait_as_idle(&frame, call)
 		                                   : cpu_call_unmasked(call));
+		have_woken = true;
+	}
+	have_woken = true;
 	errno = frame.saved_errno;
 }
 
@@ -397,8 +401,10 @@ threads_stop(void)
 		else
 			threads[i].is_masked = false;
 	for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-		if (!(fault = try_to_stop(deadline, &masked)))
+		if (!(fault = try_to_stop(deadline, &masked))) {
+			have_woken = false;
 			return NULL;
+		}
 		threads_release();
 		if (!masked)
 			return fault;
@@ -406,6 +412,21 @@ threads_stop(void)
 	}
 	masked->is_masked = true;
 	return fault;
+}
+
+bool
+threads_all_wait(void)
+{
+	for (size_t i = 0; i < count; i++)
+		if (is_still(&threads[i]) && !resume_is_idle(&threads[i].frame->resumption))
+			return false;
+	return true;
+}
+
+bool
+threads_have_woken(void)
+{
+	return have_woken;
 }
 
 void

@@ -21,8 +21,14 @@ bool threads_exist(void);
  */
 const char *threads_stop(void);
 
+/* In the source, while the threads are stopped: whether each will wait in the handler. */
+bool threads_all_wait(void);
+
 /* In the source. */
 void threads_release(void);
+
+/* Whether any thread's wait has ended since the last threads_stop(). */
+bool threads_have_woken(void);
 
 /*
  * In the child: threads_make() creates the threads, or fails with errno, and threads_start() lets

@@ -145,7 +145,7 @@ next_job(PyObject *module UNUSED, PyObject *unused UNUSED)
 		if (!jobs_is_worker())
 			_exit(0);
 		PyThreadState *thread = PyEval_SaveThread();
-		got = jobs_next(&job);
+		got = jobs_next(&job) && !copies_reuse(&job);
 		PyEval_RestoreThread(thread);
 	}
 	job_is_open = job.kind != JOB_ENVIRONMENT && job.kind != JOB_COPY;
@@ -199,13 +199,15 @@ static PyObject *
 copy(PyObject *module UNUSED, PyObject *args)
 {
 	PyObject *locks, *semaphores;
+	int has_loop;
 
-	if (!PyArg_ParseTuple(args, "O!O!", &PyList_Type, &locks, &PyList_Type, &semaphores))
+	if (!PyArg_ParseTuple(args, "O!O!p", &PyList_Type, &locks, &PyList_Type, &semaphores,
+	                      &has_loop))
 		return NULL;
 	has_prepared_fork = false;
 
 	PyObject *values = semaphores_read(semaphores);
-	struct copy made = copies_make(&job, prepare_fork);
+	struct copy made = copies_make(&job, prepare_fork, has_loop);
 
 	if (made.is_copy)
 		semaphores_separate(locks, semaphores, values);

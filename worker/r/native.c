@@ -206,7 +206,7 @@ ROUTINE(copy, int *is_copy, int *reseed)
 	/* Otherwise both processes would write R's buffered data. A failure shows at close. */
 	(void)fflush(NULL);
 
-	struct copy made = copies_make(&job, NULL);
+	struct copy made = copies_make(&job, NULL, false);
 	*is_copy = made.is_copy;
 	*reseed = !!(made.flags & JOB_RESEED);
 }

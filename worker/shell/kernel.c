@@ -90,7 +90,7 @@ serve_forks(void)
 static void
 make_copy(const struct job *job)
 {
-	struct copy copy = copies_make(job, NULL);
+	struct copy copy = copies_make(job, NULL, false);
 
 	if (copy.is_copy) {
 		environment_enter_copy(copy.flags & JOB_RESEED);

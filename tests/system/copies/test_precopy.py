@@ -60,40 +60,114 @@ def test_cells_at_a_persons_pace_keep_their_steps(supervisor, client, fields, se
     assert session.stdout(showing) == "2\n"
 
 
-def test_what_a_thread_did_while_idle_survives_an_undo(lab, supervisor, protected):
-    os.mkfifo(lab.workspace / "gate")
-    ok(protected.run("import threading\ngot = []\n"
-                     "def work(): got.append(open('gate').read()); open('done', 'w').close()\n"
-                     "threading.Thread(target=work).start()"))
+def test_a_precopy_is_used_beside_threads_that_wait(supervisor, protected):
+    ok(protected.run("import concurrent.futures, threading\n"
+                     "pool = concurrent.futures.ThreadPoolExecutor(); pool.submit(int).result()\n"
+                     "threading.Thread(target=threading.Event().wait, daemon=True).start()"))
     await_precopy(supervisor, 1)
-    pause(protected)
-    (lab.workspace / "gate").write_text("news")
-    await_file(lab, "done")
-    ok(protected.run("got.clear()"))
+    ok(protected.run("x = 1"))
+    precopy = await_precopy(supervisor, 2)
+    ok(protected.run("x = 2"))
+    await_precopy(supervisor, 3)
+    assert parked(supervisor)[2] == precopy
     ok(protected.ask("undo"))
-    assert protected.value("got") == "['news']"
+    assert protected.value("pool.submit(lambda: x).result()") == "1"
 
 
-def test_what_a_signal_handler_did_while_idle_survives_an_undo(lab, supervisor, protected):
-    ok(protected.run("import signal\ngot = []\nsignal.signal(signal.SIGUSR2,"
-                     " lambda *_: (got.append(1), open('done', 'w').close()))"))
-    await_precopy(supervisor, 1)
+@pytest.mark.parametrize("waiting", [
+    "os.read(gate, 1)", "select.select([gate], [], [])",
+    "poller = select.epoll(); poller.register(gate, select.EPOLLIN); poller.poll()",
+    "while not os.path.exists('go'): threading.Event().wait(0.3)"],
+    ids=["read", "select", "epoll", "futex"])
+def test_what_a_thread_did_while_idle_survives_an_undo(lab, protected, waiting):
+    os.mkfifo(lab.workspace / "gate")
+    ok(protected.run(f"""import os, select, threading
+got = []
+def work():
+    gate = os.open('gate', os.O_RDWR)
+    {waiting}
+    got.append(1)
+    open('done', 'w').close()
+threading.Thread(target=work).start()"""))
     pause(protected)
-    os.kill(common.pid_of(protected), signal.SIGUSR2)
+    lab.write("go", "")
+    (lab.workspace / "gate").write_text("x")
     await_file(lab, "done")
     ok(protected.run("got.clear()"))
     ok(protected.ask("undo"))
     assert protected.value("got") == "[1]"
 
 
+NOTE_SIGNAL = """import os, signal
+got = []
+def note(*_):
+    got.append(1)
+    open('done', 'w').close()
+signal.signal(signal.SIGUSR2, note)
+"""
+
+
+@pytest.mark.parametrize("when", ["at the fork", "later"])
+def test_what_a_signal_handler_did_while_idle_survives_an_undo(lab, supervisor, protected, when):
+    ok(protected.run(NOTE_SIGNAL + (when == "at the fork") * (
+        "os.register_at_fork(after_in_parent=lambda: got or signal.raise_signal(signal.SIGUSR2))")))
+    if when == "later":
+        await_precopy(supervisor, 1)
+        os.kill(common.pid_of(protected), signal.SIGUSR2)
+    await_file(lab, "done")
+    ok(protected.run("got.append(2)"))
+    ok(protected.ask("undo"))
+    assert protected.value("got") == "[1]"
+
+
+def test_what_a_task_did_while_idle_survives_an_undo(lab, protected):
+    ok(protected.run("import asyncio\ngot = []\nawait asyncio.sleep(0)\n"
+                     "asyncio.get_running_loop().call_later("
+                     "0.2, lambda: (got.append(1), open('done', 'w').close()))"))
+    await_file(lab, "done")
+    ok(protected.run("got.clear()"))
+    ok(protected.ask("undo"))
+    assert protected.value("got") == "[1]"
+
+
+def test_a_cell_after_a_precopy_has_its_signals(supervisor, protected):
+    ok(protected.run("import signal; signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR2])"))
+    await_precopy(supervisor, 1)
+    assert protected.value("[s.name for s in signal.pthread_sigmask(0, [])]") == "['SIGUSR2']"
+
+
 @pytest.mark.parametrize("kind, fields", [
-    ("execute", {"code": "x", "protect": False}),
-    ("complete", {"code": "x", "cursor": 1})])
-def test_any_other_job_ends_the_precopy(supervisor, protected, kind, fields):
+    ("execute", {"code": "x = 2", "silent": True}), ("complete", {"code": "x", "cursor": 1})])
+def test_the_precopy_is_made_again_after_another_job(supervisor, protected, kind, fields):
     ok(protected.run("x = 1"))
     precopy = await_precopy(supervisor, 1)
     ok(protected.ask(kind, **fields))
     await_gone(precopy)
+    await_precopy(supervisor, 1)
+
+
+@pytest.mark.parametrize("opening, reading", [
+    ("file = open('data')", "file.seek(0); file.read()"),
+    ("import ctypes, os\nmap = ctypes.CDLL(None).mmap; map.restype = ctypes.c_void_p\n"
+     "fd = os.open('data', os.O_RDONLY); at = map(None, 3, 1, 1, fd, 0); os.close(fd)",
+     "ctypes.string_at(at, 3).decode()")], ids=["open", "mapped"])
+def test_a_file_that_was_rewritten_while_idle_is_not_stale(
+        lab, supervisor, protected, opening, reading):
+    lab.write("data", "old")
+    ok(protected.run(opening))
+    await_precopy(supervisor, 1)
+    pause(protected)
+    lab.write("data", "new")
+    assert ok(protected.run("x = 1"))["guards"] == []
+    assert ok(protected.ask("undo"))["guards"] == []
+    assert protected.value(reading) == "'new'"
+
+
+def test_a_log_that_was_rotated_while_idle_gives_no_guard(lab, supervisor, protected):
+    ok(protected.run("log = open('log', 'a')"))
+    await_precopy(supervisor, 1)
+    (lab.workspace / "log").rename(lab.workspace / "log.1")
+    assert fails(protected.run(SEGFAULT), "kernel_died")["guards"] == []
 
 
 def test_an_unprotected_cell_survives_the_undo_of_the_next(supervisor, protected):
@@ -141,6 +215,14 @@ def test_a_cell_that_arrives_during_the_precopy_waits_for_it(lab, supervisor, pr
     assert protected.value("'x' in globals()") == "False"
 
 
+def test_an_undo_during_the_precopy_does_not_wait_for_it(lab, supervisor, protected):
+    ok(protected.run("import socket; x = 1; server = socket.create_server(('127.0.0.1', 0))"))
+    stall_next_copy(protected)
+    await_file(lab, "stalled")
+    ok(protected.ask("undo"))
+    assert protected.value("x") == "1" and "has not ended" not in supervisor.log()
+
+
 @pytest.mark.parametrize("ending", ["restart", "close"])
 def test_an_ending_during_the_precopy(lab, supervisor, protected, ending):
     stall_next_copy(protected)
@@ -149,7 +231,7 @@ def test_an_ending_during_the_precopy(lab, supervisor, protected, ending):
     await_copies(supervisor, 0)
 
 
-def test_a_precopy_that_is_killed_costs_nothing(supervisor, protected):
+def test_a_cell_is_protected_though_its_precopy_was_killed(supervisor, protected):
     ok(protected.run("x = 1"))
     os.kill(await_precopy(supervisor, 1), signal.SIGKILL)
     await_copies(supervisor, 1)
@@ -170,6 +252,18 @@ def test_the_budget_counts_a_cell_whose_precopy_was_not_used(supervisor, client)
 
 
 @pytest.mark.measures_memory
+def test_the_budget_does_not_count_what_only_an_unused_precopy_had(supervisor, client):
+    session = client.open(protect=True, memory_mb=600)
+    for code in filling(160), "x = 1", filling(160, "more"):
+        ok(session.run(code))
+    precopy = await_precopy(supervisor, 3)
+    ok(session.ask("complete", code="blo", cursor=3))
+    await_gone(precopy)
+    ok(session.run("x = 2"))
+    ok(session.ask("undo", steps=4))
+
+
+@pytest.mark.measures_memory
 def test_a_cell_after_a_precopy_takes_few_page_faults(supervisor, client):
     def faults(pace):
         counts = []
@@ -182,5 +276,5 @@ def test_a_cell_after_a_precopy_takes_few_page_faults(supervisor, client):
 
     session = client.open(protect=True, ipython=True)
     pid = common.pid_of(session)
-    after_a_query = faults(lambda: ok(session.ask("is_complete", code="1")))
-    assert faults(lambda: pause(session)) < after_a_query / 5
+    without = faults(lambda: ok(session.run("1", protect=False)))
+    assert faults(lambda: pause(session)) < without / 5

@@ -116,7 +116,8 @@ def interruptible(function: Callable[..., _T], /, *args: object) -> _T:
     """
 
 
-def copy(locks: list[object], semaphores: list[object], /) -> tuple[int, bool] | None:
+def copy(locks: list[object], semaphores: list[object], has_loop: bool,
+         /) -> tuple[int, bool] | None:
     """Carry out a COPY job. Gives None in the source.
 
     In a copy it gives the job's flags, and whether other threads came along. If they did, no

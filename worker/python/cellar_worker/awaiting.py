@@ -71,6 +71,10 @@ def _report_ended_task(interruption: BaseException) -> None:
             return
 
 
+def has_loop() -> bool:
+    return _loop is not None and not _loop.is_closed()
+
+
 def has_time() -> bool:
     """Whether there is a loop to run, and no job to take."""
     return _loop is not None and not (_loop.is_closed() or _loop.is_running()

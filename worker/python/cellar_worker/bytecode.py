@@ -20,7 +20,9 @@ _unsaved: list[tuple[SourceFileLoader, str, bytes, int]] = []
 
 
 def begin_recording() -> None:
-    setattr(SourceFileLoader, "set_data", _write_or_record)
+    """The record takes memory, so is kept only for an interpreter that cells may change."""
+    if os.environ.pop("CELLAR_KEEP_BYTECODE", ""):
+        setattr(SourceFileLoader, "set_data", _write_or_record)
 
 
 def end_recording() -> None:

@@ -19,9 +19,12 @@ class _Source:
     random_state: object = None
     workspace = ""
     pools: tuple[Any, ...] = ()
+    has_loop = False
 
     def note(self) -> None:
         self.workspace = _cwd()
+        if awaiting := _modules.get(f"{__package__}.awaiting"):
+            self.has_loop = awaiting.has_loop()
         # CPython reseeds this after a fork.
         if hasattr(random := _modules.get("random"), "getstate"):
             self.random_state = random.getstate()
@@ -45,7 +48,7 @@ def make() -> bool:
         buffers.flush_additions()
         semaphores = children.note()
     finally:
-        if made := _native.copy(*semaphores):
+        if made := _native.copy(*semaphores, source.has_loop):
             try:
                 _adapt_copy(source, *made)
             finally:

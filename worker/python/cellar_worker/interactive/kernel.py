@@ -35,12 +35,8 @@ def rehearse() -> None:
     _profile.rehearse()
     with cells.recursion_limit:
         _shell.run_cell("None")
-    _shell.displayhook.semicolon_at_end_of_expression("1 + 1")
     _shell.push({}, interactive=False)
-    data = _shell.displayhook.compute_format_data([1, "x"])[0]
-    _shell.displayhook.write_format_data(data)
-    State.result = None
-    encoding.encode(data)
+    _shell.displayhook.rehearse()
 
 
 def execute(text: str, flags: int, count: int, context: bytes) -> tuple[int, int, int]:

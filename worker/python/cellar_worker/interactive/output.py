@@ -16,7 +16,7 @@ from IPython.core.displayhook import DisplayHook
 from IPython.core.displaypub import DisplayPublisher
 
 from .. import _native, mime, streams, worker_calls
-from . import parents
+from . import encoding, parents
 
 Message = dict[str, Any]
 
@@ -157,6 +157,11 @@ class Publisher(DisplayPublisher):  # type: ignore[misc]
 
 
 class ResultHook(DisplayHook):  # type: ignore[misc]
+    def rehearse(self) -> None:
+        """Touches the memory that a result does, and keeps nothing."""
+        super().quiet()
+        encoding.encode(_sendable(self.compute_format_data([1, "x"])[0], "the result"))
+
     def quiet(self) -> bool:
         """IPython looks for the semicolon in its history, which lacks a cell with no number."""
         return not _native.is_worker() or (State.is_numbered and bool(super().quiet()))
