@@ -262,6 +262,7 @@ worker_copy(struct worker *source, const struct copy_options *options,
 	source->family->has_forked |= options->is_fork;
 	worker->has_run_cell = source->has_run_cell;
 	worker->depth = source->depth;
+	worker->is_precopy = options->flags & JOB_AHEAD;
 	if (options->mount >= 0) {
 		parcel->fds[parcel->count++] = options->mount;
 		order.key = filter_key();

@@ -201,10 +201,10 @@ bool worker_is_holding(const struct worker *worker);
 void workers_release(struct worker_limits *limits);
 
 /*
- * Call once the kernel has ended. A copy that the kernel was ordered to make would never be seen to
- * end, if a holding copy keeps that order's descriptors open.
+ * Call once the kernel has ended. A precopy that the kernel was making may have no keeper to report
+ * its end, and a holding copy keeps its link from closing.
  */
-void workers_cancel_orders(struct worker_limits *limits);
+void workers_end_lost_precopies(struct worker_limits *limits);
 
 /* Whether every JOB_RELEASE has been answered, and every killed worker has ended. */
 bool workers_have_released(const struct worker_limits *limits);

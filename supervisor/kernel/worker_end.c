@@ -56,13 +56,14 @@ worker_delay_kill(struct worker *worker)
 }
 
 void
-workers_cancel_orders(struct worker_limits *limits)
+workers_end_lost_precopies(struct worker_limits *limits)
 {
 	struct worker *worker;
 
 	LIST_FOREACH (worker, &limits->workers, limits_entry)
-		if (worker->killed && !worker->keeper && !worker->fault) {
-			worker->fault = xstrdup("the kernel ended before it had made the copy");
+		if (worker->is_precopy && worker->killed && !worker->fault &&
+		    (!worker->pid || (kill(worker->pid, 0) < 0 && errno == ESRCH))) {
+			worker->fault = xstrdup("the kernel ended while it was making the copy");
 			deadline_set(&worker->deadline, LATE_KEEPER_SECONDS);
 		}
 }

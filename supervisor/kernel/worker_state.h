@@ -50,7 +50,7 @@ struct worker {
 	bool is_idling;
 	bool is_holding, is_releasing;
 	bool finishing, killed; /* after either, the channel is no longer read */
-	bool delays_kill;
+	bool is_precopy, delays_kill;
 	enum error_code failure;
 	char *fault; /* why the worker failed, or was killed */
 

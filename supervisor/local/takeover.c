@@ -127,7 +127,7 @@ advance(struct takeover *takeover)
 	}
 	if (early || !worker_is_holding(takeover->parked))
 		workers_release(workers);
-	workers_cancel_orders(workers);
+	workers_end_lost_precopies(workers);
 	if (!workers_have_released(workers))
 		return session->task;
 	stop_waiting(takeover);
