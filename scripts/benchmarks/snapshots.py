@@ -36,7 +36,7 @@ def copying(report: Report, held: str) -> None:
         kernel = Kernel(supervisor, HOLDINGS[held])
         floor = median_of(SAMPLES, kernel.bare_fork, REST_SECONDS)
         for what, sampler, target in [("snapshot", kernel.snapshot, 2),
-                                      ("a protected x=1", kernel.protected_cell, 0),
+                                      ("a protected x=1 after a pause", kernel.protected_cell, 0),
                                       ("restore", kernel.restore, 3)]:
             report.within(f"{what}, {held}", median_of(SAMPLES, sampler, REST_SECONDS),
                           "a bare fork", floor, target)
