@@ -41,9 +41,12 @@ static struct {
 	sigset_t mask;
 	struct rlimit file_limit;
 	size_t mapped_pages;
-	bool has_loop;
+	bool runs_when_idle; /* or has started a process since the last cell */
 	struct ready_report report;
 } source;
+
+/* The job whose copy was the last, if that copy was a precopy; or 0. */
+static uint32_t precopy_job;
 
 /* The copy that is being made. Static, because a copy starts on a borrowed stack. */
 static uint32_t flags;
@@ -246,12 +249,12 @@ stop_threads(bool *is_surveyed)
 	return false;
 }
 
-/* Whether is_precopy_current() could notice all that might happen to the kernel while it is idle.
- */
+/* False if the idle kernel could change without is_precopy_current() noticing. */
 static bool
 suits_precopy(void)
 {
-	return !source.has_loop && !subprocesses_exist() && descriptors_are_self_contained() &&
+	return !source.runs_when_idle && !subprocesses_exist() &&
+	       descriptors_are_self_contained() &&
 	       (source.threads == THREADS_NONE ||
 	        (source.threads == THREADS_STOPPED && threads_all_wait()));
 }
@@ -259,24 +262,24 @@ suits_precopy(void)
 static bool
 is_precopy_current(void)
 {
-	return jobs_came_first() && (source.threads == THREADS_NONE || !threads_have_woken()) &&
+	return jobs_came_straight_after(precopy_job) &&
+	       !(source.threads == THREADS_NONE ? threads_exist() : threads_have_woken()) &&
 	       !stale_has_any_file_changed();
 }
 
-/* False if no copy has been made. */
-static bool
+static void
 spawn_from_live(bool is_surveyed)
 {
 	bool is_alone = source.threads != THREADS_LEFT_BEHIND;
 
 	if (!is_surveyed && !survey_take(&parcel, is_alone)) {
 		pair_report(&parcel, "list the kernel's descriptors");
-		return false;
+		return;
 	}
 	source.report.suits_precopy = suits_precopy();
 	if (flags & JOB_AHEAD && !(source.report.suits_precopy && mappings_read())) {
 		link_report_failure(parcel.fds[LAUNCH_LINK], ERROR_UNSUPPORTED, "");
-		return false;
+		return;
 	}
 	if (flags & JOB_AHEAD)
 		prefault_choose();
@@ -289,11 +292,12 @@ spawn_from_live(bool is_surveyed)
 	if (how.kind != FORK_PLAIN)
 		thread_state_save(&source.main_thread);
 	if (!spawn_copy(&how))
-		return false;
-	if (flags & JOB_AHEAD)
+		return;
+	if (flags & JOB_AHEAD) {
+		precopy_job = jobs_number();
 		prefault_apply();
+	}
 	files_await_tick();
-	return true;
 }
 
 static void
@@ -317,18 +321,12 @@ copy_live(void (*before_fork)(void))
 	sigfillset(&all);
 	set_mask(&all, &source.mask);
 	raise_file_limit();
-
-	bool has_precopy = spawn_from_live(is_surveyed) && flags & JOB_AHEAD;
-
+	spawn_from_live(is_surveyed);
 	restore_file_limit();
 	drop_order();
 	if (source.threads == THREADS_STOPPED)
 		threads_release();
-	/* A handler that ran before the wait would put the precopy out of date unnoticed. */
-	if (has_precopy)
-		jobs_unmask_while_waiting(&source.mask);
-	else
-		set_mask(&source.mask, NULL);
+	set_mask(&source.mask, NULL);
 }
 
 bool
@@ -345,13 +343,15 @@ copies_reuse(const struct job *job)
 }
 
 struct copy
-copies_make(const struct job *job, void (*before_fork)(void), bool has_loop)
+copies_make(const struct job *job, void (*before_fork)(void), bool runs_when_idle)
 {
 	static jmp_buf start;
 
 	if (copies_reuse(job))
 		return (struct copy){.flags = job->flags};
-	source.has_loop = has_loop;
+	precopy_job = 0;
+	source.runs_when_idle =
+	    runs_when_idle || (job->flags & JOB_AHEAD && subprocesses_are_running());
 	source.report = (struct ready_report){0};
 	footprint_measure(job->flags, &source.report);
 	subprocesses_prepare_copy();

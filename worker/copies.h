@@ -16,12 +16,12 @@ struct copy {
 /*
  * Call from the main thread, like fork(2). If no other thread is to be copied, first calls
  * `before_fork`, which may be NULL; the caller then runs the interpreter's after-fork hooks.
- * `has_loop` is true if the interpreter runs an event loop between jobs.
+ * `runs_when_idle` is true if an event loop or a signal handler may run users' code between jobs.
  *
  * A live copy repairs its interpreter's state, and then calls copies_ready(). A parked copy stays
  * in this function and runs no interpreter code; the function returns in each copy made from it.
  */
-struct copy copies_make(const struct job *job, void (*before_fork)(void), bool has_loop);
+struct copy copies_make(const struct job *job, void (*before_fork)(void), bool runs_when_idle);
 
 /*
  * True if the job was a JOB_COPY that the precopy has satisfied. copies_make() tries this too, but

@@ -25,8 +25,7 @@ static pid_t worker;
 static struct buf in, out;
 static struct fd_parcel passed;
 static size_t last_record_size;
-static const sigset_t *waiting_mask;
-static bool came_first;
+static uint32_t undisturbed_since; /* the last job, or 0 if a signal has come since */
 static struct job_header current;
 static bool in_cell, is_idling;
 static uint32_t input_serial;
@@ -148,9 +147,8 @@ read_some(size_t missing)
 	return got;
 }
 
-/* `mask` may be NULL. */
 static bool
-receive(struct record *record, const sigset_t *mask)
+receive(struct record *record)
 {
 	struct pollfd readable = {.fd = channel, .events = POLLIN};
 
@@ -159,7 +157,7 @@ receive(struct record *record, const sigset_t *mask)
 	record->len = 0;
 	while (record_peek(&in, SIZE_MAX, record) != RECORD_WHOLE) {
 		/* A blocked read() would be woken each time that the supervisor took our bytes. */
-		if (ppoll(&readable, 1, NULL, mask) < 0) {
+		if (poll(&readable, 1, -1) < 0) {
 			if (errno == EINTR)
 				return false;
 			lost();
@@ -252,40 +250,32 @@ jobs_one_is_waiting(void)
 	       poll(&(struct pollfd){channel, .events = POLLIN}, 1, 0) != 0;
 }
 
-void
-jobs_unmask_while_waiting(const sigset_t *mask)
-{
-	waiting_mask = mask;
-}
-
 bool
-jobs_came_first(void)
+jobs_came_straight_after(uint32_t number)
 {
-	return came_first;
+	return number != 0 && number == undisturbed_since;
 }
 
-static bool
-receive_job(struct record *record)
+uint32_t
+jobs_number(void)
 {
-	const sigset_t *mask = waiting_mask;
-	bool is_received;
-
-	waiting_mask = NULL;
-	while ((is_received = receive(record, mask)) && record->tag == RECORD_INPUT_LINE)
-		continue;
-	came_first = mask && is_received;
-	if (mask && pthread_sigmask(SIG_SETMASK, mask, NULL) != 0)
-		fatal("cannot set the signal mask");
-	return is_received;
+	return current.number;
 }
 
 bool
 jobs_next(struct job *job)
 {
+	static bool was_signalled;
 	struct record record;
 
-	if (!receive_job(&record))
-		return false;
+	do {
+		if (!receive(&record)) {
+			was_signalled = true;
+			return false;
+		}
+	} while (record.tag == RECORD_INPUT_LINE);
+	undisturbed_since = was_signalled ? 0 : current.number;
+	was_signalled = false;
 	if (!record_take(&record, &current, sizeof(current)) ||
 	    (size_t)current.cwd_len + current.context_len > record.len)
 		fatal("the kernel's channel to the supervisor is out of step");
@@ -396,7 +386,7 @@ jobs_await_input(const char **line, size_t *len)
 	struct record record;
 
 	do {
-		if (!receive(&record, NULL))
+		if (!receive(&record))
 			return false;
 		if (record.tag != RECORD_INPUT_LINE ||
 		    !record_take(&record, &header, sizeof(header)))

@@ -5,8 +5,6 @@
  */
 #pragma once
 
-#include <signal.h>
-
 #include "common/fd.h"
 #include "protocol/channel.h"
 
@@ -59,12 +57,9 @@ bool jobs_one_is_waiting(void);
 /* Waits for a job. False if a signal came first. */
 bool jobs_next(struct job *job);
 
-/*
- * For a caller that has blocked every signal: the next jobs_next() sets `mask` as it begins to
- * wait. jobs_came_first() then tells whether the current job came before any signal or other job.
- */
-void jobs_unmask_while_waiting(const sigset_t *mask);
-bool jobs_came_first(void);
+/* Whether the current job is the first job or signal to come since the job `number`. */
+bool jobs_came_straight_after(uint32_t number);
+uint32_t jobs_number(void);
 
 /* Appends to a field of the answer. */
 void jobs_put(enum record_tag field, const char *text, size_t len);

@@ -297,6 +297,18 @@ subprocesses_exist(void)
 }
 
 bool
+subprocesses_are_running(void)
+{
+	struct subprocesses found = {0};
+	struct buf children = {0};
+
+	search(&found, &(struct names){0}, &children);
+	buf_free(&children);
+	free(found.items);
+	return found.count > 0;
+}
+
+bool
 subprocesses_take_child(struct process *child)
 {
 	for (size_t i = 0; i < known.count; i++) {

@@ -32,5 +32,8 @@ void subprocesses_report_copy(uint32_t flags);
 /* Whether the last cell left any process. One that has ended since may have started another. */
 bool subprocesses_exist(void);
 
+/* Searches anew, and so finds what a thread or a widget's handler has started since. Allocates. */
+bool subprocesses_are_running(void);
+
 /* After a takeover: gives each child that the source had, even if it has ended, and then false. */
 bool subprocesses_take_child(struct process *child);

@@ -199,15 +199,15 @@ static PyObject *
 copy(PyObject *module UNUSED, PyObject *args)
 {
 	PyObject *locks, *semaphores;
-	int has_loop;
+	int runs_when_idle;
 
 	if (!PyArg_ParseTuple(args, "O!O!p", &PyList_Type, &locks, &PyList_Type, &semaphores,
-	                      &has_loop))
+	                      &runs_when_idle))
 		return NULL;
 	has_prepared_fork = false;
 
 	PyObject *values = semaphores_read(semaphores);
-	struct copy made = copies_make(&job, prepare_fork, has_loop);
+	struct copy made = copies_make(&job, prepare_fork, runs_when_idle);
 
 	if (made.is_copy)
 		semaphores_separate(locks, semaphores, values);

@@ -98,26 +98,27 @@ threading.Thread(target=work).start()"""))
     assert protected.value("got") == "[1]"
 
 
-NOTE_SIGNAL = """import os, signal
+def test_a_kernel_with_a_signal_handler_makes_no_precopy(supervisor, protected):
+    ok(protected.run("import signal; signal.signal(signal.SIGALRM, print)"))
+    pause(protected)
+    await_copies(supervisor, 1)
+
+
+def test_what_a_fork_hooks_thread_did_while_idle_survives_an_undo(lab, supervisor, protected):
+    os.mkfifo(lab.workspace / "gate")
+    ok(protected.run("""import os, threading
 got = []
-def note(*_):
-    got.append(1)
+def work():
+    got.append(open('gate').read())
     open('done', 'w').close()
-signal.signal(signal.SIGUSR2, note)
-"""
-
-
-@pytest.mark.parametrize("when", ["at the fork", "later"])
-def test_what_a_signal_handler_did_while_idle_survives_an_undo(lab, supervisor, protected, when):
-    ok(protected.run(NOTE_SIGNAL + (when == "at the fork") * (
-        "os.register_at_fork(after_in_parent=lambda: got or signal.raise_signal(signal.SIGUSR2))")))
-    if when == "later":
-        await_precopy(supervisor, 1)
-        os.kill(common.pid_of(protected), signal.SIGUSR2)
+    threading.Event().wait()
+thread = threading.Thread(target=work, daemon=True)
+os.register_at_fork(after_in_parent=lambda: thread.ident or thread.start())"""))
+    (lab.workspace / "gate").write_text("news")
     await_file(lab, "done")
-    ok(protected.run("got.append(2)"))
+    ok(protected.run("got.clear()"))
     ok(protected.ask("undo"))
-    assert protected.value("got") == "[1]"
+    assert protected.value("got") == "['news']"
 
 
 def test_what_a_task_did_while_idle_survives_an_undo(lab, protected):
@@ -128,12 +129,6 @@ def test_what_a_task_did_while_idle_survives_an_undo(lab, protected):
     ok(protected.run("got.clear()"))
     ok(protected.ask("undo"))
     assert protected.value("got") == "[1]"
-
-
-def test_a_cell_after_a_precopy_has_its_signals(supervisor, protected):
-    ok(protected.run("import signal; signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR2])"))
-    await_precopy(supervisor, 1)
-    assert protected.value("[s.name for s in signal.pthread_sigmask(0, [])]") == "['SIGUSR2']"
 
 
 @pytest.mark.parametrize("kind, fields", [
@@ -191,10 +186,13 @@ def test_a_database_that_another_process_wrote_while_idle_is_not_stale(lab, prot
     assert protected.value("db.execute('select n from t').fetchall()") == "[(7,)]"
 
 
-def test_a_process_that_a_child_started_while_idle_survives_an_undo(lab, protected):
+@pytest.mark.parametrize("starting", ["start()", "threading.Timer(0.01, start).start()"])
+def test_a_process_that_began_while_idle_survives_an_undo(lab, protected, starting):
     sleeper = processes.Sleeper()
     os.mkfifo(lab.workspace / "gate")
-    ok(protected.run(f"import os\nos.system('(cat gate; setsid -f {sleeper.command}) &')"))
+    ok(protected.run("import os, threading\n"
+                     f"def start(): os.system('(cat gate; setsid -f {sleeper.command}) &')\n"
+                     + starting))
     pause(protected)
     (lab.workspace / "gate").write_text("")
     wait_until(sleeper.is_running, "the process starts")

@@ -116,7 +116,7 @@ def interruptible(function: Callable[..., _T], /, *args: object) -> _T:
     """
 
 
-def copy(locks: list[object], semaphores: list[object], has_loop: bool,
+def copy(locks: list[object], semaphores: list[object], runs_when_idle: bool,
          /) -> tuple[int, bool] | None:
     """Carry out a COPY job. Gives None in the source.
 

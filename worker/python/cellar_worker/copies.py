@@ -19,12 +19,12 @@ class _Source:
     random_state: object = None
     workspace = ""
     pools: tuple[Any, ...] = ()
-    has_loop = False
+    runs_when_idle = True
 
     def note(self) -> None:
         self.workspace = _cwd()
-        if awaiting := _modules.get(f"{__package__}.awaiting"):
-            self.has_loop = awaiting.has_loop()
+        awaiting = _modules.get(f"{__package__}.awaiting")
+        self.runs_when_idle = bool(awaiting and awaiting.has_loop()) or _has_signal_handler()
         # CPython reseeds this after a fork.
         if hasattr(random := _modules.get("random"), "getstate"):
             self.random_state = random.getstate()
@@ -32,6 +32,12 @@ class _Source:
         if executors := _modules.get("concurrent.futures.thread"):
             self.pools = tuple(arguments[0] for thread in list(executors._threads_queues)
                                if (arguments := getattr(thread, "_args", ())))
+
+
+def _has_signal_handler() -> bool:
+    signal = _modules["_signal"]
+    return any(callable(handler) and handler is not signal.default_int_handler
+               for handler in map(signal.getsignal, range(1, signal.NSIG)))
 
 
 def make() -> bool:
@@ -48,7 +54,7 @@ def make() -> bool:
         buffers.flush_additions()
         semaphores = children.note()
     finally:
-        if made := _native.copy(*semaphores, source.has_loop):
+        if made := _native.copy(*semaphores, source.runs_when_idle):
             try:
                 _adapt_copy(source, *made)
             finally:
