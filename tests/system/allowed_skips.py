@@ -54,6 +54,9 @@ SANITIZED = {
         "tests/system/sandbox/test_environments.py::test_start_up_code_is_held_to_the_memory_limit",
         "tests/system/copies/test_undo_memory.py::TestBudget",
         "tests/system/copies/test_undo_memory.py::TestMemoryLimit",
+        "tests/system/copies/test_precopy.py::test_the_budget_counts_a_cell_whose_precopy_was_not_used",
+        "tests/system/copies/test_precopy.py::test_the_budget_does_not_count_what_only_an_unused_precopy_had",
+        "tests/system/copies/test_precopy.py::test_a_cell_after_a_precopy_takes_few_page_faults",
         "tests/system/jupyter/test_jupyter_widgets.py::test_a_flood_is_bounded_when_a_front_end_stops_reading",
     ],
 }
