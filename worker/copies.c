@@ -41,7 +41,7 @@ static struct {
 	sigset_t mask;
 	struct rlimit file_limit;
 	size_t mapped_pages;
-	bool runs_when_idle; /* or has started a process since the last cell */
+	bool runs_when_idle, has_subprocesses;
 	struct ready_report report;
 } source;
 
@@ -253,7 +253,7 @@ stop_threads(bool *is_surveyed)
 static bool
 suits_precopy(void)
 {
-	return !source.runs_when_idle && !subprocesses_exist() &&
+	return !source.runs_when_idle && !source.has_subprocesses &&
 	       descriptors_are_self_contained() &&
 	       (source.threads == THREADS_NONE ||
 	        (source.threads == THREADS_STOPPED && threads_all_wait()));
@@ -350,8 +350,8 @@ copies_make(const struct job *job, void (*before_fork)(void), bool runs_when_idl
 	if (copies_reuse(job))
 		return (struct copy){.flags = job->flags};
 	precopy_job = 0;
-	source.runs_when_idle =
-	    runs_when_idle || (job->flags & JOB_AHEAD && subprocesses_are_running());
+	source.runs_when_idle = runs_when_idle;
+	source.has_subprocesses = subprocesses_exist(job->flags & JOB_AHEAD);
 	source.report = (struct ready_report){0};
 	footprint_measure(job->flags, &source.report);
 	subprocesses_prepare_copy();

@@ -288,21 +288,16 @@ subprocesses_report_copy(uint32_t flags)
 }
 
 bool
-subprocesses_exist(void)
-{
-	for (size_t i = 0; i < known.count; i++)
-		if (!known.items[i].is_lost)
-			return true;
-	return false;
-}
-
-bool
-subprocesses_are_running(void)
+subprocesses_exist(bool must_search)
 {
 	struct subprocesses found = {0};
 	struct buf children = {0};
 
-	search(&found, &(struct names){0}, &children);
+	for (size_t i = 0; i < known.count; i++)
+		if (!known.items[i].is_lost)
+			return true;
+	if (must_search)
+		search(&found, &(struct names){0}, &children);
 	buf_free(&children);
 	free(found.items);
 	return found.count > 0;

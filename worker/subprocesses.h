@@ -29,11 +29,11 @@ void subprocesses_prepare_copy(void);
  */
 void subprocesses_report_copy(uint32_t flags);
 
-/* Whether the last cell left any process. One that has ended since may have started another. */
-bool subprocesses_exist(void);
-
-/* Searches anew, and so finds what a thread or a widget's handler has started since. Allocates. */
-bool subprocesses_are_running(void);
+/*
+ * Whether the last cell left any process, even one that has ended and may have started another. A
+ * search also finds what a thread or a widget's handler has started since. Allocates.
+ */
+bool subprocesses_exist(bool must_search);
 
 /* After a takeover: gives each child that the source had, even if it has ended, and then false. */
 bool subprocesses_take_child(struct process *child);

@@ -160,12 +160,10 @@ on_signal(int number, siginfo_t *info, void *context)
 	resume_plan(&frame.resumption, context, &thread->seen);
 	if (_setjmp(frame.jump) != RESUME_IN_COPY)
 		stop_in_handler(&frame);
-	for (const struct unmasked_call *call; (call = resume_next(&frame.resumption));) {
+	for (const struct unmasked_call *call; (call = resume_next(&frame.resumption));)
 		resume_take(&frame.resumption, resume_is_idle(&frame.resumption)
 		                                   ? wait_as_idle(&frame, call)
 		                                   : cpu_call_unmasked(call));
-		have_woken = true;
-	}
 	have_woken = true;
 	errno = frame.saved_errno;
 }

@@ -25,8 +25,12 @@ def pause(session):
         session.client.sessions()
 
 
-def await_gone(pid):
-    wait_until(lambda: not processes.is_alive(pid), "the precopy has ended")
+def got_after_an_undo(lab, session):
+    """Waits for the idle kernel to fill `got`, and then undoes a cell that empties that list."""
+    await_file(lab, "done")
+    ok(session.run("got.clear()"))
+    ok(session.ask("undo"))
+    return session.value("got")
 
 
 @every_isolation
@@ -92,10 +96,7 @@ threading.Thread(target=work).start()"""))
     pause(protected)
     lab.write("go", "")
     (lab.workspace / "gate").write_text("x")
-    await_file(lab, "done")
-    ok(protected.run("got.clear()"))
-    ok(protected.ask("undo"))
-    assert protected.value("got") == "[1]"
+    assert got_after_an_undo(lab, protected) == "[1]"
 
 
 def test_a_kernel_with_a_signal_handler_makes_no_precopy(supervisor, protected):
@@ -104,7 +105,7 @@ def test_a_kernel_with_a_signal_handler_makes_no_precopy(supervisor, protected):
     await_copies(supervisor, 1)
 
 
-def test_what_a_fork_hooks_thread_did_while_idle_survives_an_undo(lab, supervisor, protected):
+def test_what_a_fork_hooks_thread_did_while_idle_survives_an_undo(lab, protected):
     os.mkfifo(lab.workspace / "gate")
     ok(protected.run("""import os, threading
 got = []
@@ -115,20 +116,14 @@ def work():
 thread = threading.Thread(target=work, daemon=True)
 os.register_at_fork(after_in_parent=lambda: thread.ident or thread.start())"""))
     (lab.workspace / "gate").write_text("news")
-    await_file(lab, "done")
-    ok(protected.run("got.clear()"))
-    ok(protected.ask("undo"))
-    assert protected.value("got") == "['news']"
+    assert got_after_an_undo(lab, protected) == "['news']"
 
 
 def test_what_a_task_did_while_idle_survives_an_undo(lab, protected):
     ok(protected.run("import asyncio\ngot = []\nawait asyncio.sleep(0)\n"
                      "asyncio.get_running_loop().call_later("
                      "0.2, lambda: (got.append(1), open('done', 'w').close()))"))
-    await_file(lab, "done")
-    ok(protected.run("got.clear()"))
-    ok(protected.ask("undo"))
-    assert protected.value("got") == "[1]"
+    assert got_after_an_undo(lab, protected) == "[1]"
 
 
 @pytest.mark.parametrize("kind, fields", [
@@ -137,7 +132,7 @@ def test_the_precopy_is_made_again_after_another_job(supervisor, protected, kind
     ok(protected.run("x = 1"))
     precopy = await_precopy(supervisor, 1)
     ok(protected.ask(kind, **fields))
-    await_gone(precopy)
+    common.await_gone([precopy])
     await_precopy(supervisor, 1)
 
 
@@ -256,7 +251,7 @@ def test_the_budget_does_not_count_what_only_an_unused_precopy_had(supervisor, c
         ok(session.run(code))
     precopy = await_precopy(supervisor, 3)
     ok(session.ask("complete", code="blo", cursor=3))
-    await_gone(precopy)
+    common.await_gone([precopy])
     ok(session.run("x = 2"))
     ok(session.ask("undo", steps=4))
 
