@@ -85,7 +85,7 @@ def checkout(lab, tmp_path_factory):
 def user_lab(lab):
     """A lab that belongs to the ordinary user. What is installed in it later does not."""
     for path in [lab.root, *lab.root.iterdir()]:
-        os.chown(path, USER.pw_uid, -1)
+        os.lchown(path, USER.pw_uid, -1)
     lab.env["PATH"] = "/usr/bin:/bin"
     return lab
 

@@ -186,8 +186,9 @@ def ordinary_user(lab, monkeypatch):
     for folder in ("bin", "lib"):
         shutil.copytree(harness.BUILD / folder, lab.root / "prefix" / folder)
     monkeypatch.setattr(harness, "SUPERVISOR", lab.root / "prefix/bin/supervisor")
+    # A link may lead out of the lab, as a venv's does to the system's Python.
     for path in [lab.root, *lab.root.rglob("*")]:
-        os.chown(path, NOBODY, NOBODY)
+        os.lchown(path, NOBODY, NOBODY)
     return {"user": NOBODY, "group": NOBODY, "extra_groups": []}
 
 
