@@ -17,6 +17,7 @@
 
 #define RESPAWN_SECONDS 1.0
 #define UNUSED_SECONDS 600.0
+#define RETIRE_SECONDS 1.0 /* between checks, since a template is not told of a withdrawn order */
 #define RESEND_SECONDS 0.01
 #define REAP_SECONDS 1.0
 
@@ -117,12 +118,12 @@ static void
 retire(struct template *template)
 {
 	template->retired = true;
-	if (has_orders(template))
-		return;
-	if (template->state == WARMING)
+	if (template->state == WARMING && !has_orders(template))
 		end_process(template);
-	else if (template->state == WARM)
+	else if (template->state == WARM && !has_orders(template))
 		ask_to_exit(template);
+	else if (template->state == WARM)
+		enter(template, WARM, RETIRE_SECONDS);
 }
 
 const char *

@@ -1,5 +1,7 @@
 #include "supervisor/plan/planning.h"
 
+#include <string.h>
+
 #include "common/alloc.h"
 #include "supervisor/base/forked_job.h"
 #include "supervisor/plan/compose.h"
@@ -98,10 +100,15 @@ start_job(struct kept_plan *kept)
 static void
 take_result(struct kept_plan *kept, const struct forked_job_result *result)
 {
-	plan_release(kept->plan);
+	struct plan *former = kept->plan;
+
 	kept->plan = result->code ? NULL : plan_decode(result->text.data + 1, result->text.len - 1);
 	if (kept->plan && result->text.data[0])
 		sources_mark_stale(kept->plan->template_id);
+	/* No order would come for the former template, and a configured one would stay for ever. */
+	if (kept->plan && former && strcmp(kept->plan->template_id, former->template_id) != 0)
+		sources_mark_stale(former->template_id);
+	plan_release(former);
 }
 
 /* A request that came while the job ran may have followed a change that the job has missed. */

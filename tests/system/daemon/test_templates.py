@@ -7,8 +7,8 @@ import time
 import pytest
 
 import common
+import processes
 from harness import fails, ok, wait_until
-from processes import Sleeper
 
 
 def test_sessions_share_a_template_and_its_preloads(lab):
@@ -102,7 +102,7 @@ def test_an_order_that_a_template_lost_goes_to_its_successor(lab):
 
 @pytest.mark.parametrize("then", ["exit 1", ""], ids=["failing", "working"])
 def test_what_a_template_started_ends_with_it(lab, then):
-    sleeper = Sleeper()
+    sleeper = processes.Sleeper()
     python = common.Interpreter(lab, f"{sleeper.command} &\n{then}")
     supervisor = lab.serve(python=python.path)
     assert supervisor.connect().ask("open")["ok"] == (not then)
@@ -116,3 +116,36 @@ def test_the_number_of_templates_is_limited(lab):
     client = lab.serve(python=python.path).connect()
     opens = [client.send("open", env={"OMP_NUM_THREADS": str(n)}) for n in range(32)]
     fails(client.response(opens[-1]), "limit", "interpreters")
+
+
+def test_a_template_exits_once_its_interpreter_has_been_upgraded(lab):
+    python = common.Interpreter(lab)
+    supervisor = lab.serve(python=python.path)
+    session = supervisor.open()
+    old = common.templates(supervisor)
+    python.rewrite("")
+    assert supervisor.open().value("1") == "1"
+    assert old and python.starts() == 2
+    common.await_gone(old)
+    assert session.value("2") == "2"
+
+
+def test_a_retired_template_exits_when_its_last_order_is_withdrawn(supervisor, session):
+    [template] = common.templates(supervisor)
+    [builder] = (pid for pid in processes.descendants(processes.parent(template))
+                 if processes.name(pid) == "cellar-builder")
+    os.kill(builder, signal.SIGSTOP)
+    try:
+        # There is at most one spare, so an order is left waiting for the builder.
+        client = session.client
+        opens = [client.send("open", session=name) for name in "ab"]
+        assert "b" in client.sessions()
+        wait_until(lambda: "cellar-job" not in map(processes.name, supervisor.descendants()),
+                   "the plan is made")
+        ok(common.ask_admin(supervisor, "reload"))
+        for name in "ab":
+            ok(client.ask("close", session=name))
+        assert not client.response(opens[1])["ok"]
+        common.await_gone([template])
+    finally:
+        os.kill(builder, signal.SIGCONT)
