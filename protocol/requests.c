@@ -153,7 +153,8 @@ const struct request_schema request_schemas[] = {
 	{"tool", FIELDS(
 		SESSION,
 		{"tool", LABEL, .required = true},
-		{"arguments", .kind = ANYTHING})},
+		{"arguments", .kind = ANYTHING},
+		{"immediate", .kind = FLAG})},
 	{"flow", FIELDS({"prefix", LABEL, .required = true}, {"paused", FLAG, .required = true})},
 	{"approvals", NO_FIELDS},
 	{"approve", FIELDS(APPROVAL)},
