@@ -78,3 +78,10 @@ error_put(struct buf *out, enum error_code code, const char *message, size_t len
 	json_close(out, '"');
 	buf_free(&scratch);
 }
+
+void
+error_put_errno(struct buf *out, int number)
+{
+	if (number)
+		json_put_any_string(out, "errno", strerrorname_np(number));
+}

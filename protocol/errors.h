@@ -46,6 +46,9 @@ enum error_code error_named(const char *name);
 /* Writes `code` and `message` into an open object. A message that is too long loses its middle. */
 void error_put(struct buf *out, enum error_code code, const char *message, size_t len);
 
+/* Adds `errno`, with a name such as "ENOENT". Adds nothing for 0. */
+void error_put_errno(struct buf *out, int number);
+
 /* Ends a message for the operator. */
 #define SEE_RUNBOOK(anchor) "; see docs/runbook.md#" anchor
 

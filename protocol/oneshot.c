@@ -99,6 +99,7 @@ oneshot_serve(const struct oneshot_op *ops, size_t count, void *context)
 		json_put_bool(reply, "ok", false);
 		json_open(reply, "error", '{');
 		error_put(reply, code, buf_string(&call.why), call.why.len);
+		error_put_errno(reply, call.cause);
 		json_close(reply, '}');
 	}
 	json_close(reply, '}');

@@ -1,7 +1,7 @@
 /*
  * The main loop of a program that serves one request. The program reads a JSON object from standard
  * input, to its end, and writes one line: {"ok":true,...} or
- * {"ok":false,"error":{"code","message"}}.
+ * {"ok":false,"error":{"code","message"}}. The error has `errno` too if that is its cause.
  */
 #pragma once
 
@@ -15,6 +15,7 @@ struct oneshot {
 	void *context;
 	struct buf reply; /* an open object, for json_write.h; dropped on failure */
 	struct buf why;   /* the message of a failure */
+	int cause;        /* the errno behind that failure, or 0 */
 };
 
 struct oneshot_field {

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "common/alloc.h"
 #include "common/spelling.h"
@@ -22,9 +23,12 @@ const struct tool tools[] = {
 	{"list_dir", PARAMETERS(PATH),
 	 TARGET_PATH, .source = "path"},
 	{"write_file", PARAMETERS(PATH, {"content", PARAMETER_TEXT, true}, ENCODING,
-				  {"append", PARAMETER_FLAG, false}),
+				  {"append", PARAMETER_FLAG, false},
+				  {"executable", PARAMETER_FLAG, false}),
 	 TARGET_PATH, .writes = true, .destination = "path"},
 	{"edit_file", PARAMETERS(PATH, {"old", PARAMETER_TEXT, true}, {"new", PARAMETER_TEXT, true}),
+	 TARGET_PATH, .writes = true, .destination = "path"},
+	{"make_dir", PARAMETERS(PATH),
 	 TARGET_PATH, .writes = true, .destination = "path"},
 	{"web_download", PARAMETERS({"url", PARAMETER_NAME, true}, PATH),
 	 TARGET_URL, .writes = true, .destination = "path"},
@@ -131,4 +135,12 @@ tool_path(const struct tool *tool, const struct json *arguments)
 	if (tool->derives_path)
 		return derive_output_path(json_string(json_get(arguments, "run")));
 	return xstrdup(json_string(json_get(arguments, tool->destination ?: tool->source)));
+}
+
+mode_t
+tool_mode_executable(mode_t mode, bool is_executable)
+{
+	if (!is_executable)
+		return mode & ~(mode_t)(S_IXUSR | S_IXGRP | S_IXOTH);
+	return mode & S_IXUSR ? mode : mode | S_IXUSR | (mode & (S_IRGRP | S_IROTH)) >> 2;
 }

@@ -1,6 +1,8 @@
 /* The one table of tools. Every call is checked against its row, so no tool can skip a check. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "protocol/json.h"
 
 enum parameter_kind {
@@ -45,3 +47,6 @@ bool tool_check_arguments(const struct tool *tool, const struct json *arguments,
 
 /* The file that a call reads or writes, whether named or derived. For free(3). */
 char *tool_path(const struct tool *tool, const struct json *arguments);
+
+/* A file's mode after `executable`. One that becomes executable is so for all who can read it. */
+mode_t tool_mode_executable(mode_t mode, bool is_executable);

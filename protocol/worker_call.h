@@ -36,7 +36,10 @@ enum worker_call_kind {
 
 	WORKER_CALL_HOST_CALL = 'h', /* `name`, `args` and `kwargs` */
 	WORKER_CALL_DOCUMENTS = 'l', /* an `op`, which is list, search or read, and its arguments */
-	WORKER_CALL_TOOL = 't',      /* `tool` and `arguments`; a failure is "CODE: ..." */
+
+	/* `tool` and `arguments`. A failure is "CODE: ...", and then any errno's name after a NUL.
+	 */
+	WORKER_CALL_TOOL = 't',
 };
 
 enum worker_call_outcome {

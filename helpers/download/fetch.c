@@ -112,6 +112,18 @@ configure(struct transfer *transfer)
 	    curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer));
 }
 
+/* libcurl also remembers the errno of an address that it tried before one that worked. */
+static int
+network_errno(const struct transfer *transfer, CURLcode outcome)
+{
+	long number = 0;
+
+	if (outcome != CURLE_COULDNT_CONNECT && outcome != CURLE_SEND_ERROR &&
+	    outcome != CURLE_RECV_ERROR)
+		return 0;
+	return curl_easy_getinfo(transfer->curl, CURLINFO_OS_ERRNO, &number) ? 0 : (int)number;
+}
+
 static enum error_code
 explain(const struct transfer *transfer, CURLcode outcome)
 {
@@ -136,11 +148,12 @@ explain(const struct transfer *transfer, CURLcode outcome)
 		buf_printf(why, "it timed out; a download may take %g seconds", fetch->seconds);
 		return ERROR_LIMIT;
 	}
-	if (status > 0 && !is_success(status))
+	if (status > 0 && !is_success(status)) {
 		buf_printf(why, "the server answered with HTTP status %ld", status);
-	else
-		buf_add_string(why,
-		               *transfer->error ? transfer->error : curl_easy_strerror(outcome));
+		return ERROR_TOOL_FAILED;
+	}
+	buf_add_string(why, *transfer->error ? transfer->error : curl_easy_strerror(outcome));
+	*fetch->place.cause = network_errno(transfer, outcome);
 	return ERROR_TOOL_FAILED;
 }
 

@@ -72,7 +72,7 @@ static const struct oneshot_op ops[] = {
 	{"fetch", op_fetch,
 	 FIELDS(NEEDS("url", STRING), NEEDS("root", STRING), NEEDS("path", STRING),
 	        NEEDS("addresses", ARRAY), NEEDS("max_bytes", NUMBER), NEEDS("seconds", NUMBER),
-	        TAKES("unconfined", BOOL))},
+	        TAKES("unconfined", BOOL), TAKES("needs_top", BOOL))},
 };
 /* clang-format on */
 

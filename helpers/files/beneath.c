@@ -20,6 +20,7 @@ beneath_fail(const struct beneath *place)
 {
 	const char *path = or_dot(place->path);
 
+	*place->cause = errno;
 	if (errno == ELOOP)
 		return fail(place->why, "%s: a part of this path has become a symbolic link", path);
 	if (errno == EXDEV)
@@ -43,8 +44,10 @@ open_root(const struct beneath *place)
 {
 	int root = open(place->root, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-	if (root < 0)
+	if (root < 0) {
+		*place->cause = errno;
 		fail(place->why, "cannot open the folder %s: %m", place->root);
+	}
 	return root;
 }
 
@@ -102,28 +105,49 @@ make_folder(int parent, const char *name)
 	return fd;
 }
 
+/* Opens the first `len` bytes of the path as a folder, and makes what is missing. */
+static int
+make_folders(const struct beneath *place, size_t len, bool needs_top)
+{
+	struct strlist parts = {0};
+	int folder = open_root(place);
+
+	strlist_split(&parts, place->path, len, '/');
+	for (size_t i = 0; i < parts.count && folder >= 0; i++) {
+		bool must_exist = i == 0 && needs_top;
+		int next = must_exist ? open_in(folder, parts.items[i], O_PATH | O_DIRECTORY)
+		                      : make_folder(folder, parts.items[i]);
+
+		if (next < 0)
+			beneath_fail(place);
+		if (next < 0 && must_exist && errno == ENOENT)
+			fail(place->why, "; first make the folder %s, with make_dir or in a cell",
+			     parts.items[i]);
+		fd_close(&folder);
+		folder = next;
+	}
+	strlist_free(&parts);
+	return folder;
+}
+
+int
+beneath_make_folder(const struct beneath *place)
+{
+	if (place->path[0] != '/')
+		return make_folders(place, strlen(place->path), false);
+	errno = EXDEV;
+	beneath_fail(place);
+	return -1;
+}
+
 int
 beneath_make_parent(const struct beneath *place, const char **name)
 {
-	struct strlist parts = {0};
-
 	*name = or_dot(basename(place->path));
 	if (place->path[0] == '/' || strcmp(*name, "..") == 0) {
 		errno = EXDEV;
 		beneath_fail(place);
 		return -1;
 	}
-	int folder = open_root(place);
-
-	strlist_split(&parts, place->path, basename(place->path) - place->path, '/');
-	for (size_t i = 0; i < parts.count && folder >= 0; i++) {
-		int next = make_folder(folder, parts.items[i]);
-
-		if (next < 0)
-			beneath_fail(place);
-		fd_close(&folder);
-		folder = next;
-	}
-	strlist_free(&parts);
-	return folder;
+	return make_folders(place, basename(place->path) - place->path, place->needs_top);
 }

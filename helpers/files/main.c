@@ -15,13 +15,17 @@ static const struct oneshot_op ops[] = {
 	{"resolve", op_resolve,
 	 FIELDS(PLACE, TAKES("alias", STRING), NEEDS("hidden", ARRAY), NEEDS("read_only", ARRAY),
 	        TAKES("workspace", STRING), NEEDS("writes", BOOL), TAKES("system", BOOL))},
+	{"resolve_private", op_resolve_private,
+	 FIELDS(PLACE, NEEDS("alias", STRING), NEEDS("mounts", ARRAY))},
 	{"read_file", op_read_file,
 	 FIELDS(PLACE, TAKES("encoding", STRING), TAKES("offset", NUMBER), TAKES("length", NUMBER),
 	        NEEDS("max_bytes", NUMBER))},
 	{"list_dir", op_list_dir, FIELDS(PLACE, NEEDS("max_bytes", NUMBER))},
 	{"write_file", op_write_file,
-	 FIELDS(PLACE, TEXT("content"), TAKES("encoding", STRING), TAKES("append", BOOL))},
+	 FIELDS(PLACE, TEXT("content"), TAKES("encoding", STRING), TAKES("append", BOOL),
+	        TAKES("executable", BOOL), TAKES("needs_top", BOOL))},
 	{"edit_file", op_edit_file, FIELDS(PLACE, TEXT("old"), TEXT("new"))},
+	{"make_dir", op_make_dir, FIELDS(PLACE)},
 };
 /* clang-format on */
 

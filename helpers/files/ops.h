@@ -1,6 +1,6 @@
 /*
  * The operations of the files program. Each takes `root`, a folder of the host, and `path`, which
- * is relative to it. All but `resolve` take a path that `resolve` gave, and answer with `result`.
+ * is relative to it. All but the first two take a path that those gave, and answer with `result`.
  * They act with a cell's permissions: with no capability, unless `unconfined` is true.
  */
 #pragma once
@@ -18,6 +18,12 @@
  */
 enum error_code op_resolve(struct oneshot *call);
 
+/*
+ * The same for a session's private folder, which cells see at `alias`. `path` is absolute, and as
+ * cells see it. What is outside the folder, or in one of its `mounts`, is forbidden.
+ */
+enum error_code op_resolve_private(struct oneshot *call);
+
 /* A `result` of more than `max_bytes` of JSON is `limit`. `size` is that of the whole file. */
 enum error_code op_read_file(struct oneshot *call);
 enum error_code op_list_dir(struct oneshot *call);
@@ -25,6 +31,9 @@ enum error_code op_list_dir(struct oneshot *call);
 /* `bytes` is the size of `content`, or that of the edited file. */
 enum error_code op_write_file(struct oneshot *call);
 enum error_code op_edit_file(struct oneshot *call);
+
+/* Like mkdir -p. */
+enum error_code op_make_dir(struct oneshot *call);
 
 /* Shared by the operations. request_place() also drops the capabilities that a cell lacks. */
 struct beneath request_place(struct oneshot *call);

@@ -15,4 +15,11 @@ struct path_walk {
 /* `root` is canonical, and relative paths start there. `alias` is its other name, or NULL. */
 void path_walk_follow(struct path_walk *walk, const char *root, const char *alias,
                       const char *path);
+
+/*
+ * For a folder that cells see at `alias`, and that shares no path with the host. `end` is as cells
+ * see it, and no link outside the folder is read. `path` is absolute, and `root` is any way in.
+ */
+void path_walk_follow_private(struct path_walk *walk, const char *root, const char *alias,
+                              const char *path);
 void path_walk_free(struct path_walk *walk);

@@ -140,6 +140,8 @@ put_entry(struct buf *out, DIR *folder, const char *name)
 	json_put_string(out, "type", type_name(status.st_mode));
 	json_put_integer(out, "size", status.st_size);
 	json_put_integer(out, "mtime", status.st_mtime);
+	json_put_if_true(out, "executable", S_ISREG(status.st_mode) && (status.st_mode & S_IXUSR));
+	json_put_if_true(out, "name_altered", !utf8_is_valid(name));
 	json_close(out, '}');
 	return true;
 }

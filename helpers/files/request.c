@@ -9,7 +9,8 @@ request_place(struct oneshot *call)
 	if (!json_bool(json_get(call->request, "unconfined"), false) && !capabilities_drop())
 		fatal("cannot drop capabilities: %m");
 	return (struct beneath){oneshot_string(call, "root"), oneshot_string(call, "path"),
-	                        &call->why};
+	                        &call->why, &call->cause,
+	                        json_bool(json_get(call->request, "needs_top"), false)};
 }
 
 bool

@@ -28,6 +28,13 @@ is_set(const struct query *query, const char *flag)
 }
 
 static bool
+fail_system(struct oneshot *call, const char *action, const char *path)
+{
+	call->cause = errno;
+	return fail(&call->why, "%s %s: %m", action, path);
+}
+
+static bool
 read_list(struct oneshot *call, const char *field, struct strlist *list)
 {
 	JSON_FOREACH (item, json_get(call->request, field)) {
@@ -85,7 +92,7 @@ search_secret_links(const struct query *query, bool *is_secret)
 		*is_secret = is_secret_path(entry->d_name) &&
 		             is_secret_through(query, workspace, entry->d_name);
 
-	bool ok = *is_secret || errno == 0 || fail(&query->call->why, "cannot list %s: %m", given);
+	bool ok = *is_secret || errno == 0 || fail_system(query->call, "cannot list", given);
 
 	if (top)
 		closedir(top);
@@ -146,28 +153,30 @@ cell_can_follow(const struct query *query)
 	return true;
 }
 
+static bool
+meets_secret(const struct path_walk *walk)
+{
+	return walk->names_secret || is_secret_path(walk->end);
+}
+
 static enum error_code
-check_path(const struct query *query)
+refuse_secret(const struct query *query)
+{
+	return oneshot_refuse(query->call, ERROR_SECRET_PATH,
+	                      "%s is a secret path, or leads to one", query->path);
+}
+
+/* For a walk that has ended within `top`. */
+static enum error_code
+put_resolved(const struct query *query, const char *top)
 {
 	struct oneshot *call = query->call;
-	const struct path_walk *walk = &query->walk;
-	const char *path = query->path, *cause = denial_reason(query);
-	bool is_secret = walk->names_secret || is_secret_path(walk->end);
+	const char *path = query->path, *resolved = below(query->walk.end, top);
 
-	if (!is_secret && !search_secret_links(query, &is_secret))
-		return ERROR_TOOL_FAILED;
-	if (is_secret)
-		return oneshot_refuse(call, ERROR_SECRET_PATH,
-		                      "%s is a secret path, or leads to one", path);
-	if (cause)
-		return oneshot_refuse(call, ERROR_FORBIDDEN, "%s %s", *path ? path : ".", cause);
-	if (!cell_can_follow(query))
-		return ERROR_TOOL_FAILED;
-	if (walk->loops)
+	if (query->walk.loops) {
+		call->cause = ELOOP;
 		return oneshot_refuse(call, ERROR_TOOL_FAILED, "%s: %s", path, strerror(ELOOP));
-
-	const char *resolved = below(walk->end, query->root);
-
+	}
 	/*
 	 * JSON would alter the name, so the file that is opened would not be the file that was
 	 * checked.
@@ -177,6 +186,22 @@ check_path(const struct query *query)
 		                      "%s leads to a name that is not UTF-8", path);
 	json_put_string(&call->reply, "resolved", *resolved ? resolved : ".");
 	return ERROR_NONE;
+}
+
+static enum error_code
+check_path(const struct query *query)
+{
+	const char *path = query->path, *cause = denial_reason(query);
+	bool is_secret = meets_secret(&query->walk);
+
+	if (!is_secret && !search_secret_links(query, &is_secret))
+		return ERROR_TOOL_FAILED;
+	if (is_secret)
+		return refuse_secret(query);
+	if (cause)
+		return oneshot_refuse(query->call, ERROR_FORBIDDEN, "%s %s", *path ? path : ".",
+		                      cause);
+	return cell_can_follow(query) ? put_resolved(query, query->root) : ERROR_TOOL_FAILED;
 }
 
 enum error_code
@@ -191,9 +216,10 @@ op_resolve(struct oneshot *call)
 	if (strlen(query.path) >= PATH_MAX)
 		return oneshot_refuse(call, ERROR_TOOL_FAILED, "a path may have at most %d bytes",
 		                      PATH_MAX - 1);
-	if (!realpath(given, root))
-		return oneshot_refuse(call, ERROR_TOOL_FAILED, "cannot open the folder %s: %m",
-		                      given);
+	if (!realpath(given, root)) {
+		fail_system(call, "cannot open the folder", given);
+		return ERROR_TOOL_FAILED;
+	}
 	for (size_t i = 0; i < COUNT_OF(system_folders); i++)
 		strlist_add(&query.hidden, system_folders[i]);
 	if (read_list(call, "hidden", &query.hidden) &&
@@ -204,5 +230,43 @@ op_resolve(struct oneshot *call)
 	path_walk_free(&query.walk);
 	strlist_free(&query.hidden);
 	strlist_free(&query.read_only);
+	return code;
+}
+
+static enum error_code
+check_private_path(const struct query *query)
+{
+	const char *end = query->walk.end;
+	bool stays = path_is_within(end, query->alias);
+
+	if (meets_secret(&query->walk))
+		return refuse_secret(query);
+	/* First, since the refusal below tells where the links lead. */
+	if (!cell_can_follow(query))
+		return ERROR_TOOL_FAILED;
+	JSON_FOREACH (mount, json_get(query->call->request, "mounts"))
+		stays = stays && json_string(mount) && !path_is_within(end, json_string(mount));
+	if (stays)
+		return put_resolved(query, query->alias);
+	return oneshot_refuse(query->call, ERROR_FORBIDDEN,
+	                      "%s leads to %s, which is no part of the session's own %s; a tool "
+	                      "follows no link out of that folder, so name the file itself",
+	                      query->path, end, query->alias);
+}
+
+enum error_code
+op_resolve_private(struct oneshot *call)
+{
+	struct query query = {call, oneshot_string(call, "root"), oneshot_string(call, "alias"),
+	                      .path = oneshot_string(call, "path")};
+
+	if (query.alias[0] != '/' || query.path[0] != '/' || strlen(query.path) >= PATH_MAX)
+		return oneshot_refuse(call, ERROR_BAD_REQUEST,
+		                      "\"alias\" and \"path\" must be absolute paths");
+	path_walk_follow_private(&query.walk, query.root, query.alias, query.path);
+
+	enum error_code code = check_private_path(&query);
+
+	path_walk_free(&query.walk);
 	return code;
 }

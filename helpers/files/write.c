@@ -11,6 +11,7 @@
 #include "helpers/files/edit.h"
 #include "helpers/files/ops.h"
 #include "protocol/json_write.h"
+#include "protocol/tools.h"
 
 #define MAX_EDITED_BYTES (256 * MIB)
 
@@ -50,6 +51,7 @@ append(const struct beneath *place, const void *data, size_t len)
 
 	if (fd < 0 && errno == ENOENT) {
 		buf_clear(place->why);
+		*place->cause = 0;
 		return replace(place, data, len);
 	}
 	if (fd < 0)
@@ -63,11 +65,29 @@ append(const struct beneath *place, const void *data, size_t len)
 	return ok;
 }
 
+static bool
+set_executable(const struct beneath *place, bool is_executable)
+{
+	struct stat status;
+	int fd = beneath_open_file(place, O_PATH, &status);
+
+	if (fd < 0)
+		return false;
+
+	mode_t mode = tool_mode_executable(status.st_mode & ALLPERMS, is_executable);
+	bool ok = mode == (status.st_mode & ALLPERMS) || chmod(FD_PATH(fd), mode) == 0 ||
+	          beneath_fail(place) || fail(place->why, "; it is written, but keeps its mode");
+
+	fd_close(&fd);
+	return ok;
+}
+
 enum error_code
 op_write_file(struct oneshot *call)
 {
 	struct beneath place = request_place(call);
 	const struct json *content = json_get(call->request, "content");
+	const struct json *executable = json_get(call->request, "executable");
 	const void *data = json_string(content);
 	size_t len = json_length(content);
 	struct buf decoded = {0};
@@ -87,8 +107,23 @@ op_write_file(struct oneshot *call)
 		ok = append(&place, data, len);
 	else if (ok)
 		ok = replace(&place, data, len);
+	if (ok && json_is_given(executable))
+		ok = set_executable(&place, json_bool(executable, false));
 	buf_free(&decoded);
 	return answer(call, ok, len);
+}
+
+enum error_code
+op_make_dir(struct oneshot *call)
+{
+	struct beneath place = request_place(call);
+	int folder = beneath_make_folder(&place);
+
+	if (folder < 0)
+		return ERROR_TOOL_FAILED;
+	fd_close(&folder);
+	json_put_raw(&call->reply, "result", "{}", 2);
+	return ERROR_NONE;
 }
 
 static bool

@@ -61,6 +61,8 @@ make_failure(const struct helper_call *call)
 	json_open(&text, NULL, '{');
 	json_open(&text, "error", '{');
 	error_put(&text, call->plan.failure, message, strlen(message));
+	if (call->process.fault == SUBPROCESS_NOT_STARTED)
+		error_put_errno(&text, call->process.start_error);
 	buf_add_string(&text, "}}");
 
 	struct json *reply = json_try(text.data, text.len);
@@ -107,10 +109,11 @@ helper_call_start(const struct helper_call_plan *plan, const struct buf *request
 	LIST_INSERT_HEAD(&calls, call, entry);
 	subprocess_init(&call->process, on_ended);
 	if (input >= 0 && (call->reply = fd_of_memory(NULL, 0)) >= 0)
-		subprocess_spawn(&call->process,
-		                 &(struct spawn){(char *[]){path, (char *)plan->argument, NULL},
-		                                 NULL, (int[]){input, call->reply, STDERR_FILENO},
-		                                 3, SIGKILL});
+		subprocess_spawn(
+		    &call->process,
+		    &(struct spawn){(char *[]){path, (char *)plan->argument, NULL}, NULL,
+		                    (int[]){input, call->reply, STDERR_FILENO, plan->fd},
+		                    plan->fd > 0 ? HELPER_FD + 1 : HELPER_FD, SIGKILL});
 	else
 		subprocess_fail(&call->process);
 	subprocess_expect_progress(&call->process, true);

@@ -8,6 +8,8 @@
 #include "protocol/errors.h"
 #include "protocol/json.h"
 
+#define HELPER_FD 3
+
 /* `reply` is never NULL. If the program gives none, it is an error with the code `failure`. */
 typedef void reply_callback(void *context, const struct json *reply);
 
@@ -17,6 +19,7 @@ struct helper_call_plan {
 	enum error_code failure;
 	reply_callback *done; /* called from the loop */
 	void *context;
+	int fd; /* if positive, the program has a copy as HELPER_FD */
 };
 
 struct helper_call *helper_call_start(const struct helper_call_plan *plan,

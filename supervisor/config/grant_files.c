@@ -20,13 +20,16 @@ enum key {
 	RESULT_CLASS,
 	UNTRUSTED,
 	PATHS,
+	SESSION_PATHS,
 	HOSTS,
 	KEYS
 };
 
-static const char *const key_names[KEYS] = {"tool",      "mode",  "max_taint", "result_class",
-                                            "untrusted", "paths", "hosts"};
+static const char *const key_names[KEYS] = {"tool",      "mode",  "max_taint",     "result_class",
+                                            "untrusted", "paths", "session_paths", "hosts"};
 static const char *const mode_names[] = {"auto", "ask", "deny", NULL};
+
+static const char *const session_folders[] = {SESSION_TMP, SESSION_SHM, SESSION_HOME};
 
 struct reading {
 	struct grant *grant;
@@ -36,12 +39,8 @@ struct reading {
 static bool
 read_tool(const struct ini_entry *entry, struct grant *grant, struct buf *why)
 {
-	if (!ini_text(entry, &grant->tool, why))
-		return false;
-	for (size_t i = 0; i < COUNT_OF(pseudo_tools); i++)
-		if (strcmp(grant->tool, pseudo_tools[i]) == 0)
-			return true;
-	return tool_find(grant->tool, why);
+	return ini_text(entry, &grant->tool, why) &&
+	       (grant_is_for_open(grant) || tool_find(grant->tool, why));
 }
 
 static bool
@@ -114,6 +113,38 @@ read_paths(const struct ini_entry *entry, struct grant *grant, struct buf *why)
 	return true;
 }
 
+static bool
+is_session_path(const char *path)
+{
+	for (size_t i = 0; i < COUNT_OF(session_folders); i++)
+		if (path_is_within(path, session_folders[i]))
+			return true;
+	return false;
+}
+
+static bool
+read_session_paths(const struct ini_entry *entry, struct grant *grant, struct buf *why)
+{
+	struct strlist *paths = &grant->session_paths;
+
+	if (!ini_list(entry, paths, why))
+		return false;
+	for (size_t i = 0; i < paths->count; i++) {
+		const char *objection = path_objection(entry, paths->items[i]);
+		char *plain = path_normalize(paths->items[i]);
+
+		if (!objection && !is_session_path(plain))
+			objection = "a session's own folders are " SESSION_TMP ", " SESSION_SHM
+			            " and " SESSION_HOME;
+		if (objection)
+			fail(why, "\"%s\" is not a session's path: %s", paths->items[i], objection);
+		replace_string(&paths->items[i], plain);
+		if (objection)
+			return false;
+	}
+	return true;
+}
+
 /* Spells an address as the downloader does. False for what can be no URL's host. */
 static bool
 normalise_host(char **host)
@@ -157,14 +188,29 @@ read_hosts(const struct ini_entry *entry, struct grant *grant, struct buf *why)
 }
 
 static bool
+constraint_applies(enum key key, const struct grant *grant)
+{
+	if (key == HOSTS)
+		return strcmp(grant->tool, "web_download") == 0;
+	if (key == SESSION_PATHS)
+		return !grant_is_for_open(grant);
+	return !is_for(grant, NEED_NETWORK) && !is_for(grant, NEED_GPU);
+}
+
+static bool
 read_constraint(enum key key, const struct ini_entry *entry, struct grant *grant, struct buf *why)
 {
-	struct strlist *list = key == PATHS ? &grant->paths : &grant->hosts;
+	const struct strlist *list = key == PATHS   ? &grant->paths
+	                             : key == HOSTS ? &grant->hosts
+	                                            : &grant->session_paths;
 
-	if (grant->tool && (key == HOSTS ? strcmp(grant->tool, "web_download") != 0
-	                                 : is_for(grant, NEED_NETWORK) || is_for(grant, NEED_GPU)))
+	if (grant->tool && !constraint_applies(key, grant))
 		return fail(why, "%s does not apply to %s", key_names[key], grant->tool);
-	return (key == PATHS ? read_paths : read_hosts)(entry, grant, why) &&
+	bool ok = key == PATHS   ? read_paths(entry, grant, why)
+	          : key == HOSTS ? read_hosts(entry, grant, why)
+	                         : read_session_paths(entry, grant, why);
+
+	return ok &&
 	       (list->count > 0 ||
 	        fail(why, "%s is empty; to have no such limit, leave it out", key_names[key]));
 }
@@ -250,6 +296,8 @@ add_built_in(struct grants *grants)
 		grant->mode = tools[i].target == TARGET_URL ? GRANT_ASK : GRANT_AUTO;
 		grant->max_taint = TAINT_SECRET;
 		strlist_add(&grant->paths, "");
+		for (size_t j = 0; j < COUNT_OF(session_folders); j++)
+			strlist_add(&grant->session_paths, session_folders[j]);
 	}
 }
 
@@ -290,6 +338,7 @@ grants_free(struct grants *grants)
 		free(grants->items[i].file);
 		free(grants->items[i].tool);
 		strlist_free(&grants->items[i].paths);
+		strlist_free(&grants->items[i].session_paths);
 		strlist_free(&grants->items[i].hosts);
 	}
 	free(grants->items);

@@ -5,6 +5,11 @@
 
 #define MAX_GRANTS 4096
 
+/* What grants call a session's private folders, wherever its cells see them. */
+#define SESSION_TMP "/tmp"
+#define SESSION_SHM "/dev/shm"
+#define SESSION_HOME "~"
+
 enum grant_mode {
 	GRANT_AUTO,
 	GRANT_ASK,
@@ -41,6 +46,7 @@ struct grant {
 	unsigned mode, max_taint, result_class;
 	bool untrusted;
 	struct strlist paths; /* canonical, or relative to the workspace: "" is that itself */
+	struct strlist session_paths; /* normalized, and in one of the SESSION_ folders */
 	struct strlist hosts;
 };
 
@@ -61,6 +67,9 @@ struct claim {
 	const char *host; /* or NULL */
 	enum taint taint;
 	bool has_seen_untrusted;
+
+	/* For a file in a private folder, in place of the paths above; else NULL. */
+	const char *session_path, *named_session_path;
 };
 
 struct ruling {
@@ -79,5 +88,14 @@ void grants_free(struct grants *grants);
  * followed: it is what tells a virtual environment from the Python that it was made with.
  */
 char *grants_name_interpreter(const char *path);
+
+/* Whether its tool is a pseudo-tool. */
+bool grant_is_for_open(const struct grant *grant);
+
+/*
+ * Whether a normalized path, which cells see in the private `folder`, means the host's file to a
+ * tool. It does if a tool's `paths` name it within that folder, or if no grant has `session_paths`.
+ */
+bool grants_mean_host(const struct grants *grants, const char *path, const char *folder);
 
 struct ruling grants_rule(const struct grants *grants, const struct claim *claim);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/log.h"
+#include "common/proctree.h"
 #include "protocol/caps.h"
 #include "supervisor/kernel/busy_poll.h"
 #include "supervisor/kernel/worker_state.h"
@@ -238,8 +239,11 @@ static void
 learn_pid(struct worker *worker)
 {
 	int fd = worker->reader.fd;
+	struct process process;
 
 	worker->pid = fd_peek_sender(fd);
+	if (worker->pid > 0 && process_read(worker->pid, &process))
+		worker->start_time = process.start_time;
 	if (worker->pid > 0 && setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &(int){0}, sizeof(int)) < 0)
 		log_warning("cannot set up a kernel's channel: %m");
 }

@@ -157,6 +157,9 @@ unsigned worker_depth(const struct worker *worker);
 /* In the supervisor's PID namespace; 0 until the worker is ready. */
 pid_t worker_pid(const struct worker *worker);
 
+/* A folder as a ready worker sees it, through no link, as O_PATH; or -1, with errno. */
+int worker_open_folder(const struct worker *worker, const char *path);
+
 /* `cwd` may be NULL. Every job but JOB_ENVIRONMENT must end before the next is sent. */
 void worker_send_job(struct worker *worker, enum record_tag kind, struct job_header header,
                      const char *cwd, const char *text, size_t len);

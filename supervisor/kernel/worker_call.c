@@ -123,8 +123,14 @@ worker_call_fail(struct worker_call *call, const char *format, ...)
 	va_start(args, format);
 	char *message = xvasprintf(format, args);
 	va_end(args);
-	reply(call, WORKER_CALL_FAILED, message, strlen(message));
+	worker_call_fail_with(call, message, strlen(message));
 	free(message);
+}
+
+void
+worker_call_fail_with(struct worker_call *call, const char *text, size_t len)
+{
+	reply(call, WORKER_CALL_FAILED, text, len);
 }
 
 static void

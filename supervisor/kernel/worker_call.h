@@ -45,3 +45,4 @@ struct json *worker_call_parse(struct worker_call *call, struct buf *why);
 /* Each frees the worker call. */
 void worker_call_answer(struct worker_call *call, const char *json, size_t len);
 void worker_call_fail(struct worker_call *call, const char *format, ...) PRINTF_LIKE(2);
+void worker_call_fail_with(struct worker_call *call, const char *text, size_t len);

@@ -23,6 +23,7 @@ lifecycle_enter(struct local_session *session, enum local_state state)
 {
 	session->state = state;
 	precopy_follow_state(session);
+	immediate_follow_state(session);
 	if (state == LOCAL_RELEASING)
 		ev_check_start(EV_DEFAULT, &session->release_check);
 	else
@@ -33,7 +34,8 @@ lifecycle_enter(struct local_session *session, enum local_state state)
 		workers_kill_survivors(&session->limits, NULL);
 	}
 	session_set_idle(&session->base, (state == LOCAL_IDLE || state == LOCAL_DOWN) &&
-	                                     TAILQ_EMPTY(&session->queue));
+	                                     TAILQ_EMPTY(&session->queue) &&
+	                                     immediate_is_idle(session));
 }
 
 /* Enters the state that matches the session's current run or task, or the lack of either. */
@@ -446,8 +448,10 @@ lifecycle_abort_work(struct local_session *session, enum queue_scope scope, enum
 		run_abort(session->run, code, message);
 	background_abort_all(session, code, message);
 	undo_forget(session);
-	if (scope == QUEUE_ALL)
+	if (scope == QUEUE_ALL) {
 		snapshots_forget(session);
+		immediate_abort_all(session, code, message);
+	}
 }
 
 void

@@ -119,6 +119,7 @@ init(struct local_session *session)
 	TAILQ_INIT(&session->undo_steps);
 	TAILQ_INIT(&session->queue);
 	TAILQ_INIT(&session->waiters);
+	immediate_init(&session->immediates);
 	for (enum std_stream stream = 0; stream < STREAMS; stream++)
 		capture_init(&session->output[stream], options->max_output, options->truncation);
 	lifecycle_init(session);

@@ -5,6 +5,7 @@
 #include "supervisor/base/history_log.h"
 #include "supervisor/kernel/worker.h"
 #include "supervisor/local/git_guard.h"
+#include "supervisor/local/immediate.h"
 #include "supervisor/local/precopy.h"
 #include "supervisor/local/task.h"
 #include "supervisor/sandbox/folder.h"
@@ -79,6 +80,7 @@ struct local_session {
 	struct capture output[STREAMS]; /* written since the last cell was answered */
 	char *notice;                   /* a guard for the next cell */
 
+	struct immediates immediates;
 	struct request_queue queue;
 	struct request_queue waiters; /* waiting restarts; in LOCAL_CLOSING, waiting closes */
 	struct watch reader_drained;

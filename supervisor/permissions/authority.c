@@ -139,6 +139,7 @@ begin_record(struct buf *out, const struct submission *submission, const char *e
 	put_bounded(out, "tool", text_of(submission, "tool"));
 	put_bounded(out, "target", text_of(submission, "target"));
 	put_bounded(out, "file", text_of(submission, "path"));
+	put_bounded(out, "session_file", text_of(submission, "session_path"));
 	json_put_bool(out, "ok", !code);
 	if (code)
 		json_put_string(out, "error", error_name(code));
@@ -150,9 +151,9 @@ call_audit(const struct buf *request, reply_callback *done, void *context)
 {
 	char *log = home_path("audit"), *home = path_parent(log);
 
-	helper_call_start(
-	    &(struct helper_call_plan){"audit", home, ERROR_STORAGE_FAILED, done, context},
-	    request);
+	helper_call_start(&(struct helper_call_plan){"audit", home, ERROR_STORAGE_FAILED, done,
+	                                             .context = context},
+	                  request);
 	free(home);
 	free(log);
 }
@@ -219,7 +220,8 @@ rule(const struct submission *submission)
 	    &(struct claim){name, !tool || tool->writes, text_of(submission, "path"),
 	                    text_of(submission, "named_path"), text_of(submission, "in_workspace"),
 	                    text_of(submission, "named_in_workspace"), text_of(submission, "host"),
-	                    options->taint, options->untrusted});
+	                    options->taint, options->untrusted, text_of(submission, "session_path"),
+	                    text_of(submission, "named_session_path")});
 }
 
 static void
@@ -305,6 +307,19 @@ take_result(struct submission *submission)
 }
 
 static void
+take_locate(struct submission *submission)
+{
+	struct buf *out = begin_reply(submission);
+
+	json_put_bool(out, "ok", true);
+	json_put_bool(out, "is_hosts",
+	              grants_mean_host(&settings.grants, text_of(submission, "path") ?: "",
+	                               text_of(submission, "folder") ?: "/"));
+	json_close(out, '}');
+	ev_timer_start(EV_DEFAULT, &submission->later);
+}
+
+static void
 on_later(struct ev_loop *loop UNUSED, ev_timer *timer, int events UNUSED)
 {
 	deliver_own(CONTAINER_OF(timer, struct submission, later));
@@ -354,6 +369,8 @@ authority_submit(struct session *session, const struct buf *message, struct requ
 		submit_upstream(submission, listener);
 	else if (json_equals(json_get(submission->message, "event"), "result"))
 		take_result(submission);
+	else if (json_equals(json_get(submission->message, "event"), "locate"))
+		take_locate(submission);
 	else
 		take_decision(submission, listener);
 	return submission;

@@ -32,20 +32,21 @@ allowance(const struct remote_session *remote, const struct request *request)
 
 	if (handler->allowance)
 		return handler->allowance(remote, request);
-	return request_is(request, REQUEST_ORDERED) ? deadlines_allow_slow(remote, request)
-	                                            : settings.grace + PROMPT_SECONDS;
+	return request_is_ordered(request) ? deadlines_allow_slow(remote, request)
+	                                   : settings.grace + PROMPT_SECONDS;
 }
 
 /*
- * The clock runs for unordered requests and for the first ordered request, except while they wait
- * for a person or a slow reader.
+ * Ordered requests wait for each other, and immediate requests may too, so the clock runs for the
+ * first of each kind, and for all other requests. It stops while they wait for a person or a slow
+ * reader.
  */
 static void
 on_tick(struct deadline *deadline)
 {
 	struct remote_session *remote = CONTAINER_OF(deadline, struct remote_session, ticker);
 	struct forward *forward;
-	bool is_first = true;
+	bool has_ordered = false, has_immediate = false;
 
 	if (TAILQ_EMPTY(&remote->forwards)) {
 		deadline_stop(deadline);
@@ -54,15 +55,18 @@ on_tick(struct deadline *deadline)
 	if (upstream_is_waiting(remote->user.upstream))
 		return;
 	TAILQ_FOREACH (forward, &remote->forwards, entry) {
-		bool is_ordered = request_is(forward->request, REQUEST_ORDERED);
+		bool is_ordered = request_is_ordered(forward->request);
+		bool is_immediate = request_is_immediate(forward->request);
+		bool may_be_queued = is_ordered ? has_ordered : is_immediate && has_immediate;
 
-		if ((is_first || !is_ordered) && !forward_awaits_user(forward) &&
+		if (!may_be_queued && !forward_awaits_user(forward) &&
 		    !upstream_is_paused_for(remote->user.upstream, forward->request->connection) &&
 		    (forward->waited += TICK_SECONDS) >
 		        MIN(allowance(remote, forward->request), forward->limit))
 			upstream_cut(remote->user.upstream,
 			             "the remote supervisor did not answer in time");
-		is_first &= !is_ordered;
+		has_ordered |= is_ordered;
+		has_immediate |= is_immediate;
 	}
 }
 
@@ -73,7 +77,7 @@ deadlines_expect_interrupt(struct remote_session *remote)
 	struct forward *forward;
 
 	TAILQ_FOREACH (forward, &remote->forwards, entry)
-		if (request_is(forward->request, REQUEST_ORDERED))
+		if (request_is_ordered(forward->request))
 			break;
 	if (forward && request_is(forward->request, REQUEST_CELL) &&
 	    !request_flag(forward->request, "background"))

@@ -145,7 +145,7 @@ submit_for_remote(struct forward *forward, const struct json *frame)
 	json_put_value(&message, NULL, submitted);
 	if (json_equals(json_get(submitted, "event"), "result"))
 		permits_settle(&forward->permits, submitted);
-	else
+	else if (!json_equals(json_get(submitted, "event"), "locate"))
 		question->asked = json_try(message.data, message.len);
 	question->submission = authority_submit(&forward->remote->base, &message, forward->request,
 	                                        on_decision, question);
@@ -211,7 +211,7 @@ destroy(struct forward *forward)
 	permits_abandon(&forward->permits, &forward->remote->base);
 	TAILQ_REMOVE(&forward->remote->forwards, forward, entry);
 	registry_unreserve(&forward->reservation);
-	forward->remote->ordered -= request_is(request, REQUEST_ORDERED);
+	forward->remote->ordered -= request_is_ordered(request);
 	request->connection->reserved -= remote_handler_of(request)->answer_bytes;
 	free(forward);
 	return request;
@@ -269,6 +269,8 @@ is_for_remote(const struct remote_session *remote, const struct json *member)
 	/* An older remote supervisor refuses the field, and always kills. */
 	if (strcmp(json_key(member), "kill") == 0)
 		return !json_bool(member, true);
+	if (strcmp(json_key(member), "immediate") == 0)
+		return json_bool(member, false);
 	/* These describe this machine, and matter only to the `open` that makes a session. */
 	if (is_one_of(member, "inherit", "repository", NULL))
 		return !remote->base.established && !remote->kind->is_distrusted;
@@ -293,7 +295,7 @@ forward_start(struct remote_session *remote, struct request *request,
 	TAILQ_INSERT_TAIL(&remote->forwards, forward, entry);
 	if (request_is(request, REQUEST_FORKS) && !request->pending_error)
 		registry_reserve(&forward->reservation, request_string(request, "name"));
-	remote->ordered += request_is(request, REQUEST_ORDERED);
+	remote->ordered += request_is_ordered(request);
 	request->connection->reserved += remote_handler_of(request)->answer_bytes;
 	if (remote->kind->is_distrusted)
 		deadlines_watch(remote);

@@ -22,7 +22,7 @@ destroy(struct permit *permit)
 void
 permits_add(struct permits *permits, const struct json *decision)
 {
-	static const char *const kept[] = {"call", "tool", "target", "path"};
+	static const char *const kept[] = {"call", "tool", "target", "path", "session_path"};
 	struct permit *permit = xcalloc(1, sizeof(*permit));
 	struct buf *out = &permit->abort_result;
 

@@ -200,7 +200,7 @@ remote_refuse(struct remote_session *remote, struct request *request, enum error
               const char *message)
 {
 	request_reject(request, code, message);
-	if (remote->ordered > 0 && request_is(request, REQUEST_ORDERED))
+	if (remote->ordered > 0 && request_is_ordered(request))
 		forward_start(remote, request, on_answered);
 	else
 		session_refuse(&remote->base, request, code, message);
@@ -315,7 +315,10 @@ static void
 on_runs_known(struct remote_session *remote, struct request *request, const struct json *response)
 {
 	bool stays = !response || !remote->is_confirming_idle || session_is_in_use(&remote->base);
+	const struct forward *forward;
 
+	TAILQ_FOREACH (forward, &remote->forwards, entry)
+		stays |= request_is_immediate(forward->request);
 	JSON_FOREACH (run, json_get(response, "runs"))
 		stays |= json_equals(json_get(run, "state"), "running");
 	remote->is_confirming_idle = false;

@@ -15,9 +15,15 @@ allowance(const struct remote_session *remote UNUSED, const struct request *requ
 	                                     : INFINITY;
 }
 
-static const struct local_handler local_handler = {.task = tools_start};
+static const struct local_handler local_handler = {.receive = immediate_receive,
+                                                   .task = tools_start,
+                                                   .task_needs_kernel = tools_need_kernel,
+                                                   .take_turn = immediate_take_turn};
 
 static const struct remote_handler remote_handler = {.allowance = allowance,
+                                                     .newer_field = "immediate",
+                                                     .older_behaviour =
+                                                         "whose tools always wait their turn",
                                                      .has_data_result = true};
 
 REQUEST_TYPE(tool, .roles = ROLE_CLIENT, .flags = REQUEST_MAY_WAIT | REQUEST_ORDERED,

@@ -79,7 +79,7 @@ start_next(struct run *run)
 	if (oldest && running < MAX_LOOKUPS_AT_ONCE)
 		oldest->helper_call = helper_call_start(
 		    &(struct helper_call_plan){"library", oldest->library, ERROR_STORAGE_FAILED,
-		                               on_reply, oldest},
+		                               on_reply, .context = oldest},
 		    &oldest->request);
 }
 

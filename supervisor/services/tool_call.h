@@ -3,6 +3,7 @@
 
 #include "protocol/tools.h"
 #include "supervisor/local/run.h"
+#include "supervisor/services/tool_folders.h"
 
 struct tool_call {
 	struct local_session *session;
@@ -17,7 +18,7 @@ struct tool_call {
 	struct wait wait;
 	struct run *run;
 	struct worker_call *worker_call;
-	bool has_begun, has_paused_clock;
+	bool is_immediate, has_begun, has_paused_clock;
 
 	/* What the call is waiting for. */
 	struct submission *submission;
@@ -26,8 +27,11 @@ struct tool_call {
 	bool is_running_tool;   /* until the result is recorded */
 	enum error_code cut_by; /* why the call was cut short, or ERROR_NONE */
 
+	struct private_folder private; /* all zeros unless the file is in one */
+	int sandbox_folder;            /* that folder, if only the sandbox has it; else -1 */
+
 	char *named;     /* the file's path, as the caller gave it */
-	char *root;      /* the workspace on the host, or "/" */
+	char *root;      /* the workspace or a private folder, as the helper finds it; or "/" */
 	char *relative;  /* `named`, relative to `root` */
 	char *resolved;  /* `relative`, with links followed */
 	char *url;       /* to fetch next, with any credentials */
@@ -43,6 +47,7 @@ struct tool_call {
 	struct buf result; /* JSON */
 	enum error_code code;
 	char *message;
+	char *errno_name; /* or NULL */
 };
 
 /* In tool_steps.c. Each call ends with tool_call_conclude(), from the loop. */

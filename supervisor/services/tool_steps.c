@@ -1,7 +1,8 @@
-/* Room in a frame for all but the result. */
+#include <errno.h>
 #include <string.h>
 
 #include "common/alloc.h"
+#include "common/fd.h"
 #include "common/path.h"
 #include "protocol/caps.h"
 #include "protocol/json_write.h"
@@ -20,6 +21,7 @@
 #include "supervisor/services/tool_call.h"
 #include "supervisor/services/tools.h"
 
+/* Room in a frame for all but the result. */
 #define RESPONSE_MARGIN (4 * KIB)
 
 #define CUT_SHORT "the download was stopped"
@@ -38,12 +40,35 @@ set_failure(struct tool_call *call, enum error_code code, const char *message)
 {
 	call->code = code;
 	replace_string(&call->message, xstrdup(message));
+	replace_string(&call->errno_name, NULL);
+}
+
+/* Frees `why`. `number` is the errno behind it, or 0. */
+static void
+set_tool_failure(struct tool_call *call, struct buf *why, int number)
+{
+	set_failure(call, ERROR_TOOL_FAILED, buf_string(why));
+	call->errno_name = xstrdup(number ? strerrorname_np(number) : NULL);
+	buf_free(why);
+}
+
+static void
+take_failure(struct tool_call *call, const struct json *reply)
+{
+	set_failure(call, reply_code(reply), reply_message(reply));
+	if (call->code != ERROR_TOOL_FAILED)
+		return;
+	call->errno_name = xstrdup(json_string(json_get(json_get(reply, "error"), "errno")));
+	/* The helper names the file relative to its folder. */
+	if (call->private.path && call->is_running_tool && call->tool->target == TARGET_PATH)
+		replace_string(&call->message, xasprintf("in the session's %s: %s",
+		                                         call->private.path, call->message));
 }
 
 static bool
 is_in_workspace(const struct tool_call *call)
 {
-	return strcmp(call->root, "/") != 0;
+	return !call->private.path && strcmp(call->root, "/") != 0;
 }
 
 static void
@@ -55,14 +80,18 @@ begin_op(struct buf *out, const char *op, const struct tool_call *call, const ch
 	json_put_string(out, "path", path);
 	json_put_bool(out, "unconfined",
 	              call->session->base.options.launch.isolation == ISOLATION_NONE);
+	/* So that a path in a folder of the host's /tmp fails, and is not quietly made anew. */
+	json_put_if_true(out, "needs_top", call->sandbox_folder >= 0);
 }
 
 static void
 end_op(struct buf *op, const char *program, struct tool_call *call, reply_callback *done)
 {
 	json_close(op, '}');
-	call->helper_call = helper_call_start(
-	    &(struct helper_call_plan){program, NULL, ERROR_TOOL_FAILED, done, call}, op);
+	call->helper_call =
+	    helper_call_start(&(struct helper_call_plan){program, NULL, ERROR_TOOL_FAILED, done,
+	                                                 call, .fd = call->sandbox_folder},
+	                      op);
 	buf_free(op);
 }
 
@@ -84,6 +113,19 @@ put_path(struct buf *out, const char *key, const char *workspace_key, const stru
 	free(path);
 }
 
+/* The same for a path in a private folder. */
+static void
+put_session_path(struct buf *out, const char *key, const struct tool_call *call,
+                 const char *relative)
+{
+	char *joined = path_absolute(call->private.granted, relative),
+	     *path = path_normalize(joined);
+
+	json_put_string(out, key, path);
+	free(joined);
+	free(path);
+}
+
 static void
 put_seen(struct buf *out, const struct tool_call *call)
 {
@@ -100,8 +142,9 @@ find_real_file(const struct tool_call *call)
 	char *named = path_normalize(call->relative), *real = NULL;
 
 	if (strcmp(*named ? named : ".", call->resolved) != 0)
-		real = is_in_workspace(call) ? xstrdup(call->resolved)
-		                             : path_absolute(call->root, call->resolved);
+		real = is_in_workspace(call)
+		           ? xstrdup(call->resolved)
+		           : path_absolute(call->private.path ?: call->root, call->resolved);
 	free(named);
 	return real;
 }
@@ -117,7 +160,10 @@ begin_message(struct buf *out, const char *event, const struct tool_call *call)
 	json_put_string(out, "call", call->id);
 	json_put_string(out, "tool", call->tool->name);
 	json_put_string(out, "target", !is_url ? call->named : call->shown_url ?: "(not a usable URL)");
-	if (call->resolved) {
+	if (call->resolved && call->private.path) {
+		put_session_path(out, "session_path", call, call->resolved);
+		put_session_path(out, "named_session_path", call, call->relative);
+	} else if (call->resolved) {
 		put_path(out, "path", "in_workspace", call, call->resolved);
 		put_path(out, "named_path", "named_in_workspace", call, call->relative);
 	}
@@ -172,7 +218,7 @@ on_tool_done(void *context, const struct json *reply)
 	if (call->cut_by && !result)
 		set_failure(call, call->cut_by, CUT_SHORT);
 	else if (reply_code(reply))
-		set_failure(call, reply_code(reply), reply_message(reply));
+		take_failure(call, reply);
 	else if (redirect && ++call->redirects > MAX_REDIRECTS)
 		set_failure(call, ERROR_TOOL_FAILED, "there are too many redirects");
 	else if (redirect)
@@ -264,7 +310,8 @@ on_decided(void *context, const struct json *reply)
 		request_decision(call);
 		return;
 	}
-	if (reply_code(reply))
+	/* A refusal of our own comes back without its errno. */
+	if (reply_code(reply) && reply_code(reply) != call->code)
 		set_failure(call, reply_code(reply), reply_message(reply));
 	if (call->code || !has_its_run(call)) {
 		tool_call_conclude(call);
@@ -300,7 +347,7 @@ take_reply(struct tool_call *call, const struct json *reply)
 		return false;
 	}
 	if (reply_code(reply) && !call->code)
-		set_failure(call, reply_code(reply), reply_message(reply));
+		take_failure(call, reply);
 	if (!call->code)
 		return true;
 	request_decision(call);
@@ -319,7 +366,21 @@ on_resolved(void *context, const struct json *reply)
 }
 
 static void
-resolve(struct tool_call *call)
+resolve_private(struct tool_call *call)
+{
+	struct strlist mounts = {0};
+	struct buf op = {0};
+
+	private_folder_list_mounts(call->session, &call->private, &mounts);
+	begin_op(&op, "resolve_private", call, call->named);
+	json_put_string(&op, "alias", call->private.path);
+	json_put_strings(&op, "mounts", &mounts);
+	end_op(&op, "files", call, on_resolved);
+	strlist_free(&mounts);
+}
+
+static void
+resolve_shared(struct tool_call *call)
 {
 	const struct launch *launch = &call->session->base.options.launch;
 	char *alias = launch_path(launch, FOLDER_WORKSPACE);
@@ -344,6 +405,12 @@ resolve(struct tool_call *call)
 	json_put_bool(&op, "writes", call->tool->writes);
 	end_op(&op, "files", call, on_resolved);
 	free(alias);
+}
+
+static void
+resolve(struct tool_call *call)
+{
+	(call->private.path ? resolve_private : resolve_shared)(call);
 }
 
 static void
@@ -387,27 +454,60 @@ choose_root(struct tool_call *call)
 	free(alias);
 }
 
-void
-tool_call_begin(struct tool_call *call)
+static void
+check_workspace(struct tool_call *call)
 {
-	call->has_begun = true;
-	call->named = tool_path(call->tool, call->arguments);
-	choose_root(call);
-
-	char *plain = path_normalize(call->named);
-	if (is_secret_path(call->named) || is_secret_path(plain)) {
-		call->code = ERROR_SECRET_PATH;
-		call->message = xasprintf("%s has the name of a secret, and no tool touches those",
-		                          call->named);
-	}
-	free(plain);
-
 	struct buf why = {0};
-	if (!call->code && is_in_workspace(call) &&
-	    !(lost_folders_check_unmoved(call->session, &why) &&
-	      lost_folders_check_workspace(call->session, &why)))
-		set_failure(call, ERROR_TOOL_FAILED, buf_string(&why));
-	buf_free(&why);
+
+	if (!lost_folders_check_unmoved(call->session, &why))
+		set_tool_failure(call, &why, 0);
+	else if (!lost_folders_check_workspace(call->session, &why))
+		set_tool_failure(call, &why, ENOENT);
+}
+
+/* The descriptor keeps the call to this sandbox, however long an approval takes. */
+static void
+open_sandbox_folder(struct tool_call *call)
+{
+	const struct worker *worker =
+	    call->run && call->run->worker ? call->run->worker : call->session->worker;
+	struct buf why = {0};
+
+	errno = ESRCH;
+	if (worker && worker_is_ready(worker))
+		call->sandbox_folder = worker_open_folder(worker, call->private.path);
+	if (call->sandbox_folder >= 0)
+		return;
+	int number = errno;
+
+	fail(&why, "cannot open the session's %s: %s", call->private.path,
+	     number == ESRCH ? "its kernel has just ended; try again" : strerror(number));
+	set_tool_failure(call, &why, number);
+}
+
+static void
+choose_private_root(struct tool_call *call)
+{
+	const struct private_folder *folder = &call->private;
+	char *plain = path_normalize(call->named);
+	const char *rest = plain + strlen(folder->path);
+
+	call->root = folder->on_host
+	                 ? launch_host_path(&call->session->base.options.launch, folder->on_host)
+	                 : xstrdup(FD_PATH(HELPER_FD));
+	call->relative = xstrdup(rest + (*rest == '/'));
+	free(plain);
+}
+
+/* Goes on once it is settled whether the path is in a private folder. */
+static void
+begin_in_folder(struct tool_call *call)
+{
+	(call->private.path ? choose_private_root : choose_root)(call);
+	if (!call->code && is_in_workspace(call))
+		check_workspace(call);
+	if (!call->code && call->private.path && !call->private.on_host)
+		open_sandbox_folder(call);
 
 	if (call->tool->target == TARGET_URL) {
 		call->url = xstrdup(json_string(json_get(call->arguments, "url")));
@@ -417,6 +517,47 @@ tool_call_begin(struct tool_call *call)
 	} else {
 		resolve(call);
 	}
+}
+
+static void
+on_located(void *context, const struct json *reply)
+{
+	struct tool_call *call = context;
+
+	call->submission = NULL;
+	if (reply_code(reply))
+		take_failure(call, reply);
+	else if (json_bool(json_get(reply, "is_hosts"), true))
+		replace_string(&call->private.path, NULL);
+	begin_in_folder(call);
+}
+
+void
+tool_call_begin(struct tool_call *call)
+{
+	call->has_begun = true;
+	call->named = tool_path(call->tool, call->arguments);
+
+	char *plain = path_normalize(call->named);
+	struct buf message = {0};
+
+	if (is_secret_path(call->named) || is_secret_path(plain)) {
+		call->code = ERROR_SECRET_PATH;
+		call->message = xasprintf("%s has the name of a secret, and no tool touches those",
+		                          call->named);
+	}
+	/* Under namespaces the host has such paths too, and the grants say which is meant. */
+	if (!call->code && private_folder_find(call->session, call->named, &call->private) &&
+	    call->session->base.options.launch.isolation == ISOLATION_NAMESPACES) {
+		json_open(&message, NULL, '{');
+		json_put_string(&message, "event", "locate");
+		json_put_string(&message, "path", plain);
+		json_put_string(&message, "folder", call->private.path);
+		submit(&message, call, on_located);
+	} else {
+		begin_in_folder(call);
+	}
+	free(plain);
 }
 
 void

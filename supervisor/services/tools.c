@@ -1,6 +1,9 @@
 #include "supervisor/services/tools.h"
 
+#include <string.h>
+
 #include "common/alloc.h"
+#include "common/fd.h"
 #include "common/random.h"
 #include "protocol/json_write.h"
 #include "supervisor/base/register.h"
@@ -11,6 +14,8 @@
 #include "supervisor/local/run.h"
 #include "supervisor/local/session.h"
 #include "supervisor/services/tool_call.h"
+#include "supervisor/session/registry.h"
+#include "supervisor/session/request_type.h"
 #include "supervisor/session/stream.h"
 
 static void withdraw_from_cell(struct wait *wait);
@@ -65,29 +70,55 @@ respond(struct tool_call *call)
 }
 
 static void
+fail_request(struct tool_call *call)
+{
+	struct buf *out = failure_begin(call->request);
+
+	error_put(out, call->code, call->message, strlen(call->message));
+	json_put_any_string(out, "errno", call->errno_name);
+	json_close(out, '}');
+	response_end(call->request);
+}
+
+static void
+fail_worker_call(struct tool_call *call)
+{
+	struct buf text = {0};
+
+	buf_printf(&text, "%s: %s", error_name(call->code), call->message);
+	if (call->errno_name) {
+		buf_add_char(&text, '\0');
+		buf_add_string(&text, call->errno_name);
+	}
+	worker_call_fail_with(call->worker_call, text.data, text.len);
+	buf_free(&text);
+}
+
+static void
 answer(struct tool_call *call)
 {
-	if (call->request && call->code) {
-		request_fail(call->request, call->code, "%s", call->message);
-	} else if (call->request) {
+	if (call->request && call->code)
+		fail_request(call);
+	else if (call->request)
 		respond(call);
-	} else if (call->worker_call && call->code) {
-		worker_call_fail(call->worker_call, "%s: %s", error_name(call->code),
-		                 call->message);
-	} else if (call->worker_call) {
+	else if (call->worker_call && call->code)
+		fail_worker_call(call);
+	else if (call->worker_call)
 		worker_call_answer(call->worker_call, call->result.data, call->result.len);
-	}
 }
 
 static void
 finish(struct tool_call *call)
 {
-	char *owned[] = {call->named, call->root,      call->relative, call->resolved,
-	                 call->url,   call->shown_url, call->host,     call->message};
+	char *owned[] = {call->named,      call->root,        call->relative, call->resolved,
+	                 call->url,        call->shown_url,   call->host,     call->message,
+	                 call->errno_name, call->private.path};
 
 	git_watch_cancel(&call->git_wait);
 	answer(call);
-	if (call->request)
+	if (call->request && call->is_immediate)
+		immediate_end_task(call->session, &call->task);
+	else if (call->request)
 		lifecycle_end_task(call->session);
 	if (call->run) {
 		LIST_REMOVE(&call->wait, entry);
@@ -96,6 +127,7 @@ finish(struct tool_call *call)
 	session_release(&call->session->base);
 	for (size_t i = 0; i < COUNT_OF(owned); i++)
 		free(owned[i]);
+	fd_close(&call->sandbox_folder);
 	json_free(call->fields);
 	buf_free(&call->result);
 	free(call);
@@ -171,6 +203,7 @@ create(struct local_session *session, struct json *fields, struct buf *why)
 	    .arguments = arguments,
 	    .task = {.abort = abort_request, .interrupt = interrupt_request},
 	    .wait.withdraw = withdraw_from_cell,
+	    .sandbox_folder = -1,
 	};
 	random_hex(call->id, sizeof(call->id));
 	session_retain(&session->base);
@@ -188,11 +221,26 @@ tools_start(struct local_session *session, struct request *request)
 		buf_free(&why);
 		return NULL;
 	}
+	call->is_immediate = request_is_immediate(request);
 	/* The call may outlast its request. */
 	request->frame = NULL;
 	call->request = request;
 	tool_call_begin(call);
 	return &call->task;
+}
+
+bool
+tools_need_kernel(const struct request *request)
+{
+	const struct local_session *session =
+	    local_session_of(registry_find(request_string(request, "session")));
+	const char *path = json_string(json_get(request_field(request, "arguments"), "path"));
+	struct private_folder folder;
+
+	if (!session || !path || !private_folder_find(session, path, &folder))
+		return false;
+	free(folder.path);
+	return !folder.on_host;
 }
 
 static void

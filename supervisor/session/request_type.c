@@ -32,6 +32,18 @@ request_is(const struct request *request, enum request_flag flag)
 	return request->type->flags & flag;
 }
 
+bool
+request_is_immediate(const struct request *request)
+{
+	return request_flag(request, "immediate");
+}
+
+bool
+request_is_ordered(const struct request *request)
+{
+	return request_is(request, REQUEST_ORDERED) && !request_is_immediate(request);
+}
+
 /* Frees `text`. */
 static struct request *
 make_internal(const char *type, struct buf *text)

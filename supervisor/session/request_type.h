@@ -12,7 +12,7 @@ struct session;
 
 enum request_flag {
 	REQUEST_MAY_WAIT = 1 << 0, /* for as long as a cell runs; refused on a full connection */
-	REQUEST_ORDERED = 1 << 1,  /* takes its turn among the session's ordered requests */
+	REQUEST_ORDERED = 1 << 1,  /* takes its turn: see request_is_ordered() */
 	REQUEST_WHILE_STOPPING = 1 << 2, /* is handled during a shutdown too */
 
 	/* What the request does to its session. */
@@ -55,6 +55,10 @@ void request_type_register(const struct request_type *type);
 const struct request_type *request_type_find(const char *name);
 
 bool request_is(const struct request *request, enum request_flag flag);
+
+/* REQUEST_ORDERED, unless the request has `immediate`. */
+bool request_is_ordered(const struct request *request);
+bool request_is_immediate(const struct request *request);
 
 /* A request by the supervisor itself, whose answer goes nowhere. `flag` may be NULL. */
 struct request *request_internal(const char *type, const char *session, const char *flag,

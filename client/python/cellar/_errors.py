@@ -23,7 +23,12 @@ class LazyHints:
 
 
 class Error(Exception):
-    """A request was refused, or a cell failed. `code` is one of the protocol's error codes."""
+    """A request was refused, or a cell failed. `code` is one of the protocol's error codes.
+
+    `errno` names the system error that made a tool fail, such as "ENOENT".
+    """
+
+    errno: str | None = None
 
     def __init__(self, code: str, message: str, name: str | None = None,
                  traceback: str | None = None) -> None:
@@ -81,5 +86,6 @@ def disconnected(message: str) -> Disconnected:
 
 def error_from(fields: Mapping[str, Any], hints: LazyHints | None = None) -> Error:
     error = Error(fields["code"], with_remedy(fields), fields.get("name"), fields.get("traceback"))
+    error.errno = fields.get("errno")
     error._hints = hints or error._hints
     return error

@@ -47,10 +47,13 @@ def test_what_a_secret_link_points_to_is_secret_by_any_way_into_the_workspace(la
 def test_nothing_leads_out_of_the_workspace(lab, anywhere):
     (outside := lab.root / "outside").write_text("mine")
     ok(anywhere.run(f"import os\nos.symlink({str(outside)!r}, 'link')"))
-    for path, code in (("link", "forbidden"), ("../outside", "forbidden"), (outside, "no_grant"),
-                       (lab.root / "absent", "no_grant")):
+    for path, code in (("link", "forbidden"), ("../outside", "forbidden"),
+                       ("/etc/passwd", "no_grant"), ("/absent", "no_grant")):
         for name, more in FILE_TOOLS:
-            fails(tool(anywhere, name, path=str(path), **more), code)
+            fails(tool(anywhere, name, path=path, **more), code)
+    # In /tmp, this path is the session's own.
+    for name, more in FILE_TOOLS[:-1]:
+        assert not tool(anywhere, name, path=str(outside), **more)["ok"]
     assert outside.read_text() == "mine"
 
 
@@ -78,6 +81,33 @@ def test_arguments_are_checked(session, fields, saying):
 def test_a_cell_gets_the_code_of_a_failure(session):
     code = "try: host.tool('read_file', path='.env')\nexcept HostError as e: print(e.code)"
     assert session.stdout(code) == "secret_path\n"
+
+
+def test_a_system_error_is_named(supervisor, anywhere):
+    ok(tool(anywhere, "write_file", path="d/a", content="text"))
+    for name, arguments, errno in (
+            ("read_file", {"path": "absent"}, "ENOENT"), ("read_file", {"path": "d"}, "EISDIR"),
+            ("list_dir", {"path": "d/a"}, "ENOTDIR"), ("make_dir", {"path": "d/a"}, "ENOTDIR"),
+            ("write_file", {"path": "x" * 300, "content": ""}, "ENAMETOOLONG"),
+            ("edit_file", {"path": "d/a", "old": "other", "new": ""}, None)):
+        error = fails(tool(anywhere, name, **arguments), "tool_failed")["error"]
+        assert error.get("errno") == errno
+        assert anywhere.stdout(f"try: host.tool({name!r}, **{arguments})\n"
+                               "except HostError as e: print(e.errno, e)"
+                               ) == f"{errno} tool_failed: {error['message']}\n"
+    with web_server() as web:
+        url = web.url
+    call = start_tool(anywhere, "web_download", url=url, path="page")
+    error = anywhere.client.response(call, settling(supervisor, "approve"))["error"]
+    assert error["errno"] == "ECONNREFUSED"
+
+
+def test_a_write_changes_whether_a_file_is_executable_only_if_asked(lab, session):
+    (path := lab.write("a", "")).chmod(0o640)
+    for executable, mode in (None, 0o640), (True, 0o750), (None, 0o750), (False, 0o640):
+        ok(tool(session, "write_file", path="a", content="x", executable=executable))
+        [entry] = ok(tool(session, "list_dir", path="."))["result"]["entries"]
+        assert (path.stat().st_mode & 0o777, "executable" in entry) == (mode, mode == 0o750)
 
 
 def test_many_calls_from_threads_all_get_their_turn(lab, session):

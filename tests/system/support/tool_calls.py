@@ -18,12 +18,13 @@ def start_tool(session, name, /, **arguments):
     return session.client.send("tool", session=session.name, tool=name, arguments=arguments)
 
 
-def grant(lab, name, tool, mode="auto", paths=(".",), hosts=(), **keys):
+def grant(lab, name, tool, mode="auto", paths=(".",), hosts=(), session_paths=(), **keys):
     lines = [f"{key} = {json.dumps(value)}" for key, value in
              {"tool": tool, "mode": mode, **keys}.items()]
     lines.append("[constraints]")
+    constraints = {"paths": paths, "hosts": hosts, "session_paths": session_paths}
     lines += [f"{key} = {json.dumps(list(map(str, values)))}"
-              for key, values in (("paths", paths), ("hosts", hosts)) if values]
+              for key, values in constraints.items() if values]
     (lab.root / "grants").mkdir(exist_ok=True)
     (lab.root / "grants" / f"{name}.conf").write_text("\n".join(lines) + "\n")
 

@@ -21,10 +21,14 @@ _codec: Any = None
 
 
 class HostError(Exception):
-    """A host function or a tool has failed. For a tool, `code` is the protocol's error code."""
+    """A host function or a tool has failed.
+
+    For a tool, `code` is the protocol's error code, and `errno` names any system error: "ENOENT".
+    """
 
     __module__ = "builtins"
     code: str | None = None
+    errno: str | None = None
 
 
 class _Host:
@@ -34,7 +38,9 @@ class _Host:
         try:
             return ask(_native.TOOL, {"tool": name, "arguments": arguments})
         except HostError as error:
-            code = str(error).partition(":")[0]
+            message, _, errno = str(error).partition("\0")
+            code = message.partition(":")[0]
+            error.args, error.errno = (message,), errno or None
             error.code = code if code.isidentifier() else None
             raise
 
