@@ -82,6 +82,7 @@ static const struct flag_rule rules[FLAGS] = {
 	[FLAG_FROM] = {"--from", 0, VALUE_TEXT, "ID", .help = "fork that snapshot or checkpoint"},
 	[FLAG_OVERWRITE] = {"--overwrite", 0, VALUE_NONE,
 	    .help = "let it replace files in your folder"},
+	[FLAG_IMMEDIATE] = {"--immediate", 0, VALUE_NONE, .help = "do not wait for a running cell"},
 	[FLAG_HELP] = {"--help", 'h', VALUE_NONE, .help = "show help, for a command or for all"},
 	[FLAG_VERSION] = {"--version", 0, VALUE_NONE, .help = "show the version"},
 };

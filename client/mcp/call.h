@@ -22,8 +22,10 @@ struct call {
 	struct mcp_caller caller;
 	enum mcp_tool tool;
 	size_t max_chars;
-
 	struct table_entry *entry;
+	double began;
+	bool is_immediate; /* whether a file tool passes the session's cells */
+
 	int64_t request_id;
 	char *run;             /* SESSION/NUMBER, if the call started a run */
 	bool is_background;    /* whether that run is in the background */
@@ -40,9 +42,12 @@ struct call {
 	struct buf newest_line;
 };
 
-/* Sends the call's request. Set the fields above `entry` first. */
-bool call_send(struct call *call, struct session_table *table, const struct json *arguments,
-               struct buf *why);
+/* The session that a call is for, which is opened if need be; or NULL. */
+struct table_entry *call_find_session(struct session_table *table, enum mcp_tool tool,
+                                      const struct json *arguments, struct buf *why);
+
+/* Sends the call's request. Set the fields above `request_id` first. */
+bool call_send(struct call *call, const struct json *arguments, struct buf *why);
 
 /*
  * Sends a `wait`'s next request, unless this response can answer the call. Returns whether it did.

@@ -15,6 +15,9 @@
 #define MOST_PROGRESS_SECONDS 5.0
 #define MAX_PROGRESS_CHARS 200
 
+/* Calls that come closer together than this are taken for one turn of the model's. */
+#define SAME_TURN_SECONDS 1.0
+
 static void
 end(struct calls *calls, struct call *call)
 {
@@ -29,6 +32,45 @@ end(struct calls *calls, struct call *call)
 	buf_free(&call->notes);
 	buf_free(&call->newest_line);
 	free(call);
+}
+
+static bool
+only_reads(const struct call *call)
+{
+	return call->tool == MCP_READ_FILE || call->tool == MCP_LIST_DIR;
+}
+
+/*
+ * A read passes cells from an earlier turn, since the model is then looking at work in progress. It
+ * passes nothing else that can change files. A write keeps its place, or a later cell could pass
+ * it.
+ */
+static bool
+may_pass_queue(const struct calls *calls, const struct call *reader)
+{
+	const struct call *call;
+	bool is_behind_cell = false;
+
+	LIST_FOREACH (call, &calls->list, link) {
+		if (call->entry != reader->entry || only_reads(call) || call->tool == MCP_WAIT)
+			continue;
+		if (call->tool != MCP_EXECUTE || reader->began - call->began < SAME_TURN_SECONDS)
+			return false;
+		is_behind_cell = true;
+	}
+	return is_behind_cell &&
+	       connection_has_feature(&reader->entry->table->connection, "immediate");
+}
+
+static bool
+send_call(const struct calls *calls, struct call *call, struct session_table *table,
+          const struct json *arguments, struct buf *why)
+{
+	if (!(call->entry = call_find_session(table, call->tool, arguments, why)))
+		return false;
+	call->began = clock_now();
+	call->is_immediate = only_reads(call) && may_pass_queue(calls, call);
+	return call_send(call, arguments, why);
 }
 
 void
@@ -54,7 +96,7 @@ calls_start(struct calls *calls, struct session_table *table, const struct mcp_m
 	};
 	LIST_INSERT_HEAD(&calls->list, call, link);
 	calls->count++;
-	if (!call_send(call, table, message->arguments, &why)) {
+	if (!send_call(calls, call, table, message->arguments, &why)) {
 		reply_text(&call->caller, true, "%s", buf_string(&why));
 		end(calls, call);
 	}

@@ -90,6 +90,7 @@ begin_file_tool(struct call *call, const struct json *arguments)
 	call->leaves_workspace =
 	    is_outside(text_of(arguments, "path"), text_of(call->entry->opened, "workspace"));
 	json_put_string(request, "tool", mcp_tool_name(call->tool));
+	json_put_if_true(request, "immediate", call->is_immediate);
 	json_open(request, "arguments", '{');
 	if (call->tool == MCP_READ_FILE) {
 		put_reading(call, request, arguments);
@@ -201,9 +202,9 @@ find_session_of_run(struct session_table *table, const char *run, struct buf *wh
 	return entry;
 }
 
-static struct table_entry *
-find_session(struct session_table *table, enum mcp_tool tool, const struct json *arguments,
-             struct buf *why)
+struct table_entry *
+call_find_session(struct session_table *table, enum mcp_tool tool, const struct json *arguments,
+                  struct buf *why)
 {
 	const char *name = json_string(json_get(arguments, "session"));
 
@@ -218,11 +219,9 @@ find_session(struct session_table *table, enum mcp_tool tool, const struct json 
 }
 
 bool
-call_send(struct call *call, struct session_table *table, const struct json *arguments,
-          struct buf *why)
+call_send(struct call *call, const struct json *arguments, struct buf *why)
 {
-	if (!(call->entry = find_session(table, call->tool, arguments, why)) ||
-	    !begin_request(call, arguments, why))
+	if (!begin_request(call, arguments, why))
 		return false;
 	call->request_id = connection_send(&call->entry->table->connection);
 	return true;

@@ -52,7 +52,7 @@ static const struct {
 #define TAKES(name, kind, description) {name, kind, description, .required = false}
 
 #define SESSION TAKES("session", NAME, "A session's name. Leave it out for the default one.")
-#define PATH NEEDS("path", WORD, "Relative to the workspace.")
+#define PATH NEEDS("path", WORD, "Relative to the workspace, or absolute in /tmp or $HOME.")
 #define RUN NEEDS("run", WORD, "The id that execute gave.")
 
 static const struct {

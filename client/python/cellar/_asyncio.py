@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Coroutine, Generator
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from . import _operations
+from . import _operations, _transfer
 from ._connection import Connection, Frame
 from ._errors import disconnected
 from ._exchange import Exchange, Plan, Question
@@ -129,6 +129,9 @@ class AsyncSession(SessionBase):
     undo = _method(_operations.undo)
     read_file = _method(_operations.read_file)
     write_file = _method(_operations.write_file)
+    make_dir = _method(_operations.make_dir)
     list_dir = _method(_operations.list_dir)
+    put = _method(_transfer.put)
+    get = _method(_transfer.get)
     tool = _method(_operations.tool)
     request = _method(_operations.request)

@@ -3,7 +3,7 @@ import functools
 from collections.abc import Callable
 from typing import Concatenate, ParamSpec, TypeVar
 
-from . import _operations
+from . import _operations, _transfer
 from ._exchange import Plan
 from ._operations import SessionBase
 
@@ -74,6 +74,9 @@ class Session(SessionBase):
     undo = _method(_operations.undo)
     read_file = _method(_operations.read_file)
     write_file = _method(_operations.write_file)
+    make_dir = _method(_operations.make_dir)
     list_dir = _method(_operations.list_dir)
+    put = _method(_transfer.put)
+    get = _method(_transfer.get)
     tool = _method(_operations.tool)
     request = _method(_operations.request)

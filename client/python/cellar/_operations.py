@@ -18,7 +18,7 @@ from ._result import Result
 from ._supervisor import Supervisor
 
 # In base64, this fits the smallest frame cap that a supervisor can have.
-_CHUNK_BYTES = 1024 * 1024
+CHUNK_BYTES = 1024 * 1024
 
 # The guards of a cell that are about the user's files, and so must not pass unseen.
 _URGENT_GUARDS = ("sandbox", "git", "files")
@@ -334,21 +334,27 @@ def fork(self: Self, name: str | None, **fields: object) -> Plan[Self]:
 
 
 def tool(self: SessionBase, name: str, arguments: Mapping[str, object], *,
-         on_event: Callable[[Event], object] | None = None) -> Plan[dict[str, Any]]:
-    """Calls one of the supervisor's tools, and gives its result."""
-    exchange = self._exchange("tool", {"tool": name, "arguments": dict(arguments)})
+         on_event: Callable[[Event], object] | None = None,
+         immediate: bool = False) -> Plan[dict[str, Any]]:
+    """Calls one of the supervisor's tools, and gives its result.
+
+    With `immediate`, here and in the file methods, the call does not wait for a running cell.
+    """
+    # An older supervisor refuses the field.
+    exchange = self._exchange(
+        "tool", _given(tool=name, arguments=dict(arguments), immediate=immediate or None))
     exchange.on_event = on_event
     result: dict[str, Any] = checked((yield exchange))["result"]
     return result
 
 
-def read_file(self: SessionBase, path: Path) -> Plan[bytes]:
+def read_file(self: SessionBase, path: Path, *, immediate: bool = False) -> Plan[bytes]:
     """Reads a file of any size. A relative path is in the workspace."""
     content = bytearray()
     while True:
         part = yield from tool(self, "read_file", {
             "path": os.fspath(path), "encoding": "base64", "offset": len(content),
-            "length": _CHUNK_BYTES})
+            "length": CHUNK_BYTES}, immediate=immediate)
         content += binascii.a2b_base64(part["content"])
         if len(content) >= part["size"]:
             return bytes(content)
@@ -356,16 +362,24 @@ def read_file(self: SessionBase, path: Path) -> Plan[bytes]:
             raise Error("tool_failed", f"{os.fspath(path)} is shorter than its size")
 
 
-def write_file(self: SessionBase, path: Path, content: bytes | str) -> Plan[None]:
-    """Writes a file of any size, with text as UTF-8."""
+def write_file(self: SessionBase, path: Path, content: bytes | str, *,
+               executable: bool | None = None, immediate: bool = False) -> Plan[None]:
+    """Writes a file of any size, with text as UTF-8. Only `executable` changes its mode."""
     data = memoryview(content.encode() if isinstance(content, str) else content)
-    for offset in range(0, len(data) or 1, _CHUNK_BYTES):
-        chunk = binascii.b2a_base64(data[offset:offset + _CHUNK_BYTES], newline=False)
+    for offset in range(0, len(data) or 1, CHUNK_BYTES):
+        chunk = binascii.b2a_base64(data[offset:offset + CHUNK_BYTES], newline=False)
         yield from tool(self, "write_file", {
             "path": os.fspath(path), "content": chunk.decode(), "encoding": "base64",
-            "append": offset > 0})
+            "append": offset > 0, **_given(executable=executable)}, immediate=immediate)
 
 
-def list_dir(self: SessionBase, path: Path = ".") -> Plan[list[dict[str, Any]]]:
+def make_dir(self: SessionBase, path: Path, *, immediate: bool = False) -> Plan[None]:
+    """Makes a folder and those above it, unless they exist."""
+    yield from tool(self, "make_dir", {"path": os.fspath(path)}, immediate=immediate)
+
+
+def list_dir(self: SessionBase, path: Path = ".", *,
+             immediate: bool = False) -> Plan[list[dict[str, Any]]]:
     """A folder's entries, each with `name`, `type`, `size` and `mtime`."""
-    return list((yield from tool(self, "list_dir", {"path": os.fspath(path)}))["entries"])
+    result = yield from tool(self, "list_dir", {"path": os.fspath(path)}, immediate=immediate)
+    return list(result["entries"])

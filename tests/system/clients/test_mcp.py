@@ -6,6 +6,7 @@ import signal
 import pytest
 
 import mcp_hosts
+from common import awaiting
 from copying import CONNECTED, SEGFAULT, SEVERED
 from harness import ROOT, wait_until
 from mcp_hosts import ANNOUNCE_AND_SLEEP, PNG, with_both_clients
@@ -197,6 +198,23 @@ def test_file_tools(lab, connect):
     assert host.fails("read_file", path=".env").startswith("secret_path")
     host.fails("write_file", path="../outside", content="")
     assert not (lab.root / "outside").exists()
+
+
+def test_a_read_passes_only_the_cells_of_an_earlier_turn(lab, host):
+    cell = host.start("execute", code="import time\ntime.sleep(0.3)\nopen('a', 'w').write('1')")
+    assert host.ok("read_file", path="a") == "1"
+    host.text(cell)
+
+    cell = host.start("execute", code="open('/tmp/log', 'w').write('so far')\ntime.sleep(1.1)\n"
+                                      "print('a turn has passed')\n" + awaiting("go"))
+    assert host.next(cell)["progress"]["message"] == "a turn has passed"
+    assert host.ok("read_file", path="/tmp/log") == "so far"
+    write = host.start("write_file", path="a", content="2")
+    read = host.start("read_file", path="a")
+    assert host.ok("execute", session="other", code="open('a').read()") == "'1'\n"
+    lab.write("go", "")
+    assert host.text(read) == "2"
+    host.text(write)
 
 
 def test_an_approval_is_the_operators_to_give(lab, connect):

@@ -3,6 +3,7 @@ import asyncio
 import concurrent.futures
 import json
 import os
+import pickle
 import queue
 import re
 import signal
@@ -13,6 +14,7 @@ import threading
 import pytest
 
 import cellar
+import common
 import processes
 import pythons
 from cellar._render import render
@@ -360,6 +362,26 @@ def test_files_of_any_size_pass_whatever_the_frame_cap(lab):
         assert [(entry["name"], entry["size"]) for entry in files.list_dir()] == [("big", 0)]
         with refused("secret_path"):
             files.read_file(".env")
+
+
+def test_file_methods_pass_a_running_cell_and_name_errno(lab, supervisor):
+    busy = supervisor.open(session="s")
+    with cellar.Supervisor.connect(supervisor.socket_path) as connected:
+        files = cellar.Session("s", supervisor=connected)
+        cell = busy.start_running(common.awaiting("/tmp/d/go"))
+        with pytest.raises(cellar.Error) as raised:
+            files.read_file("/tmp/d/go", immediate=True)
+        assert pickle.loads(pickle.dumps(raised.value)).errno == "ENOENT"
+        files.make_dir("/tmp/d", immediate=True)
+        assert files.list_dir("/tmp/d", immediate=True) == []
+        files.write_file("/tmp/d/go", "text", executable=True, immediate=True)
+        assert busy.finish(cell)["ok"] and files.list_dir("/tmp/d")[0]["executable"]
+        files.get("/tmp/d/go", lab.root / "go")
+        files.put(lab.root / "go", "again")
+        assert files.read_file("again") == b"text"
+        os.mkfifo(lab.root / "fifo")
+        with pytest.raises(FileExistsError):
+            files.get("again", lab.root / "fifo")
 
 
 def test_the_owner_of_a_private_supervisor_decides_approvals(user):

@@ -376,6 +376,15 @@ def test_a_session_expires_after_its_link_is_made_again(lab):
     await_stopped(client, "s")
 
 
+def test_a_remote_that_has_no_immediate_tools(lab):
+    session = serve(lab).open(kernel="far", session="a")
+    handler = ("respond(ok=False, error=dict(code='bad_request', message='no field immediate')) "
+               "if 'immediate' in request else respond()")
+    ok(session.run(f"handlers['tool'] = {handler!r}; respond()"))
+    fails(session.ask("tool", tool="list_dir", immediate=True), "unsupported", "older version")
+    ok(session.ask("tool", tool="list_dir", immediate=False))
+
+
 def test_a_request_that_comes_as_it_expires_keeps_it(lab):
     client = serve(lab).connect()
     session = client.open(kernel="far", session="s", idle_timeout=2)

@@ -10,6 +10,7 @@ import signal
 
 import pytest
 
+import common
 import engines
 import harness
 import processes
@@ -124,6 +125,14 @@ class BackendTests:
         ok(session.run("echo mine >listed.pem; rm -r data/deep; mkdir t; ln -s ../t data/deep"))
         lab.write(f"data/deep/{AWKWARD}", "two ")
         assert session.stdout("cat data/deep/* listed.pem; ls t") == "two mine\n"
+
+    def test_a_tool_passes_a_running_cell_and_names_errno(self, start):
+        session = start().open(kernel="far")
+        cell = session.start_running(common.awaiting("go"))
+        missing = session.ask("tool", tool="read_file", arguments={"path": "go"}, immediate=True)
+        assert fails(missing, "tool_failed")["error"]["errno"] == "ENOENT"
+        ok(session.ask("tool", tool="make_dir", arguments={"path": "go"}, immediate=True))
+        ok(session.finish(cell))
 
     def test_a_host_workspace_is_shown_or_refused(self, lab, start, engine):
         lab.workspace = lab.workspace / self.awkward_folder
