@@ -43,34 +43,43 @@ begin_record(struct writer *writer, struct buf *line, char file[DAY_NAME_SIZE])
 }
 
 /*
- * The line is written before the head. A head that lags is no break: later lines must still link.
+ * `records` has the members of each. The lines are written before the head. A head that lags is no
+ * break: later lines must still link.
  */
 static bool
-write_record(struct writer *writer, const struct buf *members)
+write_records(struct writer *writer, const struct buf *records, size_t count)
 {
 	struct folder *folder = &writer->folder;
 	struct mark *last = &writer->scan.last, mark = {0};
-	struct buf line = {0};
+	struct buf start = {0}, lines = {0};
+	size_t newest = 0;
 
 	/* Records without a head are a break, so a head is written before the first record. */
 	if ((!folder->has_head && writer->scan.records == 0 && !folder_set_head(folder, last)) ||
-	    !begin_record(writer, &line, mark.file))
+	    !begin_record(writer, &start, mark.file))
 		return false;
-	json_put_raw(&line, NULL, members->data, members->len);
-	json_put_string(&line, "prev", last->hash);
-	json_close(&line, '}');
-	hash_line(line.data, line.len, mark.hash);
-	buf_add_char(&line, '\n');
-	mark.line = strcmp(mark.file, last->file) == 0 ? last->line + 1 : 1;
+	memcpy(mark.hash, last->hash, sizeof(mark.hash));
+	for (size_t i = 0; i < count; i++) {
+		newest = lines.len;
+		buf_add(&lines, start.data, start.len);
+		json_put_raw(&lines, NULL, records[i].data, records[i].len);
+		json_put_string(&lines, "prev", mark.hash);
+		json_close(&lines, '}');
+		hash_line(lines.data + newest, lines.len - newest, mark.hash);
+		buf_add_char(&lines, '\n');
+	}
+	mark.line = (strcmp(mark.file, last->file) == 0 ? last->line : 0) + (int64_t)count;
 
-	bool ok =
-	    folder_add(folder, mark.file, &line, &mark.offset) && folder_set_head(folder, &mark);
+	bool ok = folder_add(folder, mark.file, &lines, &mark.offset);
 
+	mark.offset += (int64_t)newest;
+	ok = ok && folder_set_head(folder, &mark);
 	if (ok && !strlist_contains(&folder->days, mark.file))
 		strlist_add(&folder->days, mark.file);
 	*last = mark;
-	writer->scan.records++;
-	buf_free(&line);
+	writer->scan.records += (int64_t)count;
+	buf_free(&start);
+	buf_free(&lines);
 	return ok;
 }
 
@@ -106,7 +115,7 @@ record_recovery(struct writer *writer)
 	json_put_string(&members, "file", scan->torn_at.file);
 	json_put_integer(&members, "bytes", scan->torn.len);
 
-	bool ok = write_record(writer, &members);
+	bool ok = write_records(writer, &members, 1);
 
 	buf_free(&members);
 	return ok;
@@ -123,7 +132,7 @@ record_acceptance(struct writer *writer)
 	json_put_string(&members, "break", buf_string(&writer->scan.fault));
 	json_put_string(&members, "covers", digest);
 
-	bool ok = write_record(writer, &members);
+	bool ok = write_records(writer, &members, 1);
 
 	buf_free(&members);
 	return ok;
@@ -165,21 +174,33 @@ gather_members(const struct json *record, struct buf *members, struct buf *why)
 }
 
 enum error_code
-audit_append(const struct audit *audit, const struct json *record, struct buf *why)
+audit_append(const struct audit *audit, const struct json *records, struct buf *why)
 {
 	struct writer writer = {.audit = audit};
-	struct buf members = {0};
-	enum error_code code = gather_members(record, &members, why);
+	struct buf members[AUDIT_MAX_BATCH] = {0};
+	bool is_batch = json_type(records) == JSON_ARRAY && json_first(records);
+	const struct json *record = is_batch ? json_first(records) : records;
+	enum error_code code;
+	size_t count = 0;
 
+	do {
+		code = gather_members(record, &members[count++], why);
+		record = is_batch ? json_next(record) : NULL;
+	} while (code == ERROR_NONE && record && count < AUDIT_MAX_BATCH);
+	if (code == ERROR_NONE && record) {
+		fail(why, "at most %d audit records can be appended at once", AUDIT_MAX_BATCH);
+		code = ERROR_BAD_REQUEST;
+	}
 	if (code == ERROR_NONE) {
 		if (!(folder_open(&writer.folder, audit->home, ACCESS_CREATE, why) &&
 		      scan_end(&writer.scan, &writer.folder) && require_whole(&writer) &&
 		      set_aside(&writer) && record_recovery(&writer) &&
-		      write_record(&writer, &members)))
+		      write_records(&writer, members, count)))
 			code = ERROR_STORAGE_FAILED;
 		close_writer(&writer);
 	}
-	buf_free(&members);
+	for (size_t i = 0; i < count; i++)
+		buf_free(&members[i]);
 	return code;
 }
 

@@ -7,6 +7,7 @@
 
 #include <time.h>
 
+#include "protocol/audit.h"
 #include "protocol/errors.h"
 #include "protocol/json.h"
 
@@ -18,8 +19,12 @@ struct audit {
 	int (*clock)(clockid_t, struct timespec *);
 };
 
-/* Returns once the record is on disk. Fails if the end of the log has been changed. */
-enum error_code audit_append(const struct audit *audit, const struct json *record, struct buf *why);
+/*
+ * Takes a record or an array of them, and returns once all are on disk. Fails if the end of the log
+ * has been changed.
+ */
+enum error_code audit_append(const struct audit *audit, const struct json *records,
+                             struct buf *why);
 
 enum check_mode {
 	CHECK_ONLY,    /* writes nothing */

@@ -1,4 +1,4 @@
-/* audit HOME: appends one record to that home's audit log, or checks it. */
+/* audit HOME: appends records to that home's audit log, or checks it. */
 #include <signal.h>
 #include <sodium.h>
 #include <stdio.h>
@@ -15,7 +15,10 @@
 static enum error_code
 op_append(struct oneshot *call)
 {
-	return audit_append(call->context, json_get(call->request, "record"), &call->why);
+	const struct json *records = json_get(call->request, "records");
+
+	return audit_append(call->context, records ?: json_get(call->request, "record"),
+	                    &call->why);
 }
 
 static enum error_code
@@ -40,7 +43,7 @@ op_check(struct oneshot *call)
 }
 
 static const struct oneshot_op ops[] = {
-    {"append", op_append, FIELDS(NEEDS("record", OBJECT))},
+    {"append", op_append, FIELDS(TAKES("record", OBJECT), TAKES("records", ARRAY))},
     {"check", op_check, FIELDS(TAKES("accept_break", BOOL), TAKES("read_only", BOOL))},
 };
 

@@ -5,12 +5,12 @@
 
 #include "common/alloc.h"
 #include "common/log.h"
-#include "common/path.h"
 #include "protocol/json_write.h"
 #include "protocol/tools.h"
 #include "supervisor/base/home.h"
 #include "supervisor/net/call.h"
 #include "supervisor/permissions/approvals.h"
+#include "supervisor/permissions/audit_queue.h"
 #include "supervisor/session/sharing.h"
 
 #define MAX_RECORDED_BYTES (16 * KIB)
@@ -125,14 +125,12 @@ put_bounded(struct buf *out, const char *key, const char *text)
 		json_put_text(out, key, text, strnlen(text, MAX_RECORDED_BYTES));
 }
 
-/* Begins the request that appends a record. An error's message is left out: it may quote a file. */
+/* Begins a record. An error's message is left out: it may quote a file. */
 static void
 begin_record(struct buf *out, const struct submission *submission, const char *event,
              enum error_code code)
 {
 	json_open(out, NULL, '{');
-	json_put_string(out, "op", "append");
-	json_open(out, "record", '{');
 	json_put_string(out, "event", event);
 	json_put_string(out, "session", submission->session_name);
 	put_bounded(out, "call", text_of(submission, "call"));
@@ -145,25 +143,11 @@ begin_record(struct buf *out, const struct submission *submission, const char *e
 		json_put_string(out, "error", error_name(code));
 }
 
-/* The helper is given the home, since it keeps the log's head in the store's folder. */
-static void
-call_audit(const struct buf *request, reply_callback *done, void *context)
-{
-	char *log = home_path("audit"), *home = path_parent(log);
-
-	helper_call_start(&(struct helper_call_plan){"audit", home, ERROR_STORAGE_FAILED, done,
-	                                             .context = context},
-	                  request);
-	free(home);
-	free(log);
-}
-
 static void
 end_record(struct buf *record, struct submission *submission)
 {
-	buf_add_string(record, "}}");
-	call_audit(record, on_recorded, submission);
-	buf_free(record);
+	json_close(record, '}');
+	audit_queue_append(record, on_recorded, submission);
 }
 
 static void
@@ -424,7 +408,7 @@ authority_check_audit(bool accept_break, struct buf *why)
 	buf_printf(&request, "{\"op\":\"check\",\"read_only\":false,\"accept_break\":%s}",
 	           accept_break ? "true" : "false");
 	if (!check.is_over)
-		call_audit(&request, on_checked, &check);
+		audit_queue_bypass(&request, on_checked, &check);
 	while (!check.is_over)
 		ev_run(EV_DEFAULT, EVRUN_ONCE);
 	buf_free(&request);

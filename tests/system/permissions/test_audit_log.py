@@ -219,3 +219,19 @@ def test_the_command_refuses_what_it_cannot_mean(lab):
     assert lab.cellar("--home", lab.root / "typo", "audit", "verify").returncode == 1
     for words in ([], ["check"], ["show", "--socket", lab.root / "s"]):
         assert lab.cellar("audit", *words).returncode == 2
+
+
+def test_records_are_appended_together_or_not_at_all(log):
+    records = [{"event": f"e{number}"} for number in range(65)]
+    before = log.lines()
+    for bad in [], records, [records[0], {"event": "e", "prev": "forged"}]:
+        fails(log.ask("append", records=bad), "bad_request")
+    assert log.lines() == before
+    ok(log.ask("append", records=records[:64]))
+    ok(log.append())
+    assert log.events()[len(before):-1] == [record["event"] for record in records[:64]]
+    assert ok(log.check())["records"] == len(before) + 65
+    ok(log.ask("append", records=records[:3]))
+    ok(log.check())
+    log.edit(lambda lines: lines[:-1])
+    fails(log.check(), "storage_failed")

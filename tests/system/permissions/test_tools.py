@@ -7,7 +7,7 @@ import pytest
 
 import common
 from harness import CELLAR, SUPERVISOR, fails, ok, wait_until
-from tool_calls import records, settling, start_tool, tool, web_server
+from tool_calls import audit_held_up, records, settling, start_tool, tool, web_server
 
 FILE_TOOLS = [("read_file", {}), ("list_dir", {}), ("write_file", {"content": "x"}),
               ("edit_file", {"old": "a", "new": "b"}),
@@ -141,6 +141,21 @@ def test_each_call_is_recorded_before_it_is_answered(lab, anywhere):
         ("decision", "s", "absent", None), ("result", "s", "absent", "tool_failed"),
         ("decision", "s", ".env", "secret_path")]
     assert "the contents" not in str(records(lab))
+
+
+def test_more_records_than_a_batch_may_wait_for_the_log(lab, client):
+    sessions = [client.open() for _ in range(9)]
+    ok(tool(sessions[0], "list_dir", path="."))
+    with audit_held_up(lab):
+        calls = [client.send("tool", session=session.name, tool="read_file", immediate=True,
+                             arguments={"path": f"{number}.pem"})
+                 for session in sessions for number in range(8)]
+        for _ in range(2):
+            client.sessions()
+    for call in calls:
+        fails(client.response(call), "secret_path")
+    assert len(records(lab)) == 2 + len(calls)
+    assert lab.cellar("--home", lab.home, "audit", "verify").returncode == 0
 
 
 def test_a_call_that_cannot_be_recorded_does_not_run(lab, session):
