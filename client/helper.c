@@ -25,7 +25,8 @@ run(char *program, const char *operand, const char *request, struct buf *answer)
 	if (input >= 0 && fd_write_all(input, request, strlen(request)) &&
 	    lseek(input, 0, SEEK_SET) == 0 && pipe2(output, O_CLOEXEC) == 0)
 		pid = spawn(&(struct spawn){(char *[]){program, (char *)operand, NULL}, NULL,
-		                            (int[]){input, output[1], STDERR_FILENO}, 3, SIGKILL});
+		                            (int[]){input, output[1], STDERR_FILENO}, 3,
+		                            .orphan_signal = SIGKILL});
 	fd_close(&input);
 	fd_close(&output[1]);
 	bool ok = pid > 0 && file_read_fd(output[0], ONESHOT_MAX_BYTES, answer);

@@ -29,6 +29,25 @@ clock_is_later(const struct timespec *one, const struct timespec *other)
 }
 
 bool
+clock_is_same(const struct timespec *one, const struct timespec *other)
+{
+	return one->tv_sec == other->tv_sec && one->tv_nsec == other->tv_nsec;
+}
+
+/* The coarsest steps of file systems' clocks: those that have fractions, and those that do not. */
+#define FINE_TICK 0.01
+#define COARSE_TICK 2.0
+
+bool
+clock_has_ticked(const struct timespec *since, const struct timespec *now)
+{
+	double age =
+	    difftime(now->tv_sec, since->tv_sec) + (double)(now->tv_nsec - since->tv_nsec) / 1e9;
+
+	return age > (since->tv_nsec ? FINE_TICK : COARSE_TICK);
+}
+
+bool
 allowance_take(struct allowance *allowance, double burst, double per_second)
 {
 	double now = clock_now(), used = allowance->used - (now - allowance->updated) * per_second;

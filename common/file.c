@@ -4,10 +4,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "common/alloc.h"
@@ -15,6 +17,9 @@
 #include "common/nofollow.h"
 #include "common/path.h"
 #include "common/random.h"
+
+#define ZFS_MAGIC 0x2fc12fc1
+#define BCACHEFS_MAGIC 0xca451a4e
 
 #define READ_SIZE (16 * KIB)
 #define SHORT_FILE_SIZE (64 * KIB)
@@ -56,6 +61,22 @@ file_read_number(const char *path, const char *key, uint64_t *number)
 	else if (is_read)
 		errno = ENODATA;
 	buf_free(&text);
+	return found;
+}
+
+bool
+file_is_local(const char *path)
+{
+	static const unsigned long types[] = {
+	    EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,       BTRFS_SUPER_MAGIC, F2FS_SUPER_MAGIC,
+	    TMPFS_MAGIC,      OVERLAYFS_SUPER_MAGIC, ZFS_MAGIC,         BCACHEFS_MAGIC,
+	};
+	struct statfs disk;
+	bool found = false;
+
+	if (statfs(path, &disk) == 0)
+		for (size_t i = 0; i < COUNT_OF(types); i++)
+			found |= (uint32_t)disk.f_type == types[i];
 	return found;
 }
 

@@ -15,6 +15,9 @@ bool file_read_number(const char *path, const char *key, uint64_t *number);
 
 bool file_is_same(const struct stat *a, const struct stat *b);
 
+/* Whether only this machine can change the path's file system, and sets its change times. */
+bool file_is_local(const char *path);
+
 /*
  * Replaces a writable file's contents atomically. The file keeps its mode and, where permitted, its
  * owner. A link to the file stays a link.

@@ -19,16 +19,17 @@ write_setting(const char *path, char *text)
 	return ok;
 }
 
-void
+bool
 own_files(void)
 {
 	uid_t uid = geteuid();
 	gid_t gid = getegid();
 
 	if (unshare(CLONE_NEWUSER) < 0)
-		return;
+		return false;
 	/* If the mapping fails, the process keeps the access that it had before. */
 	(void)(write_setting("/proc/self/setgroups", xstrdup("deny")) &&
 	       write_setting("/proc/self/uid_map", xasprintf("%u %u 1", uid, uid)) &&
 	       write_setting("/proc/self/gid_map", xasprintf("%u %u 1", gid, gid)));
+	return true;
 }

@@ -40,6 +40,16 @@ path_is_within(const char *path, const char *folder)
 	return strncmp(path, folder, len) == 0 && (path[len] == '/' || path[len] == '\0');
 }
 
+int
+path_compare(const char *one, const char *other)
+{
+	const unsigned char *p = (const unsigned char *)one, *q = (const unsigned char *)other;
+
+	for (; *p && *p == *q; p++)
+		q++;
+	return (*p == '/' ? 1 : *p * 2) - (*q == '/' ? 1 : *q * 2);
+}
+
 bool
 path_is_within_any(const char *path, const struct strlist *folders)
 {

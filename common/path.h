@@ -16,6 +16,9 @@ char *path_parent(const char *path);
 bool path_is_within(const char *path, const char *folder);
 bool path_is_within_any(const char *path, const struct strlist *folders);
 
+/* As strcmp(3), but "/" sorts first, so that a folder is directly followed by its contents. */
+int path_compare(const char *one, const char *other);
+
 /* `relative`, taken from the parent of the folder that holds this program. */
 char *path_in_prefix(const char *relative);
 

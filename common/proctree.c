@@ -12,6 +12,7 @@
 #include "common/alloc.h"
 #include "common/fd.h"
 #include "common/file.h"
+#include "common/strlist.h"
 
 /* Linux has at most 2^22 processes. A walk ends there, however fast they fork. */
 #define MAX_PROCESSES (4 * MIB)
@@ -101,10 +102,28 @@ add(struct proctree *tree, const struct process *process)
 	tree->items[tree->count++] = *process;
 }
 
+/* The last number of the line NSpid is the process's id in its own namespace. */
+static bool
+is_init(pid_t pid)
+{
+	struct buf status = {0};
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/status", pid);
+
+	const char *line =
+	    file_read(path, MIB, &status) ? strstr(buf_string(&status), "\nNSpid:") : NULL;
+	bool found = line && starts_with(strchrnul(line + 1, '\n') - 2, "\t1\n");
+
+	buf_free(&status);
+	return found;
+}
+
 static bool
 is_excluded(const struct process *process, const struct proctree_filter *filter)
 {
-	return filter && strcmp(process->name, filter->name) == 0;
+	return filter && strcmp(process->name, filter->name) == 0 &&
+	       (!filter->only_inits || is_init(process->pid));
 }
 
 static int

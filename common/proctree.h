@@ -38,6 +38,7 @@ bool process_signal(const struct process *process, int signal);
  */
 struct proctree_filter {
 	const char *name;
+	bool only_inits; /* of those, only the first processes of PID namespaces are left out */
 	struct proctree cache;
 };
 

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "common/namespace.h"
 
 static struct rlimit inherited_file_limit;
 
@@ -51,7 +52,8 @@ become(const struct spawn *how, pid_t parent, int report)
 	for (size_t i = 0; i < count; i++)
 		fds[i] = how->fds[i] < 0 ? null : how->fds[i];
 	fds[count] = report;
-	if (null >= 0 && fd_arrange(fds, count + 1)) {
+	if (null >= 0 && (how->mounts <= 0 || namespace_enter_mounts(how->mounts)) &&
+	    fd_arrange(fds, count + 1)) {
 		report = (int)count;
 		if (fcntl(report, F_SETFD, FD_CLOEXEC) == 0 && setsid() >= 0 &&
 		    restore_file_limit() && spawn_reset_signals() &&

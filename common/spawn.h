@@ -10,6 +10,7 @@ struct spawn {
 	const int *fds;    /* become the program's 0, 1, 2 and so on; -1 is /dev/null */
 	size_t fd_count;
 	int orphan_signal; /* what the program gets when the caller dies, or 0 */
+	int mounts;        /* if positive, a mount namespace in which the program runs */
 };
 
 /* Returns the pid, or -1 with errno, also for a failed exec. The program leads a new session. */

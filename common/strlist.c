@@ -129,6 +129,13 @@ strlist_sort(struct strlist *list)
 		qsort(list->items, list->count, sizeof(char *), compare_string_keys);
 }
 
+bool
+strlist_has_sorted(const struct strlist *sorted, const char *text)
+{
+	return sorted->count > 0 &&
+	       bsearch(&text, sorted->items, sorted->count, sizeof(char *), compare_string_keys);
+}
+
 void
 strlist_free(struct strlist *list)
 {

@@ -34,6 +34,7 @@ void strlist_set_variable(struct strlist *list, const char *name, const char *va
 bool strlist_contains(const struct strlist *list, const char *text);
 bool strlist_equal(const struct strlist *a, const struct strlist *b);
 void strlist_sort(struct strlist *list);
+bool strlist_has_sorted(const struct strlist *sorted, const char *text);
 void strlist_free(struct strlist *list);
 
 /* `words` ends in NULL. */

@@ -43,6 +43,12 @@ copy_attributes(int to, const struct stat *status)
 	       futimens(to, (struct timespec[]){status->st_atim, status->st_mtim}) == 0;
 }
 
+bool
+tree_copy_file(int from, int to, const struct stat *status)
+{
+	return copy_data(from, to, status->st_size) && copy_attributes(to, status);
+}
+
 static bool
 copy_link(int from, int to, const char *name)
 {
@@ -72,7 +78,7 @@ copy_opened(int from_folder, const char *name, int to_folder, const char *new_na
 	else if (ok && S_ISREG(status.st_mode))
 		ok = (to = openat(to_folder, new_name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
 		                  0600)) >= 0 &&
-		     copy_data(from, to, status.st_size) && copy_attributes(to, &status);
+		     tree_copy_file(from, to, &status);
 	fd_close(&from);
 	fd_close(&to);
 	return ok;
@@ -81,15 +87,17 @@ copy_opened(int from_folder, const char *name, int to_folder, const char *new_na
 static bool
 copy_entry(int from, int to, const char *name, unsigned depth, struct buf *why)
 {
-	struct stat status;
+	struct statx status;
 
-	if (fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+	if (statx(from, name, AT_SYMLINK_NOFOLLOW, STATX_TYPE | STATX_MODE, &status) < 0)
 		return false;
-	if (S_ISLNK(status.st_mode))
+	if (S_ISSOCK(status.stx_mode) || status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
+		return true;
+	if (S_ISLNK(status.stx_mode))
 		return copy_link(from, to, name);
-	if (S_ISFIFO(status.st_mode))
-		return mkfifoat(to, name, status.st_mode & ACCESSPERMS) == 0;
-	return S_ISSOCK(status.st_mode) || copy_opened(from, name, to, name, depth, why);
+	if (S_ISFIFO(status.stx_mode))
+		return mkfifoat(to, name, status.stx_mode & ACCESSPERMS) == 0;
+	return copy_opened(from, name, to, name, depth, why);
 }
 
 static bool
@@ -120,5 +128,12 @@ bool
 tree_copy(const char *from, const char *to, struct buf *why)
 {
 	return copy_opened(AT_FDCWD, from, AT_FDCWD, to, 0, why) ||
+	       (why->len == 0 && fail(why, "cannot copy the folder: %m"));
+}
+
+bool
+tree_copy_into(int from, int to, struct buf *why)
+{
+	return copy_folder(from, to, 0, why) ||
 	       (why->len == 0 && fail(why, "cannot copy the folder: %m"));
 }

@@ -30,8 +30,8 @@ enum record_tag {
 	JOB_COMPLETE,
 	JOB_DESCRIBE,
 	JOB_IS_COMPLETE,
-	JOB_FINISH, /* run the exit handlers, and exit */
-	JOB_COPY,   /* a struct copy_order, with the LAUNCH_FDS and perhaps a mount. No DONE. */
+	JOB_FINISH,        /* run the exit handlers, and exit */
+	JOB_COPY,          /* a struct copy_order, with the LAUNCH_FDS and perhaps more. No DONE. */
 	RECORD_INPUT_LINE, /* a struct input_header, then the line */
 	JOB_RELEASE,       /* to a parked copy: stop holding the descriptors of its source */
 	JOB_COMM,          /* a `comm` request, as JSON */
@@ -83,10 +83,13 @@ enum job_flag {
 	JOB_AHEAD = 8192,
 	/* If the last job's precopy is as good as a new copy, report ERROR_EXISTS and make none. */
 	JOB_REUSE = 16384,
+	/* With BESIDE: the copy moves to the sandbox whose namespaces follow the LAUNCH_FDS. */
+	JOB_ISOLATE = 32768,
+	JOB_OVERLAY = 65536, /* with ISOLATE: that sandbox has an overlay */
 };
 
 struct copy_order {
-	uint64_t key; /* with a mount: see supervisor/sandbox/filter.h */
+	uint64_t key; /* with a mount or a sandbox: see supervisor/sandbox/filter.h */
 	char keeper[PATH_MAX];
 	char old_workspace[PATH_MAX], new_workspace[PATH_MAX]; /* empty if the copy shares it */
 };

@@ -39,6 +39,7 @@ static const char *const names[ERROR_CODES] = {
     [ERROR_STORAGE_FAILED] = "storage_failed",
     [ERROR_SANDBOX_FAILED] = "sandbox_failed",
     [ERROR_SHUTTING_DOWN] = "shutting_down",
+    [ERROR_CONFLICT] = "conflict",
 };
 
 const char *

@@ -15,6 +15,20 @@ isolation_name(enum isolation isolation)
 }
 
 void
+launch_isolate(struct launch *launch)
+{
+	launch->is_isolated = true;
+	launch->network = false;
+	launch->overlays = 0;
+}
+
+const char *
+launch_host_workspace(const struct launch *launch)
+{
+	return launch->is_isolated ? NULL : launch->workspace;
+}
+
+void
 launch_copy(struct launch *copy, const struct launch *launch)
 {
 	*copy = *launch;
@@ -51,7 +65,7 @@ launch_host_path(const struct launch *launch, const char *name)
 {
 	if (strcmp(name, FOLDER_WORKSPACE) != 0)
 		return xasprintf("%s/%s", launch->folder, name);
-	return xstrdup(launch->workspace)
+	return xstrdup(launch_host_workspace(launch))
 	           ?: xasprintf("%s/%s", launch->folder, launch->managed ?: name);
 }
 

@@ -33,6 +33,12 @@ enum isolation {
 /* Under namespaces, a bind mount of the keeper, which outlasts the deletion of its file. */
 #define SANDBOX_KEEPER "/.cellar/keeper"
 
+/* Which of an isolated fork's folders are overlays. */
+enum overlay {
+	OVERLAY_WORKSPACE = 1,
+	OVERLAY_HOME = 2,
+};
+
 struct launch {
 	char *folder;    /* the session's own */
 	char *workspace; /* a canonical host directory, or NULL for a managed workspace */
@@ -40,6 +46,9 @@ struct launch {
 	char *cwd;       /* where a kernel starts, as cells see it; NULL for the workspace */
 	enum isolation isolation;
 	bool network, gpu;
+	bool is_isolated; /* the folder is an isolated fork's: `workspace` shows a copy that is
+	                     there */
+	unsigned overlays;
 	bool has_documents; /* see documents.h */
 	uint64_t tmp_bytes;
 	uint64_t max_tasks; /* processes and threads together */
@@ -47,6 +56,12 @@ struct launch {
 };
 
 const char *isolation_name(enum isolation isolation);
+
+/* Makes a copy of a launch an isolated fork's, which has no overlays yet. */
+void launch_isolate(struct launch *launch);
+
+/* The host workspace, unless cells have only a copy of it; or NULL. */
+const char *launch_host_workspace(const struct launch *launch);
 
 /* Copies all but `folder` and `managed`. */
 void launch_copy(struct launch *copy, const struct launch *launch);

@@ -96,14 +96,27 @@ places_cache(void)
 }
 
 /* In the home if possible, since an MCP host starts its servers without XDG_STATE_HOME. */
-char *
-places_exposed(void)
+/* What all of a user's supervisors share. */
+static char *
+shared_state(const char *name)
 {
 	const char *home = user_home();
 	char *state = home && access(home, W_OK) == 0 ? xasprintf("%s/.local/state/cellar", home)
 	                                              : xdg_folder("XDG_STATE_HOME", NULL);
-	char *folder = state ? xasprintf("%s/exposed/1", state) : NULL;
+	char *folder = state ? xasprintf("%s/%s", state, name) : NULL;
 
 	free(state);
 	return folder;
+}
+
+char *
+places_exposed(void)
+{
+	return shared_state("exposed/1");
+}
+
+char *
+places_journals(void)
+{
+	return shared_state("journals/1");
 }

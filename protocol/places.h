@@ -36,3 +36,6 @@ char *places_cache(void);
 
 /* The record of the paths that cells have been able to write: see docs/security.md. The same. */
 char *places_exposed(void);
+
+/* The journals of undos and merges in host folders: see docs/files.md. The same. */
+char *places_journals(void);

@@ -93,6 +93,7 @@ const struct request_schema request_schemas[] = {
 		{"memory_mb", INTEGER, .least = 1, .most = MAX_MEMORY_MB},
 		{"protect", .kind = FLAG},
 		{"undo_steps", INTEGER, .most = MAX_UNDO_STEPS},
+		{"track_files", .kind = FLAG},
 		{"network", CHOICE, .choices = {"none", "host"}})},
 	{"execute", FIELDS(
 		SESSION,
@@ -139,12 +140,16 @@ const struct request_schema request_schemas[] = {
 	{"restore", FIELDS(SESSION, SOURCE, {"overwrite", .kind = FLAG}), .needs_source = true},
 	{"undo", FIELDS(
 		SESSION,
-		{"steps", INTEGER, .least = 1, .most = MAX_UNDO_STEPS})},
+		{"steps", INTEGER, .least = 1, .most = MAX_UNDO_STEPS},
+		{"files", .kind = FLAG})},
+	{"changes", FIELDS(SESSION, {"patch", .kind = FLAG})},
+	{"merge", FIELDS(SESSION)},
 	{"fork", FIELDS(
 		SESSION,
 		{"name", .kind = NAME},
 		SOURCE,
 		{"files", .kind = FLAG},
+		{"isolate", .kind = FLAG},
 		{"reseed", .kind = FLAG})},
 	{"drop", FIELDS(SESSION, SOURCE), .needs_source = true},
 	{"checkpoint", FIELDS(SESSION, {"parent", .kind = LABEL})},

@@ -16,7 +16,10 @@ enum setup_flag {
 	NETWORK = 1,
 	GPU = 2,
 	DOCUMENTS = 4,
-	DIRECT = 8
+	DIRECT = 8,
+	ISOLATED = 16,
+	FORK = 32,
+	FIRST_OVERLAY = 64 /* the launch's `overlays` are in the bits from here on */
 };
 
 #define LAUNCH_PATHS(launch)                                                                       \
@@ -36,7 +39,9 @@ setup_encode(const struct setup *setup, struct buf *out)
 	    .version = SETUP_VERSION,
 	    .isolation = launch->isolation,
 	    .flags = (launch->network ? NETWORK : 0) | (launch->gpu ? GPU : 0) |
-	             (launch->has_documents ? DOCUMENTS : 0) | (setup->is_direct ? DIRECT : 0),
+	             (launch->has_documents ? DOCUMENTS : 0) | (setup->is_direct ? DIRECT : 0) |
+	             (launch->is_isolated ? ISOLATED : 0) | (setup->is_fork ? FORK : 0) |
+	             launch->overlays * FIRST_OVERLAY,
 	    .filter_len = setup->filter.len,
 	    .tmp_bytes = launch->tmp_bytes,
 	    .max_tasks = launch->max_tasks,
@@ -74,12 +79,15 @@ setup_decode(const char *message, size_t len, struct setup *setup)
 	setup->launch = (struct launch){.isolation = fixed.isolation,
 	                                .network = fixed.flags & NETWORK,
 	                                .gpu = fixed.flags & GPU,
+	                                .is_isolated = fixed.flags & ISOLATED,
+	                                .overlays = fixed.flags / FIRST_OVERLAY,
 	                                .has_documents = fixed.flags & DOCUMENTS,
 	                                .tmp_bytes = fixed.tmp_bytes,
 	                                .max_tasks = fixed.max_tasks,
 	                                .memory_mb = fixed.memory_mb};
 	setup->key = fixed.key;
 	setup->is_direct = fixed.flags & DIRECT;
+	setup->is_fork = fixed.flags & FORK;
 	buf_add(&setup->filter, message, fixed.filter_len);
 	strlists_decode(message + fixed.filter_len, len - fixed.filter_len, lists, COUNT_OF(lists));
 

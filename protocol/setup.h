@@ -13,6 +13,9 @@
  * A direct start has no lasting template. `sandbox kernel` with the BUILD_FDS, or a LINK_JOIN,
  * executes the interpreter inside the session's sandbox, and gives it a single order.
  *
+ * An isolated fork takes the same two steps. `sandbox forks` is its builder, with a socket as
+ * descriptor 3, and its parent's kernel stands for the template: the order is a JOB_COPY.
+ *
  * A template first reads one byte, SETUP_VERSION. When warm, it sends the paths from which it has
  * loaded code. It exits at the end of its control socket, and the builder at the end of its own.
  */
@@ -52,6 +55,18 @@ enum build_fd {
 	BUILD_MORE /* then, in a direct start, the channel and stdout; then any documents' socket */
 };
 
+/*
+ * What ends the parcel for an isolated fork: a detached mount for each of the launch's overlays,
+ * and then these, of the parent's sandbox.
+ */
+enum parent_fd {
+	PARENT_TMP,
+	PARENT_SHM,
+	PARENT_USER_NAMESPACE,
+	PARENT_PID_NAMESPACE,
+	PARENT_FDS
+};
+
 /* What follows the LAUNCH_FDS in an order, under namespaces. Under Landlock, a ruleset does. */
 enum namespace_fd {
 	NAMESPACE_PID = LAUNCH_FDS,
@@ -67,6 +82,7 @@ struct setup {
 	struct buf filter; /* a seccomp program */
 	uint64_t key;      /* for an order: lets setns(2) pass that filter */
 	bool is_direct;
+	bool is_fork;             /* for `sandbox forks` */
 	struct strlist argv, env; /* of the interpreter */
 	struct strlist files;     /* for a new home: a relative path and the contents, in turn */
 };

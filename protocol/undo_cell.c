@@ -6,6 +6,7 @@
 #include "common/macros.h"
 
 #define MAGIC "%undo"
+#define FILES "--files"
 
 static void
 strip(const char **start, const char **end)
@@ -43,8 +44,30 @@ undo_count_parse(const char *word, size_t len, unsigned *count)
 	return len > 0;
 }
 
+static bool
+parse_words(const char *start, const char *end, struct undo_cell *cell)
+{
+	bool has_count = false;
+
+	for (strip(&start, &end); start < end; strip(&start, &end)) {
+		size_t len = 0;
+
+		while (start + len < end && !isspace((unsigned char)start[len]))
+			len++;
+		if (!cell->has_files && len == strlen(FILES) && memcmp(start, FILES, len) == 0)
+			cell->has_files = true;
+		else if (!has_count && undo_count_parse(start, len, &cell->count) &&
+		         cell->count > 0)
+			has_count = true;
+		else
+			return false;
+		start += len;
+	}
+	return true;
+}
+
 bool
-undo_cell_parse(const char *code, size_t len, unsigned *count, struct buf *why)
+undo_cell_parse(const char *code, size_t len, struct undo_cell *cell, struct buf *why)
 {
 	size_t line_len, next_len;
 	const char *line = cell_first_line(code, len, &line_len);
@@ -56,15 +79,15 @@ undo_cell_parse(const char *code, size_t len, unsigned *count, struct buf *why)
 
 	if (start < end && !isspace((unsigned char)*start))
 		return false;
-	strip(&start, &end);
-	*count = 1;
+	*cell = (struct undo_cell){.count = 1};
 	if (cell_first_line(rest, code + len - rest, &next_len)) {
-		*count = 0;
+		cell->count = 0;
 		buf_add_string(why, MAGIC " has to be the only line of its cell, but for comments");
-	} else if (start < end && (!undo_count_parse(start, end - start, count) || *count == 0)) {
-		*count = 0;
-		buf_printf(why, "%s takes only a number of cells from 1 to %d, as in %s 3", MAGIC,
-		           MAX_UNDO_STEPS, MAGIC);
+	} else if (!parse_words(start, end, cell)) {
+		cell->count = 0;
+		buf_printf(
+		    why, "%s takes only a number of cells from 1 to %d, and " FILES ", as in %s 3",
+		    MAGIC, MAX_UNDO_STEPS, MAGIC);
 	}
 	return true;
 }
@@ -73,9 +96,9 @@ unsigned
 undo_cell_count(const char *code, size_t len)
 {
 	struct buf why = {0};
-	unsigned count = 0;
+	struct undo_cell cell = {0};
 
-	undo_cell_parse(code, len, &count, &why);
+	undo_cell_parse(code, len, &cell, &why);
 	buf_free(&why);
-	return count;
+	return cell.count;
 }

@@ -1,6 +1,6 @@
 /*
- * The cell `%undo [COUNT]`, which the supervisor carries out itself. The syntax is the same in
- * every language, since they all begin a comment with #.
+ * The cell `%undo [COUNT] [--files]`, which the supervisor carries out itself. The syntax is the
+ * same in every language, since they all begin a comment with #.
  */
 #pragma once
 
@@ -9,11 +9,16 @@
 #define DEFAULT_UNDO_STEPS 8
 #define MAX_UNDO_STEPS 64
 
+struct undo_cell {
+	unsigned count;
+	bool has_files;
+};
+
 /*
- * Whether the cell's code begins with `%undo`. If so `count` is set, to 0 if the cell is malformed,
- * which `why` then explains.
+ * Whether the cell's code begins with `%undo`. If so *cell is set, with a count of 0 if the cell is
+ * malformed, which `why` then explains.
  */
-bool undo_cell_parse(const char *code, size_t len, unsigned *count, struct buf *why);
+bool undo_cell_parse(const char *code, size_t len, struct undo_cell *cell, struct buf *why);
 
 /* Reads a number of steps, from 0 to MAX_UNDO_STEPS. */
 bool undo_count_parse(const char *word, size_t len, unsigned *count);

@@ -33,18 +33,12 @@ view_cover(enum view_kind kind, mode_t mode)
 	return S_ISDIR(mode) ? NO_FOLDER : kind == VIEW_BLANK ? BLANK_FILE : NO_FILE;
 }
 
-/* With "/" before every other character, so that a folder is directly followed by its contents. */
 static int
 compare(const void *left, const void *right)
 {
 	const struct view_entry *a = left, *b = right;
-	const unsigned char *p = (unsigned char *)a->path, *q = (unsigned char *)b->path;
 
-	for (; *p && *p == *q; p++)
-		q++;
-	if (*p == *q)
-		return (int)b->kind - (int)a->kind;
-	return (*p == '/' ? 1 : *p * 2) - (*q == '/' ? 1 : *q * 2);
+	return path_compare(a->path, b->path) ?: (int)b->kind - (int)a->kind;
 }
 
 static bool

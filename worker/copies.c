@@ -28,6 +28,7 @@
 #include "worker/copy/workspace.h"
 #include "worker/footprint.h"
 #include "worker/pair.h"
+#include "worker/sandbox/rename_filter.h"
 #include "worker/subprocesses.h"
 
 /* The state of the live source at the fork, which every copy made from that fork inherits. */
@@ -52,6 +53,7 @@ static uint32_t precopy_job;
 static uint32_t flags;
 static struct fd_parcel parcel;
 static struct copy_order order;
+static int rename_listener;
 static struct spawn how = {.parcel = &parcel, .keeper_path = order.keeper};
 
 /* At the limit on open files the parcel arrives empty. The supervisor then sees its link close. */
@@ -63,6 +65,7 @@ take_order(const struct job *job)
 		return false;
 	flags = job->flags;
 	memcpy(&order, job->text, sizeof(order));
+	how.key = flags & JOB_ISOLATE ? &order.key : NULL;
 	explicit_bzero((char *)job->text, sizeof(order.key));
 	return true;
 }
@@ -166,12 +169,25 @@ park(void)
 	}
 }
 
+/* Tells an isolated fork's keeper which process is its worker. */
+static void
+announce(void)
+{
+	struct fd_parcel listener = {{rename_listener}, rename_listener >= 0};
+
+	if (!link_pass_parcel(parcel.fds[LAUNCH_LINK],
+	                      &(struct link_message){.type = LINK_STARTED, .cutoff.pid = getpid()},
+	                      &listener))
+		_exit(1);
+	fd_close(&rename_listener);
+}
+
 static void
 go_live(void)
 {
 	struct buf why = {0};
 
-	if (order.new_workspace[0] && !workspace_enter(&parcel, &order, &why)) {
+	if (!workspace_enter(&parcel, &order, flags, &why)) {
 		link_report_failure(parcel.fds[LAUNCH_LINK], ERROR_LIMIT, buf_string(&why));
 		_exit(1);
 	}
@@ -181,6 +197,7 @@ go_live(void)
 		thread_state_take_new_id();
 		thread_state_restore(&source.main_thread);
 	}
+	rename_listener = flags & JOB_OVERLAY ? rename_filter_install() : -1;
 	jobs_begin_copy();
 	/* Before the threads run: they might unmap memory, or close the parcel's descriptors. */
 	report_missing();
@@ -188,6 +205,8 @@ go_live(void)
 		threads_forget();
 	else if (!threads_make())
 		give_up("give a copy its threads");
+	if (flags & JOB_ISOLATE)
+		announce();
 	drop_order();
 	restore_file_limit();
 	if (source.threads == THREADS_STOPPED)
@@ -320,6 +339,7 @@ copy_live(void (*before_fork)(void))
 	/* No handler may run on a borrowed stack, or in a parked copy. */
 	sigfillset(&all);
 	set_mask(&all, &source.mask);
+	workspace_note_directory();
 	raise_file_limit();
 	spawn_from_live(is_surveyed);
 	restore_file_limit();

@@ -3,6 +3,8 @@
 #include <endian.h>
 #include <string.h>
 
+#include "common/clock.h"
+
 #define ENTRIES_PER_PAGE 64 /* on average */
 #define LARGEST_PAGE (256 * KIB)
 
@@ -27,19 +29,13 @@ entry_is_storable(const struct stat *status)
 }
 
 bool
-time_equal(const struct timespec *a, const struct timespec *b)
-{
-	return a->tv_sec == b->tv_sec && a->tv_nsec == b->tv_nsec;
-}
-
-bool
 entry_is_current(const struct entry *entry, const struct stat *status)
 {
 	return entry->inode != 0 && entry->inode == status->st_ino &&
 	       entry->mode == entry_mode(status) &&
 	       entry->content.size == (uint64_t)status->st_size &&
-	       time_equal(&entry->mtime, &status->st_mtim) &&
-	       time_equal(&entry->ctime, &status->st_ctim);
+	       clock_is_same(&entry->mtime, &status->st_mtim) &&
+	       clock_is_same(&entry->ctime, &status->st_ctim);
 }
 
 /* By the name alone, so that adding one entry moves no other to a new page. This is FNV-1a. */

@@ -25,7 +25,6 @@ bool entry_is_storable(const struct stat *status);
 
 /* Whether this is the very file that was stored, untouched since. */
 bool entry_is_current(const struct entry *entry, const struct stat *status);
-bool time_equal(const struct timespec *a, const struct timespec *b);
 
 void entry_add(struct list_writer *folder, const struct entry *entry, bool is_inherited);
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/alloc.h"
+#include "common/clock.h"
 #include "common/fd.h"
 #include "common/file.h"
 #include "helpers/store/entry.h"
@@ -41,14 +42,14 @@ set_attributes(int fd, const struct entry *entry)
 	    (entry_mode(&status) != entry->mode && fchmod(fd, entry->mode & ALLPERMS) < 0))
 		return false;
 	/* Another user's file may be written, but not dated. */
-	return time_equal(&status.st_mtim, &entry->mtime) || futimens(fd, times) == 0 ||
+	return clock_is_same(&status.st_mtim, &entry->mtime) || futimens(fd, times) == 0 ||
 	       errno == EPERM;
 }
 
 static bool
 has_attributes(const struct stat *status, const struct entry *entry)
 {
-	return entry_mode(status) == entry->mode && time_equal(&status->st_mtim, &entry->mtime);
+	return entry_mode(status) == entry->mode && clock_is_same(&status->st_mtim, &entry->mtime);
 }
 
 /* Restores what is in a folder, and then its attributes. With no entry, empties the folder. */

@@ -6,15 +6,12 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "common/fd.h"
 #include "helpers/store/entry.h"
 
 /* How often a name is tried that keeps turning into another kind of thing. */
 #define MAX_ATTEMPTS 100
-
-/* The coarsest steps of file systems' clocks: those that have fractions, and those that do not. */
-#define FINE_TICK 0.01
-#define COARSE_TICK 2.0
 
 static struct hash save_folder(struct walk *walk, int folder, const struct hash *previous);
 
@@ -22,11 +19,7 @@ static struct hash save_folder(struct walk *walk, int folder, const struct hash 
 static bool
 is_settled(int fd, const struct stat *status, const struct timespec *now)
 {
-	const struct timespec *changed = &status->st_ctim;
-	double age =
-	    difftime(now->tv_sec, changed->tv_sec) + (now->tv_nsec - changed->tv_nsec) / 1e9;
-
-	if (age <= (changed->tv_nsec ? FINE_TICK : COARSE_TICK))
+	if (!clock_has_ticked(&status->st_ctim, now))
 		return false;
 	/* A write to a mapping leaves the times alone, but no lease is given while one can come. */
 	if (fcntl(fd, F_SETLEASE, F_RDLCK) < 0)

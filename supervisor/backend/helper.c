@@ -255,7 +255,7 @@ launch(struct helper_run *run, const struct helper *helper, struct strlist *argv
 	if (in >= 0 && out >= 0)
 		subprocess_spawn(&run->process,
 		                 &(struct spawn){argv->items, env.items, fds, COUNT_OF(fds),
-		                                 run->is_cleanup ? 0 : SIGTERM});
+		                                 .orphan_signal = run->is_cleanup ? 0 : SIGTERM});
 	else
 		subprocess_fail(&run->process);
 	count += !run->is_cleanup;

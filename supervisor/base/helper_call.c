@@ -113,7 +113,8 @@ helper_call_start(const struct helper_call_plan *plan, const struct buf *request
 		    &call->process,
 		    &(struct spawn){(char *[]){path, (char *)plan->argument, NULL}, NULL,
 		                    (int[]){input, call->reply, STDERR_FILENO, plan->fd},
-		                    plan->fd > 0 ? HELPER_FD + 1 : HELPER_FD, SIGKILL});
+		                    plan->fd > 0 ? HELPER_FD + 1 : HELPER_FD, SIGKILL,
+		                    plan->mounts});
 	else
 		subprocess_fail(&call->process);
 	subprocess_expect_progress(&call->process, true);

@@ -19,7 +19,8 @@ struct helper_call_plan {
 	enum error_code failure;
 	reply_callback *done; /* called from the loop */
 	void *context;
-	int fd; /* if positive, the program has a copy as HELPER_FD */
+	int fd;     /* if positive, the program has a copy as HELPER_FD */
+	int mounts; /* as in struct spawn */
 };
 
 struct helper_call *helper_call_start(const struct helper_call_plan *plan,

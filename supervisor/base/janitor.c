@@ -78,7 +78,7 @@ start(struct janitor *janitor)
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) == 0)
 		subprocess_spawn(&janitor->process,
 		                 &(struct spawn){argv, NULL, (int[]){pair[1], -1, STDERR_FILENO}, 3,
-		                                 is_primary ? 0 : SIGKILL});
+		                                 .orphan_signal = is_primary ? 0 : SIGKILL});
 	else
 		subprocess_fail(&janitor->process);
 	free(program);

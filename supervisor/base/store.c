@@ -28,6 +28,7 @@ struct store_call {
 	struct operation *operation;
 	struct store_call *successor; /* the session's next call, or NULL */
 	struct buf request;
+	int mounts;
 	reply_callback *done;
 	void *context;
 };
@@ -158,7 +159,8 @@ store_is_busy_with(const char *session)
 }
 
 void
-store_call(const char *session, struct buf *request, reply_callback *done, void *context)
+store_call_in(int mounts, const char *session, struct buf *request, reply_callback *done,
+              void *context)
 {
 	struct store_call *call = xcalloc(1, sizeof(*call));
 	struct store_call *predecessor = last_call_about(session ?: "");
@@ -167,6 +169,7 @@ store_call(const char *session, struct buf *request, reply_callback *done, void 
 	*call = (struct store_call){.session = xstrdup(session ?: ""),
 	                            .operation = operation_of(request),
 	                            .request = *request,
+	                            .mounts = mounts,
 	                            .done = done,
 	                            .context = context};
 	*request = (struct buf){0};
@@ -175,4 +178,10 @@ store_call(const char *session, struct buf *request, reply_callback *done, void 
 		predecessor->successor = call;
 	else
 		make_ready(call);
+}
+
+void
+store_call(const char *session, struct buf *request, reply_callback *done, void *context)
+{
+	store_call_in(-1, session, request, done, context);
 }

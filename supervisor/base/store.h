@@ -18,3 +18,7 @@ bool store_is_busy_with(const char *session);
 
 /* Takes over the request. `done` may be NULL, and then a failure is logged. */
 void store_call(const char *session, struct buf *request, reply_callback *done, void *context);
+
+/* The same for a folder that is in a mount namespace, which must last until `done`; or -1. */
+void store_call_in(int mounts, const char *session, struct buf *request, reply_callback *done,
+                   void *context);

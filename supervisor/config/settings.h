@@ -42,7 +42,7 @@ struct settings {
 	int64_t max_sessions;
 	int64_t memory_mb;
 	int64_t processes;
-	int64_t tmp_mb;
+	int64_t tmp_mb, kept_files_mb;
 	int64_t documents_mb;
 
 	char *grants_folder;

@@ -44,6 +44,7 @@ static const struct key keys[] = {
     {"approvals", "ttl_ms", GENERAL(approval_ttl_ms), INTEGER, 1, .most = 1000LL * MAX_SECONDS},
     {"limits", "download_mb", GENERAL(download_mb), INTEGER, 1, .most = MAX_MEMORY_MB},
     {"limits", "download_timeout", GENERAL(download_timeout), .kind = SECONDS},
+    {"limits", "kept_files_mb", GENERAL(kept_files_mb), INTEGER, 1, .most = MAX_MEMORY_MB},
     {"limits", "max_output", GENERAL(max_output), INTEGER, 1, .most = LARGEST_MAX_OUTPUT},
     {"limits", "timeout", GENERAL(timeout), .kind = SECONDS},
     {"limits", "grace", GENERAL(grace), .kind = SECONDS},

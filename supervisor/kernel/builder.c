@@ -61,7 +61,7 @@ builder_start(const struct plan *plan, const struct launch *launch, int control,
 	                     (int[]){-1, SUBPROCESS_OUTPUT,
 	                             SUBPROCESS_OUTPUT, [STARTER_CONTROL_FD] = control,
 	                             [STARTER_BUILDER_FD] = pair[1], [STARTER_SETUP_FD] = packed},
-	                     STARTER_FDS, SIGKILL})) {
+	                     STARTER_FDS, .orphan_signal = SIGKILL})) {
 		builder->socket = pair[0];
 	} else {
 		fd_close(&pair[0]);
@@ -70,6 +70,29 @@ builder_start(const struct plan *plan, const struct launch *launch, int control,
 	}
 	fd_close(&pair[1]);
 	fd_close(&packed);
+	free(program);
+	return builder;
+}
+
+struct builder *
+builder_start_for_forks(void)
+{
+	char *program = path_in_prefix(SANDBOX_PROGRAM);
+	struct builder *builder = NULL;
+	int pair[2] = {-1, -1};
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) == 0 &&
+	    fd_set_nonblocking(pair[0]) &&
+	    spawn(&(struct spawn){.argv = (char *[]){program, "forks", NULL},
+	                          .env = (char *[]){NULL},
+	                          .fds = (int[]){-1, -1, STDERR_FILENO, pair[1]},
+	                          .fd_count = 4}) >= 0) {
+		builder = xcalloc(1, sizeof(*builder));
+		*builder = (struct builder){pair[0], .references = 1};
+	} else {
+		fd_close(&pair[0]);
+	}
+	fd_close(&pair[1]);
 	free(program);
 	return builder;
 }
@@ -88,7 +111,8 @@ builder_release(struct builder *builder)
 	if (!builder || --builder->references > 0)
 		return;
 	fd_close(&builder->socket);
-	sources_free(builder->sources);
+	if (builder->sources)
+		sources_free(builder->sources);
 	free(builder);
 }
 
@@ -107,9 +131,10 @@ builder_is_stale(const struct builder *builder)
 /* The BUILD_FDS for an order. Only the setup, which is -1 on failure, is the caller's to close. */
 static struct fd_parcel
 build_parcel(const struct plan *plan, const struct launch *launch, const struct fd_parcel *order,
-             bool is_direct)
+             bool is_direct, const struct fd_parcel *for_fork)
 {
-	struct setup setup = {*launch, plan->view, .is_direct = is_direct, .files = plan->files};
+	struct setup setup = {*launch, plan->view, .is_direct = is_direct, .is_fork = for_fork,
+	                      .files = plan->files};
 	struct fd_parcel parcel = {
 	    {[BUILD_LINK] = order->fds[LAUNCH_LINK], [BUILD_STDERR] = order->fds[LAUNCH_STDERR]},
 	    BUILD_MORE};
@@ -128,14 +153,16 @@ build_parcel(const struct plan *plan, const struct launch *launch, const struct 
 	}
 	if (order->count > LAUNCH_FDS)
 		parcel.fds[parcel.count++] = order->fds[LAUNCH_FDS];
+	for (size_t i = 0; for_fork && i < for_fork->count; i++)
+		parcel.fds[parcel.count++] = for_fork->fds[i];
 	return parcel;
 }
 
 bool
 builder_send(const struct builder *builder, const struct plan *plan, const struct launch *launch,
-             struct fd_parcel *parcel)
+             struct fd_parcel *parcel, const struct fd_parcel *for_fork)
 {
-	struct fd_parcel sent = build_parcel(plan, launch, parcel, false);
+	struct fd_parcel sent = build_parcel(plan, launch, parcel, false, for_fork);
 	bool ok = sent.fds[BUILD_SETUP] >= 0 && fd_send(builder->socket, "", 1, &sent) >= 0;
 
 	fd_close(&sent.fds[BUILD_SETUP]);
@@ -148,9 +175,10 @@ builder_send(const struct builder *builder, const struct plan *plan, const struc
 
 bool
 builder_start_directly(const struct plan *plan, const struct launch *launch,
-                       const struct fd_parcel *parcel)
+                       const struct fd_parcel *parcel, int mounts)
 {
-	struct fd_parcel sent = build_parcel(plan, launch, parcel, true), fds = {{-1, -1, -1}, 3};
+	struct fd_parcel sent = build_parcel(plan, launch, parcel, true, NULL),
+	                 fds = {{-1, -1, -1}, 3};
 	char *program = path_in_prefix(SANDBOX_PROGRAM);
 
 	for (size_t i = 0; i < sent.count; i++)
@@ -158,7 +186,7 @@ builder_start_directly(const struct plan *plan, const struct launch *launch,
 	/* The program exits as soon as it has forked the keeper, and answers on the link. */
 	bool ok = sent.fds[BUILD_SETUP] >= 0 &&
 	          spawn(&(struct spawn){(char *[]){program, "kernel", NULL}, (char *[]){NULL},
-	                                fds.fds, fds.count, 0}) >= 0;
+	                                fds.fds, fds.count, 0, mounts}) >= 0;
 
 	fd_close(&sent.fds[BUILD_SETUP]);
 	free(program);
@@ -169,7 +197,7 @@ bool
 builder_join(int link, unsigned members, const struct plan *plan, const struct launch *launch,
              const struct fd_parcel *parcel)
 {
-	struct fd_parcel sent = build_parcel(plan, launch, parcel, true);
+	struct fd_parcel sent = build_parcel(plan, launch, parcel, true, NULL);
 	bool ok = sent.fds[BUILD_SETUP] >= 0 &&
 	          link_send_parcel(
 	              link, &(struct link_message){.type = LINK_JOIN, .members = members}, &sent);

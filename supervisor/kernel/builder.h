@@ -19,6 +19,9 @@ struct builder;
 struct builder *builder_start(const struct plan *plan, const struct launch *launch, int control,
                               struct subprocess *process);
 
+/* The builder of isolated forks, which has no template. The same. */
+struct builder *builder_start_for_forks(void);
+
 /* Both accept NULL. The first returns its argument. */
 struct builder *builder_retain(struct builder *builder);
 void builder_release(struct builder *builder);
@@ -31,10 +34,13 @@ bool builder_is_stale(const struct builder *builder);
  * These have a session's sandbox built, and return false with errno. `parcel` is an order's. The
  * first takes the link and any documents' socket out of it. The others are direct starts, in a new
  * sandbox or in that of the first keeper at `link`, and leave the parcel as it is.
+ *
+ * `for_fork` is NULL, or what ends an isolated fork's parcel. `mounts` is as in struct spawn.
  */
 bool builder_send(const struct builder *builder, const struct plan *plan,
-                  const struct launch *launch, struct fd_parcel *parcel);
+                  const struct launch *launch, struct fd_parcel *parcel,
+                  const struct fd_parcel *for_fork);
 bool builder_start_directly(const struct plan *plan, const struct launch *launch,
-                            const struct fd_parcel *parcel);
+                            const struct fd_parcel *parcel, int mounts);
 bool builder_join(int link, unsigned members, const struct plan *plan, const struct launch *launch,
                   const struct fd_parcel *parcel);

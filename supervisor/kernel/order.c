@@ -7,6 +7,16 @@
 #include "protocol/setup.h"
 
 void
+order_set_launch(struct order *order, const struct launch *launch, int tree)
+{
+	launch_copy(&order->launch, launch);
+	order->launch.folder = xstrdup(launch->folder);
+	order->launch.managed = xstrdup(launch->managed);
+	if (tree >= 0)
+		order->parcel.fds[order->parcel.count++] = tree;
+}
+
+void
 order_queue_init(struct order_queue *queue)
 {
 	for (enum order_stage stage = 0; stage < ORDER_STAGES; stage++)
@@ -70,7 +80,7 @@ order_free(struct order *order)
 bool
 order_send_to_builder(struct order *order, struct builder *builder)
 {
-	if (builder_send(builder, order->plan, &order->launch, &order->parcel)) {
+	if (builder_send(builder, order->plan, &order->launch, &order->parcel, NULL)) {
 		order->builder = builder_retain(builder);
 		move_order(order, ORDER_BUILDING);
 		return true;
@@ -99,6 +109,7 @@ order_add_sandbox(struct order *order, struct fd_parcel *handles)
 	for (size_t i = 1; i < handles->count; i++)
 		parcel->fds[parcel->count++] = handles->fds[i];
 	handles->count = 0;
-	move_order(order, ORDER_BUILT);
+	if (order->queue)
+		move_order(order, ORDER_BUILT);
 	return true;
 }

@@ -34,6 +34,9 @@ struct order_queue {
 	TAILQ_HEAD(, order) stages[ORDER_STAGES];
 };
 
+/* Copies the launch whole. `tree` is the socket for documents, taken over; or -1. */
+void order_set_launch(struct order *order, const struct launch *launch, int tree);
+
 void order_queue_init(struct order_queue *queue);
 
 /* The oldest order at the earliest stage from `least` on, or NULL. */
@@ -47,7 +50,8 @@ void order_enqueue(struct order *order, struct order_queue *queue);
  */
 bool order_send_to_builder(struct order *order, struct builder *builder);
 
-/* Moves it on to ORDER_BUILT, with the descriptors of its sandbox; or refuses it, and is false. */
+/* Adds the descriptors of its sandbox, and moves a queued order on to ORDER_BUILT; or refuses it,
+ * and is false. */
 bool order_add_sandbox(struct order *order, struct fd_parcel *handles);
 
 /* Both withdraw an order that is still waiting, and close its descriptors. */

@@ -49,7 +49,7 @@ worker_hand_over(struct worker *worker, const struct worker_events *events, void
 unsigned
 worker_depth(const struct worker *worker)
 {
-	return worker->depth;
+	return worker->family->depth + worker->depth;
 }
 
 bool
@@ -103,19 +103,26 @@ worker_announce_if_ready(struct worker *worker)
 }
 
 static void
+family_remove_member(struct family *family)
+{
+	if (--family->members > 0)
+		return;
+	fd_close(&family->link);
+	fd_close(&family->workspace.fd);
+	builder_release(family->builder);
+	builder_release(family->forks_builder);
+	plan_release(family->plan);
+	if (family->parent)
+		family_remove_member(family->parent);
+	free(family);
+}
+
+static void
 leave_family(struct worker *worker)
 {
-	struct family *family = worker->family;
-
-	if (worker->link.fd != family->link)
+	if (worker->link.fd != worker->family->link)
 		fd_close(&worker->link.fd);
-	if (--family->members == 0) {
-		fd_close(&family->link);
-		fd_close(&family->workspace.fd);
-		builder_release(family->builder);
-		plan_release(family->plan);
-		free(family);
-	}
+	family_remove_member(worker->family);
 }
 
 void
@@ -123,6 +130,7 @@ worker_close(struct worker *worker)
 {
 	worker->killed = true;
 	planning_cancel(&worker->planning);
+	isolated_cancel(worker);
 	order_free(&worker->order);
 	limit_monitor_remove(worker);
 	eviction_remove(worker);
@@ -153,6 +161,10 @@ on_link(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
 		return;
 	if (got > 0 && message.type == LINK_WORKSPACE && is_starting_family) {
 		host_workspace_accept(worker, &message.workspace, &parcel);
+	} else if (got > 0 && message.type == LINK_SANDBOX && is_starting_family &&
+	           worker->family->parent) {
+		if (worker->isolating)
+			isolated_take_sandbox(worker, &parcel);
 	} else if (got > 0 && message.type == LINK_SANDBOX && is_starting_family) {
 		if (!worker->family->builder)
 			worker->family->builder = builder_retain(worker->order.builder);
@@ -232,13 +244,27 @@ worker_create(const struct worker_events *events, void *owner)
 	return worker;
 }
 
+static void
+family_add_member(struct family *family)
+{
+	/* If the link is full, an earlier message has already told the keeper of other members. */
+	(void)link_send(family->link,
+	                &(struct link_message){.type = LINK_MEMBERS, .members = ++family->members});
+}
+
 void
 family_add(struct family *family, struct worker *worker)
 {
 	worker->family = family;
-	/* If the link is full, an earlier message has already told the keeper of other members. */
-	(void)link_send(family->link,
-	                &(struct link_message){.type = LINK_MEMBERS, .members = ++family->members});
+	family_add_member(family);
+}
+
+void
+family_nest(struct family *family, const struct worker *source)
+{
+	family->parent = source->family;
+	family->depth = worker_depth(source) + 1;
+	family_add_member(family->parent);
 }
 
 struct worker *
@@ -246,6 +272,10 @@ worker_copy(struct worker *source, const struct copy_options *options,
             const struct worker_events *events, void *owner)
 {
 	static char keeper[PATH_MAX];
+
+	if (options->isolation)
+		return isolated_start(source, options, events, owner);
+
 	struct worker *worker = worker_create(events, owner);
 	struct fd_parcel *parcel = &worker->order.parcel;
 	struct copy_order order = {0};

@@ -71,6 +71,8 @@ struct start_options {
 	const struct worker *sharer; /* a worker whose sandbox the new worker joins; or NULL */
 	bool is_restart;             /* see planning_start() */
 	bool keeps_template;         /* warm even when unused, as for a configured kernel */
+	int mounts; /* if positive, the namespace that has the session's files; it must outlast the
+	               start */
 };
 
 /* The request's launch has the session's folders. A failure comes as an `ended` event. */
@@ -86,7 +88,7 @@ bool worker_verify(struct worker *worker, const struct plan_request *request);
 /* Has a ready worker set these NAME=VALUE entries; at the first call, its plan's before them. */
 void worker_set_environment(struct worker *worker, const struct strlist *entries);
 
-/* NULL for a copy, and until the worker has been planned. */
+/* NULL for a copy in its source's sandbox, and until the worker has been planned. */
 struct plan *worker_plan(const struct worker *worker);
 
 /* The plan of a ready worker's sandbox, also for a copy, and for a worker that has joined. */
@@ -95,6 +97,13 @@ struct plan *worker_sandbox_plan(const struct worker *worker);
 /* Whether another worker can be started in this worker's sandbox. */
 bool worker_is_joinable(const struct worker *worker);
 
+/* An isolated fork's sandbox. The descriptors are taken over. */
+struct isolation_options {
+	struct plan_request request; /* whose launch has the fork's folders */
+	struct fd_parcel overlays;   /* a detached mount for each of the launch's */
+	int tree;                    /* as in struct start_options */
+};
+
 struct copy_options {
 	uint32_t flags; /* of a JOB_COPY */
 	bool is_fork;   /* the copy is for another session */
@@ -102,6 +111,7 @@ struct copy_options {
 	/* If the copy gets its own workspace: both paths as cells see them. */
 	const char *old_workspace, *new_workspace;
 	int mount; /* the new workspace under namespaces, taken over; or -1 */
+	struct isolation_options *isolation; /* or NULL */
 };
 
 /* Has a ready, idle worker copy itself. Wait for the copy, or kill it, before the next. */
@@ -151,7 +161,7 @@ const struct ready_report *worker_report(const struct worker *worker);
 
 bool worker_is_ready(const struct worker *worker);
 
-/* How many workspaces are mounted over the family's first workspace. */
+/* How many forks with their own files lead to this worker. Each has nested a user namespace. */
 unsigned worker_depth(const struct worker *worker);
 
 /* In the supervisor's PID namespace; 0 until the worker is ready. */

@@ -26,6 +26,7 @@ worker_order_kill(struct worker *worker)
 	limit_monitor_remove(worker);
 	eviction_remove(worker);
 	planning_cancel(&worker->planning);
+	isolated_cancel(worker);
 	order_cancel(&worker->order);
 	/* A keeper that still waits for its worker reads no message, but notices the link's end. */
 	if (!worker->keeper && worker->order.plan && worker->link.fd >= 0 &&

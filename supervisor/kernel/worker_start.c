@@ -12,10 +12,10 @@ start_directly(struct worker *worker)
 {
 	struct order *order = &worker->order;
 	const struct family *family = worker->family;
-	bool ok = worker->is_joining
-	              ? builder_join(family->link, family->members, order->plan, &order->launch,
-	                             &order->parcel)
-	              : builder_start_directly(order->plan, &order->launch, &order->parcel);
+	bool ok = worker->is_joining ? builder_join(family->link, family->members, order->plan,
+	                                            &order->launch, &order->parcel)
+	                             : builder_start_directly(order->plan, &order->launch,
+	                                                      &order->parcel, worker->mounts);
 
 	if (ok || errno == EPIPE || errno == ECONNRESET) {
 		order_cancel(order);
@@ -36,14 +36,14 @@ on_planned(struct planning *planning, struct plan *plan, enum error_code code, c
 		worker->family->plan = plan_retain(plan);
 	if (!(worker->order.plan = plan_retain(plan)))
 		order_refuse(&worker->order, code, message);
-	else if (worker->is_joining || plan->is_direct)
+	else if (worker->is_joining || plan->is_direct || worker->mounts > 0)
 		start_directly(worker);
 	else
 		template_order(&worker->order, worker->is_configured);
 }
 
-static void
-begin_family(struct worker *worker, const struct launch *launch)
+void
+family_begin(struct worker *worker, const struct launch *launch)
 {
 	worker->family = xcalloc(1, sizeof(*worker->family));
 	*worker->family =
@@ -65,14 +65,11 @@ worker_start(const struct plan_request *request, const struct start_options *opt
 	if ((worker->is_joining = options->sharer))
 		family_add(options->sharer->family, worker);
 	else
-		begin_family(worker, request->launch);
-	if (options->tree >= 0)
-		order->parcel.fds[order->parcel.count++] = options->tree;
+		family_begin(worker, request->launch);
+	order_set_launch(order, request->launch, options->tree);
+	worker->mounts = options->mounts;
 	if (worker->failure)
 		return worker;
-	launch_copy(&order->launch, request->launch);
-	order->launch.folder = xstrdup(request->launch->folder);
-	order->launch.managed = xstrdup(request->launch->managed);
 	worker->is_configured = options->keeps_template;
 	if (key->interpreter[0] != '/') {
 		char *cause =

@@ -18,6 +18,13 @@ struct family {
 	bool is_unjoinable;      /* its first keeper has dropped a LINK_JOIN */
 	struct builder *builder; /* whose exit would end the family; or NULL */
 	struct plan *plan;       /* that its sandbox is built from */
+
+	/* An isolated fork's family counts as a member of its parent's, whose end would end it too.
+	 */
+	struct family *parent;
+	unsigned depth;
+	struct builder *forks_builder; /* of the outermost family, once it has such a fork */
+
 	struct {
 		int fd; /* O_PATH; -1 if managed, or not yet entered by the sandbox */
 		struct link_workspace id;
@@ -35,6 +42,9 @@ struct worker {
 	bool is_unverified; /* a spare, whose plan is being checked */
 	bool is_outdated;   /* that check has failed */
 	bool has_environment;
+	int mounts; /* see struct start_options */
+	struct isolating
+	    *isolating; /* of a source and its copy, while the copy's sandbox is built */
 	struct family *family;
 	ev_io link;
 	struct output_pipe output_pipes[STREAMS];
@@ -96,6 +106,12 @@ struct worker *worker_create(const struct worker_events *events, void *owner);
  */
 void family_add(struct family *family, struct worker *worker);
 
+/* Gives the worker a new family, of which it is the first. */
+void family_begin(struct worker *worker, const struct launch *launch);
+
+/* Makes a new family that of an isolated fork of `source`. */
+void family_nest(struct family *family, const struct worker *source);
+
 bool worker_tell_keeper(struct worker *worker, struct link_message *message);
 void worker_announce_if_ready(struct worker *worker);
 void worker_end_output(struct worker *worker);
@@ -116,6 +132,16 @@ void worker_report_end(struct worker *worker, const struct link_end *report);
 /* host_workspace.c: handles LINK_WORKSPACE. Takes the descriptor out of the parcel. */
 void host_workspace_accept(struct worker *worker, const struct link_workspace *id,
                            struct fd_parcel *parcel);
+
+/* isolated.c */
+struct worker *isolated_start(struct worker *source, const struct copy_options *options,
+                              const struct worker_events *events, void *owner);
+
+/* Handles LINK_SANDBOX, and orders the copy. Takes the descriptors out of the parcel. */
+void isolated_take_sandbox(struct worker *copy, struct fd_parcel *handles);
+
+/* Call when any worker is killed or closed. A copy that waits for it as its source fails. */
+void isolated_cancel(struct worker *worker);
 
 /* survivors.c */
 void survivors_drain(const struct worker_limits *limits);

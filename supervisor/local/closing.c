@@ -1,6 +1,7 @@
 #include "supervisor/local/closing.h"
 
 #include "common/alloc.h"
+#include "supervisor/local/fork.h"
 #include "supervisor/local/idle_stream.h"
 #include "supervisor/local/lifecycle.h"
 #include "supervisor/local/queue.h"
@@ -18,6 +19,7 @@ closing_start(struct local_session *session, enum error_code code, struct reques
 	if (session->parent)
 		session->parent->auxiliary = NULL;
 	session->parent = NULL;
+	fork_leave_lineage(session);
 	session_end(&session->base);
 	watch_cancel(&session->reader_drained);
 	lifecycle_enter(session, LOCAL_CLOSING);

@@ -3,9 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <stdio.h>
+#include <unistd.h>
 
 #include "common/alloc.h"
 #include "common/mount_calls.h"
+#include "common/namespace.h"
 #include "common/own_files.h"
 #include "common/tree_copy.h"
 #include "supervisor/base/forked_job.h"
@@ -31,16 +34,21 @@ struct forking {
 	bool moves; /* the fork moves to a copy of the workspace */
 	struct local_session *parent;
 	struct request *request; /* NULL once the task has been aborted */
-	/* These belong to the child. */
-	struct folder *folder, *workspace;
-	struct launch launch;
+	struct fork_place place;
 };
+
+void
+fork_place_free(struct fork_place *place)
+{
+	if (place->folder)
+		folder_leave(place->folder, place->workspace, NULL, NULL);
+	launch_free(&place->launch);
+}
 
 static void
 destroy(struct forking *forking)
 {
-	folder_leave(forking->folder, forking->workspace, NULL, NULL);
-	launch_free(&forking->launch);
+	fork_place_free(&forking->place);
 	free(forking);
 }
 
@@ -68,35 +76,71 @@ fork_may_begin(struct request *request)
 	return registry_has_room(request, name, true);
 }
 
-static void
-on_made(struct copying *copying, struct worker *copy)
+void
+fork_leave_lineage(struct local_session *session)
 {
-	struct forking *forking = copying->context;
+	struct local_session *fork;
+
+	if (session->lineage.parent)
+		LIST_REMOVE(session, lineage.entry);
+	LIST_FOREACH (fork, &session->lineage.forks, lineage.entry)
+		fork->lineage.parent = NULL;
+	session->lineage.parent = NULL;
+	LIST_INIT(&session->lineage.forks);
+}
+
+void
+fork_finish(struct copying *copying, struct worker *copy, struct fork_place *place)
+{
+	struct local_session *parent = copying->session;
 	struct request *request = copying->request;
 
 	if (!fork_may_begin(request)) {
-		copying_discard(copying->session, copy);
-		destroy(forking);
+		copying_discard(parent, copy);
 		return;
 	}
-	struct local_session *child = local_session_fork(copying->session, request);
+
+	struct local_session *child = local_session_fork(parent, request);
 	struct buf *out = response_begin(request);
 
-	child->plan = plan_retain(copying->session->plan);
-	child->folder = forking->folder;
-	child->workspace = forking->workspace;
+	child->plan = plan_retain(worker_plan(copy) ?: parent->plan);
+	child->folder = place->folder;
+	child->workspace = place->workspace;
 	launch_free(&child->base.options.launch);
-	child->base.options.launch = forking->launch;
+	child->base.options.launch = place->launch;
+	*place = (struct fork_place){0};
+	if (request_flag(request, "isolate")) {
+		child->lineage = (struct lineage){.is_isolated_fork = true, .parent = parent};
+		LIST_INSERT_HEAD(&parent->lineage.forks, child, lineage.entry);
+	}
 	lifecycle_begin(child, copy);
 	open_put_session(out, child, "new");
 	response_put_guards(out, &copying->answer);
 	response_end(request);
-	free(forking);
 }
 
-/* The worker to copy. If there is none, answers the request and gives NULL. */
-static struct worker *
-source_of(struct local_session *parent, struct request *request)
+static void
+on_made(struct copying *copying, struct worker *copy)
+{
+	struct forking *forking = copying->context;
+
+	if (!forking->place.workspace && json_bool(request_field(copying->request, "files"), true))
+		answer_add_guard(
+		    &copying->answer, "files",
+		    "the fork shares the host workspace with its parent, and has no copy of "
+		    "the files; `isolate` (--isolate) gives it one");
+	fork_finish(copying, copy, &forking->place);
+	destroy(forking);
+}
+
+uint32_t
+fork_flags(const struct request *request)
+{
+	return JOB_BESIDE | (request_flag(request, "reseed") ? JOB_RESEED : 0);
+}
+
+struct worker *
+fork_source(struct local_session *parent, struct request *request)
 {
 	if (request_string(request, "snapshot")) {
 		const struct snapshot *snapshot = snapshots_named(parent, request);
@@ -113,7 +157,7 @@ static struct task *
 copy_kernel(struct forking *forking, int mount)
 {
 	struct local_session *parent = forking->parent;
-	struct worker *source = source_of(parent, forking->request);
+	struct worker *source = fork_source(parent, forking->request);
 
 	if (!source) {
 		fd_close(&mount);
@@ -121,16 +165,16 @@ copy_kernel(struct forking *forking, int mount)
 		return NULL;
 	}
 	bool moves = forking->moves;
-	uint32_t reseed = request_flag(forking->request, "reseed") ? JOB_RESEED : 0;
 	char *from = moves ? launch_path(&parent->base.options.launch, FOLDER_WORKSPACE) : NULL;
-	char *to = moves ? launch_path(&forking->launch, FOLDER_WORKSPACE) : NULL;
+	char *to = moves ? launch_path(&forking->place.launch, FOLDER_WORKSPACE) : NULL;
 	struct task *task = copying_start(
 	    &(struct copying){.session = parent,
 	                      .request = forking->request,
 	                      .context = forking,
 	                      .made = on_made,
 	                      .failed = on_failed},
-	    source, &(struct copy_options){JOB_BESIDE | reseed, true, from, to, mount});
+	    source,
+	    &(struct copy_options){fork_flags(forking->request), true, from, to, mount, NULL});
 
 	free(from);
 	free(to);
@@ -151,17 +195,32 @@ detach_folder(const char *path)
 	return tree;
 }
 
+/* The job has none of the supervisor's descriptors, but may open them again. */
+static bool
+reach_files(const struct folder *shared, struct buf *why)
+{
+	char path[64];
+
+	if (folder_mounts(shared) < 0) {
+		(void)own_files();
+		return true;
+	}
+	snprintf(path, sizeof(path), "/proc/%d/fd/%d", getppid(), folder_mounts(shared));
+	return namespace_enter_mounts(open(path, O_RDONLY | O_CLOEXEC)) ||
+	       fail(why, "cannot reach an isolated fork's files: %m");
+}
+
 static void
 copy_files(void *context, struct forked_job_result *result)
 {
 	const struct forking *forking = context;
-	const char *path = forking->workspace->path;
+	const char *path = forking->place.workspace->path;
 
-	own_files();
-	if (!forking->has_files &&
-	    !tree_copy(forking->parent->workspace->path, path, &result->text))
+	if (!reach_files(forking->place.folder, &result->text) ||
+	    (!forking->has_files &&
+	     !tree_copy(forking->parent->workspace->path, path, &result->text)))
 		result->code = ERROR_STORAGE_FAILED;
-	else if (forking->launch.isolation == ISOLATION_NAMESPACES &&
+	else if (forking->place.launch.isolation == ISOLATION_NAMESPACES &&
 	         (result->fd = detach_folder(path)) < 0 &&
 	         !fail(&result->text, "cannot make a mount of the fork's workspace: %m"))
 		result->code = ERROR_SANDBOX_FAILED;
@@ -221,7 +280,7 @@ fetch_files(struct forking *forking)
 	}
 	store_begin(&call, "restore", parent->base.name);
 	json_put_string(&call, "checkpoint", checkpoint);
-	storing_put_folder(&call, &forking->launch, &parent->base.options.access);
+	storing_put_folder(&call, &forking->place.launch, &parent->base.options.access);
 	store_call(parent->base.name, &call, on_files_restored, forking);
 }
 
@@ -260,7 +319,7 @@ fork_start(struct local_session *parent, struct request *request)
 {
 	struct folder *workspace = parent->workspace;
 	bool own_files = workspace && json_bool(request_field(request, "files"), true);
-	struct worker *source = source_of(parent, request);
+	struct worker *source = fork_source(parent, request);
 
 	if (!source || !fork_may_begin(request) ||
 	    (own_files && !may_have_own_files(parent, source, request)))
@@ -269,12 +328,13 @@ fork_start(struct local_session *parent, struct request *request)
 
 	*forking =
 	    (struct forking){.task.abort = abort_forking, .parent = parent, .request = request};
-	forking->folder = folder_use(parent->folder);
-	forking->workspace =
-	    own_files ? folder_new_workspace(forking->folder, workspace) : folder_use(workspace);
-	launch_copy(&forking->launch, &parent->base.options.launch);
-	forking->launch.folder = xstrdup(forking->folder->path);
-	forking->launch.managed = workspace ? xstrdup(forking->workspace->name) : NULL;
+	forking->place.folder = folder_use(parent->folder);
+	forking->place.workspace = own_files
+	                               ? folder_new_workspace(forking->place.folder, workspace)
+	                               : folder_use(workspace);
+	launch_copy(&forking->place.launch, &parent->base.options.launch);
+	forking->place.launch.folder = xstrdup(forking->place.folder->path);
+	forking->place.launch.managed = workspace ? xstrdup(forking->place.workspace->name) : NULL;
 	/*
 	 * A removed workspace cannot be mounted over, so the fork moves only at its next restart.
 	 */

@@ -13,12 +13,18 @@
 #include "supervisor/local/run.h"
 #include "supervisor/session/sharing.h"
 
-static int (*start_documents)(struct local_session *session);
+static int (*start_documents)(struct session_options *options);
 
 void
-kernel_register_documents(int (*start)(struct local_session *session))
+kernel_register_documents(int (*start)(struct session_options *options))
 {
 	start_documents = start;
+}
+
+int
+kernel_start_documents(struct session_options *options)
+{
+	return options->launch.has_documents ? start_documents(options) : -1;
 }
 
 static void
@@ -180,11 +186,11 @@ kernel_start(struct local_session *session)
 	}
 
 	const struct worker *sharer = find_sharer(session);
-	struct start_options start = {
-	    .tree = launch->has_documents && !sharer ? start_documents(session) : -1,
-	    .sharer = sharer,
-	    .is_restart = session->base.established,
-	    .keeps_template = options->is_configured};
+	struct start_options start = {.tree = sharer ? -1 : kernel_start_documents(options),
+	                              .sharer = sharer,
+	                              .is_restart = session->base.established,
+	                              .keeps_template = options->is_configured,
+	                              .mounts = folder_mounts(session->folder)};
 
 	session->worker = worker_start(&request, &start, &events, session);
 }
@@ -221,6 +227,7 @@ kernel_prepare(struct local_session *session)
 	session->has_ipython = worker_report(session->worker)->has_ipython;
 	worker_set_limits(session->worker, &session->limits);
 	worker_set_environment(session->worker, &session->base.options.env);
+	tracking_prepare(session);
 }
 
 void

@@ -19,4 +19,7 @@ void kernel_prepare(struct local_session *session);
 void kernel_adopt(struct local_session *session, struct worker *copy);
 
 /* For the service that gives a new kernel its documents. `start` gives a socket, or -1. */
-void kernel_register_documents(int (*start)(struct local_session *session));
+void kernel_register_documents(int (*start)(struct session_options *options));
+
+/* Calls that service for a new sandbox. -1 if it has no documents. */
+int kernel_start_documents(struct session_options *options);

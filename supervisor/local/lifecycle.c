@@ -190,10 +190,10 @@ interrupt_task(struct local_session *session, const struct event *event)
 {
 	const struct request *head = TAILQ_FIRST(&session->queue);
 
+	if (head && (head->was_protected || head->was_remounted || head->was_tracked))
+		drop_first_cell(session, event);
 	if (session->task->interrupt)
 		session->task->interrupt(session->task);
-	if (head && (head->was_protected || head->was_remounted))
-		drop_first_cell(session, event);
 }
 
 static void

@@ -61,6 +61,7 @@ check_agreement(const struct local_session *local, const struct request *request
 	       (!share || shares_with(session, share) ||
 	        fail(why, "does not share a sandbox with \"%s\"", share)) &&
 	       session_flag_agrees(request->frame, "ipython", local->has_ipython, why) &&
+	       session_flag_agrees(request->frame, "track_files", options->tracks_files, why) &&
 	       undo_steps_agree(options, request, why);
 }
 
@@ -113,6 +114,8 @@ open_put_session(struct buf *out, const struct local_session *local, const char 
 	json_put_bool(out, "untrusted", options->untrusted);
 	json_put_bool(out, "durable", settings.is_durable);
 	json_put_integer(out, "undo_steps", options->undo_steps);
+	json_put_bool(out, "track_files", options->tracks_files);
+	json_put_bool(out, "isolated", options->launch.is_isolated);
 	json_put_bool(out, "ipython", local->has_ipython);
 	put_sandbox(out, local);
 	documents_put(out, &options->documents, &options->launch);

@@ -2,15 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/nsfs.h>
-#include <sched.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include "common/alloc.h"
 #include "common/fd.h"
 #include "common/mount_calls.h"
+#include "common/namespace.h"
 #include "common/path.h"
 #include "protocol/secrets.h"
 #include "supervisor/base/forked_job.h"
@@ -36,17 +34,6 @@ void
 remount_reset(struct local_session *session)
 {
 	buf_free(&session->mount_stamps);
-}
-
-/* The supervisor's user owns the sandbox's user namespace, and so has every capability there. */
-static bool
-enter_sandbox(int mounts)
-{
-	int user = ioctl(mounts, NS_GET_USERNS);
-	bool ok = user >= 0 && setns(user, CLONE_NEWUSER) == 0 && setns(mounts, CLONE_NEWNS) == 0;
-
-	fd_close(&user);
-	return ok;
 }
 
 /* With an empty `source`, mounts the target on itself, together with the mounts in it. */
@@ -156,7 +143,7 @@ restore_mounts(void *context, struct forked_job_result *result)
 
 	view_simplify(&plan->view);
 	plan_stamp_mounts(plan, &result->text);
-	ok = ok && (enter_sandbox(mounts) || fail(&why, "cannot enter the sandbox: %m")) &&
+	ok = ok && (namespace_enter_mounts(mounts) || fail(&why, "cannot enter the sandbox: %m")) &&
 	     restore_plan(plan, &why);
 	if (!ok) {
 		buf_free(&result->text);

@@ -109,6 +109,8 @@ put_cell_fields(struct buf *out, const struct excerpt *view)
 		json_put_bool(out, "recovered", ending->recovered);
 	if (ending->undone)
 		json_put_raw(out, "undone", ending->undone, strlen(ending->undone));
+	if (run_has_ended(run))
+		span_put_changed(&run->span, out);
 	json_put_bool(out, "interrupted",
 	              ending->code == ERROR_INTERRUPTED || ending->code == ERROR_TIMEOUT);
 

@@ -76,6 +76,7 @@ destroy(struct stream *stream)
 	for (size_t i = 0; i < COUNT_OF(run->output); i++)
 		capture_clear(&run->output[i]);
 	answer_free(&run->answer);
+	span_free(&run->span);
 	free(run->ending.message);
 	free(run->ending.undone);
 	free(run);
@@ -375,6 +376,9 @@ conclude(struct run *run)
 	bool has_begun = run->state != RUN_QUEUED;
 
 	run->state = run->is_cancelled ? RUN_KILLED : RUN_EXITED;
+	answer_add_guards(&run->answer, &run->span.warnings);
+	if (run->session->base.options.tracks_files && run->span.changed.len == 0)
+		json_put_raw(&run->span.changed, "changed", "[]", 2);
 	if (has_begun && run->is_cell)
 		git_guard_report(run->session,
 		                 run->is_background ? &run->git_told : &run->session->git.told,
@@ -393,12 +397,13 @@ conclude(struct run *run)
 }
 
 static void
-on_git_checked(struct git_wait *wait)
+end_check(struct run *run)
 {
-	struct run *run = CONTAINER_OF(wait, struct run, git_wait);
 	struct local_session *session = run->session;
 	bool is_background = run->is_background;
 
+	if (--run->checks > 0)
+		return;
 	conclude(run);
 	if (!is_background) {
 		session->holds_answer = false;
@@ -408,6 +413,18 @@ on_git_checked(struct git_wait *wait)
 		lifecycle_touch(session);
 	}
 	session_release(&session->base);
+}
+
+static void
+on_git_checked(struct git_wait *wait)
+{
+	end_check(CONTAINER_OF(wait, struct run, git_wait));
+}
+
+static void
+on_span_ended(struct span *span)
+{
+	end_check(CONTAINER_OF(span, struct run, span));
 }
 
 void
@@ -420,7 +437,14 @@ run_end(struct run *run)
 	run->ending.generation = session->base.generation;
 	if (has_run_code)
 		add_notices(run);
-	if (!has_run_code || !git_guard_check(session, &run->git_wait, on_git_checked)) {
+	else
+		span_abandon(&run->span);
+	run->checks = has_run_code && git_guard_check(session, &run->git_wait, on_git_checked);
+	if (run->span.number) {
+		run->checks++;
+		span_end(&run->span, on_span_ended);
+	}
+	if (run->checks == 0) {
 		conclude(run);
 		return;
 	}

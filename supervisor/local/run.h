@@ -9,6 +9,7 @@
 #include "supervisor/local/answer.h"
 #include "supervisor/local/session.h"
 #include "supervisor/local/streamer.h"
+#include "supervisor/local/tracking.h"
 #include "supervisor/net/call.h"
 #include "supervisor/session/stream.h"
 
@@ -66,12 +67,15 @@ struct run {
 	struct buf displays; /* for the history */
 	struct streamer streamer;
 	struct git_wait git_wait;
-	uint64_t git_told; /* for a background run */
+	uint64_t git_told;     /* for a background run */
+	struct task span_wait; /* see tracking_start_cell() */
+	unsigned checks;       /* how many the answer waits for: see run_end() */
 
 	/* While the run lasts, a `code` here is why it is being stopped, and is final. */
 	struct ending ending;
 	struct capture output[STREAMS];
 	struct answer answer;
+	struct span span;
 	struct spill kept_output; /* `output` and `answer`, after the end: see kept_output.h */
 	bool output_is_lost;
 };
@@ -106,8 +110,8 @@ void run_note_death(struct run *run, const struct worker_end *end);
 void run_note_refusal(struct run *run, enum error_code code, const char *message);
 
 /*
- * Then call this, which answers the run's subscribers. If the guard of kind `git` needs time, that
- * happens later, and a foreground cell holds up its session's queue until then.
+ * Then call this, which answers the run's subscribers. If the guard of kind `git` or the tracker
+ * needs time, that happens later, and a foreground cell holds up its session's queue until then.
  */
 void run_end(struct run *run);
 

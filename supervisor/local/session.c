@@ -89,6 +89,7 @@ destroy(struct session *base)
 {
 	struct local_session *session = local_session_of(base);
 
+	tracking_free(&session->tracking);
 	folder_leave(session->folder, session->workspace, on_folders_removed, session);
 }
 
@@ -164,7 +165,8 @@ local_session_fork(const struct local_session *parent, const struct request *req
 	init(child);
 	child->has_ipython = parent->has_ipython;
 	history_log_share(&child->history, &parent->history);
-	git_guard_inherit(child, parent);
+	if (!child->base.options.launch.is_isolated)
+		git_guard_inherit(child, parent);
 	return child;
 }
 
@@ -187,7 +189,8 @@ local_session_auxiliary(struct local_session *parent)
 	/* The interpreter may lie in the workspace, and its template serves only sessions alike. */
 	template_key_copy(&options.template_key, &model->template_key);
 	launch_copy(&options.launch, &model->launch);
-	options.launch.has_documents = false;
+	options.launch.has_documents = options.launch.is_isolated = false;
+	options.launch.overlays = 0;
 	access_copy(&options.access, &model->access);
 	session_init(&session->base, &local_ops, name, &options);
 	init(session);

@@ -8,6 +8,7 @@
 #include "supervisor/local/immediate.h"
 #include "supervisor/local/precopy.h"
 #include "supervisor/local/task.h"
+#include "supervisor/local/tracking.h"
 #include "supervisor/sandbox/folder.h"
 #include "supervisor/session/options.h"
 #include "supervisor/session/session.h"
@@ -58,6 +59,14 @@ struct origin {
 	struct strlist damaged;  /* messages for the opener about checkpoints that were set aside */
 };
 
+/* How isolated forks and their parents find each other, while both are open. */
+struct lineage {
+	bool is_isolated_fork;
+	struct local_session *parent;
+	LIST_ENTRY(local_session) entry;
+	LIST_HEAD(, local_session) forks;
+};
+
 struct local_session {
 	struct session base;
 	enum local_state state;
@@ -70,6 +79,8 @@ struct local_session {
 	double folders_checked;   /* these two are for lost_folders.c */
 	bool reported_lost_folders;
 	struct git_guard git;
+	struct tracking tracking;
+	struct lineage lineage;
 	struct buf mount_stamps; /* for remount.c; if empty, the plan's hold */
 
 	struct plan *plan; /* of its latest kernel; NULL before the first is ready */

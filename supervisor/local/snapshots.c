@@ -6,6 +6,7 @@
 #include "common/log.h"
 #include "common/random.h"
 #include "protocol/json_write.h"
+#include "supervisor/base/janitor.h"
 #include "supervisor/local/copying.h"
 #include "supervisor/local/response.h"
 #include "supervisor/local/takeover.h"
@@ -16,6 +17,9 @@ static void
 destroy(struct snapshot *snapshot)
 {
 	TAILQ_REMOVE(&snapshot->session->snapshots, snapshot, entry);
+	if (snapshot->files)
+		janitor_remove(snapshot->files, NULL, NULL);
+	free(snapshot->files);
 	free(snapshot->id);
 	free(snapshot->checkpoint);
 	free(snapshot);
@@ -51,13 +55,13 @@ add(struct local_session *session, struct worker *parked, const char *id)
 	return snapshot;
 }
 
-static struct snapshot *
-find(const struct local_session *session, const char *id)
+struct snapshot *
+snapshots_find(const struct local_session *session, const char *id)
 {
 	struct snapshot *snapshot;
 
 	TAILQ_FOREACH (snapshot, &session->snapshots, entry)
-		if (strcmp(snapshot->id, id) == 0)
+		if (id && strcmp(snapshot->id, id) == 0)
 			break;
 	return snapshot;
 }
@@ -66,7 +70,7 @@ struct snapshot *
 snapshots_named(struct local_session *session, struct request *request)
 {
 	const char *id = request_string(request, "snapshot");
-	struct snapshot *snapshot = find(session, id);
+	struct snapshot *snapshot = snapshots_find(session, id);
 
 	if (!snapshot)
 		request_fail(request, ERROR_NOT_FOUND, "the session %s has no snapshot \"%s\"",
@@ -159,7 +163,7 @@ snapshots_restore(struct local_session *session, struct request *request)
 	                                        .request = request,
 	                                        .made = on_restored,
 	                                        .failed = copying_fail_request},
-	                      snapshot->worker);
+	                      snapshot->worker, NULL);
 }
 
 void

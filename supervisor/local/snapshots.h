@@ -10,6 +10,7 @@ struct snapshot {
 	struct local_session *session;
 	struct worker *worker;
 	char *checkpoint; /* of its files, or NULL */
+	char *files; /* a folder with those files, once an isolated fork has needed them; or NULL */
 	char *id;
 };
 
@@ -26,6 +27,9 @@ struct task *snapshots_flush(struct local_session *session, struct request *requ
                              task_starter *then);
 
 void snapshots_drop(struct local_session *session, struct request *request);
+
+/* NULL if there is none, or `id` is NULL. */
+struct snapshot *snapshots_find(const struct local_session *session, const char *id);
 
 /* The snapshot that the request names. If there is none, answers the request. */
 struct snapshot *snapshots_named(struct local_session *session, struct request *request);

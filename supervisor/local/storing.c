@@ -51,7 +51,8 @@ struct task *
 storing_call(struct storing *storing, struct buf *call, storing_step *next)
 {
 	storing->next = next;
-	store_call(storing->session->base.name, call, on_reply, storing);
+	store_call_in(folder_mounts(storing->session->folder), storing->session->base.name, call,
+	              on_reply, storing);
 	return &storing->task;
 }
 
@@ -103,7 +104,7 @@ storing_put_folder(struct buf *call, const struct launch *launch, const struct a
 	json_put_string(call, "folder", folder);
 	json_open(call, "protected", '{');
 	json_open(call, "paths", '[');
-	if (launch->workspace) {
+	if (launch_host_workspace(launch)) {
 		confinement_put_hidden(call);
 		confinement_put_read_only(&access->read, call);
 	}

@@ -9,6 +9,7 @@ struct takeover {
 	struct copying plan;
 	struct worker *parked; /* may have ended: see has_parked() */
 	struct copying *early; /* a copy that was ordered before the wait was over */
+	struct takeover_step *step;
 	bool parked_is_discarded;
 	bool killed_kernel;
 	ev_check progress;
@@ -118,6 +119,7 @@ advance(struct takeover *takeover)
 	struct local_session *session = takeover->plan.session;
 	struct worker_limits *workers = &session->limits;
 	struct copying *early = takeover->early;
+	struct takeover_step *step = takeover->step;
 
 	if (session->worker)
 		return session->task;
@@ -130,6 +132,16 @@ advance(struct takeover *takeover)
 	workers_end_lost_precopies(workers);
 	if (!workers_have_released(workers))
 		return session->task;
+	if (step && !step->has_started) {
+		step->has_started = takeover->task.must_finish = true;
+		step->start(step, takeover->parked);
+	}
+	if (step && !step->is_done)
+		return session->task;
+	if (step && step->failure) {
+		fail_takeover(takeover, ERROR_STORAGE_FAILED, step->failure);
+		return NULL;
+	}
 	stop_waiting(takeover);
 	return early ? &early->task : order_copy(takeover);
 }
@@ -144,7 +156,7 @@ on_progress(struct ev_loop *loop UNUSED, ev_check *watcher, int events UNUSED)
 }
 
 struct task *
-takeover_start(const struct copying *plan, struct worker *parked)
+takeover_start(const struct copying *plan, struct worker *parked, struct takeover_step *step)
 {
 	struct local_session *session = plan->session;
 	struct takeover *takeover = xcalloc(1, sizeof(*takeover));
@@ -152,6 +164,7 @@ takeover_start(const struct copying *plan, struct worker *parked)
 	*takeover = (struct takeover){.task.abort = abort_takeover,
 	                              .plan = *plan,
 	                              .parked = parked,
+	                              .step = step,
 	                              .killed_kernel = session->worker != NULL};
 	session->takeover = takeover;
 	workers_kill_survivors(&session->limits, parked);
@@ -165,7 +178,7 @@ takeover_start(const struct copying *plan, struct worker *parked)
 	ev_set_priority(&takeover->progress, EV_MINPRI);
 	ev_check_start(EV_DEFAULT, &takeover->progress);
 	ev_feed_event(EV_DEFAULT, &takeover->progress, EV_CHECK);
-	if (!worker_report(parked)->has_no_files)
+	if (step || !worker_report(parked)->has_no_files)
 		return &takeover->task;
 	takeover->early = CONTAINER_OF(order_copy(takeover), struct copying, task);
 	worker_defer_events(takeover->early->worker);

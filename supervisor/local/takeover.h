@@ -13,12 +13,24 @@
 
 #include "supervisor/local/copying.h"
 
+/* Work to be done once the old kernel has gone, and before the copy is ordered. */
+struct takeover_step {
+	void (*start)(struct takeover_step *step, const struct worker *parked);
+	bool has_started;
+
+	/* For the work to set. A restart waits for it. */
+	bool is_done;
+	char *failure; /* fails the takeover */
+};
+
 /*
- * `plan` is as for copying_start(), but the copy is already the session's kernel when `made` is
- * called. If the takeover fails after killing a kernel, `generation` has risen, the message says
- * so, and `parked` can be tried again. Discard any unwanted parked copies before this call.
+ * `step` may be NULL. `plan` is as for copying_start(), but the copy is already the session's
+ * kernel when `made` is called. If the takeover fails after killing a kernel, `generation` has
+ * risen, the message says so, and `parked` can be tried again. Discard any unwanted parked copies
+ * before this call.
  */
-struct task *takeover_start(const struct copying *plan, struct worker *parked);
+struct task *takeover_start(const struct copying *plan, struct worker *parked,
+                            struct takeover_step *step);
 
 /* True if a takeover still needs this discarded worker, and will kill it afterwards. */
 bool takeover_defer_kill(struct local_session *session, const struct worker *worker);

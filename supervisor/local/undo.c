@@ -8,6 +8,7 @@
 #include "supervisor/local/response.h"
 #include "supervisor/local/runs.h"
 #include "supervisor/local/takeover.h"
+#include "supervisor/local/undo_files.h"
 #include "supervisor/local/undo_steps.h"
 #include "supervisor/session/request_type.h"
 
@@ -22,18 +23,20 @@ struct undoing {
 	unsigned count;
 	struct buf titles; /* a JSON array */
 	struct buf summary;
+	struct undo_files files;
 };
 
 static void
 describe(struct undoing *undoing, const struct undo_step *step)
 {
 	struct buf *summary = &undoing->summary;
+	const char *extent = undoing->files.takes_back ? "with the files" : "in memory only";
 	unsigned unprotected = 0;
 
 	if (undoing->count == 1)
-		buf_add_string(summary, "undid the last cell, in memory only: ");
+		buf_printf(summary, "undid the last cell, %s: ", extent);
 	else
-		buf_printf(summary, "undid the last %u cells, in memory only:", undoing->count);
+		buf_printf(summary, "undid the last %u cells, %s:", undoing->count, extent);
 	json_open(&undoing->titles, NULL, '[');
 	for (unsigned i = 0; i < undoing->count; i++, step = TAILQ_NEXT(step, entry)) {
 		json_put_string(&undoing->titles, NULL, step->title);
@@ -49,6 +52,7 @@ describe(struct undoing *undoing, const struct undo_step *step)
 static void
 free_undoing(struct undoing *undoing)
 {
+	undo_files_free(&undoing->files);
 	buf_free(&undoing->titles);
 	buf_free(&undoing->summary);
 	free(undoing);
@@ -60,21 +64,31 @@ on_undone(struct copying *copying, struct worker *copy UNUSED)
 	struct local_session *session = copying->session;
 	struct undoing *undoing = copying->context;
 	struct run *run = undoing->run;
+	struct span *result = &undoing->files.result;
 
 	undo_steps_discard_newest(session);
 	undo_steps_note_takeover(session);
+	answer_add_guards(&result->warnings, &copying->answer);
+	if (undoing->files.replaced_files)
+		buf_printf(&undoing->summary,
+		           "\nwhat others saved while it ran counts as the cell's; the files that "
+		           "the undo "
+		           "has replaced are in %s until the next undo",
+		           undoing->files.replaced_files);
 	if (run) {
+		buf_add(&run->span.changed, result->changed.data, result->changed.len);
 		run->ending.undone = buf_take(&undoing->titles);
 		buf_add_char(&undoing->summary, '\n');
 		run_take_output(run, STREAM_STDOUT, undoing->summary.data, undoing->summary.len);
-		answer_add_guards(&run->answer, &copying->answer);
+		answer_add_guards(&run->answer, &result->warnings);
 	} else {
 		struct buf *out = response_begin(copying->request);
 
 		json_put_integer(out, "generation", session->base.generation);
 		json_put_raw(out, "undone", undoing->titles.data, undoing->titles.len);
 		json_put_string(out, "summary", buf_string(&undoing->summary));
-		response_put_guards(out, &copying->answer);
+		span_put_changed(result, out);
+		response_put_guards(out, &result->warnings);
 		response_end(copying->request);
 	}
 	free_undoing(undoing);
@@ -110,10 +124,17 @@ on_not_undone(struct copying *copying, enum error_code code, const char *cause)
 
 /* `run` is that of a `%undo` cell, or NULL. */
 static struct task *
-go_back(struct local_session *session, struct request *request, struct run *run, unsigned count)
+go_back(struct local_session *session, struct request *request, struct run *run,
+        struct undo_cell what)
 {
+	bool is_tracked = session->base.options.tracks_files;
+	unsigned count = what.count;
 	struct buf why = {0};
 
+	if (what.has_files && !is_tracked) {
+		refuse(request, ERROR_UNSUPPORTED, "nothing was undone, since " NOT_TRACKED);
+		return NULL;
+	}
 	if (!undo_steps_suffice(session, count, &why)) {
 		refuse(request, ERROR_NOT_FOUND, buf_string(&why));
 		buf_free(&why);
@@ -121,29 +142,38 @@ go_back(struct local_session *session, struct request *request, struct run *run,
 	}
 	struct undoing *undoing = xcalloc(1, sizeof(*undoing));
 
-	*undoing = (struct undoing){.run = run, .count = count};
+	*undoing = (struct undoing){.run = run,
+	                            .count = count,
+	                            .files = {.session = session,
+	                                      .listener = run ? NULL : request,
+	                                      .takes_back = what.has_files}};
 	describe(undoing, undo_steps_newest(session));
 	while (--count > 0)
 		undo_steps_discard_newest(session);
+	undoing->files.since = undo_steps_newest(session)->first_span;
 	worker_set_evictable(undo_steps_newest(session)->worker, NULL);
 	return takeover_start(&(struct copying){.session = session,
 	                                        .request = run ? NULL : request,
 	                                        .context = undoing,
 	                                        .made = on_undone,
 	                                        .failed = on_not_undone},
-	                      undo_steps_newest(session)->worker);
+	                      undo_steps_newest(session)->worker,
+	                      is_tracked ? undo_files_init(&undoing->files) : NULL);
 }
 
 struct task *
 undo_start(struct local_session *session, struct request *request)
 {
-	return go_back(session, request, NULL, json_integer(request_field(request, "steps"), 1));
+	return go_back(session, request, NULL,
+	               (struct undo_cell){json_integer(request_field(request, "steps"), 1),
+	                                  request_flag(request, "files")});
 }
 
 struct task *
-undo_start_for_cell(struct local_session *session, struct request *request, unsigned count)
+undo_start_for_cell(struct local_session *session, struct request *request,
+                    const struct undo_cell *cell)
 {
-	return go_back(session, request, runs_of(session, request), count);
+	return go_back(session, request, runs_of(session, request), *cell);
 }
 
 /* A cell's first line of code, escaped, with dots if there is more. For free(3). */
@@ -275,7 +305,7 @@ undo_recover(struct local_session *session, struct run *run)
 	return takeover_start(
 	    &(struct copying){
 	        .session = session, .context = run, .made = on_recovered, .failed = on_unrecovered},
-	    step->worker);
+	    step->worker, NULL);
 }
 
 void

@@ -4,13 +4,14 @@
  */
 #pragma once
 
+#include "protocol/undo_cell.h"
 #include "supervisor/local/run.h"
 
 task_starter undo_start;
 
 /* Undoes for the `%undo` cell at the head of the queue, which stays there. A failure rejects it. */
 struct task *undo_start_for_cell(struct local_session *session, struct request *request,
-                                 unsigned count);
+                                 const struct undo_cell *cell);
 
 /* Parks a copy for the cell at the head of the queue, which stays there. */
 struct task *undo_protect(struct local_session *session, struct request *request);

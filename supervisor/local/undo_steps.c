@@ -15,6 +15,17 @@ undo_steps_newest(const struct local_session *session)
 	return TAILQ_FIRST(&session->undo_steps);
 }
 
+int64_t
+undo_steps_first_span(const struct local_session *session)
+{
+	int64_t first = INT64_MAX;
+	const struct undo_step *step;
+
+	TAILQ_FOREACH (step, &session->undo_steps, entry)
+		first = step->first_span;
+	return first;
+}
+
 uint32_t
 undo_steps_copy_flags(const struct local_session *session)
 {
@@ -134,6 +145,7 @@ undo_steps_add(struct local_session *session, struct worker *parked, char *title
 	*step =
 	    (struct undo_step){.session = session, .worker = parked, .kernel = kernel_pid(session)};
 	step->title = title;
+	step->first_span = session->tracking.spans + 1;
 	TAILQ_INSERT_HEAD(&session->undo_steps, step, entry);
 	worker_hand_over(parked, &events, step);
 	worker_set_limits(parked, &session->limits);

@@ -16,6 +16,7 @@ struct undo_step {
 	struct local_session *session;
 	struct worker *worker;
 	char *title;          /* of its cell */
+	int64_t first_span;   /* of its cell: see tracking.h */
 	unsigned unprotected; /* cells that have run since, with no step of their own */
 
 	/* Private. */
@@ -25,6 +26,9 @@ struct undo_step {
 
 /* NULL if there is none. */
 struct undo_step *undo_steps_newest(const struct local_session *session);
+
+/* The first span that an undo can still reach. */
+int64_t undo_steps_first_span(const struct local_session *session);
 
 /* The flags with which to copy the kernel for a step. */
 uint32_t undo_steps_copy_flags(const struct local_session *session);

@@ -24,6 +24,7 @@ struct request {
 	void *context;
 	bool was_remounted; /* the sandbox's mounts have been checked for this cell */
 	bool was_protected; /* a protective copy has been tried for this cell */
+	bool was_tracked;   /* the tracker has been told of this cell */
 	bool was_undone;    /* for a `%undo` cell: the undo has been tried */
 	bool was_offered;   /* for a `comm`: the kernel has it, ahead of its turn */
 	bool was_declined;  /* then the kernel gave it back */

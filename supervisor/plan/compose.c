@@ -274,6 +274,20 @@ plan_interpreter(struct planner *planner, const struct template_key *key, struct
 	return ERROR_NONE;
 }
 
+/* An isolated fork has a copy of its workspace, and must change nothing else that is the host's. */
+static void
+isolate(struct planner *planner)
+{
+	const char *workspace = planner->launch->workspace;
+	struct view *view = &planner->plan->view;
+
+	for (struct view_entry *entry = view->entries; entry < view->entries + view->count; entry++)
+		if (entry->kind == VIEW_WRITABLE &&
+		    !(workspace && path_is_within(entry->path, workspace)))
+			entry->kind = VIEW_READ_ONLY;
+	strlist_free(&planner->plan->git_folders);
+}
+
 static enum error_code
 plan_confined(struct planner *planner, const struct template_key *key, struct template_plan *own,
               struct buf *why)
@@ -295,6 +309,8 @@ plan_confined(struct planner *planner, const struct template_key *key, struct te
 	if (planner->writable.count > 0)
 		git_identity_give(planner);
 	template_plan_choose_view(planner, own);
+	if (planner->launch->is_isolated)
+		isolate(planner);
 	view_simplify(view);
 	if (planner->launch->isolation == ISOLATION_NAMESPACES)
 		plan_stamp_mounts(planner->plan, &planner->plan->mount_stamps);

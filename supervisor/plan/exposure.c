@@ -4,11 +4,9 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <linux/magic.h>
 #include <search.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "common/alloc.h"
@@ -18,15 +16,6 @@
 #include "common/path.h"
 #include "protocol/places.h"
 #include "supervisor/plan/digest.h"
-
-#define ZFS_MAGIC 0x2fc12fc1
-#define BCACHEFS_MAGIC 0xca451a4e
-
-/* Those on which a change time is this machine's, and cannot be set. */
-static const unsigned long dating_file_systems[] = {
-    EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,       BTRFS_SUPER_MAGIC, F2FS_SUPER_MAGIC,
-    TMPFS_MAGIC,      OVERLAYFS_SUPER_MAGIC, ZFS_MAGIC,         BCACHEFS_MAGIC,
-};
 
 struct exposure {
 	char *path; /* first, so that a pointer to a path can be a search key */
@@ -227,12 +216,8 @@ static bool
 is_dated_truly(const char *path)
 {
 	char *folder = path_parent(path);
-	struct statfs disk;
-	bool found = false;
+	bool found = file_is_local(folder);
 
-	if (statfs(folder, &disk) == 0)
-		for (size_t i = 0; i < COUNT_OF(dating_file_systems); i++)
-			found |= (uint32_t)disk.f_type == dating_file_systems[i];
 	free(folder);
 	return found;
 }

@@ -145,8 +145,8 @@ plan_request_name(const struct plan_request *request, struct buf *name)
 	struct template_key key = *request->key;
 	const char *texts[] = {key.language->name, key.interpreter, launch->workspace, launch->cwd};
 
-	buf_printf(name, "%d%d%d%d%d", key.ipython, launch->isolation, launch->network, launch->gpu,
-	           launch->has_documents);
+	buf_printf(name, "%d%d%d%d%d%d", key.ipython, launch->isolation, launch->network,
+	           launch->gpu, launch->has_documents, launch->is_isolated);
 	for (size_t i = 0; i < COUNT_OF(texts); i++)
 		buf_add(name, texts[i] ?: "", strlen(texts[i] ?: "") + 1);
 	strlists_encode((struct strlist *[]){&key.preload, &key.env}, 2, name);

@@ -198,8 +198,8 @@ spawn_durable(const char *id, const char *folder, struct buf *why)
 	                   log, [DURABLE_LISTENER_FD] = listener, [DURABLE_HIDDEN_FD] = hidden};
 
 	subprocess_init(&process, NULL);
-	ok = (ok && subprocess_spawn(&process,
-	                             &(struct spawn){argv.items, NULL, fds, COUNT_OF(fds), 0})) ||
+	ok = (ok && subprocess_spawn(&process, &(struct spawn){argv.items, NULL, fds, COUNT_OF(fds),
+	                                                       .orphan_signal = 0})) ||
 	     fail(why, "it cannot be started: %m");
 	/* A durable supervisor has the user's sessions, so is never killed, even if stalled. */
 	subprocess_clear(&process);

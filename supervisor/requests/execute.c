@@ -81,17 +81,17 @@ take_undo_cell(struct local_session *session, struct request *request)
 {
 	const struct json *code = request_field(request, "code");
 	struct buf why = {0};
-	unsigned count;
+	struct undo_cell cell;
 
-	if (!undo_cell_parse(json_string(code), json_length(code), &count, &why))
+	if (!undo_cell_parse(json_string(code), json_length(code), &cell, &why))
 		return false;
 	struct run *run = runs_of(session, request);
 
-	if (count == 0) {
+	if (cell.count == 0) {
 		request_reject(request, ERROR_BAD_REQUEST, buf_string(&why));
 	} else if (!request->was_undone) {
 		request->was_undone = true;
-		session->task = undo_start_for_cell(session, request, count);
+		session->task = undo_start_for_cell(session, request, &cell);
 	} else {
 		TAILQ_REMOVE(&session->queue, request, entry);
 		stream_add_sender(&run->stream, request);
@@ -101,20 +101,26 @@ take_undo_cell(struct local_session *session, struct request *request)
 	return true;
 }
 
-/* Before the turn in which it runs, a cell can have others: to remount, and to park a copy. */
+/* Before the turn in which it runs, a cell can have others: to remount, to park a copy, and for the
+ * tracker. */
 static void
 take_turn(struct local_session *session, struct request *request)
 {
+	bool is_background = request_flag(request, "background");
+
 	if (!request->was_remounted && !request->was_protected && remount_is_needed(session)) {
 		request->was_remounted = true;
 		session->task = remount_start(session);
-	} else if (request_flag(request, "background")) {
-		queue_start_task(session, request, background_start);
-	} else if (take_undo_cell(session, request)) {
+	} else if (!is_background && take_undo_cell(session, request)) {
 		return;
-	} else if (wants_protection(session, request)) {
+	} else if (!is_background && wants_protection(session, request)) {
 		request->was_protected = true;
 		session->task = undo_protect(session, request);
+	} else if (session->base.options.tracks_files && !request->was_tracked) {
+		request->was_tracked = true;
+		session->task = tracking_start_cell(session, request);
+	} else if (is_background) {
+		queue_start_task(session, request, background_start);
 	} else {
 		if (!request->was_protected)
 			undo_note_unprotected(session, request);

@@ -1,6 +1,7 @@
 /* `fork`: makes a new session from the kernel, a snapshot or a checkpoint. */
 #include "supervisor/local/fork.h"
 #include "supervisor/base/helper_call.h"
+#include "supervisor/local/isolated_fork.h"
 #include "supervisor/local/session.h"
 #include "supervisor/local/task.h"
 #include "supervisor/remote/remote.h"
@@ -15,8 +16,10 @@
 static struct task *
 start(struct local_session *session, struct request *request)
 {
-	return (request_names_checkpoint(request) ? checkpoints_fork : fork_start)(session,
-	                                                                           request);
+	if (request_names_checkpoint(request))
+		return checkpoints_fork(session, request);
+	return (request_flag(request, "isolate") ? isolated_fork_start : fork_start)(session,
+	                                                                             request);
 }
 
 static bool

@@ -65,7 +65,7 @@ run_trial(char *argument, const struct setup *setup, struct buf *report)
 		subprocess_spawn(
 		    &trial, &(struct spawn){(char *[]){program, argument, NULL}, (char *[]){NULL},
 		                            (int[]){input, SUBPROCESS_OUTPUT, SUBPROCESS_OUTPUT}, 3,
-		                            SIGKILL});
+		                            .orphan_signal = SIGKILL});
 	else
 		subprocess_fail(&trial);
 	subprocess_set_deadline(&trial, TRIAL_SECONDS);
@@ -188,8 +188,10 @@ list_own_folders(struct strlist *folders)
 		strlist_adopt(folders, path_parent(config));
 	if (cache)
 		strlist_adopt(folders, cache);
-	if (exposed)
+	if (exposed) {
 		strlist_adopt(folders, exposed);
+		strlist_adopt(folders, places_journals());
+	}
 	if (settings.grants_folder)
 		strlist_add(folders, settings.grants_folder);
 	free(config);

@@ -5,6 +5,7 @@
 #include "common/alloc.h"
 #include "protocol/launch.h"
 #include "supervisor/base/janitor.h"
+#include "supervisor/sandbox/fork_files.h"
 
 struct folder *
 folder_new_shared(char *path)
@@ -26,6 +27,12 @@ folder_new_workspace(struct folder *shared, struct folder *mounted_on)
 	if ((folder->parent = mounted_on))
 		mounted_on->dependants++;
 	return folder;
+}
+
+int
+folder_mounts(const struct folder *shared)
+{
+	return shared && shared->fork_files ? shared->fork_files->mounts : -1;
 }
 
 struct folder *
@@ -95,6 +102,7 @@ folder_leave(struct folder *shared, struct folder *workspace, void (*done)(void 
 		leave_workspace(workspace, is_last ? NULL : batch);
 	remove_path(is_last && !shared->is_kept ? shared->path : NULL, batch);
 	if (is_last) {
+		fork_files_free(shared->fork_files);
 		free(shared->path);
 		free(shared);
 	}

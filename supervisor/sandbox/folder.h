@@ -11,7 +11,9 @@ struct folder {
 	char *path;
 	const char *name; /* the last part of the path */
 	struct folder *parent;
-	bool is_kept; /* the folder is never removed or emptied */
+	struct fork_files
+	    *fork_files; /* if this is an isolated fork's shared folder; freed with it */
+	bool is_kept;    /* the folder is never removed or emptied */
 	unsigned users, dependants;
 	unsigned long workspaces; /* how many have been made in a shared folder */
 };
@@ -19,6 +21,10 @@ struct folder {
 /* These name a folder, with one user, and make nothing on the disk. `path` is taken over. */
 struct folder *folder_new_shared(char *path);
 struct folder *folder_new_workspace(struct folder *shared, struct folder *mounted_on);
+
+/* The mount namespace in which a shared folder has its files, or -1 for the host's. Accepts NULL.
+ */
+int folder_mounts(const struct folder *shared);
 
 /* Adds a user, and returns `folder`, which may be NULL. */
 struct folder *folder_use(struct folder *folder);

@@ -71,7 +71,7 @@ checkpoints_take(struct local_session *session, struct request *request, task_st
 	if (request_string(request, "parent"))
 		json_put_string(&call, "parent", request_string(request, "parent"));
 	/* A host workspace outlasts its session anyway, and may be very large. */
-	if (is_last && options->launch.workspace)
+	if (is_last && launch_host_workspace(&options->launch))
 		json_put_null(&call, "folder");
 	else
 		storing_put_folder(&call, &options->launch, &options->access);
@@ -129,7 +129,8 @@ checkpoints_restore(struct local_session *session, struct request *request)
 {
 	struct buf call;
 
-	if (session->base.options.launch.workspace && !request_flag(request, "overwrite")) {
+	if (launch_host_workspace(&session->base.options.launch) &&
+	    !request_flag(request, "overwrite")) {
 		request_fail(request, ERROR_FORBIDDEN,
 		             "that would replace the files in %s; \"overwrite\": true allows it",
 		             session->base.options.launch.workspace);

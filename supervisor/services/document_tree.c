@@ -194,8 +194,8 @@ spawn_program(struct tree *tree, const struct session_options *options, int sand
 		strlist_adopt(&argv, library);
 		strlist_add(&argv, options->documents.filter);
 	}
-	bool ok = subprocess_spawn(&tree->process,
-	                           &(struct spawn){argv.items, NULL, fds, TREE_FDS, SIGKILL}) ||
+	bool ok = subprocess_spawn(&tree->process, &(struct spawn){argv.items, NULL, fds, TREE_FDS,
+	                                                           .orphan_signal = SIGKILL}) ||
 	          fail(why, "cannot run %s: %m", argv.items[0]);
 
 	strlist_free(&argv);
@@ -223,23 +223,23 @@ create(const char *folder, int socket)
  * The program ends by itself, when the kernel and its copies have ended.
  */
 static int
-tree_start(struct local_session *session)
+tree_start(struct session_options *options)
 {
 	int sandbox[2], reports[2] = {-1, -1};
 	struct buf refusal = {0};
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sandbox) < 0)
 		return -1;
-	session->base.options.documents.is_mounted = false;
+	options->documents.is_mounted = false;
 	buf_add_char(&refusal, ERROR_LIMIT);
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, reports) < 0 ||
 	    !fd_set_nonblocking(reports[0])) {
 		fail(&refusal, "cannot serve the documents: %m");
 	} else {
-		struct tree *tree = create(session->base.options.launch.folder, reports[0]);
+		struct tree *tree = create(options->launch.folder, reports[0]);
 
 		reports[0] = -1;
-		if (!spawn_program(tree, &session->base.options, sandbox[1], reports[1], &refusal))
+		if (!spawn_program(tree, options, sandbox[1], reports[1], &refusal))
 			destroy(tree);
 	}
 	if (refusal.len > 1 && fd_send(sandbox[1], refusal.data, refusal.len, NULL) < 0)

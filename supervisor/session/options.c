@@ -31,7 +31,7 @@ find_kernel(const char *name, const struct kernel_settings **kernel, struct buf 
 static const char *const given_fields[] = {
     "kernel",    "interpreter", "timeout", "idle_timeout", "max_output",
     "truncate",  "memory_mb",   "protect", "durable",      "host_functions",
-    "documents", "undo_steps",  "ipython",
+    "documents", "undo_steps",  "ipython", "track_files",
 };
 
 /* These are stored as the session has them, since a lookup or a shared sandbox may have set them.
@@ -52,15 +52,17 @@ session_options_describe(struct session_options *options, const struct json *fie
 	for (size_t i = 0; i < COUNT_OF(given_fields); i++)
 		if (json_is_given(json_get(fields, given_fields[i])))
 			json_put_member(&text, json_get(fields, given_fields[i]));
-	json_put_any_string(&text, "workspace", launch->workspace);
-	json_put_any_string(&text, "cwd", launch->cwd);
+	json_put_any_string(&text, "workspace", launch_host_workspace(launch));
+	json_put_any_string(&text, "cwd",
+	                    launch->is_isolated && launch->workspace ? NULL : launch->cwd);
 	/* The network that comes with `trusted` is not stored, as that is not. */
 	bool has_network = launch->network && (launch->isolation != ISOLATION_NONE ||
 	                                       json_equals(json_get(fields, "network"), "host"));
 
 	json_put_any_string(&text, "network", has_network ? "host" : NULL);
 	json_put_any_strings(&text, "read", &access->read);
-	json_put_any_strings(&text, "write", &access->write);
+	if (!launch->is_isolated)
+		json_put_any_strings(&text, "write", &access->write);
 	json_put_any_string(&text, "python", access->python);
 	json_put_if_true(&text, "gpu", launch->gpu);
 	json_put_if_true(&text, "repository", access->repository);
@@ -79,6 +81,16 @@ parse(const char *text)
 }
 
 void
+session_options_isolate(struct session_options *options)
+{
+	struct json *fields = parse(options->stored);
+
+	launch_isolate(&options->launch);
+	session_options_describe(options, fields);
+	json_free(fields);
+}
+
+void
 session_options_make_managed(struct session_options *options)
 {
 	struct json *fields = parse(options->stored);
@@ -86,6 +98,8 @@ session_options_make_managed(struct session_options *options)
 	if (options->launch.workspace)
 		replace_string(&options->launch.cwd, NULL);
 	replace_string(&options->launch.workspace, NULL);
+	options->launch.is_isolated = false;
+	options->launch.overlays = 0;
 	session_options_describe(options, fields);
 	json_free(fields);
 }
@@ -190,6 +204,7 @@ session_options_read_plain(const struct json *fields, struct session_options *op
 	    .protect = json_bool(json_get(fields, "protect"),
 	                         json_is_given(json_get(fields, "undo_steps"))),
 	    .undo_steps = json_integer(json_get(fields, "undo_steps"), DEFAULT_UNDO_STEPS),
+	    .tracks_files = json_bool(json_get(fields, "track_files"), false),
 	    .taint = taint_of(fields),
 	    .untrusted = is_untrusted(fields),
 	};

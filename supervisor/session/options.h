@@ -28,7 +28,7 @@ struct session_options {
 	bool is_configured;           /* the template key is a kernel's, unchanged */
 	enum taint taint; /* these two record what the session has seen, and only ever rise */
 	bool untrusted;
-	bool protect;
+	bool protect, tracks_files;
 	unsigned undo_steps;
 };
 
@@ -65,6 +65,12 @@ void session_options_read_plain(const struct json *fields, struct session_option
 
 /* Gives a request the stored options that the request does not name itself. */
 void session_options_fill_in(struct request *request, const char *stored);
+
+/*
+ * For an isolated fork. Its checkpoints name no host workspace, so that resuming one gives the
+ * fork's files in a managed workspace, and never the host's folder.
+ */
+void session_options_isolate(struct session_options *options);
 
 /* Replaces a host workspace with a managed workspace. */
 void session_options_make_managed(struct session_options *options);

@@ -81,6 +81,8 @@ session_init_fork(struct session *child, const struct session *parent,
 	session_options_copy(&options, &parent->options);
 	if (request_string(request, "checkpoint"))
 		session_options_make_managed(&options);
+	else if (request_flag(request, "isolate"))
+		session_options_isolate(&options);
 	if (suggested_name && registry_find(suggested_name))
 		suggested_name = NULL;
 	session_init(child, parent->ops, name ?: suggested_name, &options);
@@ -146,8 +148,8 @@ void
 session_expire(struct session *session)
 {
 	/* A host workspace outlasts the session anyway, but a plain `close` deletes checkpoints. */
-	bool keep = session->is_named &&
-	            (!session->options.launch.workspace || catalog_find(session->name));
+	bool keep = session->is_named && (!launch_host_workspace(&session->options.launch) ||
+	                                  catalog_find(session->name));
 
 	log_info("session %s has expired", session->name);
 	session_submit(session, request_internal("close", session->name, "keep", keep));

@@ -72,23 +72,22 @@ sharing_plan(struct session_options *options, const struct json *fields,
 	return ERROR_NONE;
 }
 
-static struct json *
-taint_of(const struct session *session)
+void
+sharing_pass_taint(struct session *session, const struct session *from)
 {
-	return json_try(session->options.stored, strlen(session->options.stored));
+	struct json *seen = json_try(from->options.stored, strlen(from->options.stored));
+
+	sharing_raise_taint(session, seen);
+	json_free(seen);
 }
 
 void
 sharing_join(struct session *session, struct session *other)
 {
-	struct json *seen[] = {taint_of(session), taint_of(other)};
-
 	session->next_sharer = other->next_sharer;
 	other->next_sharer = session;
-	for (size_t i = 0; i < COUNT_OF(seen); i++) {
-		sharing_raise_taint(session, seen[i]);
-		json_free(seen[i]);
-	}
+	sharing_pass_taint(session, session);
+	sharing_pass_taint(session, other);
 }
 
 void

@@ -23,3 +23,6 @@ void sharing_leave(struct session *session);
 
 /* session_options_raise_taint(), for the session and those that share with it. */
 void sharing_raise_taint(struct session *session, const struct json *seen);
+
+/* The same, to all that another session has seen. */
+void sharing_pass_taint(struct session *session, const struct session *from);

@@ -20,9 +20,9 @@ start_shell(struct subprocess *process, const char *script)
 {
 	subprocess_init(process, count_end);
 	ck_assert(subprocess_spawn(
-	    process,
-	    &(struct spawn){(char *[]){"/bin/sh", "-c", (char *)script, NULL}, NULL,
-	                    (int[]){-1, SUBPROCESS_OUTPUT, SUBPROCESS_OUTPUT}, 3, SIGKILL}));
+	    process, &(struct spawn){(char *[]){"/bin/sh", "-c", (char *)script, NULL}, NULL,
+	                             (int[]){-1, SUBPROCESS_OUTPUT, SUBPROCESS_OUTPUT}, 3,
+	                             .orphan_signal = SIGKILL}));
 }
 
 /* Waits in the loop, or in subprocess_wait(). */

@@ -1,11 +1,15 @@
 #include "worker/builder/build.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/mount_calls.h"
 #include "worker/builder/folders.h"
 #include "worker/builder/host.h"
 #include "worker/builder/mounts.h"
@@ -40,15 +44,64 @@ lock_mounts(struct buf *why)
 	return unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0 || fail(why, "cannot make namespaces: %m");
 }
 
+static int
+open_own_mounts(void *fd)
+{
+	*(int *)fd = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+	return 0;
+}
+
+/*
+ * The same without staying in the nested user namespace, since forks of forks would soon use up the
+ * 32 levels. Mounts stay locked when they are copied back.
+ */
 static bool
-build_namespaces(const struct setup *setup, int documents, struct fd_parcel *handles,
-                 struct buf *why)
+lock_mounts_in_place(struct buf *why)
+{
+	static _Alignas(16) char stack[64 * KIB];
+	int locked = -1;
+	pid_t child =
+	    clone(open_own_mounts, stack + sizeof(stack),
+	          CLONE_VM | CLONE_VFORK | CLONE_FILES | CLONE_NEWUSER | CLONE_NEWNS, &locked);
+	bool ok = (child > 0 && TEMP_FAILURE_RETRY(waitpid(child, NULL, __WALL)) == child &&
+	           setns(locked, CLONE_NEWNS) == 0 && unshare(CLONE_NEWNS) == 0) ||
+	          fail(why, "cannot make namespaces: %m");
+
+	fd_close(&locked);
+	return ok;
+}
+
+/* The overlays go to their paths on the host, where the view expects them. */
+static bool
+attach_overlay(const struct launch *launch, enum overlay which, const char *name, const int **mount,
+               struct buf *why)
+{
+	if (!(launch->overlays & which))
+		return true;
+
+	char *path = launch_host_path(launch, name);
+	bool ok = sys_move_mount(*(*mount)++, "", AT_FDCWD, path, MOVE_MOUNT_F_EMPTY_PATH) == 0 ||
+	          fail(why, "cannot mount a fork's %s: %m", name);
+
+	free(path);
+	return ok;
+}
+
+static bool
+build_namespaces(const struct setup *setup, int documents, const int *more,
+                 struct fd_parcel *handles, struct buf *why)
 {
 	const struct launch *launch = &setup->launch;
-	struct mounts_extras extras = {host_user_is_root(), documents, NULL};
+	struct mounts_extras extras = {host_user_is_root(), documents, NULL, NULL};
 
-	return namespaces_separate(launch->network, why) &&
-	       mounts_build(launch, &setup->view, &extras, why) && lock_mounts(why) &&
+	if (!namespaces_separate(launch->network, why) ||
+	    (setup->is_fork &&
+	     !(attach_overlay(launch, OVERLAY_WORKSPACE, FOLDER_WORKSPACE, &more, why) &&
+	       attach_overlay(launch, OVERLAY_HOME, FOLDER_HOME, &more, why))))
+		return false;
+	extras.parent = setup->is_fork ? more : NULL;
+	return mounts_build(launch, &setup->view, &extras, why) &&
+	       (setup->is_fork ? lock_mounts_in_place(why) : lock_mounts(why)) &&
 	       add_handle("/proc/self/ns/pid", handles, why) &&
 	       add_handle("/proc/self/ns/mnt", handles, why) &&
 	       add_handle("/proc/self/ns/ipc", handles, why) &&
@@ -56,8 +109,8 @@ build_namespaces(const struct setup *setup, int documents, struct fd_parcel *han
 }
 
 enum error_code
-build_sandbox(struct setup *setup, int link, int documents_socket, struct fd_parcel *handles,
-              struct buf *why)
+build_sandbox(struct setup *setup, int link, int documents_socket, const int *more,
+              struct fd_parcel *handles, struct buf *why)
 {
 	enum isolation isolation = setup->launch.isolation;
 	int documents, ruleset;
@@ -67,8 +120,9 @@ build_sandbox(struct setup *setup, int link, int documents_socket, struct fd_par
 		return code;
 	host_complete_view(&setup->view, isolation == ISOLATION_NAMESPACES);
 	if (isolation == ISOLATION_NAMESPACES)
-		return build_namespaces(setup, documents, handles, why) ? ERROR_NONE
-		                                                        : ERROR_SANDBOX_FAILED;
+		return build_namespaces(setup, documents, more, handles, why)
+		           ? ERROR_NONE
+		           : ERROR_SANDBOX_FAILED;
 	if ((ruleset = ruleset_build(&setup->view, why)) < 0)
 		return ERROR_SANDBOX_FAILED;
 	handles->fds[handles->count++] = ruleset;

@@ -17,7 +17,10 @@ pid_t build_fork(enum isolation isolation);
 /*
  * Under namespaces the caller ends up inside the sandbox, in a user namespace of the session's own
  * whose ids are not yet mapped. Appends to `handles` what a process needs to enter: the descriptors
- * of enum namespace_fd, or Landlock's ruleset. See folders.h for the other two descriptors.
+ * of enum namespace_fd, or Landlock's ruleset. See folders.h for `link` and `documents_socket`.
+ *
+ * For an isolated fork, the caller stays in its user namespace, and `more` has the overlays and the
+ * parent's folders: see enum parent_fd.
  */
-enum error_code build_sandbox(struct setup *setup, int link, int documents_socket,
+enum error_code build_sandbox(struct setup *setup, int link, int documents_socket, const int *more,
                               struct fd_parcel *handles, struct buf *why);

@@ -57,7 +57,7 @@ make_folders(const struct setup *setup, struct buf *why)
 	const struct launch *launch = &setup->launch;
 
 	return make_folder(xstrdup(launch->folder), why) &&
-	       (launch->workspace ||
+	       (launch_host_workspace(launch) ||
 	        make_folder(launch_host_path(launch, FOLDER_WORKSPACE), why)) &&
 	       (launch->isolation == ISOLATION_NONE || make_home(setup, why)) &&
 	       (launch->isolation != ISOLATION_LANDLOCK ||
@@ -144,5 +144,6 @@ folders_prepare(struct setup *setup, int link, int documents_socket, int *docume
 		add_own(setup, VIEW_WRITABLE, FOLDER_TMP);
 	if (launch->has_documents && *documents < 0)
 		add_own(setup, VIEW_READ_ONLY, FOLDER_DOCUMENTS);
-	return launch->workspace ? send_workspace(launch->workspace, link, why) : ERROR_NONE;
+	return launch_host_workspace(launch) ? send_workspace(launch->workspace, link, why)
+	                                     : ERROR_NONE;
 }

@@ -19,9 +19,11 @@
 #include "worker/builder/start_limits.h"
 #include "worker/keeper/descendants.h"
 #include "worker/keeper/keeper.h"
+#include "worker/keeper/renames.h"
 #include "worker/sandbox/landlock.h"
 #include "worker/sandbox/namespaces.h"
 #include "worker/sandbox/privileges.h"
+#include "worker/sandbox/rename_filter.h"
 
 /* After take_descriptors(). The link is at KEEPER_LINK_FD, and the session's stderr at 0 to 2. */
 enum {
@@ -40,6 +42,10 @@ struct entry {
 
 /* What the first keeper remembers, for the workers that join its sandbox. */
 static const struct buf *filter;
+static bool needs_rename_filter;
+
+/* Of the first worker's renames, until keeper_run() has it; or -1. */
+static int listener = -1;
 
 /* With no `why`, the supervisor sees only the end of the link, and tries again. */
 static noreturn void
@@ -79,14 +85,19 @@ take_descriptors(const struct fd_parcel *parcel)
 static bool
 await_input(int fd, const struct launch *limits)
 {
-	struct pollfd polled[] = {{fd, POLLIN, 0}, {KEEPER_LINK_FD, POLLRDHUP, 0}};
+	struct pollfd polled[] = {
+	    {fd, POLLIN, 0}, {KEEPER_LINK_FD, POLLRDHUP, 0}, {listener, POLLIN, 0}};
 	struct buf why = {0};
 	int ready;
 
 	while ((ready = TEMP_FAILURE_RETRY(
-	            poll(polled, COUNT_OF(polled), start_limits_interval_ms(limits)))) == 0)
-		if (!start_limits_hold(limits, false, &why))
+	            poll(polled, COUNT_OF(polled), start_limits_interval_ms(limits)))) >= 0 &&
+	       !polled[0].revents && !polled[1].revents) {
+		if (ready > 0)
+			renames_serve(listener);
+		else if (!start_limits_hold(limits, false, &why))
 			give_up(ERROR_LIMIT, &why);
+	}
 	return ready > 0 && !polled[1].revents;
 }
 
@@ -98,12 +109,15 @@ static pid_t
 await_worker(int reports, const struct launch *limits)
 {
 	struct link_message message;
+	struct fd_parcel parcel = {0};
 	struct buf why = {0};
 
 	if (!await_input(reports, limits))
 		give_up(ERROR_NONE, NULL);
-	if (link_receive(reports, &message, NULL) <= 0)
+	if (!fd_set_nonblocking(reports) || link_receive(reports, &message, &parcel) <= 0)
 		return 0;
+	if (parcel.count > 0 && needs_rename_filter)
+		listener = parcel.fds[0];
 	if (message.type == LINK_STARTED && message.cutoff.pid > 1)
 		return message.cutoff.pid;
 	buf_add(&why, message.failure.message,
@@ -230,6 +244,7 @@ run_joining(const struct fd_parcel *parcel)
 
 	if (parcel->count != BUILD_MORE + 2 || !setup_read(parcel->fds[BUILD_SETUP], &setup))
 		_exit(1);
+	listener = -1;
 	take_descriptors(parcel);
 	snprintf(pid, sizeof(pid), "%d", start_directly(&setup, &(struct entry){.ruleset = -1}));
 	closefrom(CHANNEL_FD);
@@ -240,9 +255,21 @@ run_joining(const struct fd_parcel *parcel)
 	give_up_for_errno("run the keeper");
 }
 
+/* For the workers that descend from this process, as a copy of another kernel does not. */
+static int
+filter_own_renames(void)
+{
+	bool is_needed = needs_rename_filter;
+
+	needs_rename_filter = false;
+	return is_needed ? rename_filter_install() : -1;
+}
+
 static void
 join(const struct fd_parcel *parcel)
 {
+	keeper_serve_renames(filter_own_renames());
+
 	pid_t child = fork();
 
 	if (child == 0)
@@ -260,12 +287,16 @@ kernel_launch(const struct fd_parcel *parcel, struct setup *setup)
 	int documents = !setup->launch.has_documents ? -1
 	                : setup->is_direct           ? AFTER_DIRECT_FDS
 	                                             : CHANNEL_FD;
-	struct fd_parcel handles = {0};
+	struct fd_parcel handles = {0}, more = {0};
 	struct buf why = {0};
 
 	take_descriptors(parcel);
-	enum error_code code = build_sandbox(setup, KEEPER_LINK_FD, documents, &handles, &why);
+	for (size_t i = BUILD_MORE + (documents >= 0); setup->is_fork && i < parcel->count; i++)
+		more.fds[more.count++] = CHANNEL_FD + (int)(i - BUILD_MORE);
+	enum error_code code =
+	    build_sandbox(setup, KEEPER_LINK_FD, documents, more.fds, &handles, &why);
 
+	fd_parcel_close(&more);
 	if (code)
 		give_up(code, &why);
 	/* Here only the template's own child can be the worker's subreaper, and so its keeper. */
@@ -276,12 +307,18 @@ kernel_launch(const struct fd_parcel *parcel, struct setup *setup)
 	if (!privileges_drop(&why))
 		give_up(ERROR_SANDBOX_FAILED, &why);
 	filter = &setup->filter;
+	needs_rename_filter = setup->launch.overlays;
+	if (setup->is_direct)
+		listener = filter_own_renames();
 	if (!has_namespaces)
 		entry.ruleset = handles.fds[0];
 
 	pid_t worker =
 	    setup->is_direct ? start_directly(setup, &entry) : start_by_template(&handles);
 
-	closefrom(KEEPER_LINK_FD + 1);
+	if (listener >= 0 && (listener = dup2(listener, KEEPER_LINK_FD + 1)) < 0)
+		give_up_for_errno("keep a descriptor");
+	closefrom(KEEPER_LINK_FD + 1 + (listener >= 0));
+	keeper_serve_renames(listener);
 	keeper_run(worker, true, has_namespaces ? join : NULL);
 }

@@ -1,7 +1,7 @@
 /*
- * usage: sandbox template|kernel|trial|remedy. Users do not run it.
+ * usage: sandbox template|kernel|forks|trial|remedy. Users do not run it.
  *
- * The first two are described in protocol/setup.h. `trial` builds a whole sandbox, so that the
+ * The first three are described in protocol/setup.h. `trial` builds a whole sandbox, so that the
  * supervisor learns what this machine allows: some forbid user namespaces, and some only a mount in
  * one. It reads a setup on standard input, and writes "ok" or the cause of the failure on standard
  * output. `remedy` writes what would make the namespaces sandbox work.
@@ -17,6 +17,7 @@
 #include "common/log.h"
 #include "protocol/link.h"
 #include "worker/builder/build.h"
+#include "worker/builder/forks.h"
 #include "worker/builder/host.h"
 #include "worker/builder/kernel.h"
 #include "worker/builder/remedy.h"
@@ -75,7 +76,7 @@ try_sandbox(struct setup *setup, struct buf *why)
 {
 	struct fd_parcel handles = {0};
 
-	if (build_sandbox(setup, -1, -1, &handles, why))
+	if (build_sandbox(setup, -1, -1, NULL, &handles, why))
 		return false;
 	if (setup->launch.isolation == ISOLATION_LANDLOCK)
 		return privileges_drop(why) && landlock_enforce(handles.fds[0], why) &&
@@ -119,6 +120,8 @@ main(int argc, char **argv)
 	}
 	if (strcmp(mode, "kernel") == 0)
 		start_kernel();
+	if (strcmp(mode, "forks") == 0)
+		forks_run(FIRST_BUILD_FD);
 	if (strcmp(mode, "trial") == 0)
 		run_trial(&result);
 	else if (strcmp(mode, "remedy") == 0)

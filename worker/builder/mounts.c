@@ -13,7 +13,9 @@
 #include "common/fd.h"
 #include "common/mount_calls.h"
 #include "common/path.h"
+#include "common/tree_copy.h"
 #include "protocol/documents.h"
+#include "protocol/setup.h"
 
 #define PLAIN (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
 #define READ_ONLY (PLAIN | MOUNT_ATTR_RDONLY)
@@ -155,11 +157,45 @@ pin_parents(const struct view_entry *entry, struct strlist *pinned, struct buf *
 	return ok;
 }
 
+static unsigned
+flags_of(const struct view_entry *entry)
+{
+	return entry->kind == VIEW_WRITABLE ? PLAIN
+	       : entry->kind == VIEW_DEVICE ? DEVICE
+	                                    : READ_ONLY;
+}
+
+/*
+ * The view was planned for the host's workspace. An isolated fork's copy may lack a path that the
+ * host has gained since, and is then left as it is.
+ */
 static bool
-mount_entry(const struct view_entry *entry, struct strlist *pinned, struct buf *why)
+mount_in_copy(const struct launch *launch, const struct view_entry *entry, struct strlist *pinned,
+              struct buf *why)
+{
+	char *copy = launch_host_path(launch, FOLDER_WORKSPACE);
+	char *source = xasprintf("%s%s", copy, entry->path + strlen(launch->workspace));
+	bool is_missing =
+	    lstat(source, &(struct stat){0}) < 0 && (errno == ENOENT || errno == ENOTDIR);
+	bool ok = (is_missing && strcmp(source, copy) != 0) ||
+	          ((!view_pins_parents(entry) || pin_parents(entry, pinned, why)) &&
+	           (view_hides(entry) ? hide(entry->path, entry->kind, why)
+	                              : bind_path(source, entry->path, flags_of(entry), why)));
+
+	free(source);
+	free(copy);
+	return ok;
+}
+
+static bool
+mount_entry(const struct launch *launch, const struct view_entry *entry, struct strlist *pinned,
+            struct buf *why)
 {
 	if (entry->kind == VIEW_LINK)
 		return make_link(entry->path, entry->source, why);
+	if (launch->is_isolated && launch->workspace && strcmp(entry->path, entry->source) == 0 &&
+	    path_is_within(entry->path, launch->workspace))
+		return mount_in_copy(launch, entry, pinned, why);
 	if (view_pins_parents(entry) && !pin_parents(entry, pinned, why))
 		return false;
 	/* A cell may have moved the folder that has it. */
@@ -169,11 +205,7 @@ mount_entry(const struct view_entry *entry, struct strlist *pinned, struct buf *
 		    entry->path);
 	if (view_hides(entry))
 		return hide(entry->path, entry->kind, why);
-	return bind_path(entry->source, entry->path,
-	                 entry->kind == VIEW_WRITABLE ? PLAIN
-	                 : entry->kind == VIEW_DEVICE ? DEVICE
-	                                              : READ_ONLY,
-	                 why);
+	return bind_path(entry->source, entry->path, flags_of(entry), why);
 }
 
 /*
@@ -217,7 +249,7 @@ mount_view(const struct launch *launch, const struct view *view, struct buf *why
 	for (size_t i = 0; ok && i < view->count; i++) {
 		if (ancestor && tree < 0 && path_is_within(view->entries[i].path, ancestor))
 			ok = cover(ancestor, &tree, why);
-		ok = ok && mount_entry(&view->entries[i], &pinned, why);
+		ok = ok && mount_entry(launch, &view->entries[i], &pinned, why);
 	}
 	if (ok && tree >= 0 && sys_mount_setattr(tree, "", AT_EMPTY_PATH, &read_only) < 0)
 		ok = fail(why, "cannot make %s read-only: %m", ancestor);
@@ -231,7 +263,8 @@ static bool
 make_tmpdir(const struct launch *launch, struct buf *why)
 {
 	char *path = launch_path(launch, FOLDER_TMP);
-	bool ok = mkdir(path + 1, 0700) == 0 || fail(why, "cannot make %s: %m", path);
+	bool ok =
+	    mkdir(path + 1, 0700) == 0 || errno == EEXIST || fail(why, "cannot make %s: %m", path);
 
 	free(path);
 	return ok;
@@ -301,6 +334,22 @@ mount_temporary(const char *path, uint64_t bytes, struct buf *why)
 	              path, true, why);
 }
 
+static bool
+copy_temporary(int from, const char *path, struct buf *why)
+{
+	int readable = openat(from, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int to = open(path + 1, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	struct buf cause = {0};
+	bool ok = (readable >= 0 && to >= 0) || fail(&cause, "%m");
+
+	ok = (ok && tree_copy_into(readable, to, &cause)) ||
+	     fail(why, "cannot give the fork its parent's %s: %s", path, buf_string(&cause));
+	buf_free(&cause);
+	fd_close(&readable);
+	fd_close(&to);
+	return ok;
+}
+
 /* Frees `text`. */
 static bool
 replace_in_etc(const char *name, char *text, struct buf *why)
@@ -353,6 +402,8 @@ mounts_build(const struct launch *launch, const struct view *view,
 	return begin_root(why) && mount_dev(why) && mount_proc(extras->as_root, launch->gpu, why) &&
 	       mount_temporary("/tmp", launch->tmp_bytes, why) &&
 	       mount_temporary("/dev/shm", launch->tmp_bytes, why) &&
+	       (!extras->parent || (copy_temporary(extras->parent[PARENT_TMP], "/tmp", why) &&
+	                            copy_temporary(extras->parent[PARENT_SHM], "/dev/shm", why))) &&
 	       (!extras->home || mount_temporary(extras->home, launch->tmp_bytes, why)) &&
 	       (!launch_private_parent(launch) || make_tmpdir(launch, why)) &&
 	       mount_view(launch, view, why) &&

@@ -6,6 +6,7 @@
 
 #include "worker/copy/events.h"
 #include "worker/copy/files.h"
+#include "worker/copy/isolation.h"
 #include "worker/copy/names.h"
 #include "worker/copy/pipes.h"
 #include "worker/copy/sockets.h"
@@ -79,7 +80,7 @@ renew(struct descriptor *descriptor, const int output[2], const struct copy_orde
 	case KIND_OTHER:
 		return descriptor_replace(descriptor, events_open_silent());
 	case KIND_SHARED:
-		break;
+		return !(flags & JOB_ISOLATE) || isolation_renew_shared(descriptor);
 	}
 	return true;
 }
@@ -90,7 +91,7 @@ descriptors_renew(const int output[2], const struct copy_order *order, uint32_t 
 	SURVEY_FOREACH (descriptor)
 		if (!renew(descriptor, output, order, flags))
 			return false;
-	if (!survey_note_output(output[0], output[1]) || !files_renew_mappings(order) ||
+	if (!survey_note_output(output[0], output[1]) || !files_renew_mappings(order, flags) ||
 	    !stale_check_copy(flags))
 		return false;
 	SURVEY_FOREACH (descriptor)

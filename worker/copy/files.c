@@ -13,6 +13,7 @@
 #include "common/path.h"
 #include "common/strlist.h"
 #include "worker/copy/inodes.h"
+#include "worker/copy/isolation.h"
 #include "worker/copy/locks.h"
 #include "worker/copy/mappings.h"
 
@@ -251,10 +252,13 @@ files_park_mappings(void)
 	return true;
 }
 
-/* False unless the file is in a workspace that was copied for this fork. */
+/* False unless the file is in a workspace that was copied for this fork, or the fork is isolated.
+ */
 static bool
-path_in_fork(const char *path, const struct copy_order *order, char moved[PATH_MAX])
+path_in_fork(const char *path, const struct copy_order *order, uint32_t flags, char moved[PATH_MAX])
 {
+	if (flags & JOB_ISOLATE)
+		return snprintf(moved, PATH_MAX, "%s", path) < PATH_MAX;
 	return order->new_workspace[0] && path_is_within(path, order->old_workspace) &&
 	       snprintf(moved, PATH_MAX, "%s%s", order->new_workspace,
 	                path + strlen(order->old_workspace)) < PATH_MAX;
@@ -294,7 +298,7 @@ catch_up(const struct descriptor *old, const char *path)
 	fd_close(&to);
 }
 
-/* Whether the file has been deleted, and a checkpoint has since put it back. */
+/* Whether the file has been deleted, and a checkpoint or an undo has since put it back. */
 static bool
 has_come_back(const struct descriptor *descriptor)
 {
@@ -314,12 +318,16 @@ files_could_collide(const struct descriptor *descriptor)
 }
 
 static int
-open_again(struct descriptor *descriptor, const struct copy_order *order, bool is_beside)
+open_again(struct descriptor *descriptor, const struct copy_order *order, uint32_t job_flags)
 {
+	bool is_beside = job_flags & JOB_BESIDE;
 	int flags = descriptor->flags & REOPENED_FLAGS, fd = -1;
 	char moved[PATH_MAX];
 
-	if (path_in_fork(descriptor_name(descriptor), order, moved)) {
+	if (job_flags & JOB_ISOLATE && has_contents(descriptor) &&
+	    descriptor->status.st_nlink == 0) {
+		fd = isolation_copy_unnamed(descriptor, flags);
+	} else if (path_in_fork(descriptor_name(descriptor), order, job_flags, moved)) {
 		catch_up(descriptor, moved);
 		fd = open(moved, flags);
 	} else if (!is_beside && has_come_back(descriptor)) {
@@ -327,6 +335,8 @@ open_again(struct descriptor *descriptor, const struct copy_order *order, bool i
 	}
 	if ((descriptor->is_moved = fd >= 0))
 		return fd;
+	if (job_flags & JOB_ISOLATE)
+		return isolation_disown(descriptor);
 	if (is_beside && files_could_collide(descriptor))
 		flags &= ~O_ACCMODE;
 	/* This also reaches a file that has been deleted or renamed. */
@@ -376,14 +386,16 @@ keep_inode_number(struct descriptor *descriptor)
 bool
 files_renew(struct descriptor *descriptor, const struct copy_order *order, uint32_t flags)
 {
+	if (descriptor->is_inherited && has_come_back(descriptor))
+		descriptor->is_inherited = false;
 	if (descriptor->is_inherited)
 		return restore_settings(descriptor);
-	int fd = open_again(descriptor, order, flags & JOB_BESIDE);
+	int fd = open_again(descriptor, order, flags);
 
 	if (fd >= 0)
 		return descriptor_replace(descriptor, fd) && restore_settings(descriptor) &&
 		       keep_inode_number(descriptor);
-	if (errno == EMFILE || errno == ENFILE || errno == ENOMEM)
+	if (flags & JOB_ISOLATE || errno == EMFILE || errno == ENFILE || errno == ENOMEM)
 		return false;
 	/* The old descriptor is a parked copy's O_PATH one, or else is shared with the source. */
 	descriptor->is_stale = fcntl(descriptor->fd, F_GETFL) != descriptor->flags ||
@@ -392,7 +404,7 @@ files_renew(struct descriptor *descriptor, const struct copy_order *order, uint3
 }
 
 bool
-files_renew_mappings(const struct copy_order *order)
+files_renew_mappings(const struct copy_order *order, uint32_t flags)
 {
 	char moved[PATH_MAX];
 	bool has_new_paths = false;
@@ -406,11 +418,12 @@ files_renew_mappings(const struct copy_order *order)
 		if (descriptor && (descriptor->is_moved ||
 		                   (holds_sources_lock(mapping) && !descriptor->is_inherited)))
 			path = fd_path(moved, descriptor->fd);
-		else if (!descriptor && path_in_fork(mapping->path, order, moved))
+		else if (!descriptor && path_in_fork(mapping->path, order, flags, moved))
 			path = moved;
-		if (path && !mappings_replace(mapping, path))
+		if (!(flags & JOB_ISOLATE ? isolation_renew_mapping(mapping, path)
+		                          : !path || mappings_replace(mapping, path)))
 			return false;
-		has_new_paths |= path && !descriptor;
+		has_new_paths |= (path && !descriptor) || flags & JOB_ISOLATE;
 	}
 	return !has_new_paths || mappings_read();
 }

@@ -32,7 +32,7 @@ bool files_park_mappings(void);
 bool files_renew(struct descriptor *descriptor, const struct copy_order *order, uint32_t flags);
 
 /* Call after files_renew() for every descriptor. Leaves `mappings` up to date. */
-bool files_renew_mappings(const struct copy_order *order);
+bool files_renew_mappings(const struct copy_order *order, uint32_t flags);
 
 /* Notes the file as it is now, for files_compare(). */
 bool files_stamp(struct descriptor *descriptor);

@@ -11,6 +11,7 @@
 
 #include "protocol/link.h"
 #include "worker/pair.h"
+#include "worker/sandbox/entry.h"
 
 /* For the caller's own frame, and clone()'s. */
 #define STACK_GAP 512
@@ -93,6 +94,21 @@ borrow_memory(int (*child)(void *))
 	return pid;
 }
 
+/* The sandbox's first process adopts the copy. */
+static void
+leave_to_keeper(void)
+{
+	pid_t parent = getpid(), child = fork_as_planned();
+
+	if (child < 0)
+		pair_report_no_fork(plan->parcel);
+	if (child != 0)
+		_exit(0);
+	pair_await_adoption(parent);
+	if (setpgid(0, 0) < 0)
+		_exit(1);
+}
+
 static int
 split(void *unused UNUSED)
 {
@@ -100,7 +116,10 @@ split(void *unused UNUSED)
 		pair_report_no_fork(plan->parcel);
 		return 1;
 	}
-	pair_split(plan->parcel, plan->keeper_path, "copy", fork_as_planned);
+	if (plan->key)
+		leave_to_keeper();
+	else
+		pair_split(plan->parcel, plan->keeper_path, "copy", fork_as_planned);
 	if (prctl(PR_SET_NAME, name) < 0)
 		_exit(1);
 	_longjmp(*plan->start, 1);
@@ -109,6 +128,10 @@ split(void *unused UNUSED)
 static int
 make_orphan(void *unused UNUSED)
 {
+	if (plan->key && !entry_join(plan->parcel, *plan->key)) {
+		pair_report(plan->parcel, "enter the fork's sandbox");
+		return 1;
+	}
 	return borrow_memory(split) < 0;
 }
 

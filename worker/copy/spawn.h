@@ -6,6 +6,7 @@
 #pragma once
 
 #include <setjmp.h>
+#include <stdint.h>
 
 #include "common/fd.h"
 
@@ -22,6 +23,8 @@ struct spawn {
 	enum fork_kind kind;
 	const struct fd_parcel *parcel; /* with the LAUNCH_FDS */
 	const char *keeper_path;
+	const uint64_t
+	    *key;       /* if not NULL, the copy goes to the parcel's sandbox, and its keeper */
 	jmp_buf *start; /* the copy jumps here, off its borrowed stack */
 };
 

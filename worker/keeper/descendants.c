@@ -36,7 +36,9 @@ descendants_list(struct proctree *tree, pid_t keeper)
 void
 descendants_list_with_copies(struct proctree *tree)
 {
-	list(tree, getpid(), NULL);
+	static struct proctree_filter isolated = {.name = KEEPER_NAME, .only_inits = true};
+
+	list(tree, getpid(), &isolated);
 }
 
 static bool

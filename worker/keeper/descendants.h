@@ -7,7 +7,10 @@
 /* Appends the descendants of any keeper, without the keepers that it has adopted and theirs. */
 void descendants_list(struct proctree *tree, pid_t keeper);
 
-/* Appends all of this keeper's descendants. The cost grows with the family. */
+/*
+ * Appends all of this keeper's descendants, but for isolated forks, which have their own first
+ * keepers. No cell can pass for one of those. The cost grows with the family.
+ */
 void descendants_list_with_copies(struct proctree *tree);
 
 /* Whether this keeper has any descendant, other than copies and their keepers. */

@@ -15,11 +15,13 @@
 #include "protocol/errors.h"
 #include "worker/keeper/descendants.h"
 #include "worker/keeper/limits.h"
+#include "worker/keeper/renames.h"
 
 static bool is_first;
 static keeper_joiner *joiner;
 static pid_t worker; /* 0 once it has been reaped */
 static int sigchld;  /* a descriptor that reports SIGCHLD */
+static int listeners[2] = {-1, -1};
 static unsigned members = 1;
 static bool link_ended, has_survivors;
 static struct link_cutoff cutoff;
@@ -137,11 +139,37 @@ read_link(void)
 	return !link_ended;
 }
 
+void
+keeper_serve_renames(int listener)
+{
+	if (listener >= 0)
+		listeners[listeners[0] >= 0] = listener;
+}
+
+/* Returns as poll(2) does, for the link and SIGCHLD. A listener hangs up after its last process. */
+static int
+await_events(struct pollfd events[2 + COUNT_OF(listeners)])
+{
+	for (size_t i = 0; i < COUNT_OF(listeners); i++)
+		events[2 + i] = (struct pollfd){listeners[i], .events = POLLIN};
+
+	int ready = TEMP_FAILURE_RETRY(poll(events, 2 + COUNT_OF(listeners), limits_interval_ms()));
+
+	for (size_t i = 0; ready > 0 && i < COUNT_OF(listeners); i++) {
+		if (events[2 + i].revents & POLLIN)
+			renames_serve(listeners[i]);
+		else if (events[2 + i].revents)
+			fd_close(&listeners[i]);
+	}
+	return ready;
+}
+
 /* Returns when the worker or the last survivor has ended, or must be killed. */
 static void
 supervise(void)
 {
-	struct pollfd events[] = {{KEEPER_LINK_FD, .events = POLLIN}, {sigchld, .events = POLLIN}};
+	struct pollfd events[2 + COUNT_OF(listeners)] = {{KEEPER_LINK_FD, .events = POLLIN},
+	                                                 {sigchld, .events = POLLIN}};
 	struct signalfd_siginfo info;
 
 	/* A wait(2) visits every child, and the first keeper has a child for each copy. */
@@ -150,8 +178,7 @@ supervise(void)
 		if (has_survivors && got_sigchld && !descendants_exist())
 			return;
 
-		int ready =
-		    TEMP_FAILURE_RETRY(poll(events, COUNT_OF(events), limits_interval_ms()));
+		int ready = await_events(events);
 
 		if (ready < 0 || (events[0].revents && !read_link()) ||
 		    (events[1].revents && read(sigchld, &info, sizeof(info)) < 0 &&

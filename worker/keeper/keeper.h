@@ -12,5 +12,8 @@
 /* Handles a LINK_JOIN, without waiting. The keeper closes the parcel afterwards. */
 typedef void keeper_joiner(const struct fd_parcel *parcel);
 
+/* Has the keeper serve a listener of renames.h, unless that is -1. There may be two. */
+void keeper_serve_renames(int listener);
+
 /* The link is at KEEPER_LINK_FD. `on_join` may be NULL. */
 noreturn void keeper_run(pid_t worker, bool is_first, keeper_joiner *on_join);

@@ -30,15 +30,15 @@ enter_owner(int namespace, uint64_t key)
 	return ok;
 }
 
-/* The builder's user namespace gives the right to enter the rest. The session's own comes last. */
-static bool
-enter_all(const struct fd_parcel *order, uint64_t key)
+/* The builder's user namespace gives the right to enter the rest. */
+bool
+entry_join(const struct fd_parcel *order, uint64_t key)
 {
 	bool ok = enter_owner(order->fds[NAMESPACE_PID], key);
 
 	for (size_t i = NAMESPACE_PID; ok && i < order->count; i++)
 		ok = enter(order->fds[i], key);
-	return ok && enter_owner(order->fds[NAMESPACE_MOUNT], key);
+	return ok;
 }
 
 /*
@@ -55,7 +55,7 @@ entry_fork(const struct fd_parcel *order, uint64_t key)
 		pair_report_no_fork(order);
 	if (outer != 0)
 		return false;
-	if (!enter_all(order, key)) {
+	if (!entry_join(order, key) || !enter_owner(order->fds[NAMESPACE_MOUNT], key)) {
 		pair_report(order, "enter the sandbox");
 		_exit(1);
 	}

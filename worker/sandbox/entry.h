@@ -12,6 +12,12 @@
 bool entry_fork(const struct fd_parcel *order, uint64_t key);
 
 /*
+ * Enters the order's namespaces, but for any user namespace of the session's own. For a process
+ * that borrows another's memory, and is about to fork. False with errno.
+ */
+bool entry_join(const struct fd_parcel *order, uint64_t key);
+
+/*
  * In the new process: gives up what the session must not have, and enters the working directory.
  * `uid` and `gid` are the template's.
  */

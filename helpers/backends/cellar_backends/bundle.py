@@ -20,7 +20,7 @@ from .base import Failure, attempt, cache_folder
 LIB = "lib/cellar"
 RUNTIME = f"{LIB}/runtime"
 LOADER = "bin/ld.so"
-PROGRAMS = ("keeper", "sandbox", "janitor", "store", "files", "download")
+PROGRAMS = ("keeper", "sandbox", "janitor", "store", "files", "download", "tracker")
 
 WRAPPER = """#!/bin/sh
 top=${{0%/*}}/{up}

@@ -1,0 +1,151 @@
+#include "helpers/tracker/freeze.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "common/tree_copy.h"
+#include "helpers/tracker/progress.h"
+
+struct copying {
+	const struct tree *tree;
+	struct strlist *unreadable; /* NULL when copying from layers */
+	struct buf path, *why;
+	size_t files;
+};
+
+static bool write_folder(struct copying *copying, int folder, const struct node *old,
+                         const struct node *new);
+
+static bool
+write_whiteout(int folder, const char *name)
+{
+	return mknodat(folder, name, S_IFCHR, makedev(0, 0)) == 0;
+}
+
+static int
+open_source(struct copying *copying, const struct node *node)
+{
+	const char *path = buf_string(&copying->path);
+	struct extent extent;
+
+	if (!node->version->layer)
+		return tree_open_file(copying->tree, path);
+	return node_open_kept(node, path, &extent) ? extent.fd : -1;
+}
+
+/* The file is copied as it is now. If that is not as its node says, the next layer has it again. */
+static bool
+write_file(struct copying *copying, int folder, const struct node *node)
+{
+	int from = node->is_hidden ? -1 : open_source(copying, node), to = -1;
+	struct stat status = {
+	    .st_mode = node->mode, .st_atim = node->mtime, .st_mtim = node->mtime};
+	bool is_empty = node->is_hidden || (from < 0 && errno == EACCES && copying->unreadable), ok;
+
+	if (is_empty && !node->is_hidden)
+		strlist_add(copying->unreadable, buf_string(&copying->path));
+	if (!is_empty && (from < 0 || fstat(from, &status) < 0))
+		ok = copying->unreadable && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP);
+	else if (!S_ISREG(status.st_mode))
+		ok = true;
+	else
+		ok = (to = openat(folder, node->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+		                  0600)) >= 0 &&
+		     tree_copy_file(from, to, &status);
+	fd_close(&from);
+	fd_close(&to);
+	return ok;
+}
+
+static bool
+write_node(struct copying *copying, int folder, const struct node *old, const struct node *new)
+{
+	progress_report("copying the files for forks", ++copying->files, 0);
+	if (new->target)
+		return symlinkat(new->target, folder, new->name) == 0;
+	if (S_ISFIFO(new->mode))
+		return mkfifoat(folder, new->name, 0) == 0 &&
+		       fchmodat(folder, new->name, new->mode &ACCESSPERMS, 0) == 0;
+	if (!node_is_folder(new))
+		return write_file(copying, folder, new);
+
+	int fd = mkdirat(folder, new->name, 0700) == 0
+	             ? openat(folder, new->name, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+	             : -1;
+	bool ok = fd >= 0 && write_folder(copying, fd, old, new);
+
+	fd_close(&fd);
+	return ok;
+}
+
+static bool
+write_folder(struct copying *copying, int folder, const struct node *old, const struct node *new)
+{
+	bool ok = true;
+
+	for (struct node_pair pair = {.folders = {old, new}}; ok && node_pair_next(&pair);) {
+		if (pair.old == pair.new)
+			continue;
+
+		size_t len = path_push(&copying->path, pair.name);
+
+		ok = (pair.new ? write_node(copying, folder, pair.old, pair.new)
+		               : write_whiteout(folder, pair.name)) ||
+		     (copying->why->len == 0 &&
+		      fail(copying->why, "cannot copy %s: %m", buf_string(&copying->path)));
+		buf_truncate(&copying->path, len);
+	}
+	return ok && fchmod(folder, new->mode &(ACCESSPERMS | S_ISVTX)) == 0;
+}
+
+static bool
+copy_state(struct copying copying, int folder, const struct node *old, const struct node *new)
+{
+	bool ok = write_folder(&copying, folder, old, new) ||
+	          (copying.why->len == 0 && fail(copying.why, "cannot copy a folder: %m"));
+
+	buf_free(&copying.path);
+	return ok;
+}
+
+bool
+freeze_tree(struct tree *tree, struct strlist *unreadable, struct buf *why)
+{
+	int folder = -1;
+
+	if (!tree->frozen && tree->base) {
+		tree->frozen = layer_retain(tree->base);
+		tree->frozen_state = node_retain(tree->base->state);
+	}
+	if (tree->frozen && tree->frozen_state == tree->state)
+		return true;
+
+	struct layer *below =
+	    tree->frozen && tree->frozen->depth < MAX_LAYERS ? tree->frozen : NULL;
+	struct layer *layer = layer_new(below, &folder);
+	bool ok = (layer || fail(why, "cannot make a folder: %m")) &&
+	          copy_state((struct copying){tree, unreadable, .why = why}, folder,
+	                     below ? tree->frozen_state : NULL, tree->state);
+
+	fd_close(&folder);
+	if (!ok) {
+		layer_release(layer);
+		return false;
+	}
+	layer_release(tree->frozen);
+	node_release(tree->frozen_state);
+	tree->frozen = layer;
+	tree->frozen_state = node_retain(tree->state);
+	return true;
+}
+
+bool
+freeze_copy(struct tree *tree, int folder, struct buf *why)
+{
+	const struct node *state = layer_state(tree->frozen, why);
+
+	return state && copy_state((struct copying){tree, .why = why}, folder, NULL, state);
+}

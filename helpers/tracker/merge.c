@@ -1,0 +1,139 @@
+#include "helpers/tracker/merge.h"
+
+#include <string.h>
+
+#include "common/path.h"
+#include "helpers/tracker/edits.h"
+#include "helpers/tracker/session.h"
+#include "protocol/secrets.h"
+
+struct merging {
+	struct editing editing;
+	struct tree *fork;
+	struct strlist restricted; /* paths that the parent's cells cannot change */
+	struct strlist conflicts, withheld, git_settings;
+};
+
+/* An environment may be called .env, and packages bring certificates of their own. */
+static bool
+is_withheld(const struct merging *merging, const struct change *change)
+{
+	bool is_secret =
+	    is_secret_path(change->path) && !(node_is_folder(change->after ?: change->before) &&
+	                                      is_env_name(basename(change->path)));
+
+	return is_secret || path_is_within_any(change->path, &merging->restricted);
+}
+
+static bool
+is_git_setting(const char *path)
+{
+	return node_role(NULL, path) == ROLE_GIT &&
+	       (strstr(path, "/hooks/") || strstr(path, "/config") ||
+	        ends_with(path, "/commondir"));
+}
+
+/* A cache that both have changed is the parent's to bring up to date. */
+static void
+choose_edit(struct merging *merging, const struct change *change)
+{
+	struct tree *parent = merging->editing.tree, *fork = merging->fork;
+	const char *path = change->path;
+	struct node *current = node_find(parent->state, path);
+
+	if (tree_nodes_agree(path, parent, current, fork, change->after))
+		return;
+	if (is_withheld(merging, change) || (current && current->is_hidden)) {
+		if (change_name(change))
+			strlist_add(&merging->withheld, path);
+	} else if (tree_nodes_agree(path, parent, current, fork, change->before)) {
+		changes_add(&merging->editing.edits,
+		            &(struct change){change->path, current, change->after, false});
+		if (change_name(change) && is_git_setting(path))
+			strlist_add(&merging->git_settings, path);
+	} else if ((change_name(change) || (current && !node_is_folder(current))) &&
+	           node_role(fork->state, path) != ROLE_CACHE) {
+		strlist_add(&merging->conflicts, path);
+	}
+}
+
+static enum error_code
+refuse(struct call *call, struct merging *merging)
+{
+	fail(&call->why, "nothing was merged, because the parent has changed these too: ");
+	add_paths(&call->why, merging->fork, &merging->conflicts);
+	fail(&call->why, "; take the fork's changes as a patch (`cellar diff`), or fork again");
+	return ERROR_CONFLICT;
+}
+
+static enum error_code
+write_files(struct call *call, struct session *parent, struct merging *merging)
+{
+	struct tree *fork = merging->fork;
+	struct buf names = {0};
+	struct span span;
+
+	span_begin(&span, parent->workspace);
+
+	bool ok = edits_apply(&merging->editing, &call->why);
+
+	if (ok) {
+		/* The files have been changed, so a failure to look at them must not fail the
+		 * merge. */
+		(void)session_end_span(parent, &span, NULL, call);
+		node_release(fork->merged);
+		fork->merged = merging->editing.left.count == 0 ? node_retain(fork->state) : NULL;
+	}
+	span_clear(&span);
+	call_name_paths(call, fork,
+	                "not merged, because they are secrets, or read-only in the parent",
+	                &merging->withheld);
+	call_name_paths(call, fork, "not merged, because they were changing, or cannot be written",
+	                &merging->editing.left);
+	add_paths(&names, fork, &merging->git_settings);
+	if (names.len > 0)
+		call_guard(
+		    call, "git",
+		    "git's hooks or configuration were merged. They can make git run programs "
+		    "outside the sandbox, so review them before running git there: %s",
+		    buf_string(&names));
+	buf_free(&names);
+	return ok ? ERROR_NONE : ERROR_STORAGE_FAILED;
+}
+
+enum error_code
+op_merge(struct call *call)
+{
+	struct session *fork = session_of(call, "id");
+	struct session *parent = fork ? session_of(call, "parent") : NULL;
+	struct changes changes = {0};
+
+	if (!parent || !session_refresh(fork, NULL, &call->why) ||
+	    !session_refresh(parent, NULL, &call->why))
+		return ERROR_STORAGE_FAILED;
+
+	struct merging merging = {{.tree = parent->workspace, .source = fork->workspace},
+	                          .fork = fork->workspace};
+
+	JSON_FOREACH (path, json_get(call->request, "restricted"))
+		strlist_add(&merging.restricted, json_string(path) ?: "");
+	changes_between(&changes, merging.fork->merged ?: merging.fork->base->state,
+	                merging.fork->state);
+	tree_drop_unchanged(merging.fork, &changes);
+	CHANGES_FOREACH (change, &changes)
+		choose_edit(&merging, change);
+	CHANGES_FOREACH (edit, &merging.editing.edits)
+		if (!edit_has_room(&merging.editing, edit))
+			strlist_add(&merging.conflicts, edit->path);
+
+	enum error_code code = merging.conflicts.count > 0 ? refuse(call, &merging)
+	                                                   : write_files(call, parent, &merging);
+
+	changes_free(&changes);
+	editing_free(&merging.editing);
+	strlist_free(&merging.restricted);
+	strlist_free(&merging.conflicts);
+	strlist_free(&merging.withheld);
+	strlist_free(&merging.git_settings);
+	return code;
+}

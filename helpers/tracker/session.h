@@ -1,0 +1,51 @@
+/* What the tracker knows of a session: its trees, its cells' spans, and all that it has changed. */
+#pragma once
+
+#include "helpers/tracker/call.h"
+#include "helpers/tracker/spans.h"
+
+/* A cell or a tool call. After its end it is kept only while an undo can reach it. */
+struct record {
+	TAILQ_ENTRY(record) entry;
+	int64_t number;
+	bool is_undoable;
+	struct span span;
+};
+
+struct session {
+	int64_t id; /* first, as the key of a search */
+	struct tree *workspace;
+	char *shown; /* the workspace's path, as cells see it */
+	bool tracks;
+	bool is_fork; /* the isolated fork whose copy the workspace is */
+
+	TAILQ_HEAD(, record) records; /* oldest first */
+	struct node *origin;          /* the state when tracking began */
+	struct changes total;         /* only the `before` of each is of use */
+	struct tree *home;            /* once the session has been forked */
+	struct tree *snapshot;        /* the files of the last snapshot that has been forked */
+	char *rescued;                /* see rescue.h */
+};
+
+operation op_open, op_close, op_begin, op_end;
+
+/* The session that a field names. If there is none, says so in `why`. */
+struct session *session_of(struct call *call, const char *field);
+
+/* Refreshes the workspace, or says in `why` what stands in the way. */
+bool session_refresh(struct session *session, struct suspects *suspects, struct buf *why);
+
+/* Ends a span of the session, adds it to `total`, and writes `changed`. */
+bool session_end_span(struct session *session, struct span *span, struct suspects *suspects,
+                      struct call *call);
+
+void session_drop_record(struct session *session, struct record *record);
+
+/* Appends the workspace's files that a process has mapped shared, going by its open maps file. */
+void session_list_mapped(const struct session *session, int maps, bool only_writable,
+                         struct strlist *paths);
+
+/* The part of a path, as cells see it, that is relative to the workspace; or NULL. For free(3). */
+char *session_relative(const struct session *session, const char *path);
+
+void sessions_close_all(void);

@@ -1,0 +1,133 @@
+#include "supervisor/local/changes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/alloc.h"
+#include "supervisor/base/helper_call.h"
+#include "supervisor/local/lifecycle.h"
+#include "supervisor/local/lost_folders.h"
+#include "supervisor/local/response.h"
+#include "supervisor/session/sharing.h"
+
+/* Room in a frame for the guards, and the fields that all responses have. */
+#define RESPONSE_MARGIN (64 * KIB)
+
+struct asking {
+	struct task task;
+	struct local_session *session;
+	struct request *request;
+	struct tracker_call *call;
+};
+
+static void
+on_progress(void *context, const char *message)
+{
+	tracking_send_progress(((struct asking *)context)->request, message);
+}
+
+static void
+on_done(void *context, const struct json *reply, struct fd_parcel *parcel UNUSED)
+{
+	struct asking *asking = context;
+	struct local_session *session = asking->session;
+	struct answer warnings = {0};
+
+	if (reply_code(reply)) {
+		request_fail(asking->request, reply_code(reply), "%s", reply_message(reply));
+	} else {
+		struct buf *out = response_begin(asking->request);
+
+		tracking_take_reply(session, reply, out, &warnings);
+		if (json_get(reply, "patch"))
+			json_put_member(out, json_get(reply, "patch"));
+		response_put_guards(out, &warnings);
+		response_end(asking->request);
+	}
+	answer_free(&warnings);
+	free(asking);
+	lifecycle_end_task(session);
+}
+
+static void
+abort_asking(struct task *task, enum error_code code, const char *message)
+{
+	struct asking *asking = CONTAINER_OF(task, struct asking, task);
+
+	request_fail(asking->request, code, "%s%s", message,
+	             task->must_finish ? "; the merge may have taken place, whole" : "");
+	tracker_call_abandon(asking->call);
+	free(asking);
+}
+
+static struct task *
+ask(struct local_session *session, struct request *request, struct buf *call,
+    const struct tracker_events *events)
+{
+	struct asking *asking = xcalloc(1, sizeof(*asking));
+
+	*asking =
+	    (struct asking){{.abort = abort_asking, .must_finish = events->must_finish},
+	                    session,
+	                    request,
+	                    tracker_call(session->tracking.tracker, call, NULL, events, asking)};
+	return &asking->task;
+}
+
+struct task *
+changes_start(struct local_session *session, struct request *request)
+{
+	static const struct tracker_events events = {on_done, on_progress, .must_finish = false};
+	struct buf call;
+
+	if (!session->base.options.tracks_files && !session->lineage.is_isolated_fork) {
+		request_fail(request, ERROR_UNSUPPORTED, NOT_TRACKED);
+		return NULL;
+	}
+	tracking_begin_request(session, &call, "changes");
+	json_put_bool(&call, "patch", request_flag(request, "patch"));
+	json_put_integer(&call, "max_bytes", (int64_t)(request->frame_cap - RESPONSE_MARGIN));
+	return ask(session, request, &call, &events);
+}
+
+static enum error_code
+check_merge(const struct local_session *session, struct buf *why)
+{
+	const struct local_session *parent = session->lineage.parent;
+
+	if (!session->lineage.is_isolated_fork) {
+		fail(why,
+		     "only an isolated fork can be merged; make one with `isolate` (--isolate)");
+		return ERROR_BAD_REQUEST;
+	}
+	if (!parent) {
+		fail(why, "the fork's parent has ended; take the fork's changes as a patch "
+		          "(`cellar diff`)");
+		return ERROR_NO_SESSION;
+	}
+	return lost_folders_check_unmoved(parent, why) && lost_folders_check_workspace(parent, why)
+	           ? ERROR_NONE
+	           : ERROR_STORAGE_FAILED;
+}
+
+struct task *
+merge_start(struct local_session *session, struct request *request)
+{
+	static const struct tracker_events events = {on_done, on_progress, .must_finish = true};
+	struct local_session *parent = session->lineage.parent;
+	struct buf call, why = {0};
+	enum error_code code = check_merge(session, &why);
+
+	if (code) {
+		request_fail(request, code, "%s", buf_string(&why));
+		buf_free(&why);
+		return NULL;
+	}
+	/* The files may hold all that the fork has seen. */
+	sharing_pass_taint(&parent->base, &session->base);
+	tracking_introduce(parent);
+	tracking_begin_request(session, &call, "merge");
+	json_put_integer(&call, "parent", parent->tracking.id);
+	tracking_put_restricted(parent, &call, "restricted", false);
+	return ask(session, request, &call, &events);
+}
