@@ -33,6 +33,12 @@ drop(struct change *change)
 	node_release(change->after);
 }
 
+static bool
+is_hidden(const struct node *node)
+{
+	return node && node->is_hidden;
+}
+
 static void
 add_differences(struct changes *changes, struct buf *path, const struct node *before,
                 const struct node *after)
@@ -42,8 +48,7 @@ add_differences(struct changes *changes, struct buf *path, const struct node *be
 	for (struct node_pair pair = {.folders = {before, after}}; node_pair_next(&pair);) {
 		struct node *old = pair.old, *new = pair.new;
 
-		if (old == new ||
-		    (is_on_both_sides && ((old && old->is_hidden) || (new &&new->is_hidden))))
+		if (old == new || (is_on_both_sides && (is_hidden(old) || is_hidden(new))))
 			continue;
 
 		size_t len = path_push(path, pair.name);

@@ -24,6 +24,7 @@ struct tool_call {
 	struct submission *submission;
 	struct helper_call *helper_call;
 	struct git_wait git_wait;
+	struct span span;       /* of a request that writes to a tracked workspace */
 	bool is_running_tool;   /* until the result is recorded */
 	enum error_code cut_by; /* why the call was cut short, or ERROR_NONE */
 
@@ -37,6 +38,7 @@ struct tool_call {
 	char *url;       /* to fetch next, with any credentials */
 	char *shown_url; /* `url` without credentials */
 	char *host;
+	struct buf addresses; /* JSON: those that the decision allows */
 	unsigned redirects;
 	bool may_wait; /* for an approval of this URL or path */
 

@@ -87,11 +87,14 @@ begin_op(struct buf *out, const char *op, const struct tool_call *call, const ch
 static void
 end_op(struct buf *op, const char *program, struct tool_call *call, reply_callback *done)
 {
+	bool is_own = is_in_workspace(call) || (call->private.path && call->sandbox_folder < 0);
+	int mounts = is_own ? folder_mounts(call->session->folder) : -1;
+
 	json_close(op, '}');
-	call->helper_call =
-	    helper_call_start(&(struct helper_call_plan){program, NULL, ERROR_TOOL_FAILED, done,
-	                                                 call, .fd = call->sandbox_folder},
-	                      op);
+	call->helper_call = helper_call_start(
+	    &(struct helper_call_plan){program, NULL, ERROR_TOOL_FAILED, done, call,
+	                               .fd = call->sandbox_folder, .mounts = mounts},
+	    op);
 	buf_free(op);
 }
 
@@ -101,10 +104,14 @@ put_path(struct buf *out, const char *key, const char *workspace_key, const stru
          const char *relative)
 {
 	const char *workspace = call->session->base.options.launch.workspace;
-	char *joined = path_absolute(call->root, relative), *path = path_normalize(joined);
 
-	if (is_in_workspace(call))
+	/* An isolated fork's copy goes by the path that its cells see. */
+	if (is_in_workspace(call) && !workspace)
 		workspace = call->root;
+
+	char *joined = path_absolute(is_in_workspace(call) ? workspace : call->root, relative);
+	char *path = path_normalize(joined);
+
 	json_put_string(out, key, path);
 	if (workspace && path_is_within(path, workspace))
 		json_put_string(out, workspace_key,
@@ -260,7 +267,7 @@ saved_run(const struct tool_call *call)
 }
 
 static void
-run_tool(struct tool_call *call, const struct json *reply)
+run_tool(struct tool_call *call)
 {
 	struct buf op = {0};
 
@@ -269,7 +276,7 @@ run_tool(struct tool_call *call, const struct json *reply)
 	if (call->tool->target == TARGET_URL) {
 		begin_op(&op, "fetch", call, call->resolved);
 		json_put_string(&op, "url", call->url);
-		json_put_value(&op, "addresses", json_get(reply, "addresses"));
+		json_put_raw(&op, "addresses", call->addresses.data, call->addresses.len);
 		json_put_integer(&op, "max_bytes", settings.download_mb * (int64_t)MIB);
 		json_put_seconds(&op, "seconds", settings.download_timeout);
 		end_op(&op, "download", call, on_tool_done);
@@ -298,6 +305,26 @@ has_its_run(struct tool_call *call)
 	return false;
 }
 
+/* What a cell's own call changes is that cell's. */
+static bool
+needs_span(const struct tool_call *call)
+{
+	return call->session->base.options.tracks_files && call->request && call->tool->writes &&
+	       is_in_workspace(call) && call->redirects == 0;
+}
+
+/* The run's output may have left memory meanwhile. */
+static void
+on_span_begun(struct span *span)
+{
+	struct tool_call *call = CONTAINER_OF(span, struct tool_call, span);
+
+	if (has_its_run(call))
+		run_tool(call);
+	else
+		tool_call_conclude(call);
+}
+
 static void
 on_decided(void *context, const struct json *reply)
 {
@@ -321,7 +348,14 @@ on_decided(void *context, const struct json *reply)
 
 	call->result_class = MAX(call->result_class, result_class);
 	call->is_untrusted |= json_bool(json_get(reply, "result_untrusted"), false);
-	run_tool(call, reply);
+	buf_clear(&call->addresses);
+	json_put_value(&call->addresses, NULL, json_get(reply, "addresses"));
+	if (needs_span(call)) {
+		call->span.listener = call->request;
+		span_begin(&call->span, call->session, false, on_span_begun);
+	} else {
+		run_tool(call);
+	}
 }
 
 /* A call that is refused already is submitted too, for the audit log. */

@@ -61,6 +61,8 @@ respond(struct tool_call *call)
 	struct answer warnings = {0};
 
 	json_put_raw(out, "result", call->result.data, call->result.len);
+	span_put_changed(&call->span, out);
+	answer_add_guards(&warnings, &call->span.warnings);
 	if (call->tool->writes)
 		git_guard_report(call->session, &call->session->git.told, &warnings);
 	if (warnings.guards.len > 0)
@@ -115,6 +117,7 @@ finish(struct tool_call *call)
 	                 call->errno_name, call->private.path};
 
 	git_watch_cancel(&call->git_wait);
+	span_abandon(&call->span);
 	answer(call);
 	if (call->request && call->is_immediate)
 		immediate_end_task(call->session, &call->task);
@@ -130,6 +133,8 @@ finish(struct tool_call *call)
 	fd_close(&call->sandbox_folder);
 	json_free(call->fields);
 	buf_free(&call->result);
+	buf_free(&call->addresses);
+	span_free(&call->span);
 	free(call);
 }
 
@@ -139,12 +144,21 @@ on_git_checked(struct git_wait *wait)
 	finish(CONTAINER_OF(wait, struct tool_call, git_wait));
 }
 
+static void
+on_span_ended(struct span *span)
+{
+	tool_call_conclude(CONTAINER_OF(span, struct tool_call, span));
+}
+
 /* What a cell's own call changes is told when that cell ends. */
 void
 tool_call_conclude(struct tool_call *call)
 {
-	if (!call->request || call->code || !call->tool->writes ||
-	    !git_guard_check(call->session, &call->git_wait, on_git_checked))
+	bool has_written = call->request && !call->code && call->tool->writes;
+
+	if (has_written && call->span.number)
+		span_end(&call->span, on_span_ended);
+	else if (!has_written || !git_guard_check(call->session, &call->git_wait, on_git_checked))
 		finish(call);
 }
 
@@ -166,7 +180,7 @@ abort_request(struct task *task, enum error_code code, const char *message)
 	struct tool_call *call = CONTAINER_OF(task, struct tool_call, task);
 
 	request_fail(call->request, code, "%s", message);
-	call->request = NULL;
+	call->request = call->span.listener = NULL;
 	tool_call_stop(call);
 }
 
@@ -177,7 +191,8 @@ interrupt_request(struct task *task)
 	struct local_session *session = call->session;
 
 	/* The response must say what became of the file, so wait for a tool that has started. */
-	if (call->is_running_tool || call->git_wait.done) {
+	if (call->is_running_tool || call->git_wait.done ||
+	    (call->span.call && !call->span.number)) {
 		tool_call_cut_short(call, ERROR_INTERRUPTED);
 		return;
 	}
