@@ -7,6 +7,7 @@ import tempfile
 import pytest
 
 import common
+import harness
 import probes
 from harness import Session, fails, ok, wait_until
 from tool_calls import grant, records, serve_with_grants, settling, start_tool, tool, web_server
@@ -54,6 +55,20 @@ def test_tools_and_cells_see_the_same_files(lab, client, kind):
     for folder in FOLDERS:
         check_same_files(session, folder)
     fails(tool(client.open(), "read_file", path="/tmp/by-cell"), "tool_failed", "session's /tmp")
+
+
+def test_an_ordinary_user_reaches_them_in_a_fork_that_cannot_be_traced(lab, monkeypatch):
+    options = common.ordinary_user(lab, monkeypatch)
+    lab.serve(**options)
+    cellar = [harness.SUPERVISOR.with_name("cellar"), "--home", lab.home]
+    undumpable = ("import ctypes\nassert ctypes.CDLL(None).prctl(4, 0, 0, 0, 0) == 0\n"
+                  "open('/tmp/a', 'w').write('one')")
+    for words in (["exec", "-s", "s", "1"], ["fork", "s", "f"], ["exec", "-s", "f", undumpable]):
+        lab.run(*cellar, *words, cwd="/", check=True, **options)
+    lab.run(*cellar, "put", "f", "-", "/tmp/b", input="two", check=True, **options)
+    assert lab.run(*cellar, "get", "f", "/tmp/a", "-", **options).stdout == "one"
+    assert lab.run(*cellar, "exec", "-s", "f", "open('/tmp/b').read()", cwd="/",
+                   **options).stdout == "'two'\n"
 
 
 @probes.needs_landlock
