@@ -49,9 +49,9 @@ struct worker {
 	ev_io link;
 	struct output_pipe output_pipes[STREAMS];
 	struct deadline deadline;
-	pid_t pid;
 	uint64_t start_time; /* tells the worker from a later process with its pid */
-	int32_t keeper;      /* pid in the family's namespace; 0 until the keeper has started */
+	pid_t pid;
+	int32_t keeper; /* pid in the family's namespace; 0 until the keeper has started */
 	uint64_t keeper_start_time;
 	struct link_cutoff cutoff; /* older processes are to survive the worker */
 	bool is_survivors;         /* the worker has ended, and this is its survivors' handle */
