@@ -55,8 +55,8 @@ struct worker {
 	uint64_t keeper_start_time;
 	struct link_cutoff cutoff; /* older processes are to survive the worker */
 	bool is_survivors;         /* the worker has ended, and this is its survivors' handle */
-	unsigned depth;
 	bool said_ready;
+	unsigned depth;
 	struct ready_report report;
 	bool is_idling;
 	bool is_holding, is_releasing;
