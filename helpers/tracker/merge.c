@@ -33,6 +33,20 @@ is_git_setting(const char *path)
 	        ends_with(path, "/commondir"));
 }
 
+/* What an earlier merge wrote is compared with the parent's own node: the fork may not have kept
+ * it. */
+static bool
+is_untouched(const struct merging *merging, const struct change *change, const struct node *current)
+{
+	const struct tree *parent = merging->editing.tree, *fork = merging->fork;
+	const char *path = change->path;
+	const struct node *original = node_find(fork->base->state, path);
+
+	if (tree_nodes_agree(path, fork, change->before, fork, original))
+		return tree_nodes_agree(path, parent, current, fork, original);
+	return tree_nodes_agree(path, parent, current, parent, node_find(fork->merged_into, path));
+}
+
 /* A cache that both have changed is the parent's to bring up to date. */
 static void
 choose_edit(struct merging *merging, const struct change *change)
@@ -46,7 +60,7 @@ choose_edit(struct merging *merging, const struct change *change)
 	if (is_withheld(merging, change) || (current && current->is_hidden)) {
 		if (change_name(change))
 			strlist_add(&merging->withheld, path);
-	} else if (tree_nodes_agree(path, parent, current, fork, change->before)) {
+	} else if (is_untouched(merging, change, current)) {
 		changes_add(&merging->editing.edits,
 		            &(struct change){change->path, current, change->after, false});
 		if (change_name(change) && is_git_setting(path))
@@ -81,8 +95,12 @@ write_files(struct call *call, struct session *parent, struct merging *merging)
 		/* The files have been changed, so a failure to look at them must not fail the
 		 * merge. */
 		(void)session_end_span(parent, &span, NULL, call);
+	}
+	if (ok && merging->editing.left.count == 0) {
 		node_release(fork->merged);
-		fork->merged = merging->editing.left.count == 0 ? node_retain(fork->state) : NULL;
+		node_release(fork->merged_into);
+		fork->merged = node_retain(fork->state);
+		fork->merged_into = node_retain(parent->workspace->state);
 	}
 	span_clear(&span);
 	call_name_paths(call, fork,

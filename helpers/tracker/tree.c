@@ -104,6 +104,7 @@ tree_release(struct tree *tree)
 	watch_free(tree->watch);
 	node_release(tree->state);
 	node_release(tree->merged);
+	node_release(tree->merged_into);
 	node_release(tree->frozen_state);
 	changes_free(&tree->hidden.found);
 	strlist_free(&tree->hidden.paths);

@@ -23,9 +23,9 @@ struct tree {
 	int watch_error; /* why it is unwatchable, until a session has been told */
 	char *excess;    /* why it has too many files to be refreshed again; or NULL */
 
-	/* Of an isolated fork: what it began with, and what it had at its last merge, if any. */
+	/* Of an isolated fork: what it began with, and both sides' states after its last merge. */
 	struct layer *base;
-	struct node *merged;
+	struct node *merged, *merged_into;
 
 	/* What its forks begin with, and the state that this was made from. See fork.h. */
 	struct layer *frozen;

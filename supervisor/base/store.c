@@ -96,7 +96,8 @@ start_ready(struct operation *operation, unsigned limit)
 		TAILQ_REMOVE(&operation->ready, call, ready_entry);
 		operation->running++;
 		helper_call_start(&(struct helper_call_plan){"store", folder, ERROR_STORAGE_FAILED,
-		                                             on_reply, .context = call},
+		                                             on_reply, call,
+		                                             .mounts = call->mounts},
 		                  &call->request);
 		buf_free(&call->request);
 		ev_timer_stop(EV_DEFAULT, &operation->growth);

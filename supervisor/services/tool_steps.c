@@ -418,7 +418,7 @@ resolve_shared(struct tool_call *call)
 {
 	const struct launch *launch = &call->session->base.options.launch;
 	char *alias = launch_path(launch, FOLDER_WORKSPACE);
-	bool is_hosts = launch->workspace || !is_in_workspace(call);
+	bool is_hosts = launch_host_workspace(launch) || !is_in_workspace(call);
 	struct buf op = {0};
 
 	begin_op(&op, "resolve", call, call->relative);

@@ -32,14 +32,6 @@ enum {
 	AFTER_DIRECT_FDS
 };
 
-/* How a direct start's interpreter gets into the sandbox. */
-struct entry {
-	bool must_map_ids;
-	uid_t uid;
-	gid_t gid;
-	int ruleset; /* or -1 */
-};
-
 /* What the first keeper remembers, for the workers that join its sandbox. */
 static const struct buf *filter;
 static bool needs_rename_filter;
@@ -162,18 +154,23 @@ start_by_template(struct fd_parcel *handles)
 	return worker;
 }
 
+/* Only a dumpable process may write its own map. Nothing else runs in the sandbox yet. */
 static bool
-confine(const struct launch *launch, const struct entry *entry, struct buf *why)
+map_own_ids(uid_t uid, gid_t gid, struct buf *why)
 {
-	/* Only a dumpable process may write its own map. Nothing else runs in the sandbox yet. */
-	if (entry->must_map_ids &&
-	    !((prctl(PR_SET_DUMPABLE, 1) == 0 || fail(why, "cannot map the user's id: %m")) &&
-	      namespaces_map_ids(entry->uid, entry->gid, why)))
-		return false;
+	return (prctl(PR_SET_DUMPABLE, 1) == 0 || fail(why, "cannot map the user's id: %m")) &&
+	       namespaces_map_ids(uid, gid, why) &&
+	       (prctl(PR_SET_DUMPABLE, 0) == 0 || fail(why, "cannot protect the keeper: %m"));
+}
+
+/* `ruleset` is Landlock's, or -1. */
+static bool
+confine(const struct launch *launch, int ruleset, struct buf *why)
+{
 	if (!privileges_drop(why))
 		return false;
 	if (launch->isolation == ISOLATION_LANDLOCK)
-		return landlock_enforce(entry->ruleset, why) && privileges_filter(filter, why);
+		return landlock_enforce(ruleset, why) && privileges_filter(filter, why);
 	return privileges_limit_tasks(launch->max_tasks, why) &&
 	       (!launch->network || landlock_scope_sockets(why)) && privileges_filter(filter, why);
 }
@@ -202,7 +199,7 @@ queue_order(const struct launch *launch, int reports)
 
 /* The interpreter forks the worker and exits, which leaves the worker as this process's child. */
 static pid_t
-start_directly(const struct setup *setup, const struct entry *entry)
+start_directly(const struct setup *setup, int ruleset)
 {
 	struct buf why = {0};
 	int reports[2], status;
@@ -212,7 +209,7 @@ start_directly(const struct setup *setup, const struct entry *entry)
 	int control = queue_order(&setup->launch, reports[1]);
 	pid_t interpreter = fork();
 
-	if (interpreter == 0 && !confine(&setup->launch, entry, &why))
+	if (interpreter == 0 && !confine(&setup->launch, ruleset, &why))
 		interpreter_give_up(STDERR_FILENO, &why);
 	if (interpreter == 0)
 		interpreter_execute(setup, control, STDERR_FILENO);
@@ -246,7 +243,7 @@ run_joining(const struct fd_parcel *parcel)
 		_exit(1);
 	listener = -1;
 	take_descriptors(parcel);
-	snprintf(pid, sizeof(pid), "%d", start_directly(&setup, &(struct entry){.ruleset = -1}));
+	snprintf(pid, sizeof(pid), "%d", start_directly(&setup, -1));
 	closefrom(CHANNEL_FD);
 	/* A cell could trace the new program as it starts, so the program must be confined too. */
 	if (!privileges_filter(filter, &why))
@@ -283,7 +280,8 @@ noreturn void
 kernel_launch(const struct fd_parcel *parcel, struct setup *setup)
 {
 	bool has_namespaces = setup->launch.isolation == ISOLATION_NAMESPACES;
-	struct entry entry = {has_namespaces, geteuid(), getegid(), -1};
+	uid_t uid = geteuid();
+	gid_t gid = getegid();
 	int documents = !setup->launch.has_documents ? -1
 	                : setup->is_direct           ? AFTER_DIRECT_FDS
 	                                             : CHANNEL_FD;
@@ -304,17 +302,17 @@ kernel_launch(const struct fd_parcel *parcel, struct setup *setup)
 		hand_over(KEEPER_LINK_FD, &handles);
 		_exit(0);
 	}
-	if (!privileges_drop(&why))
+	if ((has_namespaces && setup->is_direct && !map_own_ids(uid, gid, &why)) ||
+	    !privileges_drop(&why))
 		give_up(ERROR_SANDBOX_FAILED, &why);
 	filter = &setup->filter;
 	needs_rename_filter = setup->launch.overlays;
 	if (setup->is_direct)
 		listener = filter_own_renames();
-	if (!has_namespaces)
-		entry.ruleset = handles.fds[0];
 
-	pid_t worker =
-	    setup->is_direct ? start_directly(setup, &entry) : start_by_template(&handles);
+	pid_t worker = setup->is_direct
+	                   ? start_directly(setup, has_namespaces ? -1 : handles.fds[0])
+	                   : start_by_template(&handles);
 
 	if (listener >= 0 && (listener = dup2(listener, KEEPER_LINK_FD + 1)) < 0)
 		give_up_for_errno("keep a descriptor");

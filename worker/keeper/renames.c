@@ -127,7 +127,16 @@ list_names(int folder, struct strlist *names)
 static bool move_folder(int from_parent, const char *name, int to_parent, const char *new_name,
                         unsigned depth);
 
-/* Renaming a file copies it up. Whatever was moved goes back if the rest cannot follow. */
+/* Renaming a file copies it up. A folder cannot go to another parent if it is read-only. */
+static bool
+move_entry(int from, int to, const char *name, unsigned depth)
+{
+	return rename_at(from, name, to, name, RENAME_NOREPLACE) == 0 || errno == ENOENT ||
+	       ((errno == EXDEV || errno == EACCES) &&
+	        move_folder(from, name, to, name, depth + 1));
+}
+
+/* Whatever was moved goes back if the rest cannot follow. */
 static bool
 move_contents(int from, int to, unsigned depth)
 {
@@ -135,15 +144,10 @@ move_contents(int from, int to, unsigned depth)
 	bool ok = list_names(from, &names);
 	size_t moved = 0;
 
-	for (; ok && moved < names.count; moved += ok) {
-		const char *name = names.items[moved];
-
-		ok = rename_at(from, name, to, name, RENAME_NOREPLACE) == 0 || errno == ENOENT ||
-		     (errno == EXDEV && move_folder(from, name, to, name, depth + 1));
-	}
-	/* All that has been moved is in the upper layer, and so can be renamed. */
+	while (ok && moved < names.count)
+		moved += ok = move_entry(from, to, names.items[moved], depth);
 	while (!ok && moved-- > 0)
-		(void)rename_at(to, names.items[moved], from, names.items[moved], RENAME_NOREPLACE);
+		(void)move_entry(to, from, names.items[moved], depth);
 	strlist_free(&names);
 	return ok;
 }

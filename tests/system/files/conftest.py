@@ -1,0 +1,11 @@
+import pytest
+
+from tracking import BALLAST, on_host
+
+
+@pytest.fixture(params=["small", "large"])
+def size(request, lab):
+    """A small workspace is scanned and copied. A large one is watched, and shared by overlays."""
+    if request.param == "large":
+        on_host(lab, BALLAST)
+    return request.param

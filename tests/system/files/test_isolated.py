@@ -1,0 +1,303 @@
+"""Isolated forks: what they have of their parent, and what they cannot reach."""
+import os
+import signal
+
+import pytest
+
+import common
+import probes
+import processes
+from copying import SEGFAULT, background, fork, guard_text, guards, restore, snapshot
+from harness import fails, ok, wait_until
+from tracking import (
+    BALLAST, GIT, changed, on_host, serve_as_ordinary_user, tracked, trackers, undo_files)
+
+PRELUDE = """import mmap, os, socket, subprocess, tempfile
+from pathlib import Path
+places = [Path(folder, 'file') for folder in ('.', '/tmp', '/dev/shm', os.environ['HOME'])]
+def write(text):
+    for path in places: path.write_text(text)
+def read():
+    return {path.read_text() for path in places}
+"""
+
+
+def start(supervisor, size, **fields):
+    parent = supervisor.open(**fields)
+    ok(parent.run(PRELUDE + "write('parent')"))
+    if size == "large":
+        ok(parent.run(f"for folder in '.', '~': os.system(f'cd {{folder}}; ' + {BALLAST!r})"))
+    return parent
+
+
+def isolate(session, **fields):
+    return fork(session, isolate=True, **fields)
+
+
+@pytest.fixture(params=["host", "managed"])
+def parent(request, lab, supervisor):
+    """Its workspace and its home are large enough for overlays."""
+    fields = {"workspace": str(lab.workspace)} if request.param == "host" else {}
+    return start(supervisor, "large", **fields)
+
+
+def check_files_are_their_own(parent):
+    one, other = isolate(parent), isolate(parent)
+    assert one.opened["workspace"] == parent.opened["workspace"] and one.opened["isolated"]
+    assert one.value("read()") == "{'parent'}"
+    ok(one.run("write('one')"))
+    ok(parent.run("write('later')"))
+    third = isolate(parent)
+    assert [session.value("read()") for session in (parent, one, other, third)] == [
+        "{'later'}", "{'one'}", "{'parent'}", "{'later'}"]
+
+
+def test_each_has_its_own_files(parent):
+    check_files_are_their_own(parent)
+
+
+def test_so_it_is_with_few_files_and_for_an_ordinary_user(lab, monkeypatch):
+    client = serve_as_ordinary_user(lab, monkeypatch)
+    for size in "small", "large":
+        check_files_are_their_own(start(client, size, workspace=str(lab.workspace)))
+    ok(fork(client.open(kernel="bash", workspace=str(lab.workspace)), isolate=True).ask("restart"))
+
+
+def test_it_cannot_reach_its_parent_or_a_sibling(parent):
+    serve = "server = socket.create_server(('127.0.0.1', {}))"
+    ok(parent.run(serve.format(8001)))
+    one, other = isolate(parent), isolate(parent)
+    assert "sockets" in guards(one.opened)
+    for session in one, other:
+        ok(session.run(serve.format(8000)))
+    ok(other.run("second = socket.create_server(('127.0.0.1', 8002))"))
+    for port in 8001, 8002:
+        fails(one.run(f"socket.create_connection(('127.0.0.1', {port}))"), "exception", "refused")
+    assert one.value("[p for p in os.listdir('/proc') if p.isdigit()] == ['1', str(os.getpid())]") \
+        == "True"
+    assert one.value("open('/proc/self/status').read().split('CapEff:')[1].split()[0]") == repr(
+        "0" * 16)
+    fails(one.run(f"os.kill({parent.value('os.getpid()')}, 0)"), "exception", "No such process")
+
+
+def test_open_files_and_shared_memory_become_its_own(parent):
+    ok(parent.run("""
+        named = [open(path, 'r+b', 0) for path in places]
+        unnamed = [tempfile.TemporaryFile(buffering=0), open(os.memfd_create('a'), 'r+b', 0)]
+        for file in unnamed: file.write(b'parent')
+        views = [mmap.mmap(file.fileno(), 0) for file in (named[0], unnamed[0])] + [mmap.mmap(-1, 6)]
+        views[-1][:] = b'parent'
+        folders = [os.open(path, os.O_RDONLY) for path in ('/', '/tmp', '/proc', '/proc/self')]
+        handle = os.pidfd_open(os.getpid())
+        def held():
+            return {os.pread(file.fileno(), 9, 0) for file in named + unnamed} | {v[:] for v in views}
+        """.replace("\n        ", "\n")))
+    child = isolate(parent)
+    assert child.opened["guards"] == []
+    assert child.value("held()") == "{b'parent'}"
+    ok(child.run("for file in named + unnamed: os.pwrite(file.fileno(), b'fo', 0)\n"
+                 "for view in views: view[:] = b'forent'\n"
+                 "os.mkdir('tmp/made', dir_fd=folders[0])"))
+    assert child.value("held(), read()") == "({b'forent'}, {'forent'})"
+    assert child.value("'made' in os.listdir(folders[1]), str(os.getpid()) in os.listdir(folders[2])"
+                       ", len([p for p in os.listdir(folders[2]) if p.isdigit()])") == (
+        "(True, True, 2)")
+    fails(child.run("import signal; signal.pidfd_send_signal(handle, 0)"), "exception")
+    assert parent.value("held(), read(), os.path.exists('/tmp/made')") == (
+        "({b'parent'}, {'parent'}, False)")
+
+
+def test_threads_and_an_open_database_go_on(parent):
+    ok(parent.run("import sqlite3\nfrom concurrent.futures import ThreadPoolExecutor\n"
+                  "pool = ThreadPoolExecutor(2)\npool.submit(int).result()\n"
+                  "db = sqlite3.connect('a.db', isolation_level=None)\n"
+                  "db.executescript('pragma journal_mode=wal; create table t(n)')"))
+    for number, session in enumerate([isolate(parent), isolate(parent), parent]):
+        assert session.value("pool.submit(sum, [1, 2]).result()") == "3"
+        ok(session.run(f"db.execute('insert into t values ({number})')"))
+        assert session.value("sqlite3.connect('a.db').execute('select * from t').fetchall()") == (
+            f"[({number},)]")
+
+
+def test_its_memory_limit_is_its_own(supervisor):
+    parent = start(supervisor, "small", memory_mb=150)
+    forks = [isolate(parent) for _ in range(3)]
+    for session in [parent, *forks[1:]]:
+        ok(session.run("held = b'x' * (80 << 20)"))
+    fails(forks[0].run("held = b'x' * (1500 << 20)\n" + common.ENDLESS), "out_of_memory")
+    for session in [parent, *forks[1:]]:
+        assert session.value("len(held) >> 20") == "80"
+
+
+def test_its_files_outlast_its_parent_a_crash_and_a_restart(parent):
+    child = isolate(parent)
+    ok(child.run("write('child')"))
+    taken = snapshot(child)
+    ok(parent.ask("close"))
+    assert fails(child.run(SEGFAULT, protect=True), "kernel_died")["recovered"]
+    assert ok(child.ask("attach", run=background(child, "read()")))["result"] == "{'child'}"
+    ok(child.ask("restart"))
+    assert child.value("import os\nos.rename('ballast', 'renamed')\n"
+                       "[open(f).read() for f in ('file', os.path.expanduser('~/file'))]") == (
+        "['child', 'child']")
+    restore(child, taken)
+    assert child.value("len(os.listdir('renamed')), read()") == "(150, {'child'})"
+
+
+def test_closing_leaves_nothing(lab, supervisor, parent):
+    before = set(supervisor.descendants())
+    child = isolate(parent)
+    ok(child.run("write('child')\nsubprocess.Popen(['sleep', '100'], start_new_session=True)"))
+    started = set(supervisor.descendants()) - before
+    sleeper = next(pid for pid in started if processes.name(pid) == "sleep")
+    ok(child.ask("close"))
+    assert not processes.is_alive(sleeper)
+    assert not list(lab.home.rglob("*.upper"))
+    ok(parent.ask("close"))
+    wait_until(lambda: not trackers(supervisor) and not list(lab.home.rglob("ballast")),
+               "the layers are gone")
+
+
+def test_tools_checkpoints_and_sharers_see_its_files(lab, supervisor, parent):
+    child = isolate(parent, name="child")
+    ok(child.run("write('child')"))
+    for path in "file", "/tmp/file", "/home/cellar/file", "ballast/1":
+        assert ok(child.ask("tool", tool="read_file", arguments={"path": path}))["result"][
+            "content"] == ("1\n" if "ballast" in path else "child")
+    ok(child.ask("tool", tool="write_file", arguments={"path": "ballast/1", "content": "tool"}))
+    sharer = supervisor.open(kernel="bash", share="child")
+    assert sharer.stdout("cat ballast/1 /tmp/file; perl -e 'rename qw(ballast b) or die'") == (
+        "toolchild")
+    assert fork(child).value("read(), open('b/1').read()") == "({'child'}, 'tool')"
+    assert parent.value("open('ballast/1').read()") == repr("1\n")
+    ok(sharer.ask("close"))
+    ok(child.ask("close", keep=True))
+    resumed = supervisor.open(session="child")
+    assert resumed.opened["workspace"] == "/workspace"
+    assert resumed.value("open('file').read(), open('b/1').read()") == "('child', 'tool')"
+
+
+def test_forks_of_forks_go_deep(parent):
+    session = parent
+    for depth in range(24):
+        session = isolate(session)
+        ok(session.run(f"write('{depth}')\nos.rename('{depth - 1 if depth else 'ballast'}', "
+                       f"'{depth}')\nos.remove('{depth}/{depth + 1}')"))
+    assert session.value("read(), len(os.listdir('23'))") == "({'23'}, 126)"
+    fails(session.ask("fork", isolate=True), "limit", "24 deep")
+    ok(session.ask("restart"))
+    assert session.value("open('file').read()") == "'23'"
+
+
+def test_a_parent_that_keeps_changing_gives_each_fork_its_state(lab, supervisor):
+    on_host(lab, BALLAST)
+    parent = supervisor.open(kernel="bash", workspace=str(lab.workspace))
+    listing = "find . -printf '%p %y %m\\n' | sort; cat $(find . -type f | sort)"
+    for round in range(70):
+        ok(parent.run(["rm -rf a; mkdir -p a/b; echo $RANDOM > a/b/c", "rm -r a/b; echo > a/d",
+                       "rm -r a; echo file > a"][round % 3] + f"; rm ballast/{round + 1}"))
+        child = isolate(parent)
+        assert child.stdout(listing) == parent.stdout(listing)
+        assert changed(child.ask("changes")) == {}
+        ok(child.ask("close"))
+
+
+def test_a_snapshot_can_be_forked_with_its_files(parent):
+    with_files, without = ok(parent.ask("snapshot", files=True))["snapshot"], snapshot(parent)
+    ok(parent.run("write('later'); places.pop()"))
+    for taken, text in (with_files, "parent"), (without, "later"), (with_files, "parent"):
+        child = isolate(parent, snapshot=taken)
+        assert child.value("len(places), open('file').read()") == f"(4, '{text}')"
+        assert changed(child.ask("changes")) == {}
+
+
+@pytest.mark.parametrize("rename", [
+    "git mv src lib", "perl -e 'rename qw(./src/ lib) or die $!'",
+    "cd src/deep; perl -e 'rename $ARGV[0], q(../../lib) or die $!' $(dirname $PWD); cd $OLDPWD"])
+def test_a_folder_can_be_renamed(lab, supervisor, rename):
+    on_host(lab, f"{BALLAST}; mkdir -p src/deep src/empty; echo 1 > src/deep/a; ln -s deep src/link\n"
+                 f"chmod 555 src/deep; git init -q; git add .; {GIT} commit -qm first")
+    child = isolate(supervisor.open(kernel="bash", workspace=str(lab.workspace)))
+    ok(child.run(rename))
+    assert child.stdout("ls -A . lib; cat lib/link/a; stat -c %a lib/deep").split() == (
+        ".: .git ballast lib lib: deep empty link 1 555".split())
+
+
+def test_a_rename_that_must_fail_changes_nothing(lab, supervisor):
+    on_host(lab, f"{BALLAST}; mkdir -p app/a; echo > app/a/b; echo secret > app/z.env")
+    parent = supervisor.open(workspace=str(lab.workspace), hide_nested_env=True)
+    child = isolate(parent)
+    ok(child.run("import os"))
+    fails(child.run("os.rename('app', 'other')"), "exception", "cross-device")
+    fails(child.run("os.rename('app/a', 'ballast')"), "exception", "not empty")
+    fails(child.run("os.rename('ballast', '/tmp/ballast')"), "exception", "cross-device")
+    assert changed(child.ask("changes")) == {}
+    assert child.value("sorted(os.listdir())") == "['app', 'ballast']"
+
+
+def test_secrets_are_not_copied_and_the_host_is_not_writable(lab, supervisor, size):
+    on_host(lab, "echo secret > .env; mkdir app ../out; echo secret > app/.env")
+    parent = supervisor.open(kernel="bash", workspace=str(lab.workspace), hide_nested_env=True,
+                             write=[str(lab.root / "out")], network="host")
+    child = isolate(parent)
+    assert str(lab.root / "out") in guard_text(child.opened, "files")
+    assert guard_text(child.opened, "network") and child.opened["network"] == "none"
+    for code in "cat .env", "cat app/.env", "touch ../out/a":
+        fails(child.run(code), "exit_status")
+    ok(parent.run("mv app moved"))
+    assert "secret" not in isolate(parent).run("cat moved/.env")["stdout"]
+    assert lab.run("grep", "-rls", "secret", lab.home / "sessions").stdout == ""
+
+
+def test_a_tracked_fork_tells_and_undoes(lab, supervisor, size):
+    on_host(lab, "mkdir d; echo 1 > d/a; echo 1 > b")
+    child = isolate(tracked(supervisor, lab))
+    assert changed(child.run("rm -r d; mkdir d; echo 2 > b; echo 1 > c")) == {
+        "b": "modified", "c": "added", "d/a": "deleted"}
+    assert changed(child.run("echo 2 > c")) == {"c": "modified"}
+    assert undo_files(child) == "" and child.stdout("cat b c") == "2\n1\n"
+    assert undo_files(child, steps=2) == ""
+    assert child.stdout("cat b d/a") == "1\n1\n"
+    assert changed(child.ask("changes")) == {}
+
+
+def test_a_fork_loses_nothing_with_its_tracker(lab, supervisor, size):
+    parent = start(supervisor, size, workspace=str(lab.workspace))
+    child = isolate(parent)
+    ok(child.run("write('child')"))
+    os.kill(trackers(supervisor)[0], signal.SIGKILL)
+    wait_until(lambda: "tracker" in supervisor.log(), "the supervisor has noticed")
+    assert isolate(child).value("read()") == "{'child'}"
+    assert changed(child.ask("merge")) == {"file": "modified"}
+    assert (lab.workspace / "file").read_text() == "child"
+
+
+@pytest.mark.parametrize("kind", ["interrupt", "restart", "close"])
+def test_a_fork_that_waits_for_its_files_can_be_stopped(lab, supervisor, kind):
+    parent = start(supervisor, "large")
+    ok(isolate(parent).ask("close"))
+    (tracker,) = trackers(supervisor)
+    os.kill(tracker, signal.SIGSTOP)
+    request = parent.client.send("fork", session=parent.name, isolate=True)
+    ok(parent.ask(kind))
+    fails(parent.client.response(request), "interrupted" if kind == "interrupt" else "aborted")
+    os.kill(tracker, signal.SIGCONT)
+    ok(parent.ask("close"))
+    wait_until(lambda: not list(lab.home.rglob("*.upper")) and not trackers(supervisor),
+               "all is removed")
+
+
+def test_what_cannot_be_isolated_is_refused(lab):
+    supervisor = lab.serve()
+    fails(supervisor.open().ask("fork", isolate=True, files=False), "bad_request", "files")
+    fails(supervisor.open(trusted=True).ask("fork", isolate=True), "unsupported", "--trusted")
+
+
+@probes.needs_landlock
+def test_landlock_has_no_isolated_forks(lab):
+    fails(probes.serve(lab, "landlock").open().ask("fork", isolate=True), "unsupported", "Landlock")
+
+
+def test_an_ordinary_fork_says_that_it_shares_a_host_workspace(session):
+    assert "--isolate" in guard_text(fork(session).opened, "files")
+    assert fork(session, files=False).opened["guards"] == []
