@@ -39,7 +39,7 @@ copy_data(int from, int to, off_t size)
 static bool
 copy_attributes(int to, const struct stat *status)
 {
-	return fchmod(to, status->st_mode & ACCESSPERMS) == 0 &&
+	return fchmod(to, status->st_mode & (ACCESSPERMS | S_ISVTX)) == 0 &&
 	       futimens(to, (struct timespec[]){status->st_atim, status->st_mtim}) == 0;
 }
 
@@ -72,8 +72,9 @@ copy_opened(int from_folder, const char *name, int to_folder, const char *new_na
 	bool ok = from >= 0 && fstat(from, &status) == 0;
 
 	if (ok && S_ISDIR(status.st_mode))
-		ok = mkdirat(to_folder, new_name, 0700) == 0 &&
-		     (to = openat(to_folder, new_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) >= 0 &&
+		ok = (mkdirat(to_folder, new_name, 0700) == 0 || errno == EEXIST) &&
+		     (to = openat(to_folder, new_name,
+		                  O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)) >= 0 &&
 		     copy_folder(from, to, depth + 1, why) && copy_attributes(to, &status);
 	else if (ok && S_ISREG(status.st_mode))
 		ok = (to = openat(to_folder, new_name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
@@ -132,8 +133,8 @@ tree_copy(const char *from, const char *to, struct buf *why)
 }
 
 bool
-tree_copy_into(int from, int to, struct buf *why)
+tree_copy_into(int from, const char *to, struct buf *why)
 {
-	return copy_folder(from, to, 0, why) ||
+	return copy_opened(from, ".", AT_FDCWD, to, 0, why) ||
 	       (why->len == 0 && fail(why, "cannot copy the folder: %m"));
 }

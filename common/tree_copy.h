@@ -14,8 +14,8 @@
  */
 bool tree_copy(const char *from, const char *to, struct buf *why);
 
-/* The same between open folders. `to` is empty, and `from` is open for reading. */
-bool tree_copy_into(int from, int to, struct buf *why);
+/* The same from an open folder. `to` may exist, and have folders in it. */
+bool tree_copy_into(int from, const char *to, struct buf *why);
 
 /* Gives an empty file the data, mode and times of another, whose status this is. False with errno.
  */

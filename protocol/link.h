@@ -56,6 +56,8 @@ enum link_type {
 
 	/* To a first keeper under namespaces, with the BUILD_FDS: start another worker. */
 	LINK_JOIN,
+	/* To the builder of an isolated fork, with the PARENT_FOLDERS: the fork is wanted now. */
+	LINK_FORK,
 };
 
 /* A point in time, given as the start of a keeper. No process is older than the zero cutoff. */

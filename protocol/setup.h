@@ -14,7 +14,8 @@
  * executes the interpreter inside the session's sandbox, and gives it a single order.
  *
  * An isolated fork takes the same two steps. `sandbox forks` is its builder, with a socket as
- * descriptor 3, and its parent's kernel stands for the template: the order is a JOB_COPY.
+ * descriptor 3, and its parent's kernel stands for the template: the order is a JOB_COPY. The
+ * sandbox may be built ahead, so LINK_SANDBOX comes only after a LINK_FORK.
  *
  * A template first reads one byte, SETUP_VERSION. When warm, it sends the paths from which it has
  * loaded code. It exits at the end of its control socket, and the builder at the end of its own.
@@ -60,11 +61,16 @@ enum build_fd {
  * and then these, of the parent's sandbox.
  */
 enum parent_fd {
-	PARENT_TMP,
-	PARENT_SHM,
 	PARENT_USER_NAMESPACE,
 	PARENT_PID_NAMESPACE,
 	PARENT_FDS
+};
+
+/* With LINK_FORK. The fork gets copies of these. */
+enum parent_folder {
+	PARENT_TMP,
+	PARENT_SHM,
+	PARENT_FOLDERS
 };
 
 /* What follows the LAUNCH_FDS in an order, under namespaces. Under Landlock, a ruleset does. */
@@ -72,7 +78,8 @@ enum namespace_fd {
 	NAMESPACE_PID = LAUNCH_FDS,
 	NAMESPACE_MOUNT,
 	NAMESPACE_IPC,
-	NAMESPACE_NETWORK, /* unless the session has the host's */
+	NAMESPACE_NETWORK,  /* unless the session has the host's */
+	NAMESPACE_LAST_PID, /* for an isolated fork: the sysctl ns_last_pid, or else /dev/null */
 };
 
 /* A message. Each receiver gets only the parts that it needs. */

@@ -16,7 +16,8 @@
  *   undo     id, since, files, open_files, maps            changed, replaced_files
  *   changes  id, patch, max_bytes                          changed, patch
  *   merge    id, parent, restricted                        changed
- *   fork     id, folder, home, overlay, workspace          mounts, workspace, home
+ *   fork     id, folder, home, overlay, workspace,          mounts, workspace, home;
+ *            spare                                         or reused
  *   release  folder
  *
  * `id` names a session, and `span` one of its cells or tool calls. Spans are numbered in order:
@@ -26,7 +27,9 @@
  * `workspace` and `home` in a request are places: {path, hidden, journals} for a plain folder, or
  * what `fork` has given. In its reply each has a `place`, and if it is an overlay its root as
  * `overlay` and a detached `mount` of it. `mounts` is a mount namespace that has the overlays at
- * their paths. A place has all that a new tracker needs, should one be killed.
+ * their paths. A place has all that a new tracker needs, should one be killed. `spare` is an
+ * earlier fork's folder: if that is still as a new one would be, it is `reused`, and nothing is
+ * made.
  */
 #pragma once
 

@@ -256,6 +256,22 @@ destroy(void *item)
 	free(fork);
 }
 
+static struct fork *
+find(const struct call *call, const char *field)
+{
+	const char *folder = json_string(json_get(call->request, field)) ?: "";
+	struct fork **found = tfind(&folder, &forks, compare_string_keys);
+
+	return found ? *found : NULL;
+}
+
+static bool
+is_current(const struct fork *spare, struct tree *const parents[PARTS])
+{
+	return spare && spare->trees[WORKSPACE]->base == parents[WORKSPACE]->frozen &&
+	       spare->trees[HOME]->base == parents[HOME]->frozen;
+}
+
 enum error_code
 op_fork(struct call *call)
 {
@@ -271,6 +287,10 @@ op_fork(struct call *call)
 
 	if (!freeze(call, parents[WORKSPACE]) || !freeze(call, parents[HOME]))
 		return ERROR_STORAGE_FAILED;
+	if (is_current(find(call, "spare"), parents)) {
+		json_put_bool(&call->reply, "reused", true);
+		return ERROR_NONE;
+	}
 
 	struct fork *fork = xcalloc(1, sizeof(*fork));
 	char *directory = path_absolute(NULL, ".");
@@ -303,9 +323,7 @@ op_fork(struct call *call)
 enum error_code
 op_release(struct call *call)
 {
-	const char *folder = json_string(json_get(call->request, "folder")) ?: "";
-	struct fork **found = tfind(&folder, &forks, compare_string_keys),
-	            *fork = found ? *found : NULL;
+	struct fork *fork = find(call, "folder");
 
 	if (fork) {
 		tdelete(fork, &forks, compare_string_keys);

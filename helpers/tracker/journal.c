@@ -41,11 +41,14 @@ encode(const struct journal *journal, const char *workspace, struct buf *out)
 {
 	buf_add(out, workspace, strlen(workspace) + 1);
 	for (const struct step *step = journal->steps; step < journal->steps + journal->count;
-	     step++)
-		buf_printf(out, "%s%c%s%c%u %d %d %u %jd %jd %ld%c", step->path, 0, step->staged, 0,
-		           step->mode, step->keeps_inode, step->is_move, step->old_mode,
-		           (intmax_t)step->old_size, (intmax_t)step->old_mtime.tv_sec,
-		           step->old_mtime.tv_nsec, 0);
+	     step++) {
+		buf_add(out, step->path, strlen(step->path) + 1);
+		buf_add(out, step->staged, strlen(step->staged) + 1);
+		buf_printf(out, "%u %d %d %u %jd %jd %ld", step->mode, step->keeps_inode,
+		           step->is_move, step->old_mode, (intmax_t)step->old_size,
+		           (intmax_t)step->old_mtime.tv_sec, step->old_mtime.tv_nsec);
+		buf_add_char(out, '\0');
+	}
 }
 
 /* NULL if the text ends first, as that of a tracker that was killed while writing it may. */
@@ -66,7 +69,7 @@ decode(struct buf text, const char *workspace, struct journal *journal)
 {
 	const char *owner = take_string(&text), *path, *staged, *numbers;
 
-	if (!owner || strcmp(owner, workspace) != 0)
+	if (owner && strcmp(owner, workspace) != 0)
 		return false;
 	while ((path = take_string(&text)) && (staged = take_string(&text)) &&
 	       (numbers = take_string(&text))) {

@@ -60,6 +60,9 @@ compose_settings(const struct kernel_settings *kernel, struct buf *ini)
 	           settings.max_output, settings.timeout, settings.grace, settings.memory_mb,
 	           settings.processes, settings.tmp_mb, settings.download_mb,
 	           settings.download_timeout);
+	/* An older Cellar on the backend would refuse the key. */
+	if (settings.kept_files_mb != DEFAULT_KEPT_FILES_MB)
+		buf_printf(ini, "\nkept_files_mb = %" PRId64, settings.kept_files_mb);
 	buf_printf(ini, "\n[kernel.%s]\nlanguage = %s", kernel->name, kernel->language->name);
 	if (kernel->interpreter)
 		add_text(ini, "\ninterpreter = ", kernel->interpreter);

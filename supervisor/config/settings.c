@@ -101,7 +101,7 @@ settings_load(const struct options *options, struct settings *loaded, struct buf
 	    .download_timeout = 3600,
 	    .processes = 512,
 	    .tmp_mb = 2048,
-	    .kept_files_mb = 512,
+	    .kept_files_mb = DEFAULT_KEPT_FILES_MB,
 	    .documents_mb = 512,
 	    .sandbox = SANDBOX_AUTO,
 	    .hide_secrets = true,

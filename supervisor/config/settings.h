@@ -18,6 +18,8 @@ enum sandbox_mode {
 /* Indexed by enum sandbox_mode, and ending in NULL. */
 extern const char *const sandbox_mode_names[];
 
+#define DEFAULT_KEPT_FILES_MB 512
+
 struct kernel_settings {
 	char *name;
 	const struct language *language;
@@ -42,7 +44,8 @@ struct settings {
 	int64_t max_sessions;
 	int64_t memory_mb;
 	int64_t processes;
-	int64_t tmp_mb, kept_files_mb;
+	int64_t tmp_mb;
+	int64_t kept_files_mb;
 	int64_t documents_mb;
 
 	char *grants_folder;

@@ -10,48 +10,39 @@
 #include "supervisor/kernel/worker_state.h"
 #include "supervisor/sandbox/filter.h"
 
-struct isolating {
-	struct worker *source, *copy;
-	uint32_t flags;
-	struct fd_parcel more; /* for the builder: see enum parent_fd */
-};
-
 static void
-destroy(struct isolating *isolating)
+refuse_for_errno(struct worker *copy)
 {
-	isolating->source->isolating = isolating->copy->isolating = NULL;
-	fd_parcel_close(&isolating->more);
-	free(isolating);
-}
+	char *cause =
+	    xasprintf("cannot start a fork's sandbox: %m" SEE_RUNBOOK("out-of-resources"));
 
-static void
-refuse(struct worker *copy, enum error_code code, char *cause)
-{
-	order_refuse(&copy->order, code, cause);
-	destroy(copy->isolating);
+	order_refuse(&copy->order, ERROR_LIMIT, cause);
 	free(cause);
 }
 
 static void
-refuse_for_errno(struct worker *copy)
+fail_copy(struct worker *copy, enum error_code code, char *cause)
 {
-	refuse(copy, ERROR_LIMIT,
-	       xasprintf("cannot start a fork's sandbox: %m" SEE_RUNBOOK("out-of-resources")));
+	copy->failure = code;
+	replace_string(&copy->fault, cause);
+	worker_kill(copy);
+}
+
+static void
+part(struct worker *copy)
+{
+	copy->source->isolated_copy = NULL;
+	copy->source = NULL;
 }
 
 void
 isolated_cancel(struct worker *worker)
 {
-	struct worker *copy = worker->isolating ? worker->isolating->copy : NULL;
-
-	if (!copy)
-		return;
-	destroy(worker->isolating);
-	if (copy == worker)
-		return;
-	copy->failure = ERROR_KERNEL_DIED;
-	replace_string(&copy->fault, xstrdup("it has ended"));
-	worker_kill(copy);
+	fd_parcel_close(&worker->for_builder);
+	if (worker->source)
+		part(worker);
+	if (worker->isolated_copy)
+		fail_copy(worker->isolated_copy, ERROR_KERNEL_DIED, xstrdup("it has ended"));
 }
 
 /* A builder that has been killed is replaced. */
@@ -67,7 +58,7 @@ send_order(struct worker *copy)
 		if (!root->forks_builder && !(root->forks_builder = builder_start_for_forks()))
 			return false;
 		if (builder_send(root->forks_builder, order->plan, &order->launch, &order->parcel,
-		                 &copy->isolating->more))
+		                 &copy->for_builder))
 			return true;
 		if (errno != EPIPE && errno != ECONNRESET)
 			return false;
@@ -84,74 +75,92 @@ on_planned(struct planning *planning, struct plan *plan, enum error_code code, c
 
 	copy->family->plan = plan_retain(plan);
 	if (!(copy->order.plan = plan_retain(plan)))
-		refuse(copy, code, xstrdup(message));
+		order_refuse(&copy->order, code, message);
 	else if (!send_order(copy))
 		refuse_for_errno(copy);
-	else
-		fd_parcel_close(&copy->isolating->more);
+	fd_parcel_close(&copy->for_builder);
 }
 
-static int
-open_namespace(const struct worker *worker, const char *kind)
+static bool
+add_namespace(struct fd_parcel *parcel, const struct worker *worker, const char *kind)
 {
 	char path[64];
 
 	snprintf(path, sizeof(path), "/proc/%d/ns/%s", worker->pid, kind);
-	return open(path, O_RDONLY | O_CLOEXEC);
-}
-
-/* The folders come last, since opening those also proves that the pid is still the worker's. */
-static bool
-add_parent(struct fd_parcel *more, const struct worker *source)
-{
-	int *fds = more->fds + more->count;
-
-	more->count += PARENT_FDS;
-	fds[PARENT_TMP] = fds[PARENT_SHM] = fds[PARENT_PID_NAMESPACE] = -1;
-	return (fds[PARENT_USER_NAMESPACE] = open_namespace(source, "user")) >= 0 &&
-	       (fds[PARENT_PID_NAMESPACE] = open_namespace(source, "pid")) >= 0 &&
-	       (fds[PARENT_TMP] = worker_open_folder(source, "/tmp")) >= 0 &&
-	       (fds[PARENT_SHM] = worker_open_folder(source, "/dev/shm")) >= 0;
+	return (parcel->fds[parcel->count++] = open(path, O_RDONLY | O_CLOEXEC)) >= 0;
 }
 
 struct worker *
-isolated_start(struct worker *source, const struct copy_options *options,
-               const struct worker_events *events, void *owner)
+worker_nest(const struct worker *outer, const struct nest_options *options,
+            const struct worker_events *events, void *owner)
 {
-	struct isolation_options *isolation = options->isolation;
 	struct worker *copy = worker_create(events, owner);
-	struct isolating *isolating = xcalloc(1, sizeof(*isolating));
-	const struct launch *launch = isolation->request.launch;
 	struct plan *plan;
 
-	*isolating = (struct isolating){
-	    source, copy, options->flags | JOB_ISOLATE | (launch->overlays ? JOB_OVERLAY : 0),
-	    isolation->overlays};
-	source->isolating = copy->isolating = isolating;
-	copy->has_run_cell = source->has_run_cell;
-	family_begin(copy, launch);
-	family_nest(copy->family, source);
-	order_set_launch(&copy->order, launch, isolation->tree);
+	copy->for_builder = options->overlays;
+	family_begin(copy, options->request.launch);
+	family_nest(copy->family, outer);
+	order_set_launch(&copy->order, options->request.launch, options->tree);
 	if (copy->failure)
-		destroy(isolating);
-	else if (!add_parent(&isolating->more, source))
+		return copy;
+	if (!add_namespace(&copy->for_builder, outer, "user") ||
+	    !add_namespace(&copy->for_builder, outer, "pid"))
 		refuse_for_errno(copy);
-	else if ((plan = planning_start(&copy->planning, &isolation->request, false, on_planned)))
+	else if ((plan = planning_start(&copy->planning, &options->request, false, on_planned)))
 		on_planned(&copy->planning, plan, ERROR_NONE, NULL);
 	return copy;
+}
+
+bool
+worker_shares_namespaces(const struct worker *one, const struct worker *other)
+{
+	return one->family == other->family && one->depth == other->depth;
+}
+
+bool
+worker_is_nest_current(const struct worker *nested, const struct worker *outer,
+                       const struct plan_request *request)
+{
+	struct planning planning = {0};
+	const struct plan *plan =
+	    nested->order.plan ? planning_start(&planning, request, false, NULL) : NULL;
+
+	planning_cancel(&planning);
+	return plan && plan == nested->order.plan && !nested->killed && !nested->order.cause &&
+	       nested->family->parent == outer->family &&
+	       nested->family->depth == worker_depth(outer) + 1;
+}
+
+/* The sandbox's builder waits for this message, and then answers with LINK_SANDBOX. */
+void
+isolated_order(struct worker *copy, struct worker *source, uint32_t flags)
+{
+	struct fd_parcel folders = {{[PARENT_TMP] = worker_open_folder(source, "/tmp"),
+	                             [PARENT_SHM] = worker_open_folder(source, "/dev/shm")},
+	                            PARENT_FOLDERS};
+
+	copy->source = source;
+	source->isolated_copy = copy;
+	copy->copy_flags = flags | JOB_ISOLATE | (copy->order.launch.overlays ? JOB_OVERLAY : 0);
+	copy->has_run_cell = source->has_run_cell;
+	/* If the link has ended, the cause is on its way. */
+	if (!copy->failure &&
+	    !link_send_parcel(copy->link.fd, &(struct link_message){.type = LINK_FORK}, &folders) &&
+	    errno != EPIPE && errno != ECONNRESET)
+		fail_copy(copy, ERROR_LIMIT,
+		          xasprintf("cannot pass on its /tmp: %m" SEE_RUNBOOK("out-of-resources")));
+	fd_parcel_close(&folders);
 }
 
 void
 isolated_take_sandbox(struct worker *copy, struct fd_parcel *handles)
 {
-	struct isolating *isolating = copy->isolating;
 	struct copy_order order = {.key = filter_key()};
 	char *workspace = launch_path(&copy->order.launch, FOLDER_WORKSPACE);
 
 	snprintf(order.new_workspace, PATH_MAX, "%s", workspace);
 	if (order_add_sandbox(&copy->order, handles))
-		channel_order_copy(isolating->source, isolating->flags, &order,
-		                   &copy->order.parcel);
-	destroy(isolating);
+		channel_order_copy(copy->source, copy->copy_flags, &order, &copy->order.parcel);
+	part(copy);
 	free(workspace);
 }

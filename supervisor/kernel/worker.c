@@ -163,7 +163,7 @@ on_link(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
 		host_workspace_accept(worker, &message.workspace, &parcel);
 	} else if (got > 0 && message.type == LINK_SANDBOX && is_starting_family &&
 	           worker->family->parent) {
-		if (worker->isolating)
+		if (worker->source)
 			isolated_take_sandbox(worker, &parcel);
 	} else if (got > 0 && message.type == LINK_SANDBOX && is_starting_family) {
 		if (!worker->family->builder)
@@ -273,8 +273,11 @@ worker_copy(struct worker *source, const struct copy_options *options,
 {
 	static char keeper[PATH_MAX];
 
-	if (options->isolation)
-		return isolated_start(source, options, events, owner);
+	if (options->into) {
+		worker_hand_over(options->into, events, owner);
+		isolated_order(options->into, source, options->flags);
+		return options->into;
+	}
 
 	struct worker *worker = worker_create(events, owner);
 	struct fd_parcel *parcel = &worker->order.parcel;

@@ -98,11 +98,23 @@ struct plan *worker_sandbox_plan(const struct worker *worker);
 bool worker_is_joinable(const struct worker *worker);
 
 /* An isolated fork's sandbox. The descriptors are taken over. */
-struct isolation_options {
+struct nest_options {
 	struct plan_request request; /* whose launch has the fork's folders */
 	struct fd_parcel overlays;   /* a detached mount for each of the launch's */
 	int tree;                    /* as in struct start_options */
 };
+
+/* Has a sandbox built inside a ready worker's, and gives the worker that is to be copied into it.
+ */
+struct worker *worker_nest(const struct worker *outer, const struct nest_options *options,
+                           const struct worker_events *events, void *owner);
+
+/* For a worker_nest() that was made ahead: false if it must be made again for this worker. */
+bool worker_is_nest_current(const struct worker *nested, const struct worker *outer,
+                            const struct plan_request *request);
+
+/* For two workers of one session. */
+bool worker_shares_namespaces(const struct worker *one, const struct worker *other);
 
 struct copy_options {
 	uint32_t flags; /* of a JOB_COPY */
@@ -110,8 +122,8 @@ struct copy_options {
 
 	/* If the copy gets its own workspace: both paths as cells see them. */
 	const char *old_workspace, *new_workspace;
-	int mount; /* the new workspace under namespaces, taken over; or -1 */
-	struct isolation_options *isolation; /* or NULL */
+	int mount;           /* the new workspace under namespaces, taken over; or -1 */
+	struct worker *into; /* for an isolated fork, from worker_nest(); or NULL */
 };
 
 /* Has a ready, idle worker copy itself. Wait for the copy, or kill it, before the next. */

@@ -43,8 +43,10 @@ struct worker {
 	bool is_outdated;   /* that check has failed */
 	bool has_environment;
 	int mounts; /* see struct start_options */
-	struct isolating
-	    *isolating; /* of a source and its copy, while the copy's sandbox is built */
+	/* While an isolated fork's sandbox is built: see isolated.c. */
+	struct worker *source, *isolated_copy;
+	uint32_t copy_flags;
+	struct fd_parcel for_builder;
 	struct family *family;
 	ev_io link;
 	struct output_pipe output_pipes[STREAMS];
@@ -134,8 +136,7 @@ void host_workspace_accept(struct worker *worker, const struct link_workspace *i
                            struct fd_parcel *parcel);
 
 /* isolated.c */
-struct worker *isolated_start(struct worker *source, const struct copy_options *options,
-                              const struct worker_events *events, void *owner);
+void isolated_order(struct worker *copy, struct worker *source, uint32_t flags);
 
 /* Handles LINK_SANDBOX, and orders the copy. Takes the descriptors out of the parcel. */
 void isolated_take_sandbox(struct worker *copy, struct fd_parcel *handles);

@@ -41,6 +41,8 @@ on_done(void *context, const struct json *reply, struct fd_parcel *parcel UNUSED
 		tracking_take_reply(session, reply, out, &warnings);
 		if (json_get(reply, "patch"))
 			json_put_member(out, json_get(reply, "patch"));
+		if (asking->task.must_finish && session->lineage.parent)
+			json_put_string(out, "merged_into", session->lineage.parent->base.name);
 		response_put_guards(out, &warnings);
 		response_end(asking->request);
 	}

@@ -7,12 +7,10 @@
 #include "supervisor/base/home.h"
 #include "supervisor/base/janitor.h"
 #include "supervisor/base/store.h"
-#include "supervisor/local/fork.h"
-#include "supervisor/local/kernel.h"
+#include "supervisor/local/fork_sandbox.h"
 #include "supervisor/local/lifecycle.h"
 #include "supervisor/local/lost_folders.h"
 #include "supervisor/local/snapshots.h"
-#include "supervisor/sandbox/fork_files.h"
 
 #define MAX_NAMED_FOLDERS 4
 
@@ -20,18 +18,14 @@ struct isolating {
 	struct task task; /* until the kernel is being copied */
 	struct local_session *parent;
 	struct request *request; /* NULL once the task has been aborted */
-	struct tracker *tracker;
-	struct fork_place place;
+	struct fork_sandbox *sandbox;
 	char *restored; /* the folder into which the store is putting a snapshot's files */
-	struct answer warnings;
 };
 
 static void
 destroy(struct isolating *isolating)
 {
-	fork_place_free(&isolating->place);
-	tracker_release(isolating->tracker);
-	answer_free(&isolating->warnings);
+	fork_sandbox_discard(isolating->sandbox);
 	if (isolating->restored)
 		janitor_remove(isolating->restored, NULL, NULL);
 	free(isolating->restored);
@@ -58,7 +52,7 @@ name_read_only(struct isolating *isolating)
 			           named++ < MAX_NAMED_FOLDERS ? entry->path : "and more");
 	}
 	if (named > 0)
-		answer_add_guard(&isolating->warnings, "files", buf_string(&message));
+		answer_add_guard(&isolating->sandbox->warnings, "files", buf_string(&message));
 	buf_free(&message);
 }
 
@@ -70,11 +64,11 @@ on_made(struct copying *copying, struct worker *copy)
 	name_read_only(isolating);
 	if (isolating->parent->base.options.launch.network)
 		answer_add_guard(
-		    &isolating->warnings, "network",
+		    &isolating->sandbox->warnings, "network",
 		    "an isolated fork has only a loopback of its own, and not its parent's "
 		    "network; download what it needs before forking");
-	answer_add_guards(&copying->answer, &isolating->warnings);
-	fork_finish(copying, copy, &isolating->place);
+	answer_add_guards(&copying->answer, &isolating->sandbox->warnings);
+	fork_finish(copying, copy, &isolating->sandbox->place);
 	destroy(isolating);
 }
 
@@ -85,70 +79,46 @@ on_failed(struct copying *copying, enum error_code code, const char *message)
 	destroy(copying->context);
 }
 
-/* Takes over `overlays`. */
 static struct task *
-copy_kernel(struct isolating *isolating, struct fd_parcel *overlays)
+copy_kernel(struct isolating *isolating, struct worker *source)
 {
-	struct local_session *parent = isolating->parent;
-	struct worker *source = fork_source(parent, isolating->request);
-	struct session_options options = parent->base.options;
-
-	if (!source) {
-		fd_parcel_close(overlays);
-		destroy(isolating);
-		return NULL;
-	}
-	options.launch = isolating->place.launch;
-
-	struct isolation_options isolation = {
-	    {&options.template_key, &options.launch, &options.access},
-	    *overlays,
-	    kernel_start_documents(&options)};
-
-	return copying_start(&(struct copying){.session = parent,
-	                                       .request = isolating->request,
-	                                       .context = isolating,
-	                                       .made = on_made,
-	                                       .failed = on_failed},
-	                     source,
-	                     &(struct copy_options){.flags = fork_flags(isolating->request),
-	                                            .mount = -1,
-	                                            .isolation = &isolation});
+	return copying_start(
+	    &(struct copying){.session = isolating->parent,
+	                      .request = isolating->request,
+	                      .context = isolating,
+	                      .made = on_made,
+	                      .failed = on_failed},
+	    source,
+	    &(struct copy_options){.flags = fork_flags(isolating->request),
+	                           .mount = -1,
+	                           .into = fork_sandbox_build(isolating->sandbox, source)});
 }
 
-static void
-give_up(struct isolating *isolating, enum error_code code, const char *message)
+/* Gives NULL, having answered the request, if there are no files or no worker to copy. */
+static struct worker *
+find_source(struct isolating *isolating, enum error_code code, const char *message)
 {
-	struct local_session *parent = isolating->request ? isolating->parent : NULL;
+	struct local_session *parent = isolating->parent;
+	struct worker *source = code ? NULL : fork_source(parent, isolating->request);
 
-	if (parent)
+	if (code)
 		request_fail(isolating->request, code, "cannot give the fork its files: %s",
 		             message);
-	destroy(isolating);
-	if (parent)
+	if (!source) {
+		destroy(isolating);
 		lifecycle_end_task(parent);
+	}
+	return source;
 }
 
 static void
-on_files_made(void *context, const struct json *reply, struct fd_parcel *parcel)
+on_files_made(void *context, enum error_code code, const char *message)
 {
 	struct isolating *isolating = context;
-	struct fork_place *place = &isolating->place;
-	struct local_session *parent = isolating->parent;
-	struct fd_parcel overlays = {0};
+	struct worker *source = find_source(isolating, code, message);
 
-	if (reply_code(reply)) {
-		give_up(isolating, reply_code(reply), reply_message(reply));
-	} else if (!fork_files_accept(&place->folder->fork_files, isolating->tracker, reply, parcel,
-	                              &place->launch, &overlays) ||
-	           !isolating->request) {
-		fd_parcel_close(&overlays);
-		give_up(isolating, ERROR_LIMIT,
-		        "Too many open files" SEE_RUNBOOK("out-of-resources"));
-	} else {
-		tracking_take_reply(parent, reply, NULL, &isolating->warnings);
-		lifecycle_next_task(parent, copy_kernel(isolating, &overlays));
-	}
+	if (source)
+		lifecycle_next_task(isolating->parent, copy_kernel(isolating, source));
 }
 
 static void
@@ -157,53 +127,36 @@ on_progress(void *context, const char *message)
 	tracking_send_progress(((struct isolating *)context)->request, message);
 }
 
-/* `source` is a folder that stands for the parent's workspace, or NULL. */
 static void
-make_files(struct isolating *isolating, const char *source)
+make_files(struct isolating *isolating, const struct worker *source,
+           const struct snapshot *snapshot)
 {
-	static const struct tracker_events events = {on_files_made, on_progress, false};
-	struct local_session *parent = isolating->parent;
-	const struct fork_files *files = parent->folder->fork_files;
-	char *home = launch_host_path(&parent->base.options.launch, FOLDER_HOME);
-	struct fd_parcel parcel = {0};
-	struct buf call;
+	static const struct fork_sandbox_events events = {on_files_made, on_progress};
 
-	tracking_begin_request(parent, &call, "fork");
-	json_put_string(&call, "folder", isolating->place.folder->path);
-	if (files) {
-		fork_part_put(&files->home, &call, "home", &parcel);
-	} else {
-		json_open(&call, "home", '{');
-		json_put_string(&call, "path", home);
-		json_close(&call, '}');
-	}
-	if (source) {
-		json_open(&call, "workspace", '{');
-		json_put_string(&call, "path", source);
-		json_close(&call, '}');
-	}
-	isolating->tracker = tracker_retain(parent->tracking.tracker);
-	tracker_call(isolating->tracker, &call, &parcel, &events, isolating);
-	free(home);
+	isolating->sandbox = fork_sandbox_start(
+	    isolating->parent, source, snapshot ? snapshot->files : NULL, &events, isolating);
 }
 
 static void
 on_restored(void *context, const struct json *reply)
 {
 	struct isolating *isolating = context;
-	struct snapshot *snapshot =
-	    isolating->request
-	        ? snapshots_find(isolating->parent, request_string(isolating->request, "snapshot"))
-	        : NULL;
 
-	if (reply_code(reply) || !snapshot) {
-		give_up(isolating, reply_code(reply) ?: ERROR_NOT_FOUND,
-		        reply_code(reply) ? reply_message(reply) : "the snapshot has ended");
+	if (!isolating->request) {
+		destroy(isolating);
 		return;
 	}
+
+	struct worker *source = find_source(isolating, reply_code(reply), reply_message(reply));
+
+	if (!source)
+		return;
+
+	struct snapshot *snapshot = snapshots_named(isolating->parent, isolating->request);
+
 	snapshot->files = isolating->restored;
 	isolating->restored = NULL;
-	make_files(isolating, snapshot->files);
+	make_files(isolating, source, snapshot);
 }
 
 /* A snapshot's files are brought out of the store once, for all its isolated forks. */
@@ -220,7 +173,7 @@ restore_files(struct isolating *isolating, const struct snapshot *snapshot)
 	store_call(name, &call, on_restored, isolating);
 }
 
-/* The fork's folder can be removed only once the tracker or the store has done with it. */
+/* The store's call is not cancelled, so its folder is removed afterwards. */
 static void
 abort_isolating(struct task *task, enum error_code code, const char *message)
 {
@@ -228,13 +181,17 @@ abort_isolating(struct task *task, enum error_code code, const char *message)
 
 	request_fail(isolating->request, code, "%s", message);
 	isolating->request = NULL;
+	if (!isolating->restored)
+		destroy(isolating);
 }
 
 static void
 interrupt_isolating(struct task *task)
 {
+	struct local_session *parent = CONTAINER_OF(task, struct isolating, task)->parent;
+
 	abort_isolating(task, ERROR_INTERRUPTED, "interrupted");
-	lifecycle_end_task(CONTAINER_OF(task, struct isolating, task)->parent);
+	lifecycle_end_task(parent);
 }
 
 static enum error_code
@@ -266,17 +223,6 @@ check(const struct local_session *parent, const struct worker *source,
 	           : ERROR_STORAGE_FAILED;
 }
 
-static void
-name_place(struct fork_place *place, const struct local_session *parent)
-{
-	launch_copy(&place->launch, &parent->base.options.launch);
-	launch_isolate(&place->launch);
-	place->launch.folder = home_session_folder();
-	place->folder = folder_new_shared(xstrdup(place->launch.folder));
-	if (parent->workspace)
-		place->workspace = folder_new_workspace(place->folder, NULL);
-}
-
 struct task *
 isolated_fork_start(struct local_session *parent, struct request *request)
 {
@@ -296,16 +242,15 @@ isolated_fork_start(struct local_session *parent, struct request *request)
 
 	struct isolating *isolating = xcalloc(1, sizeof(*isolating));
 	const struct snapshot *snapshot =
-	    snapshots_find(parent, request_string(request, "snapshot"));
+	    request_string(request, "snapshot") ? snapshots_named(parent, request) : NULL;
 
 	*isolating =
 	    (struct isolating){{.abort = abort_isolating, .interrupt = interrupt_isolating},
 	                       parent,
 	                       .request = request};
-	name_place(&isolating->place, parent);
 	if (snapshot && snapshot->checkpoint && !snapshot->files)
 		restore_files(isolating, snapshot);
 	else
-		make_files(isolating, snapshot ? snapshot->files : NULL);
+		make_files(isolating, source, snapshot);
 	return &isolating->task;
 }

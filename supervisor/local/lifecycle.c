@@ -8,6 +8,7 @@
 #include "supervisor/base/counts.h"
 #include "supervisor/local/background.h"
 #include "supervisor/local/closing.h"
+#include "supervisor/local/fork_sandbox.h"
 #include "supervisor/local/idle_stream.h"
 #include "supervisor/local/kernel.h"
 #include "supervisor/local/snapshots.h"
@@ -447,6 +448,7 @@ lifecycle_abort_work(struct local_session *session, enum queue_scope scope, enum
 	if (session->run)
 		run_abort(session->run, code, message);
 	background_abort_all(session, code, message);
+	fork_sandbox_discard_spare(session);
 	undo_forget(session);
 	if (scope == QUEUE_ALL) {
 		snapshots_forget(session);

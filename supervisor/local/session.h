@@ -65,6 +65,7 @@ struct lineage {
 	struct local_session *parent;
 	LIST_ENTRY(local_session) entry;
 	LIST_HEAD(, local_session) forks;
+	struct fork_sandbox *spare; /* or NULL */
 };
 
 struct local_session {

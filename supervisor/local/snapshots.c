@@ -55,13 +55,13 @@ add(struct local_session *session, struct worker *parked, const char *id)
 	return snapshot;
 }
 
-struct snapshot *
-snapshots_find(const struct local_session *session, const char *id)
+static struct snapshot *
+find(const struct local_session *session, const char *id)
 {
 	struct snapshot *snapshot;
 
 	TAILQ_FOREACH (snapshot, &session->snapshots, entry)
-		if (id && strcmp(snapshot->id, id) == 0)
+		if (strcmp(snapshot->id, id) == 0)
 			break;
 	return snapshot;
 }
@@ -70,7 +70,7 @@ struct snapshot *
 snapshots_named(struct local_session *session, struct request *request)
 {
 	const char *id = request_string(request, "snapshot");
-	struct snapshot *snapshot = snapshots_find(session, id);
+	struct snapshot *snapshot = find(session, id);
 
 	if (!snapshot)
 		request_fail(request, ERROR_NOT_FOUND, "the session %s has no snapshot \"%s\"",

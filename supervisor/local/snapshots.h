@@ -28,9 +28,6 @@ struct task *snapshots_flush(struct local_session *session, struct request *requ
 
 void snapshots_drop(struct local_session *session, struct request *request);
 
-/* NULL if there is none, or `id` is NULL. */
-struct snapshot *snapshots_find(const struct local_session *session, const char *id);
-
 /* The snapshot that the request names. If there is none, answers the request. */
 struct snapshot *snapshots_named(struct local_session *session, struct request *request);
 

@@ -367,6 +367,7 @@ destroy(struct session *session)
 	free(remote->loss);
 	free(remote->place);
 	free(remote->remote_name);
+	free(remote->parent_name);
 	session_free(session);
 }
 
@@ -443,6 +444,7 @@ remote_session_fork(struct remote_session *parent, const struct request *request
 	session_init_fork(&child->base, &parent->base, request,
 	                  kind->shares_our_store ? remote_name : NULL);
 	child->base.established = true;
+	child->parent_name = xstrdup(parent->base.name);
 	if (kind->inherit)
 		kind->inherit(child, parent);
 

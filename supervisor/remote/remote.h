@@ -53,6 +53,7 @@ struct remote_session {
 	char *place;       /* for the kind: which remote supervisor */
 	void *state;       /* also for the kind */
 	char *remote_name; /* differs from our name for an unnamed fork on a backend */
+	char *parent_name; /* of a fork that was made through this supervisor; or NULL */
 	struct upstream_user user;
 	TAILQ_HEAD(, forward) forwards;
 	unsigned ordered;        /* how many of the forwards are ordered requests */

@@ -94,6 +94,8 @@ put_member(struct buf *out, const struct remote_session *remote, const struct re
 
 	if (strcmp(key, "session") == 0) {
 		json_put_string(out, key, remote->base.name);
+	} else if (strcmp(key, "merged_into") == 0 && remote->parent_name) {
+		json_put_string(out, key, remote->parent_name);
 	} else if (strcmp(key, "generation") == 0) {
 		json_put_integer(out, key,
 		                 translation_of_count(member, remote->generation_base, 1));
@@ -176,19 +178,26 @@ replace_cell_response(const struct remote_session *remote, struct request *reque
 	json_put_null(out, "result_data");
 }
 
-/* The request passed our checks, so `bad_request` means that the peer lacks the newer field. */
+/* The request passed our checks, so a peer that does not know its type or a field is older. */
 static bool
 refuse_newer_field(struct request *request, const struct json *response)
 {
 	const struct remote_handler *handler = remote_handler_of(request);
-	const char *field = handler->newer_field;
+	const char *field = handler->newer_field, *message = reply_message(response);
+	enum error_code code = reply_code(response);
 
-	if (!field || reply_code(response) != ERROR_BAD_REQUEST || !request_field(request, field) ||
-	    !strstr(reply_message(response), field))
+	if (field && code == ERROR_BAD_REQUEST && request_field(request, field) &&
+	    strstr(message, field))
+		request_fail(request, ERROR_UNSUPPORTED,
+		             "this session is in an older version of Cellar, %s; leave out \"%s\"",
+		             handler->older_behaviour, field);
+	else if (code == ERROR_UNKNOWN_TYPE ||
+	         (code == ERROR_BAD_REQUEST && strstr(message, " has no field ")))
+		request_fail(request, ERROR_UNSUPPORTED,
+		             "this session is in an older version of Cellar, which says: %s",
+		             message);
+	else
 		return false;
-	request_fail(request, ERROR_UNSUPPORTED,
-	             "this session is in an older version of Cellar, %s; leave out \"%s\"",
-	             handler->older_behaviour, field);
 	return true;
 }
 

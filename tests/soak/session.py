@@ -21,6 +21,7 @@ class Kind:
     is_named: bool
     has_documents: bool = False
     has_host_workspace: bool = False
+    tracks_files: bool = False
 
 
 @dataclasses.dataclass
@@ -51,7 +52,8 @@ class Session:
         kind = self.kind
         options: Frame = {
             "kernel": kind.language.name + ("-remote" if kind.place == "remote" else ""),
-            "durable": kind.place == "durable", "host_functions": ["echo"]}
+            "durable": kind.place == "durable", "host_functions": ["echo"],
+            "track_files": kind.tracks_files}
         if kind.is_named:
             options["session"] = self.name
         if kind.has_documents:

@@ -88,18 +88,17 @@ attach_overlay(const struct launch *launch, enum overlay which, const char *name
 }
 
 static bool
-build_namespaces(const struct setup *setup, int documents, const int *more,
+build_namespaces(const struct setup *setup, int documents, const int *overlays,
                  struct fd_parcel *handles, struct buf *why)
 {
 	const struct launch *launch = &setup->launch;
-	struct mounts_extras extras = {host_user_is_root(), documents, NULL, NULL};
+	struct mounts_extras extras = {host_user_is_root(), documents, NULL};
 
 	if (!namespaces_separate(launch->network, why) ||
 	    (setup->is_fork &&
-	     !(attach_overlay(launch, OVERLAY_WORKSPACE, FOLDER_WORKSPACE, &more, why) &&
-	       attach_overlay(launch, OVERLAY_HOME, FOLDER_HOME, &more, why))))
+	     !(attach_overlay(launch, OVERLAY_WORKSPACE, FOLDER_WORKSPACE, &overlays, why) &&
+	       attach_overlay(launch, OVERLAY_HOME, FOLDER_HOME, &overlays, why))))
 		return false;
-	extras.parent = setup->is_fork ? more : NULL;
 	return mounts_build(launch, &setup->view, &extras, why) &&
 	       (setup->is_fork ? lock_mounts_in_place(why) : lock_mounts(why)) &&
 	       add_handle("/proc/self/ns/pid", handles, why) &&
@@ -109,7 +108,7 @@ build_namespaces(const struct setup *setup, int documents, const int *more,
 }
 
 enum error_code
-build_sandbox(struct setup *setup, int link, int documents_socket, const int *more,
+build_sandbox(struct setup *setup, int link, int documents_socket, const int *overlays,
               struct fd_parcel *handles, struct buf *why)
 {
 	enum isolation isolation = setup->launch.isolation;
@@ -120,7 +119,7 @@ build_sandbox(struct setup *setup, int link, int documents_socket, const int *mo
 		return code;
 	host_complete_view(&setup->view, isolation == ISOLATION_NAMESPACES);
 	if (isolation == ISOLATION_NAMESPACES)
-		return build_namespaces(setup, documents, more, handles, why)
+		return build_namespaces(setup, documents, overlays, handles, why)
 		           ? ERROR_NONE
 		           : ERROR_SANDBOX_FAILED;
 	if ((ruleset = ruleset_build(&setup->view, why)) < 0)

@@ -19,8 +19,8 @@ pid_t build_fork(enum isolation isolation);
  * whose ids are not yet mapped. Appends to `handles` what a process needs to enter: the descriptors
  * of enum namespace_fd, or Landlock's ruleset. See folders.h for `link` and `documents_socket`.
  *
- * For an isolated fork, the caller stays in its user namespace, and `more` has the overlays and the
- * parent's folders: see enum parent_fd.
+ * For an isolated fork, the caller stays in its user namespace, and `overlays` has the
+ * detached mounts of its launch's.
  */
-enum error_code build_sandbox(struct setup *setup, int link, int documents_socket, const int *more,
-                              struct fd_parcel *handles, struct buf *why);
+enum error_code build_sandbox(struct setup *setup, int link, int documents_socket,
+                              const int *overlays, struct fd_parcel *handles, struct buf *why);

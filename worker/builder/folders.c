@@ -132,7 +132,7 @@ folders_prepare(struct setup *setup, int link, int documents_socket, int *docume
 	enum error_code code;
 
 	*documents = -1;
-	if (!make_folders(setup, why))
+	if (!setup->is_fork && !make_folders(setup, why))
 		return ERROR_STORAGE_FAILED;
 	if (launch->has_documents &&
 	    (code = await_documents(documents_socket, link, documents, why)))

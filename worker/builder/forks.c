@@ -5,7 +5,6 @@
 #include <linux/nsfs.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -49,32 +48,17 @@ enter_parent(int user, int pids)
 	       (file_is_same(&outer, &inner) || setns(user, CLONE_NEWUSER) == 0);
 }
 
-/*
- * The kernel remembers the ids of its parent's processes and threads, so none of the fork's may
- * have one of those. Only a Linux without CONFIG_CHECKPOINT_RESTORE cannot be told.
- */
-static void
-continue_numbering(pid_t last)
-{
-	int fd = open("/proc/sys/kernel/ns_last_pid", O_WRONLY | O_CLOEXEC);
-
-	if (fd >= 0 && dprintf(fd, "%d", last) < 0)
-		log_warning("cannot number a fork's processes: %m");
-	fd_close(&fd);
-}
-
 /* In the parent's PID namespace. Exits at once, so that the parent's first keeper adopts the child.
  */
 static noreturn void
 start_keeper(struct fd_parcel *parcel, struct setup *setup)
 {
-	pid_t last = getpid(), keeper = build_fork(ISOLATION_NAMESPACES);
+	pid_t keeper = build_fork(ISOLATION_NAMESPACES);
 
 	if (keeper < 0)
 		give_up_for_errno(parcel);
 	if (keeper > 0)
 		_exit(0);
-	continue_numbering(last);
 	kernel_launch(parcel, setup);
 }
 
@@ -92,7 +76,7 @@ build(struct fd_parcel *parcel)
 		give_up_for_errno(parcel);
 	if (!namespaces_enter_user(0, &why))
 		give_up(parcel, buf_string(&why));
-	parcel->count -= PARENT_FDS - PARENT_USER_NAMESPACE;
+	parcel->count -= PARENT_FDS;
 
 	pid_t child = prctl(PR_SET_DUMPABLE, 0) == 0 && prctl(PR_SET_NAME, KEEPER_NAME) == 0 &&
 	                      signal(SIGCHLD, SIG_DFL) != SIG_ERR

@@ -14,6 +14,7 @@
 
 #include "common/exit_status.h"
 #include "common/log.h"
+#include "common/tree_copy.h"
 #include "worker/builder/build.h"
 #include "worker/builder/interpreter.h"
 #include "worker/builder/start_limits.h"
@@ -276,6 +277,37 @@ join(const struct fd_parcel *parcel)
 		                    "cannot fork a kernel" SEE_RUNBOOK("out-of-resources"));
 }
 
+/* Only a Linux without CONFIG_CHECKPOINT_RESTORE lacks it. */
+static int
+open_last_pid(void)
+{
+	int fd = open("/proc/sys/kernel/ns_last_pid", O_WRONLY | O_CLOEXEC);
+
+	if (fd < 0 && (fd = open("/dev/null", O_WRONLY | O_CLOEXEC)) < 0)
+		give_up_for_errno("open /dev/null");
+	return fd;
+}
+
+/* An isolated fork's sandbox may be a spare, so its temporary files are copied only now. */
+static void
+await_fork(void)
+{
+	struct link_message message;
+	struct fd_parcel parent = {0};
+	struct buf why = {0}, cause = {0};
+
+	if (!await_input(KEEPER_LINK_FD, &(struct launch){0}) ||
+	    link_receive(KEEPER_LINK_FD, &message, &parent) <= 0 || message.type != LINK_FORK ||
+	    parent.count != PARENT_FOLDERS)
+		give_up(ERROR_NONE, NULL);
+	if (!tree_copy_into(parent.fds[PARENT_TMP], "/tmp", &cause) ||
+	    !tree_copy_into(parent.fds[PARENT_SHM], "/dev/shm", &cause)) {
+		fail(&why, "cannot give the fork its parent's /tmp: %s", buf_string(&cause));
+		give_up(ERROR_STORAGE_FAILED, &why);
+	}
+	fd_parcel_close(&parent);
+}
+
 noreturn void
 kernel_launch(const struct fd_parcel *parcel, struct setup *setup)
 {
@@ -285,18 +317,24 @@ kernel_launch(const struct fd_parcel *parcel, struct setup *setup)
 	int documents = !setup->launch.has_documents ? -1
 	                : setup->is_direct           ? AFTER_DIRECT_FDS
 	                                             : CHANNEL_FD;
-	struct fd_parcel handles = {0}, more = {0};
+	struct fd_parcel handles = {0}, overlays = {0};
 	struct buf why = {0};
 
 	take_descriptors(parcel);
 	for (size_t i = BUILD_MORE + (documents >= 0); setup->is_fork && i < parcel->count; i++)
-		more.fds[more.count++] = CHANNEL_FD + (int)(i - BUILD_MORE);
+		overlays.fds[overlays.count++] = CHANNEL_FD + (int)(i - BUILD_MORE);
+	/* Opened now, since the sandbox's own /proc/sys may be read-only. */
+	int last_pid = setup->is_fork ? open_last_pid() : -1;
 	enum error_code code =
-	    build_sandbox(setup, KEEPER_LINK_FD, documents, more.fds, &handles, &why);
+	    build_sandbox(setup, KEEPER_LINK_FD, documents, overlays.fds, &handles, &why);
 
-	fd_parcel_close(&more);
+	fd_parcel_close(&overlays);
 	if (code)
 		give_up(code, &why);
+	if (setup->is_fork) {
+		handles.fds[handles.count++] = last_pid;
+		await_fork();
+	}
 	/* Here only the template's own child can be the worker's subreaper, and so its keeper. */
 	if (!has_namespaces && !setup->is_direct) {
 		hand_over(KEEPER_LINK_FD, &handles);

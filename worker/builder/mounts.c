@@ -13,9 +13,7 @@
 #include "common/fd.h"
 #include "common/mount_calls.h"
 #include "common/path.h"
-#include "common/tree_copy.h"
 #include "protocol/documents.h"
-#include "protocol/setup.h"
 
 #define PLAIN (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
 #define READ_ONLY (PLAIN | MOUNT_ATTR_RDONLY)
@@ -263,8 +261,7 @@ static bool
 make_tmpdir(const struct launch *launch, struct buf *why)
 {
 	char *path = launch_path(launch, FOLDER_TMP);
-	bool ok =
-	    mkdir(path + 1, 0700) == 0 || errno == EEXIST || fail(why, "cannot make %s: %m", path);
+	bool ok = mkdir(path + 1, 0700) == 0 || fail(why, "cannot make %s: %m", path);
 
 	free(path);
 	return ok;
@@ -334,22 +331,6 @@ mount_temporary(const char *path, uint64_t bytes, struct buf *why)
 	              path, true, why);
 }
 
-static bool
-copy_temporary(int from, const char *path, struct buf *why)
-{
-	int readable = openat(from, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	int to = open(path + 1, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	struct buf cause = {0};
-	bool ok = (readable >= 0 && to >= 0) || fail(&cause, "%m");
-
-	ok = (ok && tree_copy_into(readable, to, &cause)) ||
-	     fail(why, "cannot give the fork its parent's %s: %s", path, buf_string(&cause));
-	buf_free(&cause);
-	fd_close(&readable);
-	fd_close(&to);
-	return ok;
-}
-
 /* Frees `text`. */
 static bool
 replace_in_etc(const char *name, char *text, struct buf *why)
@@ -402,8 +383,6 @@ mounts_build(const struct launch *launch, const struct view *view,
 	return begin_root(why) && mount_dev(why) && mount_proc(extras->as_root, launch->gpu, why) &&
 	       mount_temporary("/tmp", launch->tmp_bytes, why) &&
 	       mount_temporary("/dev/shm", launch->tmp_bytes, why) &&
-	       (!extras->parent || (copy_temporary(extras->parent[PARENT_TMP], "/tmp", why) &&
-	                            copy_temporary(extras->parent[PARENT_SHM], "/dev/shm", why))) &&
 	       (!extras->home || mount_temporary(extras->home, launch->tmp_bytes, why)) &&
 	       (!launch_private_parent(launch) || make_tmpdir(launch, why)) &&
 	       mount_view(launch, view, why) &&

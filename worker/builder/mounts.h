@@ -8,8 +8,6 @@ struct mounts_extras {
 	bool as_root;     /* the user is the host's root, who owns much of /proc */
 	int documents;    /* a mount to attach, and close; or -1 */
 	const char *home; /* gets an empty, writable folder in memory; or NULL */
-	const int
-	    *parent; /* the PARENT_FDS of an isolated fork, whose /tmp starts as a copy; or NULL */
 };
 
 /*

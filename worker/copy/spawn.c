@@ -4,12 +4,14 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "protocol/link.h"
+#include "protocol/setup.h"
 #include "worker/pair.h"
 #include "worker/sandbox/entry.h"
 
@@ -22,6 +24,7 @@ static const struct timespec timeout = {.tv_sec = 10};
 static const struct spawn *plan;
 static char name[16];
 static bool has_forked;
+static pid_t last_pid; /* that the source's PID namespace has given out */
 
 /* unshare(2) would do, but sandboxes forbid it. */
 static bool
@@ -94,11 +97,21 @@ borrow_memory(int (*child)(void *))
 	return pid;
 }
 
+/* The kernel remembers the ids of its processes and threads, so the fork's own must come after. */
+static bool
+continue_numbering(void)
+{
+	char text[16];
+	int len = snprintf(text, sizeof(text), "%d", last_pid);
+
+	return write(plan->parcel->fds[NAMESPACE_LAST_PID], text, len) == len;
+}
+
 /* The sandbox's first process adopts the copy. */
 static void
 leave_to_keeper(void)
 {
-	pid_t parent = getpid(), child = fork_as_planned();
+	pid_t parent = getpid(), child = continue_numbering() ? fork_as_planned() : -1;
 
 	if (child < 0)
 		pair_report_no_fork(plan->parcel);
@@ -128,6 +141,7 @@ split(void *unused UNUSED)
 static int
 make_orphan(void *unused UNUSED)
 {
+	last_pid = getpid();
 	if (plan->key && !entry_join(plan->parcel, *plan->key)) {
 		pair_report(plan->parcel, "enter the fork's sandbox");
 		return 1;

@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -36,7 +37,7 @@ entry_join(const struct fd_parcel *order, uint64_t key)
 {
 	bool ok = enter_owner(order->fds[NAMESPACE_PID], key);
 
-	for (size_t i = NAMESPACE_PID; ok && i < order->count; i++)
+	for (size_t i = NAMESPACE_PID; ok && i < MIN(order->count, NAMESPACE_LAST_PID); i++)
 		ok = enter(order->fds[i], key);
 	return ok;
 }

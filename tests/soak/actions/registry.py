@@ -59,3 +59,7 @@ def not_remote(kind: Kind) -> bool:
 
 def managed(kind: Kind) -> bool:
     return not kind.has_host_workspace
+
+
+def tracked(kind: Kind) -> bool:
+    return kind.tracks_files

@@ -6,10 +6,10 @@ from ..session import Session
 from .registry import action, managed, named, not_remote
 
 
-async def store(session: Session) -> str:
+async def store(session: Session, protect: bool = False) -> str:
     mark = session.mark()
     language = session.language
-    exchange = session.start(fill(language.store, mark) + "\n" + language.fetch)
+    exchange = session.start(fill(language.store, mark) + "\n" + language.fetch, protect=protect)
     if (await session.finish(exchange, None, language.failure))["stdout"] != mark + "\n":
         raise Excusable("a cell could not write a file")
     return mark

@@ -1,6 +1,7 @@
 import pytest
 
-from tracking import BALLAST, on_host
+from projects import on_host
+from tracking import BALLAST
 
 
 @pytest.fixture(params=["small", "large"])

@@ -9,7 +9,8 @@ import common
 import processes
 from copying import SEGFAULT, background, fork, guard_text
 from harness import fails, ok, wait_until
-from tracking import BALLAST, GIT, changed, on_host, tracked, trackers, undo_files
+from projects import on_host
+from tracking import BALLAST, GIT, changed, tracked, trackers, undo_files
 
 
 def test_each_kind_of_change_is_listed(lab, supervisor, size):

@@ -9,8 +9,8 @@ import probes
 import processes
 from copying import SEGFAULT, background, fork, guard_text, guards, restore, snapshot
 from harness import fails, ok, wait_until
-from tracking import (
-    BALLAST, GIT, changed, on_host, serve_as_ordinary_user, tracked, trackers, undo_files)
+from projects import on_host
+from tracking import BALLAST, GIT, changed, tracked, trackers, undo_files
 
 PRELUDE = """import mmap, os, socket, subprocess, tempfile
 from pathlib import Path
@@ -28,6 +28,10 @@ def start(supervisor, size, **fields):
     if size == "large":
         ok(parent.run(f"for folder in '.', '~': os.system(f'cd {{folder}}; ' + {BALLAST!r})"))
     return parent
+
+
+def stored(lab, name):
+    return any(name in folders for _, folders, _ in os.walk(lab.home))
 
 
 def isolate(session, **fields):
@@ -57,10 +61,19 @@ def test_each_has_its_own_files(parent):
 
 
 def test_so_it_is_with_few_files_and_for_an_ordinary_user(lab, monkeypatch):
-    client = serve_as_ordinary_user(lab, monkeypatch)
+    client = probes.connect(lab.serve(**common.ordinary_user(lab, monkeypatch)))
     for size in "small", "large":
         check_files_are_their_own(start(client, size, workspace=str(lab.workspace)))
     ok(fork(client.open(kernel="bash", workspace=str(lab.workspace)), isolate=True).ask("restart"))
+
+
+def test_a_spare_sandbox_gets_the_latest_temporary_files_and_pids(parent):
+    for round in range(4):
+        newest = int(parent.value(f"Path('/tmp/file').write_text('{round}')\n"
+                                  "max(subprocess.Popen('true').pid for _ in range(30))"))
+        child = isolate(parent)
+        assert child.value(f"open('/tmp/file').read(), os.getpid() > {newest}") == (
+            f"('{round}', True)")
 
 
 def test_it_cannot_reach_its_parent_or_a_sibling(parent):
@@ -147,14 +160,15 @@ def test_its_files_outlast_its_parent_a_crash_and_a_restart(parent):
 def test_closing_leaves_nothing(lab, supervisor, parent):
     before = set(supervisor.descendants())
     child = isolate(parent)
-    ok(child.run("write('child')\nsubprocess.Popen(['sleep', '100'], start_new_session=True)"))
+    ok(child.run("os.mkdir('own')\nsubprocess.Popen(['sleep', '100'], start_new_session=True)"))
+    assert stored(lab, "own")
     started = set(supervisor.descendants()) - before
     sleeper = next(pid for pid in started if processes.name(pid) == "sleep")
     ok(child.ask("close"))
     assert not processes.is_alive(sleeper)
-    assert not list(lab.home.rglob("*.upper"))
+    assert not stored(lab, "own")
     ok(parent.ask("close"))
-    wait_until(lambda: not trackers(supervisor) and not list(lab.home.rglob("ballast")),
+    wait_until(lambda: not trackers(supervisor) and not stored(lab, "ballast"),
                "the layers are gone")
 
 
@@ -283,7 +297,7 @@ def test_a_fork_that_waits_for_its_files_can_be_stopped(lab, supervisor, kind):
     fails(parent.client.response(request), "interrupted" if kind == "interrupt" else "aborted")
     os.kill(tracker, signal.SIGCONT)
     ok(parent.ask("close"))
-    wait_until(lambda: not list(lab.home.rglob("*.upper")) and not trackers(supervisor),
+    wait_until(lambda: not stored(lab, "workspace.upper") and not trackers(supervisor),
                "all is removed")
 
 

@@ -6,7 +6,8 @@ import pytest
 
 from copying import fork, guard_text
 from harness import fails, ok
-from tracking import GIT, changed, contents, on_host, tracked, undo_files
+from projects import on_host
+from tracking import GIT, changed, contents, tracked, undo_files
 
 PROJECT = "mkdir -p src/deep; echo 1 > src/a; echo 1 > src/deep/b; echo 1 > c; echo 1 > d"
 
@@ -27,7 +28,7 @@ def test_the_parent_gets_what_the_fork_did(lab, parent):
     code = ("mv src lib; chmod 700 lib/deep; chmod +x c; rm d; mkdir -p d/e empty; ln -s /etc link\n"
             "head -c 200K /dev/zero > d/e/f")
     shutil.copytree(lab.workspace, lab.root / "expected")
-    on_host(lab, code, lab.root / "expected")
+    on_host(lab, code, cwd=lab.root / "expected")
     child = after(parent, code)
     assert changed(child.ask("merge")) == changed(child.ask("changes"))
     assert contents(lab.workspace) == contents(lab.root / "expected")

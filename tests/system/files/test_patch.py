@@ -5,7 +5,8 @@ import pytest
 
 from copying import fork, guard_text
 from harness import ok
-from tracking import changed, contents, on_host, tracked
+from projects import on_host
+from tracking import changed, contents, tracked
 
 FILES = r"""
 seq 100 > long; printf 'no end' > unfinished; printf 'a\r\nb\r\n' > crlf; echo 1 > script
@@ -38,10 +39,10 @@ def test_git_applies_the_patch_both_ways(lab, supervisor, size, is_fork):
     reply = ok(session.ask("changes", patch=True))
     assert reply["guards"] == []
     (lab.root / "patch").write_bytes(reply["patch"].encode())
-    on_host(lab, edits, lab.root / "expected")
-    on_host(lab, "git apply ../patch", lab.root / "patched")
+    on_host(lab, edits, cwd=lab.root / "expected")
+    on_host(lab, "git apply ../patch", cwd=lab.root / "patched")
     assert contents(lab.root / "patched") == contents(lab.root / "expected")
-    on_host(lab, "git apply -R ../patch", lab.root / "patched")
+    on_host(lab, "git apply -R ../patch", cwd=lab.root / "patched")
     assert contents(lab.root / "patched") == before
 
 

@@ -8,8 +8,8 @@ import common
 import probes
 from copying import SEGFAULT, guard_text
 from harness import fails, ok
-from tracking import (
-    BALLAST, GIT, changed, contents, on_host, serve_as_ordinary_user, tracked, undo_files)
+from projects import on_host
+from tracking import BALLAST, GIT, changed, contents, tracked, undo_files
 
 PROJECT = r"""
 mkdir -p src/deep empty locked; echo one > src/a; echo two > src/deep/b; echo three > script
@@ -60,7 +60,8 @@ def test_it_works_in_each_isolation(lab, isolation):
 def test_it_works_for_an_ordinary_user(lab, monkeypatch):
     on_host(lab, PROJECT + BALLAST)
     before = contents(lab.workspace)
-    session = tracked(serve_as_ordinary_user(lab, monkeypatch), lab)
+    supervisor = lab.serve(**common.ordinary_user(lab, monkeypatch))
+    session = tracked(probes.connect(supervisor), lab)
     for damage in DAMAGE.values():
         ok(session.run(damage))
         assert undo_files(session) == ""

@@ -84,15 +84,18 @@ def serve(lab, isolation, *flags, **options):
     return lab.serve(*flags, **options)
 
 
-def start(supervisor, isolation, **fields):
-    # A supervisor refuses every user but its own, even root.
+def connect(supervisor):
+    """A supervisor refuses every user but its own, even root."""
     own = os.geteuid()
     os.seteuid(supervisor.home.stat().st_uid)
     try:
-        client = supervisor.connect()
+        return supervisor.connect()
     finally:
         os.seteuid(own)
-    session = client.open(**fields)
+
+
+def start(supervisor, isolation, **fields):
+    session = connect(supervisor).open(**fields)
     assert session.opened["isolation"] == isolation
     ok(session.run(PRELUDE))
     return session

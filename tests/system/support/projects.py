@@ -7,7 +7,7 @@ PRIVATE_TEXT = "for my eyes"
 
 
 def on_host(lab, script, **options):
-    return lab.run("sh", "-ec", script, check=True, **options).stdout
+    return lab.run("bash", "-ec", script, check=True, **options).stdout
 
 
 def in_home(lab, name, content="", mode=0o644):

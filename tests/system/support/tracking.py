@@ -1,9 +1,7 @@
 """What the tests of tracked files and isolated forks share."""
 import os
 import stat
-import subprocess
 
-import common
 import processes
 from copying import guard_text
 from harness import ok
@@ -14,26 +12,9 @@ GIT = "git -c user.name=Cellar -c user.email=cellar@example.org -c gc.auto=0"
 BALLAST = "mkdir ballast; for n in $(seq 150); do echo $n > ballast/$n; done"
 
 
-def on_host(lab, script, folder=None):
-    """Runs shell code as the user would, beside the sessions."""
-    return lab.run("bash", "-ec", script, cwd=folder or lab.workspace, stderr=subprocess.STDOUT,
-                   check=True).stdout
-
-
 def tracked(supervisor, lab, kernel="bash", **fields):
     return supervisor.open(kernel=kernel, workspace=str(lab.workspace), protect=True,
                            track_files=True, **fields)
-
-
-def serve_as_ordinary_user(lab, monkeypatch):
-    """Gives a connection, which that user has made."""
-    options = common.ordinary_user(lab, monkeypatch)
-    supervisor, own = lab.serve(**options), os.geteuid()
-    os.seteuid(options.get("user", own))
-    try:
-        return supervisor.connect()
-    finally:
-        os.seteuid(own)
 
 
 def changed(response):
