@@ -142,7 +142,7 @@ const struct request_schema request_schemas[] = {
 		SESSION,
 		{"steps", INTEGER, .least = 1, .most = MAX_UNDO_STEPS},
 		{"files", .kind = FLAG})},
-	{"changes", FIELDS(SESSION, {"patch", .kind = FLAG})},
+	{"changes", FIELDS(SESSION, {"patch", .kind = FLAG}, {"shared", .kind = FLAG})},
 	{"merge", FIELDS(SESSION)},
 	{"fork", FIELDS(
 		SESSION,

@@ -14,7 +14,7 @@
  *   begin    id, span, undoable, oldest
  *   end      id, span, maps                                changed
  *   undo     id, since, files, open_files, maps            changed, replaced_files
- *   changes  id, patch, max_bytes                          changed, patch
+ *   changes  id, patch, max_bytes, sharers                 changed, patch
  *   merge    id, parent, restricted                        changed
  *   fork     id, folder, home, overlay, workspace,          mounts, workspace, home;
  *            spare                                         or reused
@@ -22,7 +22,8 @@
  *
  * `id` names a session, and `span` one of its cells or tool calls. Spans are numbered in order:
  * `undo` takes those from `since` on, and those before `oldest` can no longer be undone. `maps` is
- * a kernel's /proc/PID/maps, which the tracker has no right to open.
+ * a kernel's /proc/PID/maps, which the tracker has no right to open. `sharers` is [{id}], for the
+ * sessions whose changes count too.
  *
  * `workspace` and `home` in a request are places: {path, hidden, journals} for a plain folder, or
  * what `fork` has given. In its reply each has a `place`, and if it is an overlay its root as

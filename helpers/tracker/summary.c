@@ -120,29 +120,82 @@ put_patch(struct patching *patching, const struct changes *changes)
 	return ok;
 }
 
-static void
-list_own(const struct session *session, struct changes *changes)
+/* NULL unless the element of `sharers` names a session that tracks this tree. */
+static const struct session *
+find_sharer(const struct json *element, const struct tree *tree)
 {
-	CHANGES_FOREACH (own, &session->total) {
-		struct node *current = node_find(session->workspace->state, own->path);
+	struct call lookup = {.request = element};
+	const struct session *sharer = session_of(&lookup, "id");
+
+	buf_free(&lookup.why);
+	return sharer && sharer->origin && sharer->workspace == tree ? sharer : NULL;
+}
+
+/* Of two states of a path. A missing file has no time, but `origin` shows whether it began so. */
+static bool
+is_earlier(const struct node *one, const struct node *other, const struct node *origin)
+{
+	if (!one || !other)
+		return !one == !origin;
+	return one->ctime.tv_sec != other->ctime.tv_sec ? one->ctime.tv_sec < other->ctime.tv_sec
+	                                                : one->ctime.tv_nsec < other->ctime.tv_nsec;
+}
+
+/* A path that is in both lists keeps the earlier `before`. */
+static void
+join_total(struct changes *total, const struct changes *more, struct node *origin)
+{
+	CHANGES_FOREACH (change, more) {
+		struct change *known = changes_find(total, change->path);
+
+		if (known &&
+		    is_earlier(change->before, known->before, node_find(origin, change->path))) {
+			node_release(known->before);
+			known->before = node_retain(change->before);
+		}
+	}
+	changes_extend(total, more, NULL, NULL);
+}
+
+/* Joins the totals of the session and its `sharers`. Returns the oldest one's origin. */
+static struct node *
+gather_totals(const struct call *call, const struct session *session, struct changes *total)
+{
+	const struct json *sharers = json_get(call->request, "sharers");
+	const struct session *oldest = session, *sharer;
+
+	JSON_FOREACH (element, sharers)
+		if ((sharer = find_sharer(element, session->workspace)) && sharer->id < oldest->id)
+			oldest = sharer;
+	join_total(total, &session->total, oldest->origin);
+	JSON_FOREACH (element, sharers)
+		if ((sharer = find_sharer(element, session->workspace)))
+			join_total(total, &sharer->total, oldest->origin);
+	return oldest->origin;
+}
+
+static void
+list_own(struct tree *tree, const struct changes *total, struct changes *changes)
+{
+	CHANGES_FOREACH (own, total) {
+		struct node *current = node_find(tree->state, own->path);
 
 		if (own->before || current)
 			changes_add(changes,
 			            &(struct change){own->path, own->before, current, false});
 	}
-	tree_drop_unchanged(session->workspace, changes);
+	tree_drop_unchanged(tree, changes);
 }
 
 static void
-name_others(struct call *call, const struct session *session)
+name_others(struct call *call, struct tree *tree, struct node *origin, const struct changes *total)
 {
-	struct tree *tree = session->workspace;
 	struct strlist paths = {0};
 	struct changes all = {0};
 
-	changes_between(&all, session->origin, tree->state);
+	changes_between(&all, origin, tree->state);
 	CHANGES_FOREACH (change, &all)
-		if (change_name(change) && !changes_find(&session->total, change->path) &&
+		if (change_name(change) && !changes_find(total, change->path) &&
 		    node_role(NULL, change->path) != ROLE_GIT &&
 		    !tree_nodes_agree(change->path, tree, change->before, tree, change->after))
 			strlist_add(&paths, change->path);
@@ -173,8 +226,12 @@ op_changes(struct call *call)
 		changes_between(&changes, patching.origin, tree->state);
 		tree_drop_unchanged(tree, &changes);
 	} else if (session->origin) {
-		list_own(session, &changes);
-		name_others(call, session);
+		struct changes total = {0};
+
+		patching.origin = gather_totals(call, session, &total);
+		list_own(tree, &total, &changes);
+		name_others(call, tree, patching.origin, &total);
+		changes_free(&total);
 	}
 	call_put_changed(call, tree, &changes);
 

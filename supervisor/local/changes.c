@@ -76,6 +76,24 @@ ask(struct local_session *session, struct request *request, struct buf *call,
 	return &asking->task;
 }
 
+static void
+put_sharers(struct local_session *session, struct buf *call)
+{
+	struct session *other;
+
+	json_open(call, "sharers", '[');
+	FOREACH_SHARER (other, &session->base) {
+		const struct local_session *sharer = local_session_of(other);
+
+		if (!sharer)
+			continue;
+		json_open(call, NULL, '{');
+		json_put_integer(call, "id", sharer->tracking.id);
+		json_close(call, '}');
+	}
+	json_close(call, ']');
+}
+
 struct task *
 changes_start(struct local_session *session, struct request *request)
 {
@@ -88,6 +106,8 @@ changes_start(struct local_session *session, struct request *request)
 	}
 	tracking_begin_request(session, &call, "changes");
 	json_put_bool(&call, "patch", request_flag(request, "patch"));
+	if (request_flag(request, "shared"))
+		put_sharers(session, &call);
 	json_put_integer(&call, "max_bytes", (int64_t)(request->frame_cap - RESPONSE_MARGIN));
 	return ask(session, request, &call, &events);
 }
