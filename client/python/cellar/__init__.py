@@ -13,14 +13,16 @@ if sys.hexversion < 0x030A0000:
                       f"{sys.version.split()[0]}")
 
 from ._blocking import Session
-from ._errors import Disconnected, Error, GuardWarning
-from ._events import ClearOutput, Comm, Display, Event, PendingApproval, Stream
+from ._changes import Change, Changes, Undone
+from ._errors import Conflict, Disconnected, Error, GuardWarning
+from ._events import ClearOutput, Comm, Display, Event, PendingApproval, Progress, Stream
 from ._result import Result
 from ._supervisor import Supervisor
 
 __all__ = [
-    "AsyncSession", "ClearOutput", "Comm", "Disconnected", "Display", "Error", "Event",
-    "GuardWarning", "PendingApproval", "Result", "Session", "Stream", "Supervisor",
+    "AsyncSession", "Change", "Changes", "ClearOutput", "Comm", "Conflict", "Disconnected",
+    "Display", "Error", "Event", "GuardWarning", "PendingApproval", "Progress", "Result", "Session",
+    "Stream", "Supervisor", "Undone",
 ]
 
 if TYPE_CHECKING:

@@ -9,6 +9,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from . import _operations, _transfer
 from ._connection import Connection, Frame
 from ._errors import disconnected
+from ._events import Event
 from ._exchange import Exchange, Plan, Question
 from ._operations import SessionBase
 
@@ -107,11 +108,16 @@ class AsyncSession(SessionBase):
         await _carry_out(self, _operations.leave(self))
 
     async def fork(self, name: str | None = None, *, snapshot: str | None = None,
-                   checkpoint: str | None = None, files: bool = True,
-                   reseed: bool = False) -> "AsyncSession":
-        """A new session with a copy of this one's memory and managed workspace."""
+                   checkpoint: str | None = None, files: bool = True, reseed: bool = False,
+                   isolate: bool = False,
+                   on_event: Callable[[Event], object] | None = None) -> "AsyncSession":
+        """A new session with a copy of this one's memory and managed workspace.
+
+        With `isolate` it has its own sandbox, and its own copy of any workspace.
+        """
         return await _carry_out(self, _operations.fork(
-            self, name, snapshot=snapshot, checkpoint=checkpoint, files=files, reseed=reseed))
+            self, name, isolate, on_event, snapshot=snapshot, checkpoint=checkpoint, files=files,
+            reseed=reseed))
 
     run = _method(_operations.run)
     start = _method(_operations.start)
@@ -127,6 +133,8 @@ class AsyncSession(SessionBase):
     restore = _method(_operations.restore)
     drop = _method(_operations.drop)
     undo = _method(_operations.undo)
+    changes = _method(_operations.changes)
+    merge = _method(_operations.merge)
     read_file = _method(_operations.read_file)
     write_file = _method(_operations.write_file)
     make_dir = _method(_operations.make_dir)

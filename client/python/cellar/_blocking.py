@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Concatenate, ParamSpec, TypeVar
 
 from . import _operations, _transfer
+from ._events import Event
 from ._exchange import Plan
 from ._operations import SessionBase
 
@@ -53,10 +54,15 @@ class Session(SessionBase):
         _carry_out(_operations.leave(self))
 
     def fork(self, name: str | None = None, *, snapshot: str | None = None,
-             checkpoint: str | None = None, files: bool = True, reseed: bool = False) -> "Session":
-        """A new session with a copy of this one's memory and managed workspace."""
+             checkpoint: str | None = None, files: bool = True, reseed: bool = False,
+             isolate: bool = False, on_event: Callable[[Event], object] | None = None) -> "Session":
+        """A new session with a copy of this one's memory and managed workspace.
+
+        With `isolate` it has its own sandbox, and its own copy of any workspace.
+        """
         return _carry_out(_operations.fork(
-            self, name, snapshot=snapshot, checkpoint=checkpoint, files=files, reseed=reseed))
+            self, name, isolate, on_event, snapshot=snapshot, checkpoint=checkpoint, files=files,
+            reseed=reseed))
 
     run = _method(_operations.run)
     start = _method(_operations.start)
@@ -72,6 +78,8 @@ class Session(SessionBase):
     restore = _method(_operations.restore)
     drop = _method(_operations.drop)
     undo = _method(_operations.undo)
+    changes = _method(_operations.changes)
+    merge = _method(_operations.merge)
     read_file = _method(_operations.read_file)
     write_file = _method(_operations.write_file)
     make_dir = _method(_operations.make_dir)

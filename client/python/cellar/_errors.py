@@ -53,8 +53,12 @@ class Disconnected(Error):
     """No supervisor could be reached, or it went away. A request may have taken effect."""
 
 
+class Conflict(Error):
+    """A merge has written nothing, since the parent has changed the same files."""
+
+
 class GuardWarning(RuntimeWarning):
-    """The sandbox is not quite as was asked, or a copy of the kernel lacks something."""
+    """The sandbox is not quite as was asked, a copy lacks something, or a file was left out."""
 
 
 def _keyword(field: str, value: object) -> str:
@@ -85,7 +89,8 @@ def disconnected(message: str) -> Disconnected:
 
 
 def error_from(fields: Mapping[str, Any], hints: LazyHints | None = None) -> Error:
-    error = Error(fields["code"], with_remedy(fields), fields.get("name"), fields.get("traceback"))
+    kind = Conflict if fields["code"] == "conflict" else Error
+    error = kind(fields["code"], with_remedy(fields), fields.get("name"), fields.get("traceback"))
     error.errno = fields.get("errno")
     error._hints = hints or error._hints
     return error

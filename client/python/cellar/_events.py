@@ -58,7 +58,14 @@ class Comm:
     seq: int
 
 
-Event = Stream | Display | ClearOutput | PendingApproval | Comm
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    """The request waits for a large workspace to be listed, stored or copied."""
+
+    message: str
+
+
+Event = Stream | Display | ClearOutput | PendingApproval | Comm | Progress
 
 
 def loss_note(error: Mapping[str, Any], seq: int, display_id: str | None = None,
@@ -93,6 +100,8 @@ def event_from(frame: Frame) -> Event | None:
     if kind == "pending_approval":
         return PendingApproval(approval=frame["approval"], tool=frame["tool"],
                                target=frame["target"], destination=frame.get("destination"))
+    if kind == "progress":
+        return Progress(message=frame["message"])
     return None
 
 

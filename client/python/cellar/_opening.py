@@ -11,7 +11,7 @@ Path = str | os.PathLike[str]
 
 # Each is also the word in `features` that an older supervisor lacks.
 _NEWER_FIELDS = ("read", "write", "share", "gpu", "trusted", "python", "repository",
-                 "hide_nested_env", "cwd", "undo_steps", "ipython")
+                 "hide_nested_env", "cwd", "undo_steps", "ipython", "track_files")
 
 # These describe the caller's shell, or follow from the session's Python.
 _NOT_PASSED_ON = {"_", "PWD", "OLDPWD", "SHLVL", "PATH", "VIRTUAL_ENV", "CONDA_PREFIX"}
@@ -50,14 +50,18 @@ def whole_environment() -> dict[str, str]:
     return variables(os.environ.keys() - _NOT_PASSED_ON - {""})
 
 
+def require(hello: Mapping[str, Any], feature: str) -> None:
+    if feature not in hello["features"]:
+        raise Error("unsupported", f"`{feature}` needs a newer supervisor than the one that "
+                                   "runs; stop that with `cellar shutdown`")
+
+
 def inherited(opening: Frame, hello: Mapping[str, Any]) -> Frame:
     """The field that every `open` gets. Raises if the supervisor is too old for those given."""
-    features = hello["features"]
     for field in _NEWER_FIELDS:
-        if field in opening and field not in features:
-            raise Error("unsupported", f"`{field}` needs a newer supervisor than the one that "
-                                       "runs; stop that with `cellar shutdown`")
-    return {"inherit": variables(hello["inherited"])} if "inherit" in features else {}
+        if field in opening:
+            require(hello, field)
+    return {"inherit": variables(hello["inherited"])} if "inherit" in hello["features"] else {}
 
 
 def conda_variables() -> dict[str, str]:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, TypeVar
 
 from . import _opening, _supervisor
+from ._changes import Changes, Undone, changes_from, undone_from
 from ._connection import Connection, Frame, Receiver
 from ._errors import Disconnected, Error, disconnected, warn_of_guards
 from ._events import Event, Screen
@@ -20,8 +21,8 @@ from ._supervisor import Supervisor
 # In base64, this fits the smallest frame cap that a supervisor can have.
 CHUNK_BYTES = 1024 * 1024
 
-# The guards of a cell that are about the user's files, and so must not pass unseen.
-_URGENT_GUARDS = ("sandbox", "git", "files")
+# The guards of a cell that are about the user's files or the sandbox, and must not pass unseen.
+_URGENT_GUARDS = ("sandbox", "git", "files", "network")
 
 # So that `share` finds the supervisor from a name.
 _open_sessions: "weakref.WeakValueDictionary[str, SessionBase]" = weakref.WeakValueDictionary()
@@ -62,7 +63,7 @@ class SessionBase:
         write: Path | Iterable[Path] = (), share: "SessionBase | str | None" = None,
         gpu: bool = False, trusted: bool = False, python: Path | None = None,
         repository: bool = False, hide_nested_env: bool = False, cwd: Path | None = None,
-        ipython: bool | Literal["auto"] = False,
+        ipython: bool | Literal["auto"] = False, track_files: bool | None = None,
     ) -> None:
         self._is_named = name is not None
         other = _open_sessions.get(share) if isinstance(share, str) else share
@@ -93,7 +94,7 @@ class SessionBase:
             write=_opening.paths(write) or None, share=other.name if other else share,
             gpu=gpu or None, trusted=trusted or None, python=python and _opening.program(python),
             repository=repository or None, hide_nested_env=hide_nested_env or None,
-            cwd=cwd and _opening.absolute(cwd), ipython=ipython or None)
+            cwd=cwd and _opening.absolute(cwd), ipython=ipython or None, track_files=track_files)
         self._begin()
 
     def _begin(self) -> None:
@@ -144,6 +145,17 @@ def _hello(self: SessionBase) -> Plan[Frame]:
     if connection := self.supervisor._connection:
         connection.hello = hello
     return hello
+
+
+def _ask_about_files(self: SessionBase, type: str, feature: str | None,
+                     on_event: Callable[[Event], object] | None, /,
+                     **fields: object) -> Plan[Frame]:
+    """For a request that may wait for the workspace, and may need a newer supervisor."""
+    exchange = self._exchange(type, _given(**fields))
+    exchange.on_event = on_event
+    if feature:
+        _opening.require((yield from _hello(self)), feature)
+    return checked((yield exchange))
 
 
 def open_session(self: SessionBase) -> Plan[None]:
@@ -312,19 +324,39 @@ def drop(self: SessionBase, snapshot: str | None = None, *,
     yield from _ask(self, "drop", snapshot=snapshot, checkpoint=checkpoint)
 
 
-def undo(self: SessionBase, steps: int = 1) -> Plan[list[str]]:
+def undo(self: SessionBase, steps: int = 1, *, files: bool = False,
+         on_event: Callable[[Event], object] | None = None) -> Plan[Undone]:
     """Takes the memory back to before the last `steps` protected cells, all or none.
 
-    Gives their first lines, newest first.
+    With `files`, a tracked session also takes back what they did to the workspace. Gives their
+    first lines, newest first.
     """
-    # An older supervisor refuses the field, and names no cells.
-    response = yield from _ask(self, "undo", steps=None if steps == 1 else steps)
+    # An older supervisor refuses these fields.
+    response = yield from _ask_about_files(self, "undo", "undo_files" if files else None, on_event,
+                                           steps=None if steps == 1 else steps, files=files or None)
     warn_of_guards(response)
-    return list(response.get("undone", ()))
+    return undone_from(response)
 
 
-def fork(self: Self, name: str | None, **fields: object) -> Plan[Self]:
-    opened = yield from _ask(self, "fork", name=name, **fields)
+def changes(self: SessionBase, *, patch: bool = False,
+            on_event: Callable[[Event], object] | None = None) -> Plan[Changes]:
+    """All that a tracked session or an isolated fork has changed; optionally for `git apply`."""
+    response = yield from _ask_about_files(self, "changes", "changes", on_event, patch=patch)
+    warn_of_guards(response)
+    return changes_from(response)
+
+
+def merge(self: SessionBase, *, on_event: Callable[[Event], object] | None = None) -> Plan[Changes]:
+    """Writes this isolated fork's changes into its parent's workspace, or raises Conflict."""
+    response = yield from _ask_about_files(self, "merge", "merge", on_event)
+    warn_of_guards(response)
+    return changes_from(response)
+
+
+def fork(self: Self, name: str | None, isolate: bool, on_event: Callable[[Event], object] | None,
+         **fields: object) -> Plan[Self]:
+    opened = yield from _ask_about_files(self, "fork", "isolate" if isolate else None, on_event,
+                                         name=name, isolate=isolate or None, **fields)
     forked = copy.copy(self)
     forked._owner = None
     forked._is_named = name is not None
@@ -344,7 +376,9 @@ def tool(self: SessionBase, name: str, arguments: Mapping[str, object], *,
     exchange = self._exchange(
         "tool", _given(tool=name, arguments=dict(arguments), immediate=immediate or None))
     exchange.on_event = on_event
-    result: dict[str, Any] = checked((yield exchange))["result"]
+    response = yield exchange
+    warn_of_guards(response)
+    result: dict[str, Any] = checked(response)["result"]
     return result
 
 

@@ -2,6 +2,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from ._changes import Change
 from ._connection import Frame
 from ._errors import Error, LazyHints, error_from
 from ._events import Display, loss_note
@@ -29,6 +30,8 @@ class Result:
             self.displays = [*displays, loss_note(loss, seq=-1)]
         self.exit_code: int | None = response["exit_code"]  # None while it still runs.
         self.run_id: str = response["run"]
+        self.changed: list[Change] | None = response.get("changed")  # None unless tracked.
+        self.changed_omitted: int = response.get("changed_omitted", 0)
         self.guards: list[dict[str, Any]] = response.get("guards", [])
         self.response: dict[str, Any] = response
 
