@@ -34,6 +34,8 @@ int command_restore(const struct options *options, char *const *operands);
 int command_drop(const struct options *options, char *const *operands);
 int command_undo(const struct options *options, char *const *operands);
 int command_fork(const struct options *options, char *const *operands);
+int command_diff(const struct options *options, char *const *operands);
+int command_merge(const struct options *options, char *const *operands);
 int command_export(const struct options *options, char *const *operands);
 
 int command_socket(const struct options *options, char *const *operands);

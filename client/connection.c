@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@
 #include "common/clock.h"
 #include "common/fd.h"
 #include "common/log.h"
+#include "common/utf8.h"
 #include "protocol/json_write.h"
 
 #define READ_SIZE (64 * KIB)
@@ -28,9 +30,29 @@ connection_init(struct connection *connection, int fd)
 		fatal("cannot set up a socket: %m");
 }
 
+static void
+show_progress(struct connection *connection, const char *message)
+{
+	struct buf line = {0};
+
+	utf8_add_escaped(&line, message, strlen(message));
+	console_progress(buf_string(&line));
+	connection->shows_progress = true;
+	buf_free(&line);
+}
+
+static void
+erase_progress(struct connection *connection)
+{
+	if (connection->shows_progress)
+		console_progress(NULL);
+	connection->shows_progress = false;
+}
+
 void
 connection_close(struct connection *connection)
 {
+	erase_progress(connection);
 	fd_close(&connection->fd);
 	/* Wait, so that no process of the session is running when the caller goes on. */
 	if (connection->child > 0 && TEMP_FAILURE_RETRY(waitpid(connection->child, NULL, 0)) < 0)
@@ -144,11 +166,16 @@ connection_wait_until(struct connection *connection, bool for_input, double dead
 		if (deadline != NO_DEADLINE &&
 		    (timeout_ms = (int)((deadline - clock_now()) * 1000)) <= 0)
 			return WAKE_DEADLINE;
-		int ready = poll(fds, COUNT_OF(fds), timeout_ms);
+		bool ends_progress = connection->shows_progress &&
+		                     (timeout_ms < 0 || timeout_ms > PROGRESS_SHOWN_MS);
+		int ready =
+		    poll(fds, COUNT_OF(fds), ends_progress ? PROGRESS_SHOWN_MS : timeout_ms);
 
 		if (ready < 0 && errno != EINTR)
 			fatal("cannot wait for the supervisor: %m");
-		if (ready == 0 && deadline == NO_DEADLINE)
+		if (ready == 0 && ends_progress)
+			erase_progress(connection);
+		else if (ready == 0 && deadline == NO_DEADLINE)
 			connection->lost = connection->timed_out = true;
 		if (fds[SIGNALS].revents)
 			return WAKE_SIGNAL;
@@ -157,6 +184,10 @@ connection_wait_until(struct connection *connection, bool for_input, double dead
 		else if (fds[INPUT].revents)
 			return WAKE_INPUT;
 	}
+	if (json_equals(json_get(*frame, "type"), "progress"))
+		show_progress(connection, text_of(*frame, "message"));
+	else if (json_equals(json_get(*frame, "type"), "response"))
+		erase_progress(connection);
 	if (json_equals(json_get(*frame, "type"), "pending_approval") &&
 	    !is_for_other(connection, *frame))
 		approval_request(connection, *frame);

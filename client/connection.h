@@ -11,12 +11,15 @@
 
 #define NO_DEADLINE 0.0
 
+/* No frame says that a wait for the workspace is over, so its `progress` is shown for this long. */
+#define PROGRESS_SHOWN_MS 1500
+
 struct connection {
 	int fd;
 	struct buf out, in;
 	struct line_reader reader;
 	int64_t last_id, awaited_id;
-	bool lost;
+	bool lost, shows_progress;
 	const struct options *options; /* for finding the admin socket; or NULL */
 	struct strlist features;       /* from `hello` */
 
@@ -55,7 +58,10 @@ struct buf *connection_begin_answer(struct connection *connection, const char *t
 /* Ends the frame, and returns its id. What the socket does not take now goes during waits. */
 int64_t connection_send(struct connection *connection);
 
-/* Waits for a frame, for an event of signals.h, or if `for_input` for standard input. */
+/*
+ * Waits for a frame, for an event of signals.h, or if `for_input` for standard input. A terminal
+ * shows any `progress` frame until a response comes.
+ */
 enum wake connection_wait(struct connection *connection, bool for_input, struct json **frame);
 
 /* The same, but until a time of clock_now(), which takes the place of `timeout_ms`. */

@@ -21,7 +21,7 @@
 	 FLAG_BIT(FLAG_DOCUMENTS) | FLAG_BIT(FLAG_TIMEOUT) | FLAG_BIT(FLAG_DURABLE) |              \
 	 FLAG_BIT(FLAG_NO_PROTECT) | FLAG_BIT(FLAG_UNDO_STEPS) | FLAG_BIT(FLAG_READ) |             \
 	 FLAG_BIT(FLAG_WRITE) | FLAG_BIT(FLAG_ENV) | FLAG_BIT(FLAG_GPU) | FLAG_BIT(FLAG_TRUSTED) | \
-	 FLAG_BIT(FLAG_IPYTHON) | FLAG_BIT(FLAG_NO_IPYTHON))
+	 FLAG_BIT(FLAG_IPYTHON) | FLAG_BIT(FLAG_NO_IPYTHON) | FLAG_BIT(FLAG_TRACK_FILES))
 #define UNNAMED_FLAGS (SESSION_FLAGS & ~(FLAG_BIT(FLAG_SESSION) | FLAG_BIT(FLAG_DURABLE)))
 #define FORMAT_FLAGS (FLAG_BIT(FLAG_JSON) | FLAG_BIT(FLAG_TEXT))
 #define ON_SESSION(more, count, checker)                                                           \
@@ -48,7 +48,7 @@ static const struct command {
 	 .flags = SESSION_FLAGS | FLAG_BIT(FLAG_OUTPUT) | FLAG_BIT(FLAG_ALLOW_ERRORS) |
 	          FLAG_BIT(FLAG_PROTECT) | RUN_FLAG_SET, "FILE [OUTPUT]", ANY_NUMBER, check_run},
 	{"mcp", "serve a model's host, by the Model Context Protocol", command_mcp,
-	 .flags = UNNAMED_FLAGS | FLAG_BIT(FLAG_MAX_OUTPUT)},
+	 .flags = UNNAMED_FLAGS | FLAG_BIT(FLAG_MAX_OUTPUT) | FLAG_BIT(FLAG_NO_TRACK_FILES)},
 	{"jupyter", "register the Jupyter kernels, or be one", command_jupyter,
 	 .flags = UNNAMED_FLAGS, "install|kernel", ANY_NUMBER,
 	 check_jupyter},
@@ -77,9 +77,14 @@ static const struct command {
 	{"drop", "free a snapshot, or the newest checkpoint", command_drop,
 	 ON_SESSION(" ID", 1, NULL)},
 	{"undo", "go back to before the last protected cell", command_undo,
-	 ON_SESSION(" [COUNT]", 1, check_undo)},
+	 .flags = FLAG_BIT(FLAG_FILES), ON_SESSION(" [COUNT]", 1, check_undo)},
 	{"fork", "copy a session into a new one", command_fork,
-	 .flags = FLAG_BIT(FLAG_FROM), ON_SESSION(" [NEW]", 1, check_session_names)},
+	 .flags = FLAG_BIT(FLAG_FROM) | FLAG_BIT(FLAG_ISOLATE),
+	 ON_SESSION(" [NEW]", 1, check_session_names)},
+	{"diff", "print what a session has done to files, as a patch", command_diff,
+	 .flags = FLAG_BIT(FLAG_NAME_ONLY) | FLAG_BIT(FLAG_JSON), ON_SESSION("", 0, NULL)},
+	{"merge", "write an isolated fork's changes to its parent", command_merge,
+	 .flags = FLAG_BIT(FLAG_JSON), ON_SESSION("", 0, NULL)},
 	{"export", "write a session's history as a notebook", command_export,
 	 .flags = FLAG_BIT(FLAG_OUTPUT), ON_SESSION("", 0, NULL)},
 	{"socket", "start the supervisor if need be, and print its socket", command_socket,
@@ -170,6 +175,8 @@ check_usage(const struct command *command, const struct options *options, char *
 		            options->flags[FLAG_PROTECT] ? "--protect" : "--undo-steps");
 	if (options->flags[FLAG_IPYTHON] && options->flags[FLAG_NO_IPYTHON])
 		return fail(why, "--no-ipython contradicts --ipython");
+	if (options->flags[FLAG_TRACK_FILES] && options->flags[FLAG_NO_TRACK_FILES])
+		return fail(why, "--no-track-files contradicts --track-files");
 	if (options->flags[FLAG_TRUSTED] && has_value(options, FLAG_SANDBOX, "strict"))
 		return fail(why, "--trusted contradicts --sandbox strict");
 	if (options->flags[FLAG_TRUSTED] && has_value(options, FLAG_NETWORK, "none"))

@@ -137,13 +137,25 @@ give_up_place(struct open_request *request, enum place place, const struct json 
 
 /* A durable supervisor, or one on a backend, may be older than the supervisor that we speak to. */
 static bool
-give_up_ipython(struct open_request *request, const struct json *response)
+refuses_field(const struct json *response, const char *quoted_field)
 {
-	if (request->shell == SHELL_UNSAID || request->shell == SHELL_IPYTHON ||
-	    !has_error_code(response, ERROR_BAD_REQUEST) ||
-	    !strstr(text_of(json_get(response, "error"), "message"), "\"ipython\""))
+	return (has_error_code(response, ERROR_BAD_REQUEST) ||
+	        has_error_code(response, ERROR_UNSUPPORTED)) &&
+	       strstr(text_of(json_get(response, "error"), "message"), quoted_field);
+}
+
+/* Takes back a field that was refused, if the user did not ask for it. */
+static bool
+give_up_default(struct open_request *request, const struct json *response)
+{
+	if (request->shell != SHELL_UNSAID && request->shell != SHELL_IPYTHON &&
+	    refuses_field(response, "\"ipython\""))
+		request->shell = SHELL_UNSAID;
+	else if (request->tracking == TRACKING_IF_POSSIBLE &&
+	         refuses_field(response, "\"track_files\""))
+		request->tracking = TRACKING_UNSAID;
+	else
 		return false;
-	request->shell = SHELL_UNSAID;
 	return true;
 }
 
@@ -211,7 +223,7 @@ new_session_ask(struct open_request *request, struct connection *connection, boo
 		response = open_request_ask(request, connection, true);
 		place = PLACE_NOT_ON_BACKEND;
 	}
-	if (give_up_ipython(request, response)) {
+	while (give_up_default(request, response)) {
 		json_free(response);
 		response = open_request_ask(request, connection, true);
 	}

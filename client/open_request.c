@@ -92,6 +92,8 @@ open_request_read(struct open_request *request, const struct options *options, c
 	                                 .trusted = options->flags[FLAG_TRUSTED]};
 	if (options->flags[FLAG_IPYTHON] || options->flags[FLAG_NO_IPYTHON])
 		request->shell = options->flags[FLAG_IPYTHON] ? SHELL_IPYTHON : SHELL_BUILT_IN;
+	if (options->flags[FLAG_TRACK_FILES])
+		request->tracking = TRACKING_REQUIRED;
 	return (!request->documents || check_text(request->documents)) &&
 	       read_paths(request, options, request->kernel ?: kernel) &&
 	       environment_chosen(options, &request->env);
@@ -134,6 +136,13 @@ open_request_check_paths(const struct options *options)
 }
 
 bool
+open_request_needs(const struct connection *connection, const char *feature, const char *what)
+{
+	return connection_has_feature(connection, feature) ||
+	       complain("%s" NEEDS_NEWER_SUPERVISOR, what);
+}
+
+bool
 open_request_fit(struct open_request *request, const struct connection *connection)
 {
 	const struct {
@@ -147,11 +156,15 @@ open_request_fit(struct open_request *request, const struct connection *connecti
 	    {"trusted", FLAG_TRUSTED, request->trusted},
 	    {"ipython", FLAG_IPYTHON, request->shell == SHELL_IPYTHON},
 	    {"undo_steps", FLAG_UNDO_STEPS, request->undo_steps},
+	    {"track_files", FLAG_TRACK_FILES, request->tracking == TRACKING_REQUIRED},
 	};
 
 	for (size_t i = 0; i < COUNT_OF(needs); i++)
-		if (needs[i].is_used && !connection_has_feature(connection, needs[i].feature))
-			return complain("%s" NEEDS_NEWER_SUPERVISOR, options_name(needs[i].flag));
+		if (needs[i].is_used &&
+		    !open_request_needs(connection, needs[i].feature, options_name(needs[i].flag)))
+			return false;
+	if (!connection_has_feature(connection, "track_files"))
+		request->tracking = TRACKING_UNSAID;
 	if (request->python && !connection_has_feature(connection, "python")) {
 		notify("--python for a kernel of another language" NEEDS_NEWER_SUPERVISOR);
 		replace_string(&request->python, NULL);
@@ -168,8 +181,8 @@ open_request_has_demands(const struct open_request *request)
 {
 	return request->kernel || request->interpreter || request->python || request->workspace ||
 	       request->network || request->documents || request->durable || request->undo_steps ||
-	       request->gpu || request->trusted || request->shell || request->read.count > 0 ||
-	       request->write.count > 0 || request->env.count > 0;
+	       request->gpu || request->trusted || request->shell || request->tracking ||
+	       request->read.count > 0 || request->write.count > 0 || request->env.count > 0;
 }
 
 static void
@@ -216,6 +229,7 @@ open_request_ask(const struct open_request *request, struct connection *connecti
 	json_put_if_true(out, "trusted", request->trusted);
 	json_put_if_true(out, "repository", request->repository);
 	json_put_if_true(out, "hide_nested_env", request->hide_nested_env);
+	json_put_if_true(out, "track_files", request->tracking);
 	if (request->shell == SHELL_IPYTHON_IF_INSTALLED)
 		json_put_string(out, "ipython", "auto");
 	else if (request->shell && connection_has_feature(connection, "ipython"))

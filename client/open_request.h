@@ -14,6 +14,12 @@ enum shell_choice {
 	SHELL_IPYTHON_IF_INSTALLED
 };
 
+enum tracking_choice {
+	TRACKING_UNSAID,
+	TRACKING_REQUIRED,
+	TRACKING_IF_POSSIBLE
+};
+
 /* A field that is NULL, false or empty is left out. */
 struct open_request {
 	const char *name, *kernel, *share, *network, *documents, *undo_steps;
@@ -21,6 +27,7 @@ struct open_request {
 	char *python;                    /* the user's Python, for a kernel of another language */
 	struct strlist read, write, env; /* `env` holds NAME=VALUE */
 	enum shell_choice shell;
+	enum tracking_choice tracking;
 	bool durable, gpu, trusted, repository, hide_nested_env, has_no_time_limits;
 };
 
@@ -38,6 +45,9 @@ bool open_request_check_paths(const struct options *options);
 
 /* Sets *folder to the working directory, for free(3). */
 bool open_request_find_here(char **folder);
+
+/* Whether the supervisor has the feature. If not, reports that `what` needs a newer one. */
+bool open_request_needs(const struct connection *connection, const char *feature, const char *what);
 
 /* For an older supervisor, leaves out what cells can do without, with a notice; or else fails. */
 bool open_request_fit(struct open_request *request, const struct connection *connection);

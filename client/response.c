@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "client/changed.h"
 #include "client/console.h"
 #include "client/remedy.h"
 #include "common/alloc.h"
@@ -113,8 +114,11 @@ report_undone(const struct json *response)
 void
 response_warn(const struct json *response)
 {
-	char *loss = result_loss(response);
+	char *loss = result_loss(response), *changed = changed_describe(response);
 
+	if (changed)
+		notify("%s", changed);
+	free(changed);
 	if (loss)
 		notify("%s", loss);
 	free(loss);

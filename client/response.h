@@ -31,5 +31,5 @@ char *result_loss(const struct json *response);
 /* Reports which cells an `undo` has taken back. */
 void report_undone(const struct json *response);
 
-/* Reports a response's guards, lost output, and recovery. */
+/* Reports a response's changed files, guards, lost output, and recovery. */
 void response_warn(const struct json *response);

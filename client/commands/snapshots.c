@@ -6,6 +6,7 @@
 #include "client/commands/request.h"
 #include "client/connect.h"
 #include "client/console.h"
+#include "client/open_request.h"
 #include "client/report.h"
 #include "client/response.h"
 #include "common/random.h"
@@ -22,6 +23,8 @@ struct query {
 	const char *flag;    /* a field to set to true */
 	const char *printed; /* the member of the response to print */
 	unsigned steps;      /* to undo */
+	const char *feature; /* that the supervisor must have for the flag */
+	const char *option;  /* the flag, as the user gave it */
 };
 
 /* The field that an id goes in. Ids are random, so none is of both kinds. NULL after a failure. */
@@ -83,7 +86,9 @@ ask(const struct options *options, const char *name, struct query query)
 
 	if (!connect_for_existing(&connection, options, name))
 		return STATUS_FAILED;
-	bool ok = send_query(&connection, name, &query);
+	bool ok = (!query.flag || !query.feature ||
+	           open_request_needs(&connection, query.feature, query.option)) &&
+	          send_query(&connection, name, &query);
 
 	connection_close(&connection);
 	return ok ? STATUS_OK : STATUS_FAILED;
@@ -147,7 +152,10 @@ check_undo(const struct options *options UNUSED, char *const *operands, struct b
 int
 command_undo(const struct options *options, char *const *operands)
 {
-	return ask(options, operands[0], (struct query){"undo", .steps = steps_in(operands[1])});
+	return ask(options, operands[0],
+	           (struct query){"undo", .flag = options->flags[FLAG_FILES] ? "files" : NULL,
+	                          .steps = steps_in(operands[1]), .feature = "undo_files",
+	                          .option = options_name(FLAG_FILES)});
 }
 
 int
@@ -161,5 +169,7 @@ command_fork(const struct options *options, char *const *operands)
 	         operands[0], suffix);
 	return ask(options, operands[0],
 	           (struct query){"fork", options->flags[FLAG_FROM], operands[1] ?: made_up,
-	                          .printed = "session"});
+	                          .flag = options->flags[FLAG_ISOLATE] ? "isolate" : NULL,
+	                          .printed = "session", .feature = "isolate",
+	                          .option = options_name(FLAG_ISOLATE)});
 }

@@ -73,6 +73,12 @@ diagnosis_follow(const struct diagnosis *diagnosis, const char *path)
 }
 
 bool
+diagnosis_is_isolated(const struct diagnosis *diagnosis)
+{
+	return json_bool(json_get(diagnosis->opened, "isolated"), false);
+}
+
+bool
 diagnosis_is_managed(const struct diagnosis *diagnosis)
 {
 	const struct json *opened = diagnosis->opened;

@@ -29,6 +29,9 @@ char *diagnosis_follow(const struct diagnosis *diagnosis, const char *path);
 /* Whether the workspace is a temporary one, and so no folder of the user's. */
 bool diagnosis_is_managed(const struct diagnosis *diagnosis);
 
+/* Whether the session is an isolated fork, or shares the sandbox of one. */
+bool diagnosis_is_isolated(const struct diagnosis *diagnosis);
+
 /* Whether what the cell has missed is in the notebook's folder. If so, the hint is given. */
 bool diagnose_cwd(struct diagnosis *diagnosis, const struct symptom *symptom, const char *notebook);
 

@@ -77,6 +77,18 @@ diagnose_variable(struct diagnosis *diagnosis, const struct symptom *symptom)
 		diagnosis_add(diagnosis, "env", name, "cells do not get your variable %s", name);
 }
 
+/* The keeper makes other renames work, by moving the folder to the fork's own layer first. */
+static void
+diagnose_rename(struct diagnosis *diagnosis)
+{
+	if (diagnosis_is_isolated(diagnosis) && !diagnosis->needs_proof)
+		diagnosis_add(
+		    diagnosis, NULL, NULL,
+		    "an isolated fork cannot rename an inherited folder if it holds a hidden or "
+		    "read-only path, if kernel.yama.ptrace_scope is 2 or more, or if the program "
+		    "is not dumpable; use mv or shutil.move, which copy it");
+}
+
 static void
 diagnose(struct diagnosis *diagnosis, const struct symptom *symptom)
 {
@@ -87,6 +99,8 @@ diagnose(struct diagnosis *diagnosis, const struct symptom *symptom)
 		diagnose_network(diagnosis, symptom);
 	else if (symptom->kind == SYMPTOM_NO_GPU)
 		diagnose_gpu(diagnosis);
+	else if (symptom->kind == SYMPTOM_CROSS_DEVICE)
+		diagnose_rename(diagnosis);
 	else if (symptom->kind == SYMPTOM_NO_ROOT)
 		diagnosis_add(diagnosis, NULL, NULL,
 		              "cells cannot become root or install system packages, but they see "

@@ -50,9 +50,27 @@ blame_localhost(struct diagnosis *diagnosis, const char *port)
 		              "they have their own localhost");
 }
 
+/* No flag gives an isolated fork a network. */
+static void
+blame_isolation(struct diagnosis *diagnosis, const struct symptom *symptom)
+{
+	if (symptom->kind == SYMPTOM_NO_NETWORK)
+		diagnosis_add(
+		    diagnosis, NULL, NULL,
+		    "an isolated fork never has a network; download what it needs before forking");
+	else if (!diagnosis->needs_proof)
+		diagnosis_add(diagnosis, NULL, NULL,
+		              "an isolated fork has its own localhost, and cannot reach even its "
+		              "parent's servers; start the server in the fork");
+}
+
 void
 diagnose_network(struct diagnosis *diagnosis, const struct symptom *symptom)
 {
+	if (diagnosis_is_isolated(diagnosis)) {
+		blame_isolation(diagnosis, symptom);
+		return;
+	}
 	if (!json_equals(json_get(diagnosis->opened, "network"), "none"))
 		return;
 	if (symptom->kind == SYMPTOM_NO_NETWORK)

@@ -338,6 +338,7 @@ static const struct wording {
            "sudo: /etc/sudo.conf is owned by", "sudo: command not found")},
     {SYMPTOM_NO_PROFILE, take_nothing,
      WORDS("run 'conda init'", " nvm: command not found", " sdk: command not found")},
+    {SYMPTOM_CROSS_DEVICE, take_nothing, WORDS("cross-device link", "exdev:")},
     {SYMPTOM_NO_MODULE, take_module, WORDS(NO_MODULE)},
     {SYMPTOM_NO_REPOSITORY, take_nothing, WORDS("fatal: not a git repository (or any")},
     {SYMPTOM_NO_COMMAND, take_command,

@@ -11,6 +11,7 @@ enum symptom_kind {
 	SYMPTOM_NO_GPU,
 	SYMPTOM_NO_ROOT,
 	SYMPTOM_NO_PROFILE, /* a tool that a shell's start-up files set up */
+	SYMPTOM_CROSS_DEVICE,
 	SYMPTOM_NO_MODULE,
 	SYMPTOM_NO_COMMAND,
 	SYMPTOM_NO_REPOSITORY,

@@ -25,7 +25,27 @@ struct following {
 	struct json *input_request; /* the input_request that is not yet answered */
 	bool has_asked;
 	double retry_at;
+
+	bool has_progress_line;
+	double erase_at; /* the time to empty that line; or NO_DEADLINE if it is empty */
 };
+
+static void
+show_progress(struct following *following, const char *message)
+{
+	output_show_progress(following->kernel, following->request, message,
+	                     following->has_progress_line);
+	following->has_progress_line = true;
+	following->erase_at = clock_now() + PROGRESS_SHOWN_MS / 1000.0;
+}
+
+static void
+erase_progress(struct following *following)
+{
+	if (following->erase_at != NO_DEADLINE)
+		output_show_progress(following->kernel, following->request, NULL, true);
+	following->erase_at = NO_DEADLINE;
+}
 
 static void
 send_input_request(struct following *following)
@@ -70,6 +90,10 @@ pass_frame(struct following *following, struct json *frame)
 	const struct json *type = json_get(frame, "type");
 	struct kernel *kernel = following->kernel;
 
+	if (json_equals(type, "progress"))
+		show_progress(following, text_of(frame, "message"));
+	else
+		erase_progress(following);
 	if (json_equals(type, "input_request")) {
 		output_release_text(kernel);
 		json_free(following->input_request);
@@ -99,7 +123,7 @@ follow(struct following *following, int64_t id)
 		bool has_unsent = following->input_request && !following->has_asked;
 		enum event event =
 		    kernel_wait(following->kernel, CHANNEL_STDIN,
-		                has_unsent ? following->retry_at : NO_DEADLINE, &frame);
+		                has_unsent ? following->retry_at : following->erase_at, &frame);
 
 		switch (event) {
 		case EVENT_FRAME:
@@ -114,6 +138,7 @@ follow(struct following *following, int64_t id)
 			take_answer(following);
 			break;
 		case EVENT_DEADLINE:
+			erase_progress(following);
 			send_input_request(following);
 			break;
 		case EVENT_NOTICE:
@@ -137,6 +162,7 @@ follow_cell(struct kernel *kernel, const struct request *request, struct buf *pa
 
 	struct json *response = follow(&following, kernel_send(kernel));
 
+	erase_progress(&following);
 	kernel->busy_with = NULL;
 	kernel->read_ahead_at = NO_DEADLINE;
 	output_release_text(kernel);

@@ -93,9 +93,9 @@ hold_text(void *context, enum std_stream stream, const char *text, size_t len)
 }
 
 static void
-put_loss(struct buf *out, const char *loss)
+put_note(struct buf *out, const char *note)
 {
-	char *text = xasprintf("cellar: %s", loss);
+	char *text = xasprintf("cellar: %s", note);
 
 	json_open(out, "data", '{');
 	json_put_string(out, "text/plain", text);
@@ -113,7 +113,7 @@ publish_display(struct channels *channels, const char *parent, const struct json
 	struct buf *out = channels_begin(channels);
 
 	if (loss)
-		put_loss(out, loss);
+		put_note(out, loss);
 	else
 		put_object(out, "data", json_get(frame, "data"));
 	put_object(out, "metadata", json_get(frame, "metadata"));
@@ -122,6 +122,28 @@ publish_display(struct channels *channels, const char *parent, const struct json
 		json_put_value(out, "display_id", id);
 	json_close(out, '}');
 	channels_publish(channels, parent, is_update ? "update_display_data" : "display_data");
+}
+
+void
+output_show_progress(struct kernel *kernel, const struct request *request, const char *message,
+                     bool is_update)
+{
+	output_release_text(kernel);
+
+	struct buf *out = channels_begin(kernel->channels);
+	char *id = xasprintf("cellar-progress-%s", text_of(request->message.header, "msg_id"));
+
+	if (message)
+		put_note(out, message);
+	else
+		put_object(out, "data", NULL);
+	put_object(out, "metadata", NULL);
+	json_open(out, "transient", '{');
+	json_put_string(out, "display_id", id);
+	json_close(out, '}');
+	channels_publish(kernel->channels, request->parent,
+	                 is_update ? "update_display_data" : "display_data");
+	free(id);
 }
 
 static void

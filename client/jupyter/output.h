@@ -24,5 +24,12 @@ void output_publish_frame(struct kernel *kernel, const char *parent, const struc
 /* Publishes the text that is held. Call before any other message that must come after that text. */
 void output_release_text(struct kernel *kernel);
 
+/*
+ * Shows a line under a request, or with `is_update` changes the line. A NULL message leaves a
+ * display with no data, since clearing the cell's output could take more than the line.
+ */
+void output_show_progress(struct kernel *kernel, const struct request *request, const char *message,
+                          bool is_update);
+
 /* Publishes and clears the kernel's `notices`. */
 void output_show_notices(struct kernel *kernel, const char *parent);

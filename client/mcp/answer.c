@@ -6,8 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "client/changed.h"
 #include "client/hints/hints.h"
 #include "client/mcp/call.h"
+#include "client/mcp/patch.h"
 #include "client/mcp/reply.h"
 #include "client/remedy.h"
 #include "client/render.h"
@@ -16,7 +18,8 @@
 #include "common/utf8.h"
 #include "protocol/caps.h"
 
-#define MAX_NOTE_CHARS 4000
+/* Room for all the guards of an undo, each with its list of files. */
+#define MAX_NOTE_CHARS 10000
 
 /* The most that the lines about missing images add to a result. */
 #define IMAGE_NOTE_BYTES (2 * KIB)
@@ -132,8 +135,13 @@ note_findings(struct call *call, const char *prefix, const struct json *findings
 }
 
 static void
-note_guards(struct call *call, const struct json *response)
+note_effects(struct call *call, const struct json *response)
 {
+	char *changed = changed_describe(response);
+
+	if (changed)
+		buf_printf(&call->notes, "[%s]\n", changed);
+	free(changed);
 	note_findings(call, "", json_get(response, "guards"));
 }
 
@@ -158,7 +166,7 @@ note_outcome(struct call *call, const struct json *response)
 	if (loss)
 		buf_printf(&call->notes, "[%s]\n", loss);
 	free(loss);
-	note_guards(call, response);
+	note_effects(call, response);
 	note_hints(call, response);
 	if (generation > entry->generation && !error_mentions_lost_variables(response))
 		buf_add_string(&call->notes,
@@ -319,6 +327,10 @@ add_success(struct call *call, struct buf *text, const struct json *response)
 		buf_printf(text, "the session %s %s", call->entry->name,
 		           json_string(json_get(response, "summary")) ?: "undid the last cell");
 		break;
+	case MCP_DIFF:
+		patch_add_piece(text, json_get(response, "patch"), (size_t)call->offset,
+		                call->max_chars, &call->notes);
+		break;
 	case MCP_LIST_DIR:
 		add_listing(text, json_get(result, "entries"));
 		if (utf8_count(text->data, text->len) > call->max_chars)
@@ -329,7 +341,7 @@ add_success(struct call *call, struct buf *text, const struct json *response)
 		buf_printf(text, "wrote %" PRId64 " bytes",
 		           json_integer(json_get(result, "bytes"), 0));
 	}
-	note_guards(call, response);
+	note_effects(call, response);
 }
 
 void
@@ -350,6 +362,7 @@ call_answer(struct call *call, const struct json *response)
 
 		buf_printf(&text, "%.200s: %s", text_of(error, "code"), cause);
 		free(cause);
+		note_effects(call, response);
 		if (call->leaves_workspace && (has_error_code(response, ERROR_NO_GRANT) ||
 		                               has_error_code(response, ERROR_FORBIDDEN)))
 			buf_add_string(&call->notes,

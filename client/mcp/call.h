@@ -30,7 +30,7 @@ struct call {
 	char *run;             /* SESSION/NUMBER, if the call started a run */
 	bool is_background;    /* whether that run is in the background */
 	bool leaves_workspace; /* whether a file tool's path does */
-	int64_t offset;        /* where read_file began */
+	int64_t offset;        /* where read_file or diff began */
 	struct wait wait;
 
 	struct displays displays;
@@ -40,6 +40,7 @@ struct call {
 	int64_t progress_count;
 	double progress_sent, progress_due;
 	struct buf newest_line;
+	bool sends_line_once; /* it is from a `progress` frame, and soon out of date */
 };
 
 /* The session that a call is for, which is opened if need be; or NULL. */

@@ -52,7 +52,8 @@ may_pass_queue(const struct calls *calls, const struct call *reader)
 	bool is_behind_cell = false;
 
 	LIST_FOREACH (call, &calls->list, link) {
-		if (call->entry != reader->entry || only_reads(call) || call->tool == MCP_WAIT)
+		if (call->entry != reader->entry || only_reads(call) || call->tool == MCP_WAIT ||
+		    call->tool == MCP_DIFF)
 			continue;
 		if (call->tool != MCP_EXECUTE || reader->began - call->began < SAME_TURN_SECONDS)
 			return false;
@@ -127,7 +128,7 @@ schedule_progress(struct call *call)
 }
 
 static void
-keep_newest_line(struct call *call, const struct json *text)
+keep_newest_line(struct call *call, const struct json *text, bool sends_once)
 {
 	struct buf lines = {0};
 
@@ -141,6 +142,7 @@ keep_newest_line(struct call *call, const struct json *text)
 		buf_clear(&call->newest_line);
 		buf_add(&call->newest_line, lines.data,
 		        utf8_offset(lines.data, lines.len, MAX_PROGRESS_CHARS));
+		call->sends_line_once = sends_once;
 		schedule_progress(call);
 	}
 	buf_free(&lines);
@@ -165,6 +167,7 @@ await_approval(struct call *call, const struct json *frame)
 	buf_clear(&call->newest_line);
 	buf_printf(&call->newest_line, "waiting for `cellar approve %" PRId64 "`: %.200s %.200s",
 	           approval, text_of(frame, "tool"), text_of(frame, "target"));
+	call->sends_line_once = false;
 	notify("%s", buf_string(&call->newest_line));
 	schedule_progress(call);
 }
@@ -188,7 +191,7 @@ calls_take_frame(struct calls *calls, const struct json *frame)
 		end(calls, call);
 	} else if (json_equals(type, "stream")) {
 		if (call->progress_token)
-			keep_newest_line(call, json_get(frame, "text"));
+			keep_newest_line(call, json_get(frame, "text"), false);
 		if (call->wait.page)
 			page_take(call->wait.page, frame);
 	} else if (json_equals(type, "display") || json_equals(type, "clear_output")) {
@@ -196,6 +199,8 @@ calls_take_frame(struct calls *calls, const struct json *frame)
 			page_take(call->wait.page, frame);
 		else
 			displays_take(&call->displays, frame);
+	} else if (json_equals(type, "progress")) {
+		keep_newest_line(call, json_get(frame, "message"), true);
 	} else if (json_equals(type, "pending_approval")) {
 		await_approval(call, frame);
 	}
@@ -224,6 +229,8 @@ calls_report_progress(struct calls *calls)
 		if (call->progress_due <= now) {
 			reply_progress(call->progress_token, ++call->progress_count,
 			               buf_string(&call->newest_line));
+			if (call->sends_line_once)
+				buf_clear(&call->newest_line);
 			call->progress_sent = now;
 			call->progress_due = now + MOST_PROGRESS_SECONDS;
 		}

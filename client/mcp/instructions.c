@@ -34,6 +34,24 @@ add_sandbox(struct buf *out, const struct json *opened)
 	               "when a result has a hint, pass it on.");
 }
 
+static void
+add_tracking(struct buf *out, const struct table_entry *entry)
+{
+	if (!json_bool(json_get(entry->opened, "track_files"), false)) {
+		buf_printf(out,
+		           " Files are not tracked, so there is no diff, and undo leaves them "
+		           "changed: %s.",
+		           session_table_why_untracked(entry->table));
+		return;
+	}
+	buf_add_string(out, " A result names the workspace's files that changed, and diff shows "
+	                    "all the changes so far.");
+	if (!entry->table->options->flags[FLAG_NO_PROTECT])
+		buf_add_string(out,
+		               " After undo, files stay changed unless you give it files: true. It "
+		               "takes back cells, and never a write_file or edit_file call.");
+}
+
 void
 instructions_add(struct session_table *table, struct buf *out)
 {
@@ -50,6 +68,7 @@ instructions_add(struct session_table *table, struct buf *out)
 	const struct json *opened = entry->opened;
 
 	buf_printf(out, " The workspace is %s.", text_of(opened, "workspace"));
+	add_tracking(out, entry);
 	if (json_is_given(json_get(opened, "documents")))
 		buf_printf(out,
 		           " The user's documents are in %s, a folder for each; Python has "

@@ -167,6 +167,54 @@ call_wait_again(struct call *call, const struct json *response)
 }
 
 static bool
+check_tracked(const struct table_entry *entry, const char *what, struct buf *why)
+{
+	return json_bool(json_get(entry->opened, "track_files"), false) ||
+	       fail(why, "%s, since files are not tracked: %s", what,
+	            session_table_why_untracked(entry->table));
+}
+
+static bool
+begin_undo(struct call *call, const struct json *arguments, struct buf *why)
+{
+	bool has_files = json_bool(json_get(arguments, "files"), false);
+
+	if (has_files && !check_tracked(call->entry, "nothing was undone", why))
+		return false;
+
+	struct buf *request = session_table_begin(call->entry, "undo");
+
+	pass(request, arguments, "steps");
+	json_put_if_true(request, "files", has_files);
+	return true;
+}
+
+static bool
+begin_diff(struct call *call, const struct json *arguments, struct buf *why)
+{
+	const struct session_table *table = call->entry->table;
+	bool is_for_all = !json_is_given(json_get(arguments, "session"));
+
+	if (!check_tracked(call->entry, "there is no diff", why))
+		return false;
+
+	struct buf *request = session_table_begin(call->entry, "changes");
+
+	call->offset = json_integer(json_get(arguments, "offset"), 0);
+	json_put_bool(request, "patch", true);
+	json_put_if_true(request, "shared", is_for_all && table->is_shared);
+	for (size_t i = 0; is_for_all && i < MAX_MCP_SESSIONS; i++) {
+		const struct table_entry *other = &table->entries[i];
+
+		if (other->name[0] && other != call->entry && !other->asked.share)
+			buf_printf(&call->notes,
+			           "[the session %s is kept apart; name it to see its changes]\n",
+			           other->name);
+	}
+	return true;
+}
+
+static bool
 begin_request(struct call *call, const struct json *arguments, struct buf *why)
 {
 	switch (call->tool) {
@@ -182,8 +230,9 @@ begin_request(struct call *call, const struct json *arguments, struct buf *why)
 		session_table_begin(call->entry, "restart");
 		break;
 	case MCP_UNDO:
-		pass(session_table_begin(call->entry, "undo"), arguments, "steps");
-		break;
+		return begin_undo(call, arguments, why);
+	case MCP_DIFF:
+		return begin_diff(call, arguments, why);
 	default:
 		begin_file_tool(call, arguments);
 	}

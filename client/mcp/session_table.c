@@ -80,6 +80,8 @@ open_with_flags(struct session_table *table, struct table_entry *entry, const ch
 	request.kernel = request.kernel ?: language;
 	if (language && strcmp(language, DEFAULT_KERNEL) != 0)
 		request.shell = SHELL_UNSAID;
+	if (!request.tracking && !table->options->flags[FLAG_NO_TRACK_FILES])
+		request.tracking = TRACKING_IF_POSSIBLE;
 	request.has_no_time_limits = request.hide_nested_env = true;
 	ok = ok && open_request_fit(&request, &table->connection);
 	entry->table = table;
@@ -216,6 +218,16 @@ session_table_begin(struct table_entry *entry, const char *type)
 
 	json_put_string(request, "session", text_of(entry->opened, "session"));
 	return request;
+}
+
+const char *
+session_table_why_untracked(const struct session_table *table)
+{
+	if (table->options->flags[FLAG_NO_TRACK_FILES])
+		return "the user has given this MCP server --no-track-files";
+	if (!connection_has_feature(&table->connection, "track_files"))
+		return "that" NEEDS_NEWER_SUPERVISOR;
+	return "the kernel's backend refuses that; the user may have to upgrade Cellar there";
 }
 
 void

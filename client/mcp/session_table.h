@@ -52,5 +52,8 @@ struct table_entry *session_table_find_or_open(struct session_table *table, cons
 /* connection_begin(), for a request about this session. */
 struct buf *session_table_begin(struct table_entry *entry, const char *type);
 
+/* For a session whose files are not tracked: the cause, and the remedy. */
+const char *session_table_why_untracked(const struct session_table *table);
+
 /* Appends, each in brackets, the notices that the model has not had. */
 void session_table_tell(struct session_table *table, struct buf *notes);

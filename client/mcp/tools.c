@@ -89,10 +89,20 @@ static const struct {
 	    .arguments = ARGUMENTS(SESSION)},
 	[MCP_UNDO] = {"undo",
 	    "Take a session's variables back to before its last cell, and say which that was. "
-	    "Files stay as they are. By default the last 8 cells are kept, or fewer if they replaced "
-	    "large data.",
+	    "Files stay changed unless `files` is true. It takes back cells only, and never a "
+	    "write_file or edit_file call. Name the session that ran the cell: that of a bash cell "
+	    "is \"bash\". By default the last 8 cells are kept, or fewer if they replaced large data.",
 	    .arguments = ARGUMENTS(SESSION,
-	                           TAKES("steps", STEPS, "How many cells; 1 by default."))},
+	                           TAKES("steps", STEPS, "How many cells; 1 by default."),
+	                           TAKES("files", FLAG, "Also take back what those cells did to the "
+	                                 "workspace's files. A file that has changed again since is "
+	                                 "left, and named."))},
+	[MCP_DIFF] = {"diff",
+	    "Show all that cells, write_file and edit_file have changed in the workspace, as one "
+	    "patch. It needs no git.",
+	    ARGUMENTS(TAKES("session", NAME, "Only this session's changes. Leave it out for all."),
+	              TAKES("offset", COUNT, "The character to start at, in a long patch.")),
+	    .only_reads = true},
 	[MCP_READ_FILE] = {"read_file",
 	    "Read a text file, a piece at a time if it is long, or look at a PNG, JPEG, GIF or "
 	    "WebP image.",

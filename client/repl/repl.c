@@ -87,18 +87,36 @@ is_blank_from(struct buf *text, size_t start)
 	return start + strspn(buf_string(text) + start, " \t\n") == text->len;
 }
 
+/* The count is 0 for any other cell, and for a malformed one, which the supervisor explains. */
+static struct undo_cell
+read_undo(const char *code, size_t len)
+{
+	struct undo_cell what = {0};
+	struct buf why = {0};
+
+	undo_cell_parse(code, len, &what, &why);
+	buf_free(&why);
+	return what;
+}
+
 /*
  * Uses the `undo` request, to keep its report out of the cells' output. Returns whether to go on.
  */
 static bool
-undo(struct repl *repl, unsigned count)
+undo(struct repl *repl, struct undo_cell what)
 {
 	struct connection *connection = &repl->session.connection;
+
+	if (what.has_files && !open_request_needs(connection, "undo_files", "%undo --files")) {
+		repl->failed |= !repl->interactive;
+		return true;
+	}
 	struct buf *request = session_begin(&repl->session, "undo");
 
-	/* An older supervisor refuses the field. */
-	if (count > 1)
-		json_put_integer(request, "steps", count);
+	/* An older supervisor refuses these fields. */
+	if (what.count > 1)
+		json_put_integer(request, "steps", what.count);
+	json_put_if_true(request, "files", what.has_files);
 	struct json *response = connection_ask(connection);
 	bool ok = connection_succeeded(connection, response);
 
@@ -125,10 +143,10 @@ run_cell(struct repl *repl)
 		editor_release();
 		history_remember(buf_string(code));
 	}
-	unsigned steps = undo_cell_count(code->data, code->len);
+	struct undo_cell what = read_undo(code->data, code->len);
 
-	if (steps > 0)
-		return undo(repl, steps);
+	if (what.count > 0)
+		return undo(repl, what);
 
 	/* A cell of only comments is not protected, so that `%undo` takes back real code. */
 	bool protect = repl->session.protection != PROTECTION_OFF &&
@@ -172,14 +190,17 @@ classify_line(struct repl *repl, enum edit edit, size_t line_start)
 /*
  * In a pipe, `%undo` ends a block, as empty lines do not, unless it is inside a string or the like.
  */
-static unsigned
-steps_after_block(struct repl *repl, size_t line_start)
+static struct undo_cell
+undo_after_block(struct repl *repl, size_t line_start)
 {
 	if (repl->interactive || line_start == 0 || line_start >= repl->cell.len)
-		return 0;
-	unsigned steps = undo_cell_count(repl->cell.data + line_start, repl->cell.len - line_start);
+		return (struct undo_cell){0};
+	struct undo_cell what =
+	    read_undo(repl->cell.data + line_start, repl->cell.len - line_start);
 
-	return steps > 0 && ask_completeness(repl, line_start) == FINISHED ? steps : 0;
+	if (what.count > 0 && ask_completeness(repl, line_start) != FINISHED)
+		what.count = 0;
+	return what;
 }
 
 /* Returns whether to go on. */
@@ -189,11 +210,12 @@ take_line(struct repl *repl)
 	size_t start = repl->cell.len;
 	enum edit edit = repl->interactive ? editor_read(&repl->cell, start ? repl->indent : "")
 	                                   : read_piped_line(repl);
-	unsigned steps = steps_after_block(repl, start);
+	struct undo_cell what = undo_after_block(repl, start);
 
-	if (steps > 0)
+	if (what.count > 0)
 		buf_truncate(&repl->cell, start);
-	enum completeness completeness = classify_line(repl, steps > 0 ? EDIT_ENDED : edit, start);
+	enum completeness completeness =
+	    classify_line(repl, what.count > 0 ? EDIT_ENDED : edit, start);
 
 	if (repl->session.connection.lost) {
 		repl->failed = true;
@@ -207,8 +229,8 @@ take_line(struct repl *repl)
 	bool go_on = completeness == FINISHED
 	                 ? run_cell(repl) && (edit != EDIT_ENDED || repl->interactive)
 	                 : edit != EDIT_ENDED;
-	if (steps > 0 && go_on && completeness == FINISHED && !signals_are_ending())
-		go_on = undo(repl, steps);
+	if (what.count > 0 && go_on && completeness == FINISHED && !signals_are_ending())
+		go_on = undo(repl, what);
 	buf_clear(&repl->cell);
 	return go_on;
 }

@@ -139,6 +139,7 @@ end_call(struct transfer *transfer, size_t index, const struct json *response)
 	struct transfer_call call = transfer->calls[index];
 
 	transfer->calls[index] = transfer->calls[--transfer->call_count];
+	report_findings("", json_get(response, "guards"));
 	call.done(transfer, call.context, response);
 }
 

@@ -273,7 +273,7 @@ def test_a_model_gets_no_hint_from_ordinary_work(lab, connect):
 
 def test_a_model_is_sent_from_the_file_tools_to_execute(data, connect):
     host = connect("--read", data)
-    for path in "../data/notes", "/tmp/notes":
+    for path in "../data/notes", "/srv/notes":
         assert "outside the workspace; execute reaches" in host.fails("read_file", path=path)
 
 

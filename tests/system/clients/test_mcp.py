@@ -169,7 +169,7 @@ def test_background_runs(lab, host):
     wait_until(lambda: host.ok("wait", run=ending, timeout=0.05) == "up\n[still running]\n",
                "it has printed")
     host.ok("write_file", path="go", content="")
-    assert host.ok("wait", run=ending) == "up\n42\n"
+    assert host.ok("wait", run=ending) == "up\n42\n[files: added go]\n"
     host.ok("cancel", run=endless)
     assert "cancelled" in host.fails("wait", run=endless)
     assert "no run" in host.fails("wait", run="/")
@@ -179,7 +179,7 @@ def test_background_runs(lab, host):
 @with_both_clients
 def test_file_tools(lab, connect):
     host = connect("--max-output", "100")
-    assert host.ok("write_file", path="a.txt", content="one\n") == "wrote 4 bytes"
+    assert host.ok("write_file", path="a.txt", content="one\n").startswith("wrote 4 bytes\n")
     host.ok("write_file", path="a.txt", content="two\n", append=True)
     host.ok("edit_file", path="a.txt", old="one", new="1")
     assert host.ok("read_file", path="a.txt") == "1\ntwo\n" == (lab.workspace / "a.txt").read_text()
@@ -232,7 +232,7 @@ def test_an_approval_is_the_operators_to_give(lab, connect):
     asking = host.start("write_file", path="a", content="b")
     [approval] = re.findall(r"`cellar approve (\d+)`", host.next(asking)["progress"]["message"])
     assert lab.cellar("--home", lab.home, "approve", approval).returncode == 0
-    assert host.text(asking) == "wrote 1 bytes"
+    assert host.text(asking) == "wrote 1 bytes\n[files: added a]\n"
 
 
 def test_it_outlives_its_supervisor(lab, supervisor, connect):

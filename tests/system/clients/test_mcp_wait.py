@@ -66,13 +66,14 @@ gate('b'); print('three'); 1 / 0""")
     lab.write("b", "")
     [last] = waiter.rest()
     assert last["text"].startswith("three\n[stderr]\nTraceback") and last["isError"]
-    assert last["text"].endswith("division by zero\n[exit code: 1]\n") and not last["images"]
+    assert not last["images"] and last["text"].endswith(
+        "division by zero\n[exit code: 1]\n[files: added a, a.reached, b, b.reached]\n")
     assert host.result(host.start("wait", run=waiter.run, cursor="start"))["content"][0][
         "text"].startswith("one\ntwo\nthree\n")
 
 
 def test_text_over_the_cap_comes_in_pieces_without_waiting(lab, connect):
-    waiter = Waiter(connect("--max-output", "1000"), """
+    waiter = Waiter(connect("--max-output", "1000", "--no-track-files"), """
 print(''.join(f'line {n} é\\n' for n in range(1000)) + '€' * 2500)
 from IPython.display import clear_output
 clear_output()  # It returns once the supervisor has the text.

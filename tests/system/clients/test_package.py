@@ -286,7 +286,7 @@ def test_asyncio_sessions_run_side_by_side_and_are_cancelled(lab, place):
     async def main():
         async with cellar.AsyncSession(supervisor=place, workspace=lab.workspace) as first:
             await first.run("import os, time; x = 1")
-            second = await first.fork()
+            second = await first.fork(files=False)
             results = await asyncio.gather(
                 first.run("while not os.path.exists('go'): time.sleep(0.01)\nx"),
                 second.run("open('go', 'w').close(); x + 1"))
