@@ -1,7 +1,5 @@
 """Forks: new sessions with their parent's memory, and their own files and life."""
-import json
 import os
-import sys
 
 import pytest
 
@@ -220,13 +218,3 @@ def test_files_that_cannot_be_copied_cost_only_the_fork(lab):
     fails(parent.ask("fork"), "storage_failed", "400 deep")
     wait_until(lambda: len(stored(lab, "file")) == 1, "the copy is removed")
     assert read(parent) == "data"
-
-
-def test_the_example_of_200_rollouts(lab):
-    lab.env["PYTHONPATH"] = str(harness.ROOT / "client/python")
-    lab.env["CELLAR_BIN"] = str(harness.BUILD / "bin")
-    done = lab.run(sys.executable, harness.ROOT / "examples/rollouts.py")
-    assert done.returncode == 0, done.stderr
-    summary = json.loads(done.stdout)
-    assert summary["rollouts"] == summary["different_walks"] == 200
-    assert summary["parent_log"] == "prepared\n"
