@@ -2,12 +2,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/statvfs.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "common/file.h"
 #include "common/tree_copy.h"
 #include "helpers/tracker/progress.h"
+
+#define NO_ROOM                                                                                    \
+	"; make room in the supervisor's home, or move large data out of the workspace, and show " \
+	"it with --read"
 
 struct copying {
 	const struct tree *tree;
@@ -36,6 +42,19 @@ open_source(struct copying *copying, const struct node *node)
 	return node_open_kept(node, path, &extent) ? extent.fd : -1;
 }
 
+/* A workspace may hold more data than the disk can take again, and others need the disk too. */
+static bool
+has_room(int folder, const struct stat *status)
+{
+	struct statvfs disk;
+
+	if (fstatvfs(folder, &disk) < 0)
+		return false;
+	errno = ENOSPC;
+	return (off_t)(disk.f_bavail * disk.f_frsize) - status->st_blocks * S_BLKSIZE >=
+	       DISK_RESERVE_BYTES;
+}
+
 /* The file is copied as it is now. If that is not as its node says, the next layer has it again. */
 static bool
 write_file(struct copying *copying, int folder, const struct node *node)
@@ -52,7 +71,8 @@ write_file(struct copying *copying, int folder, const struct node *node)
 	else if (!S_ISREG(status.st_mode))
 		ok = true;
 	else
-		ok = (to = openat(folder, node->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+		ok = has_room(folder, &status) &&
+		     (to = openat(folder, node->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
 		                  0600)) >= 0 &&
 		     tree_copy_file(from, to, &status);
 	fd_close(&from);
@@ -95,7 +115,8 @@ write_folder(struct copying *copying, int folder, const struct node *old, const 
 		ok = (pair.new ? write_node(copying, folder, pair.old, pair.new)
 		               : write_whiteout(folder, pair.name)) ||
 		     (copying->why->len == 0 &&
-		      fail(copying->why, "cannot copy %s: %m", buf_string(&copying->path)));
+		      fail(copying->why, "cannot copy %s: %m%s", buf_string(&copying->path),
+		           file_is_disk_full(errno) ? NO_ROOM : ""));
 		buf_truncate(&copying->path, len);
 	}
 	return ok && fchmod(folder, new->mode &(ACCESSPERMS | S_ISVTX)) == 0;

@@ -14,9 +14,6 @@
 #define BLOCK_BYTES ((off_t)(4 * KIB))
 #define PIECE_BYTES ((off_t)(128 * KIB))
 
-/* The pack never takes the last of a disk, which cells may need. */
-#define DISK_RESERVE_BYTES ((off_t)(64 * MIB))
-
 static int pack = -1;
 static off_t end, budget_bytes, used[BUDGETS], disk_room;
 static unsigned long round_number;

@@ -12,6 +12,9 @@
 
 #define SMALL_FILE_BYTES ((off_t)MIB)
 
+/* The tracker never takes the last of a disk, which cells may need. */
+#define DISK_RESERVE_BYTES ((off_t)(64 * MIB))
+
 enum budget {
 	BUDGET_SMALL,
 	BUDGET_LARGE,

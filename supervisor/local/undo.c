@@ -73,7 +73,7 @@ on_undone(struct copying *copying, struct worker *copy UNUSED)
 		buf_printf(&undoing->summary,
 		           "\nwhat others saved while it ran counts as the cell's; the files that "
 		           "the undo "
-		           "has replaced are in %s until the next undo",
+		           "has replaced are in %s until the next such undo",
 		           undoing->files.replaced_files);
 	if (run) {
 		buf_add(&run->span.changed, result->changed.data, result->changed.len);

@@ -46,4 +46,5 @@ async def isolate_and_merge(session: Session) -> None:
     same((await one.ask("merge"))["changed"], MODIFIED)
     for fork in one, other:
         await fork.ask("close")
+    session.owners |= one.owners
     await check_file(session, merged)
