@@ -22,7 +22,7 @@
  *
  * `id` names a session, and `span` one of its cells or tool calls. Spans are numbered in order:
  * `undo` takes those from `since` on, and those before `oldest` can no longer be undone. `maps` is
- * a kernel's /proc/PID/maps, which the tracker has no right to open. `sharers` is [{id}], for the
+ * a kernel's /proc/PID/maps, which the tracker has no right to open. `sharers` has the ids of the
  * sessions whose changes count too.
  *
  * `workspace` and `home` in a request are places: {path, hidden, journals} for a plain folder, or

@@ -21,8 +21,9 @@ adopt(struct changes *changes, struct change change)
 void
 changes_add(struct changes *changes, const struct change *change)
 {
-	adopt(changes, (struct change){xstrdup(change->path), node_retain(change->before),
-	                               node_retain(change->after), change->is_mixed});
+	adopt(changes,
+	      (struct change){xstrdup(change->path), node_retain(change->before),
+	                      node_retain(change->after), change->is_mixed, change->order});
 }
 
 static void
@@ -121,10 +122,7 @@ changes_extend(struct changes *changes, const struct changes *later, change_test
 		both.is_mixed |= next->is_mixed || (follows && !follows(&both, next, context));
 		node_release(both.after);
 		both.after = node_retain(next->after);
-		if (both.before || both.after)
-			adopt(&joined, both);
-		else
-			drop(&both);
+		adopt(&joined, both);
 	}
 	while (taken < changes->count)
 		adopt(&joined, changes->items[taken++]);

@@ -3,11 +3,12 @@
 
 #include "helpers/tracker/node.h"
 
-/* Holds a reference to each node. One of the two may be NULL. */
+/* Holds a reference to each node. A node of NULL is no file. */
 struct change {
 	char *path;
 	struct node *before, *after;
-	bool is_mixed; /* someone else had a part in the change, or may have had */
+	bool is_mixed;       /* someone else had a part in the change, or may have had */
+	unsigned long order; /* in a session's total: rises with the time of the first change */
 };
 
 /* All zeros is empty. */
@@ -16,9 +17,11 @@ struct changes {
 	size_t count;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declared name can have none. */
 #define CHANGES_FOREACH(item, changes)                                                             \
 	for (struct change *item = (changes)->items;                                               \
 	     item && item < (changes)->items + (changes)->count; item++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Appends a copy of a change, whose path must sort after the others. */
 void changes_add(struct changes *changes, const struct change *change);

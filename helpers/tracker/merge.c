@@ -61,8 +61,9 @@ choose_edit(struct merging *merging, const struct change *change)
 		if (change_name(change))
 			strlist_add(&merging->withheld, path);
 	} else if (is_untouched(merging, change, current)) {
-		changes_add(&merging->editing.edits,
-		            &(struct change){change->path, current, change->after, false});
+		changes_add(
+		    &merging->editing.edits,
+		    &(struct change){change->path, current, change->after, .is_mixed = false});
 		if (change_name(change) && is_git_setting(path))
 			strlist_add(&merging->git_settings, path);
 	} else if ((change_name(change) || (current && !node_is_folder(current))) &&

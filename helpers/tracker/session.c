@@ -29,8 +29,8 @@ compare_ids(const void *left, const void *right)
 	return (one > other) - (one < other);
 }
 
-static struct session *
-find(int64_t id)
+struct session *
+session_find(int64_t id)
 {
 	struct session **found = tfind(&id, &sessions, compare_ids);
 
@@ -40,7 +40,7 @@ find(int64_t id)
 struct session *
 session_of(struct call *call, const char *field)
 {
-	struct session *session = find(call_integer(call, field));
+	struct session *session = session_find(call_integer(call, field));
 
 	if (!session)
 		fail(&call->why, "the workspace could not be opened");
@@ -132,7 +132,7 @@ op_open(struct call *call)
 	const struct json *place = json_get(call->request, "workspace");
 	struct tree *tree =
 	    tree_open(place, call_descriptor(call, call->request, "overlay"), NULL, &call->why);
-	struct session *session = find(call_integer(call, "id"));
+	struct session *session = session_find(call_integer(call, "id"));
 
 	if (!tree)
 		return ERROR_STORAGE_FAILED;
@@ -162,7 +162,7 @@ op_open(struct call *call)
 enum error_code
 op_close(struct call *call)
 {
-	struct session *session = find(call_integer(call, "id"));
+	struct session *session = session_find(call_integer(call, "id"));
 
 	if (session) {
 		tdelete(session, &sessions, compare_ids);
@@ -253,9 +253,13 @@ session_list_mapped(const struct session *session, int maps, bool only_writable,
 	buf_free(&text);
 }
 
+/* Numbers the change too. */
 static bool
 is_own(struct change *change, void *context UNUSED)
 {
+	static unsigned long count;
+
+	change->order = ++count;
 	return !change->is_mixed;
 }
 

@@ -29,6 +29,9 @@ struct session {
 
 operation op_open, op_close, op_begin, op_end;
 
+/* NULL if there is none. */
+struct session *session_find(int64_t id);
+
 /* The session that a field names. If there is none, says so in `why`. */
 struct session *session_of(struct call *call, const char *field);
 

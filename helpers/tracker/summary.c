@@ -55,7 +55,7 @@ read_side(const struct tree *tree, const char *path, const struct node *node, st
 static bool
 is_too_large(const struct node *node)
 {
-	return node_is_file(node) && node->version->size > MAX_FILE_BYTES;
+	return node && node->version && node->version->size > MAX_FILE_BYTES;
 }
 
 static bool
@@ -120,38 +120,17 @@ put_patch(struct patching *patching, const struct changes *changes)
 	return ok;
 }
 
-/* NULL unless the element of `sharers` names a session that tracks this tree. */
-static const struct session *
-find_sharer(const struct json *element, const struct tree *tree)
-{
-	struct call lookup = {.request = element};
-	const struct session *sharer = session_of(&lookup, "id");
-
-	buf_free(&lookup.why);
-	return sharer && sharer->origin && sharer->workspace == tree ? sharer : NULL;
-}
-
-/* Of two states of a path. A missing file has no time, but `origin` shows whether it began so. */
-static bool
-is_earlier(const struct node *one, const struct node *other, const struct node *origin)
-{
-	if (!one || !other)
-		return !one == !origin;
-	return one->ctime.tv_sec != other->ctime.tv_sec ? one->ctime.tv_sec < other->ctime.tv_sec
-	                                                : one->ctime.tv_nsec < other->ctime.tv_nsec;
-}
-
-/* A path that is in both lists keeps the earlier `before`. */
+/* A path that is in both lists keeps the `before` of the change that came first. */
 static void
-join_total(struct changes *total, const struct changes *more, struct node *origin)
+join_total(struct changes *total, const struct changes *more)
 {
 	CHANGES_FOREACH (change, more) {
 		struct change *known = changes_find(total, change->path);
 
-		if (known &&
-		    is_earlier(change->before, known->before, node_find(origin, change->path))) {
+		if (known && change->order < known->order) {
 			node_release(known->before);
 			known->before = node_retain(change->before);
+			known->order = change->order;
 		}
 	}
 	changes_extend(total, more, NULL, NULL);
@@ -161,16 +140,17 @@ join_total(struct changes *total, const struct changes *more, struct node *origi
 static struct node *
 gather_totals(const struct call *call, const struct session *session, struct changes *total)
 {
-	const struct json *sharers = json_get(call->request, "sharers");
-	const struct session *oldest = session, *sharer;
+	const struct session *oldest = session;
 
-	JSON_FOREACH (element, sharers)
-		if ((sharer = find_sharer(element, session->workspace)) && sharer->id < oldest->id)
-			oldest = sharer;
-	join_total(total, &session->total, oldest->origin);
-	JSON_FOREACH (element, sharers)
-		if ((sharer = find_sharer(element, session->workspace)))
-			join_total(total, &sharer->total, oldest->origin);
+	join_total(total, &session->total);
+	JSON_FOREACH (id, json_get(call->request, "sharers")) {
+		const struct session *sharer = session_find(json_integer(id, 0));
+
+		if (!sharer || !sharer->origin || sharer->workspace != session->workspace)
+			continue;
+		join_total(total, &sharer->total);
+		oldest = sharer->id < oldest->id ? sharer : oldest;
+	}
 	return oldest->origin;
 }
 
@@ -181,8 +161,8 @@ list_own(struct tree *tree, const struct changes *total, struct changes *changes
 		struct node *current = node_find(tree->state, own->path);
 
 		if (own->before || current)
-			changes_add(changes,
-			            &(struct change){own->path, own->before, current, false});
+			changes_add(changes, &(struct change){own->path, own->before, current,
+			                                      .is_mixed = false});
 	}
 	tree_drop_unchanged(tree, changes);
 }

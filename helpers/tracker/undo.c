@@ -109,7 +109,8 @@ choose_edits(struct undoing *undoing)
 			leave(undoing, change, CHANGED_SINCE);
 		else
 			changes_add(&undoing->editing.edits,
-			            &(struct change){change->path, current, change->before, false});
+			            &(struct change){change->path, current, change->before,
+			                             .is_mixed = false});
 	}
 }
 
@@ -167,8 +168,8 @@ leave_unkept(struct undoing *undoing)
 			leave(undoing, edit, NOT_KEPT);
 		if (fate->is_lost && node_is_file(edit->before) &&
 		    (fate->is_moved || role == ROLE_CACHE))
-			changes_add(&possible,
-			            &(struct change){edit->path, edit->before, NULL, false});
+			changes_add(&possible, &(struct change){edit->path, edit->before, NULL,
+			                                        .is_mixed = false});
 		else if (may_hold_lost && !edit->after && node_is_file(edit->before) &&
 		         !fate->is_moved && role <= ROLE_BUILD)
 			leave(undoing, edit, MAY_HOLD_LOST);

@@ -85,11 +85,8 @@ put_sharers(struct local_session *session, struct buf *call)
 	FOREACH_SHARER (other, &session->base) {
 		const struct local_session *sharer = local_session_of(other);
 
-		if (!sharer)
-			continue;
-		json_open(call, NULL, '{');
-		json_put_integer(call, "id", sharer->tracking.id);
-		json_close(call, '}');
+		if (sharer)
+			json_put_integer(call, NULL, sharer->tracking.id);
 	}
 	json_close(call, ']');
 }

@@ -142,11 +142,10 @@ go_back(struct local_session *session, struct request *request, struct run *run,
 	}
 	struct undoing *undoing = xcalloc(1, sizeof(*undoing));
 
-	*undoing = (struct undoing){.run = run,
-	                            .count = count,
-	                            .files = {.session = session,
-	                                      .listener = run ? NULL : request,
-	                                      .takes_back = what.has_files}};
+	*undoing = (struct undoing){
+	    .run = run,
+	    .count = count,
+	    .files = {.session = session, .listener = request, .takes_back = what.has_files}};
 	describe(undoing, undo_steps_newest(session));
 	while (--count > 0)
 		undo_steps_discard_newest(session);

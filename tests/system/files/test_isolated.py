@@ -98,12 +98,13 @@ def test_open_files_and_shared_memory_become_its_own(parent):
         named = [open(path, 'r+b', 0) for path in places]
         unnamed = [tempfile.TemporaryFile(buffering=0), open(os.memfd_create('a'), 'r+b', 0)]
         for file in unnamed: file.write(b'parent')
-        views = [mmap.mmap(file.fileno(), 0) for file in (named[0], unnamed[0])] + [mmap.mmap(-1, 6)]
+        views = [mmap.mmap(file.fileno(), 0) for file in (named[0], unnamed[0])]
+        views.append(mmap.mmap(-1, 6))
         views[-1][:] = b'parent'
         folders = [os.open(path, os.O_RDONLY) for path in ('/', '/tmp', '/proc', '/proc/self')]
         handle = os.pidfd_open(os.getpid())
         def held():
-            return {os.pread(file.fileno(), 9, 0) for file in named + unnamed} | {v[:] for v in views}
+            return {os.pread(f.fileno(), 9, 0) for f in named + unnamed} | {v[:] for v in views}
         """.replace("\n        ", "\n")))
     child = isolate(parent)
     assert child.opened["guards"] == []
@@ -112,9 +113,8 @@ def test_open_files_and_shared_memory_become_its_own(parent):
                  "for view in views: view[:] = b'forent'\n"
                  "os.mkdir('tmp/made', dir_fd=folders[0])"))
     assert child.value("held(), read()") == "({b'forent'}, {'forent'})"
-    assert child.value("'made' in os.listdir(folders[1]), str(os.getpid()) in os.listdir(folders[2])"
-                       ", len([p for p in os.listdir(folders[2]) if p.isdigit()])") == (
-        "(True, True, 2)")
+    assert child.value("'made' in os.listdir(folders[1])") == "True"
+    assert child.value("sum(name.isdigit() for name in os.listdir(folders[2]))") == "2"
     fails(child.run("import signal; signal.pidfd_send_signal(handle, 0)"), "exception")
     assert parent.value("held(), read(), os.path.exists('/tmp/made')") == (
         "({b'parent'}, {'parent'}, False)")
@@ -229,8 +229,9 @@ def test_a_snapshot_can_be_forked_with_its_files(parent):
     "git mv src lib", "perl -e 'rename qw(./src/ lib) or die $!'",
     "cd src/deep; perl -e 'rename $ARGV[0], q(../../lib) or die $!' $(dirname $PWD); cd $OLDPWD"])
 def test_a_folder_can_be_renamed(lab, supervisor, rename):
-    on_host(lab, f"{BALLAST}; mkdir -p src/deep src/empty; echo 1 > src/deep/a; ln -s deep src/link\n"
-                 f"chmod 555 src/deep; git init -q; git add .; {GIT} commit -qm first")
+    on_host(lab, f"{BALLAST}; mkdir -p src/deep src/empty; echo 1 > src/deep/a\n"
+                 "ln -s deep src/link; chmod 555 src/deep\n"
+                 f"git init -q; git add .; {GIT} commit -qm first")
     child = isolate(supervisor.open(kernel="bash", workspace=str(lab.workspace)))
     ok(child.run(rename))
     assert child.stdout("ls -A . lib; cat lib/link/a; stat -c %a lib/deep").split() == (

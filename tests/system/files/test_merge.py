@@ -25,8 +25,8 @@ def after(parent, code):
 
 
 def test_the_parent_gets_what_the_fork_did(lab, parent):
-    code = ("mv src lib; chmod 700 lib/deep; chmod +x c; rm d; mkdir -p d/e empty; ln -s /etc link\n"
-            "head -c 200K /dev/zero > d/e/f")
+    code = ("mv src lib; chmod 700 lib/deep; chmod +x c; rm d; mkdir -p d/e empty\n"
+            "ln -s /etc link; head -c 200K /dev/zero > d/e/f")
     shutil.copytree(lab.workspace, lab.root / "expected")
     on_host(lab, code, cwd=lab.root / "expected")
     child = after(parent, code)

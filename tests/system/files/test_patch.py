@@ -10,7 +10,7 @@ from tracking import changed, contents, tracked
 
 FILES = r"""
 seq 100 > long; printf 'no end' > unfinished; printf 'a\r\nb\r\n' > crlf; echo 1 > script
-printf 'caf\351\n' > latin; head -c 5000 /dev/urandom > binary; touch empty emptied; echo 1 > emptied
+printf 'caf\351\n' > latin; head -c 5000 /dev/urandom > binary; touch empty; echo 1 > emptied
 mkdir folder; echo 1 > folder/file; echo 1 > file; ln -s long link; ln -s long unlinked
 echo 1 > 'a name'; echo 1 > $'tab\t"quote\\'; echo 1 > $'not\377utf8'; echo 1 > 'naïve'
 cp binary gone.bin; touch gone.empty
@@ -19,8 +19,9 @@ cp binary gone.bin; touch gone.empty
 EDITS = r"""
 sed -i '3d;90s/$/!/' long; printf ' yet' >> unfinished; printf 'c\r\n' >> crlf; chmod +x script
 printf 'th\351\n' >> latin; head -c 70 /dev/urandom >> binary; echo 1 > empty; : > emptied
-rm -r folder file unlinked gone.*; echo 2 > folder; mkdir file; echo 2 > file/inner; echo 2 > unlinked
-ln -sf crlf link; for name in a\ name tab* not* naïve; do echo 2 >> "$name"; done
+rm -r folder file unlinked gone.*; echo 2 > folder; mkdir file; echo 2 > file/inner
+echo 2 > unlinked; ln -sf crlf link
+for name in a\ name tab* not* naïve; do echo 2 >> "$name"; done
 printf '\0\1' > new.bin; touch new.empty; printf -- '-- a\n\n\\ b' > 'new one'; ln -s / new.link
 """
 
@@ -69,3 +70,14 @@ def test_what_the_patch_lacks_is_named(lab):
     assert reply["patch"].count("diff --git") == 1 and "b/text" in reply["patch"]
     assert [line.rpartition(": ")[2] for line in guard_text(reply, "files").splitlines()] == [
         "__pycache__/a.pyc", "a.key", "huge", "noise"]
+
+
+def test_sessions_that_share_a_sandbox_have_one_patch(lab, supervisor):
+    on_host(lab, "echo 1 > a")
+    one = tracked(supervisor, lab)
+    other = tracked(supervisor, lab, share=one.name)
+    for session, code in ((other, "echo 2 > a; echo 1 > b"), (one, "echo 3 > a; echo 2 > b"),
+                          (other, "rm b")):
+        ok(session.run(code))
+    reply = one.ask("changes", patch=True, shared=True)
+    assert changed(reply) == {"a": "modified"} and reply["patch"].endswith("\n-1\n+3\n")
