@@ -36,6 +36,7 @@ struct sorting {
 	struct strlist sources[COUNT_OF(kinds)];
 	struct strlist folders; /* of generated files */
 	size_t tallies[MAX_TALLIES];
+	size_t tallied_kinds[MAX_TALLIES]; /* past the end of `kinds` for a mix */
 	int64_t others;
 };
 
@@ -73,7 +74,7 @@ generated_folder(const struct strlist *marked, const char *path)
 }
 
 static void
-tally(struct sorting *sorting, const char *folder)
+tally(struct sorting *sorting, const char *folder, size_t kind)
 {
 	size_t i = 0;
 
@@ -85,7 +86,9 @@ tally(struct sorting *sorting, const char *folder)
 	}
 	if (i == sorting->folders.count)
 		strlist_add(&sorting->folders, folder);
-	sorting->tallies[i]++;
+	sorting->tallied_kinds[i] = sorting->tallies[i]++ == 0 || sorting->tallied_kinds[i] == kind
+	                                ? kind
+	                                : COUNT_OF(kinds);
 }
 
 static void
@@ -98,7 +101,7 @@ sort_change(struct sorting *sorting, const struct json *change)
 	while (kind < COUNT_OF(kinds) && !json_equals(json_get(change, "change"), kinds[kind]))
 		kind++;
 	if (folder)
-		tally(sorting, folder);
+		tally(sorting, folder, kind);
 	else if (kind < COUNT_OF(kinds))
 		strlist_add(&sorting->sources[kind], path);
 	else
@@ -178,14 +181,18 @@ add_list(struct buf *out, const struct strlist *paths)
 static void
 add_counts(struct buf *out, const struct sorting *sorting)
 {
-	const char *before = out->len > 0 ? "; also" : "changed";
+	const char *before = out->len > 0 ? "; also " : "";
 
-	for (size_t i = 0; i < sorting->folders.count; i++, before = ",") {
-		buf_printf(out, "%s %zu in ", before, sorting->tallies[i]);
+	for (size_t i = 0; i < sorting->folders.count; i++, before = ", ") {
+		size_t kind = sorting->tallied_kinds[i];
+
+		buf_printf(out, "%s%s %zu in ", before,
+		           kind < COUNT_OF(kinds) ? kinds[kind] : "changed", sorting->tallies[i]);
 		add_name(out, sorting->folders.items[i], strlen(sorting->folders.items[i]));
 	}
 	if (sorting->others > 0)
-		buf_printf(out, "%s %" PRId64 " more", before, sorting->others);
+		buf_printf(out, "%s%" PRId64 " more", *before ? before : "changed ",
+		           sorting->others);
 }
 
 char *

@@ -94,6 +94,8 @@ open_request_read(struct open_request *request, const struct options *options, c
 		request->shell = options->flags[FLAG_IPYTHON] ? SHELL_IPYTHON : SHELL_BUILT_IN;
 	if (options->flags[FLAG_TRACK_FILES])
 		request->tracking = TRACKING_REQUIRED;
+	/* Otherwise the files would be kept for an undo that is not possible. */
+	request->protects = request->tracking && !options->flags[FLAG_NO_PROTECT];
 	return (!request->documents || check_text(request->documents)) &&
 	       read_paths(request, options, request->kernel ?: kernel) &&
 	       environment_chosen(options, &request->env);
@@ -230,6 +232,7 @@ open_request_ask(const struct open_request *request, struct connection *connecti
 	json_put_if_true(out, "repository", request->repository);
 	json_put_if_true(out, "hide_nested_env", request->hide_nested_env);
 	json_put_if_true(out, "track_files", request->tracking);
+	json_put_if_true(out, "protect", request->protects);
 	if (request->shell == SHELL_IPYTHON_IF_INSTALLED)
 		json_put_string(out, "ipython", "auto");
 	else if (request->shell && connection_has_feature(connection, "ipython"))

@@ -28,7 +28,7 @@ struct open_request {
 	struct strlist read, write, env; /* `env` holds NAME=VALUE */
 	enum shell_choice shell;
 	enum tracking_choice tracking;
-	bool durable, gpu, trusted, repository, hide_nested_env, has_no_time_limits;
+	bool durable, gpu, trusted, protects, repository, hide_nested_env, has_no_time_limits;
 };
 
 /*

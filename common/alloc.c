@@ -25,6 +25,13 @@ xreallocarray(void *memory, size_t count, size_t size)
 	return checked(reallocarray(memory, count ? count : 1, size));
 }
 
+/* Doubles whenever the count is a power of two. */
+void *
+xgrow(void *array, size_t count, size_t size)
+{
+	return array && count & (count - 1) ? array : xreallocarray(array, 2 * count + 2, size);
+}
+
 char *
 xstrdup(const char *text)
 {

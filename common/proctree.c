@@ -97,8 +97,7 @@ process_signal(const struct process *process, int signal)
 static void
 add(struct proctree *tree, const struct process *process)
 {
-	if ((tree->count & (tree->count - 1)) == 0)
-		tree->items = xreallocarray(tree->items, 2 * tree->count + 1, sizeof(*process));
+	tree->items = xgrow(tree->items, tree->count, sizeof(*process));
 	tree->items[tree->count++] = *process;
 }
 

@@ -7,9 +7,7 @@
 void
 strlist_adopt(struct strlist *list, char *text)
 {
-	/* Doubles whenever the count is a power of two, so no capacity need be kept. */
-	if ((list->count & (list->count - 1)) == 0)
-		list->items = xreallocarray(list->items, 2 * list->count + 2, sizeof(char *));
+	list->items = xgrow(list->items, list->count, sizeof(char *));
 	list->items[list->count++] = text;
 	list->items[list->count] = NULL;
 }

@@ -116,7 +116,7 @@ places_exposed(void)
 }
 
 char *
-places_journals(void)
+places_undo(void)
 {
-	return shared_state("journals/1");
+	return shared_state("undo/1");
 }

@@ -37,5 +37,6 @@ char *places_cache(void);
 /* The record of the paths that cells have been able to write: see docs/security.md. The same. */
 char *places_exposed(void);
 
-/* The journals of undos and merges in host folders: see docs/files.md. The same. */
-char *places_journals(void);
+/* For host folders: journals, and the files that undos have replaced: see docs/files.md. The same.
+ */
+char *places_undo(void);

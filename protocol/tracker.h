@@ -25,8 +25,8 @@
  * a kernel's /proc/PID/maps, which the tracker has no right to open. `sharers` has the ids of the
  * sessions whose changes count too.
  *
- * `workspace` and `home` in a request are places: {path, hidden, journals} for a plain folder, or
- * what `fork` has given. In its reply each has a `place`, and if it is an overlay its root as
+ * `workspace` and `home` in a request are places: {path, hidden, undo_folder} for a plain folder,
+ * or what `fork` has given. In its reply each has a `place`, and if it is an overlay its root as
  * `overlay` and a detached `mount` of it. `mounts` is a mount namespace that has the overlays at
  * their paths. A place has all that a new tracker needs, should one be killed. `spare` is an
  * earlier fork's folder: if that is still as a new one would be, it is `reused`, and nothing is

@@ -8,15 +8,10 @@
 #include "common/nofollow.h"
 #include "common/path.h"
 
-#define LEAST_CAPACITY 16
-
 void
 view_add(struct view *view, enum view_kind kind, const char *path, const char *source)
 {
-	/* The capacity is a power of two, also after view_simplify() has lowered the count. */
-	if ((view->count & (view->count - 1)) == 0)
-		view->entries = xreallocarray(view->entries, MAX(2 * view->count, LEAST_CAPACITY),
-		                              sizeof(*view->entries));
+	view->entries = xgrow(view->entries, view->count, sizeof(*view->entries));
 	view->entries[view->count++] =
 	    (struct view_entry){kind, xstrdup(path), xstrdup(source ?: path), NULL};
 }

@@ -42,8 +42,7 @@ static struct subprocesses known, noted_helpers;
 static void
 add(struct subprocesses *list, const struct subprocess *subprocess)
 {
-	if ((list->count & (list->count - 1)) == 0)
-		list->items = xreallocarray(list->items, 2 * list->count + 1, sizeof(*subprocess));
+	list->items = xgrow(list->items, list->count, sizeof(*subprocess));
 	list->items[list->count++] = *subprocess;
 }
 

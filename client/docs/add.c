@@ -38,9 +38,7 @@ note_file(struct adding *adding, const char *path, char *uri, off_t size, bool i
 		free(uri);
 		return;
 	}
-	if ((adding->count & (adding->count + 1)) == 0)
-		adding->files =
-		    xreallocarray(adding->files, 2 * adding->count + 1, sizeof(struct file));
+	adding->files = xgrow(adding->files, adding->count, sizeof(struct file));
 	adding->files[adding->count++] = (struct file){xstrdup(path), uri, size, is_named};
 }
 

@@ -177,8 +177,12 @@ check_tracked(const struct table_entry *entry, const char *what, struct buf *why
 static bool
 begin_undo(struct call *call, const struct json *arguments, struct buf *why)
 {
+	struct session_table *table = call->entry->table;
 	bool has_files = json_bool(json_get(arguments, "files"), false);
 
+	/* The sessions share their files, so the last cell is meant, whichever ran it. */
+	if (has_files && !json_is_given(json_get(arguments, "session")) && table->last_to_run[0])
+		call->entry = session_table_find(table, table->last_to_run) ?: call->entry;
 	if (has_files && !check_tracked(call->entry, "nothing was undone", why))
 		return false;
 
@@ -219,6 +223,9 @@ begin_request(struct call *call, const struct json *arguments, struct buf *why)
 {
 	switch (call->tool) {
 	case MCP_EXECUTE:
+		if (!json_bool(json_get(arguments, "background"), false))
+			memcpy(call->entry->table->last_to_run, call->entry->name,
+			       sizeof(call->entry->name));
 		begin_execute(call, arguments);
 		break;
 	case MCP_WAIT:

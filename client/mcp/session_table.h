@@ -23,8 +23,9 @@ struct session_table {
 	bool is_connected;
 	void (*take_frame)(struct connection *, const struct json *); /* while a session opens */
 
-	char language[MAX_NAME_LENGTH + 1]; /* of the default session, which has that name */
-	bool is_shared;                     /* whether the sessions have one sandbox */
+	char language[MAX_NAME_LENGTH + 1];    /* of the default session, which has that name */
+	bool is_shared;                        /* whether the sessions have one sandbox */
+	char last_to_run[MAX_NAME_LENGTH + 1]; /* the session of the latest foreground cell */
 	struct table_entry entries[MAX_MCP_SESSIONS];
 
 	/* What was said as sessions were opened. The model has had the first `told` lines. */

@@ -96,7 +96,8 @@ static const struct {
 	                           TAKES("steps", STEPS, "How many cells; 1 by default."),
 	                           TAKES("files", FLAG, "Also take back what those cells did to the "
 	                                 "workspace's files. A file that has changed again since is "
-	                                 "left, and named."))},
+	                                 "left, and named. Without `session`, this is for the "
+	                                 "session that ran the last cell."))},
 	[MCP_DIFF] = {"diff",
 	    "Show all that cells, write_file and edit_file have changed in the workspace, as one "
 	    "patch. It needs no git.",

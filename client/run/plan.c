@@ -6,8 +6,7 @@
 struct step *
 plan_add(struct plan *plan, size_t number)
 {
-	if ((plan->count & (plan->count + 1)) == 0)
-		plan->steps = xreallocarray(plan->steps, 2 * plan->count + 1, sizeof(*plan->steps));
+	plan->steps = xgrow(plan->steps, plan->count, sizeof(*plan->steps));
 	plan->steps[plan->count] = (struct step){.number = number};
 	return &plan->steps[plan->count++];
 }

@@ -34,10 +34,7 @@ listing_name_of(const char *path)
 static void
 append(struct listing *listing, struct listed item)
 {
-	/* The capacity is a power of two. */
-	if ((listing->count & (listing->count - 1)) == 0)
-		listing->items =
-		    xreallocarray(listing->items, MAX(2 * listing->count, 1), sizeof(item));
+	listing->items = xgrow(listing->items, listing->count, sizeof(item));
 	listing->items[listing->count++] = item;
 }
 

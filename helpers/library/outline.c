@@ -22,12 +22,6 @@ label_name(enum label label)
 	}
 }
 
-static void *
-grow(void *array, size_t count, size_t size)
-{
-	return count & (count + 1) ? array : xreallocarray(array, 2 * count + 1, size);
-}
-
 bool
 outline_add(struct outline *outline, enum label label, unsigned level, const char *text, size_t len)
 {
@@ -41,7 +35,7 @@ outline_add(struct outline *outline, enum label label, unsigned level, const cha
 		return true;
 	if (outline->item_count == MAX_ITEMS)
 		return false;
-	outline->items = grow(outline->items, outline->item_count, sizeof(struct item));
+	outline->items = xgrow(outline->items, outline->item_count, sizeof(struct item));
 	outline->items[outline->item_count++] =
 	    (struct item){label, level, .start = body->len, .end = body->len + len};
 	buf_add(body, text, len);
@@ -89,7 +83,7 @@ find_cut(const char *text)
 static struct chunk *
 begin_chunk(struct outline *outline, size_t start, size_t item, size_t section)
 {
-	outline->chunks = grow(outline->chunks, outline->chunk_count, sizeof(struct chunk));
+	outline->chunks = xgrow(outline->chunks, outline->chunk_count, sizeof(struct chunk));
 	outline->chunks[outline->chunk_count] = (struct chunk){start, start, item, item, section};
 	return &outline->chunks[outline->chunk_count++];
 }

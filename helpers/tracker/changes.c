@@ -6,15 +6,11 @@
 #include "common/alloc.h"
 #include "common/strlist.h"
 
-#define LEAST_CAPACITY 4
-
-/* Takes over what the change holds. The capacity is a power of two, also after a filter. */
+/* Takes over what the change holds. */
 static void
 adopt(struct changes *changes, struct change change)
 {
-	if ((changes->count & (changes->count - 1)) == 0)
-		changes->items = xreallocarray(changes->items, 2 * changes->count + LEAST_CAPACITY,
-		                               sizeof(change));
+	changes->items = xgrow(changes->items, changes->count, sizeof(change));
 	changes->items[changes->count++] = change;
 }
 

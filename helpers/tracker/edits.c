@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -11,6 +12,8 @@
 #include "common/random.h"
 #include "helpers/tracker/journal.h"
 #include "helpers/tracker/progress.h"
+
+#define NANOSECONDS_PER_SECOND 1000000000L
 
 static int
 compare_inodes(const void *left, const void *right)
@@ -50,6 +53,13 @@ moves_find(const struct moves *moves, const struct change *edit)
 
 	return found && *found != edit && node_is_same_file((*found)->before, edit->after) ? *found
 	                                                                                   : NULL;
+}
+
+bool
+edit_is_lost(const struct moves *moves, const struct change *edit)
+{
+	return node_is_file(edit->after) && !node_is_kept(edit->after) && !edit_is_of_mode(edit) &&
+	       !moves_find(moves, edit);
 }
 
 static bool
@@ -107,6 +117,38 @@ name_staged(const struct tree *tree, const char *path, const char *id, size_t nu
 	return folder;
 }
 
+/* Whether the file must stay the same file, since it is known other than by this path. */
+static bool
+must_keep_inode(const struct editing *editing, const struct change *edit)
+{
+	const struct node *old = edit->before, *wanted = edit->after;
+
+	if (!node_is_file(old) || !node_is_file(wanted))
+		return false;
+	if (editing->source != editing->tree)
+		return tree_is_being_written(editing->tree, edit->path);
+	return old->inode == wanted->inode && ((old->has_hard_links && wanted->has_hard_links) ||
+	                                       strlist_has_sorted(&editing->held, edit->path) ||
+	                                       tree_is_being_written(editing->tree, edit->path));
+}
+
+/* A new file may have got a deleted file's inode, with the size and time that an archive gave it.
+ */
+static bool
+is_true_move(const struct editing *editing, const struct change *edit, const struct change *moved)
+{
+	struct extent wanted = {.fd = -1}, found = wanted;
+	bool is_same =
+	    moved && (!node_is_kept(edit->after) ||
+	              (tree_open_node(editing->source, edit->path, edit->after, &wanted) &&
+	               tree_open_node(editing->tree, moved->path, moved->before, &found) &&
+	               extents_are_equal(wanted, found)));
+
+	fd_close(&wanted.fd);
+	fd_close(&found.fd);
+	return is_same;
+}
+
 static void
 plan(const struct editing *editing, const struct moves *moves, struct journal *journal)
 {
@@ -116,27 +158,69 @@ plan(const struct editing *editing, const struct moves *moves, struct journal *j
 	CHANGES_FOREACH (edit, &editing->edits) {
 		const struct node *old = edit->before, *new = edit->after;
 		bool is_staged = new && !node_is_folder(new) && !edit_is_of_mode(edit);
-		bool is_move = moves_find(moves, edit);
+		bool is_move = is_true_move(editing, edit, moves_find(moves, edit));
 
-		journal_add(journal,
-		            (struct step){
-		                .path = xstrdup(edit->path),
-		                .staged = is_staged ? name_staged(editing->tree, edit->path, id,
-		                                                  journal->count)
-		                                    : xstrdup(""),
-		                .mode = !new           ? 0
-		                        : new->version ? new->mode & ~(S_ISUID | S_ISGID)
-		                                       : new->mode,
-		                .keeps_inode = is_staged && !is_move &&node_is_file(old) &&
-		                               node_is_file(new) && old->inode == new->inode &&
-		                               (old->has_hard_links ||
-		                                strlist_has_sorted(&editing->held, edit->path)),
-		                .is_move = is_move,
-		                .old_mode = old ? old->mode : 0,
-		                .old_size = node_is_file(old) ? old->version->size : 0,
-		                .old_mtime = old ? old->mtime : (struct timespec){0},
-		            });
+		journal_add(
+		    journal,
+		    (struct step){
+		        .path = xstrdup(edit->path),
+		        .staged = is_staged
+		                      ? name_staged(editing->tree, edit->path, id, journal->count)
+		                      : xstrdup(""),
+		        .mode = !new           ? 0
+		                : new->version ? new->mode & ~(S_ISUID | S_ISGID)
+		                               : new->mode,
+		        .keeps_inode = is_staged && !is_move &&must_keep_inode(editing, edit),
+		        .is_move = is_move,
+		        .old_mode = old ? old->mode : 0,
+		        .old_size = node_is_file(old) ? old->version->size : 0,
+		        .old_mtime = old ? old->mtime : (struct timespec){0},
+		    });
 	}
+}
+
+static int
+compare_times(const void *left, const void *right)
+{
+	const struct timespec *a = left, *b = right;
+
+	return (a->tv_sec > b->tv_sec) - (a->tv_sec < b->tv_sec)
+	           ?: (a->tv_nsec > b->tv_nsec) - (a->tv_nsec < b->tv_nsec);
+}
+
+/*
+ * The time for each edit's file, for free(3). Those that get the present time stay in their old
+ * order, a nanosecond apart, so that an output that was out of date still is.
+ */
+static struct timespec *
+choose_times(const struct editing *editing, struct timespec now)
+{
+	const struct changes *edits = &editing->edits;
+	struct timespec *times = xcalloc(edits->count, sizeof(now));
+	struct timespec *sorted = xcalloc(edits->count, sizeof(now));
+	size_t count = 0;
+
+	CHANGES_FOREACH (edit, edits)
+		if (edit->after)
+			sorted[count++] = edit->after->mtime;
+	qsort(sorted, count, sizeof(now), compare_times);
+	now.tv_nsec = MIN(now.tv_nsec, NANOSECONDS_PER_SECOND - (long)count);
+	CHANGES_FOREACH (edit, edits) {
+		struct timespec *time = &times[edit - edits->items];
+
+		*time = edit->after ? edit->after->mtime : now;
+		if (!edit->after || editing->keeps_times ||
+		    strlist_has_sorted(&editing->held, edit->path) ||
+		    node_role(editing->source->state, edit->path) >= ROLE_BUILD)
+			continue;
+
+		const struct timespec *rank =
+		    bsearch(time, sorted, count, sizeof(now), compare_times);
+
+		*time = (struct timespec){now.tv_sec, now.tv_nsec + (rank - sorted)};
+	}
+	free(sorted);
+	return times;
 }
 
 static bool
@@ -152,17 +236,16 @@ link_moved(int root, const char *from, int folder, const char *name)
 
 static bool
 write_file(const struct editing *editing, const struct change *edit, int folder, const char *name,
-           const struct timespec *now)
+           struct timespec time)
 {
 	const struct node *node = edit->after;
-	bool keeps_time = editing->keeps_times || strlist_has_sorted(&editing->held, edit->path);
 	struct extent contents;
 	int fd = tree_open_node(editing->source, edit->path, node, &contents)
 	             ? openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)
 	             : -1;
 	bool ok = fd >= 0 && extent_copy(contents, fd, 0) &&
 	          fchmod(fd, node->mode & ACCESSPERMS) == 0 &&
-	          futimens(fd, (struct timespec[]){*now, keeps_time ? node->mtime : *now}) == 0;
+	          futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, time}) == 0;
 
 	fd_close(&contents.fd);
 	fd_close(&fd);
@@ -172,7 +255,7 @@ write_file(const struct editing *editing, const struct change *edit, int folder,
 /* Some file systems have no hard links. A moved file is then copied, if its contents are kept. */
 static bool
 stage(const struct editing *editing, const struct change *edit, const struct change *moved,
-      const char *staged, const struct timespec *now)
+      const char *staged, struct timespec time)
 {
 	const struct node *node = edit->after;
 	const char *name;
@@ -186,7 +269,7 @@ stage(const struct editing *editing, const struct change *edit, const struct cha
 		     fchmodat(folder, name, node->mode & ACCESSPERMS, AT_SYMLINK_NOFOLLOW) == 0;
 	else if (ok)
 		ok = (moved && link_moved(root, moved->path, folder, name)) ||
-		     write_file(editing, edit, folder, name, now);
+		     write_file(editing, edit, folder, name, time);
 	fd_close(&folder);
 	return ok;
 }
@@ -201,24 +284,28 @@ edits_apply(struct editing *editing, struct buf *why)
 
 	if (editing->edits.count == 0)
 		return true;
+	if (clock_gettime(CLOCK_REALTIME, &now) < 0)
+		return fail(why, "no clock: %m");
 	moves_init(&moves, &editing->edits);
 	plan(editing, &moves, &journal);
 
-	bool ok = (clock_gettime(CLOCK_REALTIME, &now) == 0 || fail(why, "no clock: %m")) &&
-	          journal_begin(&journal, tree->journals, tree->path, why);
+	struct timespec *times = choose_times(editing, now);
+	bool ok = journal_begin(&journal, tree->undo_folder, tree->path, why);
 
 	for (size_t i = 0; ok && i < journal.count; i++) {
 		const struct change *edit = &editing->edits.items[i];
+		const struct step *step = &journal.steps[i];
 
-		ok =
-		    !*journal.steps[i].staged ||
-		    stage(editing, edit, moves_find(&moves, edit), journal.steps[i].staged, &now) ||
-		    fail(why, "cannot write %s: %m", edit->path);
+		ok = !*step->staged ||
+		     stage(editing, edit, step->is_move ? moves_find(&moves, edit) : NULL,
+		           step->staged, times[i]) ||
+		     fail(why, "cannot write %s: %m", edit->path);
 		progress_report("writing files", i, journal.count);
 	}
 	ok = ok && journal_commit(&journal, &editing->left, why);
 	journal_end(&journal);
 	free(moves.edits);
+	free(times);
 	return ok;
 }
 

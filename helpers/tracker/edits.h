@@ -11,7 +11,8 @@ struct editing {
 	const struct tree *source; /* of the wanted nodes */
 	struct changes edits;
 
-	/* A file gets the present time, so that builds notice it, unless one of these says not. */
+	/* A source gets the present time, so that builds notice it, unless one of these says not.
+	 */
 	bool keeps_times;
 	struct strlist held; /* sorted paths that a kernel has open */
 
@@ -32,6 +33,9 @@ const struct change *moves_find(const struct moves *moves, const struct change *
 
 /* Whether the edit is to a file's mode alone, and so needs no contents. */
 bool edit_is_of_mode(const struct change *edit);
+
+/* Whether the wanted contents are neither kept, nor to be had from another path. */
+bool edit_is_lost(const struct moves *moves, const struct change *edit);
 
 /*
  * False if something that the edits leave is in this edit's way: a file or link where a folder must

@@ -23,9 +23,7 @@
 void
 journal_add(struct journal *journal, struct step step)
 {
-	if ((journal->count & (journal->count - 1)) == 0)
-		journal->steps =
-		    xreallocarray(journal->steps, 2 * journal->count ?: 1, sizeof(step));
+	journal->steps = xgrow(journal->steps, journal->count, sizeof(step));
 	journal->steps[journal->count++] = step;
 }
 

@@ -83,9 +83,7 @@ keeping_queue(struct tree *tree, const struct changes *changes)
 		enum budget budget = budget_of(tree, change);
 		struct queue *queue = &queues[budget];
 
-		if ((queue->count & (queue->count - 1)) == 0)
-			queue->jobs =
-			    xreallocarray(queue->jobs, 2 * queue->count ?: 1, sizeof(struct job));
+		queue->jobs = xgrow(queue->jobs, queue->count, sizeof(struct job));
 		queue->jobs[queue->count++] =
 		    (struct job){tree, xstrdup(change->path), node_retain(change->after),
 		                 replaces_kept || changes->count <= FEW_FILES};

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/path.h"
+#include "helpers/tracker/companions.h"
 #include "helpers/tracker/edits.h"
 #include "helpers/tracker/session.h"
 #include "protocol/secrets.h"
@@ -11,10 +12,10 @@ struct merging {
 	struct editing editing;
 	struct tree *fork;
 	struct strlist restricted; /* paths that the parent's cells cannot change */
-	struct strlist conflicts, withheld, git_settings;
+	struct strlist conflicts, locked, withheld, git_settings;
 };
 
-/* An environment may be called .env, and packages bring certificates of their own. */
+/* A folder called .env is an environment, and no secret. */
 static bool
 is_withheld(const struct merging *merging, const struct change *change)
 {
@@ -28,13 +29,13 @@ is_withheld(const struct merging *merging, const struct change *change)
 static bool
 is_git_setting(const char *path)
 {
-	return node_role(NULL, path) == ROLE_GIT &&
-	       (strstr(path, "/hooks/") || strstr(path, "/config") ||
-	        ends_with(path, "/commondir"));
+	return strcmp(basename(path), ".git") == 0 ||
+	       (node_role(NULL, path) == ROLE_GIT &&
+	        (strstr(path, "/hooks/") || strstr(path, "/config") ||
+	         ends_with(path, "/commondir")));
 }
 
-/* What an earlier merge wrote is compared with the parent's own node: the fork may not have kept
- * it. */
+/* Whether the parent's file is as it was at the fork, or else as the last merge left it. */
 static bool
 is_untouched(const struct merging *merging, const struct change *change, const struct node *current)
 {
@@ -72,12 +73,45 @@ choose_edit(struct merging *merging, const struct change *change)
 	}
 }
 
+/* A database takes no other's log, and whoever has it open would write over the merged data. */
+static void
+check_database(struct merging *merging, const struct change *edit)
+{
+	struct tree *parent = merging->editing.tree, *fork = merging->fork;
+	bool is_locked = tree_is_locked(parent, edit->path), is_changed = false;
+	struct strlist companions = {0};
+
+	companions_add(&companions, edit->path);
+	for (size_t i = 0; i < companions.count; i++) {
+		char *path = companions.items[i];
+		const struct node *current = node_find(parent->state, path);
+		struct change change = {
+		    path, .before = node_find(fork->merged ?: fork->base->state, path)};
+
+		is_locked |= tree_is_locked(parent, path);
+		is_changed |=
+		    !companion_is_table(path) && !is_untouched(merging, &change, current) &&
+		    !tree_nodes_agree(path, parent, current, fork, node_find(fork->state, path));
+	}
+	if (is_locked || is_changed)
+		strlist_add(is_locked ? &merging->locked : &merging->conflicts, edit->path);
+	strlist_free(&companions);
+}
+
 static enum error_code
 refuse(struct call *call, struct merging *merging)
 {
-	fail(&call->why, "nothing was merged, because the parent has changed these too: ");
-	add_paths(&call->why, merging->fork, &merging->conflicts);
-	fail(&call->why, "; take the fork's changes as a patch (`cellar diff`), or fork again");
+	if (merging->conflicts.count > 0) {
+		fail(&call->why, "nothing was merged, because the parent has changed these too: ");
+		add_paths(&call->why, merging->fork, &merging->conflicts);
+		fail(&call->why,
+		     "; merge their lines with `cellar diff FORK | git apply -3`, or fork again");
+	} else {
+		fail(&call->why, "nothing was merged, because the parent or another program has "
+		                 "these open and locked: ");
+		add_paths(&call->why, merging->fork, &merging->locked);
+		fail(&call->why, "; close them and merge again, or close them before a new fork");
+	}
 	return ERROR_CONFLICT;
 }
 
@@ -93,8 +127,7 @@ write_files(struct call *call, struct session *parent, struct merging *merging)
 	bool ok = edits_apply(&merging->editing, &call->why);
 
 	if (ok) {
-		/* The files have been changed, so a failure to look at them must not fail the
-		 * merge. */
+		/* The files have been changed, so a failure to look at them fails no merge. */
 		(void)session_end_span(parent, &span, NULL, call);
 	}
 	if (ok && merging->editing.left.count == 0) {
@@ -141,17 +174,22 @@ op_merge(struct call *call)
 	tree_drop_unchanged(merging.fork, &changes);
 	CHANGES_FOREACH (change, &changes)
 		choose_edit(&merging, change);
-	CHANGES_FOREACH (edit, &merging.editing.edits)
+	CHANGES_FOREACH (edit, &merging.editing.edits) {
 		if (!edit_has_room(&merging.editing, edit))
 			strlist_add(&merging.conflicts, edit->path);
+		else if (change_name(edit))
+			check_database(&merging, edit);
+	}
 
-	enum error_code code = merging.conflicts.count > 0 ? refuse(call, &merging)
-	                                                   : write_files(call, parent, &merging);
+	enum error_code code = merging.conflicts.count + merging.locked.count > 0
+	                           ? refuse(call, &merging)
+	                           : write_files(call, parent, &merging);
 
 	changes_free(&changes);
 	editing_free(&merging.editing);
 	strlist_free(&merging.restricted);
 	strlist_free(&merging.conflicts);
+	strlist_free(&merging.locked);
 	strlist_free(&merging.withheld);
 	strlist_free(&merging.git_settings);
 	return code;

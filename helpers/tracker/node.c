@@ -56,9 +56,7 @@ node_release(struct node *node)
 void
 node_add_child(struct node *folder, struct node *child)
 {
-	if ((folder->count & (folder->count - 1)) == 0)
-		folder->children =
-		    xreallocarray(folder->children, 2 * folder->count ?: 1, sizeof(struct node *));
+	folder->children = xgrow(folder->children, folder->count, sizeof(struct node *));
 	folder->children[folder->count++] = child;
 }
 

@@ -15,6 +15,8 @@
 /* The tracker never takes the last of a disk, which cells may need. */
 #define DISK_RESERVE_BYTES ((off_t)(64 * MIB))
 
+#define NOT_KEPT_CAUSE "their contents were not kept (too large, or past the budget kept_files_mb)"
+
 enum budget {
 	BUDGET_SMALL,
 	BUDGET_LARGE,

@@ -21,6 +21,7 @@
 #include "common/utf8.h"
 
 #define BYTES_PER_LINE 52
+#define SHORT_NAME_DIGITS 12
 #define MAX_DIFF_BYTES (1024 * MIB)
 
 static const struct side no_file;
@@ -69,7 +70,7 @@ add_path(struct buf *out, const char *prefix, const char *path)
 }
 
 static void
-add_object_name(struct buf *out, const struct side *side)
+add_object_name(struct buf *out, const struct side *side, size_t digit_count)
 {
 	char digits[SHA1_DIGEST_STRING_LENGTH], heading[32];
 	int len = snprintf(heading, sizeof(heading), "blob %zu", side->contents.len);
@@ -81,7 +82,7 @@ add_object_name(struct buf *out, const struct side *side)
 	SHA1End(&hash, digits);
 	if (!side->mode)
 		memset(digits, '0', strlen(digits));
-	buf_add_string(out, digits);
+	buf_add(out, digits, digit_count);
 }
 
 /* Git's own base 85, after a letter that gives the number of bytes. */
@@ -232,15 +233,21 @@ patch_add(struct buf *out, const char *path, const struct side *before, const st
 	buf_add_char(out, '\n');
 	if (is_same)
 		return true;
-	if (!patch_is_binary(before, after)) {
+
+	/* With the objects' names, `git apply -3` can merge lines. */
+	bool is_binary = patch_is_binary(before, after);
+	size_t digit_count = is_binary ? 2 * SHA1_DIGEST_LENGTH : SHORT_NAME_DIGITS;
+
+	buf_add_string(out, "index ");
+	add_object_name(out, before, digit_count);
+	buf_add_string(out, "..");
+	add_object_name(out, after, digit_count);
+	buf_add_char(out, '\n');
+	if (!is_binary) {
 		add_side(out, "--- ", "a/", path, before);
 		add_side(out, "+++ ", "b/", path, after);
 		return add_hunks(out, old, new, why);
 	}
-	buf_add_string(out, "index ");
-	add_object_name(out, before);
-	buf_add_string(out, "..");
-	add_object_name(out, after);
-	buf_add_string(out, "\nGIT binary patch\n");
+	buf_add_string(out, "GIT binary patch\n");
 	return add_literal(out, new, why) && add_literal(out, old, why);
 }

@@ -1,17 +1,17 @@
 /*
- * What a person saves while a long cell runs counts as that cell's change, and an undo takes it
- * back. So that nothing is lost that way, the files that such an undo replaces are first copied
- * aside.
+ * What a person saves while a cell runs counts as that cell's change, and an undo takes it back. So
+ * that nothing is lost that way, the sources that an undo replaces are first copied aside.
  */
 #pragma once
 
 #include "helpers/tracker/edits.h"
 
-/*
- * Copies the kept sources that the edits replace into a new folder, which takes the place of
- * *folder. False if there are none, or they cannot all be copied.
- */
-bool rescue_replaced(const struct editing *editing, char **folder);
+/* Whether the file that an edit replaces is of the kind and size that is copied. */
+bool rescue_covers(const struct tree *tree, const struct change *edit);
 
-/* Has *folder removed, unless it is NULL, and makes it NULL. */
-void rescue_discard(char **folder);
+/*
+ * Copies into a new folder in the tree's undo folder, where only the last few such stay. The number
+ * of new files is limited, unless `takes_all`. *folder becomes the folder's path, for free(3), or
+ * NULL if there is nothing to copy.
+ */
+bool rescue_replaced(const struct editing *editing, bool takes_all, char **folder, struct buf *why);

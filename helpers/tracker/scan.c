@@ -136,8 +136,7 @@ read_file(struct scan *scan, const struct entry *entry, const struct stat *statu
 	node->version = is_same ? version_retain(old->version) : version_new(status->st_size);
 	if (!is_same)
 		node->version->layer = scan->layer;
-	scan->has_changed_link |= node->has_hard_links && old && old->inode == node->inode &&
-	                          (!is_same || old->mode != node->mode);
+	scan->has_changed_link |= node->has_hard_links && (!is_same || old->mode != node->mode);
 	return node;
 }
 

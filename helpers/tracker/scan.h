@@ -19,9 +19,8 @@ struct hidden {
 struct scan {
 	/* All of these may be zeros. */
 	struct node *old;
-	struct node
-	    *lower;        /* if the folder is a layer of an overlay: the state of those below it */
-	const char *layer; /* if that layer is frozen: its path, which must outlive the nodes */
+	struct node *lower; /* if the folder is an overlay's layer: the state of those below */
+	const char *layer;  /* if that layer is frozen: its path, which must outlive the nodes */
 	struct hidden *hidden;
 	struct watch *watch;             /* to which each folder that is listed is added */
 	const struct suspects *suspects; /* sorted */
@@ -31,7 +30,7 @@ struct scan {
 	/* Results. */
 	size_t files;
 	int watch_error;       /* an errno, if a folder could not be watched */
-	bool has_changed_link; /* a file with hard links has changed, and so have its other names */
+	bool has_changed_link; /* a file with hard links is new or changed, perhaps with others */
 
 	struct buf path, *why;
 	struct timespec now;

@@ -9,9 +9,9 @@
 #include "common/alloc.h"
 #include "common/file.h"
 #include "common/path.h"
+#include "helpers/tracker/edits.h"
 #include "helpers/tracker/journal.h"
 #include "helpers/tracker/keeping.h"
-#include "helpers/tracker/rescue.h"
 
 /* How long a session's first cell waits for build folders. The rest of them is kept afterwards. */
 #define BUILD_SECONDS 0.25
@@ -69,8 +69,6 @@ session_drop_record(struct session *session, struct record *record)
 static void
 leave_workspace(struct session *session)
 {
-	while (!TAILQ_EMPTY(&session->records))
-		session_drop_record(session, TAILQ_FIRST(&session->records));
 	if (session->origin && --session->workspace->tracking_sessions == 0)
 		keeping_cancel(session->workspace);
 	node_release(session->origin);
@@ -83,11 +81,12 @@ destroy(void *item)
 {
 	struct session *session = item;
 
+	while (!TAILQ_EMPTY(&session->records))
+		session_drop_record(session, TAILQ_FIRST(&session->records));
 	changes_free(&session->total);
 	leave_workspace(session);
 	tree_release(session->home);
 	tree_release(session->snapshot);
-	rescue_discard(&session->rescued);
 	free(session->shown);
 	free(session);
 }
@@ -97,11 +96,13 @@ finish_journals(struct call *call, const struct tree *tree)
 {
 	struct strlist left = {0};
 
-	if (journals_recover(tree->fd, tree->journals, tree->path, &left))
+	if (journals_recover(tree->fd, tree->undo_folder, tree->path, &left))
 		call_guard(
 		    call, "files",
 		    "an undo or a merge in this folder was cut short, and has now been finished");
-	call_name_paths(call, tree, "that left the files that have changed since", &left);
+	call_name_paths(call, tree,
+	                "that undo or merge left these as they are, because they had changed since",
+	                &left);
 	strlist_free(&left);
 }
 
@@ -125,7 +126,8 @@ begin_tracking(struct session *session, struct buf *why)
 	return true;
 }
 
-/* A session is opened again after a restart, which may have found another folder at the path. */
+/* A session is opened again after a restart, which may have found other secrets, or another folder
+ * at the path. Its records stay. */
 enum error_code
 op_open(struct call *call)
 {
@@ -275,9 +277,37 @@ session_end_span(struct session *session, struct span *span, struct suspects *su
 	call_put_changed(call, span->tree, &span->changes);
 	changes_extend(&own, &span->changes, NULL, NULL);
 	changes_filter(&own, is_own, NULL);
-	changes_extend(&session->total, &own, NULL, NULL);
+	changes_extend(&session->total, &own, tree_change_follows, span->tree);
 	changes_free(&own);
 	return ok;
+}
+
+/* Says at once what no undo will bring back. A file that is changed again and again is named once.
+ */
+static void
+name_lost(struct call *call, const struct session *session, const struct span *span)
+{
+	struct strlist paths = {0};
+	struct moves moves;
+	struct changes undoing = {0};
+
+	CHANGES_FOREACH (change, &span->changes)
+		changes_add(&undoing,
+		            &(struct change){change->path, change->after, .after = change->before});
+	moves_init(&moves, &undoing);
+	CHANGES_FOREACH (edit, &undoing) {
+		const struct change *first = changes_find(&session->total, edit->path);
+
+		if (edit_is_lost(&moves, edit) &&
+		    node_role(span->before, edit->path) == ROLE_SOURCE &&
+		    (!edit->before || !first || first->before == edit->after))
+			strlist_add(&paths, edit->path);
+	}
+	call_name_paths(call, span->tree, "no undo can bring these back, because " NOT_KEPT_CAUSE,
+	                &paths);
+	strlist_free(&paths);
+	free(moves.edits);
+	changes_free(&undoing);
 }
 
 enum error_code
@@ -305,6 +335,8 @@ op_end(struct call *call)
 
 	bool ok = session_end_span(session, &record->span, &suspects, call);
 
+	if (record->is_undoable)
+		name_lost(call, session, &record->span);
 	if (!ok || !record->is_undoable)
 		session_drop_record(session, record);
 	return ok ? ERROR_NONE : ERROR_STORAGE_FAILED;

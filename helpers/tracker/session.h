@@ -21,10 +21,9 @@ struct session {
 
 	TAILQ_HEAD(, record) records; /* oldest first */
 	struct node *origin;          /* the state when tracking began */
-	struct changes total;         /* only the `before` of each is of use */
+	struct changes total;         /* mixed where others came between its changes */
 	struct tree *home;            /* once the session has been forked */
 	struct tree *snapshot;        /* the files of the last snapshot that has been forked */
-	char *rescued;                /* see rescue.h */
 };
 
 operation op_open, op_close, op_begin, op_end;

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "common/clock.h"
 #include "helpers/tracker/keeping.h"
 
 /* Leaves `changes` fit only to be freed. */
@@ -45,13 +44,10 @@ spans_refresh(struct tree *tree, struct suspects *suspects, struct buf *why)
 void
 span_begin(struct span *span, struct tree *tree)
 {
-	struct span *other = LIST_FIRST(&tree->spans);
-
-	*span = (struct span){.tree = tree_retain(tree),
-	                      .is_open = true,
-	                      .has_overlapped = other,
-	                      .seconds = -clock_now(),
-	                      .before = node_retain(tree->state)};
+	*span = (struct span){
+	    .tree = tree_retain(tree), .is_open = true, .before = node_retain(tree->state)};
+	if (!LIST_EMPTY(&tree->spans))
+		span->has_overlapped = LIST_FIRST(&tree->spans)->has_overlapped = true;
 	LIST_INSERT_HEAD(&tree->spans, span, entry);
 }
 
@@ -60,7 +56,6 @@ span_end(struct span *span)
 {
 	LIST_REMOVE(span, entry);
 	span->is_open = false;
-	span->seconds += clock_now();
 	span->after = node_retain(span->tree->state);
 }
 

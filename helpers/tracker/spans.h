@@ -11,8 +11,7 @@ struct span {
 	LIST_ENTRY(span) entry; /* in its tree while it is open, the latest first */
 	struct tree *tree;
 	bool is_open;
-	bool has_overlapped;
-	double seconds;
+	bool has_overlapped;         /* another span */
 	struct node *before, *after; /* the tree's states; `after` once the span has ended */
 	struct changes changes;
 };

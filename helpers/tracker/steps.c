@@ -82,7 +82,7 @@ must_remove(const struct step *step)
 	return step->old_mode && (!step->mode || S_ISDIR(step->mode) != S_ISDIR(step->old_mode));
 }
 
-/* A folder that holds somebody else's files stays. What should replace it is named later. */
+/* A folder with somebody else's files stays. If a file is to replace it, put_new() fails. */
 static bool
 remove_old(int root, const struct step *step)
 {
@@ -208,7 +208,7 @@ steps_take(int root, const struct step *steps, size_t count, struct strlist *lef
 			strlist_add(left, steps[i].path);
 }
 
-/* What cannot be removed stays, under a name that says what it is. */
+/* A staged file that is the last name of moved contents stays, so that nothing is lost. */
 void
 steps_clean_up(int root, const struct step *steps, size_t count)
 {

@@ -1,7 +1,9 @@
 #include "helpers/tracker/summary.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "common/alloc.h"
 #include "helpers/tracker/patch.h"
 #include "helpers/tracker/progress.h"
 #include "helpers/tracker/session.h"
@@ -9,6 +11,9 @@
 
 /* Of a file that is compared. A small change to it still makes a small patch. */
 #define MAX_FILE_BYTES ((off_t)(128 * MIB))
+
+/* Once this many files have not fitted, the response counts as full. */
+#define MAX_MISFITS 100
 
 enum omission {
 	GENERATED,
@@ -66,7 +71,8 @@ add_file(struct patching *patching, const struct change *change, bool defers_bin
 	size_t start = reply->len;
 	bool ok = true;
 
-	if (is_too_large(change->before) || is_too_large(change->after))
+	if (patching->omitted[TOO_LARGE].count >= MAX_MISFITS || is_too_large(change->before) ||
+	    is_too_large(change->after))
 		strlist_add(&patching->omitted[TOO_LARGE], change->path);
 	else if (!read_side(patching->tree, change->path, change->before, &before) ||
 	         !read_side(patching->tree, change->path, change->after, &after))
@@ -85,6 +91,25 @@ add_file(struct patching *patching, const struct change *change, bool defers_bin
 	return ok;
 }
 
+/* Names the outermost folder of packages or caches, once. */
+static void
+omit_generated(struct strlist *omitted, struct node *state, const char *path)
+{
+	char *folder = xstrdup(path), *slash = folder;
+
+	while ((slash = strchr(slash, '/'))) {
+		char next = *++slash;
+
+		*slash = '\0';
+		if (node_role(state, folder) >= ROLE_PACKAGES)
+			break;
+		*slash = next;
+	}
+	if (omitted->count == 0 || strcmp(omitted->items[omitted->count - 1], folder) != 0)
+		strlist_add(omitted, folder);
+	free(folder);
+}
+
 /* Git applies nothing to a .git folder. Binary files come last, so that they crowd out no text. */
 static bool
 put_patch(struct patching *patching, const struct changes *changes)
@@ -94,14 +119,14 @@ put_patch(struct patching *patching, const struct changes *changes)
 
 	json_open(&call->reply, "patch", '"');
 	CHANGES_FOREACH (change, changes) {
-		enum role role = node_role(change->after ? patching->tree->state : patching->origin,
-		                           change->path);
+		struct node *state = change->after ? patching->tree->state : patching->origin;
+		enum role role = node_role(state, change->path);
 
 		if (!ok || !change_name(change) || role == ROLE_GIT ||
 		    strcmp(basename(change->path), ".git") == 0)
 			continue;
 		if (role >= ROLE_PACKAGES)
-			strlist_add(&patching->omitted[GENERATED], change->path);
+			omit_generated(&patching->omitted[GENERATED], state, change->path);
 		else if (is_secret_path(change->path))
 			strlist_add(&patching->omitted[SECRET], change->path);
 		else
@@ -120,20 +145,33 @@ put_patch(struct patching *patching, const struct changes *changes)
 	return ok;
 }
 
-/* A path that is in both lists keeps the `before` of the change that came first. */
+/*
+ * A path that is in both lists keeps the `before` of the change that came first. Each sharer takes
+ * the other's part in it for an outsider's, so it is not called mixed.
+ */
 static void
-join_total(struct changes *total, const struct changes *more)
+join_total(struct changes *total, const struct changes *more, struct node *state)
 {
+	struct changes rest = {0};
+
 	CHANGES_FOREACH (change, more) {
 		struct change *known = changes_find(total, change->path);
 
-		if (known && change->order < known->order) {
+		if (!known) {
+			changes_add(&rest, change);
+			continue;
+		}
+		if (change->order < known->order) {
 			node_release(known->before);
 			known->before = node_retain(change->before);
 			known->order = change->order;
 		}
+		node_release(known->after);
+		known->after = node_retain(node_find(state, change->path));
+		known->is_mixed = false;
 	}
-	changes_extend(total, more, NULL, NULL);
+	changes_extend(total, &rest, NULL, NULL);
+	changes_free(&rest);
 }
 
 /* Joins the totals of the session and its `sharers`. Returns the oldest one's origin. */
@@ -142,13 +180,13 @@ gather_totals(const struct call *call, const struct session *session, struct cha
 {
 	const struct session *oldest = session;
 
-	join_total(total, &session->total);
+	changes_extend(total, &session->total, NULL, NULL);
 	JSON_FOREACH (id, json_get(call->request, "sharers")) {
 		const struct session *sharer = session_find(json_integer(id, 0));
 
 		if (!sharer || !sharer->origin || sharer->workspace != session->workspace)
 			continue;
-		join_total(total, &sharer->total);
+		join_total(total, &sharer->total, session->workspace->state);
 		oldest = sharer->id < oldest->id ? sharer : oldest;
 	}
 	return oldest->origin;
@@ -188,6 +226,30 @@ name_others(struct call *call, struct tree *tree, struct node *origin, const str
 	changes_free(&all);
 }
 
+static void
+name_mixed(struct call *call, struct tree *tree, struct node *origin, const struct changes *total,
+           const struct changes *listed)
+{
+	struct strlist paths = {0};
+
+	CHANGES_FOREACH (change, listed) {
+		const struct change *own = changes_find(total, change->path);
+		const char *path = change->path;
+
+		if (change_name(change) && node_role(tree->state, path) == ROLE_SOURCE &&
+		    (own->is_mixed ||
+		     !tree_nodes_agree(path, tree, own->after, tree, change->after) ||
+		     !tree_nodes_agree(path, tree, own->before, tree, node_find(origin, path))))
+			strlist_add(&paths, path);
+	}
+	call_name_paths(
+	    call, tree,
+	    "also changed outside this session's cells, so a patch may hold those edits, "
+	    "or build on them",
+	    &paths);
+	strlist_free(&paths);
+}
+
 enum error_code
 op_changes(struct call *call)
 {
@@ -211,6 +273,7 @@ op_changes(struct call *call)
 		patching.origin = gather_totals(call, session, &total);
 		list_own(tree, &total, &changes);
 		name_others(call, tree, patching.origin, &total);
+		name_mixed(call, tree, patching.origin, &total, &changes);
 		changes_free(&total);
 	}
 	call_put_changed(call, tree, &changes);

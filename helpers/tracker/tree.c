@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@
 #include "common/fd.h"
 #include "common/file.h"
 #include "common/nofollow.h"
+#include "common/path.h"
 #include "helpers/tracker/git_index.h"
 
 /* Scanning this many takes about as long as a small cell, and a user has few inotify instances. */
@@ -63,7 +65,8 @@ tree_open(const struct json *place, int overlay, struct layer *base, struct buf 
 
 	*tree = (struct tree){.references = 1,
 	                      .path = xstrdup(path),
-	                      .journals = xstrdup(json_string(json_get(place, "journals")) ?: "."),
+	                      .undo_folder = path_absolute(
+	                          NULL, json_string(json_get(place, "undo_folder")) ?: "undo"),
 	                      .fd = upper ? fcntl(overlay, F_DUPFD_CLOEXEC, 0)
 	                                  : open(path, O_PATH | O_DIRECTORY | O_CLOEXEC),
 	                      .upper = -1};
@@ -113,7 +116,7 @@ tree_release(struct tree *tree)
 	fd_close(&tree->fd);
 	fd_close(&tree->upper);
 	free(tree->excess);
-	free(tree->journals);
+	free(tree->undo_folder);
 	free(tree->path);
 	free(tree);
 }
@@ -192,6 +195,30 @@ tree_open_file(const struct tree *tree, const char *path)
 	return nofollow_open_beneath(tree->fd, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
 }
 
+/* Linux gives no lease on such a file. Closing ends the lease. */
+bool
+tree_is_being_written(const struct tree *tree, const char *path)
+{
+	int fd = node_is_file(node_find(tree->state, path)) ? tree_open_file(tree, path) : -1;
+	bool is_written = fd >= 0 && fcntl(fd, F_SETLEASE, F_RDLCK) < 0 && errno == EAGAIN;
+
+	fd_close(&fd);
+	return is_written;
+}
+
+bool
+tree_is_locked(const struct tree *tree, const char *path)
+{
+	int fd = node_is_file(node_find(tree->state, path)) ? tree_open_file(tree, path) : -1;
+	struct flock lock = {.l_type = F_WRLCK};
+	bool is_locked =
+	    fd >= 0 && ((fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK) ||
+	                (flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK));
+
+	fd_close(&fd);
+	return is_locked;
+}
+
 bool
 tree_open_node(const struct tree *tree, const char *path, const struct node *node,
                struct extent *extent)
@@ -263,6 +290,12 @@ tree_nodes_agree(const char *path, const struct tree *tree, const struct node *n
 	fd_close(&a.fd);
 	fd_close(&b.fd);
 	return agree;
+}
+
+bool
+tree_change_follows(const struct change *earlier, const struct change *later, void *tree)
+{
+	return tree_nodes_agree(later->path, tree, earlier->after, tree, later->before);
 }
 
 static bool

@@ -12,9 +12,9 @@ struct tree {
 	LIST_ENTRY(tree) entry;
 	unsigned references;
 	char *path;
-	char *journals; /* the folder for journal.h */
-	int fd;         /* the files as cells see them */
-	int upper;      /* an overlay's upper layer, which is all that needs a scan; or -1 */
+	char *undo_folder; /* for journal.h and rescue.h */
+	int fd;            /* the files as cells see them */
+	int upper;         /* an overlay's upper layer, which is all that needs a scan; or -1 */
 	struct hidden hidden;
 
 	struct node *state; /* NULL until the first refresh */
@@ -53,6 +53,12 @@ bool tree_scan(struct tree *tree, struct suspects *suspects, struct buf *why);
 /* Opens a regular file of the folder, whatever has become of it, for reading. -1 with errno. */
 int tree_open_file(const struct tree *tree, const char *path);
 
+/* Whether any process has a regular file open or mapped for writing, as far as Linux tells. */
+bool tree_is_being_written(const struct tree *tree, const char *path);
+
+/* Whether a process has a lock on a regular file, as on a database that is open. */
+bool tree_is_locked(const struct tree *tree, const char *path);
+
 /* Opens a node's contents: those that are kept, or else the file, if it is still as the node says.
  */
 bool tree_open_node(const struct tree *tree, const char *path, const struct node *node,
@@ -64,6 +70,9 @@ bool tree_open_node(const struct tree *tree, const char *path, const struct node
  */
 bool tree_nodes_agree(const char *path, const struct tree *tree, const struct node *node,
                       const struct tree *other_tree, const struct node *other);
+
+/* For changes_extend(), with the tree as the context. */
+change_test tree_change_follows;
 
 /* Drops the changes of a tree after which the file is as it was. */
 void tree_drop_unchanged(struct tree *tree, struct changes *changes);

@@ -30,9 +30,7 @@ struct watched {
 void
 suspects_add(struct suspects *suspects, const char *path, unsigned suspicion)
 {
-	if ((suspects->count & (suspects->count - 1)) == 0)
-		suspects->items = xreallocarray(suspects->items, 2 * suspects->count ?: 1,
-		                                sizeof(*suspects->items));
+	suspects->items = xgrow(suspects->items, suspects->count, sizeof(*suspects->items));
 	suspects->items[suspects->count++] = (struct suspect){xstrdup(path), suspicion};
 }
 

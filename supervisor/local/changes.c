@@ -18,6 +18,7 @@ struct asking {
 	struct local_session *session;
 	struct request *request;
 	struct tracker_call *call;
+	bool is_merge;
 };
 
 static void
@@ -41,7 +42,7 @@ on_done(void *context, const struct json *reply, struct fd_parcel *parcel UNUSED
 		tracking_take_reply(session, reply, out, &warnings);
 		if (json_get(reply, "patch"))
 			json_put_member(out, json_get(reply, "patch"));
-		if (asking->task.must_finish && session->lineage.parent)
+		if (asking->is_merge && session->lineage.parent)
 			json_put_string(out, "merged_into", session->lineage.parent->base.name);
 		response_put_guards(out, &warnings);
 		response_end(asking->request);
@@ -57,22 +58,35 @@ abort_asking(struct task *task, enum error_code code, const char *message)
 	struct asking *asking = CONTAINER_OF(task, struct asking, task);
 
 	request_fail(asking->request, code, "%s%s", message,
-	             task->must_finish ? "; the merge may have taken place, whole" : "");
+	             asking->is_merge ? "; the merge may have taken place, whole" : "");
 	tracker_call_abandon(asking->call);
 	free(asking);
 }
 
-static struct task *
-ask(struct local_session *session, struct request *request, struct buf *call,
-    const struct tracker_events *events)
+static void
+interrupt_asking(struct task *task)
 {
+	struct local_session *session = CONTAINER_OF(task, struct asking, task)->session;
+
+	abort_asking(task, ERROR_INTERRUPTED, "interrupted");
+	lifecycle_end_task(session);
+}
+
+static struct task *
+ask(struct local_session *session, struct request *request, struct buf *call, bool is_merge)
+{
+	static const struct tracker_events reading = {on_done, on_progress, .must_finish = false};
+	static const struct tracker_events writing = {on_done, on_progress, .must_finish = true};
 	struct asking *asking = xcalloc(1, sizeof(*asking));
 
-	*asking =
-	    (struct asking){{.abort = abort_asking, .must_finish = events->must_finish},
-	                    session,
-	                    request,
-	                    tracker_call(session->tracking.tracker, call, NULL, events, asking)};
+	*asking = (struct asking){{.abort = abort_asking,
+	                           .interrupt = is_merge ? NULL : interrupt_asking,
+	                           .must_finish = is_merge},
+	                          session,
+	                          request,
+	                          .is_merge = is_merge};
+	asking->call = tracker_call(session->tracking.tracker, call, NULL,
+	                            is_merge ? &writing : &reading, asking);
 	return &asking->task;
 }
 
@@ -94,7 +108,6 @@ put_sharers(struct local_session *session, struct buf *call)
 struct task *
 changes_start(struct local_session *session, struct request *request)
 {
-	static const struct tracker_events events = {on_done, on_progress, .must_finish = false};
 	struct buf call;
 
 	if (!session->base.options.tracks_files && !session->lineage.is_isolated_fork) {
@@ -106,7 +119,7 @@ changes_start(struct local_session *session, struct request *request)
 	if (request_flag(request, "shared"))
 		put_sharers(session, &call);
 	json_put_integer(&call, "max_bytes", (int64_t)(request->frame_cap - RESPONSE_MARGIN));
-	return ask(session, request, &call, &events);
+	return ask(session, request, &call, false);
 }
 
 static enum error_code
@@ -132,7 +145,6 @@ check_merge(const struct local_session *session, struct buf *why)
 struct task *
 merge_start(struct local_session *session, struct request *request)
 {
-	static const struct tracker_events events = {on_done, on_progress, .must_finish = true};
 	struct local_session *parent = session->lineage.parent;
 	struct buf call, why = {0};
 	enum error_code code = check_merge(session, &why);
@@ -148,5 +160,5 @@ merge_start(struct local_session *session, struct request *request)
 	tracking_begin_request(session, &call, "merge");
 	json_put_integer(&call, "parent", parent->tracking.id);
 	tracking_put_restricted(parent, &call, "restricted", false);
-	return ask(session, request, &call, &events);
+	return ask(session, request, &call, true);
 }

@@ -62,7 +62,7 @@ tracking_put_restricted(const struct local_session *session, struct buf *request
 	strlist_free(&paths);
 }
 
-/* A journal for a host folder must outlast the supervisor. */
+/* What an undo records for a host folder must outlast the supervisor. */
 static void
 put_workspace(const struct local_session *session, struct buf *request, struct fd_parcel *parcel)
 {
@@ -75,14 +75,14 @@ put_workspace(const struct local_session *session, struct buf *request, struct f
 	}
 
 	char *path = launch_host_path(launch, FOLDER_WORKSPACE);
-	char *journals = launch->workspace ? places_journals() : NULL;
+	char *undo_folder = launch->workspace ? places_undo() : NULL;
 
 	json_open(request, "workspace", '{');
 	json_put_string(request, "path", path);
-	json_put_any_string(request, "journals", journals);
+	json_put_any_string(request, "undo_folder", undo_folder);
 	tracking_put_restricted(session, request, "hidden", true);
 	json_close(request, '}');
-	free(journals);
+	free(undo_folder);
 	free(path);
 }
 
@@ -250,7 +250,14 @@ span_abandon(struct span *span)
 	if (!span->number)
 		return;
 	span_end(span, NULL);
-	span_abandon(span);
+	tracker_call_abandon(span->call);
+	span->call = NULL;
+}
+
+bool
+span_is_ending(const struct span *span)
+{
+	return span->call && !span->number;
 }
 
 void

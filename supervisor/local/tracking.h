@@ -69,6 +69,8 @@ void span_end(struct span *span, void (*done)(struct span *span));
 /* Ends a span without waiting, and gives no more events. Does nothing to one that has ended. */
 void span_abandon(struct span *span);
 
+bool span_is_ending(const struct span *span);
+
 /* Writes `changed` into a response. */
 void span_put_changed(const struct span *span, struct buf *out);
 void span_free(struct span *span);

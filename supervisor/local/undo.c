@@ -1,5 +1,7 @@
 #include "supervisor/local/undo.h"
 
+#include <string.h>
+
 #include "common/alloc.h"
 #include "protocol/json_write.h"
 #include "protocol/undo_cell.h"
@@ -30,7 +32,7 @@ static void
 describe(struct undoing *undoing, const struct undo_step *step)
 {
 	struct buf *summary = &undoing->summary;
-	const char *extent = undoing->files.takes_back ? "with the files" : "in memory only";
+	const char *extent = undoing->files.takes_back ? "in memory and files" : "in memory only";
 	unsigned unprotected = 0;
 
 	if (undoing->count == 1)
@@ -69,11 +71,12 @@ on_undone(struct copying *copying, struct worker *copy UNUSED)
 	undo_steps_discard_newest(session);
 	undo_steps_note_takeover(session);
 	answer_add_guards(&result->warnings, &copying->answer);
+	if (undoing->files.takes_back &&
+	    strcmp(buf_string(&result->changed), "\"changed\":[]") == 0)
+		buf_add_string(&undoing->summary, "\nno file was taken back");
 	if (undoing->files.replaced_files)
 		buf_printf(&undoing->summary,
-		           "\nwhat others saved while it ran counts as the cell's; the files that "
-		           "the undo "
-		           "has replaced are in %s until the next such undo",
+		           "\nthe sources that the undo replaced are saved in %s",
 		           undoing->files.replaced_files);
 	if (run) {
 		buf_add(&run->span.changed, result->changed.data, result->changed.len);

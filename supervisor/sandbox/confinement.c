@@ -190,7 +190,7 @@ list_own_folders(struct strlist *folders)
 		strlist_adopt(folders, cache);
 	if (exposed) {
 		strlist_adopt(folders, exposed);
-		strlist_adopt(folders, places_journals());
+		strlist_adopt(folders, places_undo());
 	}
 	if (settings.grants_folder)
 		strlist_add(folders, settings.grants_folder);

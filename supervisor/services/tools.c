@@ -191,8 +191,7 @@ interrupt_request(struct task *task)
 	struct local_session *session = call->session;
 
 	/* The response must say what became of the file, so wait for a tool that has started. */
-	if (call->is_running_tool || call->git_wait.done ||
-	    (call->span.call && !call->span.number)) {
+	if (call->is_running_tool || call->git_wait.done || span_is_ending(&call->span)) {
 		tool_call_cut_short(call, ERROR_INTERRUPTED);
 		return;
 	}

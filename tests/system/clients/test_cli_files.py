@@ -21,7 +21,7 @@ def shell(lab, code, *flags, session="a"):
 def tracked(lab):
     """The session `a`, in a workspace that has the file `kept`."""
     kept = lab.write("kept", "one\n")
-    assert shell(lab, "true", "-k", "bash", "--track-files", "--undo-steps", "8").stderr == ""
+    assert shell(lab, "true", "-k", "bash", "--track-files").stderr == ""
     return kept
 
 
@@ -34,8 +34,8 @@ def terminal(lab):
 @pytest.mark.parametrize("code, line", [
     ("echo two > kept; touch b a", "added a, b; modified kept"),
     ("rm kept; mkdir -p .git/o {x,y}/__pycache__; touch .git/{a,o/b} {x,y}/__pycache__/c",
-     "deleted kept; also 2 in .git/, 2 in __pycache__/"),
-    ("mkdir -p env/bin; touch env/pyvenv.cfg env/bin/python", "changed 2 in env/"),
+     "deleted kept; also added 2 in .git/, added 2 in __pycache__/"),
+    ("mkdir -p env/bin; touch env/pyvenv.cfg env/bin/python", "added 2 in env/"),
     ("mkdir -p src/made; touch src/made/{1..300} src/main.c z",
      "added 300 files in src/made/, src/main.c, z"),
     (r"touch $'a\e[2J\nb'", r"added a\x1b[2J\nb"),

@@ -38,7 +38,7 @@ def test_undo_takes_back_the_files_of_cells_alone(lab, connect):
     assert "files stay changed unless" in host.result(host.send("getInstructions"))
     bash(host, "rm -r tests")
     host.ok("write_file", path="note", content="1", session="bash")
-    assert "[files: added tests/a.py]" in host.ok("undo", session="bash", files=True)
+    assert "[files: added tests/a.py]" in host.ok("undo", files=True)
     assert kept.read_text() == "n = 1\n" and (lab.workspace / "note").exists()
     bash(host, "rm -r tests")
     assert re.search(r"stay changed.*: tests/a.py\]", host.ok("undo", session="bash"))
@@ -56,7 +56,8 @@ def test_the_diff_of_all_sessions_is_one_patch(lab, connect):
     for name in "second", "edited", "new", "replaced":
         host.ok("write_file", path=name, content="python\n", append=True)
     patch, note = host.ok("diff").split("[files: ")
-    assert note == "added new; modified edited, first, replaced, second]\n"
+    assert note.startswith("added new; modified edited, first, replaced, second]\n")
+    assert note.endswith("build on them: edited]\n")
     lab.run("git", "apply", input=patch, cwd=before, check=True)
     assert lab.run("diff", "-r", before, lab.workspace).returncode == 0
     own = host.ok("diff", session="python")

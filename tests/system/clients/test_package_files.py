@@ -35,7 +35,7 @@ def test_changes_are_listed_and_undone(lab, place):
     assert "-one\n" in session.changes(patch=True).patch
     undone = session.undo(files=True)
     assert undone == ["rm kept"] and undone.changed == [{"path": "kept", "change": "added"}]
-    assert "with the files" in undone.summary and kept.read_text() == "one\n"
+    assert "and files" in undone.summary and kept.read_text() == "one\n"
     session.run("rm kept")
     with pytest.warns(cellar.GuardWarning, match="stay changed.*kept"):
         session.undo()

@@ -81,4 +81,4 @@ def test_the_folder_ends_up_whole(lab, supervisor, seed):
         reply = ok(tracked(lab.serve(), lab).run("true"))
     assert contents(lab.workspace) in whole
     assert "left" not in guard_text(reply, "files")
-    assert not list(lab.root.glob("user/.local/state/cellar/journals/1/*"))
+    assert not list(lab.root.glob("user/.local/state/cellar/undo/1/????????????????-*"))

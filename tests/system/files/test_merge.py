@@ -97,12 +97,52 @@ def test_git_status_and_caches_are_no_conflict(lab, parent):
         "?? __pycache__/\nsecond\nfirst\n")
 
 
+def test_a_git_file_is_named_as_a_setting(parent):
+    child = after(parent, "git init -q --separate-git-dir=store src")
+    assert guard_text(ok(child.ask("merge")), "git").endswith(": src/.git")
+
+
+def test_a_conflicts_remedy_merges_the_lines(lab, parent):
+    on_host(lab, f"seq 20 > c; git init -q; git add .; {GIT} commit -qm first")
+    child = after(parent, "sed -i s/^5$/five/ c")
+    on_host(lab, f"sed -i s/^7$/seven/ c; {GIT} commit -qam second")
+    fails(child.ask("merge"), "conflict", "git apply -3")
+    (lab.root / "patch").write_text(ok(child.ask("changes", patch=True))["patch"])
+    assert on_host(lab, "git apply -3 ../patch; sed -n 5,7p c") == "five\n6\nseven\n"
+
+
+def test_the_parent_goes_on_writing_to_a_merged_file(lab, parent):
+    ok(parent.run("exec 7>> log; echo one >&7"))
+    ok(after(parent, "echo fork >&7").ask("merge"))
+    ok(parent.run("echo parent >&7"))
+    assert on_host(lab, "cat log") == "one\nfork\nparent\n"
+
+
+def test_a_database_does_not_get_anothers_log(lab, parent):
+    child = after(parent, "echo 2 > c")
+    lab.write("c-wal", "mine")
+    fails(child.ask("merge"), "conflict", ": c")
+
+
+def test_a_database_that_is_open_is_not_replaced(lab, supervisor):
+    parent = tracked(supervisor, lab, "python")
+    ok(parent.run("import sqlite3\ndb = sqlite3.connect('data.db', isolation_level=None)\n"
+                  "db.executescript('pragma journal_mode=wal; create table t(n)')\n"
+                  "db.execute('pragma wal_checkpoint(truncate)').fetchall()"))
+    child = after(parent, "db.execute('insert into t values (1)')")
+    fails(child.ask("merge"), "conflict", "open and locked: data.db")
+    for session in child, parent:
+        ok(session.run("db.close()"))
+    ok(child.ask("merge"))
+    assert parent.value("list(sqlite3.connect('data.db').execute('select * from t'))") == "[(1,)]"
+
+
 def test_a_merge_is_the_parents_change_but_no_cell_of_its(lab, supervisor):
     parent = tracked(supervisor, lab)
     ok(parent.run("echo 1 > a; echo 1 > b"))
     ok(after(parent, "echo 2 > a; echo 2 > c").ask("merge"))
     assert changed(parent.ask("changes")) == dict.fromkeys("abc", "added")
-    assert undo_files(parent).endswith(": a")
+    assert [line.rpartition(": ")[2] for line in undo_files(parent).splitlines()] == ["c", "a"]
     assert sorted(os.listdir(lab.workspace)) == ["a", "c"]
 
 

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from copying import fork, guard_text
-from harness import ok
+from harness import fails, ok
 from projects import on_host
 from tracking import changed, contents, tracked
 
@@ -60,6 +60,26 @@ def test_it_outlasts_a_restart_and_leaves_out_what_others_did(lab, supervisor):
     assert guard_text(reply, "files").endswith(": mine")
 
 
+def test_files_that_others_have_edited_too_are_named(lab, supervisor):
+    session = tracked(supervisor, lab)
+    on_host(lab, "echo mine > before")
+    ok(session.run("for name in after before between own; do echo cell >> $name; done"))
+    on_host(lab, "echo mine >> between")
+    ok(session.run("echo cell >> between; echo cell >> own"))
+    on_host(lab, "echo mine >> after")
+    assert guard_text(session.ask("changes"), "files").endswith(": after, before, between")
+
+
+def test_a_long_patch_can_be_interrupted(lab, supervisor):
+    for number in range(3000):
+        lab.write(str(number), "1\n")
+    session = tracked(supervisor, lab)
+    ok(session.run("for name in *; do echo 2 >> $name; done"))
+    request = session.client.send("changes", session=session.name, patch=True)
+    ok(session.ask("interrupt"))
+    fails(session.client.response(request), "interrupted")
+
+
 def test_what_the_patch_lacks_is_named(lab):
     supervisor = lab.serve("--max-output", "1000", config="[limits]\nkept_files_mb = 16")
     on_host(lab, "seq 1000000 > huge")
@@ -69,7 +89,7 @@ def test_what_the_patch_lacks_is_named(lab):
     reply = ok(session.ask("changes", patch=True))
     assert reply["patch"].count("diff --git") == 1 and "b/text" in reply["patch"]
     assert [line.rpartition(": ")[2] for line in guard_text(reply, "files").splitlines()] == [
-        "__pycache__/a.pyc", "a.key", "huge", "noise"]
+        "__pycache__/", "a.key", "huge", "noise"]
 
 
 def test_sessions_that_share_a_sandbox_have_one_patch(lab, supervisor):

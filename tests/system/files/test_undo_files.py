@@ -7,7 +7,7 @@ import pytest
 import common
 import probes
 from copying import SEGFAULT, guard_text
-from harness import fails, ok
+from harness import fails, ok, wait_until
 from projects import on_host
 from tracking import BALLAST, GIT, changed, contents, tracked, undo_files
 
@@ -17,6 +17,8 @@ chmod 755 script; chmod 750 src/deep; ln -s src/a link; ln -s nowhere dangling; 
 echo > $'odd\n\377 name'; head -c 300000 /dev/urandom > binary; touch nothing
 echo in > locked/file; chmod 444 locked/file; chmod 555 locked
 """
+
+COMMIT = f"echo $RANDOM >> a; git add .; {GIT} commit -qm"
 
 DAMAGE = {
     "removal": "chmod -R u+w locked; rm -rf ./*",
@@ -126,14 +128,77 @@ def test_another_sessions_change_during_the_cell_is_left(lab, supervisor):
     assert os.listdir(lab.workspace) == ["theirs"]
 
 
-def test_what_a_person_saves_during_a_long_cell_is_not_lost(lab, supervisor):
-    lab.write("notes", "old")
+def saved_folder(reply):
+    return ok(reply)["summary"].split(" are saved in ")[1].split()[0]
+
+
+def test_what_a_person_saves_or_commits_during_a_cell_is_not_lost(lab, supervisor):
+    on_host(lab, f"echo old > notes; git init -q; {COMMIT} first")
     session = tracked(supervisor, lab, "python")
-    cell = session.start_running(common.awaiting("go") + "time.sleep(2)")
-    on_host(lab, "echo mine > notes; touch go")
+    cell = session.start_running(common.awaiting("go"))
+    on_host(lab, f"echo mine > notes; {COMMIT} mine; touch go")
     ok(session.finish(cell))
-    folder = ok(session.ask("undo", files=True))["summary"].split(" are in ")[1].split()[0]
-    assert on_host(lab, f"cat notes {folder}/notes") == "oldmine\n"
+    folder = saved_folder(session.ask("undo", files=True))
+    assert on_host(lab, f"cat notes {folder}/notes") == "old\nmine\n"
+    assert on_host(lab, f"cp -r {folder}/.git .; git log --format=%s") == "mine\nfirst\n"
+
+
+def test_only_the_last_sixteen_undos_keep_what_they_replaced(lab, supervisor):
+    session = tracked(supervisor, lab)
+    folders = []
+    for _ in range(17):
+        ok(session.run("echo > a"))
+        folders.append(saved_folder(session.ask("undo", files=True)))
+    wait_until(lambda: not os.path.exists(folders[0]), "the oldest folder is removed")
+    assert all(map(os.path.exists, folders[1:]))
+
+
+def test_what_a_background_run_may_have_written_is_saved_or_left(lab, supervisor):
+    session = tracked(supervisor, lab)
+    ok(session.ask("execute", background=True, code=(
+        "until [ -e go ]; do sleep .01; done; mkdir out; echo 1 > out/result; echo 2 > log\n"
+        "truncate -s 20M model; touch done; sleep 100")))
+    ok(session.run("touch go; until [ -e done ]; do sleep .01; done"))
+    reply = session.ask("undo", files=True)
+    assert guard_text(reply, "files").endswith("may have written them: model, out/result")
+    assert on_host(lab, f"cat out/result {saved_folder(reply)}/log") == "1\n2\n"
+
+
+def test_a_tools_file_stays_and_is_named(lab, supervisor):
+    session = tracked(supervisor, lab)
+    ok(session.run("echo > a"))
+    ok(session.ask("tool", tool="write_file", arguments={"path": "b", "content": "1"}))
+    assert undo_files(session).endswith(": b")
+    assert os.listdir(lab.workspace) == ["b"]
+
+
+def test_an_undo_outlasts_a_restart_that_finds_a_new_secret(lab, supervisor):
+    lab.write("a", "1")
+    session = tracked(supervisor, lab)
+    ok(session.run("rm a"))
+    lab.write(".env", "mine")
+    fails(session.run("kill -9 $$", protect=False), "kernel_died")
+    ok(session.run("true", protect=False))
+    assert undo_files(session) == ""
+    assert sorted(os.listdir(lab.workspace)) == [".env", "a"]
+
+
+@pytest.mark.parametrize("cell", [
+    "mv a b; echo 2.0 > b; touch -d @1000 b", "rm a; echo 2.0 > b; touch -d @1000 b"])
+def test_a_file_with_anothers_inode_size_and_time_is_not_taken_for_it(lab, supervisor, cell):
+    on_host(lab, "echo 1.0 > a; touch -d @1000 a")
+    session = tracked(supervisor, lab)
+    ok(session.run(cell))
+    assert undo_files(session) == ""
+    assert on_host(lab, "cat *") == "1.0\n"
+
+
+def test_the_workspaces_own_mode_comes_back(lab, supervisor):
+    mode = lab.workspace.stat().st_mode
+    session = tracked(supervisor, lab)
+    ok(session.run("chmod 777 ."))
+    assert undo_files(session) == ""
+    assert lab.workspace.stat().st_mode == mode
 
 
 def test_a_link_in_a_folders_place_is_not_followed(lab, supervisor):
@@ -151,7 +216,7 @@ def test_an_undo_without_files_names_those_that_stay(lab, supervisor):
     ok(session.run("echo > b"))
     ok(session.run("rm a"))
     assert guard_text(ok(session.ask("undo")), "files").endswith(": a")
-    assert undo_files(session) == ""
+    assert undo_files(session).endswith("undone without files: a")
     assert not os.listdir(lab.workspace)
 
 
@@ -162,7 +227,7 @@ def test_the_undo_cell_takes_back_unprotected_and_crashed_cells(lab, supervisor)
     ok(session.run("open('c', 'w').close()"))
     fails(session.run("%undo --file"), "bad_request", "--files")
     reply = session.run("%undo --files 2")
-    assert changed(reply) == dict.fromkeys("abc", "deleted") and "with the files" in reply["stdout"]
+    assert changed(reply) == dict.fromkeys("abc", "deleted") and "and files" in reply["stdout"]
 
 
 def test_the_kernel_returns_to_a_folder_that_comes_back(lab, supervisor):
@@ -180,6 +245,34 @@ def test_hard_links_stay_one_file(lab, supervisor, size):
     ok(session.run("echo changed > one"))
     assert undo_files(session) == ""
     assert on_host(lab, "cat one two ../outside; stat -c %h one") == "old\nold\nold\n3\n"
+
+
+def test_a_write_through_a_new_hard_link_is_undone(lab, supervisor, size):
+    lab.write("src/a", "old")
+    session = tracked(supervisor, lab)
+    assert changed(session.run("cp -al src copy; echo more >> copy/a")) == {
+        "copy/a": "added", "src/a": "modified"}
+    assert undo_files(session) == ""
+    assert on_host(lab, "cat src/a") == "old"
+
+
+def test_a_hard_link_that_a_person_made_since_keeps_its_contents(lab, supervisor):
+    lab.write("a", "old")
+    session = tracked(supervisor, lab)
+    ok(session.run("echo new > a"))
+    on_host(lab, "ln a ../backup")
+    assert undo_files(session) == ""
+    assert on_host(lab, "cat a ../backup") == "oldnew\n"
+
+
+@pytest.mark.parametrize("output, cell", [("build/out", ""), ("built", "echo >> source")])
+def test_an_output_that_was_out_of_date_still_is(lab, supervisor, output, cell):
+    on_host(lab, f"mkdir build; echo 1 > {output}; touch -d yesterday {output}; echo 2 > source")
+    session = tracked(supervisor, lab)
+    ok(session.run(f"{cell}\ncp source {output}"))
+    lab.write("unrelated", "mine")
+    assert undo_files(session) == ""
+    assert on_host(lab, f"[ source -nt {output} ] && cat {output}") == "1\n"
 
 
 def test_a_build_notices_a_source_that_comes_back(lab, supervisor):
@@ -207,16 +300,23 @@ def test_an_open_database_comes_back_with_its_connection(lab, supervisor, size, 
         assert session.value(f"{db}.execute('select * from t').fetchall()") == "[(1,), (3,)]"
 
 
-def test_a_database_is_not_parted_from_its_log(lab, supervisor):
+@pytest.mark.parametrize("steps", [1, 2])
+def test_a_database_is_not_parted_from_its_log(lab, supervisor, steps):
     on_host(lab, "echo old > a.db")
     session = tracked(supervisor, lab)
     ok(session.run("echo cell > a.db"))
     on_host(lab, "echo mine > a.db-wal")
-    assert undo_files(session).endswith("stays changed: a.db")
+    if steps == 2:
+        ok(session.run("true"))
+    assert undo_files(session, steps=steps).endswith("stays changed: a.db")
     assert on_host(lab, "cat a.db") == "cell\n"
 
 
-COMMIT = f"echo $RANDOM >> a; git add .; {GIT} commit -qm"
+def test_a_file_that_is_only_named_like_a_databases_keeps_later_edits(lab, supervisor):
+    session = tracked(supervisor, lab)
+    ok(session.run("echo cell > clean-shm"))
+    on_host(lab, "echo mine >> clean-shm")
+    assert undo_files(session).endswith("changed again since: clean-shm")
 
 
 def test_an_undone_commit_is_undone(lab, supervisor, size):
@@ -230,21 +330,37 @@ def test_an_undone_commit_is_undone(lab, supervisor, size):
     assert on_host(lab, "find .git/objects | sort") == objects
 
 
-@pytest.mark.parametrize("since", ["git branch mine", f"{COMMIT} third; git branch mine"])
-def test_a_repository_stays_sound_if_a_person_has_built_on_the_commit(lab, supervisor, since):
+@pytest.mark.parametrize("steps", [1, 2])
+def test_a_persons_new_branch_keeps_the_undone_commit(lab, supervisor, steps):
+    on_host(lab, f"git init -q; {COMMIT} first")
+    session = tracked(supervisor, lab)
+    ok(session.run(f"{COMMIT} second"))
+    on_host(lab, "git branch mine")
+    if steps == 2:
+        ok(session.run("true"))
+    assert undo_files(session, steps=steps) == ""
+    assert on_host(lab, "git fsck; git status -s; git log --format=%s") == "first\n"
+    assert on_host(lab, "git log --format=%s mine") == "second\nfirst\n"
+
+
+@pytest.mark.parametrize("since", [
+    "git checkout -qb mine", "echo > b; git add b", f"{GIT} commit -q --allow-empty -m third"])
+def test_a_repository_that_a_person_has_used_since_stays_whole(lab, supervisor, since):
     on_host(lab, f"git init -q; {COMMIT} first")
     session = tracked(supervisor, lab)
     ok(session.run(f"{COMMIT} second"))
     on_host(lab, since)
-    undo_files(session)
-    assert "second" in on_host(lab, "git fsck --no-dangling; git log --format=%s mine")
+    repository = contents(lab.workspace / ".git")
+    assert undo_files(session).endswith("taken back: .git")
+    assert contents(lab.workspace / ".git") == repository
+    assert " M a\n" in on_host(lab, "git status -s")
 
 
 def test_a_new_repository_that_a_person_has_used_stays_whole(lab, supervisor):
     session = tracked(supervisor, lab)
     ok(session.run(f"git init -q; {COMMIT} first"))
     on_host(lab, "git branch mine")
-    assert ".git/HEAD" in undo_files(session)
+    assert undo_files(session).endswith(": .git")
     assert on_host(lab, "git fsck; git log --format=%s mine") == "first\n"
 
 
@@ -293,3 +409,28 @@ def test_what_may_hold_lost_data_is_not_removed(lab, frugal):
     ok(session.run("rm other; echo > small"))
     assert undo_files(session).endswith(": other")
     assert os.listdir(lab.workspace) == ["huge.gz"]
+
+
+@pytest.mark.parametrize("cell, since, copy", [
+    ("cp huge huge.bak; sed -i 1,1000d huge", "", "huge.bak"),
+    ("mv huge huge.1; : > huge; gzip huge.1", "", "huge.1.gz"),
+    ("gzip -c huge > build/old; rm huge", "", "build/old"),
+    ("mv huge huge.old", "echo new > huge", "huge.old"),
+    ("gzip huge; rm vast", "", "huge.gz"),
+])
+def test_the_only_copy_of_a_file_that_was_not_kept_stays(lab, frugal, cell, since, copy):
+    on_host(lab, "seq 400000 > huge; truncate -s 1G vast; mkdir build; echo > build/old")
+    session = tracked(frugal, lab)
+    ok(session.run(cell))
+    on_host(lab, since)
+    assert undo_files(session).endswith(f"files that were not kept: {copy}")
+    assert (lab.workspace / copy).stat().st_size > 500000
+
+
+def test_a_cell_says_at_once_what_no_undo_brings_back(lab, frugal):
+    on_host(lab, "seq 400000 > huge; mkdir .cache; cp huge .cache")
+    session = tracked(frugal, lab)
+    assert guard_text(session.run("echo >> huge"), "files").endswith(": huge")
+    assert ok(session.run("echo >> huge; echo >> .cache/huge"))["guards"] == []
+    assert undo_files(session).endswith(": huge, .cache/huge")
+    assert (lab.workspace / ".cache/huge").exists()

@@ -10,7 +10,7 @@ def test_undo_takes_files_back_or_names_them(lab, start, shell):
     kernel = start("--track-files", shell)
     removal = "import os; os.remove('kept')"
     assert kernel.run(removal).text("stderr") == "cellar: files: deleted kept\n"
-    assert "with the files" in kernel.run("%undo --files").text()
+    assert "and files" in kernel.run("%undo --files").text()
     assert kept.read_text() == "one\n"
     kernel.run(removal)
     assert "stay changed" in kernel.run("%undo").text("stderr") and not kept.exists()
