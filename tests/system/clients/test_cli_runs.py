@@ -142,9 +142,10 @@ def test_what_a_copy_lacks_is_said(cellar):
 def test_a_fork_outlasts_the_command_and_its_parent(cellar):
     parent = "p" * 64
     cellar("exec", "-s", parent, "x = 1")
-    assert line_of(cellar("fork", parent, "b")) == "b"
+    status, stdout, stderr = cellar("fork", parent, "b")
+    assert (status, stdout) == (0, "b\n") and "--isolate" in stderr
     assert cellar("fork", parent, "b")[0] == 1
-    names = {line_of(cellar("fork", "-s", parent)) for _ in range(2)}
+    names = {cellar("fork", "-s", parent)[1].strip() for _ in range(2)}
     cellar("close", parent)
     assert [line_of(cellar("exec", "-s", name, "x += 1; x")) for name in names] == ["2", "2"]
 

@@ -330,7 +330,7 @@ def test_shared_memory_stays_shared(session):
 
 def test_a_fork_is_told_that_it_shares_a_mapped_temporary_file(session):
     ok(session.run("import mmap, multiprocessing, tempfile\nn = multiprocessing.Value('i')"))
-    assert guards(fork(session).opened) == []
+    assert guards(fork(session, files=False).opened) == []
     ok(session.run("f = tempfile.TemporaryFile(); f.truncate(9); m = mmap.mmap(f.fileno(), 9)"))
     assert "changes it there too" in guard_text(fork(session).opened, "files")
 

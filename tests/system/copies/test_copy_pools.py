@@ -49,7 +49,7 @@ def works_in_every_copy(session, use, result):
     check(session)
 
     before = session.value("workers()")
-    child = fork(session)
+    child = fork(session, files=False)
     quietly(child.opened)
     check(child)
     ok(child.ask("close"))
@@ -156,7 +156,7 @@ one, many = pool.apply_async(time.sleep, [99]), pool.map_async(time.sleep, [99] 
 lazy = pool.imap(len, [bytes(100_000)] * 9)
 # A task that has not been sent yet fails with a broken pipe instead.
 while not pool._taskqueue.empty(): time.sleep(0.001)"""))
-    child = fork(session)
+    child = fork(session, files=False)
     for kernel, response in (child, child.opened), (session, undo(session)):
         assert "make the pool again" in said(response, "processes")
         for code in "one.get()", "many.get()":
@@ -171,7 +171,7 @@ def test_the_unfinished_futures_of_an_executor_fail_only_in_the_copy(lab):
     session = begin(lab)
     ok(session.run(f"pool = {POOLS['executor']}\n"
                    f"slow = pool.submit(exec, {common.awaiting('go')!r})"))
-    child = fork(session)
+    child = fork(session, files=False)
     assert "unfinished futures fail" in said(child.opened, "processes")
     fails(child.run("slow.result()"), "exception", "terminated abruptly")
     assert child.value(USE) == "15"
@@ -380,7 +380,7 @@ def test_a_manager_outlives_a_takeover(lab):
 def test_a_fork_cannot_change_the_objects_of_its_parents_manager(lab):
     session = begin(lab)
     ok(session.run("manager = context.Manager(); shared = manager.dict()"))
-    child = fork(session)
+    child = fork(session, files=False)
     fails(child.run("shared['a'] = 1"), "exception")
     assert session.value("dict(shared)") == "{}"
     assert child.value("context.Manager().dict(b=2)['b']") == "2"
@@ -389,7 +389,7 @@ def test_a_fork_cannot_change_the_objects_of_its_parents_manager(lab):
 def test_a_copy_names_the_threads_that_may_do_a_job_twice(lab):
     session = begin(lab)
     ok(session.run("idle = futures.ThreadPoolExecutor(1, 'idle'); idle.submit(int).result()"))
-    quietly(fork(session).opened)
+    quietly(fork(session, files=False).opened)
     ok(session.run("""
 threading.Thread(target=time.sleep, args=[99], name='mine', daemon=True).start()
 began = threading.Event()

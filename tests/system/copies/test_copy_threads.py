@@ -197,7 +197,7 @@ def test_what_a_kernel_wakes_itself_with_is_made_anew(session, make, wake, look,
                    "twin = select.epoll.fromfd(os.dup(watch.fileno()))\nwatch.register(a)"))
     taken = snapshot(session)
     use = f"{wake}\nassert [fd for fd, _ in twin.poll()] == [a]\n{look}"
-    branch = fork(session)
+    branch = fork(session, files=False)
     assert branch.opened["guards"] == []
     assert branch.value(use) == session.value(use) == found
     assert restore(session, taken)["guards"] == []
@@ -226,7 +226,7 @@ threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()"
         assert session.value(get) == "200"
         wait_until(lambda: session.value("threading.active_count()") == "2",
                    "the request's thread has closed its connection")
-    branch = fork(session)
+    branch = fork(session, files=False)
     assert session.value("port") in guard_text(branch.opened, "sockets")
     ok(branch.run("server.shutdown(); server.server_close()"))
     assert session.value(get) == "200"
@@ -237,10 +237,10 @@ threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()"
 def test_nobody_comes_to_a_forks_listener_and_waiting_on_it_does_not_fail(session):
     ok(session.run("import socket\nserver = socket.create_server(('127.0.0.1', 0))\n"
                    "server.setblocking(False)"))
-    branch = fork(session)
+    branch = fork(session, files=False)
     fails(branch.run("socket.create_connection(server.getsockname())"), "exception", "refused")
     fails(branch.run("server.accept()"), "exception", "Resource temporarily unavailable")
-    assert guards(fork(branch).opened) == []
+    assert guards(fork(branch, files=False).opened) == []
 
 
 @every_way

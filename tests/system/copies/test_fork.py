@@ -110,7 +110,7 @@ def test_from_a_snapshot_it_has_that_memory_and_todays_files(lab):
 
 def test_it_says_what_it_lacks(session):
     ok(session.run("import threading\nthreading.Timer(100, print).start()"))
-    assert guards(fork(session).opened) == ["threads"]
+    assert guards(fork(session, files=False).opened) == ["threads"]
 
 
 @with_own_files
