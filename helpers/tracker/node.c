@@ -60,18 +60,6 @@ node_add_child(struct node *folder, struct node *child)
 	folder->children[folder->count++] = child;
 }
 
-bool
-node_is_folder(const struct node *node)
-{
-	return node && S_ISDIR(node->mode);
-}
-
-bool
-node_is_file(const struct node *node)
-{
-	return node && S_ISREG(node->mode);
-}
-
 static int
 compare_name(const void *name, const void *child)
 {

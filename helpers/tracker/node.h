@@ -46,9 +46,19 @@ void node_release(struct node *node);
 /* Takes over a reference. Children must be added in order. */
 void node_add_child(struct node *folder, struct node *child);
 
-/* These accept NULL, and the last two give NULL if there is no such node. */
-bool node_is_folder(const struct node *node);
-bool node_is_file(const struct node *node);
+static inline bool
+node_is_folder(const struct node *node)
+{
+	return node && S_ISDIR(node->mode);
+}
+
+static inline bool
+node_is_file(const struct node *node)
+{
+	return node && S_ISREG(node->mode);
+}
+
+/* These accept NULL, and give NULL if there is no such node. */
 struct node *node_child(const struct node *folder, const char *name);
 struct node *node_find(struct node *root, const char *path);
 

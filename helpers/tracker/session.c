@@ -81,8 +81,10 @@ destroy(void *item)
 {
 	struct session *session = item;
 
-	while (!TAILQ_EMPTY(&session->records))
-		session_drop_record(session, TAILQ_FIRST(&session->records));
+	for (struct record *next, *record = TAILQ_FIRST(&session->records); record; record = next) {
+		next = TAILQ_NEXT(record, entry);
+		session_drop_record(session, record);
+	}
 	changes_free(&session->total);
 	leave_workspace(session);
 	tree_release(session->home);

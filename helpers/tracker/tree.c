@@ -139,7 +139,7 @@ scan_once(struct tree *tree, struct scan *scan, struct buf *why)
 	scan->watch = tree->watch;
 	if (tree->base && !tree->state && !(scan->old = layer_state(tree->base, why)))
 		return false;
-	if (tree->upper >= 0)
+	if (tree->base && tree->upper >= 0)
 		scan->lower = tree->base->state;
 
 	struct node *state = scan_run(scan, tree->upper >= 0 ? tree->upper : tree->fd, why);
