@@ -10,6 +10,8 @@
 #include "supervisor/kernel/worker_state.h"
 #include "supervisor/sandbox/filter.h"
 
+#define SOURCE_ENDED "it has ended"
+
 static void
 refuse_for_errno(struct worker *copy)
 {
@@ -20,29 +22,34 @@ refuse_for_errno(struct worker *copy)
 	free(cause);
 }
 
+/* Ends the wait of a copy for its source, and returns that source; or NULL. */
+static struct worker *
+part(struct worker *copy)
+{
+	struct worker *source = copy->source;
+
+	if (source)
+		source->isolated_copy = copy->source = NULL;
+	return source;
+}
+
+/* Parts the copy itself, since worker_kill() does nothing to one that has been killed before. */
 static void
 fail_copy(struct worker *copy, enum error_code code, char *cause)
 {
+	part(copy);
 	copy->failure = code;
 	replace_string(&copy->fault, cause);
 	worker_kill(copy);
-}
-
-static void
-part(struct worker *copy)
-{
-	copy->source->isolated_copy = NULL;
-	copy->source = NULL;
 }
 
 void
 isolated_cancel(struct worker *worker)
 {
 	fd_parcel_close(&worker->for_builder);
-	if (worker->source)
-		part(worker);
+	part(worker);
 	if (worker->isolated_copy)
-		fail_copy(worker->isolated_copy, ERROR_KERNEL_DIED, xstrdup("it has ended"));
+		fail_copy(worker->isolated_copy, ERROR_KERNEL_DIED, xstrdup(SOURCE_ENDED));
 }
 
 /* A builder that has been killed is replaced. */
@@ -132,35 +139,49 @@ worker_is_nest_current(const struct worker *nested, const struct worker *outer,
 }
 
 /* The sandbox's builder waits for this message, and then answers with LINK_SANDBOX. */
-void
-isolated_order(struct worker *copy, struct worker *source, uint32_t flags)
+static void
+send_folders(struct worker *copy, const struct worker *source)
 {
-	struct fd_parcel folders = {{[PARENT_TMP] = worker_open_folder(source, "/tmp"),
-	                             [PARENT_SHM] = worker_open_folder(source, "/dev/shm")},
-	                            PARENT_FOLDERS};
+	struct fd_parcel folders = {{-1, -1}, PARENT_FOLDERS};
+	bool is_open = (folders.fds[PARENT_TMP] = worker_open_folder(source, "/tmp")) >= 0 &&
+	               (folders.fds[PARENT_SHM] = worker_open_folder(source, "/dev/shm")) >= 0;
 
-	copy->source = source;
-	source->isolated_copy = copy;
-	copy->copy_flags = flags | JOB_ISOLATE | (copy->order.launch.overlays ? JOB_OVERLAY : 0);
-	copy->has_run_cell = source->has_run_cell;
+	if (!is_open && (errno == ESRCH || errno == ENOENT))
+		fail_copy(copy, ERROR_KERNEL_DIED, xstrdup(SOURCE_ENDED));
 	/* If the link has ended, the cause is on its way. */
-	if (!copy->failure &&
-	    !link_send_parcel(copy->link.fd, &(struct link_message){.type = LINK_FORK}, &folders) &&
-	    errno != EPIPE && errno != ECONNRESET)
+	else if (!is_open ||
+	         (!link_send_parcel(copy->link.fd, &(struct link_message){.type = LINK_FORK},
+	                            &folders) &&
+	          errno != EPIPE && errno != ECONNRESET))
 		fail_copy(copy, ERROR_LIMIT,
 		          xasprintf("cannot pass on its /tmp: %m" SEE_RUNBOOK("out-of-resources")));
 	fd_parcel_close(&folders);
 }
 
 void
+isolated_order(struct worker *copy, struct worker *source, uint32_t flags)
+{
+	/* A copy that was given up may not have been killed yet. */
+	if (source->isolated_copy)
+		part(source->isolated_copy);
+	copy->source = source;
+	source->isolated_copy = copy;
+	copy->copy_flags = flags | JOB_ISOLATE | (copy->order.launch.overlays ? JOB_OVERLAY : 0);
+	copy->has_run_cell = source->has_run_cell;
+	if (!copy->failure)
+		send_folders(copy, source);
+}
+
+/* A failed write kills the source. The copy's keeper then sees its descriptors close, and ends. */
+void
 isolated_take_sandbox(struct worker *copy, struct fd_parcel *handles)
 {
+	struct worker *source = part(copy);
 	struct copy_order order = {.key = filter_key()};
 	char *workspace = launch_path(&copy->order.launch, FOLDER_WORKSPACE);
 
 	snprintf(order.new_workspace, PATH_MAX, "%s", workspace);
 	if (order_add_sandbox(&copy->order, handles))
-		channel_order_copy(copy->source, copy->copy_flags, &order, &copy->order.parcel);
-	part(copy);
+		channel_order_copy(source, copy->copy_flags, &order, &copy->order.parcel);
 	free(workspace);
 }

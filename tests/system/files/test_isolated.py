@@ -1,4 +1,5 @@
 """Isolated forks: what they have of their parent, and what they cannot reach."""
+import contextlib
 import os
 import signal
 
@@ -300,6 +301,41 @@ def test_a_fork_that_waits_for_its_files_can_be_stopped(lab, supervisor, kind):
     ok(parent.ask("close"))
     wait_until(lambda: not stored(lab, "workspace.upper") and not trackers(supervisor),
                "all is removed")
+
+
+@pytest.mark.parametrize("when", ["before", "while its /tmp is copied"])
+def test_a_kernel_that_dies_unnoticed_fails_the_fork(supervisor, when):
+    parent = supervisor.open()
+    ok(parent.run("open('/proc/self/comm', 'w').write('parent')"))
+    (kernel,) = [pid for pid in supervisor.descendants() if processes.name(pid) == "parent"]
+    keeper = processes.parent(kernel)
+
+    def spares():
+        return {pid for pid in processes.descendants(keeper)
+                if pid != kernel and processes.parent(pid) == keeper and processes.is_alive(pid)}
+
+    def kill_kernel():
+        os.kill(keeper, signal.SIGSTOP)
+        wait_until(lambda: processes.state(keeper) == "T", "the keeper cannot report a death")
+        os.kill(kernel, signal.SIGKILL)
+        wait_until(lambda: not processes.is_alive(kernel), "the kernel has died")
+
+    ok(isolate(parent).ask("close"))
+    (spare,) = wait_until(lambda: len(found := spares()) == 1 and found, "there is a spare")
+    if when == "before":
+        kill_kernel()
+    else:
+        os.kill(spare, signal.SIGSTOP)
+    request = parent.client.send("fork", session=parent.name, isolate=True)
+    if when != "before":
+        wait_until(lambda: spares() - {spare}, "the spare is in use, and the next is made")
+        kill_kernel()
+        os.kill(spare, signal.SIGCONT)
+    response = parent.client.response(request)
+    with contextlib.suppress(ProcessLookupError):  # A message on its link also wakes it.
+        os.kill(keeper, signal.SIGCONT)
+    fails(response, "kernel_died")
+    assert supervisor.open().value("1") == "1"
 
 
 def test_what_cannot_be_isolated_is_refused(lab):
