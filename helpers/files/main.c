@@ -14,7 +14,8 @@
 static const struct oneshot_op ops[] = {
 	{"resolve", op_resolve,
 	 FIELDS(PLACE, TAKES("alias", STRING), NEEDS("hidden", ARRAY), NEEDS("read_only", ARRAY),
-	        TAKES("workspace", STRING), NEEDS("writes", BOOL), TAKES("system", BOOL))},
+	        TAKES("workspace", STRING), NEEDS("writes", BOOL), TAKES("system", BOOL),
+	        TAKES("copied", STRING))},
 	{"resolve_private", op_resolve_private,
 	 FIELDS(PLACE, NEEDS("alias", STRING), NEEDS("mounts", ARRAY))},
 	{"read_file", op_read_file,

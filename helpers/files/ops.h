@@ -14,7 +14,8 @@
  * secret_path comes first: for a secret name anywhere on the way, or for what a secret link at the
  * top of `workspace` points to. Then forbidden: for what is outside the root, in `hidden`, /proc,
  * /sys or /dev, or with `writes` in `read_only`. A read-only folder above the root counts only with
- * `system`. `alias` is where cells see the root.
+ * `system`. `alias` is where cells see the root. No path may enter `copied`, the host's folder of
+ * which the session has an isolated copy.
  */
 enum error_code op_resolve(struct oneshot *call);
 

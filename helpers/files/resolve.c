@@ -122,6 +122,21 @@ is_read_only(const struct query *query)
 	return false;
 }
 
+/* An isolated fork's cells see its copy at that path, and the host's files are not the fork's. */
+static bool
+enters_copied_folder(const struct query *query)
+{
+	const char *copied = oneshot_string(query->call, "copied");
+	const struct path_walk *walk = &query->walk;
+
+	if (!copied || !*copied)
+		return false;
+	for (size_t i = 0; i < walk->links.count; i++)
+		if (path_is_within(walk->links.items[i], copied))
+			return true;
+	return path_is_within(walk->end, copied);
+}
+
 /* Returns why the path is forbidden, or NULL. */
 static const char *
 denial_reason(const struct query *query)
@@ -130,6 +145,9 @@ denial_reason(const struct query *query)
 
 	if (!path_is_within(walk->end, query->root))
 		return "leads out of the folder that it must stay in";
+	if (enters_copied_folder(query))
+		return "leads into the host's folder, of which an isolated fork has its own copy; "
+		       "give the path relative to the workspace";
 	if (is_hidden(query, walk->end))
 		return "is hidden from sessions";
 	for (size_t i = 0; i < walk->links.count; i++)

@@ -71,6 +71,13 @@ is_in_workspace(const struct tool_call *call)
 	return !call->private.path && strcmp(call->root, "/") != 0;
 }
 
+static bool
+is_outside_isolated_fork(const struct tool_call *call)
+{
+	return call->session->base.options.launch.is_isolated && !call->private.path &&
+	       !is_in_workspace(call);
+}
+
 static void
 begin_op(struct buf *out, const char *op, const struct tool_call *call, const char *path)
 {
@@ -436,6 +443,8 @@ resolve_shared(struct tool_call *call)
 	if (is_in_workspace(call) || launch->workspace)
 		json_put_string(&op, "workspace",
 		                is_in_workspace(call) ? call->root : launch->workspace);
+	if (is_outside_isolated_fork(call))
+		json_put_any_string(&op, "copied", launch->workspace);
 	json_put_bool(&op, "writes", call->tool->writes);
 	end_op(&op, "files", call, on_resolved);
 	free(alias);
@@ -533,11 +542,26 @@ choose_private_root(struct tool_call *call)
 	free(plain);
 }
 
+/* No grant can allow this, just as the fork's cells can write no path of the host's. */
+static void
+refuse_write_to_host(struct tool_call *call)
+{
+	char *workspace = launch_path(&call->session->base.options.launch, FOLDER_WORKSPACE);
+
+	call->code = ERROR_FORBIDDEN;
+	call->message = xasprintf("%s is a path on the host, which an isolated fork cannot write; "
+	                          "its own workspace is %s",
+	                          call->named, workspace);
+	free(workspace);
+}
+
 /* Goes on once it is settled whether the path is in a private folder. */
 static void
 begin_in_folder(struct tool_call *call)
 {
 	(call->private.path ? choose_private_root : choose_root)(call);
+	if (!call->code && call->tool->writes && is_outside_isolated_fork(call))
+		refuse_write_to_host(call);
 	if (!call->code && is_in_workspace(call))
 		check_workspace(call);
 	if (!call->code && call->private.path && !call->private.on_host)

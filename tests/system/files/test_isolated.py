@@ -8,6 +8,7 @@ import pytest
 import common
 import probes
 import processes
+import tool_calls
 from copying import SEGFAULT, background, fork, guard_text, guards, restore, snapshot
 from harness import fails, ok, wait_until
 from projects import on_host
@@ -190,6 +191,26 @@ def test_tools_checkpoints_and_sharers_see_its_files(lab, supervisor, parent):
     resumed = supervisor.open(session="child")
     assert resumed.opened["workspace"] == "/workspace"
     assert resumed.value("open('file').read(), open('b/1').read()") == "('child', 'tool')"
+
+
+def test_no_tool_reaches_the_hosts_workspace_or_writes_to_the_host(lab):
+    on_host(lab, "echo host > a; mkdir ../out; echo shown > ../out/a; ln -s ../out/a link")
+    (lab.root / "alias").symlink_to(lab.workspace)
+    for name in "open_workspace", "read_file", "write_file":
+        tool_calls.grant(lab, name, name, paths=[lab.root])
+    child = isolate(tool_calls.serve_with_grants(lab).open(workspace=str(lab.workspace),
+                                                           write=[str(lab.root / "out")]))
+    for folder in f"/{lab.workspace}", f"/usr/..{lab.workspace}", f"{lab.root}/alias":
+        for name in "a", "link":
+            fails(tool_calls.tool(child, "read_file", path=f"{folder}/{name}"), "forbidden",
+                  "own copy")
+        fails(tool_calls.tool(child, "write_file", path=f"{folder}/a", content="fork"), "forbidden")
+    fails(tool_calls.tool(child, "write_file", path=f"{lab.root}/out/a", content="fork"),
+          "forbidden", "isolated fork")
+    ok(tool_calls.tool(child, "write_file", path=f"{lab.workspace}/a", content="fork"))
+    assert ok(tool_calls.tool(child, "read_file", path=f"{lab.root}/out/a"))["result"][
+        "content"] == "shown\n"
+    assert (lab.workspace / "a").read_text() == "host\n"
 
 
 def test_forks_of_forks_go_deep(parent):
