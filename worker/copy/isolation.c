@@ -13,6 +13,11 @@
 #include "common/tree_copy.h"
 #include "worker/copy/events.h"
 
+/* Bits of an entry in /proc/PID/pagemap. */
+#define PAGE_PRESENT (UINT64_C(1) << 63)
+#define PAGE_SWAPPED (UINT64_C(1) << 62)
+#define PAGE_OF_FILE (UINT64_C(1) << 61)
+
 /* In the same folder if possible, since the file may be too large for memory. */
 static int
 make_unnamed(const char *name)
@@ -67,21 +72,57 @@ isolation_renew_shared(struct descriptor *descriptor)
 	return descriptor_replace(descriptor, fd >= 0 ? fd : events_open_silent());
 }
 
-/* Not memcpy(3), which would crash past the end of a file. What cannot be read stays zeros. */
+/* Not memcpy(3), which would crash past the end of a file. What cannot be read is left out. */
 static bool
-copy_mapping(const struct mapping *mapping)
+copy_memory(char *to, char *from, size_t size)
 {
-	char *copy = mmap(NULL, mapping->size, PROT_READ | PROT_WRITE,
-	                  MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	ssize_t got = 1;
 
-	if (copy == MAP_FAILED)
-		return false;
-	for (size_t done = 0; done < mapping->size && got > 0; done += got)
-		got = process_vm_readv(
-		    getpid(), &(struct iovec){copy + done, mapping->size - done}, 1,
-		    &(struct iovec){mapping->start + done, mapping->size - done}, 1, 0);
-	return (got >= 0 || errno == EFAULT) &&
+	for (size_t done = 0; done < size && got > 0; done += got)
+		got = process_vm_readv(getpid(), &(struct iovec){to + done, size - done}, 1,
+		                       &(struct iovec){from + done, size - done}, 1, 0);
+	return got >= 0 || errno == EFAULT;
+}
+
+/* Copies the pages of a private mapping that the process has written; or all, if none can tell. */
+static bool
+copy_written_pages(char *to, const struct mapping *mapping)
+{
+	size_t page = getpagesize(), count = mapping->size / page, done = 0;
+	int map = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+	uint64_t entries[512];
+	bool ok = true;
+
+	while (ok && map >= 0 && done < count) {
+		ssize_t got =
+		    pread(map, entries, MIN(COUNT_OF(entries), count - done) * sizeof(*entries),
+		          (off_t)(((uintptr_t)mapping->start / page + done) * sizeof(*entries)));
+
+		if (got <= 0)
+			break;
+		for (size_t i = 0; ok && i < got / sizeof(*entries); i++, done++)
+			if (entries[i] & (PAGE_PRESENT | PAGE_SWAPPED) &&
+			    !(entries[i] & PAGE_OF_FILE))
+				ok = copy_memory(to + done * page, mapping->start + done * page,
+				                 page);
+	}
+	fd_close(&map);
+	return ok &&
+	       copy_memory(to + done * page, mapping->start + done * page, (count - done) * page);
+}
+
+/* Replaces a private mapping with one of `fd`, or a shared one with memory if `fd` is -1. */
+static bool
+copy_mapping(const struct mapping *mapping, int fd)
+{
+	int flags = MAP_NORESERVE | (fd >= 0 ? MAP_PRIVATE : MAP_SHARED | MAP_ANONYMOUS);
+	char *copy = mmap(NULL, mapping->size, PROT_READ | PROT_WRITE, flags, fd,
+	                  fd >= 0 ? mapping->offset : 0);
+
+	return copy != MAP_FAILED &&
+	       mprotect(mapping->start, mapping->size, mapping->protection | PROT_READ) == 0 &&
+	       (fd >= 0 ? copy_written_pages(copy, mapping)
+	                : copy_memory(copy, mapping->start, mapping->size)) &&
 	       mprotect(copy, mapping->size, mapping->protection) == 0 &&
 	       mremap(copy, mapping->size, mapping->size, MREMAP_MAYMOVE | MREMAP_FIXED,
 	              mapping->start) != MAP_FAILED;
@@ -93,9 +134,14 @@ isolation_renew_mapping(const struct mapping *mapping, const char *path)
 	int fd = path ? open(path, (mappings_can_write_file(mapping) ? O_RDWR : O_RDONLY) |
 	                               O_NONBLOCK | O_CLOEXEC)
 	              : -1;
-	bool ok = fd >= 0 ? mappings_replace(mapping, FD_PATH(fd))
-	                  : mapping->is_private || copy_mapping(mapping);
+	bool ok;
 
+	if (fd < 0)
+		ok = mapping->is_private || copy_mapping(mapping, -1);
+	else if (mappings_may_have_own_pages(mapping))
+		ok = copy_mapping(mapping, fd);
+	else
+		ok = mappings_replace(mapping, FD_PATH(fd));
 	fd_close(&fd);
 	return ok;
 }

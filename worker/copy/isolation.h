@@ -9,12 +9,14 @@
 /* Opens, with `flags`, the fork's own copy of a file that has no name. */
 int isolation_copy_unnamed(const struct descriptor *descriptor, int flags);
 
-/* For a file that the fork's sandbox lacks: marks it stale, and gives an empty file in its place.
- */
+/* Marks stale a file that the fork's sandbox lacks, and gives an empty file in its place. */
 int isolation_disown(struct descriptor *descriptor);
 
 /* For KIND_SHARED, which includes the parent's /proc. */
 bool isolation_renew_shared(struct descriptor *descriptor);
 
-/* Maps the file at `path`, which may be NULL. Failing that, a shared mapping becomes a copy. */
+/*
+ * Maps the file at `path`, which may be NULL, and keeps what was written to a private mapping.
+ * Without the file, a shared mapping becomes a copy.
+ */
 bool isolation_renew_mapping(const struct mapping *mapping, const char *path);

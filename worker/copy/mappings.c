@@ -21,7 +21,10 @@ find_descriptor(dev_t device, ino_t inode, const char *path)
 	return NULL;
 }
 
-/* A library's private mappings come one after another, with several protections. */
+/*
+ * A library's private mappings come one after another, with several protections. So may a data
+ * file's, but the loader keeps no descriptor.
+ */
 static bool
 is_of_library(const struct mapping *mapping, ino_t *library)
 {
@@ -31,7 +34,8 @@ is_of_library(const struct mapping *mapping, ino_t *library)
 	if (!mapping->is_private)
 		return false;
 	while (count > 0 && all[count - 1].is_private && all[count - 1].inode == mapping->inode) {
-		if (all[--count].protection != mapping->protection)
+		count--;
+		if (all[count].protection != mapping->protection && !all[count].descriptor)
 			*library = mapping->inode;
 	}
 	if (mapping->protection & PROT_EXEC)
@@ -91,9 +95,15 @@ mappings_can_write_file(const struct mapping *mapping)
 }
 
 bool
+mappings_may_have_own_pages(const struct mapping *mapping)
+{
+	return mapping->is_private && mapping->protection != PROT_READ;
+}
+
+bool
 mappings_replace(const struct mapping *mapping, const char *path)
 {
-	if (mapping->is_private && mapping->protection != PROT_READ)
+	if (mappings_may_have_own_pages(mapping))
 		return true;
 	int flags = MAP_FIXED | (mapping->is_private ? MAP_PRIVATE : MAP_SHARED);
 	int access = mapping->protection & PROT_WRITE ? O_RDWR : O_RDONLY;

@@ -20,9 +20,10 @@ extern struct pages mappings;
 bool mappings_read(void);
 
 bool mappings_can_write_file(const struct mapping *mapping);
+bool mappings_may_have_own_pages(const struct mapping *mapping);
 
 /*
  * Replaces the mapping with the file at `path`. The mapping stays if that file cannot be opened, or
- * if the mapping may have private pages.
+ * if the mapping may have pages of its own.
  */
 bool mappings_replace(const struct mapping *mapping, const char *path);

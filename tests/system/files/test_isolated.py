@@ -122,6 +122,18 @@ def test_open_files_and_shared_memory_become_its_own(parent):
         "({b'parent'}, {'parent'}, False)")
 
 
+def test_a_private_mapping_keeps_its_pages_and_leaves_the_parents_file(parent):
+    ok(parent.run("""file = open('data', 'w+b', 0)
+file.write(b'0' * (3 << 20))
+written = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+unwritten = mmap.mmap(file.fileno(), 0, mmap.MAP_PRIVATE, mmap.PROT_READ)
+written[:1] = written[-1:] = b'w'"""))
+    child = isolate(parent)
+    ok(parent.run("os.pwrite(file.fileno(), b'p', 1 << 20)"))
+    assert child.value("[v[:1] + v[1 << 20:][:1] + v[-1:] for v in (written, unwritten)]") == (
+        "[b'w0w', b'000']")
+
+
 def test_threads_and_an_open_database_go_on(parent):
     ok(parent.run("import sqlite3\nfrom concurrent.futures import ThreadPoolExecutor\n"
                   "pool = ThreadPoolExecutor(2)\npool.submit(int).result()\n"
