@@ -1,7 +1,7 @@
 /*
  * Lets a program rename a folder in an overlay. Without privileges, overlayfs refuses with EXDEV
  * unless the folder lies wholly in the upper layer, and `git mv` and os.rename() then fail. So a
- * seccomp filter shows the keeper each rename, and the keeper first moves such a folder's files up.
+ * seccomp filter shows the keeper each rename, and the keeper moves such a folder file by file.
  *
  * The keeper does nothing that the caller could not, and decides nothing: at worst the call fails
  * as it would have.
