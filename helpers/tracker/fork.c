@@ -112,8 +112,11 @@ can_be_upper(int folder)
 static bool
 mount_overlay(const struct tree *parent, const char *path)
 {
-	int upper = make_folder(path, ".upper", parent->state->mode & ACCESSPERMS);
-	int work = upper >= 0 && can_be_upper(upper) ? make_folder(path, ".work", 0700) : -1;
+	const struct node *root = parent->state;
+	int upper = make_folder(path, ".upper", root->mode & (ACCESSPERMS | S_ISVTX | S_ISGID));
+	bool is_ready = upper >= 0 && can_be_upper(upper) &&
+	                futimens(upper, (struct timespec[]){root->mtime, root->mtime}) == 0;
+	int work = is_ready ? make_folder(path, ".work", 0700) : -1;
 	struct buf options = {0};
 
 	buf_printf(&options,
@@ -231,17 +234,95 @@ open_parent(struct call *call, const char *field, struct tree **kept)
 	return *kept = tree;
 }
 
-static bool
-freeze(struct call *call, struct tree *tree)
+/* Gives a state like `node`, with new nodes along a path that exists. The last may be hidden. */
+static struct node *
+renew_path(const struct node *node, const char *path, bool hides)
 {
-	struct strlist unreadable = {0};
-	bool ok = tree && spans_refresh(tree, NULL, &call->why) &&
-	          freeze_tree(tree, &unreadable, &call->why);
+	struct node *copy =
+	    node_new(node->name, &(struct stat){.st_mode = node->mode, .st_mtim = node->mtime});
+	size_t len = strcspn(path, "/");
 
+	copy->version = node->version ? version_retain(node->version) : NULL;
+	copy->is_hidden = hides && len == 0;
+	for (size_t i = 0; len > 0 && i < node->count; i++) {
+		struct node *child = node->children[i];
+		bool is_on_path = strncmp(child->name, path, len) == 0 && !child->name[len];
+
+		node_add_child(copy, is_on_path
+		                         ? renew_path(child, path + len + (path[len] == '/'), hides)
+		                         : node_retain(child));
+	}
+	return copy;
+}
+
+static void
+renew(struct node **state, const char *path, bool hides)
+{
+	struct node *old = *state;
+
+	*state = renew_path(old, path, hides);
+	node_release(old);
+}
+
+/* Has the next freeze_tree() compare these files with their copies in the layers. */
+static void
+doubt(struct tree *tree, const struct strlist *paths)
+{
+	for (size_t i = 0; i < paths->count; i++)
+		if (node_is_file(node_find(tree->frozen_state, paths->items[i])))
+			renew(&tree->frozen_state, paths->items[i], false);
+}
+
+/* Leaves out what is hidden from the fork alone, which stays tracked for the parent. */
+static bool
+freeze_without(struct call *call, struct tree *tree, const struct json *hidden)
+{
+	struct node *whole = node_retain(tree->state);
+	struct strlist unreadable = {0};
+
+	JSON_FOREACH (item, hidden) {
+		const char *path = json_string(item) ?: "";
+		const struct node *node = *path ? node_find(tree->state, path) : NULL;
+
+		if (node && !node->is_hidden && !node->target)
+			renew(&tree->state, path, true);
+	}
+
+	bool ok = freeze_tree(tree, &unreadable, &call->why);
+
+	node_release(tree->state);
+	tree->state = whole;
 	if (ok)
 		call_name_paths(call, tree, "empty in forks, because they cannot be read",
 		                &unreadable);
 	strlist_free(&unreadable);
+	return ok;
+}
+
+/*
+ * `shown` is the tree's path as cells see it. A write through a mapping reaches no watch, and may
+ * leave the file's times as they were. The next fork doubts such a file too, since the mapping may
+ * be written and then removed before that.
+ */
+static bool
+freeze(struct call *call, struct tree *tree, char *shown, const struct json *hidden)
+{
+	int maps = call_descriptor(call, call->request, "maps");
+	struct strlist mapped = {0};
+	struct suspects suspects = {0};
+
+	if (!tree)
+		return false;
+	if (maps >= 0 && lseek(maps, 0, SEEK_SET) == 0)
+		session_list_mapped(&(struct session){.shown = shown}, maps, true, &mapped);
+	for (size_t i = 0; i < mapped.count; i++)
+		suspects_add(&suspects, mapped.items[i], SUSPECT_STATUS);
+	doubt(tree, &mapped);
+
+	bool ok = spans_refresh(tree, &suspects, &call->why) && freeze_without(call, tree, hidden);
+
+	doubt(tree, &mapped);
+	strlist_free(&mapped);
 	return ok;
 }
 
@@ -285,7 +366,8 @@ op_fork(struct call *call)
 	                                   : session->workspace,
 	                               open_parent(call, "home", &session->home)};
 
-	if (!freeze(call, parents[WORKSPACE]) || !freeze(call, parents[HOME]))
+	if (!freeze(call, parents[WORKSPACE], session->shown, json_get(call->request, "hidden")) ||
+	    !freeze(call, parents[HOME], (char[]){SANDBOX_HOME}, NULL))
 		return ERROR_STORAGE_FAILED;
 	if (is_current(find(call, "spare"), parents)) {
 		json_put_bool(&call->reply, "reused", true);

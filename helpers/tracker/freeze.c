@@ -15,6 +15,8 @@
 	"; make room in the supervisor's home, or move large data out of the workspace, and show " \
 	"it with --read"
 
+#define FOLDER_MODES (ACCESSPERMS | S_ISVTX | S_ISGID)
+
 struct copying {
 	const struct tree *tree;
 	struct strlist *unreadable; /* NULL when copying from layers */
@@ -23,7 +25,7 @@ struct copying {
 };
 
 static bool write_folder(struct copying *copying, int folder, const struct node *old,
-                         const struct node *new);
+                         const struct node *node);
 
 static bool
 write_whiteout(int folder, const char *name)
@@ -37,7 +39,7 @@ open_source(struct copying *copying, const struct node *node)
 	const char *path = buf_string(&copying->path);
 	struct extent extent;
 
-	if (!node->version->layer)
+	if (copying->unreadable)
 		return tree_open_file(copying->tree, path);
 	return node_open_kept(node, path, &extent) ? extent.fd : -1;
 }
@@ -80,33 +82,93 @@ write_file(struct copying *copying, int folder, const struct node *node)
 	return ok;
 }
 
+/*
+ * Whether the layers have a file already, though its node is not the frozen one. If the version is
+ * the same, only the contents can tell, since a write through a mapping may leave no other trace.
+ */
 static bool
-write_node(struct copying *copying, int folder, const struct node *old, const struct node *new)
+is_file_frozen(struct copying *copying, const struct node *old, const struct node *node)
+{
+	const char *path = buf_string(&copying->path);
+	struct extent kept = {.fd = -1}, now = kept;
+
+	if (!node_is_file(old) || !node_is_file(node) || old->mode != node->mode)
+		return false;
+	if (old->is_hidden || node->is_hidden)
+		return old->is_hidden && node->is_hidden;
+	if (old->version != node->version)
+		return false;
+
+	struct buf unused = {0};
+	struct node *state = layer_state(copying->tree->frozen, &unused);
+	const struct node *frozen = node_find(state, path);
+
+	now = (struct extent){tree_open_file(copying->tree, path), 0, node->version->size};
+
+	bool is_same = now.fd >= 0 && node_is_file(frozen) && frozen->version->size == now.size &&
+	               node_open_kept(frozen, path, &kept) && extents_are_equal(kept, now);
+
+	fd_close(&kept.fd);
+	fd_close(&now.fd);
+	buf_free(&unused);
+	return is_same;
+}
+
+static bool
+is_frozen(struct copying *copying, const struct node *old, const struct node *node)
+{
+	if (old == node)
+		return true;
+	if (!node_is_folder(old) || !node_is_folder(node))
+		return is_file_frozen(copying, old, node);
+
+	bool is_same = old->mode == node->mode;
+
+	for (struct node_pair pair = {.folders = {old, node}}; is_same && node_pair_next(&pair);) {
+		size_t len = path_push(&copying->path, pair.name);
+
+		is_same = is_frozen(copying, pair.old, pair.new);
+		buf_truncate(&copying->path, len);
+	}
+	return is_same;
+}
+
+static bool
+set_times(int folder, const char *name, const struct node *node)
+{
+	return utimensat(folder, name, (struct timespec[]){node->mtime, node->mtime},
+	                 AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+static bool
+write_node(struct copying *copying, int folder, const struct node *old, const struct node *node)
 {
 	progress_report("copying the files for forks", ++copying->files, 0);
-	if (new->target)
-		return symlinkat(new->target, folder, new->name) == 0;
-	if (S_ISFIFO(new->mode))
-		return mkfifoat(folder, new->name, 0) == 0 &&
-		       fchmodat(folder, new->name, new->mode &ACCESSPERMS, 0) == 0;
-	if (!node_is_folder(new))
-		return write_file(copying, folder, new);
+	if (node->target)
+		return symlinkat(node->target, folder, node->name) == 0 &&
+		       set_times(folder, node->name, node);
+	if (S_ISFIFO(node->mode))
+		return mkfifoat(folder, node->name, 0) == 0 &&
+		       fchmodat(folder, node->name, node->mode & ACCESSPERMS, 0) == 0 &&
+		       set_times(folder, node->name, node);
+	if (!node_is_folder(node))
+		return is_file_frozen(copying, old, node) || write_file(copying, folder, node);
 
-	int fd = mkdirat(folder, new->name, 0700) == 0
-	             ? openat(folder, new->name, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+	int fd = mkdirat(folder, node->name, 0700) == 0
+	             ? openat(folder, node->name, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 	             : -1;
-	bool ok = fd >= 0 && write_folder(copying, fd, old, new);
+	bool ok = fd >= 0 && write_folder(copying, fd, old, node);
 
 	fd_close(&fd);
 	return ok;
 }
 
 static bool
-write_folder(struct copying *copying, int folder, const struct node *old, const struct node *new)
+write_folder(struct copying *copying, int folder, const struct node *old, const struct node *node)
 {
 	bool ok = true;
 
-	for (struct node_pair pair = {.folders = {old, new}}; ok && node_pair_next(&pair);) {
+	for (struct node_pair pair = {.folders = {old, node}}; ok && node_pair_next(&pair);) {
 		if (pair.old == pair.new)
 			continue;
 
@@ -119,31 +181,23 @@ write_folder(struct copying *copying, int folder, const struct node *old, const 
 		           file_is_disk_full(errno) ? NO_ROOM : ""));
 		buf_truncate(&copying->path, len);
 	}
-	return ok && fchmod(folder, new->mode &(ACCESSPERMS | S_ISVTX)) == 0;
+	return ok && set_times(folder, ".", node) && fchmod(folder, node->mode & FOLDER_MODES) == 0;
 }
 
 static bool
-copy_state(struct copying copying, int folder, const struct node *old, const struct node *new)
+copy_state(struct copying copying, int folder, const struct node *old, const struct node *node)
 {
-	bool ok = write_folder(&copying, folder, old, new) ||
+	bool ok = write_folder(&copying, folder, old, node) ||
 	          (copying.why->len == 0 && fail(copying.why, "cannot copy a folder: %m"));
 
 	buf_free(&copying.path);
 	return ok;
 }
 
-bool
-freeze_tree(struct tree *tree, struct strlist *unreadable, struct buf *why)
+static bool
+add_layer(struct tree *tree, struct strlist *unreadable, struct buf *why)
 {
 	int folder = -1;
-
-	if (!tree->frozen && tree->base) {
-		tree->frozen = layer_retain(tree->base);
-		tree->frozen_state = node_retain(tree->base->state);
-	}
-	if (tree->frozen && tree->frozen_state == tree->state)
-		return true;
-
 	struct layer *below =
 	    tree->frozen && tree->frozen->depth < MAX_LAYERS ? tree->frozen : NULL;
 	struct layer *layer = layer_new(below, &folder);
@@ -157,8 +211,26 @@ freeze_tree(struct tree *tree, struct strlist *unreadable, struct buf *why)
 		return false;
 	}
 	layer_release(tree->frozen);
-	node_release(tree->frozen_state);
 	tree->frozen = layer;
+	return true;
+}
+
+bool
+freeze_tree(struct tree *tree, struct strlist *unreadable, struct buf *why)
+{
+	struct copying comparing = {.tree = tree};
+
+	if (!tree->frozen && tree->base) {
+		tree->frozen = layer_retain(tree->base);
+		tree->frozen_state = node_retain(tree->base->state);
+	}
+
+	bool is_current = tree->frozen && is_frozen(&comparing, tree->frozen_state, tree->state);
+
+	buf_free(&comparing.path);
+	if (!is_current && !add_layer(tree, unreadable, why))
+		return false;
+	node_release(tree->frozen_state);
 	tree->frozen_state = node_retain(tree->state);
 	return true;
 }

@@ -1,8 +1,10 @@
 #include "supervisor/local/fork_sandbox.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/alloc.h"
+#include "common/path.h"
 #include "supervisor/base/helper_call.h"
 #include "supervisor/base/home.h"
 #include "supervisor/local/kernel.h"
@@ -19,14 +21,18 @@ fork_sandbox_discard(struct fork_sandbox *sandbox)
 	if (!sandbox)
 		return;
 	deadline_stop(&sandbox->expiry);
+	planning_cancel(&sandbox->planning);
 	fork_sandbox_discard(sandbox->spare);
 	sandbox->spare = NULL;
-	if ((sandbox->is_discarded = sandbox->is_waiting))
+	if (sandbox->is_waiting) {
+		sandbox->is_discarded = true;
 		return;
+	}
 	if (sandbox->worker)
 		copying_discard(sandbox->parent, sandbox->worker);
 	fd_parcel_close(&sandbox->overlays);
 	fork_place_free(&sandbox->place);
+	plan_release(sandbox->plan);
 	tracker_release(sandbox->tracker);
 	answer_free(&sandbox->warnings);
 	free(sandbox->files);
@@ -69,7 +75,10 @@ build(struct fork_sandbox *sandbox, struct worker *source)
 	sandbox->overlays.count = 0;
 }
 
-/* The spare's own reply came before this one. Its guards were not read, and still hold. */
+/*
+ * The tracker answers in order, so the spare has its files by now. No client has seen the guards
+ * that came with those files, so they go to this fork.
+ */
 static bool
 adopt_spare(struct fork_sandbox *sandbox)
 {
@@ -94,9 +103,10 @@ on_reply(void *context, const struct json *reply, struct fd_parcel *parcel)
 	struct fork_sandbox *sandbox = context;
 	struct fork_place *place = &sandbox->place;
 	bool is_reused = json_bool(json_get(reply, "reused"), false);
-	bool is_whole = reply_code(reply) || is_reused ||
-	                fork_files_accept(&place->folder->fork_files, sandbox->tracker, reply,
-	                                  parcel, &place->launch, &sandbox->overlays);
+	bool has_lost_descriptors =
+	    !reply_code(reply) && !is_reused &&
+	    !fork_files_accept(&place->folder->fork_files, sandbox->tracker, reply, parcel,
+	                       &place->launch, &sandbox->overlays);
 
 	sandbox->is_waiting = false;
 	if (sandbox->is_discarded) {
@@ -111,7 +121,7 @@ on_reply(void *context, const struct json *reply, struct fd_parcel *parcel)
 	tracking_take_reply(sandbox->parent, reply, NULL, &sandbox->warnings);
 	if (lacks_files)
 		ask_tracker(sandbox);
-	else if (is_whole)
+	else if (!has_lost_descriptors)
 		sandbox->events->done(sandbox->context, reply_code(reply), reply_message(reply));
 	else
 		sandbox->events->done(sandbox->context, ERROR_LIMIT,
@@ -136,6 +146,18 @@ put_plain_place(struct buf *call, const char *field, const char *path)
 }
 
 static void
+put_hidden(struct buf *call, const struct view *view, const char *workspace)
+{
+	json_open(call, "hidden", '[');
+	for (const struct view_entry *entry = view->entries; entry < view->entries + view->count;
+	     entry++)
+		if (view_hides(entry) && path_is_within(entry->path, workspace) &&
+		    strlen(entry->path) > strlen(workspace))
+			json_put_string(call, NULL, entry->path + strlen(workspace) + 1);
+	json_close(call, ']');
+}
+
+static void
 ask_tracker(struct fork_sandbox *sandbox)
 {
 	static const struct tracker_events events = {on_reply, on_progress, false};
@@ -155,11 +177,41 @@ ask_tracker(struct fork_sandbox *sandbox)
 		put_plain_place(&call, "home", home);
 	if (sandbox->files)
 		put_plain_place(&call, "workspace", sandbox->files);
+	if (sandbox->plan)
+		put_hidden(&call, &sandbox->plan->view, parent->base.options.launch.workspace);
+	tracking_put_maps(&call, &parcel, parent->worker);
 	if (!sandbox->tracker)
 		sandbox->tracker = tracker_retain(parent->tracking.tracker);
 	sandbox->is_waiting = true;
 	tracker_call(sandbox->tracker, &call, &parcel, &events, sandbox);
 	free(home);
+}
+
+static void
+on_planned(struct planning *planning, struct plan *plan, enum error_code code, const char *message)
+{
+	struct fork_sandbox *sandbox = CONTAINER_OF(planning, struct fork_sandbox, planning);
+
+	sandbox->plan = plan_retain(plan);
+	if (plan)
+		ask_tracker(sandbox);
+	else
+		sandbox->events->done(sandbox->context, code, message);
+}
+
+/* A new sandbox may hide secrets that the parent's does not, and those must not be copied. */
+static void
+make_files(struct fork_sandbox *sandbox)
+{
+	struct plan_request request = request_of(sandbox);
+
+	if (launch_host_workspace(&sandbox->parent->base.options.launch)) {
+		sandbox->plan =
+		    plan_retain(planning_start(&sandbox->planning, &request, false, on_planned));
+		if (!sandbox->plan)
+			return;
+	}
+	ask_tracker(sandbox);
 }
 
 static void
@@ -187,13 +239,14 @@ fork_sandbox_start(struct local_session *parent, const struct worker *source, co
 	if (sandbox->spare)
 		deadline_stop(&sandbox->spare->expiry);
 	deadline_init(&sandbox->expiry, on_expiry);
+	/* The fork has no session yet. fork_finish() gives it this launch, in place of its own. */
 	launch_copy(&place->launch, &parent->base.options.launch);
 	launch_isolate(&place->launch);
 	place->launch.folder = home_session_folder();
 	place->folder = folder_new_shared(xstrdup(place->launch.folder));
 	if (parent->workspace)
 		place->workspace = folder_new_workspace(place->folder, NULL);
-	ask_tracker(sandbox);
+	make_files(sandbox);
 	return sandbox;
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "supervisor/local/fork.h"
+#include "supervisor/plan/planning.h"
 
 struct fork_sandbox;
 
@@ -17,14 +18,15 @@ struct fork_sandbox_events {
 
 struct fork_sandbox {
 	struct fork_place place;
-	struct worker
-	    *worker; /* that is to be copied into; NULL before the build, or after its end */
+	struct worker *worker; /* to copy into; NULL before the build, or after its end */
 	struct answer warnings;
 
 	/* Private. */
 	struct local_session *parent;
 	const struct fork_sandbox_events *events;
 	void *context;
+	struct planning planning;
+	struct plan *plan; /* if the files come from the host */
 	struct tracker *tracker;
 	char *files;
 	struct fd_parcel overlays;

@@ -12,7 +12,7 @@
 #include "supervisor/local/lost_folders.h"
 #include "supervisor/local/snapshots.h"
 
-#define MAX_NAMED_FOLDERS 4
+#define MAX_NAMED_PATHS 4
 
 struct isolating {
 	struct task task; /* until the kernel is being copied */
@@ -43,13 +43,40 @@ name_read_only(struct isolating *isolating)
 	size_t named = 0;
 
 	buf_add_string(&message, "an isolated fork has no copy of these, and can only read them:");
-	for (size_t i = 0; i < view->count && named <= MAX_NAMED_FOLDERS; i++) {
+	for (size_t i = 0; i < view->count && named <= MAX_NAMED_PATHS; i++) {
 		const struct view_entry *entry = &view->entries[i];
 
 		if (entry->kind == VIEW_WRITABLE &&
 		    !(workspace && path_is_within(entry->path, workspace)))
 			buf_printf(&message, " %s",
-			           named++ < MAX_NAMED_FOLDERS ? entry->path : "and more");
+			           named++ < MAX_NAMED_PATHS ? entry->path : "and more");
+	}
+	if (named > 0)
+		answer_add_guard(&isolating->sandbox->warnings, "files", buf_string(&message));
+	buf_free(&message);
+}
+
+/* The paths in its workspace that the parent's cells can read, and the fork's cannot. */
+static void
+name_newly_hidden(struct isolating *isolating, const struct view *view)
+{
+	const struct local_session *parent = isolating->parent;
+	const char *workspace = parent->base.options.launch.workspace;
+	struct buf message = {0};
+	size_t named = 0;
+
+	buf_add_string(&message,
+	               "the host has gained these secrets since the parent started, and they "
+	               "are hidden from the fork, as from any new sandbox:");
+	for (size_t i = 0; workspace && parent->plan && i < view->count && named <= MAX_NAMED_PATHS;
+	     i++) {
+		const struct view_entry *entry = &view->entries[i];
+		const struct view_entry *parents =
+		    view_hides(entry) ? view_find(&parent->plan->view, entry->path) : NULL;
+
+		if (parents && !view_hides(parents) && path_is_within(entry->path, workspace))
+			buf_printf(&message, " %s",
+			           named++ < MAX_NAMED_PATHS ? entry->path : "and more");
 	}
 	if (named > 0)
 		answer_add_guard(&isolating->sandbox->warnings, "files", buf_string(&message));
@@ -62,6 +89,7 @@ on_made(struct copying *copying, struct worker *copy)
 	struct isolating *isolating = copying->context;
 
 	name_read_only(isolating);
+	name_newly_hidden(isolating, &worker_plan(copy)->view);
 	if (isolating->parent->base.options.launch.network)
 		answer_add_guard(
 		    &isolating->sandbox->warnings, "network",

@@ -122,6 +122,34 @@ def test_open_files_and_shared_memory_become_its_own(parent):
         "({b'parent'}, {'parent'}, False)")
 
 
+@pytest.mark.parametrize("track_files", [False, True])
+def test_each_fork_gets_what_was_written_through_a_mapping(supervisor, size, track_files):
+    parent = start(supervisor, size, track_files=track_files)
+    ok(parent.run("""import ctypes
+libc = ctypes.CDLL(None)
+libc.mmap.restype = ctypes.c_void_p
+def view(path):
+    with open(path, 'r+b') as file:
+        return (ctypes.c_char * 6).from_address(libc.mmap(None, 6, 3, 1, file.fileno(), 0))
+views = [view(path) for path in places]
+def fill(text):
+    for view in views: view[:] = text"""))
+    for text in "first.", "second", "second", "third.":
+        ok(parent.run(f"fill(b'{text}')"))
+        child = isolate(parent)
+        assert child.value("{view[:].decode() for view in views} | read()") == repr({text})
+    ok(parent.run("fill(b'fourth')\nfor view in views: libc.munmap(view, 6)"))
+    assert isolate(parent).value("read()") == "{'fourth'}"
+
+
+def test_an_unchanged_mapping_adds_no_layer(lab, parent):
+    ok(parent.run("file = open('mapped', 'w+b', 0); file.write(b'1')\n"
+                  "view = mmap.mmap(file.fileno(), 0)"))
+    for _ in range(3):
+        ok(isolate(parent).ask("close"))
+    assert sum(path.parent.name.isdigit() for path in lab.home.rglob("mapped")) == 1
+
+
 def test_a_private_mapping_keeps_its_pages_and_leaves_the_parents_file(parent):
     ok(parent.run("""file = open('data', 'w+b', 0)
 file.write(b'0' * (3 << 20))
@@ -225,6 +253,16 @@ def test_no_tool_reaches_the_hosts_workspace_or_writes_to_the_host(lab):
     assert (lab.workspace / "a").read_text() == "host\n"
 
 
+def test_times_and_modes_are_kept(lab, supervisor, size):
+    on_host(lab, "mkdir d; echo > d/a; ln -s d/a link; mkfifo pipe; chmod g+s . d\n"
+                 "touch -h -d 2020-01-01 . d d/a link pipe")
+    parent = supervisor.open(kernel="bash", workspace=str(lab.workspace))
+    listing = "stat -c '%n %Y %a' . d d/a link pipe"
+    for _ in range(2):
+        assert isolate(parent).stdout(listing) == parent.stdout(listing)
+        ok(parent.run("touch -d 2021-01-01 d/a"))
+
+
 def test_forks_of_forks_go_deep(parent):
     session = parent
     for depth in range(24):
@@ -325,6 +363,19 @@ def test_a_restart_during_a_rename_leaves_the_folder_whole(lab, supervisor, sign
     ok(child.ask("restart"))
     assert child.value("import os\nlen(os.listdir('new' if os.path.exists('new') else 'big'))") == (
         "3000")
+
+
+def test_a_secret_that_came_after_the_parent_is_not_copied_either(lab, supervisor, size):
+    parent = tracked(supervisor, lab)
+    isolate(parent)
+    on_host(lab, "echo secret > .env; mkdir .ssh; echo secret > .ssh/key")
+    for _ in range(2):
+        child = isolate(parent)
+        assert str(lab.workspace / ".env") in guard_text(child.opened, "files")
+        fails(child.run("cat .env"), "exit_status")
+    assert lab.run("grep", "-rls", "secret", lab.home / "sessions").stdout == ""
+    assert changed(child.ask("merge")) == {}
+    assert changed(parent.run("echo more >> .env")) == {".env": "modified"}
 
 
 def test_secrets_are_not_copied_and_the_host_is_not_writable(lab, supervisor, size):
