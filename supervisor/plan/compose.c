@@ -88,7 +88,9 @@ add_named(struct planner *planner, enum view_kind kind, const struct strlist *pa
 		const char *path = paths->items[i];
 		struct route route;
 		bool exists = planner_follow(planner, path, &route);
-		bool is_same = exists && route.links.count == 0;
+		bool is_same =
+		    route.links.count == 0 &&
+		    (exists || (route.error == ENOENT && planner_is_copied(planner, path)));
 
 		if (!is_same)
 			fail(why, "cannot use %s: %s", path,

@@ -151,6 +151,14 @@ interpreter_show_program(struct planner *planner, const char *program,
 	} else if (file.planted && !is_in_home && !planner_is_named(planner, file.path) &&
 	           (file.error || !installation_is_interpreter(real_folder))) {
 		code = refuse(program, file.planted, why);
+	} else if (planner_is_copied(planner, program) &&
+	           access(planner->launch->workspace, F_OK) < 0) {
+		fail(why,
+		     "the host's %s has been moved or removed, and only that tells what %s needs "
+		     "in a "
+		     "new sandbox; the fork's own files are intact, so put the folder back",
+		     planner->launch->workspace, program);
+		code = ERROR_NOT_FOUND;
 	} else if (!file.error || is_in_home) {
 		const char *doubted = planner->doubted;
 

@@ -125,6 +125,15 @@ planner_follow(struct planner *planner, const char *path, struct route *route)
 	return follow(planner, path, route, stamps_add_name);
 }
 
+bool
+planner_is_copied(const struct planner *planner, const char *path)
+{
+	const struct launch *launch = planner->launch;
+
+	return launch && launch->is_isolated && launch->workspace &&
+	       path_is_within(path, launch->workspace);
+}
+
 void
 planner_glob(const char *folder, const char *pattern, struct strlist *paths)
 {

@@ -55,6 +55,9 @@ const char *planner_doubt(struct planner *planner, const char *pointer);
 /* route_follow(), with a stamp. */
 bool planner_follow(struct planner *planner, const char *path, struct route *route);
 
+/* Whether cells get an isolated fork's copy of a path, so that the host need not have it. */
+bool planner_is_copied(const struct planner *planner, const char *path);
+
 /* Whether `name`, which may be a glob, is in the folder. Makes no stamp. */
 bool planner_has(const char *folder, const char *name);
 

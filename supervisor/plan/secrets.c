@@ -213,7 +213,7 @@ search_from(struct planner *planner, const char *top, enum reach reach, struct b
 	int fd = nofollow_open(top, O_RDONLY | O_DIRECTORY);
 
 	/* `read` and `write` may name files. */
-	if (fd < 0 && errno == ENOTDIR)
+	if (fd < 0 && (errno == ENOTDIR || (errno == ENOENT && planner_is_copied(planner, top))))
 		return true;
 	buf_add_string(&search.path, top);
 	bool ok = search_folder(&search, fd, reach, 0);

@@ -253,6 +253,26 @@ def test_no_tool_reaches_the_hosts_workspace_or_writes_to_the_host(lab):
     assert (lab.workspace / "a").read_text() == "host\n"
 
 
+def test_it_outlasts_the_hosts_folder(lab, supervisor, size):
+    child = isolate(start(supervisor, size, workspace=str(lab.workspace)))
+    ok(child.run("write('child')"))
+    lab.workspace.rename(lab.root / "moved")
+    assert isolate(child).value("read()") == "{'child'}"
+    ok(child.ask("restart"))
+    assert child.value("open('file').read()") == "'child'"
+
+
+def test_it_says_so_if_its_interpreter_needs_the_hosts_folder(lab, supervisor):
+    on_host(lab, "/usr/bin/python3 -m venv --without-pip env")
+    child = isolate(supervisor.open(workspace=str(lab.workspace),
+                                    python=str(lab.workspace / "env/bin/python")))
+    lab.workspace.rename(lab.root / "moved")
+    fails(child.ask("fork", isolate=True), "not_found", "put the folder back")
+    fails(child.ask("restart"), "not_found", "put the folder back")
+    (lab.root / "moved").rename(lab.workspace)
+    ok(child.ask("restart"))
+
+
 def test_times_and_modes_are_kept(lab, supervisor, size):
     on_host(lab, "mkdir d; echo > d/a; ln -s d/a link; mkfifo pipe; chmod g+s . d\n"
                  "touch -h -d 2020-01-01 . d d/a link pipe")
