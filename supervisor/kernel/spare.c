@@ -87,10 +87,11 @@ on_refill(struct ev_loop *loop, ev_timer *timer, int revents UNUSED)
 
 	ev_timer_stop(loop, timer);
 	spare->kept.launch.folder = home_session_folder();
-	spare->worker = worker_start(
-	    &spare->kept.request,
-	    &(struct start_options){.tree = -1, .keeps_template = spare->keeps_template}, &events,
-	    spare);
+	spare->worker =
+	    worker_start(&spare->kept.request,
+	                 &(struct start_options){
+	                     .tree = -1, .keeps_template = spare->keeps_template, .mounts = -1},
+	                 &events, spare);
 }
 
 static void

@@ -71,8 +71,7 @@ struct start_options {
 	const struct worker *sharer; /* a worker whose sandbox the new worker joins; or NULL */
 	bool is_restart;             /* see planning_start() */
 	bool keeps_template;         /* warm even when unused, as for a configured kernel */
-	int mounts; /* if positive, the namespace that has the session's files; it must outlast the
-	               start */
+	int mounts; /* the namespace with the session's files, held during the start; or -1 */
 };
 
 /* The request's launch has the session's folders. A failure comes as an `ended` event. */

@@ -36,7 +36,7 @@ on_planned(struct planning *planning, struct plan *plan, enum error_code code, c
 		worker->family->plan = plan_retain(plan);
 	if (!(worker->order.plan = plan_retain(plan)))
 		order_refuse(&worker->order, code, message);
-	else if (worker->is_joining || plan->is_direct || worker->mounts > 0)
+	else if (worker->is_joining || plan->is_direct || worker->mounts >= 0)
 		start_directly(worker);
 	else
 		template_order(&worker->order, worker->is_configured);

@@ -52,8 +52,9 @@ open_own_mounts(void *fd)
 }
 
 /*
- * The same without staying in the nested user namespace, since forks of forks would soon use up the
- * 32 levels. Mounts stay locked when they are copied back.
+ * Locks the mounts as lock_mounts() does, but stays in this user namespace, since Linux nests only
+ * 32 of those and forks of forks would soon use them up. A child makes the nested copy, and the
+ * mounts are still locked once they have been copied back.
  */
 static bool
 lock_mounts_in_place(struct buf *why)

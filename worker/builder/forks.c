@@ -48,8 +48,7 @@ enter_parent(int user, int pids)
 	       (file_is_same(&outer, &inner) || setns(user, CLONE_NEWUSER) == 0);
 }
 
-/* In the parent's PID namespace. Exits at once, so that the parent's first keeper adopts the child.
- */
+/* In the parent's PID namespace. Exits at once, so that its first keeper adopts the child. */
 static noreturn void
 start_keeper(struct fd_parcel *parcel, struct setup *setup)
 {

@@ -37,7 +37,14 @@ enum {
 static const struct buf *filter;
 static bool needs_rename_filter;
 
-/* Of the first worker's renames, until keeper_run() has it; or -1. */
+/*
+ * Of the first worker's renames, until keeper_run() has it; or -1. A filter reaches only the
+ * descendants of whoever installs it, so a keeper may have two listeners: one that a copied worker
+ * has installed and sent, and one of its own for the workers that it starts. A process can be under
+ * only one listener. So the copy in a nested fork sends none, and its renames go to the ancestor's
+ * keeper whose filter it has inherited. That keeper lasts as long as the forks nested in its
+ * sandbox.
+ */
 static int listener = -1;
 
 /* With no `why`, the supervisor sees only the end of the link, and tries again. */

@@ -252,8 +252,7 @@ files_park_mappings(void)
 	return true;
 }
 
-/* False unless the file is in a workspace that was copied for this fork, or the fork is isolated.
- */
+/* False unless the fork is isolated, or the file is in a workspace that was copied for it. */
 static bool
 path_in_fork(const char *path, const struct copy_order *order, uint32_t flags, char moved[PATH_MAX])
 {
