@@ -16,14 +16,14 @@
  *   undo     id, since, files, open_files, maps            changed, replaced_files
  *   changes  id, patch, max_bytes, sharers                 changed, patch
  *   merge    id, parent, restricted                        changed
- *   fork     id, folder, home, overlay, workspace,          mounts, workspace, home;
- *            spare                                         or reused
+ *   fork     id, folder, home, overlay, workspace,         mounts, workspace, home;
+ *            spare, maps, hidden                           or reused
  *   release  folder
  *
  * `id` names a session, and `span` one of its cells or tool calls. Spans are numbered in order:
  * `undo` takes those from `since` on, and those before `oldest` can no longer be undone. `maps` is
  * a kernel's /proc/PID/maps, which the tracker has no right to open. `sharers` has the ids of the
- * sessions whose changes count too.
+ * sessions whose changes count too. `hidden` has the paths that a fork is not to get.
  *
  * `workspace` and `home` in a request are places: {path, hidden, undo_folder} for a plain folder,
  * or what `fork` has given. In its reply each has a `place`, and if it is an overlay its root as

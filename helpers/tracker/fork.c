@@ -15,6 +15,7 @@
 #include "common/mount_calls.h"
 #include "common/path.h"
 #include "helpers/tracker/freeze.h"
+#include "helpers/tracker/held.h"
 #include "helpers/tracker/session.h"
 #include "protocol/launch.h"
 
@@ -277,7 +278,7 @@ doubt(struct tree *tree, const struct strlist *paths)
 static bool
 freeze_without(struct call *call, struct tree *tree, const struct json *hidden)
 {
-	struct node *whole = node_retain(tree->state);
+	struct node *state = node_retain(tree->state);
 	struct strlist unreadable = {0};
 
 	JSON_FOREACH (item, hidden) {
@@ -285,13 +286,12 @@ freeze_without(struct call *call, struct tree *tree, const struct json *hidden)
 		const struct node *node = *path ? node_find(tree->state, path) : NULL;
 
 		if (node && !node->is_hidden && !node->target)
-			renew(&tree->state, path, true);
+			renew(&state, path, true);
 	}
 
-	bool ok = freeze_tree(tree, &unreadable, &call->why);
+	bool ok = freeze_tree(tree, state, &unreadable, &call->why);
 
-	node_release(tree->state);
-	tree->state = whole;
+	node_release(state);
 	if (ok)
 		call_name_paths(call, tree, "empty in forks, because they cannot be read",
 		                &unreadable);
@@ -305,7 +305,7 @@ freeze_without(struct call *call, struct tree *tree, const struct json *hidden)
  * be written and then removed before that.
  */
 static bool
-freeze(struct call *call, struct tree *tree, char *shown, const struct json *hidden)
+freeze(struct call *call, struct tree *tree, const char *shown, const struct json *hidden)
 {
 	int maps = call_descriptor(call, call->request, "maps");
 	struct strlist mapped = {0};
@@ -313,8 +313,7 @@ freeze(struct call *call, struct tree *tree, char *shown, const struct json *hid
 
 	if (!tree)
 		return false;
-	if (maps >= 0 && lseek(maps, 0, SEEK_SET) == 0)
-		session_list_mapped(&(struct session){.shown = shown}, maps, true, &mapped);
+	held_list_mapped(shown, maps, true, &mapped);
 	for (size_t i = 0; i < mapped.count; i++)
 		suspects_add(&suspects, mapped.items[i], SUSPECT_STATUS);
 	doubt(tree, &mapped);
@@ -367,7 +366,7 @@ op_fork(struct call *call)
 	                               open_parent(call, "home", &session->home)};
 
 	if (!freeze(call, parents[WORKSPACE], session->shown, json_get(call->request, "hidden")) ||
-	    !freeze(call, parents[HOME], (char[]){SANDBOX_HOME}, NULL))
+	    !freeze(call, parents[HOME], SANDBOX_HOME, NULL))
 		return ERROR_STORAGE_FAILED;
 	if (is_current(find(call, "spare"), parents)) {
 		json_put_bool(&call->reply, "reused", true);

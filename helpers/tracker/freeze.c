@@ -195,7 +195,7 @@ copy_state(struct copying copying, int folder, const struct node *old, const str
 }
 
 static bool
-add_layer(struct tree *tree, struct strlist *unreadable, struct buf *why)
+add_layer(struct tree *tree, struct node *state, struct strlist *unreadable, struct buf *why)
 {
 	int folder = -1;
 	struct layer *below =
@@ -203,7 +203,7 @@ add_layer(struct tree *tree, struct strlist *unreadable, struct buf *why)
 	struct layer *layer = layer_new(below, &folder);
 	bool ok = (layer || fail(why, "cannot make a folder: %m")) &&
 	          copy_state((struct copying){tree, unreadable, .why = why}, folder,
-	                     below ? tree->frozen_state : NULL, tree->state);
+	                     below ? tree->frozen_state : NULL, state);
 
 	fd_close(&folder);
 	if (!ok) {
@@ -216,7 +216,7 @@ add_layer(struct tree *tree, struct strlist *unreadable, struct buf *why)
 }
 
 bool
-freeze_tree(struct tree *tree, struct strlist *unreadable, struct buf *why)
+freeze_tree(struct tree *tree, struct node *state, struct strlist *unreadable, struct buf *why)
 {
 	struct copying comparing = {.tree = tree};
 
@@ -225,13 +225,13 @@ freeze_tree(struct tree *tree, struct strlist *unreadable, struct buf *why)
 		tree->frozen_state = node_retain(tree->base->state);
 	}
 
-	bool is_current = tree->frozen && is_frozen(&comparing, tree->frozen_state, tree->state);
+	bool is_current = tree->frozen && is_frozen(&comparing, tree->frozen_state, state);
 
 	buf_free(&comparing.path);
-	if (!is_current && !add_layer(tree, unreadable, why))
+	if (!is_current && !add_layer(tree, state, unreadable, why))
 		return false;
 	node_release(tree->frozen_state);
-	tree->frozen_state = node_retain(tree->state);
+	tree->frozen_state = node_retain(state);
 	return true;
 }
 

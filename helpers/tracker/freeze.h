@@ -4,11 +4,12 @@
 #include "helpers/tracker/tree.h"
 
 /*
- * Makes `tree->frozen` hold the tree's state, with a new layer if that has changed. Appends to
- * `unreadable` the files that are left empty there, since they cannot be read. Hidden files are
- * too.
+ * Makes `tree->frozen` hold `state`, with a new layer if need be. That is the tree's own state,
+ * perhaps with more hidden. Hidden files are left empty there, as are those that cannot be read,
+ * which are appended to `unreadable`.
  */
-bool freeze_tree(struct tree *tree, struct strlist *unreadable, struct buf *why);
+bool freeze_tree(struct tree *tree, struct node *state, struct strlist *unreadable,
+                 struct buf *why);
 
 /* Fills an empty folder with what `tree->frozen` holds. */
 bool freeze_copy(struct tree *tree, int folder, struct buf *why);

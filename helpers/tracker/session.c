@@ -7,17 +7,13 @@
 #include <string.h>
 
 #include "common/alloc.h"
-#include "common/file.h"
-#include "common/path.h"
 #include "helpers/tracker/edits.h"
+#include "helpers/tracker/held.h"
 #include "helpers/tracker/journal.h"
 #include "helpers/tracker/keeping.h"
 
 /* How long a session's first cell waits for build folders. The rest of them is kept afterwards. */
 #define BUILD_SECONDS 0.25
-
-#define MAX_MAPS_BYTES (64 * MIB)
-#define DELETED " (deleted)"
 
 static void *sessions; /* for tsearch(3) */
 
@@ -222,41 +218,6 @@ op_begin(struct call *call)
 	return ERROR_NONE;
 }
 
-char *
-session_relative(const struct session *session, const char *path)
-{
-	size_t start = strlen(session->shown) + 1, len = strlen(path);
-
-	if (ends_with(path, DELETED))
-		len -= strlen(DELETED);
-	return path_is_within(path, session->shown) && len > start
-	           ? xstrndup(path + start, len - start)
-	           : NULL;
-}
-
-/* A line is as in proc(5): START-END MODE OFFSET MAJOR:MINOR INODE PATH. */
-void
-session_list_mapped(const struct session *session, int maps, bool only_writable,
-                    struct strlist *paths)
-{
-	struct buf text = {0};
-	char *line, *rest = maps >= 0 && file_read_fd(maps, MAX_MAPS_BYTES, &text)
-	                        ? (char *)buf_string(&text)
-	                        : NULL;
-
-	while ((line = strsep(&rest, "\n"))) {
-		const char *mode = strchr(line, ' '), *path = strchr(line, '/');
-		char *relative = mode && path && path > mode + 4 && mode[4] == 's' &&
-		                         (mode[2] == 'w' || !only_writable)
-		                     ? session_relative(session, path)
-		                     : NULL;
-
-		if (relative)
-			strlist_adopt(paths, relative);
-	}
-	buf_free(&text);
-}
-
 /* Numbers the change too. */
 static bool
 is_own(struct change *change, void *context UNUSED)
@@ -330,7 +291,8 @@ op_end(struct call *call)
 		return ERROR_STORAGE_FAILED;
 	}
 	/* inotify does not report a write through a mapping. */
-	session_list_mapped(session, call_descriptor(call, call->request, "maps"), true, &mapped);
+	held_list_mapped(session->shown, call_descriptor(call, call->request, "maps"), true,
+	                 &mapped);
 	for (size_t i = 0; i < mapped.count; i++)
 		suspects_add(&suspects, mapped.items[i], SUSPECT_STATUS);
 	strlist_free(&mapped);

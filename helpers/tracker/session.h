@@ -43,11 +43,4 @@ bool session_end_span(struct session *session, struct span *span, struct suspect
 
 void session_drop_record(struct session *session, struct record *record);
 
-/* Appends the workspace's files that a process has mapped shared, going by its open maps file. */
-void session_list_mapped(const struct session *session, int maps, bool only_writable,
-                         struct strlist *paths);
-
-/* The part of a path, as cells see it, that is relative to the workspace; or NULL. For free(3). */
-char *session_relative(const struct session *session, const char *path);
-
 void sessions_close_all(void);

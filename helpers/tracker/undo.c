@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "helpers/tracker/held.h"
 #include "helpers/tracker/rescue.h"
 #include "helpers/tracker/session.h"
 #include "helpers/tracker/undo_plan.h"
@@ -73,13 +74,8 @@ is_all_as_before(const struct undo_plan *plan)
 static void
 list_held(struct call *call, const struct session *session, struct strlist *held)
 {
-	JSON_FOREACH (path, json_get(call->request, "open_files")) {
-		char *relative = session_relative(session, json_string(path) ?: "");
-
-		if (relative)
-			strlist_adopt(held, relative);
-	}
-	session_list_mapped(session, call_descriptor(call, call->request, "maps"), false, held);
+	held_list_open(session->shown, json_get(call->request, "open_files"), held);
+	held_list_mapped(session->shown, call_descriptor(call, call->request, "maps"), false, held);
 	strlist_sort(held);
 }
 

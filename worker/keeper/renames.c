@@ -21,6 +21,7 @@
 
 #include "common/alloc.h"
 #include "common/fd.h"
+#include "common/random.h"
 #include "common/strlist.h"
 #include "common/tree_copy.h"
 #include "worker/sandbox/rename_filter.h"
@@ -272,10 +273,12 @@ is_waiting(int listener, const struct seccomp_notif *call)
 static char *
 make_twin(const struct operand *from, int parent)
 {
-	char *name = xasprintf(".cellar-renaming-%d", getpid());
+	char id[17];
 
-	/* A process that had this pid in an earlier sandbox may have left one. */
-	(void)walk(REMOVE, parent, name, -1, NULL);
+	random_hex(id, sizeof(id));
+
+	char *name = xasprintf(".cellar-renaming-%s", id);
+
 	if (walk(COPY_UP, from->folder, from->name, -1, NULL) &&
 	    walk(LINK, from->folder, from->name, parent, name))
 		return name;
