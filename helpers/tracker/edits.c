@@ -188,6 +188,18 @@ compare_times(const void *left, const void *right)
 	           ?: (a->tv_nsec > b->tv_nsec) - (a->tv_nsec < b->tv_nsec);
 }
 
+/* A program, an object file or a library, which builds often put among the sources. */
+static bool
+is_compiled(struct extent contents)
+{
+	char magic[4];
+
+	return contents.size >= (off_t)sizeof(magic) &&
+	       pread(contents.fd, magic, sizeof(magic), contents.offset) == sizeof(magic) &&
+	       (memcmp(magic, "\177ELF", sizeof(magic)) == 0 ||
+	        memcmp(magic, "!<ar", sizeof(magic)) == 0);
+}
+
 /*
  * The time for each edit's file, for free(3). Those that get the present time stay in their old
  * order, a nanosecond apart, so that an output that was out of date still is.
@@ -243,9 +255,10 @@ write_file(const struct editing *editing, const struct change *edit, int folder,
 	int fd = tree_open_node(editing->source, edit->path, node, &contents)
 	             ? openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)
 	             : -1;
-	bool ok = fd >= 0 && extent_copy(contents, fd, 0) &&
-	          fchmod(fd, node->mode & ACCESSPERMS) == 0 &&
-	          futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, time}) == 0;
+	bool ok =
+	    fd >= 0 && extent_copy(contents, fd, 0) && fchmod(fd, node->mode & ACCESSPERMS) == 0 &&
+	    futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT},
+	                                     is_compiled(contents) ? node->mtime : time}) == 0;
 
 	fd_close(&contents.fd);
 	fd_close(&fd);

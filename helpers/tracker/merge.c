@@ -12,7 +12,7 @@ struct merging {
 	struct editing editing;
 	struct tree *fork;
 	struct strlist restricted; /* paths that the parent's cells cannot change */
-	struct strlist conflicts, locked, withheld, git_settings;
+	struct strlist conflicts, locked, written, withheld, git_settings;
 };
 
 /* A folder called .env is an environment, and no secret. */
@@ -95,6 +95,8 @@ check_database(struct merging *merging, const struct change *edit)
 	}
 	if (is_locked || is_changed)
 		strlist_add(is_locked ? &merging->locked : &merging->conflicts, edit->path);
+	else if (tree_is_being_written(parent, edit->path))
+		strlist_add(&merging->written, edit->path);
 	strlist_free(&companions);
 }
 
@@ -105,12 +107,15 @@ refuse(struct call *call, struct merging *merging)
 		fail(&call->why, "nothing was merged, because the parent has changed these too: ");
 		add_paths(&call->why, merging->fork, &merging->conflicts);
 		fail(&call->why,
-		     "; merge their lines with `cellar diff FORK | git apply -3`, or fork again");
+		     "; fork again. Or, for text that was committed when the fork was made, "
+		     "`git add -A; cellar diff FORK | git apply -3` merges lines, but not the "
+		     "fork's commits");
 	} else {
 		fail(&call->why, "nothing was merged, because the parent or another program has "
 		                 "these open and locked: ");
 		add_paths(&call->why, merging->fork, &merging->locked);
-		fail(&call->why, "; close them and merge again, or close them before a new fork");
+		fail(&call->why,
+		     "; close them before a fork is made, and again before it is merged");
 	}
 	return ERROR_CONFLICT;
 }
@@ -142,6 +147,10 @@ write_files(struct call *call, struct session *parent, struct merging *merging)
 	                &merging->withheld);
 	call_name_paths(call, fork, "not merged, because they were changing, or cannot be written",
 	                &merging->editing.left);
+	call_name_paths(call, fork,
+	                "merged while open for writing, so open them again: unless it appends, a "
+	                "write lands at its old position",
+	                &merging->written);
 	add_paths(&names, fork, &merging->git_settings);
 	if (names.len > 0)
 		call_guard(
@@ -190,6 +199,7 @@ op_merge(struct call *call)
 	strlist_free(&merging.restricted);
 	strlist_free(&merging.conflicts);
 	strlist_free(&merging.locked);
+	strlist_free(&merging.written);
 	strlist_free(&merging.withheld);
 	strlist_free(&merging.git_settings);
 	return code;

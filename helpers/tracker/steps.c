@@ -10,6 +10,7 @@
 #include "common/alloc.h"
 #include "common/clock.h"
 #include "common/fd.h"
+#include "common/log.h"
 #include "common/nofollow.h"
 #include "helpers/tracker/pack.h"
 #include "helpers/tracker/progress.h"
@@ -119,6 +120,25 @@ is_planned_file(int fd, const struct step *step)
 }
 
 /*
+ * Gives the old file the name `aside`, and the path to the staged file. A name that is replaced,
+ * and not exchanged, shows as deleted in its holders' /proc, so that is only for want of an
+ * exchange.
+ */
+static bool
+set_aside(const struct spot *staged, const char *aside, const struct spot *target)
+{
+	int folder = staged->folder;
+
+	if ((linkat(folder, staged->name, folder, aside, 0) == 0 || errno == EEXIST) &&
+	    renameat2(folder, aside, target->folder, target->name, RENAME_EXCHANGE) == 0)
+		return unlinkat(folder, staged->name, 0) == 0;
+	if (unlinkat(folder, aside, 0) < 0 ||
+	    linkat(target->folder, target->name, folder, aside, 0) < 0)
+		log_warning("a file that is in use is replaced, and not rewritten: %m");
+	return renameat(folder, staged->name, target->folder, target->name) == 0;
+}
+
+/*
  * Whoever has the old file open, or knows it by another name, must see the new contents. The path
  * has the staged file meanwhile, so it is whole at every instant.
  */
@@ -127,16 +147,13 @@ replace_contents(const struct step *step, const struct spot *staged, const struc
 {
 	int flags = O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
 	char *aside = xasprintf("%s" ASIDE, staged->name);
-	int new = openat(staged->folder, staged->name, O_RDONLY | flags), old = -1;
+	int new = openat(staged->folder, staged->name, O_RDONLY | flags);
 	const struct stat *wanted = &staged->status;
-
-	if (linkat(target->folder, target->name, staged->folder, aside, 0) == 0 || errno == EEXIST)
-		old = openat(staged->folder, aside, O_WRONLY | flags);
-
-	bool ok = renameat(staged->folder, staged->name, target->folder, target->name) == 0;
+	bool ok = set_aside(staged, aside, target);
+	int old = ok ? openat(staged->folder, aside, O_WRONLY | flags) : -1;
 
 	/* If this fails, the path has the right contents all the same. */
-	if (ok && new >= 0 && is_planned_file(old, step) &&
+	if (new >= 0 && is_planned_file(old, step) &&
 	    extent_copy((struct extent){new, 0, wanted->st_size}, old, 0) &&
 	    ftruncate(old, wanted->st_size) == 0 && fchmod(old, step->mode & ACCESSPERMS) == 0 &&
 	    futimens(old, (struct timespec[]){wanted->st_atim, wanted->st_mtim}) == 0)
@@ -147,7 +164,7 @@ replace_contents(const struct step *step, const struct spot *staged, const struc
 	return ok;
 }
 
-/* Another of the file's names has had its turn, and kept the inode. */
+/* Another of the file's names has had its turn, or a killed tracker has got this far. */
 static bool
 is_done_already(const struct step *step, const struct spot *staged, const struct spot *target)
 {

@@ -10,6 +10,7 @@
 static const char *const explanations[OBSTACLES] = {
     [CHANGED_SINCE] = "not taken back, because changed again since",
     [MIXED] = "not taken back, because another cell, a tool or a person changed them too",
+    [BEING_WRITTEN] = "not taken back, because another process has them open for writing",
     [NOT_KEPT] = ("not taken back, because " NOT_KEPT_CAUSE),
     [TIED] = "not taken back, because another part of their database stays changed",
     [USED_REPOSITORY] = ("the repository has been used since, so its commits, branches and index "
@@ -101,6 +102,22 @@ name_own_others(struct call *call, const struct session *session, const struct u
 	strlist_free(&paths);
 }
 
+static void
+name_doubtful(struct call *call, const struct undo_plan *plan)
+{
+	struct strlist paths = {0};
+
+	CHANGES_FOREACH (edit, &plan->editing.edits)
+		if (plan->has_overlapped && change_name(edit) &&
+		    node_role(plan->editing.tree->state, edit->path) == ROLE_SOURCE)
+			strlist_add(&paths, edit->path);
+	call_name_paths(call, plan->editing.tree,
+	                "taken back and saved, though the background run or other cell that ran "
+	                "beside this one may have written them",
+	                &paths);
+	strlist_free(&paths);
+}
+
 /* No list of changes has the workspace's own folder. */
 static void
 restore_root_mode(struct undo_plan *plan, const struct node *after)
@@ -120,9 +137,10 @@ take_back(struct call *call, struct session *session, struct undo_plan *plan,
 	struct span span;
 	char *rescued;
 
+	list_held(call, session, &editing->held);
 	undo_plan_make(plan);
 	name_own_others(call, session, plan);
-	list_held(call, session, &editing->held);
+	name_doubtful(call, plan);
 	editing->keeps_times = is_all_as_before(plan);
 	span_begin(&span, editing->tree);
 

@@ -41,6 +41,25 @@ is_table_of_undone(const struct undo_plan *plan, const char *path)
 	return is_undone;
 }
 
+/*
+ * The undone cells' processes have ended, so whoever still has a file open for writing may have
+ * written it: a background run, or a server that has added to its log.
+ */
+static bool
+has_other_writer(const struct undo_plan *plan, const struct change *change)
+{
+	const struct node *old = change->before, *new = change->after;
+
+	if (!node_is_file(new) || (node_is_file(old) && old->inode != new->inode))
+		return false;
+
+	bool has_grown = !node_is_file(old) || new->version->size > old->version->size;
+
+	return (plan->has_overlapped ||
+	        (has_grown && !strlist_has_sorted(&plan->editing.held, change->path))) &&
+	       tree_is_being_written(plan->editing.tree, change->path);
+}
+
 /* OBSTACLES if nobody has built upon the change. */
 static enum obstacle
 find_conflict(const struct undo_plan *plan, const struct change *change)
@@ -50,10 +69,11 @@ find_conflict(const struct undo_plan *plan, const struct change *change)
 
 	if (change->is_mixed && change_name(change))
 		return MIXED;
-	return tree_nodes_agree(change->path, tree, change->after, tree, current) ||
-	               is_table_of_undone(plan, change->path)
-	           ? OBSTACLES
-	           : CHANGED_SINCE;
+	if (is_table_of_undone(plan, change->path))
+		return OBSTACLES;
+	if (!tree_nodes_agree(change->path, tree, change->after, tree, current))
+		return CHANGED_SINCE;
+	return has_other_writer(plan, change) ? BEING_WRITTEN : OBSTACLES;
 }
 
 static bool

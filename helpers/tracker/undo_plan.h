@@ -7,6 +7,7 @@
 enum obstacle {
 	CHANGED_SINCE,
 	MIXED,
+	BEING_WRITTEN,
 	NOT_KEPT,
 	TIED,
 	USED_REPOSITORY, /* the path is of its .git folder */
@@ -21,7 +22,7 @@ struct undo_plan {
 	struct changes others; /* between those cells, and since */
 	bool has_overlapped;   /* another span was open beside one of the cells */
 
-	/* Results, but for the trees, which the caller sets. */
+	/* Results, but for the trees and `held`, which the caller sets. */
 	struct editing editing;
 	struct strlist left[OBSTACLES];
 };

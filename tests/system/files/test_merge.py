@@ -105,17 +105,20 @@ def test_a_git_file_is_named_as_a_setting(parent):
 def test_a_conflicts_remedy_merges_the_lines(lab, parent):
     on_host(lab, f"seq 20 > c; git init -q; git add .; {GIT} commit -qm first")
     child = after(parent, "sed -i s/^5$/five/ c")
-    on_host(lab, f"sed -i s/^7$/seven/ c; {GIT} commit -qam second")
+    on_host(lab, "sed -i s/^7$/seven/ c")
     fails(child.ask("merge"), "conflict", "git apply -3")
     (lab.root / "patch").write_text(ok(child.ask("changes", patch=True))["patch"])
-    assert on_host(lab, "git apply -3 ../patch; sed -n 5,7p c") == "five\n6\nseven\n"
+    on_host(lab, "git add -A; git apply -3 ../patch")
+    assert on_host(lab, "sed -n 5,7p c") == "five\n6\nseven\n"
 
 
 def test_the_parent_goes_on_writing_to_a_merged_file(lab, parent):
     ok(parent.run("exec 7>> log; echo one >&7"))
-    ok(after(parent, "echo fork >&7").ask("merge"))
+    for _ in range(2):
+        reply = ok(after(parent, "echo fork >&7").ask("merge"))
+        assert guard_text(reply, "files").endswith("old position: log")
     ok(parent.run("echo parent >&7"))
-    assert on_host(lab, "cat log") == "one\nfork\nparent\n"
+    assert on_host(lab, "cat log") == "one\nfork\nfork\nparent\n"
 
 
 def test_a_database_does_not_get_anothers_log(lab, parent):

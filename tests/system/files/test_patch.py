@@ -62,6 +62,7 @@ def test_it_outlasts_a_restart_and_leaves_out_what_others_did(lab, supervisor):
 
 def test_files_that_others_have_edited_too_are_named(lab, supervisor):
     session = tracked(supervisor, lab)
+    ok(session.run("true"))
     on_host(lab, "echo mine > before")
     ok(session.run("for name in after before between own; do echo cell >> $name; done"))
     on_host(lab, "echo mine >> between")

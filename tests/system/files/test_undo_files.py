@@ -6,7 +6,7 @@ import pytest
 
 import common
 import probes
-from copying import SEGFAULT, guard_text
+from copying import SEGFAULT, fork, guard_text
 from harness import fails, ok, wait_until
 from projects import on_host
 from tracking import BALLAST, GIT, changed, contents, tracked, undo_files
@@ -157,11 +157,24 @@ def test_what_a_background_run_may_have_written_is_saved_or_left(lab, supervisor
     session = tracked(supervisor, lab)
     ok(session.ask("execute", background=True, code=(
         "until [ -e go ]; do sleep .01; done; mkdir out; echo 1 > out/result; echo 2 > log\n"
-        "truncate -s 20M model; touch done; sleep 100")))
+        "truncate -s 20M model; exec 7> open; touch done; sleep 100")))
     ok(session.run("touch go; until [ -e done ]; do sleep .01; done"))
     reply = session.ask("undo", files=True)
-    assert guard_text(reply, "files").endswith("may have written them: model, out/result")
+    assert [line.rpartition(": ")[2] for line in guard_text(reply, "files").splitlines()] == [
+        "done, go, log", "open", "model, out/result"]
     assert on_host(lab, f"cat out/result {saved_folder(reply)}/log") == "1\n2\n"
+
+
+def test_the_log_of_a_server_that_still_runs_is_left(lab, supervisor):
+    session = tracked(supervisor, lab)
+    with open(lab.workspace / "log", "w", buffering=1) as log:
+        ok(session.run("true"))
+        cell = session.start("touch began; until [ -s log ]; do sleep .01; done")
+        wait_until((lab.workspace / "began").exists, "the cell runs")
+        log.write("request\n")
+        ok(session.finish(cell))
+        assert undo_files(session).endswith("open for writing: log")
+    assert on_host(lab, "ls; cat log") == "log\nrequest\n"
 
 
 def test_a_tools_file_stays_and_is_named(lab, supervisor):
@@ -275,6 +288,15 @@ def test_an_output_that_was_out_of_date_still_is(lab, supervisor, output, cell):
     assert on_host(lab, f"[ source -nt {output} ] && cat {output}") == "1\n"
 
 
+def test_a_program_that_was_out_of_date_still_is(lab, supervisor):
+    on_host(lab, "cp /bin/true program; touch -d yesterday program; echo > source")
+    session = tracked(supervisor, lab)
+    ok(session.run("cp /bin/false program"))
+    lab.write("unrelated", "mine")
+    assert undo_files(session) == ""
+    on_host(lab, "./program; [ source -nt program ]")
+
+
 def test_a_build_notices_a_source_that_comes_back(lab, supervisor):
     on_host(lab, "echo old > source; touch -d yesterday source")
     session = tracked(supervisor, lab)
@@ -295,6 +317,9 @@ def test_an_open_database_comes_back_with_its_connection(lab, supervisor, size, 
     ok(session.run(damage))
     lab.write("unrelated", "mine")
     assert undo_files(session) == ""
+    branch = fork(session, isolate=True)
+    assert guard_text(branch.opened, "files") == ""
+    ok(branch.run("db.execute('insert into t values (4)')"))
     ok(session.run("db.execute('insert into t values (3)')"))
     for db in "db", "sqlite3.connect('data.db')":
         assert session.value(f"{db}.execute('select * from t').fetchall()") == "[(1,), (3,)]"
