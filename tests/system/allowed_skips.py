@@ -33,6 +33,7 @@ SANITIZED = {
         "tests/system/sessions/test_kept_output.py::test_sessions_share_one_bound_and_the_file_goes_with_them",
         "tests/system/sessions/test_kept_output.py::test_forks_share_the_history_and_add_to_it_separately",
         "tests/system/copies/test_background.py::test_it_counts_toward_the_sessions_memory",
+        "tests/system/copies/test_background.py::test_a_child_that_has_yet_to_exec_does_not_count_the_kernels_memory_again",
         "tests/system/copies/test_background.py::test_a_cell_that_grows_a_little_does_not_pay_for_a_run_that_grows_a_lot",
         "tests/system/copies/test_background.py::test_the_kernel_does_not_pay_for_a_run_that_is_too_large_when_first_seen",
         "tests/system/copies/test_background.py::test_a_run_that_grows_a_little_does_not_pay_for_a_cell_that_grows_a_lot",

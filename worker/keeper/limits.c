@@ -16,12 +16,15 @@
 #define DUTY_CYCLE 20
 #define MAX_PAUSE_SECONDS 2.0
 #define EVICTION_SECONDS 2
+#define VFORK_SECONDS 0.25
 
 /* A session's processes: this keeper's own, and then those of each peer in turn. */
 struct sample {
 	struct proctree tree;
 	struct totals own, peers[LINK_MAX_PEERS];
 };
+
+static const struct timespec poll_pause = {.tv_nsec = 2000000};
 
 static struct link_limits limits;
 static struct totals last;
@@ -181,13 +184,44 @@ check_processes(const struct sample *sample)
 	return result.breach && victim ? (struct limit_result){.victim = victim} : result;
 }
 
+/* A child of vfork(2) has its parent's very memory, which even proportional sizes count twice. */
+static bool
+may_count_twice(struct proctree tree)
+{
+	struct process parent;
+
+	if (!limits.memory_kb || totals_of(tree).resident_kb <= limits.memory_kb)
+		return false;
+	for (size_t i = 0; i < tree.count; i++)
+		if (tree.items[i].resident_kb > 0 && process_read(tree.items[i].parent, &parent) &&
+		    parent.resident_kb == tree.items[i].resident_kb)
+			return compare(tree, 0, limits.memory_kb).breach;
+	return false;
+}
+
+/* Gives such a child a moment to exec or exit. It is not left out, since any child can mimic one.
+ */
+static void
+take_settled_sample(struct sample *sample, bool with_copies)
+{
+	double deadline = clock_now() + VFORK_SECONDS;
+
+	for (;;) {
+		take_sample(sample, with_copies,
+		            limits.memory_kb ? limits.peer_count : limits.survivor_keeper_count);
+		if (!may_count_twice(sample->tree) || clock_now() >= deadline)
+			return;
+		proctree_free(&sample->tree);
+		nanosleep(&poll_pause, NULL);
+	}
+}
+
 static struct limit_result
 check_session_once(bool with_copies)
 {
 	struct sample sample;
 
-	take_sample(&sample, with_copies,
-	            limits.memory_kb ? limits.peer_count : limits.survivor_keeper_count);
+	take_settled_sample(&sample, with_copies);
 	if (memcmp(&sample.own, &last, sizeof(last)) != 0)
 		interval_ms = MIN_INTERVAL_MS;
 	last = sample.own;
@@ -221,12 +255,11 @@ has_evictable_workers(void)
 static void
 evict(void)
 {
-	static const struct timespec pause = {.tv_nsec = 2000000};
 	double deadline = clock_now() + EVICTION_SECONDS;
 
 	if (link_send(KEEPER_LINK_FD, &(struct link_message){.type = LINK_EVICT}))
 		while (has_evictable_workers() && clock_now() < deadline)
-			nanosleep(&pause, NULL);
+			nanosleep(&poll_pause, NULL);
 	limits.evictable_count = 0;
 }
 

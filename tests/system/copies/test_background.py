@@ -142,6 +142,17 @@ def test_it_counts_toward_the_sessions_memory(client):
 
 
 @pytest.mark.measures_memory
+def test_a_child_that_has_yet_to_exec_does_not_count_the_kernels_memory_again(client):
+    session = client.open(memory_mb=150)
+    ok(session.run(filling(80)))
+    # posix_spawn() uses vfork(), and the actions keep each child from its exec for a while.
+    ok(session.run("import os\nactions = [(os.POSIX_SPAWN_OPEN, 9, '/dev/null', 0, 0)] * 500\n"
+                   "for _ in range(500):\n"
+                   "    os.waitpid(os.posix_spawn('/bin/true', ['true'], {}, file_actions=actions),"
+                   " 0)"))
+
+
+@pytest.mark.measures_memory
 def test_a_cell_that_grows_a_little_does_not_pay_for_a_run_that_grows_a_lot(lab, client):
     session = client.open(memory_mb=150, workspace=str(lab.workspace))
     ok(session.run(filling(80)))
