@@ -90,7 +90,7 @@ static bool
 is_file_frozen(struct copying *copying, const struct node *old, const struct node *node)
 {
 	const char *path = buf_string(&copying->path);
-	struct extent kept = {.fd = -1}, now = kept;
+	struct extent kept = {.fd = -1};
 
 	if (!node_is_file(old) || !node_is_file(node) || old->mode != node->mode)
 		return false;
@@ -102,9 +102,7 @@ is_file_frozen(struct copying *copying, const struct node *old, const struct nod
 	struct buf unused = {0};
 	struct node *state = layer_state(copying->tree->frozen, &unused);
 	const struct node *frozen = node_find(state, path);
-
-	now = (struct extent){tree_open_file(copying->tree, path), 0, node->version->size};
-
+	struct extent now = {tree_open_file(copying->tree, path), 0, node->version->size};
 	bool is_same = now.fd >= 0 && node_is_file(frozen) && frozen->version->size == now.size &&
 	               node_open_kept(frozen, path, &kept) && extents_are_equal(kept, now);
 

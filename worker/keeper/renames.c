@@ -230,7 +230,7 @@ static bool
 walk_folder(enum pass pass, int from_parent, const char *name, int to_parent, const char *new_name,
             unsigned depth)
 {
-	struct stat status;
+	struct stat status = {0};
 
 	/* So that a refusal here is never taken for a file that has gone. */
 	errno = EXDEV;

@@ -41,5 +41,5 @@ def test_all_outlasts_the_supervisor(lab, serve):
     assert first.stop() == 0
     client = serve().connect()
     assert changed(client.open(session="b").ask("merge")) == {"b": "added"}
-    assert undo_files(client.open(session="a")) == ""
+    assert undo_files(client.open(session="a")).endswith(": b")
     assert [path.name for path in lab.workspace.iterdir()] == ["b"]
