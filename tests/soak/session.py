@@ -96,8 +96,13 @@ class Session:
     async def start_running(self, code: str, **fields: Any) -> Exchange:
         """Returns once the cell runs, or has failed to."""
         running = asyncio.Event()
-        exchange = self.start(fill(self.language.say, self.mark()) + "\n" + code,
-                              lambda _: running.set(), stream=True, **fields)
+
+        def listen(frame: Frame) -> None:
+            if frame["type"] != "progress":
+                running.set()
+
+        exchange = self.start(fill(self.language.say, self.mark()) + "\n" + code, listen,
+                              stream=True, **fields)
         exchange.response.add_done_callback(lambda _: running.set())
         await running.wait()
         return exchange

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
+#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -50,10 +51,17 @@ entry_join(const struct fd_parcel *order, uint64_t key)
 bool
 entry_fork(const struct fd_parcel *order, uint64_t key)
 {
+	static volatile bool holds_locks;
 	pid_t outer = vfork();
 
 	if (outer < 0)
 		pair_report_no_fork(order);
+	/*
+	 * The sandbox was killed during the fork(2) below, which had the C library's locks. Nobody
+	 * will release those, so the template exits, and the supervisor starts another.
+	 */
+	if (outer != 0 && holds_locks)
+		_exit(1);
 	if (outer != 0)
 		return false;
 	if (!entry_join(order, key) || !enter_owner(order->fds[NAMESPACE_MOUNT], key)) {
@@ -68,9 +76,12 @@ entry_fork(const struct fd_parcel *order, uint64_t key)
 	if (inner != 0)
 		_exit(0);
 
+	holds_locks = !__libc_single_threaded;
+
 	/* The worker must not lead the session, or the keeper would take it for a copy's keeper. */
 	pid_t parent = getpid(), worker = setsid() < 0 ? -1 : fork();
 
+	holds_locks = false;
 	if (worker < 0)
 		pair_report_no_fork(order);
 	if (worker != 0)

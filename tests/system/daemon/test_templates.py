@@ -1,5 +1,6 @@
 """Templates: started once, shared, replaced when they die, and clear about why they will not."""
 import os
+import shutil
 import signal
 import sys
 import time
@@ -149,3 +150,16 @@ def test_a_retired_template_exits_when_its_last_order_is_withdrawn(supervisor, s
         common.await_gone([template])
     finally:
         os.kill(builder, signal.SIGCONT)
+
+
+@pytest.mark.skipif(not shutil.which("Rscript"), reason="R is not installed")
+def test_a_session_that_is_closed_as_it_is_forked_does_not_stall_its_template(supervisor, client):
+    """R's BLAS has threads, so its fork() takes locks. The pauses vary the instant."""
+    client.open(kernel="r")
+    for step in range(60):
+        opening = client.send("open", kernel="r", session="brief", env={"STEP": str(step)})
+        time.sleep(step % 20 / 1000)
+        client.ask("close", session="brief")
+        client.response(opening)
+        ok(client.open(kernel="r", env={"NEXT": str(step)}).ask("close"))
+        assert "made no progress" not in supervisor.log()
