@@ -150,6 +150,9 @@ copying_start(const struct copying *plan, struct worker *source, const struct co
 		    &copying->patience,
 		    json_number(plan->request ? request_field(plan->request, "timeout") : NULL,
 		                plan->session->base.options.timeout));
+		/* The kernel may replace one that died, and a copy's user expects the variables. */
+		if (plan->session->notice)
+			answer_add_guard(&copying->answer, "kernel", plan->session->notice);
 	}
 	if (copying->precopy)
 		worker_hand_over(copying->precopy, &precopy_events, copying);

@@ -90,7 +90,7 @@ struct local_session {
 	struct worker_limits limits;
 	ev_check release_check;         /* active in LOCAL_RELEASING */
 	struct capture output[STREAMS]; /* written since the last cell was answered */
-	char *notice;                   /* a guard for the next cell */
+	char *notice;                   /* a guard for the next cell, and for copies before it */
 
 	struct immediates immediates;
 	struct request_queue queue;

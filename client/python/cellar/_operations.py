@@ -303,7 +303,9 @@ def restart(self: SessionBase) -> Plan[None]:
 
 def snapshot(self: SessionBase, *, files: bool = False) -> Plan[str]:
     """Keeps a copy of the kernel's memory, and optionally of the files. Gives its id."""
-    return str((yield from _ask(self, "snapshot", files=files))["snapshot"])
+    response = yield from _ask(self, "snapshot", files=files)
+    warn_of_guards(response, {"kernel"})
+    return str(response["snapshot"])
 
 
 def checkpoint(self: SessionBase) -> Plan[str]:

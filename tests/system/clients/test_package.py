@@ -18,7 +18,7 @@ import common
 import processes
 import pythons
 from cellar._render import render
-from copying import CONNECTED, SEGFAULT, SEVERED
+from copying import CONNECTED, SEGFAULT, SEVERED, kill_between_cells
 from harness import BUILD, PATIENCE, ROOT, wait_until
 
 VECTORS = json.loads((ROOT / "tests/vectors/render.json").read_text())["vectors"]
@@ -443,6 +443,13 @@ def test_what_a_copy_lacks_is_a_warning(opened, copy):
         copy(opened)
     assert any(SEVERED.search(str(warning.message)) for warning in caught)
     assert {warning.filename for warning in caught} == {__file__}
+
+
+@pytest.mark.parametrize("copy", [cellar.Session.fork, cellar.Session.snapshot])
+def test_a_copy_after_the_kernels_death_is_a_warning(supervisor, opened, copy):
+    kill_between_cells(supervisor, opened.run)
+    with pytest.warns(cellar.GuardWarning, match="variables are lost"):
+        copy(opened)
 
 
 def test_ipython_comms_and_listening(place):

@@ -8,7 +8,8 @@ import harness
 import probes
 import processes
 from copying import (
-    SEGFAULT, await_copies, await_file, fork, guards, restore, snapshot, stall_next_copy)
+    SEGFAULT, await_copies, await_file, background, fork, guard_text, guards, kill_between_cells,
+    restore, snapshot, stall_next_copy)
 from harness import fails, ok, wait_until
 
 with_own_files = pytest.mark.parametrize("isolation", ["namespaces", "none"])
@@ -73,6 +74,19 @@ def survey():
     grandchild = fork(fork(parent))
     assert grandchild.value("survey()") == parent.value("survey()")
     assert grandchild.value("os.chmod('a/b/c', 0o400); Path('a/b/c').read_text()") == "'deep'"
+
+
+@pytest.mark.parametrize("copy", [
+    lambda session: session.ask("fork"), lambda session: session.ask("fork", isolate=True),
+    lambda session: session.ask("snapshot"),
+    lambda session: session.ask("attach", run=background(session, "1"))],
+    ids=["fork", "isolated fork", "snapshot", "background run"])
+def test_a_copy_says_that_the_kernel_had_died(supervisor, copy):
+    session = supervisor.open()
+    kill_between_cells(supervisor, session.run)
+    assert "variables are lost" in guard_text(ok(copy(session)), "kernel")
+    assert guards(ok(session.run("1", protect=True))) == ["kernel"]
+    assert "kernel" not in guards(ok(copy(session)))
 
 
 def test_it_is_as_confined_as_its_parent(lab):

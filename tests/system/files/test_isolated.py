@@ -481,7 +481,10 @@ def test_a_kernel_that_dies_unnoticed_fails_the_fork(supervisor, when):
     response = parent.client.response(request)
     with contextlib.suppress(ProcessLookupError):  # A message on its link also wakes it.
         os.kill(keeper, signal.SIGCONT)
-    fails(response, "kernel_died")
+    if when == "before" and response["ok"]:  # The keeper woke and reported the death in time.
+        assert "variables are lost" in guard_text(response, "kernel")
+    else:
+        fails(response, "kernel_died")
     assert supervisor.open().value("1") == "1"
 
 

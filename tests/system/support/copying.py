@@ -1,6 +1,7 @@
 """What the tests of snapshots, forks and background runs share."""
 import os
 import re
+import signal
 
 import pytest
 
@@ -68,6 +69,14 @@ def copied(session, way, meanwhile="pass"):
     taken = way == "restore" and snapshot(session)
     ok(session.run(meanwhile, protect=not taken))
     return session, restore(session, taken) if taken else ok(session.ask("undo"))
+
+
+def kill_between_cells(supervisor, run):
+    """Kills the kernel in which `run` runs code, and waits until the supervisor knows."""
+    run("open('/proc/self/comm', 'w').write('doomed')")
+    (kernel,) = [pid for pid in supervisor.descendants() if processes.name(pid) == "doomed"]
+    os.kill(kernel, signal.SIGKILL)
+    wait_until(lambda: "SIGKILL" in supervisor.log(), "the death is noticed")
 
 
 def said(response, kind):
