@@ -29,6 +29,9 @@
 /* How often a folder is emptied while somebody keeps adding files to it. */
 #define MAX_SWEEPS 8
 
+/* A rename or a mount anywhere on the machine fails a confined lookup that passes a "..". */
+#define MAX_LOOKUPS 100000
+
 /*
  * What a walk does to each file. An overlay cannot even exchange a folder that has a part in a
  * lower layer, so no single call can replace one. Instead the old folder stays whole until a new
@@ -94,10 +97,13 @@ resolve(const struct seccomp_notif *call, int which, struct operand *operand)
 	snprintf(link, sizeof(link), "/proc/%u/root", call->pid);
 
 	struct open_how how = {O_PATH | O_DIRECTORY | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-	int root = open(link, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	int root = open(link, O_PATH | O_DIRECTORY | O_CLOEXEC), lookups = 0;
 
-	if (root >= 0)
+	if (root < 0)
+		return false;
+	do
 		operand->folder = (int)syscall(SYS_openat2, root, operand->path, &how, sizeof(how));
+	while (operand->folder < 0 && errno == EAGAIN && ++lookups < MAX_LOOKUPS);
 	fd_close(&root);
 	return operand->folder >= 0;
 }

@@ -342,6 +342,17 @@ def test_a_rename_that_must_fail_changes_nothing(lab, supervisor):
     assert child.value("sorted(os.listdir())") == "['app', 'ballast']"
 
 
+def test_a_rename_through_a_parent_folder_works_beside_other_renames(lab, supervisor):
+    on_host(lab, f"{BALLAST}; mkdir -p here old/{{1..200}}/part")
+    child = isolate(supervisor.open(workspace=str(lab.workspace)))
+    busy = supervisor.open()
+    busy.start_running("import os; os.mkdir('a')\n"
+                       "while True: os.rename('a', 'b'); os.rename('b', 'a')")
+    ok(child.run("import os; os.chdir('here')\n"
+                 "for name in os.listdir('../old'): os.rename(f'../here/../old/{name}', name)"))
+    assert child.value("os.listdir('../old'), len(os.listdir())") == "([], 200)"
+
+
 def test_a_refused_rename_leaves_the_working_directory(lab, supervisor):
     on_host(lab, f"{BALLAST}; mkdir a; echo > a/b")
     child = isolate(supervisor.open(workspace=str(lab.workspace)))
