@@ -10,7 +10,7 @@ import probes
 import processes
 import tool_calls
 from copying import SEGFAULT, background, fork, guard_text, guards, restore, snapshot
-from harness import fails, ok, wait_until
+from harness import Session, fails, ok, wait_until
 from projects import on_host
 from tracking import BALLAST, GIT, changed, tracked, trackers, undo_files
 
@@ -464,22 +464,31 @@ def test_a_fork_that_waits_for_its_files_can_be_stopped(lab, supervisor, kind):
 @pytest.mark.parametrize("when", ["before", "while its /tmp is copied"])
 def test_a_kernel_that_dies_unnoticed_fails_the_fork(supervisor, when):
     parent = supervisor.open()
-    ok(parent.run("open('/proc/self/comm', 'w').write('parent')"))
+    ok(parent.run("kept = 1; open('/proc/self/comm', 'w').write('parent')"))
     (kernel,) = [pid for pid in supervisor.descendants() if processes.name(pid) == "parent"]
     keeper = processes.parent(kernel)
 
     def spares():
-        return {pid for pid in processes.descendants(keeper)
-                if pid != kernel and processes.parent(pid) == keeper and processes.is_alive(pid)}
+        """The sandboxes that have no kernel yet."""
+        return {pid for pid in processes.descendants(keeper) - {kernel}
+                if processes.parent(pid) == keeper and not processes.descendants(pid)}
+
+    def stop_keeper():
+        """Any message on the link wakes the keeper, and a last check of limits follows a cell."""
+        os.kill(keeper, signal.SIGSTOP)
+        return processes.state(keeper) == "T"
+
+    def resume(pid):
+        with contextlib.suppress(ProcessLookupError):  # A keeper that wakes ends the sandbox.
+            os.kill(pid, signal.SIGCONT)
 
     def kill_kernel():
-        os.kill(keeper, signal.SIGSTOP)
-        wait_until(lambda: processes.state(keeper) == "T", "the keeper cannot report a death")
+        wait_until(stop_keeper, "the keeper cannot report a death")
         os.kill(kernel, signal.SIGKILL)
         wait_until(lambda: not processes.is_alive(kernel), "the kernel has died")
 
-    ok(isolate(parent).ask("close"))
-    (spare,) = wait_until(lambda: len(found := spares()) == 1 and found, "there is a spare")
+    isolate(parent)
+    (spare,) = wait_until(spares, "there is a spare")
     if when == "before":
         kill_kernel()
     else:
@@ -488,14 +497,15 @@ def test_a_kernel_that_dies_unnoticed_fails_the_fork(supervisor, when):
     if when != "before":
         wait_until(lambda: spares() - {spare}, "the spare is in use, and the next is made")
         kill_kernel()
-        os.kill(spare, signal.SIGCONT)
+        resume(spare)
     response = parent.client.response(request)
-    with contextlib.suppress(ProcessLookupError):  # A message on its link also wakes it.
-        os.kill(keeper, signal.SIGCONT)
-    if when == "before" and response["ok"]:  # The keeper woke and reported the death in time.
-        assert "variables are lost" in guard_text(response, "kernel")
-    else:
+    resume(keeper)
+    if not response["ok"]:
         fails(response, "kernel_died")
+    elif when == "before":  # The keeper woke and reported the death in time.
+        assert "variables are lost" in guard_text(response, "kernel")
+    else:  # Rarely, the stopped spare does not hold up the copy until the kill.
+        assert Session(parent.client, response).value("kept") == "1"
     assert supervisor.open().value("1") == "1"
 
 
