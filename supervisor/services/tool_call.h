@@ -55,6 +55,9 @@ struct tool_call {
 /* In tool_steps.c. Each call ends with tool_call_conclude(), from the loop. */
 void tool_call_begin(struct tool_call *call);
 
+/* Whether the call's `root`, once chosen, is the workspace. */
+bool tool_call_is_in_workspace(const struct tool_call *call);
+
 /* Stops an abandoned call. If its tool has started, the result is still recorded. */
 void tool_call_stop(struct tool_call *call);
 

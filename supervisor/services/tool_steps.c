@@ -19,6 +19,7 @@
 #include "supervisor/permissions/authority.h"
 #include "supervisor/sandbox/confinement.h"
 #include "supervisor/services/tool_call.h"
+#include "supervisor/services/tool_message.h"
 #include "supervisor/services/tools.h"
 
 /* Room in a frame for all but the result. */
@@ -65,8 +66,8 @@ take_failure(struct tool_call *call, const struct json *reply)
 		                                         call->private.path, call->message));
 }
 
-static bool
-is_in_workspace(const struct tool_call *call)
+bool
+tool_call_is_in_workspace(const struct tool_call *call)
 {
 	return !call->private.path && strcmp(call->root, "/") != 0;
 }
@@ -75,7 +76,7 @@ static bool
 is_outside_isolated_fork(const struct tool_call *call)
 {
 	return call->session->base.options.launch.is_isolated && !call->private.path &&
-	       !is_in_workspace(call);
+	       !tool_call_is_in_workspace(call);
 }
 
 static void
@@ -94,7 +95,8 @@ begin_op(struct buf *out, const char *op, const struct tool_call *call, const ch
 static void
 end_op(struct buf *op, const char *program, struct tool_call *call, reply_callback *done)
 {
-	bool is_own = is_in_workspace(call) || (call->private.path && call->sandbox_folder < 0);
+	bool is_own =
+	    tool_call_is_in_workspace(call) || (call->private.path && call->sandbox_folder < 0);
 	int mounts = is_own ? folder_mounts(call->session->folder) : -1;
 
 	json_close(op, '}');
@@ -103,94 +105,6 @@ end_op(struct buf *op, const char *program, struct tool_call *call, reply_callba
 	                               .fd = call->sandbox_folder, .mounts = mounts},
 	    op);
 	buf_free(op);
-}
-
-/* Writes a path in both forms that grants match: absolute, and relative to the workspace. */
-static void
-put_path(struct buf *out, const char *key, const char *workspace_key, const struct tool_call *call,
-         const char *relative)
-{
-	const char *workspace = call->session->base.options.launch.workspace;
-
-	/* An isolated fork's copy goes by the path that its cells see. */
-	if (is_in_workspace(call) && !workspace)
-		workspace = call->root;
-
-	char *joined = path_absolute(is_in_workspace(call) ? workspace : call->root, relative);
-	char *path = path_normalize(joined);
-
-	json_put_string(out, key, path);
-	if (workspace && path_is_within(path, workspace))
-		json_put_string(out, workspace_key,
-		                path + MIN(strlen(workspace) + 1, strlen(path)));
-	free(joined);
-	free(path);
-}
-
-/* The same for a path in a private folder. */
-static void
-put_session_path(struct buf *out, const char *key, const struct tool_call *call,
-                 const char *relative)
-{
-	char *joined = path_absolute(call->private.granted, relative),
-	     *path = path_normalize(joined);
-
-	json_put_string(out, key, path);
-	free(joined);
-	free(path);
-}
-
-static void
-put_seen(struct buf *out, const struct tool_call *call)
-{
-	json_open(out, "seen", '{');
-	json_put_string(out, "taint", taint_names[call->result_class]);
-	json_put_bool(out, "untrusted", call->is_untrusted);
-	json_close(out, '}');
-}
-
-/* The file that links lead to, or NULL if that is the named file. For free(3). */
-static char *
-find_real_file(const struct tool_call *call)
-{
-	char *named = path_normalize(call->relative), *real = NULL;
-
-	if (strcmp(*named ? named : ".", call->resolved) != 0)
-		real = is_in_workspace(call)
-		           ? xstrdup(call->resolved)
-		           : path_absolute(call->private.path ?: call->root, call->resolved);
-	free(named);
-	return real;
-}
-
-static void
-begin_message(struct buf *out, const char *event, const struct tool_call *call)
-{
-	bool is_url = call->tool->target == TARGET_URL;
-	char *real = call->resolved ? find_real_file(call) : NULL;
-
-	json_open(out, NULL, '{');
-	json_put_string(out, "event", event);
-	json_put_string(out, "call", call->id);
-	json_put_string(out, "tool", call->tool->name);
-	json_put_string(out, "target", !is_url ? call->named : call->shown_url ?: "(not a usable URL)");
-	if (call->resolved && call->private.path) {
-		put_session_path(out, "session_path", call, call->resolved);
-		put_session_path(out, "named_session_path", call, call->relative);
-	} else if (call->resolved) {
-		put_path(out, "path", "in_workspace", call, call->resolved);
-		put_path(out, "named_path", "named_in_workspace", call, call->relative);
-	}
-	if (is_url)
-		json_put_string(out, "host", call->host);
-	if (is_url || real)
-		json_put_string(out, "destination", real ?: call->named);
-	free(real);
-	if (call->code) {
-		json_open(out, "error", '{');
-		error_put(out, call->code, call->message, strlen(call->message));
-		json_close(out, '}');
-	}
 }
 
 static void
@@ -242,11 +156,11 @@ on_tool_done(void *context, const struct json *reply)
 	else
 		json_put_value(&call->result, NULL, result);
 
-	begin_message(&message, "result", call);
+	tool_message_begin(&message, "result", call);
 	json_put_value(&message, "bytes", json_get(result, "bytes"));
 	/* A redirect shows the session nothing, unless a failure goes on to quote its URL. */
 	if (call->code ? call->redirects > 0 : !redirect)
-		put_seen(&message, call);
+		tool_message_put_seen(&message, call);
 	submit(&message, call, on_result_recorded);
 }
 
@@ -317,7 +231,7 @@ static bool
 needs_span(const struct tool_call *call)
 {
 	return call->session->base.options.tracks_files && call->request && call->tool->writes &&
-	       is_in_workspace(call) && call->redirects == 0;
+	       tool_call_is_in_workspace(call) && call->redirects == 0;
 }
 
 /* The run's output may have left memory meanwhile. */
@@ -371,10 +285,10 @@ request_decision(struct tool_call *call)
 {
 	struct buf message = {0};
 
-	begin_message(&message, "decision", call);
+	tool_message_begin(&message, "decision", call);
 	json_put_bool(&message, "at_once", !call->may_wait);
 	if (call->redirects > 0)
-		put_seen(&message, call);
+		tool_message_put_seen(&message, call);
 	submit(&message, call, on_decided);
 }
 
@@ -425,11 +339,11 @@ resolve_shared(struct tool_call *call)
 {
 	const struct launch *launch = &call->session->base.options.launch;
 	char *alias = launch_path(launch, FOLDER_WORKSPACE);
-	bool is_hosts = launch_host_workspace(launch) || !is_in_workspace(call);
+	bool is_hosts = launch_host_workspace(launch) || !tool_call_is_in_workspace(call);
 	struct buf op = {0};
 
 	begin_op(&op, "resolve", call, call->relative);
-	if (is_in_workspace(call))
+	if (tool_call_is_in_workspace(call))
 		json_put_string(&op, "alias", alias);
 	json_open(&op, "hidden", '[');
 	if (is_hosts)
@@ -439,10 +353,10 @@ resolve_shared(struct tool_call *call)
 	if (is_hosts)
 		confinement_put_read_only(&call->session->base.options.access.read, &op);
 	json_close(&op, ']');
-	json_put_bool(&op, "system", !is_in_workspace(call));
-	if (is_in_workspace(call) || launch->workspace)
+	json_put_bool(&op, "system", !tool_call_is_in_workspace(call));
+	if (tool_call_is_in_workspace(call) || launch->workspace)
 		json_put_string(&op, "workspace",
-		                is_in_workspace(call) ? call->root : launch->workspace);
+		                tool_call_is_in_workspace(call) ? call->root : launch->workspace);
 	if (is_outside_isolated_fork(call))
 		json_put_any_string(&op, "copied", launch->workspace);
 	json_put_bool(&op, "writes", call->tool->writes);
@@ -562,7 +476,7 @@ begin_in_folder(struct tool_call *call)
 	(call->private.path ? choose_private_root : choose_root)(call);
 	if (!call->code && call->tool->writes && is_outside_isolated_fork(call))
 		refuse_write_to_host(call);
-	if (!call->code && is_in_workspace(call))
+	if (!call->code && tool_call_is_in_workspace(call))
 		check_workspace(call);
 	if (!call->code && call->private.path && !call->private.on_host)
 		open_sandbox_folder(call);
