@@ -447,7 +447,8 @@ def test_what_a_copy_lacks_is_a_warning(opened, copy):
 
 @pytest.mark.parametrize("copy", [cellar.Session.fork, cellar.Session.snapshot])
 def test_a_copy_after_the_kernels_death_is_a_warning(supervisor, opened, copy):
-    kill_between_cells(supervisor, opened.run)
+    opened.run("1").check()
+    kill_between_cells(supervisor, opened.name)
     with pytest.warns(cellar.GuardWarning, match="variables are lost"):
         copy(opened)
 

@@ -83,7 +83,8 @@ def survey():
     ids=["fork", "isolated fork", "snapshot", "background run"])
 def test_a_copy_says_that_the_kernel_had_died(supervisor, copy):
     session = supervisor.open()
-    kill_between_cells(supervisor, session.run)
+    ok(session.run("1"))
+    kill_between_cells(supervisor, session.name)
     assert "variables are lost" in guard_text(ok(copy(session)), "kernel")
     assert guards(ok(session.run("1", protect=True))) == ["kernel"]
     assert "kernel" not in guards(ok(copy(session)))

@@ -41,6 +41,10 @@ def fork(session, **fields):
     return Session(session.client, ok(session.ask("fork", **fields)))
 
 
+def isolate(session, **fields):
+    return fork(session, isolate=True, **fields)
+
+
 def background(session, code, **fields):
     return ok(session.ask("execute", code=code, background=True, **fields))["run"]
 
@@ -71,11 +75,9 @@ def copied(session, way, meanwhile="pass"):
     return session, restore(session, taken) if taken else ok(session.ask("undo"))
 
 
-def kill_between_cells(supervisor, run):
-    """Kills the kernel in which `run` runs code, and waits until the supervisor knows."""
-    run("open('/proc/self/comm', 'w').write('doomed')")
-    (kernel,) = [pid for pid in supervisor.descendants() if processes.name(pid) == "doomed"]
-    os.kill(kernel, signal.SIGKILL)
+def kill_between_cells(supervisor, name):
+    """Kills a session's kernel, and waits until the supervisor knows."""
+    os.kill(supervisor.connect().sessions()[name]["pid"], signal.SIGKILL)
     wait_until(lambda: "SIGKILL" in supervisor.log(), "the death is noticed")
 
 
