@@ -133,6 +133,27 @@ next_name(DIR *folder)
 	return NULL;
 }
 
+bool
+file_list_and_close(int folder, struct strlist *names)
+{
+	DIR *listing = folder < 0 ? NULL : fdopendir(folder);
+
+	if (!listing) {
+		fd_close(&folder);
+		return false;
+	}
+	/* A duplicate of a descriptor has the position of the original. */
+	rewinddir(listing);
+	for (const char *name; (errno = 0, name = next_name(listing));)
+		strlist_add(names, name);
+
+	int error = errno;
+
+	closedir(listing);
+	errno = error;
+	return error == 0;
+}
+
 /* Removes anything but a folder with contents, which is ENOTEMPTY. A mount point is EBUSY. */
 static bool
 remove_leaf(int parent, const char *name)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/buf.h"
+#include "common/strlist.h"
 
 #include <stdint.h>
 #include <sys/stat.h>
@@ -37,6 +38,12 @@ bool file_inherit_status(int fd, const struct stat *old);
 
 /* Whether an errno means that there is no space, no inode or no quota left. */
 bool file_is_disk_full(int error);
+
+/*
+ * Adds all the names in an open folder but "." and "..", and closes `folder`. With -1 it fails and
+ * leaves errno alone, so that the result of an open can be passed unchecked.
+ */
+bool file_list_and_close(int folder, struct strlist *names);
 
 /* Like mkdir -p, but any existing entry counts as made. Only new folders get `mode`. */
 bool file_make_folders(const char *path, mode_t mode);

@@ -1,13 +1,14 @@
 #include "helpers/store/walk.h"
 
-#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "common/alloc.h"
 #include "common/fd.h"
+#include "common/file.h"
 #include "common/path.h"
 #include "common/tree_copy.h"
 #include "protocol/secrets.h"
@@ -28,21 +29,8 @@ walk_list(struct walk *walk, int folder, struct strlist *names)
 		return database_fail(walk->db, FAULT_OTHER,
 		                     "cannot %s folders that are nested more than %d deep: %s",
 		                     walk->verb, TREE_MAX_DEPTH, buf_string(&walk->path));
-	int own = fcntl(folder, F_DUPFD_CLOEXEC, 0);
-	DIR *stream = own < 0 ? NULL : fdopendir(own);
+	bool ok = file_list_and_close(fcntl(folder, F_DUPFD_CLOEXEC, 0), names) || walk_fail(walk);
 
-	if (!stream) {
-		fd_close(&own);
-		return walk_fail(walk);
-	}
-	if (walk->depth == 0)
-		rewinddir(stream);
-	for (const struct dirent *entry; (errno = 0, entry = readdir(stream));)
-		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-			strlist_add(names, entry->d_name);
-	bool ok = errno == 0 || walk_fail(walk);
-
-	closedir(stream);
 	strlist_sort(names);
 	return ok;
 }

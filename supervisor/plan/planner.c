@@ -1,6 +1,5 @@
 #include "supervisor/plan/planner.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
@@ -170,17 +169,8 @@ planner_list(struct planner *planner, const char *folder, struct strlist *names)
 	int fd = follow(planner, folder, &route, stamps_add_contents) && !route.planted
 	             ? nofollow_open(route.path, O_RDONLY | O_DIRECTORY)
 	             : -1;
-	DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+	bool ok = file_list_and_close(fd, names);
 
-	for (const struct dirent *entry; listing && (errno = 0, entry = readdir(listing));)
-		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-			strlist_add(names, entry->d_name);
-	bool ok = listing && errno == 0;
-
-	if (listing)
-		closedir(listing);
-	else
-		fd_close(&fd);
 	strlist_sort(names);
 	route_free(&route);
 	return ok;

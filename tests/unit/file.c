@@ -53,6 +53,22 @@ TEST(reading_stops_past_the_limit)
 	buf_free(&out);
 }
 
+TEST(a_folder_is_listed_whole_each_time_and_its_descriptor_is_closed)
+{
+	struct strlist names = {0};
+
+	ck_assert(mkdir("d", 0700) == 0 && file_replace("d/.f", BYTES("")));
+
+	int folder = open("d", O_RDONLY | O_DIRECTORY);
+
+	ck_assert(file_list_and_close(dup(folder), &names) && file_list_and_close(folder, &names));
+	ck_assert(names.count == 2 && strcmp(names.items[1], ".f") == 0);
+	REQUIRE(fcntl(folder, F_GETFD) < 0 && errno == EBADF);
+	REQUIRE(!file_list_and_close(open("missing", O_RDONLY), &names) && errno == ENOENT);
+	REQUIRE(!file_list_and_close(open("d/.f", O_RDONLY), &names) && errno == ENOTDIR);
+	strlist_free(&names);
+}
+
 TEST(a_new_file_follows_the_umask_and_an_old_one_keeps_its_mode)
 {
 	enter_scratch_folder();

@@ -1,6 +1,5 @@
 #include "worker/keeper/renames.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -21,6 +20,7 @@
 
 #include "common/alloc.h"
 #include "common/fd.h"
+#include "common/file.h"
 #include "common/random.h"
 #include "common/strlist.h"
 #include "common/tree_copy.h"
@@ -132,20 +132,7 @@ are_on_one_mount(int one, int other)
 static bool
 list_names(int folder, struct strlist *names)
 {
-	int own = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *listing = own < 0 ? NULL : fdopendir(own);
-
-	for (const struct dirent *entry; listing && (errno = 0, entry = readdir(listing));)
-		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-			strlist_add(names, entry->d_name);
-
-	bool ok = listing && errno == 0;
-
-	if (listing)
-		closedir(listing);
-	else
-		fd_close(&own);
-	return ok;
+	return file_list_and_close(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC), names);
 }
 
 /* Opens a folder that is no mount, and gives its owner all rights until leave(). */
