@@ -57,6 +57,7 @@ TEST(a_folder_is_listed_whole_each_time_and_its_descriptor_is_closed)
 {
 	struct strlist names = {0};
 
+	enter_scratch_folder();
 	ck_assert(mkdir("d", 0700) == 0 && file_replace("d/.f", BYTES("")));
 
 	int folder = open("d", O_RDONLY | O_DIRECTORY);
