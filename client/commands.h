@@ -27,6 +27,8 @@ int command_runs(const struct options *options, char *const *operands);
 int command_attach(const struct options *options, char *const *operands);
 int command_cancel(const struct options *options, char *const *operands);
 
+int command_forward(const struct options *options, char *const *operands);
+
 int command_snapshot(const struct options *options, char *const *operands);
 int command_checkpoint(const struct options *options, char *const *operands);
 int command_checkpoints(const struct options *options, char *const *operands);
@@ -59,6 +61,7 @@ bool check_attach(const struct options *options, char *const *operands, struct b
 bool check_audit(const struct options *options, char *const *operands, struct buf *why);
 bool check_docs(const struct options *options, char *const *operands, struct buf *why);
 bool check_exec(const struct options *options, char *const *operands, struct buf *why);
+bool check_forward(const struct options *options, char *const *operands, struct buf *why);
 bool check_jupyter(const struct options *options, char *const *operands, struct buf *why);
 bool check_run(const struct options *options, char *const *operands, struct buf *why);
 bool check_session_names(const struct options *options, char *const *operands, struct buf *why);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "client/console.h"
+#include "client/secrets.h"
 #include "common/alloc.h"
 #include "common/utf8.h"
 #include "protocol/variables.h"
@@ -62,6 +63,20 @@ must_be_named(const struct options *options, const char *name)
 	       (options->flags[FLAG_PYTHON] && equals_any(name, of_the_python));
 }
 
+/* Whether the variable would show cells a secret's value, as a second name for a token does. */
+static bool
+reveals_secret(const struct options *options, const char *name, const char *value)
+{
+	const struct strlist *flags = &options->repeated[FLAG_SECRET];
+	char *secret = secrets_find_in(flags, value);
+	bool reveals = secret;
+
+	if (secret && !secrets_has_name(flags, name))
+		notify("%s holds the value of --secret %s, so cells do not get it", name, secret);
+	free(secret);
+	return reveals;
+}
+
 /* Returns whether any variable matched. */
 static bool
 add_matching(const struct options *options, const char *glob, struct strlist *variables)
@@ -72,11 +87,13 @@ add_matching(const struct options *options, const char *glob, struct strlist *va
 		char *name = name_of(*entry);
 
 		if (name && fnmatch(glob, name, 0) == 0 && !must_be_named(options, name)) {
+			const char *value = *entry + strlen(name) + 1;
+
 			found = true;
-			if (utf8_is_valid(*entry))
-				strlist_set_variable(variables, name, *entry + strlen(name) + 1);
-			else
+			if (!utf8_is_valid(*entry))
 				notify("%s is not UTF-8, so cells do not get it", name);
+			else if (!reveals_secret(options, name, value))
+				strlist_set_variable(variables, name, value);
 		}
 		free(name);
 	}
@@ -84,17 +101,17 @@ add_matching(const struct options *options, const char *glob, struct strlist *va
 }
 
 static bool
-add_named(const char *word, struct strlist *variables)
+add_named(const struct options *options, const char *word, struct strlist *variables)
 {
 	char *name = xstrndup(word, strcspn(word, "="));
 	const char *value = strchr(word, '=') ? word + strlen(name) + 1 : getenv(name);
 	bool ok = (utf8_is_valid(name) && utf8_is_valid(value ?: "")) ||
 	          complain("--env %s: it is not UTF-8, which the protocol needs", name);
 
-	if (ok && value)
-		strlist_set_variable(variables, name, value);
-	else if (ok)
+	if (ok && !value)
 		notify("--env %s: that variable is not set, so cells do not get it", name);
+	else if (ok && !reveals_secret(options, name, value))
+		strlist_set_variable(variables, name, value);
 	free(name);
 	return ok;
 }
@@ -109,7 +126,7 @@ environment_chosen(const struct options *options, struct strlist *variables)
 	for (size_t i = 0; i < words->count; i++) {
 		const char *word = words->items[i];
 
-		if (!options_is_glob(word) && !add_named(word, variables))
+		if (!options_is_glob(word) && !add_named(options, word, variables))
 			return false;
 		if (options_is_glob(word) && !add_matching(options, word, variables))
 			notify("--env %s: no variable matches, so cells get none", word);

@@ -8,7 +8,7 @@ void environment_inherited(struct strlist *variables);
 
 /*
  * Adds those that --trusted and --env ask for. A name or a glob that finds nothing gets a notice.
- * Failures are reported here.
+ * The value of a --secret is left out, under any name. * Failures are reported here.
  */
 bool environment_chosen(const struct options *options, struct strlist *variables);
 

@@ -1,4 +1,5 @@
 /* The cellar command: finds the command that was asked for, checks its usage, and runs it. */
+#include <ctype.h>
 #include <signal.h>
 #include <stdint.h>
 #include <string.h>
@@ -6,6 +7,7 @@
 #include "client/commands.h"
 #include "client/console.h"
 #include "client/remedy.h"
+#include "client/secrets.h"
 #include "client/signals.h"
 #include "common/fd.h"
 #include "common/log.h"
@@ -21,7 +23,8 @@
 	 FLAG_BIT(FLAG_DOCUMENTS) | FLAG_BIT(FLAG_TIMEOUT) | FLAG_BIT(FLAG_DURABLE) |              \
 	 FLAG_BIT(FLAG_NO_PROTECT) | FLAG_BIT(FLAG_UNDO_STEPS) | FLAG_BIT(FLAG_READ) |             \
 	 FLAG_BIT(FLAG_WRITE) | FLAG_BIT(FLAG_ENV) | FLAG_BIT(FLAG_GPU) | FLAG_BIT(FLAG_TRUSTED) | \
-	 FLAG_BIT(FLAG_IPYTHON) | FLAG_BIT(FLAG_NO_IPYTHON) | FLAG_BIT(FLAG_TRACK_FILES))
+	 FLAG_BIT(FLAG_IPYTHON) | FLAG_BIT(FLAG_NO_IPYTHON) | FLAG_BIT(FLAG_TRACK_FILES) |         \
+	 FLAG_BIT(FLAG_ALLOW_HOST) | FLAG_BIT(FLAG_SECRET) | FLAG_BIT(FLAG_PUBLISH))
 #define UNNAMED_FLAGS (SESSION_FLAGS & ~(FLAG_BIT(FLAG_SESSION) | FLAG_BIT(FLAG_DURABLE)))
 #define FORMAT_FLAGS (FLAG_BIT(FLAG_JSON) | FLAG_BIT(FLAG_TEXT))
 #define ON_SESSION(more, count, checker)                                                           \
@@ -66,6 +69,8 @@ static const struct command {
 	 .flags = FORMAT_FLAGS, ON_SESSION(" [RUN]", 1, check_attach)},
 	{"cancel", "end a run and all that it started", command_cancel,
 	 ON_SESSION(" RUN", 1, NULL)},
+	{"forward", "reach a session's port from here, and print the URL", command_forward,
+	 ON_SESSION(" [HOST_PORT:]PORT", 1, check_forward)},
 	{"snapshot", "keep a copy of a session's memory", command_snapshot,
 	 .flags = FLAG_BIT(FLAG_FILES), ON_SESSION("", 0, NULL)},
 	{"checkpoint", "store a session's files and history", command_checkpoint,
@@ -140,12 +145,19 @@ flags_of(const struct command *command)
 	return COMMON_FLAGS | command->flags | (command->takes_name ? FLAG_BIT(FLAG_SESSION) : 0);
 }
 
+/* Brackets around the start of a word, as in [HOST_PORT:]PORT, leave the word required. */
+static bool
+is_optional(const char *word)
+{
+	return word[0] == '[' && !isalpha((unsigned char)word[strcspn(word, "]") + 1]);
+}
+
 static size_t
 least_operands(const struct command *command)
 {
 	size_t count = 0;
 
-	for (const char *word = command->operands; word && word[1] != '[';
+	for (const char *word = command->operands; word && !is_optional(word + 1);
 	     word = strchr(word + 1, ' '))
 		count++;
 	return count;
@@ -155,6 +167,20 @@ static bool
 has_value(const struct options *options, enum flag flag, const char *value)
 {
 	return options->flags[flag] && strcmp(options->flags[flag], value) == 0;
+}
+
+static bool
+check_proxy_flags(const struct options *options, struct buf *why)
+{
+	enum flag flag = options->flags[FLAG_SECRET] ? FLAG_SECRET : FLAG_ALLOW_HOST;
+
+	if (!options->flags[flag])
+		return true;
+	if (options->flags[FLAG_TRUSTED] || has_value(options, FLAG_NETWORK, "host"))
+		return fail(why, "%s contradicts %s, with which cells reach every host directly",
+		            options_name(flag),
+		            options->flags[FLAG_TRUSTED] ? "--trusted" : "--network host");
+	return secrets_check_usage(options, why);
 }
 
 static bool
@@ -181,6 +207,8 @@ check_usage(const struct command *command, const struct options *options, char *
 		return fail(why, "--trusted contradicts --sandbox strict");
 	if (options->flags[FLAG_TRUSTED] && has_value(options, FLAG_NETWORK, "none"))
 		return fail(why, "--trusted contradicts --network none");
+	if (!check_proxy_flags(options, why))
+		return false;
 	if (count < least_operands(command))
 		return fail(why, "%s needs %s", command->name, command->operands);
 	if (count > command->most_operands)
@@ -215,7 +243,7 @@ show_help(const struct command *command)
 		buf_add_string(&help, "\nCommands:\n");
 	for (const struct command *row = commands; !command && row < commands + COUNT_OF(commands);
 	     row++)
-		buf_printf(&help, "  %-11s %-16s %s\n", row->name,
+		buf_printf(&help, "  %-11s %-21s %s\n", row->name,
 		           row->operands ? row->operands : "", row->summary);
 	buf_add_string(&help, "\nFlags:\n");
 	options_describe(command ? flags_of(command) : ALL_FLAGS, &help);

@@ -9,6 +9,7 @@
 #include "client/host_path.h"
 #include "client/interpreter.h"
 #include "client/languages.h"
+#include "client/secrets.h"
 #include "common/alloc.h"
 #include "common/utf8.h"
 #include "protocol/json_write.h"
@@ -88,6 +89,7 @@ open_request_read(struct open_request *request, const struct options *options, c
 	                                 .documents = options->flags[FLAG_DOCUMENTS],
 	                                 .undo_steps = options->flags[FLAG_UNDO_STEPS],
 	                                 .durable = options->flags[FLAG_DURABLE],
+	                                 .publishes = options->flags[FLAG_PUBLISH],
 	                                 .gpu = options->flags[FLAG_GPU],
 	                                 .trusted = options->flags[FLAG_TRUSTED]};
 	if (options->flags[FLAG_IPYTHON] || options->flags[FLAG_NO_IPYTHON])
@@ -96,7 +98,10 @@ open_request_read(struct open_request *request, const struct options *options, c
 		request->tracking = TRACKING_REQUIRED;
 	/* Otherwise the files would be kept for an undo that is not possible. */
 	request->protects = request->tracking && !options->flags[FLAG_NO_PROTECT];
+	strlist_add_all(&request->allow_hosts, &options->repeated[FLAG_ALLOW_HOST]);
+	strlist_add_all(&request->secrets, &options->repeated[FLAG_SECRET]);
 	return (!request->documents || check_text(request->documents)) &&
+	       secrets_check_values(&request->secrets) &&
 	       read_paths(request, options, request->kernel ?: kernel) &&
 	       environment_chosen(options, &request->env);
 }
@@ -109,10 +114,13 @@ open_request_copy(struct open_request *copy, const struct open_request *request)
 	copy->workspace = xstrdup(request->workspace);
 	copy->cwd = xstrdup(request->cwd);
 	copy->python = xstrdup(request->python);
-	copy->read = copy->write = copy->env = (struct strlist){0};
+	copy->read = copy->write = copy->env = copy->allow_hosts = copy->secrets =
+	    (struct strlist){0};
 	strlist_add_all(&copy->read, &request->read);
 	strlist_add_all(&copy->write, &request->write);
 	strlist_add_all(&copy->env, &request->env);
+	strlist_add_all(&copy->allow_hosts, &request->allow_hosts);
+	strlist_add_all(&copy->secrets, &request->secrets);
 }
 
 void
@@ -125,6 +133,8 @@ open_request_free(struct open_request *request)
 	strlist_free(&request->read);
 	strlist_free(&request->write);
 	strlist_free(&request->env);
+	strlist_free(&request->allow_hosts);
+	strlist_free(&request->secrets);
 }
 
 bool
@@ -154,6 +164,9 @@ open_request_fit(struct open_request *request, const struct connection *connecti
 	} needs[] = {
 	    {"read", FLAG_READ, request->read.count > 0},
 	    {"write", FLAG_WRITE, request->write.count > 0},
+	    {"allow_hosts", FLAG_ALLOW_HOST, request->allow_hosts.count > 0},
+	    {"secrets", FLAG_SECRET, request->secrets.count > 0},
+	    {"forward", FLAG_PUBLISH, request->publishes},
 	    {"gpu", FLAG_GPU, request->gpu},
 	    {"trusted", FLAG_TRUSTED, request->trusted},
 	    {"ipython", FLAG_IPYTHON, request->shell == SHELL_IPYTHON},
@@ -184,7 +197,8 @@ open_request_has_demands(const struct open_request *request)
 	return request->kernel || request->interpreter || request->python || request->workspace ||
 	       request->network || request->documents || request->durable || request->undo_steps ||
 	       request->gpu || request->trusted || request->shell || request->tracking ||
-	       request->read.count > 0 || request->write.count > 0 || request->env.count > 0;
+	       request->read.count > 0 || request->write.count > 0 || request->env.count > 0 ||
+	       request->allow_hosts.count > 0 || request->secrets.count > 0;
 }
 
 static void
@@ -226,6 +240,8 @@ open_request_ask(const struct open_request *request, struct connection *connecti
 	json_put_any_string(out, "network", request->network);
 	json_put_any_strings(out, "read", &request->read);
 	json_put_any_strings(out, "write", &request->write);
+	json_put_any_strings(out, "allow_hosts", &request->allow_hosts);
+	secrets_put(out, &request->secrets);
 	json_put_if_true(out, "durable", request->durable);
 	json_put_if_true(out, "gpu", request->gpu);
 	json_put_if_true(out, "trusted", request->trusted);

@@ -26,6 +26,8 @@ struct open_request {
 	char *interpreter, *workspace, *cwd;
 	char *python;                    /* the user's Python, for a kernel of another language */
 	struct strlist read, write, env; /* `env` holds NAME=VALUE */
+	struct strlist allow_hosts, secrets; /* as the flags have them, so with no values */
+	bool publishes;                      /* is no field, but needs a feature: see publish.h */
 	enum shell_choice shell;
 	enum tracking_choice tracking;
 	bool durable, gpu, trusted, protects, repository, hide_nested_env, has_no_time_limits;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "client/publish.h"
+#include "common/utf8.h"
 #include "protocol/caps.h"
 #include "protocol/requests.h"
 #include "protocol/undo_cell.h"
@@ -43,6 +45,14 @@ static const struct flag_rule rules[FLAGS] = {
 	    .is_valid = is_valid_variable, .valid_values = "NAME=VALUE, a name or a glob"},
 	[FLAG_NETWORK] = {"--network", 0, VALUE_CHOICE, "none|host",
 	    .help = "the network that cells may use"},
+	[FLAG_ALLOW_HOST] = {"--allow-host", 0, VALUE_TEXT, "HOST[:PORT]",
+	    .help = "let cells reach it; or pypi, npm, crates, cran, github", .is_repeatable = true,
+	    .is_valid = utf8_is_valid, .valid_values = "a host's name or address"},
+	[FLAG_SECRET] = {"--secret", 0, VALUE_TEXT, "NAME@HOST",
+	    .help = "let cells use your variable there, unseen", .is_repeatable = true},
+	[FLAG_PUBLISH] = {"--publish", 0, VALUE_TEXT, "[HOST_PORT:]PORT",
+	    .help = "reach the session's port from here", .is_repeatable = true,
+	    .is_valid = publish_is_valid, .valid_values = MAPPING_RULE},
 	[FLAG_GPU] = {"--gpu", 0, VALUE_NONE, .help = "let cells use the GPUs"},
 	[FLAG_DOCUMENTS] = {"--documents", 0, VALUE_TEXT, "GLOB",
 	    .help = "show cells the documents that match"},

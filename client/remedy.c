@@ -7,15 +7,24 @@
 #include "client/response.h"
 #include "common/alloc.h"
 
+/* Ends a message that names a flag itself. The advice for this front end takes its place. */
+#define OWN_ADVICE "; to allow it, give --"
+
 static const struct {
 	const char *field;
 	enum flag flag;
 } flags[] = {
-    {"workspace", FLAG_WORKSPACE}, {"read", FLAG_READ},
-    {"write", FLAG_WRITE},         {"env", FLAG_ENV},
-    {"network", FLAG_NETWORK},     {"gpu", FLAG_GPU},
-    {"python", FLAG_PYTHON},       {"interpreter", FLAG_PYTHON},
-    {"trusted", FLAG_TRUSTED},     {"cwd", FLAG_CWD},
+    {"workspace", FLAG_WORKSPACE},
+    {"read", FLAG_READ},
+    {"write", FLAG_WRITE},
+    {"env", FLAG_ENV},
+    {"network", FLAG_NETWORK},
+    {"gpu", FLAG_GPU},
+    {"python", FLAG_PYTHON},
+    {"interpreter", FLAG_PYTHON},
+    {"trusted", FLAG_TRUSTED},
+    {"cwd", FLAG_CWD},
+    {"allow_hosts", FLAG_ALLOW_HOST},
 };
 
 /* A remedy, as flags. */
@@ -56,6 +65,12 @@ add_field(struct change *change, const char *field, const char *value)
 			add_word(&change->words, value);
 		if (present->flags[flag] && present->repeated[flag].count == 0)
 			change->replaced |= FLAG_BIT(flag);
+		if (flag != FLAG_NETWORK && flag != FLAG_TRUSTED)
+			continue;
+		/* The whole network leaves no place for a proxy. */
+		change->replaced |=
+		    (present->flags[FLAG_ALLOW_HOST] ? FLAG_BIT(FLAG_ALLOW_HOST) : 0) |
+		    (present->flags[FLAG_SECRET] ? FLAG_BIT(FLAG_SECRET) : 0);
 	}
 }
 
@@ -90,8 +105,9 @@ add_present_flags(struct buf *out, flag_set set)
 	strlist_free(&words);
 }
 
+/* A notebook gets one command, to be copied, and so no `alternative`. That may be NULL. */
 static void
-add_advice(struct buf *out, struct change *change)
+add_advice(struct buf *out, struct change *change, const char *alternative)
 {
 	if (change->words.len == 0)
 		return;
@@ -109,28 +125,40 @@ add_advice(struct buf *out, struct change *change)
 		buf_add_string(out, " in place of");
 		add_present_flags(out, change->replaced);
 	}
+	if (alternative && *alternative)
+		buf_printf(out, " (or%s)", alternative);
 	if (reader == FRONT_END_MCP)
 		buf_add_string(out, " to this MCP server's arguments, and restart it");
 	else if (present->flags[FLAG_SESSION])
 		buf_add_string(out, " to a new session");
 }
 
+static void
+add_fields(struct change *change, const struct json *remedy)
+{
+	JSON_FOREACH (field, json_type(remedy) == JSON_OBJECT ? remedy : NULL) {
+		if (json_string(field) || json_bool(field, false))
+			add_field(change, json_key(field), json_string(field));
+		JSON_FOREACH (value, field)
+			if (json_string(value))
+				add_field(change, json_key(field), json_string(value));
+	}
+}
+
 char *
 remedy_explain(const struct json *finding)
 {
-	const struct json *remedy = json_get(finding, "remedy");
-	struct change change = {0};
+	const char *message = text_of(finding, "message"),
+	           *own_advice = strstr(message, OWN_ADVICE);
+	struct change change = {0}, alternative = {0};
 	struct buf text = {0};
 
-	JSON_FOREACH (field, json_type(remedy) == JSON_OBJECT ? remedy : NULL) {
-		if (json_string(field) || json_bool(field, false))
-			add_field(&change, json_key(field), json_string(field));
-		JSON_FOREACH (value, field)
-			if (json_string(value))
-				add_field(&change, json_key(field), json_string(value));
-	}
-	buf_add_string(&text, text_of(finding, "message"));
-	add_advice(&text, &change);
+	add_fields(&change, json_get(finding, "remedy"));
+	add_fields(&alternative, json_get(finding, "alternative"));
+	buf_add(&text, message,
+	        own_advice && change.words.len ? (size_t)(own_advice - message) : strlen(message));
+	add_advice(&text, &change, buf_string(&alternative.words));
+	buf_free(&alternative.words);
 	buf_free(&change.words);
 	return buf_take(&text);
 }
@@ -146,7 +174,7 @@ remedy_notify(const char *field, const char *value, const char *format, ...)
 	char *cause = xvasprintf(format, args);
 	va_end(args);
 	add_field(&change, field, value);
-	add_advice(&advice, &change);
+	add_advice(&advice, &change, NULL);
 	notify("%s%s", cause, buf_string(&advice));
 	free(cause);
 	buf_free(&advice);

@@ -1,6 +1,7 @@
 /*
  * Words a remedy for whoever reads this process's messages. A remedy is an object with the fields
- * of `open` that would remove a cause, as guards, errors and hints have.
+ * of `open` that would remove a cause, as guards, errors and hints have. A hint may also have an
+ * `alternative`: a remedy that allows more.
  */
 #pragma once
 

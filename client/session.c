@@ -5,6 +5,7 @@
 #include "client/connect.h"
 #include "client/console.h"
 #include "client/new_session.h"
+#include "client/publish.h"
 #include "client/response.h"
 #include "client/signals.h"
 #include "common/alloc.h"
@@ -73,11 +74,12 @@ check_agreement(const struct json *opened, const struct options *options, const 
 		    "the session %s exists, and is not durable; to make it so, losing its "
 		    "variables, first run: cellar close --keep %s",
 		    name, name);
-	if (options->flags[FLAG_ENV] && json_equals(json_get(opened, "origin"), "live"))
+	if ((options->flags[FLAG_ENV] || options->flags[FLAG_SECRET]) &&
+	    json_equals(json_get(opened, "origin"), "live"))
 		return complain(
 		    "the session %s exists, and keeps the environment that it has; leave "
-		    "out --env, or first run: cellar close %s",
-		    name, name);
+		    "out %s, or first run: cellar close %s",
+		    name, options_name(options->flags[FLAG_ENV] ? FLAG_ENV : FLAG_SECRET), name);
 	return true;
 }
 
@@ -87,10 +89,10 @@ open_as_asked(struct session *session, struct open_request *request,
 {
 	struct connection *connection = &session->connection;
 
-	if (defaults->skips_open && !open_request_has_demands(request) && is_live(session))
-		return true;
 	if (!open_request_fit(request, connection))
 		return false;
+	if (defaults->skips_open && !open_request_has_demands(request) && is_live(session))
+		return true;
 	session->opened = join_or_create(session, request, defaults);
 	return connection_succeeded(connection, session->opened) &&
 	       check_agreement(session->opened, connection->options, defaults->kernel);
@@ -126,10 +128,15 @@ session_open(struct session *session, const struct options *options,
 			notify("the session %s is resumed from a checkpoint, without its variables",
 			       session->name);
 		response_warn(session->opened);
-		signals_catch_stops();
-	} else if (reached) {
-		session_leave(session);
+		if (defaults->is_server)
+			publish_what_is_possible(&session->connection, session->name, options);
+		else
+			ok = publish_all(&session->connection, session->name, options);
 	}
+	if (ok)
+		signals_catch_stops();
+	else if (reached)
+		session_leave(session);
 	return ok;
 }
 

@@ -13,6 +13,7 @@ struct session_defaults {
 	bool prefers_ipython;    /* for a new session, where it is installed */
 	bool skips_open; /* for a live session, if no flag needs checking: `open` would wait */
 	const char *cwd; /* where a new session starts; or NULL */
+	bool is_server;  /* a port that cannot be published is only a notice */
 	bool takes_jupyter_names; /* for --kernel */
 };
 

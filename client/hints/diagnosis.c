@@ -10,11 +10,10 @@
 static void
 put_remedy(struct buf *out, const char *field, const char *value)
 {
-	bool is_list =
-	    strcmp(field, "read") == 0 || strcmp(field, "write") == 0 || strcmp(field, "env") == 0;
+	static const char *const lists[] = {"read", "write", "env", "allow_hosts", NULL};
 
 	json_open(out, "remedy", '{');
-	if (is_list) {
+	if (equals_any(field, lists)) {
 		json_open(out, field, '[');
 		json_put_string(out, NULL, value);
 		json_close(out, ']');
@@ -24,6 +23,11 @@ put_remedy(struct buf *out, const char *field, const char *value)
 		json_put_bool(out, field, true);
 	}
 	json_close(out, '}');
+	if (strcmp(field, "allow_hosts") == 0) {
+		json_open(out, "alternative", '{');
+		json_put_string(out, "network", "host");
+		json_close(out, '}');
+	}
 }
 
 void

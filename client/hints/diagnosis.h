@@ -9,6 +9,8 @@
 struct diagnosis {
 	const struct open_request *asked;
 	const struct json *opened;
+	const struct json *guards;
+	struct buf errors, output; /* the parts of the cell's texts that were examined */
 	bool is_discreet;
 	bool needs_proof; /* the symptom may be mere text, such as a file that a cell printed */
 

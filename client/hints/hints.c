@@ -13,8 +13,10 @@
 #define EXAMINED_BYTES (16 * KIB)
 #define EXAMINED_BYTES_OF_SUCCESS (2 * KIB)
 
+/* Appends what it has examined to `seen`. */
 static void
-examine(struct symptoms *found, const struct json *text, size_t limit, bool may_be_code)
+examine(struct symptoms *found, struct buf *seen, const struct json *text, size_t limit,
+        bool may_be_code)
 {
 	size_t len = MIN(json_length(text), limit);
 	struct buf plain = {0};
@@ -25,6 +27,7 @@ examine(struct symptoms *found, const struct json *text, size_t limit, bool may_
 	for (size_t i = 0; i < plain.len; i++)
 		plain.data[i] = plain.data[i] ?: ' ';
 	symptoms_find(found, buf_string(&plain), may_be_code);
+	buf_printf(seen, "%s\n", buf_string(&plain));
 	buf_free(&plain);
 }
 
@@ -95,7 +98,8 @@ diagnose(struct diagnosis *diagnosis, const struct symptom *symptom)
 	/* Neither a backend nor an older supervisor says what cells see of this machine. */
 	bool knows_files = json_first(json_get(diagnosis->opened, "shown"));
 
-	if (symptom->kind == SYMPTOM_NO_NETWORK || symptom->kind == SYMPTOM_REFUSED)
+	if (symptom->kind == SYMPTOM_NO_NETWORK || symptom->kind == SYMPTOM_NO_INDEX ||
+	    symptom->kind == SYMPTOM_REFUSED)
 		diagnose_network(diagnosis, symptom);
 	else if (symptom->kind == SYMPTOM_NO_GPU)
 		diagnose_gpu(diagnosis);
@@ -128,6 +132,7 @@ hints_find(const struct hint_context *context, const struct json *response)
 {
 	const struct json *error = response_error(response);
 	struct diagnosis diagnosis = {context->asked, context->opened,
+	                              .guards = json_get(response, "guards"),
 	                              .is_discreet = context->is_discreet};
 	size_t limit = error ? EXAMINED_BYTES : EXAMINED_BYTES_OF_SUCCESS;
 	struct symptoms found = {0};
@@ -136,13 +141,13 @@ hints_find(const struct hint_context *context, const struct json *response)
 
 	if (!json_get(response, "exit_code") || !(is_confined || context->notebook))
 		return NULL;
-	examine(&found, json_get(error, "traceback"), limit, true);
-	examine(&found, json_get(error, "message"), limit, false);
-	examine(&found, json_get(response, "stderr"), limit, false);
+	examine(&found, &diagnosis.errors, json_get(error, "traceback"), limit, true);
+	examine(&found, &diagnosis.errors, json_get(error, "message"), limit, false);
+	examine(&found, &diagnosis.errors, json_get(response, "stderr"), limit, false);
 
 	size_t complaints = found.count;
 
-	examine(&found, json_get(response, "stdout"), limit, !error);
+	examine(&found, &diagnosis.output, json_get(response, "stdout"), limit, !error);
 	for (size_t i = 0; i < found.count; i++) {
 		diagnosis.needs_proof = !error && i >= complaints;
 		if (!diagnose_cwd(&diagnosis, &found.items[i], context->notebook) && is_confined)
@@ -155,5 +160,7 @@ hints_find(const struct hint_context *context, const struct json *response)
 	symptoms_free(&found);
 	strlist_free(&diagnosis.remedies);
 	buf_free(&diagnosis.hints);
+	buf_free(&diagnosis.errors);
+	buf_free(&diagnosis.output);
 	return hints;
 }

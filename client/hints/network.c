@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "client/hints/diagnosis.h"
+#include "client/hints/hosts.h"
 #include "common/file.h"
 
 #define MAX_TABLE_BYTES (4 * MIB)
@@ -54,7 +55,7 @@ blame_localhost(struct diagnosis *diagnosis, const char *port)
 static void
 blame_isolation(struct diagnosis *diagnosis, const struct symptom *symptom)
 {
-	if (symptom->kind == SYMPTOM_NO_NETWORK)
+	if (symptom->kind != SYMPTOM_REFUSED)
 		diagnosis_add(
 		    diagnosis, NULL, NULL,
 		    "an isolated fork never has a network; download what it needs before forking");
@@ -64,6 +65,35 @@ blame_isolation(struct diagnosis *diagnosis, const struct symptom *symptom)
 		              "parent's servers; start the server in the fork");
 }
 
+/* Only a sandbox with a network namespace can have a proxy. */
+static void
+blame_no_network(struct diagnosis *diagnosis)
+{
+	char *host = hosts_guess(buf_string(&diagnosis->errors), buf_string(&diagnosis->output));
+
+	if (json_equals(json_get(diagnosis->opened, "isolation"), "namespaces"))
+		diagnosis_add(diagnosis, "allow_hosts", host ?: "HOST", "cells have no network");
+	else
+		diagnosis_add(diagnosis, "network", "host", "cells have no network");
+	free(host);
+}
+
+static bool
+has_network_guard(const struct diagnosis *diagnosis)
+{
+	JSON_FOREACH (guard, diagnosis->guards)
+		if (json_equals(json_get(guard, "kind"), "network"))
+			return true;
+	return false;
+}
+
+static bool
+has_proxy(const struct diagnosis *diagnosis)
+{
+	return json_first(json_get(diagnosis->opened, "allow_hosts")) ||
+	       json_first(json_get(diagnosis->opened, "secrets"));
+}
+
 void
 diagnose_network(struct diagnosis *diagnosis, const struct symptom *symptom)
 {
@@ -71,10 +101,16 @@ diagnose_network(struct diagnosis *diagnosis, const struct symptom *symptom)
 		blame_isolation(diagnosis, symptom);
 		return;
 	}
-	if (!json_equals(json_get(diagnosis->opened, "network"), "none"))
+	if (!json_equals(json_get(diagnosis->opened, "network"), "none") ||
+	    has_network_guard(diagnosis))
 		return;
-	if (symptom->kind == SYMPTOM_NO_NETWORK)
-		diagnosis_add(diagnosis, "network", "host", "cells have no network");
-	else
+	if (symptom->kind == SYMPTOM_REFUSED)
 		blame_localhost(diagnosis, symptom->name);
+	else if (!has_proxy(diagnosis))
+		blame_no_network(diagnosis);
+	else if (symptom->kind == SYMPTOM_NO_NETWORK && !diagnosis->needs_proof)
+		diagnosis_add(
+		    diagnosis, "network", "host",
+		    "cells reach the allowed hosts only through the proxy in https_proxy, "
+		    "which that program did not use");
 }

@@ -7,6 +7,7 @@
 
 enum symptom_kind {
 	SYMPTOM_NO_NETWORK,
+	SYMPTOM_NO_INDEX, /* how an installer fails without a network, and for other causes too */
 	SYMPTOM_REFUSED,
 	SYMPTOM_NO_GPU,
 	SYMPTOM_NO_ROOT,

@@ -169,6 +169,9 @@ register_chosen(const char *data, const struct options *options)
 	if (built_in && (options->flags[FLAG_TRUSTED] || strcmp(sandbox, "off") == 0))
 		return register_kernel(data, options, built_in);
 	trial.flags[FLAG_TRUSTED] = NULL;
+	/* Only Jupyter need have the secrets, and a running kernel may have the ports. */
+	trial.flags[FLAG_SECRET] = trial.flags[FLAG_PUBLISH] = NULL;
+	trial.repeated[FLAG_SECRET] = trial.repeated[FLAG_PUBLISH] = (struct strlist){0};
 	/* The notices would be about this folder, where the kernel will not run. */
 	console_divert_notices(&notices);
 	bool opened = session_open(&session, &trial, &(struct session_defaults){0});

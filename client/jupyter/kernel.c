@@ -312,7 +312,8 @@ kernel_open_session(struct kernel *kernel)
 	kernel->has_session = session_open(&kernel->session, kernel->options,
 	                                   &(struct session_defaults){.starts_here = true,
 	                                                              .has_no_time_limits = true,
-	                                                              .prefers_ipython = true});
+	                                                              .prefers_ipython = true,
+	                                                              .is_server = true});
 	console_divert(NULL);
 	if (kernel->has_session)
 		learn_language(kernel);

@@ -2,6 +2,7 @@
 import contextlib
 import json
 import pickle
+import re
 import shlex
 import socket
 
@@ -97,7 +98,7 @@ def test_an_ordinary_failure_gets_no_hint(lab, data, kernel, code):
 
 
 @pytest.mark.parametrize("code", [
-    "python3 -c 'import urllib.request as r; r.urlopen(\"https://a.invalid\")'",
+    "echo 'import urllib.request as r; r.urlopen(\"https://a.invalid\")' >a.py; python3 a.py",
     "python3 -m pip download -i https://a.invalid a",
     "git clone https://a.invalid/a",
     "curl https://a.invalid 2>&1; true",
@@ -106,11 +107,16 @@ def test_an_ordinary_failure_gets_no_hint(lab, data, kernel, code):
     "Rscript -e 'download.file(\"https://a.invalid\", \"a\")'",
 ])
 def test_real_programs_without_a_network(lab, code):
-    assert remedy(lab.cellar("exec", "-k", "bash", code)) == ["--network", "host"]
+    [hint] = hints(lab.cellar("exec", "-k", "bash", code))
+    assert re.search(rf"{ADVICE}--allow-host (a\.invalid|npm) \(or --network host\)$", hint)
 
 
 @pytest.mark.parametrize("said, hinted", [
-    ("npm error Exit handler never called!", "--network host"),
+    ("npm error Exit handler never called!", "--allow-host npm "),
+    ("ERROR: no version satisfies the requirement a (from versions: none)", "--allow-host pypi "),
+    ("unable to access 'https://token@github.com/a': Could not resolve host", "-host github "),
+    ("Network is unreachable: http://me:hunter2@a.invalid:81/a", "--allow-host a.invalid:81 "),
+    ("Network is unreachable", "--allow-host HOST "),
     ("CondaError: Run 'conda init' before 'conda activate'", "start-up files"),
     ("bash: line 1: nvm: command not found", "start-up files"),
     ("EnvironmentNotWritableError: no.\n  environment location: {data}", "--write {data}"),
@@ -239,7 +245,7 @@ def test_a_model_is_told_what_to_ask_for_and_learns_nothing_of_the_host(lab, dat
                                ("(set -u; : ${})", "DATA_REGION", "NOBODY_HAS_THIS")]:
         assert hint(code, real) == hint(code, unreal)
     assert "private-name" not in hint("cat {}", "link")
-    assert "--network host" in hint("curl https://{}", "a.invalid")
+    assert "add --allow-host NAME (or --network host) to" in hint("curl https://{}", "a.invalid")
     assert f"must add --write {data} to" in host.fails("execute", code="open('../data/a', 'w')")
 
 
@@ -311,7 +317,7 @@ def test_a_notebook_gets_the_whole_command_that_installs_its_kernel(lab, data):
     assert shlex.split(said.partition("run: ")[2]) == [
         "cellar", "jupyter", "install", "--kernel", "python", "--env", "MODE=a b", "--env",
         "API_TOKEN=...", "--network", "none", "--read", f"{data}/notes"]
-    assert offline.endswith("API_TOKEN=... --network host\n")
+    assert offline.endswith("API_TOKEN=... --network none --allow-host a.invalid\n")
 
 
 def test_the_package_names_its_keywords(lab, data, supervisor, monkeypatch):
@@ -325,7 +331,8 @@ def test_the_package_names_its_keywords(lab, data, supervisor, monkeypatch):
         assert hint in str(result.error) and hint in str(pickle.loads(pickle.dumps(result.error)))
         assert session.run("import os; os.environ['DATA_REGION']").hints[0].endswith(
             "env={'DATA_REGION': os.environ['DATA_REGION']}")
-        assert session.run("!curl https://a.invalid").hints[0].endswith("network='host'")
+        assert session.run("!curl https://a.invalid").hints[0].endswith(
+            "allow_hosts=['a.invalid']")
         assert session.run("open('typo')").hints == []
 
         lab.run("git", "init", "-q", check=True)
