@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "client/console.h"
-#include "client/quote.h"
 #include "client/response.h"
 #include "common/alloc.h"
+#include "common/quote.h"
 
 /* Ends a message that names a flag itself. The advice for this front end takes its place. */
 #define OWN_ADVICE "; to allow it, give --"

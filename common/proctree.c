@@ -23,6 +23,7 @@ enum {
 	STAT_PARENT = 4,
 	STAT_GROUP = 5,
 	STAT_SESSION = 6,
+	STAT_FOREGROUND = 8,
 	STAT_FAULTS = 10,
 	STAT_THREADS = 20,
 	STAT_START = 22,
@@ -56,6 +57,7 @@ process_read(pid_t pid, struct process *process)
 	process->parent = (pid_t)fields[STAT_PARENT];
 	process->group = (pid_t)fields[STAT_GROUP];
 	process->session = (pid_t)fields[STAT_SESSION];
+	process->foreground = (pid_t)fields[STAT_FOREGROUND];
 	process->threads = (unsigned)fields[STAT_THREADS];
 	process->faults = fields[STAT_FAULTS];
 	process->start_time = fields[STAT_START];

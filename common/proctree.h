@@ -10,7 +10,8 @@ struct process {
 	pid_t parent;
 	pid_t group;
 	pid_t session;
-	char state; /* as in ps(1) */
+	pid_t foreground; /* the foreground group of its terminal; 0 or less if there is none */
+	char state;       /* as in ps(1) */
 	char name[16];
 	unsigned threads;
 	uint64_t resident_kb, faults;

@@ -86,6 +86,7 @@ enum job_flag {
 	/* With BESIDE: the copy moves to the sandbox whose namespaces follow the LAUNCH_FDS. */
 	JOB_ISOLATE = 32768,
 	JOB_OVERLAY = 65536, /* with ISOLATE: that sandbox has an overlay */
+	JOB_PIPED = 131072,  /* the cell comes with a descriptor, to be its standard input */
 };
 
 struct copy_order {

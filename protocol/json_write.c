@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/base64.h"
 #include "common/utf8.h"
 
 #define LARGEST_SECONDS 1e12
@@ -96,6 +97,14 @@ add_digits(struct buf *out, uint64_t value, size_t at_least)
 	for (; value > 0 || count < at_least; value /= 10)
 		digits[sizeof(digits) - ++count] = (char)('0' + value % 10);
 	buf_add(out, digits + sizeof(digits) - count, count);
+}
+
+void
+json_put_base64(struct buf *out, const char *key, const char *data, size_t len)
+{
+	json_open(out, key, '"');
+	base64_encode(out, data, len);
+	json_close(out, '"');
 }
 
 void

@@ -18,6 +18,7 @@ void json_add_escaped(struct buf *out, const void *text, size_t len);
 
 void json_put_text(struct buf *out, const char *key, const char *text, size_t len);
 void json_put_string(struct buf *out, const char *key, const char *text); /* NULL is null */
+void json_put_base64(struct buf *out, const char *key, const char *data, size_t len);
 void json_put_integer(struct buf *out, const char *key, int64_t value);
 void json_put_seconds(struct buf *out, const char *key, double seconds); /* to a microsecond */
 void json_put_bool(struct buf *out, const char *key, bool value);

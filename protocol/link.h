@@ -12,6 +12,9 @@
  * When a worker ends, its keeper kills what the worker started. If the keeper was given a cutoff,
  * it spares the processes that are older, and their descendants. It stays as the keeper of these
  * survivors, and sends ENDED again after each KILL, and when the last survivor has exited.
+ *
+ * A spawned process is a worker too, with no channel. If it exits by itself, its keeper spares all
+ * that it has started, by the cutoff LINK_SPARE_ALL.
  */
 #pragma once
 
@@ -58,6 +61,9 @@ enum link_type {
 	LINK_JOIN,
 	/* To the builder of an isolated fork, with the PARENT_FOLDERS: the fork is wanted now. */
 	LINK_FORK,
+	/* Before STARTED: a process's pid, with its terminal or its input's pipe if it has one. */
+	LINK_SPAWNED,
+	LINK_SIGNAL, /* to a process's keeper */
 };
 
 /* A point in time, given as the start of a keeper. No process is older than the zero cutoff. */
@@ -65,6 +71,8 @@ struct link_cutoff {
 	int32_t pid;         /* in the family's PID namespace */
 	uint64_t start_time; /* as in struct process */
 };
+
+#define LINK_SPARE_ALL ((struct link_cutoff){1, UINT64_MAX})
 
 struct link_interrupt {
 	uint32_t job;
@@ -74,7 +82,8 @@ struct link_interrupt {
 
 /*
  * With WATCH, CHECK and LIMITS. A limit of 0 is none. The peers are the session's other keepers, in
- * this order: those with only survivors, those whose worker runs code, the idle, and the evictable.
+ * this order: those with only survivors or with a spawned process, those whose worker runs code,
+ * the idle, and the evictable.
  */
 struct link_limits {
 	uint64_t memory_kb;
@@ -90,7 +99,7 @@ struct link_limits {
 /* The session is over its memory, and this peer's processes have grown more than the sender's. */
 struct link_oom_kill {
 	int32_t keeper;
-	uint64_t resident_kb;
+	uint64_t resident_kb; /* 0 if the session is over its number of processes instead */
 };
 
 struct link_workspace {
@@ -128,6 +137,7 @@ struct link_message {
 		struct link_workspace workspace;
 		struct link_failure failure;
 		struct link_end end;
+		int32_t pid, signal;
 	};
 };
 

@@ -3,17 +3,20 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "common/spelling.h"
+#include "common/strlist.h"
 #include "common/utf8.h"
 #include "protocol/caps.h"
 #include "protocol/documents.h"
 #include "protocol/undo_cell.h"
 
-/* Under Linux's limits on starting a program: 128 KiB for one variable, 2 MiB in all. */
-#define MAX_ENV_ENTRY_BYTES (128 * KIB - 1)
+/* Under Linux's limits on starting a program: 128 KiB for an argument or a variable, 2 MiB in all.
+ */
+#define MAX_WORD_BYTES (128 * KIB - 1)
 #define MAX_ENV_BYTES MIB
 #define MAX_ENV_ENTRIES 4096
 
@@ -36,6 +39,10 @@ enum field_kind {
 	OBJECT,
 	PARENT,
 	TEXTS,
+	COMMAND,
+	WORDS,
+	TERMINAL,
+	SIGNAL,
 	ENVIRONMENT
 };
 
@@ -56,7 +63,9 @@ struct request_field {
 #define CODE {"code", TEXT, .required = true}
 #define RUN {"run", LABEL, .required = true}
 #define SOURCE {"snapshot", .kind = LABEL}, {"checkpoint", .kind = LABEL}
+#define ONE_SOURCE .one_of = {"snapshot", "checkpoint"}
 #define APPROVAL {"approval", INTEGER, .required = true, .most = INT64_MAX}
+#define SIZE(name, ...) {name, INTEGER, .least = 1, .most = MAX_TERMINAL_SIZE, __VA_ARGS__}
 #define CURSOR {"cursor", INTEGER, .most = UINT32_MAX}
 
 const struct request_schema request_schemas[] = {
@@ -101,6 +110,7 @@ const struct request_schema request_schemas[] = {
 		{"timeout", .kind = SECONDS},
 		{"stream", .kind = FLAG},
 		{"stdin", .kind = FLAG},
+		{"pipe", .kind = FLAG},
 		{"silent", .kind = FLAG},
 		{"protect", .kind = FLAG},
 		{"background", .kind = FLAG},
@@ -136,8 +146,28 @@ const struct request_schema request_schemas[] = {
 		{"wait", .kind = SECONDS})},
 	{"cancel", FIELDS(SESSION, RUN)},
 	{"runs", FIELDS(SESSION)},
+	{"spawn", FIELDS(
+		SESSION,
+		{"command", .kind = COMMAND},
+		{"argv", .kind = WORDS},
+		{"cwd", .kind = PATH},
+		{"env", .kind = ENVIRONMENT},
+		{"stdin", .kind = FLAG},
+		{"pty", .kind = TERMINAL},
+		{"lossless", .kind = FLAG},
+		{"timeout", .kind = SECONDS},
+		{"run", .kind = LABEL}), .one_of = {"command", "argv"}, .needs_one = true},
+	{"send", FIELDS(
+		SESSION,
+		RUN,
+		{"text", .kind = TEXT},
+		{"data", .kind = TEXT},
+		{"eof", .kind = FLAG},
+		{"drain", .kind = FLAG}), .one_of = {"text", "data"}},
+	{"resize", FIELDS(SESSION, RUN, SIZE("rows", .required = true), SIZE("cols", .required = true))},
+	{"signal", FIELDS(SESSION, RUN, {"signal", SIGNAL, .required = true})},
 	{"snapshot", FIELDS(SESSION, {"files", .kind = FLAG})},
-	{"restore", FIELDS(SESSION, SOURCE, {"overwrite", .kind = FLAG}), .needs_source = true},
+	{"restore", FIELDS(SESSION, SOURCE, {"overwrite", .kind = FLAG}), ONE_SOURCE, .needs_one = true},
 	{"undo", FIELDS(
 		SESSION,
 		{"steps", INTEGER, .least = 1, .most = MAX_UNDO_STEPS},
@@ -150,8 +180,8 @@ const struct request_schema request_schemas[] = {
 		SOURCE,
 		{"files", .kind = FLAG},
 		{"isolate", .kind = FLAG},
-		{"reseed", .kind = FLAG})},
-	{"drop", FIELDS(SESSION, SOURCE), .needs_source = true},
+		{"reseed", .kind = FLAG}), ONE_SOURCE},
+	{"drop", FIELDS(SESSION, SOURCE), ONE_SOURCE, .needs_one = true},
 	{"checkpoint", FIELDS(SESSION, {"parent", .kind = LABEL})},
 	{"checkpoints", FIELDS(SESSION)},
 	{"history", FIELDS(SESSION, {"from", INTEGER, .most = INT64_MAX})},
@@ -240,9 +270,9 @@ check_environment(const char *field, const struct json *env, struct buf *why)
 		if (!is_c_string(value))
 			return fail(why, "\"%s\": %.200s must be a string without NUL", field,
 			            name);
-		if (size > MAX_ENV_ENTRY_BYTES)
+		if (size > MAX_WORD_BYTES)
 			return fail(why, "\"%s\": %.200s is over the limit of %zu bytes", field,
-			            name, MAX_ENV_ENTRY_BYTES);
+			            name, MAX_WORD_BYTES);
 		if ((total += size) > MAX_ENV_BYTES || ++count > MAX_ENV_ENTRIES)
 			return fail(why, "\"%s\" is over the limit of %d variables or %zu bytes",
 			            field, MAX_ENV_ENTRIES, MAX_ENV_BYTES);
@@ -369,6 +399,63 @@ check_documents(const struct json *documents, struct buf *why)
 }
 
 static bool
+check_word(const char *name, const struct json *word, struct buf *why)
+{
+	if (!is_c_string(word))
+		return fail(why, "\"%s\" must be text without NUL", name);
+	return json_length(word) <= MAX_WORD_BYTES ||
+	       fail(
+	           why,
+	           "\"%s\" is over Linux's limit of %zu bytes for one argument; write it to a file",
+	           name, MAX_WORD_BYTES);
+}
+
+static bool
+check_words(const char *name, const struct json *words, struct buf *why)
+{
+	if (json_type(words) != JSON_ARRAY || json_length(json_first(words)) == 0)
+		return fail(why, "\"%s\" must be an array of a program's name and its arguments",
+		            name);
+	JSON_FOREACH (word, words)
+		if (!check_word(name, word, why))
+			return false;
+	return true;
+}
+
+static bool check_field(const struct request_field *field, const struct json *value,
+                        struct buf *why);
+
+static bool
+check_terminal(const char *name, const struct json *size, struct buf *why)
+{
+	static const struct request_field rows = SIZE("rows", .required = false),
+	                                  cols = SIZE("cols", .required = false);
+
+	if (json_type(size) != JSON_OBJECT)
+		return fail(why, "\"%s\" must be an object, such as {\"rows\": 24, \"cols\": 80}",
+		            name);
+	JSON_FOREACH (member, size) {
+		const struct request_field *field =
+		    strcmp(json_key(member), rows.name) == 0 ? &rows : &cols;
+
+		if (strcmp(json_key(member), field->name) != 0)
+			return fail(why, "\"%s\" has no field \"%.200s\"", name, json_key(member));
+		if (json_is_given(member) && !check_field(field, member, why))
+			return false;
+	}
+	return true;
+}
+
+int
+signal_named(const char *name)
+{
+	for (int number = 1; starts_with(name, "SIG") && number < NSIG; number++)
+		if (sigabbrev_np(number) && strcmp(name + strlen("SIG"), sigabbrev_np(number)) == 0)
+			return number;
+	return 0;
+}
+
+static bool
 check_field(const struct request_field *field, const struct json *value, struct buf *why)
 {
 	const char *name = field->name;
@@ -409,6 +496,17 @@ check_field(const struct request_field *field, const struct json *value, struct 
 		return check_parent(value, why);
 	case TEXTS:
 		return check_texts(name, value, why);
+	case COMMAND:
+		return check_word(name, value, why);
+	case WORDS:
+		return check_words(name, value, why);
+	case TERMINAL:
+		return check_terminal(name, value, why);
+	case SIGNAL:
+		return (is_c_string(value) && signal_named(json_string(value))) ||
+		       fail(why,
+		            "\"%s\" must be a signal's name, such as \"SIGINT\" or \"SIGTERM\"",
+		            name);
 	case FLAG_OR_AUTO:
 		return json_type(value) == JSON_BOOL || json_equals(value, "auto") ||
 		       fail(why, "\"%s\" must be true, false or \"auto\"", name);
@@ -443,15 +541,17 @@ refuse_field(const struct request_schema *schema, const char *key, struct buf *w
 }
 
 static bool
-check_source(const struct json *frame, const struct request_schema *schema, struct buf *why)
+check_one_of(const struct json *frame, const struct request_schema *schema, struct buf *why)
 {
-	int given = json_is_given(json_get(frame, "snapshot")) +
-	            json_is_given(json_get(frame, "checkpoint"));
+	const char *const *names = schema->one_of;
+	int given =
+	    json_is_given(json_get(frame, names[0])) + json_is_given(json_get(frame, names[1]));
 
 	if (given > 1)
-		return fail(why, "%s takes \"snapshot\" or \"checkpoint\", not both", schema->name);
-	return given == 1 || !schema->needs_source ||
-	       fail(why, "%s needs \"snapshot\" or \"checkpoint\"", schema->name);
+		return fail(why, "%s takes \"%s\" or \"%s\", not both", schema->name, names[0],
+		            names[1]);
+	return given == 1 || !schema->needs_one ||
+	       fail(why, "%s needs \"%s\" or \"%s\"", schema->name, names[0], names[1]);
 }
 
 bool
@@ -475,5 +575,5 @@ request_check(const struct json *frame, const struct request_schema *schema, str
 	for (field = schema->fields; field->name; field++)
 		if (field->required && !json_is_given(json_get(frame, field->name)))
 			return fail(why, "%s needs \"%s\"", schema->name, field->name);
-	return check_source(frame, schema, why);
+	return !schema->one_of[0] || check_one_of(frame, schema, why);
 }

@@ -15,12 +15,16 @@
 #define MAX_MEMORY_MB 1000000000
 #define MAX_CELL_COUNT 10000000
 #define MAX_PARENT_BYTES (64 * KIB)
+#define MAX_TERMINAL_SIZE 10000
+#define DEFAULT_ROWS 24
+#define DEFAULT_COLS 80
 
 struct request_schema {
 	const char *name;
 	const struct request_field *fields;
-	bool needs_source; /* a `snapshot` or a `checkpoint` */
-	bool is_answer;    /* to the supervisor's question: has no id, and gets no response */
+	const char *one_of[2]; /* fields that exclude each other, or NULL */
+	bool needs_one;
+	bool is_answer; /* to the supervisor's question: has no id, and gets no response */
 };
 
 /* Ends with a row whose name is NULL. */
@@ -35,6 +39,9 @@ enum error_code request_identify(const struct json *frame, const struct request_
 
 /* Checks every field but `type` and `id`. */
 bool request_check(const struct json *frame, const struct request_schema *schema, struct buf *why);
+
+/* The number of a signal such as "SIGINT", or 0. */
+int signal_named(const char *name);
 
 /* Whether the text can name a session or a kernel. */
 bool is_valid_name(const char *name);

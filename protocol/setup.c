@@ -9,6 +9,7 @@
 /* A message is this struct, the filter, and lists of strings. */
 struct fixed_part {
 	uint32_t version, isolation, flags, filter_len;
+	uint32_t rows, cols;
 	uint64_t tmp_bytes, max_tasks, memory_mb, key;
 };
 
@@ -19,7 +20,9 @@ enum setup_flag {
 	DIRECT = 8,
 	ISOLATED = 16,
 	FORK = 32,
-	FIRST_OVERLAY = 64 /* the launch's `overlays` are in the bits from here on */
+	PROCESS = 64,
+	PROCESS_INPUT = 128,
+	FIRST_OVERLAY = 256 /* the launch's `overlays` are in the bits from here on */
 };
 
 #define LAUNCH_PATHS(launch)                                                                       \
@@ -41,7 +44,11 @@ setup_encode(const struct setup *setup, struct buf *out)
 	    .flags = (launch->network ? NETWORK : 0) | (launch->gpu ? GPU : 0) |
 	             (launch->has_documents ? DOCUMENTS : 0) | (setup->is_direct ? DIRECT : 0) |
 	             (launch->is_isolated ? ISOLATED : 0) | (setup->is_fork ? FORK : 0) |
+	             (setup->is_process ? PROCESS : 0) |
+	             (setup->process.has_input ? PROCESS_INPUT : 0) |
 	             launch->overlays * FIRST_OVERLAY,
+	    .rows = setup->process.rows,
+	    .cols = setup->process.cols,
 	    .filter_len = setup->filter.len,
 	    .tmp_bytes = launch->tmp_bytes,
 	    .max_tasks = launch->max_tasks,
@@ -88,6 +95,9 @@ setup_decode(const char *message, size_t len, struct setup *setup)
 	setup->key = fixed.key;
 	setup->is_direct = fixed.flags & DIRECT;
 	setup->is_fork = fixed.flags & FORK;
+	setup->is_process = fixed.flags & PROCESS;
+	setup->process =
+	    (struct process_setup){fixed.flags & PROCESS_INPUT, fixed.rows, fixed.cols};
 	buf_add(&setup->filter, message, fixed.filter_len);
 	strlists_decode(message + fixed.filter_len, len - fixed.filter_len, lists, COUNT_OF(lists));
 

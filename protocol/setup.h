@@ -11,7 +11,8 @@
  *    The template forks the worker into the sandbox, and confirms with one byte.
  *
  * A direct start has no lasting template. `sandbox kernel` with the BUILD_FDS, or a LINK_JOIN,
- * executes the interpreter inside the session's sandbox, and gives it a single order.
+ * executes the interpreter inside the session's sandbox, and gives it a single order. A spawned
+ * process is started in the same two ways, and gets no order.
  *
  * An isolated fork takes the same two steps. `sandbox forks` is its builder, with a socket as
  * descriptor 3, and its parent's kernel stands for the template: the order is a JOB_COPY. The
@@ -26,7 +27,7 @@
 #include "protocol/view.h"
 
 /* The first release sent an enum isolation here. */
-#define SETUP_VERSION 17
+#define SETUP_VERSION 18
 
 #define ORDER_MAX_BYTES (128 * KIB) /* also of a template's paths */
 #define SETUP_MAX_BYTES (64 * MIB)
@@ -56,6 +57,13 @@ enum build_fd {
 	BUILD_MORE /* then, in a direct start, the channel and stdout; then any documents' socket */
 };
 
+/* What ends a LINK_JOIN's parcel, for a fork that has its own workspace in nested namespaces. */
+enum nested_fd {
+	NESTED_USER_NAMESPACE,
+	NESTED_MOUNT_NAMESPACE,
+	NESTED_FDS
+};
+
 /*
  * What ends the parcel for an isolated fork: a detached mount for each of the launch's overlays,
  * and then these, of the parent's sandbox.
@@ -82,6 +90,12 @@ enum namespace_fd {
 	NAMESPACE_LAST_PID, /* for an isolated fork: the sysctl ns_last_pid, or else /dev/null */
 };
 
+/* How a spawned process is connected. */
+struct process_setup {
+	bool has_input;      /* a pipe, in place of /dev/null */
+	uint16_t rows, cols; /* of its terminal, in place of all pipes; or 0 */
+};
+
 /* A message. Each receiver gets only the parts that it needs. */
 struct setup {
 	struct launch launch;
@@ -89,8 +103,10 @@ struct setup {
 	struct buf filter; /* a seccomp program */
 	uint64_t key;      /* for an order: lets setns(2) pass that filter */
 	bool is_direct;
-	bool is_fork;             /* for `sandbox forks` */
-	struct strlist argv, env; /* of the interpreter */
+	bool is_fork;    /* for `sandbox forks` */
+	bool is_process; /* a direct start of any program, and not of a kernel */
+	struct process_setup process;
+	struct strlist argv, env; /* of the interpreter, or of that program */
 	struct strlist files;     /* for a new home: a relative path and the contents, in turn */
 };
 

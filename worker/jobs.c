@@ -14,6 +14,7 @@
 #include "worker/exits.h"
 #include "worker/interrupts.h"
 #include "worker/lost_files.h"
+#include "worker/piped_input.h"
 #include "worker/subprocesses.h"
 #include "worker/usage.h"
 
@@ -262,6 +263,13 @@ jobs_number(void)
 	return current.number;
 }
 
+static void
+take_piped_input(void)
+{
+	if (passed.count != 1 || !piped_input_begin(passed.fds[--passed.count]))
+		jobs_guard("input", "the cell did not get its input, for lack of a descriptor");
+}
+
 bool
 jobs_next(struct job *job)
 {
@@ -293,6 +301,8 @@ jobs_next(struct job *job)
 	report_idling(false);
 	interrupts_begin_job(current.number);
 	in_cell = job->kind == JOB_EXECUTE;
+	if (in_cell && (job->flags & JOB_PIPED))
+		take_piped_input();
 	if (in_cell) {
 		stale_begin_cell();
 		lost_files_begin_cell(job->text, job->len);
@@ -348,6 +358,8 @@ jobs_finish(enum job_outcome outcome, int exit_code, unsigned lineno)
 	struct buf warning = {0}, unknown = {0}, children = {0}, lost = {0};
 
 	if (in_cell) {
+		piped_input_end();
+
 		bool reaped = usage_end(&report);
 
 		subprocesses_find(reaped, &warning, &children);
@@ -374,6 +386,11 @@ jobs_ask_input(const char *prompt, size_t len, bool password)
 {
 	struct input_header header = {.serial = ++input_serial, .password = password};
 
+	/* A prompt that cannot be shown is no reason to stop. */
+	if (piped_input_is_active()) {
+		(void)fd_write_all(STDERR_FILENO, prompt, len);
+		return;
+	}
 	add_record(RECORD_INPUT_REQUEST, &header, sizeof(header), prompt,
 	           fitting(prompt, len, CHANNEL_MAX_PAYLOAD - sizeof(header)));
 	flush();
@@ -385,6 +402,8 @@ jobs_await_input(const char **line, size_t *len)
 	struct input_header header;
 	struct record record;
 
+	if (piped_input_is_active())
+		return piped_input_read_line(line, len);
 	do {
 		if (!receive(&record))
 			return false;

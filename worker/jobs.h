@@ -67,6 +67,9 @@ void jobs_guard(const char *kind, const char *message);
 void jobs_report_cold_cache(void);
 void jobs_finish(enum job_outcome outcome, int exit_code, unsigned lineno);
 
-/* Ask for a line, and wait for it. False if a signal came first. At end of file *line is NULL. */
+/*
+ * Ask for a line, and wait for it. False if a signal came first. At end of file *line is NULL. With
+ * JOB_PIPED the prompt goes to standard error, and the line comes from the pipe.
+ */
 void jobs_ask_input(const char *prompt, size_t len, bool password);
 bool jobs_await_input(const char **line, size_t *len);

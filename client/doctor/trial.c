@@ -7,10 +7,10 @@
 #include "client/console.h"
 #include "client/doctor/checks.h"
 #include "client/interpreter.h"
-#include "client/quote.h"
 #include "common/alloc.h"
 #include "common/file.h"
 #include "common/path.h"
+#include "common/quote.h"
 #include "protocol/ini_file.h"
 #include "protocol/json_write.h"
 

@@ -130,39 +130,54 @@ builder_is_stale(const struct builder *builder)
 
 /* The BUILD_FDS for an order. Only the setup, which is -1 on failure, is the caller's to close. */
 static struct fd_parcel
-build_parcel(const struct plan *plan, const struct launch *launch, const struct fd_parcel *order,
-             bool is_direct, const struct fd_parcel *for_fork)
+build_parcel(int setup, const struct fd_parcel *order, bool is_direct, const struct fd_parcel *last)
 {
-	struct setup setup = {*launch, plan->view, .is_direct = is_direct, .is_fork = for_fork,
-	                      .files = plan->files};
-	struct fd_parcel parcel = {
-	    {[BUILD_LINK] = order->fds[LAUNCH_LINK], [BUILD_STDERR] = order->fds[LAUNCH_STDERR]},
-	    BUILD_MORE};
+	struct fd_parcel parcel = {{[BUILD_LINK] = order->fds[LAUNCH_LINK],
+	                            [BUILD_SETUP] = setup,
+	                            [BUILD_STDERR] = order->fds[LAUNCH_STDERR]},
+	                           BUILD_MORE};
 
 	if (is_direct) {
-		char *workspace = launch_path(launch, FOLDER_WORKSPACE);
-
-		setup.launch.cwd = launch->cwd ?: workspace;
-		parcel.fds[BUILD_SETUP] =
-		    pack_interpreter(setup, plan, launch_path(launch, FOLDER_TMP));
 		parcel.fds[parcel.count++] = order->fds[LAUNCH_CHANNEL];
 		parcel.fds[parcel.count++] = order->fds[LAUNCH_STDOUT];
-		free(workspace);
-	} else {
-		parcel.fds[BUILD_SETUP] = confinement_pack(&setup);
 	}
 	if (order->count > LAUNCH_FDS)
 		parcel.fds[parcel.count++] = order->fds[LAUNCH_FDS];
-	for (size_t i = 0; for_fork && i < for_fork->count; i++)
-		parcel.fds[parcel.count++] = for_fork->fds[i];
+	for (size_t i = 0; last && i < last->count; i++)
+		parcel.fds[parcel.count++] = last->fds[i];
 	return parcel;
+}
+
+/* A worker that joins a sandbox needs no view. */
+static int
+pack_direct_start(const struct plan *plan, const struct launch *launch, const struct setup *process,
+                  bool is_joining)
+{
+	struct setup setup = process ? *process : (struct setup){0};
+	char *workspace = launch_path(launch, FOLDER_WORKSPACE);
+
+	setup.launch = *launch;
+	setup.launch.cwd = launch->cwd ?: workspace;
+	setup.is_direct = true;
+	setup.is_process = process;
+	if (!is_joining) {
+		setup.view = plan->view;
+		setup.files = plan->files;
+	}
+
+	int fd = process ? confinement_pack(&setup)
+	                 : pack_interpreter(setup, plan, launch_path(launch, FOLDER_TMP));
+
+	free(workspace);
+	return fd;
 }
 
 bool
 builder_send(const struct builder *builder, const struct plan *plan, const struct launch *launch,
              struct fd_parcel *parcel, const struct fd_parcel *for_fork)
 {
-	struct fd_parcel sent = build_parcel(plan, launch, parcel, false, for_fork);
+	struct setup setup = {*launch, plan->view, .is_fork = for_fork, .files = plan->files};
+	struct fd_parcel sent = build_parcel(confinement_pack(&setup), parcel, false, for_fork);
 	bool ok = sent.fds[BUILD_SETUP] >= 0 && fd_send(builder->socket, "", 1, &sent) >= 0;
 
 	fd_close(&sent.fds[BUILD_SETUP]);
@@ -175,9 +190,10 @@ builder_send(const struct builder *builder, const struct plan *plan, const struc
 
 bool
 builder_start_directly(const struct plan *plan, const struct launch *launch,
-                       const struct fd_parcel *parcel, int mounts)
+                       const struct setup *process, const struct fd_parcel *parcel, int mounts)
 {
-	struct fd_parcel sent = build_parcel(plan, launch, parcel, true, NULL),
+	struct fd_parcel sent = build_parcel(pack_direct_start(plan, launch, process, false),
+	                                     parcel, true, NULL),
 	                 fds = {{-1, -1, -1}, 3};
 	char *program = path_in_prefix(SANDBOX_PROGRAM);
 
@@ -195,9 +211,11 @@ builder_start_directly(const struct plan *plan, const struct launch *launch,
 
 bool
 builder_join(int link, unsigned members, const struct plan *plan, const struct launch *launch,
-             const struct fd_parcel *parcel)
+             const struct setup *process, const struct fd_parcel *parcel,
+             const struct fd_parcel *nested)
 {
-	struct fd_parcel sent = build_parcel(plan, launch, parcel, true, NULL);
+	struct fd_parcel sent =
+	    build_parcel(pack_direct_start(plan, launch, process, true), parcel, true, nested);
 	bool ok = sent.fds[BUILD_SETUP] >= 0 &&
 	          link_send_parcel(
 	              link, &(struct link_message){.type = LINK_JOIN, .members = members}, &sent);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "common/fd.h"
+#include "protocol/setup.h"
 #include "supervisor/base/subprocess.h"
 #include "supervisor/plan/plan.h"
 #include "supervisor/plan/sources.h"
@@ -35,12 +36,16 @@ bool builder_is_stale(const struct builder *builder);
  * first takes the link and any documents' socket out of it. The others are direct starts, in a new
  * sandbox or in that of the first keeper at `link`, and leave the parcel as it is.
  *
- * `for_fork` is NULL, or what ends an isolated fork's parcel. `mounts` is as in struct spawn.
+ * `for_fork` is NULL, or what ends an isolated fork's parcel. `process` is NULL for the plan's
+ * interpreter, or else has a process's `argv`, `env` and `process`. `nested` is empty or has the
+ * NESTED_FDS. `mounts` is as in struct spawn.
  */
 bool builder_send(const struct builder *builder, const struct plan *plan,
                   const struct launch *launch, struct fd_parcel *parcel,
                   const struct fd_parcel *for_fork);
 bool builder_start_directly(const struct plan *plan, const struct launch *launch,
-                            const struct fd_parcel *parcel, int mounts);
+                            const struct setup *process, const struct fd_parcel *parcel,
+                            int mounts);
 bool builder_join(int link, unsigned members, const struct plan *plan, const struct launch *launch,
-                  const struct fd_parcel *parcel);
+                  const struct setup *process, const struct fd_parcel *parcel,
+                  const struct fd_parcel *nested);

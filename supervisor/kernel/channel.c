@@ -1,6 +1,7 @@
 /* The supervisor's end of a worker's channel: see protocol/channel.h. */
 #include <errno.h>
 #include <math.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -9,6 +10,7 @@
 #include "common/proctree.h"
 #include "protocol/caps.h"
 #include "supervisor/kernel/busy_poll.h"
+#include "supervisor/kernel/spawned.h"
 #include "supervisor/kernel/worker_state.h"
 
 #define READ_SIZE (64 * KIB)
@@ -17,7 +19,7 @@
 static bool
 accepts_records(const struct worker *worker)
 {
-	return !worker->killed && !worker->finishing;
+	return !worker->killed && !worker->finishing && !worker->is_process;
 }
 
 /* False, with errno, if the worker will take no more. */
@@ -95,14 +97,26 @@ worker_send_job(struct worker *worker, enum record_tag kind, struct job_header h
 	}
 }
 
+static void
+attach_parcel(struct worker *worker, struct fd_parcel *parcel)
+{
+	fd_parcel_close(&worker->parcel);
+	worker->parcel = *parcel;
+	worker->parcel_at = worker->out.len;
+	parcel->count = 0;
+}
+
+void
+worker_pass_descriptor(struct worker *worker, int fd)
+{
+	attach_parcel(worker, &(struct fd_parcel){{fd}, 1});
+}
+
 void
 channel_order_copy(struct worker *source, uint32_t flags, const struct copy_order *order,
                    struct fd_parcel *parcel)
 {
-	fd_parcel_close(&source->parcel);
-	source->parcel = *parcel;
-	source->parcel_at = source->out.len;
-	parcel->count = 0;
+	attach_parcel(source, parcel);
 	worker_send_job(source, JOB_COPY, (struct job_header){.flags = flags}, NULL,
 	                (const char *)order, sizeof(*order));
 }
@@ -369,6 +383,10 @@ worker_interrupt(struct worker *worker)
 {
 	struct link_message message = {.type = LINK_INTERRUPT, .interrupt.job = worker->last_job};
 
+	if (worker->is_process) {
+		(void)spawned_signal(worker, SIGINT);
+		return;
+	}
 	message.interrupt.spared_count = worker->spared.len / sizeof(int32_t);
 	if (worker->spared.len > 0)
 		memcpy(message.interrupt.spared, worker->spared.data, worker->spared.len);

@@ -88,15 +88,6 @@ on_planned(struct planning *planning, struct plan *plan, enum error_code code, c
 	fd_parcel_close(&copy->for_builder);
 }
 
-static bool
-add_namespace(struct fd_parcel *parcel, const struct worker *worker, const char *kind)
-{
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/%d/ns/%s", worker->pid, kind);
-	return (parcel->fds[parcel->count++] = open(path, O_RDONLY | O_CLOEXEC)) >= 0;
-}
-
 struct worker *
 worker_nest(const struct worker *outer, const struct nest_options *options,
             const struct worker_events *events, void *owner)
@@ -110,8 +101,8 @@ worker_nest(const struct worker *outer, const struct nest_options *options,
 	order_set_launch(&copy->order, options->request.launch, options->tree);
 	if (copy->failure)
 		return copy;
-	if (!add_namespace(&copy->for_builder, outer, "user") ||
-	    !add_namespace(&copy->for_builder, outer, "pid"))
+	if (!worker_add_namespace(outer, "user", &copy->for_builder) ||
+	    !worker_add_namespace(outer, "pid", &copy->for_builder))
 		refuse_for_errno(copy);
 	else if ((plan = planning_start(&copy->planning, &options->request, false, on_planned)))
 		on_planned(&copy->planning, plan, ERROR_NONE, NULL);

@@ -6,10 +6,14 @@
 static TAILQ_HEAD(, worker) busy = TAILQ_HEAD_INITIALIZER(busy);
 static ev_timer ticker;
 
+/* A spawned process has no peers, so that only the kernel's keeper reads all of a session. */
 static bool
 is_peer(const struct worker *worker, const struct worker *other)
 {
-	return other != worker && other->family == worker->family && other->keeper &&
+	bool shares_pids = other->family == worker->family ||
+	                   (other->is_process && !other->family->has_namespaces);
+
+	return other != worker && !worker->is_process && shares_pids && other->keeper &&
 	       !other->killed;
 }
 
@@ -23,7 +27,7 @@ enum activity {
 static enum activity
 activity_of(const struct worker *worker)
 {
-	if (worker->is_survivors)
+	if (worker->is_survivors || worker->is_process)
 		return SURVIVING;
 	if (worker->evict)
 		return EVICTABLE;

@@ -16,6 +16,11 @@
 #define SMALL_READ (4 * KIB)
 #define PAUSE_SECONDS 0.001
 
+/* A terminal gives under 4 KiB at once, holds about 68 KiB, and counts only what it can give now.
+ */
+#define SMALL_RAW_READ 256
+#define TERMINAL_BYTES (128 * KIB)
+
 static size_t
 read_once(struct output_pipe *pipe, size_t limit)
 {
@@ -29,7 +34,7 @@ read_once(struct output_pipe *pipe, size_t limit)
 		return 0;
 	}
 	size_t len = got;
-	const char *text = utf8_decode(&pipe->decoder, data, &len, &scratch);
+	const char *text = pipe->is_raw ? data : utf8_decode(&pipe->decoder, data, &len, &scratch);
 	if (len > 0)
 		pipe->handle(pipe, text, len);
 	buf_clear(&scratch);
@@ -42,7 +47,7 @@ on_readable(struct ev_loop *loop, ev_io *watcher, int events UNUSED)
 	struct output_pipe *pipe = CONTAINER_OF(watcher, struct output_pipe, reader);
 	size_t got = read_once(pipe, READ_SIZE);
 
-	if (got > 0 && got < SMALL_READ) {
+	if (got > 0 && got < (pipe->is_raw ? SMALL_RAW_READ : SMALL_READ)) {
 		ev_io_stop(loop, watcher);
 		ev_timer_again(loop, &pipe->pause);
 	}
@@ -51,8 +56,11 @@ on_readable(struct ev_loop *loop, ev_io *watcher, int events UNUSED)
 static void
 on_pause_end(struct ev_loop *loop, ev_timer *timer, int events UNUSED)
 {
+	struct output_pipe *pipe = CONTAINER_OF(timer, struct output_pipe, pause);
+
 	ev_timer_stop(loop, timer);
-	ev_io_start(loop, &CONTAINER_OF(timer, struct output_pipe, pause)->reader);
+	if (!pipe->is_held)
+		ev_io_start(loop, &pipe->reader);
 }
 
 void
@@ -72,8 +80,20 @@ output_pipe_drain(struct output_pipe *pipe)
 
 	if (pipe->reader.fd < 0 || ioctl(pipe->reader.fd, FIONREAD, &waiting) < 0)
 		return;
+	if (pipe->is_raw && isatty(pipe->reader.fd))
+		waiting = TERMINAL_BYTES;
 	for (size_t left = waiting, got; left > 0 && (got = read_once(pipe, left)) > 0;)
 		left -= got;
+}
+
+void
+output_pipe_hold(struct output_pipe *pipe, bool is_held)
+{
+	pipe->is_held = is_held;
+	if (is_held)
+		ev_io_stop(EV_DEFAULT, &pipe->reader);
+	else if (pipe->reader.fd >= 0 && !ev_is_active(&pipe->pause))
+		ev_io_start(EV_DEFAULT, &pipe->reader);
 }
 
 void

@@ -41,14 +41,14 @@ workers_kill_survivors(struct worker_limits *limits, const struct worker *parked
 	struct worker *worker;
 
 	LIST_FOREACH (worker, &limits->workers, limits_entry)
-		if (worker->is_survivors)
+		if (worker->is_survivors && !worker->is_process)
 			kill_younger(worker, cutoff_for(worker, parked));
 }
 
 void
 worker_watch_survivors(struct worker *kernel)
 {
-	if (kernel->limits->survivors > 0)
+	if (kernel->limits->survivors + kernel->limits->spawned > 0)
 		limit_monitor_add(kernel);
 }
 
@@ -60,7 +60,7 @@ survivors_drain(const struct worker_limits *limits)
 	if (!limits || limits->survivors == 0)
 		return;
 	LIST_FOREACH (worker, &limits->workers, limits_entry)
-		if (worker->is_survivors)
+		if (worker->is_survivors && !worker->is_process)
 			worker_drain(worker);
 }
 
@@ -70,7 +70,7 @@ survivors_begin(struct worker *worker)
 	channel_close(worker);
 	worker->job = 0;
 	worker->is_survivors = worker->finishing = true;
-	worker->limits->survivors++;
+	worker->limits->survivors += !worker->is_process;
 }
 
 bool

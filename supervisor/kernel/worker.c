@@ -52,6 +52,12 @@ worker_depth(const struct worker *worker)
 	return worker->family->depth + worker->depth;
 }
 
+const char *
+worker_noun(const struct worker *worker)
+{
+	return worker->is_process ? "process" : "kernel";
+}
+
 bool
 worker_tell_keeper(struct worker *worker, struct link_message *message)
 {
@@ -141,8 +147,12 @@ worker_close(struct worker *worker)
 		output_pipe_close(&worker->output_pipes[stream]);
 	if (worker->limits)
 		LIST_REMOVE(worker, limits_entry);
-	if (worker->limits && worker->is_survivors)
+	if (worker->is_process)
+		worker->limits->spawned--;
+	else if (worker->limits && worker->is_survivors)
 		worker->limits->survivors--;
+	fd_close(&worker->input);
+	fd_parcel_close(&worker->nested);
 	leave_family(worker);
 	count--;
 }
@@ -153,9 +163,11 @@ on_link(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
 	struct worker *worker = CONTAINER_OF(watcher, struct worker, link);
 	struct link_message message;
 	struct fd_parcel parcel = {0};
-	/* No cell has held a first keeper's link, so only that link may bring a descriptor. */
+	/* Only a link that no cell has held may bring a descriptor. */
 	bool is_starting_family = !worker->keeper && watcher->fd == worker->family->link;
-	int got = link_receive(watcher->fd, &message, is_starting_family ? &parcel : NULL);
+	bool is_spawning = worker->is_process && !worker->said_ready;
+	int got =
+	    link_receive(watcher->fd, &message, is_starting_family || is_spawning ? &parcel : NULL);
 
 	if (got == 0)
 		return;
@@ -169,6 +181,8 @@ on_link(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
 		if (!worker->family->builder)
 			worker->family->builder = builder_retain(worker->order.builder);
 		order_take_sandbox(&worker->order, &parcel);
+	} else if (got > 0 && message.type == LINK_SPAWNED && is_spawning) {
+		spawned_accept(worker, message.pid, &parcel);
 	} else if (got > 0 && message.type == LINK_STARTED && !worker->keeper &&
 	           message.cutoff.pid > 0) {
 		worker->keeper = message.cutoff.pid;
@@ -222,6 +236,7 @@ worker_create(const struct worker_events *events, void *owner)
 	int fds[LAUNCH_FDS] = {-1, -1, -1, -1};
 
 	count++;
+	worker->input = -1;
 	worker_hand_over(worker, events, owner);
 	if (!make_descriptors(fds, &worker->order.parcel)) {
 		worker->failure = ERROR_LIMIT;

@@ -22,6 +22,7 @@ struct worker_end {
 	bool unexplained;     /* no cause was reported, as when the template dies */
 	const char *cause;    /* a sentence */
 	int exit_code;
+	bool was_signalled;
 	double cpu_s; /* since the worker's last job ended */
 	uint64_t peak_rss_kb;
 
@@ -37,7 +38,7 @@ struct worker_end {
 struct worker_events {
 	void (*ready)(void *owner);
 
-	/* Valid UTF-8. */
+	/* Valid UTF-8, but from a spawned process any bytes. */
 	void (*output)(void *owner, enum std_stream stream, const char *text, size_t len);
 
 	/*
@@ -61,7 +62,8 @@ struct worker_limits {
 	uint64_t memory_mb;
 	uint32_t processes;
 	LIST_HEAD(, worker) workers; /* the workers that share these limits */
-	unsigned survivors;          /* how many of the workers are survivors' handles */
+	unsigned survivors;          /* how many of the workers are kernels' survivors' handles */
+	unsigned spawned;            /* and how many are spawned processes, or their survivors' */
 };
 
 struct worker;
@@ -93,7 +95,7 @@ struct plan *worker_plan(const struct worker *worker);
 /* The plan of a ready worker's sandbox, also for a copy, and for a worker that has joined. */
 struct plan *worker_sandbox_plan(const struct worker *worker);
 
-/* Whether another worker can be started in this worker's sandbox. */
+/* Whether another worker can be started in this worker's sandbox, with the same files. */
 bool worker_is_joinable(const struct worker *worker);
 
 /* An isolated fork's sandbox. The descriptors are taken over. */
@@ -147,7 +149,10 @@ void worker_set_limits(struct worker *worker, struct worker_limits *limits);
  */
 void worker_mark_as_background_run(struct worker *worker, struct worker *kernel);
 
-/* Has a kernel's keeper watch the survivors of earlier kernels, even before its first job. */
+/*
+ * Has a kernel's keeper watch the survivors of earlier kernels, and the spawned processes, even
+ * before its first job.
+ */
 void worker_watch_survivors(struct worker *kernel);
 
 enum shortage {
@@ -184,6 +189,9 @@ int worker_open_folder(const struct worker *worker, const char *path);
 /* `cwd` may be NULL. Every job but JOB_ENVIRONMENT must end before the next is sent. */
 void worker_send_job(struct worker *worker, enum record_tag kind, struct job_header header,
                      const char *cwd, const char *text, size_t len);
+
+/* Has a descriptor, which is taken over, go with the next job. */
+void worker_pass_descriptor(struct worker *worker, int fd);
 
 /* Whether the worker is running users' code between jobs, and so has not begun its job. */
 bool worker_is_idling(const struct worker *worker);
@@ -242,7 +250,7 @@ bool workers_include(const struct worker_limits *limits, const struct worker *wo
  */
 void worker_spare(struct worker *worker, const struct worker *parked);
 
-/* Kills the survivors that are younger than `parked`, or all if that is NULL. */
+/* Kills kernels' survivors that are younger than `parked`, or all if that is NULL. */
 void workers_kill_survivors(struct worker_limits *limits, const struct worker *parked);
 
 size_t workers_count(void);

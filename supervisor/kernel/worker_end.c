@@ -4,6 +4,7 @@
 #include <math.h>
 #include <signal.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/alloc.h"
@@ -22,6 +23,8 @@ void
 worker_order_kill(struct worker *worker)
 {
 	worker->killed = true;
+	if (worker->is_process)
+		worker->cutoff = (struct link_cutoff){0};
 	channel_stop(worker);
 	limit_monitor_remove(worker);
 	eviction_remove(worker);
@@ -92,7 +95,7 @@ void
 worker_reject(struct worker *worker, const char *fault)
 {
 	if (!worker->killed)
-		worker->fault = xasprintf("the kernel %s, and was killed", fault);
+		worker->fault = xasprintf("the %s %s, and was killed", worker_noun(worker), fault);
 	worker_kill(worker);
 }
 
@@ -106,7 +109,7 @@ kill_orphans(pid_t group)
 	struct proctree tree = {0};
 
 	/* A whole family can end at once, so an empty group must not cost a search. */
-	if (kill(-group, 0) < 0 && errno == ESRCH)
+	if (group <= 1 || (kill(-group, 0) < 0 && errno == ESRCH))
 		return;
 	if (!proctree_add(&tree, getpid(), NULL))
 		log_warning("cannot list what process %d has left: %m", group);
@@ -126,25 +129,29 @@ describe_end(const struct worker *worker, const struct link_end *report, enum er
 	if (worker->limits && report->breach == BREACH_MEMORY) {
 		*code = ERROR_OUT_OF_MEMORY;
 		return xasprintf("the session reached %" PRIu64 " MiB, with memory_mb at %" PRIu64
-		                 ", and the kernel was killed",
-		                 report->peak_rss_kb / KIB, worker->limits->memory_mb);
+		                 ", and the %s was killed",
+		                 report->peak_rss_kb / KIB, worker->limits->memory_mb,
+		                 worker_noun(worker));
 	}
 	if (worker->limits && report->breach == BREACH_PROCESSES) {
 		*code = ERROR_LIMIT;
 		return xasprintf("the session went past its limit of %" PRIu32
-		                 " processes, or %" PRIu64 " threads, and the kernel was killed",
+		                 " processes, or %" PRIu64 " threads, and the %s was killed",
 		                 worker->limits->processes,
-		                 link_max_tasks(worker->limits->processes));
+		                 link_max_tasks(worker->limits->processes), worker_noun(worker));
 	}
 	char *how = exit_status_describe(report->wait_status);
-	replace_string(&how, xasprintf("the kernel %s", how));
+	if (worker->is_process)
+		*code = report->wait_status ? ERROR_EXIT_STATUS : ERROR_NONE;
+	replace_string(&how, xasprintf("the %s %s", worker_noun(worker), how));
 	return how;
 }
 
 void
 worker_report_end(struct worker *worker, const struct link_end *report)
 {
-	struct worker_end end = {.code = ERROR_KERNEL_DIED, .exit_code = KILLED_EXIT_CODE};
+	struct worker_end end = {
+	    .code = ERROR_KERNEL_DIED, .exit_code = KILLED_EXIT_CODE, .was_signalled = true};
 
 	/* Deliver the result of a job that ended just before its kernel did. */
 	if (!report || !report->breach)
@@ -160,6 +167,7 @@ worker_report_end(struct worker *worker, const struct link_end *report)
 		if (!worker->fault)
 			worker->fault = describe_end(worker, report, &end.code);
 		end.exit_code = exit_status_code(report->wait_status);
+		end.was_signalled = WIFSIGNALED(report->wait_status);
 		end.cpu_s = fmax(0, report->total_cpu_s - worker->total_cpu_s);
 		end.peak_rss_kb = report->peak_rss_kb;
 	} else if (worker_is_ready(worker)) {
@@ -168,13 +176,16 @@ worker_report_end(struct worker *worker, const struct link_end *report)
 		worker->failure = worker->order.failure;
 		worker->fault = xstrdup(worker->order.cause);
 	} else if (!worker->keeper && !worker->fault && !worker->killed) {
-		worker->family->is_unjoinable |= worker->is_joining;
+		worker->family->is_unjoinable |= worker->is_joining && !worker->is_process;
 		order_note_lost(&worker->order);
 	}
 	if (!worker_is_ready(worker))
 		end.code = worker->failure ?: ERROR_NO_KERNEL;
 	end.unexplained = !worker->fault || worker->is_outdated;
-	end.cause = worker->fault ?: "the kernel's keeper was killed, and the kernel with it";
+	end.cause = worker->fault
+	                ?: worker->is_process
+	                   ? "the process's keeper was killed, and the process with it"
+	                   : "the kernel's keeper was killed, and the kernel with it";
 
 	/* Before the event, so that the descriptors are free for the next kernel. */
 	if (end.survivors)
@@ -203,14 +214,16 @@ worker_on_deadline(struct deadline *deadline)
 	}
 	if (!worker->killed && !worker->failure) {
 		/* The template may have hung. */
-		if (!worker->finishing && worker->link.fd == worker->family->link)
+		if (!worker->finishing && !worker->is_process &&
+		    worker->link.fd == worker->family->link)
 			templates_retire();
 		worker_reject(worker,
 		              worker->finishing ? "was slow to finish" : "did not become ready");
 		return;
 	}
 	if (!worker->fault) {
-		worker->fault = xstrdup("the kernel was killed, but is slow to end");
+		worker->fault =
+		    xasprintf("the %s was killed, but is slow to end", worker_noun(worker));
 		log_warning("process %d has not ended %d seconds after it was killed", worker->pid,
 		            KILL_SECONDS);
 	}

@@ -1,30 +1,67 @@
 /* Starting a worker: its plan, and then a template, a direct start or a sandbox that it joins. */
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 
 #include "common/alloc.h"
 #include "supervisor/kernel/worker_state.h"
 #include "supervisor/plan/environment.h"
 
-/* With no cause, the session tries again, in a sandbox that is still there. */
 static void
-start_directly(struct worker *worker)
+refuse_for_errno(struct worker *worker)
+{
+	char *cause =
+	    xasprintf("cannot start a %s: %m" SEE_RUNBOOK("out-of-resources"), worker_noun(worker));
+
+	order_refuse(&worker->order, ERROR_LIMIT, cause);
+	free(cause);
+}
+
+/* With no cause, the session tries again, in a sandbox that is still there. */
+void
+worker_start_directly(struct worker *worker, const struct setup *process)
 {
 	struct order *order = &worker->order;
 	const struct family *family = worker->family;
-	bool ok = worker->is_joining ? builder_join(family->link, family->members, order->plan,
-	                                            &order->launch, &order->parcel)
-	                             : builder_start_directly(order->plan, &order->launch,
-	                                                      &order->parcel, worker->mounts);
+	bool ok = worker->is_joining
+	              ? builder_join(family->link, family->members, order->plan, &order->launch,
+	                             process, &order->parcel, &worker->nested)
+	              : builder_start_directly(order->plan, &order->launch, process, &order->parcel,
+	                                       worker->mounts);
 
-	if (ok || errno == EPIPE || errno == ECONNRESET) {
+	if (ok || errno == EPIPE || errno == ECONNRESET ||
+	    (process && (errno == EAGAIN || errno == ETOOMANYREFS)))
 		order_cancel(order);
-		return;
-	}
-	char *cause = xasprintf("cannot start a kernel: %m" SEE_RUNBOOK("out-of-resources"));
+	else
+		refuse_for_errno(worker);
+}
 
-	order_refuse(order, ERROR_LIMIT, cause);
-	free(cause);
+static bool
+add_nested_namespaces(const struct worker *sharer, struct fd_parcel *nested)
+{
+	if (sharer->nested.count == 0)
+		return worker_add_namespace(sharer, "user", nested) &&
+		       worker_add_namespace(sharer, "mnt", nested);
+	for (size_t i = 0; i < NESTED_FDS; i++)
+		if ((nested->fds[nested->count++] =
+		         fcntl(sharer->nested.fds[i], F_DUPFD_CLOEXEC, 0)) < 0)
+			return false;
+	return true;
+}
+
+bool
+worker_join(struct worker *worker, const struct worker *sharer)
+{
+	worker->is_joining = true;
+	worker->depth = sharer->depth;
+	family_add(sharer->family, worker);
+	if (sharer->depth == 0 || add_nested_namespaces(sharer, &worker->nested))
+		return true;
+	if (errno == ESRCH)
+		order_cancel(&worker->order);
+	else
+		refuse_for_errno(worker);
+	return false;
 }
 
 static void
@@ -37,7 +74,7 @@ on_planned(struct planning *planning, struct plan *plan, enum error_code code, c
 	if (!(worker->order.plan = plan_retain(plan)))
 		order_refuse(&worker->order, code, message);
 	else if (worker->is_joining || plan->is_direct || worker->mounts >= 0)
-		start_directly(worker);
+		worker_start_directly(worker, NULL);
 	else
 		template_order(&worker->order, worker->is_configured);
 }
@@ -62,13 +99,11 @@ worker_start(const struct plan_request *request, const struct start_options *opt
 	const struct template_key *key = request->key;
 	struct plan *plan;
 
-	if ((worker->is_joining = options->sharer))
-		family_add(options->sharer->family, worker);
-	else
-		family_begin(worker, request->launch);
 	order_set_launch(order, request->launch, options->tree);
 	worker->mounts = options->mounts;
-	if (worker->failure)
+	if (!options->sharer)
+		family_begin(worker, request->launch);
+	if ((options->sharer && !worker_join(worker, options->sharer)) || worker->failure)
 		return worker;
 	worker->is_configured = options->keeps_template;
 	if (key->interpreter[0] != '/') {
@@ -151,5 +186,5 @@ bool
 worker_is_joinable(const struct worker *worker)
 {
 	return worker->family->has_namespaces && !worker->family->is_unjoinable &&
-	       worker->depth == 0;
+	       (worker->depth == 0 || worker->nested.count > 0 || worker->pid);
 }

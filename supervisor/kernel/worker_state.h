@@ -1,6 +1,7 @@
 /* Private to the files that implement worker.h. */
 #pragma once
 
+#include "protocol/setup.h"
 #include "supervisor/base/deadline.h"
 #include "supervisor/kernel/output_pipe.h"
 #include "supervisor/kernel/worker.h"
@@ -42,7 +43,13 @@ struct worker {
 	bool is_unverified; /* a spare, whose plan is being checked */
 	bool is_outdated;   /* that check has failed */
 	bool has_environment;
-	int mounts; /* see struct start_options */
+	int mounts;              /* see struct start_options */
+	struct fd_parcel nested; /* the NESTED_FDS, if it has joined a worker with a `depth` */
+
+	/* See spawned.h. */
+	bool is_process, has_input;
+	int32_t inner_pid;
+	int input;
 	/* While an isolated fork's sandbox is built: see isolated.c. */
 	struct worker *source, *isolated_copy;
 	uint32_t copy_flags;
@@ -114,12 +121,29 @@ void family_begin(struct worker *worker, const struct launch *launch);
 /* Makes a new family that of an isolated fork of `source`. */
 void family_nest(struct family *family, const struct worker *source);
 
+/* "kernel" or "process", for messages. */
+const char *worker_noun(const struct worker *worker);
+
+/* Opens one of a ready worker's namespaces, such as "user", into the parcel. False with errno. */
+bool worker_add_namespace(const struct worker *worker, const char *kind, struct fd_parcel *parcel);
+
 bool worker_tell_keeper(struct worker *worker, struct link_message *message);
 void worker_announce_if_ready(struct worker *worker);
 void worker_end_output(struct worker *worker);
 
 /* Closes the worker's descriptors and takes it off every list, but does not free it. */
 void worker_close(struct worker *worker);
+
+/* worker_start.c */
+
+/* Gives a new worker the family and the namespaces of `sharer`. If false, the order has ended. */
+bool worker_join(struct worker *worker, const struct worker *sharer);
+
+/* For a worker that has its plan. `process` is as in builder.h. */
+void worker_start_directly(struct worker *worker, const struct setup *process);
+
+/* spawned.c: handles LINK_SPAWNED. Takes the descriptor out of the parcel. */
+void spawned_accept(struct worker *process, int32_t pid, struct fd_parcel *parcel);
 
 /* worker_end.c */
 void worker_order_kill(struct worker *worker);

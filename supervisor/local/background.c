@@ -125,6 +125,6 @@ background_abort_all(struct local_session *session, enum error_code code, const 
 	struct run *run;
 
 	RUNS_FOREACH (run, session)
-		if (run->is_background)
+		if (run->is_background && !run->process)
 			background_abort(run, code, message);
 }

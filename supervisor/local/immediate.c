@@ -106,6 +106,13 @@ immediate_end_task(struct local_session *session, const struct task *task)
 }
 
 void
+immediate_retry(struct local_session *session, const struct task *task, struct request *request)
+{
+	TAILQ_INSERT_HEAD(&session->immediates.waiting, request, entry);
+	immediate_end_task(session, task);
+}
+
+void
 immediate_abort_all(struct local_session *session, enum error_code code, const char *message)
 {
 	struct immediates *immediates = &session->immediates;

@@ -1,7 +1,7 @@
 /*
- * Requests with `immediate`, which are tasks that run beside the queue. They wait only for each
- * other, for a slow reader, and while the kernel is being started, ended or replaced. An interrupt
- * and a restart leave them alone.
+ * Requests with `immediate`, and `spawn`, which are tasks that run beside the queue. They wait only
+ * for each other, for a slow reader, and while the kernel is being started, ended or replaced. An
+ * interrupt and a restart leave them alone.
  */
 #pragma once
 
@@ -26,6 +26,10 @@ void immediate_take_turn(struct local_session *session, struct request *request)
 
 /* Such a task calls this in place of lifecycle_end_task(). */
 void immediate_end_task(struct local_session *session, const struct task *task);
+
+/* The same, for a task that gives its request back, to be started again. */
+void immediate_retry(struct local_session *session, const struct task *task,
+                     struct request *request);
 
 /* For lifecycle.c. */
 void immediate_follow_state(struct local_session *session);

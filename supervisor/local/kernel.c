@@ -6,6 +6,7 @@
 #include "supervisor/base/home.h"
 #include "supervisor/kernel/caches.h"
 #include "supervisor/kernel/spare.h"
+#include "supervisor/kernel/spawned.h"
 #include "supervisor/local/idle_stream.h"
 #include "supervisor/local/lifecycle.h"
 #include "supervisor/local/lost_folders.h"
@@ -142,25 +143,38 @@ kernel_make_folders(struct local_session *session)
 	session->folder->workspaces = (unsigned long)time(NULL) * 1000;
 }
 
-/* A worker in the sandbox that the session shares, or NULL if a new sandbox is to be made. */
+static bool
+may_join(const struct local_session *session, const struct worker *worker)
+{
+	const char *workspace = session->base.options.launch.workspace;
+
+	return worker && worker_is_joinable(worker) &&
+	       (!workspace || worker_works_in(worker, workspace));
+}
+
+/*
+ * A worker in the sandbox that the session shares, or that its processes are in; or NULL if a new
+ * sandbox is to be made.
+ */
 static const struct worker *
 find_sharer(struct local_session *session)
 {
-	const char *workspace = session->base.options.launch.workspace;
-	struct session *base;
+	struct session *base = &session->base;
 
-	FOREACH_SHARER (base, &session->base) {
+	do {
 		const struct local_session *other = local_session_of(base);
+		const struct worker *process = spawned_find_joinable(&other->limits);
 		/* During an undo, only copies are left. */
 		const struct worker *worker = other->worker
 		                                  ?: other->takeover
 		                                     ? other->limits.workers.lh_first
 		                                     : NULL;
 
-		if (worker && worker_is_joinable(worker) &&
-		    (!workspace || worker_works_in(worker, workspace)))
+		if (may_join(session, process))
+			return process;
+		if (may_join(session, worker))
 			return worker;
-	}
+	} while ((base = base->next_sharer) != &session->base);
 	return NULL;
 }
 
@@ -226,6 +240,7 @@ kernel_prepare(struct local_session *session)
 	session->plan = plan_retain(worker_plan(session->worker));
 	session->has_ipython = worker_report(session->worker)->has_ipython;
 	worker_set_limits(session->worker, &session->limits);
+	worker_watch_survivors(session->worker);
 	worker_set_environment(session->worker, &session->base.options.env);
 	tracking_prepare(session);
 }

@@ -11,6 +11,7 @@
 #include "supervisor/local/fork_sandbox.h"
 #include "supervisor/local/idle_stream.h"
 #include "supervisor/local/kernel.h"
+#include "supervisor/local/process.h"
 #include "supervisor/local/snapshots.h"
 #include "supervisor/local/undo.h"
 #include "supervisor/local/undo_steps.h"
@@ -453,6 +454,7 @@ lifecycle_abort_work(struct local_session *session, enum queue_scope scope, enum
 	if (scope == QUEUE_ALL) {
 		snapshots_forget(session);
 		immediate_abort_all(session, code, message);
+		processes_abort(session, code, message);
 	}
 }
 

@@ -44,7 +44,10 @@ void lifecycle_touch(struct local_session *session);
 
 void lifecycle_restart(struct local_session *session, struct request *request);
 
-/* Aborts the run, the task and the background runs, and rejects the queued requests in `scope`. */
+/*
+ * Aborts the run, the task and the background runs, and rejects the queued requests in `scope`.
+ * Only QUEUE_ALL ends the processes.
+ */
 void lifecycle_abort_work(struct local_session *session, enum queue_scope scope,
                           enum error_code code, const char *message);
 

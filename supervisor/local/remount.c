@@ -16,9 +16,12 @@
 #include "supervisor/plan/stamps.h"
 
 struct remount {
-	struct task task;
+	struct task task;              /* for a cell */
 	struct local_session *session; /* NULL once it no longer waits */
+	pid_t kernel;
 	struct forked_job *job;
+	remount_callback *done;
+	void *context;
 };
 
 bool
@@ -157,43 +160,65 @@ restore_mounts(void *context, struct forked_job_result *result)
 static void
 on_restored(void *context, struct forked_job_result *result)
 {
-	struct local_session *session = ((struct remount *)context)->session;
+	struct remount remount = *(struct remount *)context;
+	struct local_session *session = remount.session;
+	char *failure = NULL;
 
 	free(context);
 	if (!session)
 		return;
 	remount_reset(session);
-	if (result->code) {
-		char *message =
-		    xasprintf("the cell did not run, since a hidden or read-only file has "
-		              "changed on the host and cannot be restricted again (%s); "
-		              "try again, or restart the session",
-		              buf_string(&result->text));
-
-		queue_reject(session, QUEUE_CELLS, result->code, message);
-		free(message);
-	} else {
+	if (result->code)
+		failure = xasprintf("%s did not run, since a hidden or read-only file has "
+		                    "changed on the host and cannot be restricted again (%s); "
+		                    "try again, or restart the session",
+		                    remount.task.abort ? "the cell" : "the process",
+		                    buf_string(&result->text));
+	else if (session->worker && worker_pid(session->worker) == remount.kernel)
 		buf_add(&session->mount_stamps, result->text.data, result->text.len);
-	}
+	remount.done(remount.context, result->code, failure);
+	free(failure);
+}
+
+struct remount *
+remount_begin(struct local_session *session, remount_callback *done, void *context)
+{
+	struct remount *remount = xcalloc(1, sizeof(*remount));
+
+	*remount = (struct remount){.session = session,
+	                            .kernel = worker_pid(session->worker),
+	                            .done = done,
+	                            .context = context};
+	remount->job = forked_job_start(restore_mounts, on_restored, remount);
+	return remount;
+}
+
+void
+remount_cancel(struct remount *remount)
+{
+	remount->session = NULL;
+	forked_job_cancel(remount->job);
+}
+
+static void
+end_task(void *session, enum error_code code, const char *message)
+{
+	if (code)
+		queue_reject(session, QUEUE_CELLS, code, message);
 	lifecycle_end_task(session);
 }
 
 static void
-abort_remount(struct task *task, enum error_code code UNUSED, const char *message UNUSED)
+abort_task(struct task *task, enum error_code code UNUSED, const char *message UNUSED)
 {
-	struct remount *remount = CONTAINER_OF(task, struct remount, task);
-
-	remount->session = NULL;
-	forked_job_cancel(remount->job);
+	remount_cancel(CONTAINER_OF(task, struct remount, task));
 }
 
 struct task *
 remount_start(struct local_session *session)
 {
-	struct remount *remount = xcalloc(1, sizeof(*remount));
+	struct remount *remount = remount_begin(session, end_task, session);
 
-	remount->task.abort = abort_remount;
-	remount->session = session;
-	remount->job = forked_job_start(restore_mounts, on_restored, remount);
+	remount->task.abort = abort_task;
 	return &remount->task;
 }

@@ -6,6 +6,7 @@
 #include "protocol/json_write.h"
 #include "protocol/requests.h"
 #include "supervisor/local/kept_output.h"
+#include "supervisor/local/run_input.h"
 #include "supervisor/session/request_type.h"
 
 static void
@@ -70,7 +71,7 @@ response_put_guards(struct buf *out, const struct answer *answer)
 	json_close(out, ']');
 }
 
-/* The sources of a response. A run that has not ended reports only its output. */
+/* The sources of a response. A run that has not ended reports only its output and guards. */
 struct excerpt {
 	struct run *run;
 	const struct ending *ending;
@@ -109,6 +110,8 @@ put_cell_fields(struct buf *out, const struct excerpt *view)
 		json_put_bool(out, "recovered", ending->recovered);
 	if (ending->undone)
 		json_put_raw(out, "undone", ending->undone, strlen(ending->undone));
+	if (run->sent && !run->sent->is_terminal && run_has_ended(run))
+		json_put_integer(out, "input_read", (int64_t)run_input_count_read(run->sent));
 	if (run_has_ended(run))
 		span_put_changed(&run->span, out);
 	json_put_bool(out, "interrupted",
@@ -226,10 +229,9 @@ respond_to_run(struct request *request, struct run *run, bool is_attached)
 	} else {
 		struct ending so_far = {.wall_s = run->began > 0 ? clock_now() - run->began : 0,
 		                        .generation = run->session->base.generation};
+		struct answer warnings = {.guards = run->answer.guards};
 
-		respond_to_cell(
-		    request,
-		    &(struct excerpt){run, &so_far, &(struct answer){.json_bytes = 0}, true});
+		respond_to_cell(request, &(struct excerpt){run, &so_far, &warnings, true});
 	}
 }
 

@@ -12,8 +12,10 @@
 #include "supervisor/local/kept_output.h"
 #include "supervisor/local/lifecycle.h"
 #include "supervisor/local/lost_folders.h"
+#include "supervisor/local/process.h"
 #include "supervisor/local/questions.h"
 #include "supervisor/local/response.h"
+#include "supervisor/local/run_input.h"
 #include "supervisor/local/runs.h"
 #include "supervisor/session/request_type.h"
 
@@ -77,6 +79,8 @@ destroy(struct stream *stream)
 		capture_clear(&run->output[i]);
 	answer_free(&run->answer);
 	span_free(&run->span);
+	run_input_free(run->sent);
+	process_free(run->process);
 	free(run->ending.message);
 	free(run->ending.undone);
 	free(run);
@@ -99,9 +103,12 @@ run_new(struct local_session *session, const struct request *request)
 	char invented[RUN_ID_SIZE];
 
 	run->session = session;
-	run->is_cell = request_is(request, REQUEST_CELL);
+	run->is_cell = request_is(request, REQUEST_CELL | REQUEST_SPAWNS);
 	run->has_output = run->is_cell || request_is(request, REQUEST_COMM);
-	run->is_background = request_flag(request, "background");
+	run->is_background =
+	    request_flag(request, "background") || request_is(request, REQUEST_SPAWNS);
+	if (request_flag(request, "pipe"))
+		run->sent = run_input_new(false);
 	run->has_own_id = id;
 	if (!id && run->is_cell) {
 		random_hex(invented, sizeof(invented));
@@ -135,20 +142,22 @@ static uint32_t
 job_flags(const struct run *run, const struct request *request)
 {
 	return (request_flag(request, "silent") ? JOB_SILENT : 0) |
-	       (run->takes_input ? JOB_STDIN : 0) | (is_streamed(run, request) ? JOB_STREAMED : 0) |
+	       (run->takes_input ? JOB_STDIN : 0) | (run->sent ? JOB_PIPED : 0) |
+	       (is_streamed(run, request) ? JOB_STREAMED : 0) |
 	       (request_flag(request, "notebook") ? JOB_NOTEBOOK : 0) |
 	       (json_is_given(request_field(request, "count")) ? JOB_COUNTED : 0) |
 	       (request_flag(request, "detail") ? JOB_DETAILED : 0);
 }
 
 static void
-send_job(struct run *run, const struct request *request)
+send_job(struct run *run, const struct request *request, struct worker *worker)
 {
 	const struct json *code = request_field(request, "code");
 	const char *text = json_string(code) ?: "";
 	size_t len = json_length(code);
 	struct job_header header = {.flags = job_flags(run, request)};
 	struct buf joined = {0};
+	int pipe;
 
 	if (run->is_cell) {
 		header.cursor = json_integer(request_field(request, "count"), 0);
@@ -167,9 +176,11 @@ send_job(struct run *run, const struct request *request)
 		header.context_len = joined.len;
 		buf_add(&joined, text, len);
 	}
-	worker_send_job(run->worker, request->type->local->job, header,
-	                request_string(request, "cwd"), joined.len > 0 ? joined.data : text,
-	                joined.len ?: len);
+	/* A kernel that gets no descriptor says so in a guard. */
+	if (run->sent && (pipe = run_input_open_pipe(run->sent)) >= 0)
+		worker_pass_descriptor(worker, pipe);
+	worker_send_job(worker, request->type->local->job, header, request_string(request, "cwd"),
+	                joined.len > 0 ? joined.data : text, joined.len ?: len);
 	buf_free(&joined);
 }
 
@@ -193,20 +204,27 @@ take_earlier_output(struct run *run)
 }
 
 void
+run_begin_unsent(struct run *run, struct worker *worker, double timeout)
+{
+	run->state = RUN_RUNNING;
+	run->worker = worker;
+	run->began = clock_now();
+	run->git_told = run->session->git.told;
+	run->timeout = timeout;
+	deadline_set(&run->watchdog, timeout);
+}
+
+void
 run_begin(struct run *run, const struct request *request, struct worker *worker)
 {
 	const struct session_options *options = &run->session->base.options;
 
-	run->state = RUN_RUNNING;
-	run->worker = worker;
 	run->takes_input = request_flag(request, "stdin") && !run->is_background;
-	run->began = clock_now();
-	run->git_told = run->session->git.told;
-	send_job(run, request);
-
-	run->timeout = run->has_output
-	                   ? json_number(request_field(request, "timeout"), options->timeout)
-	                   : QUERY_SECONDS;
+	send_job(run, request, worker);
+	run_begin_unsent(run, worker,
+	                 run->has_output
+	                     ? json_number(request_field(request, "timeout"), options->timeout)
+	                     : QUERY_SECONDS);
 	counts.cells += run->is_cell;
 	if (run->has_output && !run->is_background)
 		idle_stream_flush(run->session);
@@ -214,7 +232,6 @@ run_begin(struct run *run, const struct request *request, struct worker *worker)
 		streamer_start(&run->streamer, &run->stream, options->max_output);
 	if (run->is_cell && !run->is_background)
 		take_earlier_output(run);
-	deadline_set(&run->watchdog, run->timeout);
 }
 
 void
@@ -239,6 +256,20 @@ run_take_worker_call(struct run *run, struct worker_call *worker_call)
 		questions_take_worker_call(run, worker_call);
 	else
 		worker_call_fail(worker_call, "no cell is running");
+}
+
+void
+run_add_guard(struct run *run, const char *kind, const char *message)
+{
+	struct buf members = {0};
+
+	answer_add_guard(&run->answer, kind, message);
+	if (!run->process)
+		return;
+	json_put_string(&members, "kind", kind);
+	json_put_string(&members, "message", message);
+	stream_publish(&run->stream, ENTRY_GUARD, members.data, members.len);
+	buf_free(&members);
 }
 
 void
@@ -293,6 +324,7 @@ leave_worker(struct run *run, double cpu_s, uint64_t peak_rss_kb)
 	run->worker = NULL;
 	deadline_stop(&run->watchdog);
 	questions_withdraw(run);
+	run_input_end(run->sent);
 }
 
 void
@@ -331,7 +363,8 @@ run_note_death(struct run *run, const struct worker_end *end)
 		replace_string(&ending->message,
 		               xasprintf("%s, and %s", ending->message, end->cause));
 	}
-	run->is_cancelled |= end->exit_code > EXIT_CODE_SIGNALLED;
+	run->is_cancelled |=
+	    run->process ? end->was_signalled : end->exit_code > EXIT_CODE_SIGNALLED;
 	/*
 	 * A dead kernel's partial answer is dropped, except its guards, which may tell the cause.
 	 */

@@ -1,6 +1,6 @@
 /*
- * One cell, query or comm message, from its acceptance to its answer, with its watchdog. A run that
- * can be attached to lives on in its session's list: see runs.h.
+ * One cell, process, query or comm message, from its acceptance to its answer, with its watchdog. A
+ * run that can be attached to lives on in its session's list: see runs.h.
  */
 #pragma once
 
@@ -45,7 +45,9 @@ struct wait {
 
 struct run {
 	struct stream stream;
-	bool is_cell;
+	bool is_cell; /* or a process, which has a cell's response and is in the background */
+	struct process_run *process; /* or NULL */
+	struct run_input *sent;      /* NULL unless the run takes `send` */
 	bool has_output; /* true of a cell and of a comm message, and false of a query */
 	enum run_state state;
 
@@ -90,9 +92,16 @@ bool run_has_ended(const struct run *run);
 
 /* Sends the job to a worker. The caller passes that worker's events to the run_take functions. */
 void run_begin(struct run *run, const struct request *request, struct worker *worker);
+
+/* In place of run_begin(), for a worker that takes no job. */
+void run_begin_unsent(struct run *run, struct worker *worker, double timeout);
+
 void run_take_output(struct run *run, enum std_stream stream, const char *text, size_t len);
 bool run_take_record(struct run *run, struct record *record);
 void run_take_worker_call(struct run *run, struct worker_call *worker_call);
+
+/* Adds a guard to the response. A process may run for long, so its subscribers get a frame too. */
+void run_add_guard(struct run *run, const char *kind, const char *message);
 
 /* With `kill`, the worker is killed if the run is still going `grace` seconds later. */
 void run_interrupt(struct run *run, bool kill);

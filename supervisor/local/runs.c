@@ -6,14 +6,25 @@
 #include "common/alloc.h"
 #include "common/checksum.h"
 #include "common/log.h"
+#include "supervisor/local/process.h"
 #include "supervisor/local/response.h"
+#include "supervisor/session/command_guard.h"
 
 static uint64_t
 hash_code(const struct request *request)
 {
 	const struct json *code = request_field(request, "code");
+	struct buf command = {0};
 
-	return checksum(json_string(code), json_length(code));
+	if (code)
+		return checksum(json_string(code), json_length(code));
+	command_describe(request, &command);
+
+	/* So that no cell passes for a process. */
+	uint64_t hash = ~checksum(command.data, command.len);
+
+	buf_free(&command);
+	return hash;
 }
 
 static int
@@ -68,6 +79,8 @@ runs_admit(struct local_session *session, struct request *request)
 		             "the run \"%s\" has ended, and is no longer kept", id);
 	else if (run->code_hash != hash_code(request))
 		request_fail(request, ERROR_EXISTS, "the run \"%s\" was sent with other code", id);
+	else if (run->process)
+		process_answer_again(run->process, request);
 	else if (request_flag(request, "background"))
 		respond_with_run_id(request, run);
 	else

@@ -15,7 +15,8 @@
 /* The run of a cell or query, which is made now if the request has none yet. */
 struct run *runs_of(struct local_session *session, struct request *request);
 
-/* For a cell as it arrives. If the cell was sent before, takes the request over and gives false. */
+/* For a cell or a `spawn` as it arrives. If it was sent before, takes the request over and gives
+ * false. */
 bool runs_admit(struct local_session *session, struct request *request);
 
 /* A run that never began is forgotten, so that its cell can be sent again. */

@@ -4,6 +4,7 @@
 #include "common/proctree.h"
 #include "supervisor/local/closing.h"
 #include "supervisor/local/lifecycle.h"
+#include "supervisor/local/process.h"
 #include "supervisor/local/resume.h"
 #include "supervisor/local/runs.h"
 #include "supervisor/session/catalog.h"
@@ -46,7 +47,7 @@ confirm_idle(struct session *base)
 
 	if (session->parent)
 		closing_start(session, ERROR_ABORTED, NULL);
-	else if (session->background_runs == 0)
+	else if (session->background_runs == 0 && processes_count(session) == 0)
 		session_expire(base);
 }
 

@@ -104,6 +104,7 @@ struct local_session {
 
 	struct kept_runs runs;
 	unsigned background_runs;
+	LIST_HEAD(, process_run) processes; /* that have not ended, or have left others running */
 	TAILQ_HEAD(, snapshot) snapshots;
 	TAILQ_HEAD(, undo_step) undo_steps; /* newest first */
 	enum undo_loss undo_loss;

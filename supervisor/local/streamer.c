@@ -1,5 +1,7 @@
 #include "supervisor/local/streamer.h"
 
+#include <string.h>
+
 #include "common/utf8.h"
 #include "protocol/json_write.h"
 
@@ -70,24 +72,46 @@ streamer_add(struct streamer *streamer, enum std_stream stream, const char *text
 		ev_timer_again(EV_DEFAULT, &streamer->ticker);
 }
 
+/* Frees `members`, which the frame gets too if the text is within the cap. */
+static void
+add_with(struct streamer *streamer, enum std_stream stream, const char *text, size_t len,
+         struct buf *members)
+{
+	struct stream_state *state = &streamer->streams[stream];
+	size_t chars = utf8_count(text, len);
+
+	if (!streamer->target || chars > state->room || state->room == 0) {
+		streamer_add(streamer, stream, text, len);
+	} else {
+		state->room -= chars;
+		json_put_string(members, "name", std_stream_name(stream));
+		json_put_text(members, "text", text, len);
+		stream_publish(streamer->target, ENTRY_STREAM, members->data, members->len);
+	}
+	buf_free(members);
+}
+
+void
+streamer_add_chunk(struct streamer *streamer, enum std_stream stream, const struct chunk *chunk)
+{
+	struct buf members = {0};
+
+	if (chunk->len == chunk->text_len && memcmp(chunk->bytes, chunk->text, chunk->len) == 0) {
+		streamer_add(streamer, stream, chunk->text, chunk->text_len);
+		return;
+	}
+	json_put_base64(&members, "data", chunk->bytes, chunk->len);
+	add_with(streamer, stream, chunk->text, chunk->text_len, &members);
+}
+
 void
 streamer_add_for(struct streamer *streamer, const struct json *parent, enum std_stream stream,
                  const char *text, size_t len)
 {
-	struct stream_state *state = &streamer->streams[stream];
-	size_t chars = utf8_count(text, len);
 	struct buf members = {0};
 
-	if (!streamer->target || chars > state->room) {
-		streamer_add(streamer, stream, text, len);
-		return;
-	}
-	state->room -= chars;
-	json_put_string(&members, "name", std_stream_name(stream));
-	json_put_text(&members, "text", text, len);
 	json_put_value(&members, "parent", parent);
-	stream_publish(streamer->target, ENTRY_STREAM, members.data, members.len);
-	buf_free(&members);
+	add_with(streamer, stream, text, len, &members);
 }
 
 void

@@ -21,6 +21,18 @@ struct streamer {
 void streamer_start(struct streamer *streamer, struct stream *target, size_t cap);
 void streamer_add(struct streamer *streamer, enum std_stream stream, const char *text, size_t len);
 
+/* Bytes, and the text that they complete. The two differ for bad or unfinished characters. */
+struct chunk {
+	const char *bytes;
+	size_t len;
+	const char *text;
+	size_t text_len;
+};
+
+/* The same, in a frame that has the bytes too if they differ. Past the cap, only text is kept. */
+void streamer_add_chunk(struct streamer *streamer, enum std_stream stream,
+                        const struct chunk *chunk);
+
 /* The same, in a frame that names `parent`. Past the cap, text has no parent. */
 void streamer_add_for(struct streamer *streamer, const struct json *parent, enum std_stream stream,
                       const char *text, size_t len);

@@ -27,6 +27,16 @@ request_new(struct connection *connection, const char *id, struct json *frame, s
 	return request;
 }
 
+struct request *
+request_queue_take(struct request_queue *queue)
+{
+	struct request *request = TAILQ_FIRST(queue);
+
+	if (request)
+		TAILQ_REMOVE(queue, request, entry);
+	return request;
+}
+
 const struct json *
 request_field(const struct request *request, const char *name)
 {

@@ -39,6 +39,9 @@ struct request {
 
 TAILQ_HEAD(request_queue, request);
 
+/* Removes the first request, and gives it; or NULL. */
+struct request *request_queue_take(struct request_queue *queue);
+
 /* `id` is JSON. Takes over `frame`, which may be NULL, and which came from `len` bytes. */
 struct request *request_new(struct connection *connection, const char *id, struct json *frame,
                             size_t len);

@@ -309,7 +309,7 @@ python_activate(struct planner *planner, const char *program, bool serves_other_
 		planner_set(planner, "CONDA_PREFIX", prefix);
 	if (serves_other_language)
 		planner_set(planner, "RETICULATE_PYTHON", program);
-	if (serves_other_language && is_virtual && planner->launch->isolation != ISOLATION_NONE &&
+	if (is_virtual && planner->launch->isolation != ISOLATION_NONE &&
 	    !planner_is_writable(planner, real))
 		install_into_home(planner, prefix);
 	free(real);

@@ -7,7 +7,7 @@
 void python_show(struct planner *planner, const struct route *folder, const struct route *file);
 
 /*
- * Makes a Python the one that commands find, in the template's variables. `serves_other_language`
- * also has pip install into the session's home, as a Python kernel arranges for itself.
+ * Makes a Python the one that commands find, in the template's variables. If cells cannot write its
+ * virtual environment, pip installs into the session's home.
  */
 void python_activate(struct planner *planner, const char *program, bool serves_other_language);

@@ -15,6 +15,13 @@ deadlines_allow_slow(const struct remote_session *remote UNUSED,
 }
 
 double
+deadlines_allow_forever(const struct remote_session *remote UNUSED,
+                        const struct request *request UNUSED)
+{
+	return INFINITY;
+}
+
+double
 deadlines_allow_code(const struct remote_session *remote, const struct request *request)
 {
 	double timeout =

@@ -17,6 +17,9 @@
 /* A remote_handler's `allowance`, and the default for ordered requests. */
 double deadlines_allow_slow(const struct remote_session *remote, const struct request *request);
 
+/* The same for a request that waits for as long as a run likes. */
+double deadlines_allow_forever(const struct remote_session *remote, const struct request *request);
+
 /* After a request has been forwarded. */
 void deadlines_watch(struct remote_session *remote);
 

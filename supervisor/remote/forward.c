@@ -172,7 +172,7 @@ on_frame(struct exchange *exchange, const struct json *frame)
 	}
 	if (remote_handler_of(forward->request)->is_endless)
 		forward->streamed = 0;
-	if (json_equals(type, "stream") &&
+	if (json_equals(type, "stream") && !remote_handler_of(forward->request)->is_uncapped &&
 	    !translation_admits_stream(forward->remote, frame, &forward->streamed))
 		return;
 	/* A request for input stops the clock, so decline any that the client did not allow. */

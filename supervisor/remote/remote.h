@@ -97,6 +97,8 @@ struct remote_handler {
 	bool has_other_generation; /* the response's `generation` may be out of date */
 	bool has_data_result; /* the response's `result` is data, and must not be cut as text */
 	bool is_endless; /* the cap on streamed text holds for each frame, and not for their sum */
+	bool
+	    is_uncapped; /* only the frame cap holds for streamed text, as for a lossless process */
 };
 
 /* Never NULL. */

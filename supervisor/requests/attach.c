@@ -1,10 +1,8 @@
 /* `attach`: follows a run's frames from any point, and then gets its response. */
-#include <math.h>
-
 #include "supervisor/local/run.h"
 #include "supervisor/local/runs.h"
 #include "supervisor/local/session.h"
-#include "supervisor/remote/remote.h"
+#include "supervisor/remote/deadlines.h"
 #include "supervisor/session/request_type.h"
 #include "supervisor/session/stream.h"
 
@@ -19,16 +17,10 @@ receive(struct local_session *session, struct request *request)
 		              json_number(request_field(request, "wait"), -1));
 }
 
-static double
-allowance(const struct remote_session *remote UNUSED, const struct request *request UNUSED)
-{
-	return INFINITY;
-}
-
 static const struct local_handler local_handler = {.receive = receive};
 
-static const struct remote_handler remote_handler = {.allowance = allowance,
-                                                     .has_other_generation = true};
+static const struct remote_handler remote_handler = {
+    .allowance = deadlines_allow_forever, .has_other_generation = true, .is_uncapped = true};
 
 REQUEST_TYPE(attach, .roles = ROLE_CLIENT, .flags = REQUEST_MAY_WAIT, .local = &local_handler,
              .remote = &remote_handler);

@@ -1,5 +1,6 @@
 /* `cancel`: stops a run by its id, whether the run is queued or running. */
 #include "supervisor/local/background.h"
+#include "supervisor/local/process.h"
 #include "supervisor/local/run.h"
 #include "supervisor/local/runs.h"
 #include "supervisor/local/session.h"
@@ -14,6 +15,10 @@ receive(struct local_session *session, struct request *request)
 
 	if (!run)
 		return;
+	if (run->process) {
+		process_cancel(run->process, request);
+		return;
+	}
 	if (run_has_ended(run)) {
 		request_succeed(request);
 		return;

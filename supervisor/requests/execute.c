@@ -4,7 +4,6 @@
 #include "supervisor/base/forked_job.h"
 #include "supervisor/base/helper_call.h"
 #include "supervisor/config/settings.h"
-#include "supervisor/guard/guard.h"
 #include "supervisor/local/background.h"
 #include "supervisor/local/queue.h"
 #include "supervisor/local/remount.h"
@@ -15,49 +14,23 @@
 #include "supervisor/remote/deadlines.h"
 #include "supervisor/remote/remote.h"
 #include "supervisor/remote/translation.h"
+#include "supervisor/session/command_guard.h"
 #include "supervisor/session/request_type.h"
-#include "supervisor/session/routing.h"
 #include "supervisor/session/stream.h"
-
-/* The guard takes about a millisecond for this much. A larger cell is checked off the loop. */
-#define MAX_INLINE_GUARD_BYTES (16 * KIB)
-
-static void
-find_catastrophe(const struct session *session UNUSED, const struct request *request,
-                 struct forked_job_result *result)
-{
-	const struct json *code = request_field(request, "code");
-
-	if (guard_finds_catastrophe(json_string(code), json_length(code), &result->text))
-		result->code = ERROR_BLOCKED_COMMAND;
-}
-
-/* The cell is also rejected if the forked job could not finish. */
-static bool
-reject_if_found(struct session *session UNUSED, struct request *request,
-                struct forked_job_result *result)
-{
-	if (result->code)
-		request_reject(request, result->code, buf_string(&result->text));
-	return true;
-}
 
 static bool
 check(struct session *session, struct request *request)
 {
-	static const struct slow_check guard = {.work = find_catastrophe, .apply = reject_if_found};
-	struct forked_job_result result = {.fd = -1};
-
-	if (session->has_remote_guard || !session->options.template_key.language->is_guarded)
-		return true;
-	if (json_length(request_field(request, "code")) > MAX_INLINE_GUARD_BYTES) {
-		session_check_in_job(session, request, &guard);
+	if (request_flag(request, "pipe") &&
+	    (!request_string(request, "run") || request_flag(request, "stdin") ||
+	     request_flag(request, "background"))) {
+		request_fail(request, ERROR_BAD_REQUEST,
+		             "\"pipe\" needs a \"run\" for `send` to name, and goes with neither "
+		             "\"stdin\" nor \"background\"");
 		return false;
 	}
-	find_catastrophe(session, request, &result);
-	reject_if_found(session, request, &result);
-	buf_free(&result.text);
-	return true;
+	return session->has_remote_guard || !session->options.template_key.language->is_guarded ||
+	       command_guard_check(session, request);
 }
 
 static void

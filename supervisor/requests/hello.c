@@ -6,14 +6,21 @@
 #include "supervisor/net/request.h"
 #include "supervisor/session/request_type.h"
 
-static const char *const features[] = {
-    "stream",     "stdin",         "queries",         "display",    "background",     "snapshots",
-    "fork",       "checkpoints",   "durable",         "documents",  "host_functions", "tools",
-    "backends",   "languages",     "interrupt_kill",  "undo_steps", "copy_threads",   "flow",
-    "read",       "write",         "share",           "gpu",        "trusted",        "python",
-    "inherit",    "repository",    "hide_nested_env", "cwd",        "ipython",        "comm",
-    "listen",     "private_files", "errno",           "immediate",  "folders",        "track_files",
-    "undo_files", "changes",       "isolate",         "merge"};
+static const char *const features[] = {"stream",     "stdin",          "queries",
+                                       "display",    "background",     "snapshots",
+                                       "fork",       "checkpoints",    "durable",
+                                       "documents",  "host_functions", "tools",
+                                       "backends",   "languages",      "interrupt_kill",
+                                       "undo_steps", "copy_threads",   "flow",
+                                       "read",       "write",          "share",
+                                       "gpu",        "trusted",        "python",
+                                       "inherit",    "repository",     "hide_nested_env",
+                                       "cwd",        "ipython",        "comm",
+                                       "listen",     "private_files",  "errno",
+                                       "immediate",  "folders",        "track_files",
+                                       "undo_files", "changes",        "isolate",
+                                       "merge",      "spawn",          "send",
+                                       "resize",     "signal",         "pipe"};
 
 static void
 handle(struct request *request)

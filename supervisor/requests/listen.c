@@ -1,8 +1,6 @@
 /* `listen`: follows what the kernel writes and displays between cells. */
-#include <math.h>
-
 #include "supervisor/local/idle_stream.h"
-#include "supervisor/remote/remote.h"
+#include "supervisor/remote/deadlines.h"
 #include "supervisor/session/request_type.h"
 #include "supervisor/session/routing.h"
 
@@ -46,16 +44,10 @@ receive_remote(struct remote_session *remote, struct request *request)
 	return true;
 }
 
-static double
-allowance(const struct remote_session *remote UNUSED, const struct request *request UNUSED)
-{
-	return INFINITY;
-}
-
 static const struct local_handler local_handler = {.receive = receive};
 
 static const struct remote_handler remote_handler = {
-    .receive = receive_remote, .allowance = allowance, .is_endless = true};
+    .receive = receive_remote, .allowance = deadlines_allow_forever, .is_endless = true};
 
 REQUEST_TYPE(listen, .roles = ROLE_CLIENT, .flags = REQUEST_MAY_WAIT, .local = &local_handler,
              .remote = &remote_handler);

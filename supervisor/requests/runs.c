@@ -1,6 +1,7 @@
 /* `runs`: lists the runs that can be attached to. */
 #include "supervisor/local/runs.h"
 #include "protocol/json_write.h"
+#include "supervisor/local/process.h"
 #include "supervisor/local/response.h"
 #include "supervisor/local/run.h"
 #include "supervisor/local/session.h"
@@ -20,6 +21,8 @@ receive(struct local_session *session, struct request *request)
 		response_put_state(out, run);
 		response_put_exit_code(out, run);
 		json_put_bool(out, "background", run->is_background);
+		if (run->process)
+			process_put_row(run->process, out);
 		json_close(out, '}');
 	}
 	json_close(out, ']');

@@ -60,7 +60,7 @@ find_run(const struct tree *tree, pid_t group)
 		if (!(session = user_of(any, tree)))
 			continue;
 		RUNS_FOREACH (run, session)
-			if (run->worker && run->is_cell &&
+			if (run->worker && run->is_cell && !run->process &&
 			    (!found || worker_pid(run->worker) == group))
 				found = run;
 		if ((run = session->run) && run->worker && run->is_cell &&

@@ -21,6 +21,7 @@ enum entry_kind {
 	ENTRY_RESULT,
 	ENTRY_TRACEBACK,
 	ENTRY_PAYLOAD,
+	ENTRY_GUARD,
 };
 
 struct cursor {

@@ -35,7 +35,7 @@ request_is(const struct request *request, enum request_flag flag)
 bool
 request_is_immediate(const struct request *request)
 {
-	return request_flag(request, "immediate");
+	return request_is(request, REQUEST_SPAWNS) || request_flag(request, "immediate");
 }
 
 bool

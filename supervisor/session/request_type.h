@@ -22,7 +22,8 @@ enum request_flag {
 	REQUEST_INTERRUPTS = 1 << 6,
 	REQUEST_CLOSES = 1 << 7,
 	REQUEST_RESTARTS = 1 << 8,
-	REQUEST_COMM = 1 << 9, /* runs a widget's handler, which has output as a cell does */
+	REQUEST_COMM = 1 << 9,    /* runs a widget's handler, which has output as a cell does */
+	REQUEST_SPAWNS = 1 << 10, /* starts a process, and is always immediate */
 };
 
 /* Each handler must see to it that the request is answered. */

@@ -99,6 +99,7 @@ send_entry(struct request *request, int64_t seq, const struct journal_entry *ent
 	    [ENTRY_RESULT] = "result",
 	    [ENTRY_TRACEBACK] = "traceback",
 	    [ENTRY_PAYLOAD] = "payload",
+	    [ENTRY_GUARD] = "guard",
 	};
 	struct buf *out = frame_begin(request, types[entry->kind]);
 
@@ -118,8 +119,15 @@ has_missed_frames(const struct subscriber *subscriber)
 {
 	const struct stream *stream = subscriber->stream;
 
-	return subscriber != stream->sender &&
+	return subscriber != stream->sender && !stream->allows_gaps &&
 	       MAX(subscriber->cursor.seq, subscriber->from) < stream->journal.first.seq;
+}
+
+static void
+note_progress(struct stream *stream)
+{
+	if (stream->readers_moved)
+		stream->readers_moved(stream);
 }
 
 /* Returns whether the subscriber has caught up. */
@@ -138,6 +146,7 @@ send_entries(struct subscriber *subscriber, size_t backlog)
 		    subscriber->cursor.seq > subscriber->from)
 			send_entry(subscriber->request, subscriber->cursor.seq - 1, &entry);
 	}
+	note_progress(subscriber->stream);
 	return subscriber->cursor.seq == journal->end.seq;
 }
 
@@ -153,6 +162,7 @@ remove_subscriber(struct subscriber *subscriber)
 	deadline_stop(&subscriber->wait_limit);
 	if (subscriber->stream->sender == subscriber)
 		subscriber->stream->sender = NULL;
+	note_progress(subscriber->stream);
 	free(subscriber);
 	return request;
 }
@@ -202,10 +212,13 @@ pump(struct subscriber *subscriber)
 	}
 	if (subscriber == stream->sender && !stream_is_congested(stream))
 		acknowledge_all(stream);
-	if (!caught_up || (is_due && request_backlog(subscriber->request) > SLOW_READER_BYTES))
-		connection_watch(connection, CONNECTION_DRAINED, &subscriber->drained, on_drained);
-	else if (is_due)
+
+	size_t backlog = request_backlog(subscriber->request);
+
+	if (caught_up && is_due && backlog <= SLOW_READER_BYTES)
 		answer(subscriber);
+	else if (!caught_up || is_due || (stream->readers_moved && backlog > 0))
+		connection_watch(connection, CONNECTION_DRAINED, &subscriber->drained, on_drained);
 }
 
 static void
@@ -313,6 +326,23 @@ stream_is_congested(const struct stream *stream)
 {
 	return stream->sender &&
 	       stream->journal.end.offset - stream->sender->cursor.offset > CONGESTED_BYTES;
+}
+
+bool
+stream_readers_are_behind(const struct stream *stream, size_t bytes)
+{
+	const struct subscriber *subscriber;
+	bool has_reader = false;
+
+	LIST_FOREACH (subscriber, &stream->subscribers, entry) {
+		if (subscriber->only_waits)
+			continue;
+		if (subscriber->cursor.seq == stream->journal.end.seq &&
+		    request_backlog(subscriber->request) <= bytes)
+			return false;
+		has_reader = true;
+	}
+	return has_reader;
 }
 
 void

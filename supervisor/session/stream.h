@@ -4,7 +4,7 @@
  *
  * Each subscriber reads the journal at its own pace, so a slow subscriber delays no other. The
  * sender, whose request began the stream, loses nothing. Any other subscriber fails if it falls
- * behind what the journal keeps.
+ * behind what the journal keeps, unless the stream allows gaps.
  */
 #pragma once
 
@@ -32,6 +32,10 @@ struct stream {
 	const struct stream_ops *ops;
 	size_t frame_cap;
 	bool asks_attached; /* questions may go to an `attach`, and not only to a cell's request */
+	bool allows_gaps;   /* a subscriber skips the frames that are no longer kept */
+	/* Optional: stream_readers_are_behind() may have changed. Must not use the stream
+	 * otherwise. */
+	void (*readers_moved)(struct stream *stream);
 	struct journal journal;
 
 	/* The rest is read-only outside stream.c. */
@@ -72,6 +76,9 @@ void stream_publish(struct stream *stream, enum entry_kind kind, const char *pay
 
 /* Whether the sender is so far behind that the producer should wait. */
 bool stream_is_congested(const struct stream *stream);
+
+/* Whether there are subscribers, and each has frames or over `bytes` yet to read. */
+bool stream_readers_are_behind(const struct stream *stream, size_t bytes);
 
 /* Answers a call that has published a frame: at once, or when the sender has caught up. */
 void stream_acknowledge(struct stream *stream, struct worker_call *worker_call);

@@ -134,7 +134,7 @@ folders_prepare(struct setup *setup, int link, int documents_socket, int *docume
 	*documents = -1;
 	if (!setup->is_fork && !make_folders(setup, why))
 		return ERROR_STORAGE_FAILED;
-	if (launch->has_documents &&
+	if (launch->has_documents && !setup->is_process &&
 	    (code = await_documents(documents_socket, link, documents, why)))
 		return code;
 	if (!launch->workspace)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -17,6 +18,7 @@
 #include "common/tree_copy.h"
 #include "worker/builder/build.h"
 #include "worker/builder/interpreter.h"
+#include "worker/builder/process.h"
 #include "worker/builder/start_limits.h"
 #include "worker/keeper/descendants.h"
 #include "worker/keeper/keeper.h"
@@ -32,6 +34,8 @@ enum {
 	STDOUT_FD,
 	AFTER_DIRECT_FDS
 };
+
+#define JOIN_FDS (BUILD_MORE + AFTER_DIRECT_FDS - CHANNEL_FD)
 
 /* What the first keeper remembers, for the workers that join its sandbox. */
 static const struct buf *filter;
@@ -239,6 +243,33 @@ start_directly(const struct setup *setup, int ruleset)
 	give_up(ERROR_NO_KERNEL, &why);
 }
 
+static noreturn void
+keep_process(const struct setup *setup, int ruleset, bool is_first)
+{
+	struct buf why = {0};
+	pid_t pid;
+	enum error_code code = process_start(setup, STDOUT_FD, ruleset, confine, &pid, &why);
+
+	if (code)
+		give_up(code, &why);
+	keeper_run_process(pid, is_first);
+}
+
+/* A process has every capability in a user namespace that its user has made below its own. */
+static void
+enter_nested_namespaces(void)
+{
+	struct buf why = {0};
+
+	if (setns(AFTER_DIRECT_FDS + NESTED_USER_NAMESPACE, CLONE_NEWUSER) < 0 ||
+	    prctl(PR_SET_DUMPABLE, 0) < 0 ||
+	    setns(AFTER_DIRECT_FDS + NESTED_MOUNT_NAMESPACE, CLONE_NEWNS) < 0)
+		fail(&why, "cannot enter a fork's namespaces: %m");
+	if (why.len > 0 || !privileges_drop(&why))
+		give_up(ERROR_SANDBOX_FAILED, &why);
+	closefrom(AFTER_DIRECT_FDS);
+}
+
 /* Runs in a child of the first keeper, and becomes the new worker's keeper. */
 static noreturn void
 run_joining(const struct fd_parcel *parcel)
@@ -246,11 +277,17 @@ run_joining(const struct fd_parcel *parcel)
 	struct setup setup;
 	struct buf why = {0};
 	char pid[16];
+	bool is_nested = parcel->count == JOIN_FDS + NESTED_FDS;
 
-	if (parcel->count != BUILD_MORE + 2 || !setup_read(parcel->fds[BUILD_SETUP], &setup))
+	if ((parcel->count != JOIN_FDS && !is_nested) ||
+	    !setup_read(parcel->fds[BUILD_SETUP], &setup))
 		_exit(1);
 	listener = -1;
 	take_descriptors(parcel);
+	if (is_nested)
+		enter_nested_namespaces();
+	if (setup.is_process)
+		keep_process(&setup, -1, false);
 	snprintf(pid, sizeof(pid), "%d", start_directly(&setup, -1));
 	closefrom(CHANNEL_FD);
 	/* A cell could trace the new program as it starts, so the program must be confined too. */
@@ -281,7 +318,7 @@ join(const struct fd_parcel *parcel)
 		run_joining(parcel);
 	if (child < 0 && parcel->count > BUILD_LINK)
 		link_report_failure(parcel->fds[BUILD_LINK], ERROR_LIMIT,
-		                    "cannot fork a kernel" SEE_RUNBOOK("out-of-resources"));
+		                    "cannot fork in the sandbox" SEE_RUNBOOK("out-of-resources"));
 }
 
 /* Only a Linux without CONFIG_CHECKPOINT_RESTORE lacks it. */
@@ -321,9 +358,9 @@ kernel_launch(const struct fd_parcel *parcel, struct setup *setup)
 	bool has_namespaces = setup->launch.isolation == ISOLATION_NAMESPACES;
 	uid_t uid = geteuid();
 	gid_t gid = getegid();
-	int documents = !setup->launch.has_documents ? -1
-	                : setup->is_direct           ? AFTER_DIRECT_FDS
-	                                             : CHANNEL_FD;
+	int documents = !setup->launch.has_documents || setup->is_process ? -1
+	                : setup->is_direct                                ? AFTER_DIRECT_FDS
+	                                                                  : CHANNEL_FD;
 	struct fd_parcel handles = {0}, overlays = {0};
 	struct buf why = {0};
 
@@ -351,6 +388,9 @@ kernel_launch(const struct fd_parcel *parcel, struct setup *setup)
 	    !privileges_drop(&why))
 		give_up(ERROR_SANDBOX_FAILED, &why);
 	filter = &setup->filter;
+	/* Under namespaces a process always joins a kernel's sandbox. */
+	if (setup->is_process)
+		keep_process(setup, handles.count > 0 ? handles.fds[0] : -1, true);
 	needs_rename_filter = setup->launch.overlays;
 	if (setup->is_direct)
 		listener = filter_own_renames();

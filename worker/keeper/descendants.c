@@ -104,6 +104,24 @@ descendants_interrupt(pid_t worker, const struct link_interrupt *interrupt)
 	proctree_free(&tree);
 }
 
+static void
+signal_group(pid_t group, int signal)
+{
+	/* Group 1 would mean every process. */
+	if (group > 1 && kill(-group, signal) < 0 && errno != ESRCH)
+		log_warning("cannot signal process group %d: %m", group);
+}
+
+void
+descendants_signal(pid_t process, int signal)
+{
+	struct process status;
+
+	if (process_read(process, &status) && status.foreground != process)
+		signal_group(status.foreground, signal);
+	signal_group(process, signal);
+}
+
 /* PTRACE_TRACEME makes the keeper a child's tracer. Detaches, and passes on the child's signal. */
 static void
 stop_tracing(pid_t pid, int status)

@@ -19,6 +19,9 @@ bool descendants_exist(void);
 /* Sends SIGINT to the worker, and then to the foreground processes that its cell started. */
 void descendants_interrupt(pid_t worker, const struct link_interrupt *interrupt);
 
+/* Signals the group that a spawned process leads, and its terminal's foreground group. */
+void descendants_signal(pid_t process, int signal);
+
 /* Reaps the children that have exited. True, with `end` filled in, if the worker was one. */
 bool descendants_reap(pid_t worker, struct link_end *end);
 

@@ -17,7 +17,7 @@
 #include "worker/keeper/limits.h"
 #include "worker/keeper/renames.h"
 
-static bool is_first;
+static bool is_first, is_process;
 static keeper_joiner *joiner;
 static pid_t worker; /* 0 once it has been reaped */
 static int sigchld;  /* a descriptor that reports SIGCHLD */
@@ -41,7 +41,7 @@ send_started(void)
 	struct process self;
 
 	/* Only a copy's start is used as a cutoff. */
-	if (!is_first && process_read(getpid(), &self))
+	if (!is_first && !is_process && process_read(getpid(), &self))
 		message.cutoff.start_time = self.start_time;
 	return link_send(KEEPER_LINK_FD, &message);
 }
@@ -90,6 +90,10 @@ handle_message(const struct link_message *message, const struct fd_parcel *parce
 		if (worker)
 			descendants_interrupt(worker, &message->interrupt);
 		return acknowledge();
+	case LINK_SIGNAL:
+		if (worker)
+			descendants_signal(worker, message->signal);
+		return true;
 	case LINK_WATCH:
 		limits_set(&message->limits);
 		return !limits_check_is_due() || check_limits();
@@ -108,7 +112,8 @@ handle_message(const struct link_message *message, const struct fd_parcel *parce
 	case LINK_OOM_KILL:
 		if (has_any)
 			result = (struct limit_result){
-			    BREACH_MEMORY, .resident_kb = message->oom_kill.resident_kb};
+			    message->oom_kill.resident_kb ? BREACH_MEMORY : BREACH_PROCESSES,
+			    .resident_kb = message->oom_kill.resident_kb};
 		return !has_any;
 	case LINK_CUTOFF:
 		cutoff = message->cutoff;
@@ -204,7 +209,9 @@ is_traced(void)
 static bool
 may_spare_copies(void)
 {
-	return !is_first || (members > 1 && !link_ended && !result.by_family);
+	bool has_company = members > 1 || (is_process && cutoff.pid);
+
+	return !is_first || (has_company && !link_ended && !result.by_family);
 }
 
 /* Kills all but the copies and survivors that are to stay, and sends ENDED. False if that fails. */
@@ -244,7 +251,7 @@ keeper_run(pid_t first_worker, bool is_first_of_family, keeper_joiner *on_join)
 	    prctl(PR_SET_NAME, KEEPER_NAME) < 0)
 		fatal("cannot start: %m");
 
-	if (!is_first && is_traced()) {
+	if (!is_first && !is_process && is_traced()) {
 		link_report_failure(
 		    KEEPER_LINK_FD, ERROR_LIMIT,
 		    "the kernel cannot be copied while a tracer follows its forks, as "
@@ -254,6 +261,8 @@ keeper_run(pid_t first_worker, bool is_first_of_family, keeper_joiner *on_join)
 	if (send_started())
 		supervise();
 
+	if (!worker && is_process)
+		cutoff = LINK_SPARE_ALL;
 	/* A copy may have been ordered, or a cutoff given, since the link was last read. */
 	if (!worker)
 		(void)read_link();
@@ -274,4 +283,20 @@ keeper_run(pid_t first_worker, bool is_first_of_family, keeper_joiner *on_join)
 	}
 	/* Not exit(): LeakSanitizer cannot inspect a process that is not dumpable. */
 	_exit(is_connected ? 0 : 1);
+}
+
+noreturn void
+keeper_run_process(pid_t process, bool is_first_of_family)
+{
+	/* The parent's state. Forgetting it is quicker than executing the keeper's program. */
+	listeners[0] = listeners[1] = -1;
+	members = 1;
+	has_survivors = false;
+	cutoff = (struct link_cutoff){0};
+	result = (struct limit_result){0};
+	report.end = (struct link_end){0};
+	limits_forget();
+
+	is_process = true;
+	keeper_run(process, is_first_of_family, NULL);
 }

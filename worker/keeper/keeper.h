@@ -17,3 +17,6 @@ void keeper_serve_renames(int listener);
 
 /* The link is at KEEPER_LINK_FD. `on_join` may be NULL. */
 noreturn void keeper_run(pid_t worker, bool is_first, keeper_joiner *on_join);
+
+/* The same for a spawned process. A child of another keeper may call this too. */
+noreturn void keeper_run_process(pid_t process, bool is_first);

@@ -44,6 +44,15 @@ limits_set(const struct link_limits *given)
 	interval_ms = MIN_INTERVAL_MS;
 }
 
+void
+limits_forget(void)
+{
+	limits = (struct link_limits){0};
+	last = (struct totals){0};
+	interval_ms = -1;
+	growth_restart(&limits, last, NULL);
+}
+
 int
 limits_interval_ms(void)
 {

@@ -18,6 +18,9 @@ struct limit_result {
 
 void limits_set(const struct link_limits *given);
 
+/* For a keeper's child, which is to keep another worker. Nothing is checked until limits_set(). */
+void limits_forget(void);
+
 /* The time until the next check, as poll(2) takes it. It grows while nothing changes. */
 int limits_interval_ms(void);
 

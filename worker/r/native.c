@@ -105,7 +105,7 @@ ROUTINE(next_job, char **kind, int *size, int *cursor, int *silent, int *can_ask
 	*size = (int)job.len;
 	*cursor = (int)job.cursor;
 	*silent = !!(job.flags & JOB_SILENT);
-	*can_ask = !!(job.flags & JOB_STDIN);
+	*can_ask = !!(job.flags & (JOB_STDIN | JOB_PIPED));
 }
 
 ROUTINE(job_text, char *bytes)

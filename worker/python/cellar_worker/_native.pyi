@@ -25,6 +25,7 @@ COMM: Final[int]
 # A job's flags.
 SILENT: Final[int]
 STDIN: Final[int]
+PIPED: Final[int]
 RESEED: Final[int]
 TAKE_OVER: Final[int]
 SHARED: Final[int]

@@ -132,4 +132,6 @@ def _first_installed() -> int:
 
 
 def _add_to_pythonpath(folder: str) -> None:
-    os.environ["PYTHONPATH"] = ":".join(filter(None, (os.environ.get("PYTHONPATH"), folder)))
+    known = os.environ.get("PYTHONPATH", "")
+    if folder not in known.split(":"):
+        os.environ["PYTHONPATH"] = ":".join(filter(None, (known, folder)))

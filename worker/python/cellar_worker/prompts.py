@@ -1,8 +1,9 @@
-"""input(), getpass() and sys.stdin, which ask the client if it has offered to answer."""
+"""input(), getpass() and sys.stdin, which ask the client, or read the pipe that it feeds."""
 from __future__ import annotations
 
 import builtins
 import io
+import os
 import sys
 from _thread import allocate_lock
 from types import ModuleType
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 # Held by whichever thread reads the channel, for a line or for the next job.
 channel_lock = allocate_lock()
 
-_client_answers = False
+_client_answers = _is_piped = False
 _refuse: Callable[[str], NoReturn] | None = None
 _stdin: streams.StandardStream
 
@@ -33,23 +34,37 @@ def install() -> None:
     imports.when_imported("pdb", adapt_pdb)
 
 
-def begin_cell(client_answers: bool, refuse: Callable[[str], NoReturn] | None = None) -> None:
+def begin_cell(flags: int, refuse: Callable[[str], NoReturn] | None = None) -> None:
     """With no client to answer, input() and getpass() call `refuse` with the calling module."""
-    global _client_answers, _refuse
-    _client_answers, _refuse = client_answers, refuse
+    global _client_answers, _is_piped, _refuse
+    _client_answers, _is_piped = bool(flags & _native.STDIN), bool(flags & _native.PIPED)
+    _refuse = None if _is_piped else refuse
     _stdin.repair()  # exit() closes it
 
 
 def end_cell() -> None:
-    global _client_answers
-    _client_answers = False
+    global _client_answers, _is_piped
+    was_piped = _is_piped
+    _client_answers = _is_piped = False
+    # What has been read ahead is not the next cell's.
+    if was_piped:
+        _stdin.replace()
 
 
 def _can_ask() -> bool:
     return _client_answers and _native.is_worker()
 
 
+def _read_piped_line(prompt: str) -> str | None:
+    streams.flush()
+    os.write(2, prompt.encode(errors="replace"))
+    line = _stdin.file.readline()
+    return line.removesuffix("\n").removesuffix("\r") if line else None
+
+
 def _ask(prompt: str, password: bool = False) -> str | None:
+    if _is_piped:
+        return _read_piped_line(prompt)
     if not _can_ask():
         return None
     streams.flush()
@@ -65,7 +80,7 @@ def _require(line: str | None) -> str:
 
 def _input(prompt: object = "") -> str:
     """Read a line from standard input, without its newline. Raise EOFError if there is none."""
-    if sys.stdin is _stdin.file and _can_ask():
+    if sys.stdin is _stdin.file and (_is_piped or _can_ask()):
         return _require(_ask(str(prompt)))
     if sys.stdin is _stdin.file and _refuse:
         _refuse(sys._getframe(1).f_globals.get("__name__", ""))
@@ -99,7 +114,12 @@ class _ClientLines(io.RawIOBase):
     def fileno(self) -> int:
         return 0
 
+    def readall(self) -> bytes:
+        return io.FileIO(0, closefd=False).readall() if _is_piped else super().readall()
+
     def readinto(self, buffer: Any) -> int:
+        if _is_piped:
+            return os.readv(0, [buffer])
         if not self._unread and (line := _ask("")) is not None:
             self._unread = memoryview(f"{line}\n".encode())
         count = min(len(buffer), len(self._unread))
@@ -109,6 +129,6 @@ class _ClientLines(io.RawIOBase):
 
 
 def _open_stdin() -> io.TextIOWrapper:
-    file = io.TextIOWrapper(io.BufferedReader(_ClientLines()), "utf-8", newline="\n")
+    file = io.TextIOWrapper(io.BufferedReader(_ClientLines()), "utf-8", "surrogateescape", "\n")
     setattr(file, "mode", "r")
     return file

@@ -117,7 +117,7 @@ def _execute_built_in(text: str, flags: int, count: int, context: bytes) -> Endi
     is_numbered = not silent and (count > 0 or not flags & _native.COUNTED)
     filename = cells.next_filename("cell" if is_numbered else "silent cell", count)
     try:
-        rendered = usercode.call(_run_cell, text, filename, silent, bool(flags & _native.STDIN))
+        rendered = usercode.call(_run_cell, text, filename, silent, flags)
     except SystemExit as request:
         ending = _native.EXITED, usercode.exit_status(request), 0
     except BaseException as error:
@@ -136,11 +136,11 @@ def _execute_built_in(text: str, flags: int, count: int, context: bytes) -> Endi
     return ending
 
 
-def _run_cell(text: str, filename: str, silent: bool, client_answers: bool) -> mime.Rendered | None:
+def _run_cell(text: str, filename: str, silent: bool, flags: int) -> mime.Rendered | None:
     interrupted = False
     try:
         streams.repair()
-        prompts.begin_cell(client_answers)
+        prompts.begin_cell(flags)
         value = cells.run(text, filename)
         if value is None or silent or not _native.is_worker():
             return None

@@ -29,6 +29,13 @@ class StandardStream:
         self.file = self._open_file()
         setattr(sys, f"__{self._name}__", self.file)
 
+    def replace(self) -> None:
+        """Begins a new file. The old one is not closed, since a thread may be waiting in it."""
+        is_current = getattr(sys, self._name, None) is self.file
+        self._reopen()
+        if is_current:
+            setattr(sys, self._name, self.file)
+
     def repair(self) -> None:
         if _is_closed(self.file):
             self._reopen()

@@ -100,8 +100,7 @@ def _run_cell(text: str, flags: int, count: int, metadata: dict[str, Any]) -> Ba
     result = None
     try:
         streams.repair()
-        prompts.begin_cell(bool(flags & _native.STDIN),
-                           _refuse_input if State.is_notebook else None)
+        prompts.begin_cell(flags, _refuse_input if State.is_notebook else None)
         _start(is_seen=not flags & _native.SILENT)
         if State.is_numbered:
             _skip_to(count)

@@ -1,4 +1,4 @@
-#include "client/quote.h"
+#include "common/quote.h"
 
 #include <string.h>
 

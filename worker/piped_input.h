@@ -1,0 +1,13 @@
+/* The standard input of a cell that has JOB_PIPED. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Makes `fd`, which is taken over, descriptor 0 until piped_input_end(). False with errno. */
+bool piped_input_begin(int fd);
+void piped_input_end(void);
+bool piped_input_is_active(void);
+
+/* As jobs_await_input(). Reads no further than the line's end, which may be CRLF. */
+bool piped_input_read_line(const char **line, size_t *len);
