@@ -26,7 +26,8 @@ struct running_cell {
 	struct session *session; /* NULL when only attached to a run */
 	const struct cell_sink *sink;
 	int64_t id;
-	int64_t call; /* the input_request that is not yet answered */
+	struct feeder *feeder; /* or NULL */
+	int64_t call;          /* the input_request that is not yet answered */
 	struct interrupter interrupter;
 	double abandon_at; /* set on exit, if the cell's work is to be saved */
 	bool is_saved, is_for_notebook, is_exiting;
@@ -155,6 +156,12 @@ leaves_cell_running(const struct running_cell *running)
 	        number != SIGINT && number != SIGTERM);
 }
 
+static bool
+wants_input(const struct running_cell *running)
+{
+	return running->feeder ? feeder_is_ready(running->feeder) : running->call != NO_CALL;
+}
+
 static struct json *
 follow(struct running_cell *running)
 {
@@ -182,14 +189,15 @@ follow(struct running_cell *running)
 
 		if (deadline == NO_DEADLINE && running->sink && running->sink->tick)
 			deadline = running->sink->tick(running->sink->context);
-		switch (
-		    connection_wait_until(connection, running->call != NO_CALL, deadline, &frame)) {
+		switch (connection_wait_until(connection, wants_input(running), deadline, &frame)) {
 		case WAKE_FRAME:
 			if (json_integer(json_get(frame, "id"), -1) == running->id) {
 				if (json_equals(json_get(frame, "type"), "response"))
 					return frame;
 				handle_frame(running, frame);
 			}
+			if (running->feeder)
+				feeder_observe(running->feeder, frame);
 			interrupter_observe(&running->interrupter, running->session, frame);
 			json_free(frame);
 			break;
@@ -197,7 +205,10 @@ follow(struct running_cell *running)
 			handle_signal(running, signals_take());
 			break;
 		case WAKE_INPUT:
-			input_fill();
+			if (running->feeder)
+				feeder_read(running->feeder);
+			else
+				input_fill();
 			break;
 		case WAKE_DEADLINE:
 			if (running->abandon_at != NO_DEADLINE) {
@@ -246,6 +257,7 @@ cell_run(struct session *session, const struct cell *cell)
 	struct running_cell running = {&session->connection,
 	                               session,
 	                               cell->sink,
+	                               .feeder = cell->feeder,
 	                               .call = NO_CALL,
 	                               .interrupter.kills = !cell->is_interactive,
 	                               .is_saved = cell->is_saved,
@@ -253,7 +265,9 @@ cell_run(struct session *session, const struct cell *cell)
 	struct buf *request = begin_execute(session, cell);
 
 	json_put_bool(request, "stream", cell->sink);
-	json_put_bool(request, "stdin", cell->reads_input);
+	json_put_bool(request, cell->feeder ? "pipe" : "stdin", cell->reads_input);
+	if (cell->feeder)
+		json_put_string(request, "run", cell->feeder->run);
 	running.id = connection_send(&session->connection);
 
 	struct json *response = follow(&running);

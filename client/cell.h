@@ -6,6 +6,7 @@
 #pragma once
 
 #include "client/console.h"
+#include "client/feeder.h"
 #include "client/session.h"
 
 /*
@@ -24,7 +25,9 @@ struct cell {
 	const char *code;
 	size_t len;
 	const struct cell_sink *sink; /* NULL leaves the output in the response */
-	bool reads_input;
+	bool reads_input;             /* a line at a time, as the cell asks */
+	struct feeder
+	    *feeder; /* if not NULL, the cell gets a pipe instead, and is this feeder's run */
 	bool silent;
 	enum protection protection; /* by default, the session's own setting */
 	bool is_interactive;        /* the first SIGINT does not kill: see interrupter.h */

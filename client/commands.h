@@ -23,6 +23,9 @@ int command_close(const struct options *options, char *const *operands);
 int command_interrupt(const struct options *options, char *const *operands);
 int command_restart(const struct options *options, char *const *operands);
 
+int command_shell(const struct options *options, char *const *operands);
+int command_spawn(const struct options *options, char *const *operands);
+int command_signal(const struct options *options, char *const *operands);
 int command_runs(const struct options *options, char *const *operands);
 int command_attach(const struct options *options, char *const *operands);
 int command_cancel(const struct options *options, char *const *operands);
@@ -65,5 +68,7 @@ bool check_forward(const struct options *options, char *const *operands, struct 
 bool check_jupyter(const struct options *options, char *const *operands, struct buf *why);
 bool check_run(const struct options *options, char *const *operands, struct buf *why);
 bool check_session_names(const struct options *options, char *const *operands, struct buf *why);
+bool check_signal(const struct options *options, char *const *operands, struct buf *why);
+bool check_spawn(const struct options *options, char *const *operands, struct buf *why);
 bool check_put(const struct options *options, char *const *operands, struct buf *why);
 bool check_approval_numbers(const struct options *options, char *const *operands, struct buf *why);

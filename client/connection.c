@@ -88,8 +88,8 @@ connection_begin(struct connection *connection, const char *type)
 }
 
 /* A supervisor that stopped reading may have sent a reason, so only a read marks the loss. */
-static void
-flush(struct connection *connection)
+void
+connection_flush(struct connection *connection)
 {
 	if (!buf_flush(&connection->out, connection->fd))
 		buf_clear(&connection->out);
@@ -99,7 +99,7 @@ int64_t
 connection_send(struct connection *connection)
 {
 	buf_add_string(&connection->out, "}\n");
-	flush(connection);
+	connection_flush(connection);
 	return connection->last_id;
 }
 
@@ -129,7 +129,7 @@ connection_take_frame(struct connection *connection)
 void
 connection_transfer(struct connection *connection)
 {
-	flush(connection);
+	connection_flush(connection);
 
 	ssize_t got = buf_read(&connection->in, connection->fd, READ_SIZE);
 
@@ -181,7 +181,8 @@ connection_wait_until(struct connection *connection, bool for_input, double dead
 			return WAKE_SIGNAL;
 		if (fds[SOCKET].revents)
 			connection_transfer(connection);
-		else if (fds[INPUT].revents)
+		/* A flood of output must not keep input waiting. */
+		if (fds[INPUT].revents)
 			return WAKE_INPUT;
 	}
 	if (json_equals(json_get(*frame, "type"), "progress"))

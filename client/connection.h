@@ -71,8 +71,9 @@ enum wake connection_wait_until(struct connection *connection, bool for_input, d
 /*
  * For a caller with its own loop, which polls `fd` for input, and for output while `out` is not
  * empty. Neither blocks. connection_transfer() writes and reads what it can, and
- * connection_take_frame() returns a whole frame or NULL.
+ * connection_take_frame() returns a whole frame or NULL. connection_flush() only writes.
  */
+void connection_flush(struct connection *connection);
 void connection_transfer(struct connection *connection);
 struct json *connection_take_frame(struct connection *connection);
 

@@ -24,7 +24,7 @@ static const char *const style_codes[] = {
 };
 
 static bool broken[ERR + 1];
-static bool showing_progress;
+static bool showing_progress, terminal_is_raw;
 static struct buf *diversion, *notice_diversion;
 
 static bool
@@ -78,10 +78,29 @@ console_write(enum std_stream stream, const char *text, size_t len)
 }
 
 void
+console_control(const char *sequence)
+{
+	if (console_is_capable(OUT))
+		emit(OUT, sequence, strlen(sequence));
+}
+
+void
+console_set_raw(bool is_raw)
+{
+	terminal_is_raw = is_raw;
+}
+
+static const char *
+line_ending(enum std_stream stream)
+{
+	return terminal_is_raw && isatty(stream) ? "\r\n" : "\n";
+}
+
+void
 console_end_line(enum std_stream stream)
 {
 	if (*is_mid_line(stream))
-		console_write(stream, "\n", 1);
+		console_write(stream, line_ending(stream), strlen(line_ending(stream)));
 }
 
 static bool
@@ -102,7 +121,7 @@ console_lines(enum std_stream stream, enum style style, const char *text, size_t
 		len--;
 	buf_add_string(&lines, styled ? style_codes[style] : "");
 	buf_add(&lines, text, len);
-	buf_add_string(&lines, styled ? END_STYLE "\n" : "\n");
+	buf_printf(&lines, "%s%s", styled ? END_STYLE : "", line_ending(stream));
 	console_end_line(stream);
 	console_write(stream, lines.data, lines.len);
 	buf_free(&lines);

@@ -27,6 +27,12 @@ void console_lines(enum std_stream stream, enum style style, const char *text, s
 /* Ends the current line, unless the cursor is at the start of a line. */
 void console_end_line(enum std_stream stream);
 
+/* If standard output takes escape sequences, writes one that leaves the cursor in its place. */
+void console_control(const char *sequence);
+
+/* While the terminal is raw, lines that are made here end in a carriage return too. */
+void console_set_raw(bool is_raw);
+
 /* Records where the terminal's own echo has left the cursor. */
 void console_echoed(bool mid_line);
 

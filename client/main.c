@@ -50,6 +50,13 @@ static const struct command {
 	{"run", "run a notebook or a script, cell by cell", command_run,
 	 .flags = SESSION_FLAGS | FLAG_BIT(FLAG_OUTPUT) | FLAG_BIT(FLAG_ALLOW_ERRORS) |
 	          FLAG_BIT(FLAG_PROTECT) | RUN_FLAG_SET, "FILE [OUTPUT]", ANY_NUMBER, check_run},
+	{"shell", "open a terminal in a session's sandbox, or run a command", command_shell,
+	 .takes_name = true, .flags = SESSION_FLAGS | FLAG_BIT(FLAG_PTY),
+	 "NAME [-- COMMAND...]", ANY_NUMBER, check_spawn},
+	{"spawn", "start a process there, and print the run's id", command_spawn,
+	 .takes_name = true,
+	 .flags = SESSION_FLAGS | FLAG_BIT(FLAG_PTY) | FLAG_BIT(FLAG_STDIN) | FLAG_BIT(FLAG_JSON),
+	 "NAME -- COMMAND...", ANY_NUMBER, check_spawn},
 	{"mcp", "serve a model's host, by the Model Context Protocol", command_mcp,
 	 .flags = UNNAMED_FLAGS | FLAG_BIT(FLAG_MAX_OUTPUT) | FLAG_BIT(FLAG_NO_TRACK_FILES)},
 	{"jupyter", "register the Jupyter kernels, or be one", command_jupyter,
@@ -63,12 +70,14 @@ static const struct command {
 	 ON_SESSIONS},
 	{"close", "end a session", command_close,
 	 .flags = FLAG_BIT(FLAG_KEEP), ON_SESSIONS},
-	{"runs", "list a session's runs", command_runs,
+	{"runs", "list a session's runs and processes", command_runs,
 	 .flags = FLAG_BIT(FLAG_JSON), ON_SESSION("", 0, NULL)},
 	{"attach", "replay a run and follow it (the newest)", command_attach,
 	 .flags = FORMAT_FLAGS, ON_SESSION(" [RUN]", 1, check_attach)},
 	{"cancel", "end a run and all that it started", command_cancel,
 	 ON_SESSION(" RUN", 1, NULL)},
+	{"signal", "send a signal to a process", command_signal,
+	 ON_SESSION(" RUN SIGNAL", 2, check_signal)},
 	{"forward", "reach a session's port from here, and print the URL", command_forward,
 	 ON_SESSION(" [HOST_PORT:]PORT", 1, check_forward)},
 	{"snapshot", "keep a copy of a session's memory", command_snapshot,
@@ -159,7 +168,7 @@ least_operands(const struct command *command)
 
 	for (const char *word = command->operands; word && !is_optional(word + 1);
 	     word = strchr(word + 1, ' '))
-		count++;
+		count += !starts_with(word, " -- ");
 	return count;
 }
 
@@ -275,8 +284,7 @@ refuse_usage(const struct command *command, struct buf *why)
 }
 
 static int
-start(const struct command *command, const struct options *options, char *const *words,
-      struct buf *why)
+start(const struct command *command, struct options *options, char *const *words, struct buf *why)
 {
 	static char *const none[] = {NULL};
 	struct strlist list = {0};
@@ -285,6 +293,8 @@ start(const struct command *command, const struct options *options, char *const 
 		strlist_add(&list, options->flags[FLAG_SESSION]);
 	while (*words)
 		strlist_add(&list, *words++);
+	if (command->takes_name && list.count > 0)
+		options->flags[FLAG_SESSION] = list.items[0];
 
 	char *const *operands = list.count > 0 ? list.items : none;
 	int status = check_usage(command, options, operands, why) ? command->run(options, operands)
@@ -295,7 +305,7 @@ start(const struct command *command, const struct options *options, char *const 
 
 /* `why` holds any fault in the flags. */
 static int
-dispatch(const struct options *options, struct buf *why)
+dispatch(struct options *options, struct buf *why)
 {
 	static char *const no_words[] = {"repl", NULL};
 	bool is_named = options->operands.count > 0;

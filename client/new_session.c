@@ -135,15 +135,6 @@ give_up_place(struct open_request *request, enum place place, const struct json 
 	return true;
 }
 
-/* A durable supervisor, or one on a backend, may be older than the supervisor that we speak to. */
-static bool
-refuses_field(const struct json *response, const char *quoted_field)
-{
-	return (has_error_code(response, ERROR_BAD_REQUEST) ||
-	        has_error_code(response, ERROR_UNSUPPORTED)) &&
-	       strstr(text_of(json_get(response, "error"), "message"), quoted_field);
-}
-
 /* Takes back a field that was refused, if the user did not ask for it. */
 static bool
 give_up_default(struct open_request *request, const struct json *response)

@@ -80,6 +80,8 @@ static const struct flag_rule rules[FLAGS] = {
 	    .help = "do not, though mcp does by default"},
 	[FLAG_BACKGROUND] = {"--background", 0, VALUE_NONE,
 	    .help = "start it, and print the run's id"},
+	[FLAG_PTY] = {"--pty", 0, VALUE_NONE, .help = "give the process a terminal"},
+	[FLAG_STDIN] = {"--stdin", 0, VALUE_NONE, .help = "keep its input open, for attach"},
 	[FLAG_JSON] = {"--json", 0, VALUE_NONE, .help = "print the supervisor's response"},
 	[FLAG_TEXT] = {"--text", 0, VALUE_NONE,
 	    .help = "print one plain text, for a model or a log"},

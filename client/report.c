@@ -130,12 +130,17 @@ void
 report_runs(const struct json *response)
 {
 	static const struct field columns[] = {
-	    {"RUN", "run", add_plain},
-	    {"STATE", "state", add_plain},
-	    {"EXIT", "exit_code", add_plain},
+	    {"RUN", "run", add_plain},         {"STATE", "state", add_plain},
+	    {"EXIT", "exit_code", add_plain},  {"PID", "pid", add_plain},
+	    {"COMMAND", "command", add_plain},
 	};
+	const size_t of_processes = 2;
+	bool has_process = false;
 
-	print_rows(columns, COUNT_OF(columns), json_get(response, "runs"));
+	JSON_FOREACH (row, json_get(response, "runs"))
+		has_process |= json_is_given(json_get(row, "command"));
+	print_rows(columns, COUNT_OF(columns) - (has_process ? 0 : of_processes),
+	           json_get(response, "runs"));
 }
 
 static void

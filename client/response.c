@@ -39,6 +39,14 @@ has_error_code(const struct json *response, enum error_code code)
 }
 
 bool
+refuses_field(const struct json *response, const char *quoted_field)
+{
+	return (has_error_code(response, ERROR_BAD_REQUEST) ||
+	        has_error_code(response, ERROR_UNSUPPORTED)) &&
+	       strstr(text_of(json_get(response, "error"), "message"), quoted_field);
+}
+
+bool
 error_mentions_lost_variables(const struct json *response)
 {
 	return strstr(text_of(json_get(response, "error"), "message"), "variables are lost");
@@ -112,13 +120,21 @@ report_undone(const struct json *response)
 }
 
 void
-response_warn(const struct json *response)
+response_report_changes(const struct json *response)
 {
-	char *loss = result_loss(response), *changed = changed_describe(response);
+	char *changed = changed_describe(response);
 
 	if (changed)
 		notify("%s", changed);
 	free(changed);
+}
+
+void
+response_warn(const struct json *response)
+{
+	char *loss = result_loss(response);
+
+	response_report_changes(response);
 	if (loss)
 		notify("%s", loss);
 	free(loss);

@@ -9,6 +9,12 @@ const char *text_of(const struct json *object, const char *key);
 
 bool has_error_code(const struct json *response, enum error_code code);
 
+/*
+ * Whether a request was refused for a field, whose name is given with its quotes. A durable
+ * supervisor, or one on a backend, may be older than the supervisor that we speak to.
+ */
+bool refuses_field(const struct json *response, const char *quoted_field);
+
 /* The error of a kernel that died already mentions the loss, which then needs no notice. */
 bool error_mentions_lost_variables(const struct json *response);
 
@@ -30,6 +36,8 @@ char *result_loss(const struct json *response);
 
 /* Reports which cells an `undo` has taken back. */
 void report_undone(const struct json *response);
+
+void response_report_changes(const struct json *response);
 
 /* Reports a response's changed files, guards, lost output, and recovery. */
 void response_warn(const struct json *response);

@@ -74,12 +74,11 @@ check_agreement(const struct json *opened, const struct options *options, const 
 		    "the session %s exists, and is not durable; to make it so, losing its "
 		    "variables, first run: cellar close --keep %s",
 		    name, name);
-	if ((options->flags[FLAG_ENV] || options->flags[FLAG_SECRET]) &&
-	    json_equals(json_get(opened, "origin"), "live"))
+	if (options->flags[FLAG_ENV] && json_equals(json_get(opened, "origin"), "live"))
 		return complain(
 		    "the session %s exists, and keeps the environment that it has; leave "
-		    "out %s, or first run: cellar close %s",
-		    name, options_name(options->flags[FLAG_ENV] ? FLAG_ENV : FLAG_SECRET), name);
+		    "out --env, or first run: cellar close %s",
+		    name, name);
 	return true;
 }
 
@@ -89,7 +88,9 @@ open_as_asked(struct session *session, struct open_request *request,
 {
 	struct connection *connection = &session->connection;
 
-	if (!open_request_fit(request, connection))
+	if ((defaults->feature &&
+	     !open_request_needs(connection, defaults->feature, defaults->command)) ||
+	    !open_request_fit(request, connection))
 		return false;
 	if (defaults->skips_open && !open_request_has_demands(request) && is_live(session))
 		return true;
@@ -138,6 +139,32 @@ session_open(struct session *session, const struct options *options,
 	else if (reached)
 		session_leave(session);
 	return ok;
+}
+
+bool
+session_is_busy(const struct json *runs)
+{
+	JSON_FOREACH (row, json_get(runs, "runs"))
+		if (json_equals(json_get(row, "state"), "running") &&
+		    !json_bool(json_get(row, "background"), false) && !json_get(row, "command"))
+			return true;
+	return false;
+}
+
+bool
+session_learn_unless_busy(struct session *session)
+{
+	if (session->opened)
+		return true;
+	session_begin(session, "runs");
+
+	struct json *runs = connection_ask(&session->connection);
+
+	if (json_bool(json_get(runs, "ok"), false) && !session_is_busy(runs))
+		session->opened = open_request_ask(&(struct open_request){.name = session->name},
+		                                   &session->connection, false);
+	json_free(runs);
+	return json_bool(json_get(session->opened, "ok"), false);
 }
 
 void

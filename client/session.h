@@ -13,8 +13,9 @@ struct session_defaults {
 	bool prefers_ipython;    /* for a new session, where it is installed */
 	bool skips_open; /* for a live session, if no flag needs checking: `open` would wait */
 	const char *cwd; /* where a new session starts; or NULL */
-	bool is_server;  /* a port that cannot be published is only a notice */
-	bool takes_jupyter_names; /* for --kernel */
+	const char *feature, *command; /* the supervisor must have it, for that command; or NULL */
+	bool is_server;                /* a port that cannot be published is only a notice */
+	bool takes_jupyter_names;      /* for --kernel */
 };
 
 /* What the flags say of protecting cells. */
@@ -38,6 +39,13 @@ struct session {
 /* After a success, the stop signals are events of signals.h. */
 bool session_open(struct session *session, const struct options *options,
                   const struct session_defaults *defaults);
+
+/* Whether a response to `runs` shows a cell that later requests must wait for. */
+bool session_is_busy(const struct json *runs);
+
+/* Makes up for an `open` that was skipped, if that needs no wait. Returns whether `opened` is set.
+ */
+bool session_learn_unless_busy(struct session *session);
 
 /* Disconnects. A named session keeps running. */
 void session_leave(struct session *session);

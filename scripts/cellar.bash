@@ -26,7 +26,9 @@ _cellar_value() {
 	DIR) _cellar_paths '' ;;
 	PATH | FILE) _cellar_paths '*' ;;
 	KERNEL) _cellar_offer < <(printf '%s\n' python bash r) ;;
-	'NAME[=VALUE]') _cellar_offer < <(compgen -e) ;;
+	'NAME[=VALUE]' | NAME@HOST) _cellar_offer < <(compgen -e) ;;
+	'HOST[:PORT]') _cellar_offer < <(printf '%s\n' pypi npm crates cran github) ;;
+	SIGNAL) _cellar_offer < <(compgen -A signal SIG) ;;
 	NAME | NAME...)
 		_cellar_offer < <("$program" "${where[@]}" ls 2>/dev/null | awk 'NR > 1 { print $1 }')
 		;;

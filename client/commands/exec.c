@@ -24,16 +24,6 @@ check_exec(const struct options *options, char *const *operands UNUSED, struct b
 	return outcome_check_flags(options, why);
 }
 
-static bool
-lists_running_cell(const struct json *response)
-{
-	JSON_FOREACH (row, json_get(response, "runs"))
-		if (json_equals(json_get(row, "state"), "running") &&
-		    !json_bool(json_get(row, "background"), false))
-			return true;
-	return false;
-}
-
 /*
  * A background run's copy is made between cells, so its response may come late. The response to
  * `runs` comes at once, and shows that the supervisor has the cell and whether another cell is
@@ -49,7 +39,7 @@ await_start(struct session *session, int64_t id, bool *is_queued)
 	struct json *response = connection_await(connection, id);
 
 	if (json_integer(json_get(response, "id"), id) != listing_id ||
-	    (*is_queued = lists_running_cell(response)))
+	    (*is_queued = session_is_busy(response)))
 		return response;
 	json_free(response);
 	return connection_await(connection, id);
@@ -81,9 +71,27 @@ start(struct session *session, const struct options *options, const struct cell 
 }
 
 static int
-execute(struct session *session, const struct options *options, const struct cell *cell)
+execute(struct session *session, const struct options *options, struct cell *cell)
 {
+	char run[RUN_ID_DIGITS + 1];
+	enum source_kind input = cell->reads_input ? feeder_source_kind() : SOURCE_NONE;
+	struct feeder feeder = {0};
+
+	if (input != SOURCE_NONE && input != SOURCE_TERMINAL &&
+	    connection_has_feature(&session->connection, "pipe")) {
+		random_hex(run, sizeof(run));
+		feeder_start(&feeder, &session->connection, session->name, run, false);
+		cell->feeder = &feeder;
+	}
 	struct json *response = cell_run(session, cell);
+
+	cell->feeder = NULL;
+	if (refuses_field(response, "\"pipe\"")) {
+		json_free(response);
+		feeder = (struct feeder){0};
+		response = cell_run(session, cell);
+	}
+	bool had_its_input = feeder_finish(&feeder, response);
 
 	/* The interrupt went to the cell, whose exit code tells the outcome. */
 	signals_survive_interrupts();
@@ -93,7 +101,7 @@ execute(struct session *session, const struct options *options, const struct cel
 	else if (response && !console_failed())
 		cell_warn(session, response);
 	json_free(response);
-	return status;
+	return had_its_input ? status : status ?: STATUS_FAILED;
 }
 
 int
@@ -117,8 +125,8 @@ command_exec(const struct options *options, char *const *operands)
 		    .protection = session.protection,
 		};
 
-		status =
-		    (options->flags[FLAG_BACKGROUND] ? start : execute)(&session, options, &cell);
+		status = options->flags[FLAG_BACKGROUND] ? start(&session, options, &cell)
+		                                         : execute(&session, options, &cell);
 		session_leave(&session);
 	}
 	buf_free(&code);

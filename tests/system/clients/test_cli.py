@@ -229,6 +229,8 @@ def complete(lab, line):
     ("ls --", "--help --home --json --socket --version"),
     ("exec --sandbox ", "auto off strict"),
     ("exec --network = h", "host"),
+    ("shell a --allow-host c", "cran crates"),
+    ("signal a 1 SIGUS", "SIGUSR1 SIGUSR2"),
     ("exec --workspace ", "folder"),
     ("exec --read c", "c.txt"),
     ("mcp --env XDG_STATE", "XDG_STATE_HOME"),

@@ -38,3 +38,9 @@ def rewriting(lab, supervisor, code):
     lab.spawn(sys.executable, "-c", PROXY, path, supervisor.socket_path, code,
               stdout=subprocess.PIPE).stdout.readline()
     return path
+
+
+def without_features(lab, supervisor, *words):
+    """The socket of a supervisor whose `hello` lacks these features."""
+    return rewriting(lab, supervisor, "if 'features' in frame: "
+                     f"frame['features'] = list(set(frame['features']) - set({words}))")
