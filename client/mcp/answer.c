@@ -28,8 +28,6 @@ _Static_assert((DEFAULT_MAX_OUTPUT + 2 * MAX_NOTE_CHARS) * MAX_BYTES_PER_CHAR <
                    MAX_CONTENT_BYTES - IMAGE_NOTE_BYTES,
                "the text of the largest --max-output must fit in a result");
 
-#define PAGE_REMEDY "wait with the cursor \"" FIRST_CURSOR "\" gives the output in pieces"
-
 static void
 add_lines(struct buf *text, const struct buf *more)
 {
@@ -77,9 +75,8 @@ fit_images(struct call *call, struct buf *text)
 	buf_free(&notes);
 }
 
-/* Sends and frees a text that is within the cap, with the call's notes and the images that fit. */
-static void
-result_send(struct call *call, struct buf *text, bool is_error)
+void
+call_send_result(struct call *call, struct buf *text, bool is_error)
 {
 	struct buf out = {0};
 
@@ -198,7 +195,7 @@ answer_cell(struct call *call, const struct json *response)
 	note_outcome(call, response);
 	if (is_running(response))
 		buf_add_string(&call->notes, "[still running]\n");
-	result_send(call, &text, response_error(response));
+	call_send_result(call, &text, response_error(response));
 }
 
 static void
@@ -230,7 +227,7 @@ answer_page(struct call *call, const struct json *response)
 		page_add_cursor(page, call->wait.run, &call->notes);
 		buf_add_string(&call->notes, "\"]\n");
 	}
-	result_send(call, &text, response_error(ending));
+	call_send_result(call, &text, response_error(ending));
 }
 
 static bool
@@ -260,7 +257,7 @@ answer_text_file(struct call *call, struct buf *bytes, int64_t size)
 		           call->offset + (int64_t)bytes->len);
 	else if (bytes->len == 0)
 		buf_printf(&call->notes, "[the file has %" PRId64 " bytes]", size);
-	result_send(call, bytes, false);
+	call_send_result(call, bytes, false);
 }
 
 static void
@@ -283,7 +280,7 @@ answer_file(struct call *call, const struct json *result)
 	} else {
 		displays_take_image(&call->displays, content);
 		displays_add_text(&call->displays, &text);
-		result_send(call, &text, false);
+		call_send_result(call, &text, false);
 	}
 	buf_free(&bytes);
 }
@@ -368,11 +365,11 @@ call_answer(struct call *call, const struct json *response)
 			buf_add_string(&call->notes,
 			               "[hint: that path is outside the workspace; execute reaches "
 			               "whatever else the sandbox shows]\n");
-		result_send(call, &text, true);
+		call_send_result(call, &text, true);
 	} else if (call->tool == MCP_READ_FILE) {
 		answer_file(call, json_get(response, "result"));
 	} else {
 		add_success(call, &text, response);
-		result_send(call, &text, false);
+		call_send_result(call, &text, false);
 	}
 }

@@ -6,7 +6,9 @@
 #include "client/mcp/displays.h"
 #include "client/mcp/message.h"
 #include "client/mcp/page.h"
-#include "client/mcp/session_table.h"
+#include "client/mcp/process_call.h"
+
+#define PAGE_REMEDY "wait with the cursor \"" FIRST_CURSOR "\" gives the output in pieces"
 
 /* The state of a call of the tool `wait`. */
 struct wait {
@@ -18,7 +20,7 @@ struct wait {
 };
 
 struct call {
-	LIST_ENTRY(call) link;
+	TAILQ_ENTRY(call) link;
 	struct mcp_caller caller;
 	enum mcp_tool tool;
 	size_t max_chars;
@@ -32,6 +34,7 @@ struct call {
 	bool leaves_workspace; /* whether a file tool's path does */
 	int64_t offset;        /* where read_file or diff began */
 	struct wait wait;
+	struct process_call on_process;
 
 	struct displays displays;
 	struct buf notes; /* lines for the end of the result */
@@ -57,3 +60,6 @@ bool call_wait_again(struct call *call, const struct json *response);
 
 /* Answers the host, from the supervisor's response. */
 void call_answer(struct call *call, const struct json *response);
+
+/* Sends and frees a text that is within the cap, with the call's notes and the images that fit. */
+void call_send_result(struct call *call, struct buf *text, bool is_error);

@@ -1,6 +1,8 @@
 #include "client/mcp/calls.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <math.h>
 #include <string.h>
 
 #include "client/console.h"
@@ -18,15 +20,24 @@
 /* Calls that come closer together than this are taken for one turn of the model's. */
 #define SAME_TURN_SECONDS 1.0
 
+void
+calls_init(struct calls *calls, size_t max_chars)
+{
+	*calls = (struct calls){.max_chars = max_chars};
+	TAILQ_INIT(&calls->processes);
+	TAILQ_INIT(&calls->list);
+}
+
 static void
 end(struct calls *calls, struct call *call)
 {
-	LIST_REMOVE(call, link);
+	TAILQ_REMOVE(&calls->list, call, link);
 	calls->count--;
 	free(call->caller.id);
 	free(call->run);
 	free(call->wait.run);
 	page_free(call->wait.page);
+	process_call_free(call);
 	free(call->progress_token);
 	displays_free(&call->displays);
 	buf_free(&call->notes);
@@ -40,6 +51,20 @@ only_reads(const struct call *call)
 	return call->tool == MCP_READ_FILE || call->tool == MCP_LIST_DIR;
 }
 
+static bool
+is_on_process(const struct call *call)
+{
+	return call->on_process.arguments;
+}
+
+/* Whether later calls may depend on what it does to files. */
+static bool
+has_place_in_queue(const struct call *call)
+{
+	return !only_reads(call) && call->tool != MCP_WAIT && call->tool != MCP_DIFF &&
+	       !is_on_process(call);
+}
+
 /*
  * A read passes cells from an earlier turn, since the model is then looking at work in progress. It
  * passes nothing else that can change files. A write keeps its place, or a later cell could pass
@@ -51,9 +76,8 @@ may_pass_queue(const struct calls *calls, const struct call *reader)
 	const struct call *call;
 	bool is_behind_cell = false;
 
-	LIST_FOREACH (call, &calls->list, link) {
-		if (call->entry != reader->entry || only_reads(call) || call->tool == MCP_WAIT ||
-		    call->tool == MCP_DIFF)
+	TAILQ_FOREACH (call, &calls->list, link) {
+		if (call->entry != reader->entry || !has_place_in_queue(call))
 			continue;
 		if (call->tool != MCP_EXECUTE || reader->began - call->began < SAME_TURN_SECONDS)
 			return false;
@@ -64,12 +88,21 @@ may_pass_queue(const struct calls *calls, const struct call *reader)
 }
 
 static bool
-send_call(const struct calls *calls, struct call *call, struct session_table *table,
+send_call(struct calls *calls, struct call *call, struct session_table *table,
           const struct json *arguments, struct buf *why)
 {
 	if (!(call->entry = call_find_session(table, call->tool, arguments, why)))
 		return false;
 	call->began = clock_now();
+
+	struct process *process = processes_find(&calls->processes, text_of(arguments, "run"));
+	bool has_cursor = json_is_given(json_get(arguments, "cursor"));
+
+	if (call->tool == MCP_START || call->tool == MCP_SEND || (process && !has_cursor))
+		return process_call_init(call, &calls->processes, process, arguments, why);
+	if (json_is_given(json_get(arguments, "until")))
+		return fail(why,
+		            "\"until\" is for a process that start has given, without a cursor");
 	call->is_immediate = only_reads(call) && may_pass_queue(calls, call);
 	return call_send(call, arguments, why);
 }
@@ -95,7 +128,7 @@ calls_start(struct calls *calls, struct session_table *table, const struct mcp_m
 	    .progress_sent = clock_now(),
 	    .progress_due = clock_now() + MOST_PROGRESS_SECONDS,
 	};
-	LIST_INSERT_HEAD(&calls->list, call, link);
+	TAILQ_INSERT_TAIL(&calls->list, call, link);
 	calls->count++;
 	if (!send_call(calls, call, table, message->arguments, &why)) {
 		reply_text(&call->caller, true, "%s", buf_string(&why));
@@ -109,11 +142,13 @@ calls_cancel(struct calls *calls, const char *id)
 {
 	struct call *call;
 
-	LIST_FOREACH (call, &calls->list, link)
+	TAILQ_FOREACH (call, &calls->list, link)
 		if (strcmp(call->caller.id, id) == 0)
 			break;
 	if (!call)
 		return;
+	if (call->tool == MCP_START && call->on_process.process)
+		call->on_process.process->end_is_known = true;
 	if (call->run) {
 		json_put_string(session_table_begin(call->entry, "cancel"), "run", call->run);
 		connection_send(&call->entry->table->connection);
@@ -172,23 +207,58 @@ await_approval(struct call *call, const struct json *frame)
 	schedule_progress(call);
 }
 
+static void
+take_output_of_process(struct calls *calls, const struct process *process, const struct json *frame)
+{
+	struct call *call;
+
+	TAILQ_FOREACH (call, &calls->list, link) {
+		if (call->on_process.process != process)
+			continue;
+		if (call->progress_token)
+			keep_newest_line(call, json_get(frame, "text"), false);
+		process_call_search(call);
+	}
+}
+
+static void
+take_response(struct calls *calls, struct call *call, const struct json *response)
+{
+	if (is_on_process(call)) {
+		process_call_take_response(call, response);
+		if (call->on_process.step == STEP_ANSWERED)
+			end(calls, call);
+		return;
+	}
+	if (call->tool == MCP_WAIT && call_wait_again(call, response))
+		return;
+	if (call->tool == MCP_EXECUTE)
+		processes_tell_ends(&calls->processes, &call->notes);
+	if (call->tool == MCP_RESTART)
+		processes_tell_running(&calls->processes, call->entry, &call->notes);
+	call_answer(call, response);
+	end(calls, call);
+}
+
 void
 calls_take_frame(struct calls *calls, const struct json *frame)
 {
 	const struct json *type = json_get(frame, "type");
 	int64_t request_id = json_integer(json_get(frame, "id"), -1);
+	const struct process *process = processes_take_frame(&calls->processes, frame);
 	struct call *call;
 
-	LIST_FOREACH (call, &calls->list, link)
+	if (process) {
+		take_output_of_process(calls, process, frame);
+		return;
+	}
+	TAILQ_FOREACH (call, &calls->list, link)
 		if (call->request_id == request_id)
 			break;
 	if (!call)
 		return;
 	if (json_equals(type, "response")) {
-		if (call->tool == MCP_WAIT && call_wait_again(call, frame))
-			return;
-		call_answer(call, frame);
-		end(calls, call);
+		take_response(calls, call, frame);
 	} else if (json_equals(type, "stream")) {
 		if (call->progress_token)
 			keep_newest_line(call, json_get(frame, "text"), false);
@@ -209,34 +279,87 @@ calls_take_frame(struct calls *calls, const struct json *frame)
 void
 calls_fail(struct calls *calls, const char *why)
 {
-	for (struct call *call = LIST_FIRST(&calls->list), *next; call; call = next) {
-		next = LIST_NEXT(call, link);
+	for (struct call *call = TAILQ_FIRST(&calls->list), *next; call; call = next) {
+		next = TAILQ_NEXT(call, link);
 		reply_text(&call->caller, true, "%s", why);
 		end(calls, call);
 	}
+	while (!TAILQ_EMPTY(&calls->processes))
+		processes_remove(&calls->processes, TAILQ_FIRST(&calls->processes));
+}
+
+/* Gives the time of the next report. */
+static double
+report_progress(struct call *call)
+{
+	double now = clock_now();
+
+	if (!call->progress_token)
+		return INFINITY;
+	if (call->progress_due <= now) {
+		reply_progress(call->progress_token, ++call->progress_count,
+		               buf_string(&call->newest_line));
+		if (call->sends_line_once)
+			buf_clear(&call->newest_line);
+		call->progress_sent = now;
+		call->progress_due = now + MOST_PROGRESS_SECONDS;
+	}
+	return call->progress_due;
+}
+
+/*
+ * When a call about a process may begin. A `spawn` acts at once, so `start` itself waits for
+ * earlier calls that change files, and for a cell until that is from an earlier turn. Each `send`
+ * waits for the process's earlier input to be answered, so that its result has its own output.
+ */
+static double
+turn_of(const struct calls *calls, const struct call *held)
+{
+	double turn = 0;
+
+	for (const struct call *call = TAILQ_FIRST(&calls->list); call && call != held;
+	     call = TAILQ_NEXT(call, link)) {
+		if (held->tool == MCP_SEND && call->tool != MCP_WAIT &&
+		    call->on_process.process == held->on_process.process)
+			return INFINITY;
+		if (held->tool == MCP_START && has_place_in_queue(call))
+			turn = MAX(turn, call->tool == MCP_EXECUTE ? call->began + SAME_TURN_SECONDS
+			                                           : INFINITY);
+	}
+	return turn;
+}
+
+static double
+advance_on_process(const struct calls *calls, struct call *call)
+{
+	if (call->on_process.step == STEP_HELD) {
+		double turn = turn_of(calls, call);
+
+		if (turn > clock_now())
+			return turn;
+		process_call_begin(call);
+	}
+	return process_call_advance(call);
 }
 
 int
-calls_report_progress(struct calls *calls)
+calls_advance(struct calls *calls)
 {
-	double now = clock_now();
-	struct call *call;
-	int soonest = -1;
+	double soonest = INFINITY;
 
-	LIST_FOREACH (call, &calls->list, link) {
-		if (!call->progress_token)
+	for (struct call *call = TAILQ_FIRST(&calls->list), *next; call; call = next) {
+		double due = is_on_process(call) ? advance_on_process(calls, call) : INFINITY;
+
+		next = TAILQ_NEXT(call, link);
+		if (call->on_process.step == STEP_ANSWERED) {
+			end(calls, call);
 			continue;
-		if (call->progress_due <= now) {
-			reply_progress(call->progress_token, ++call->progress_count,
-			               buf_string(&call->newest_line));
-			if (call->sends_line_once)
-				buf_clear(&call->newest_line);
-			call->progress_sent = now;
-			call->progress_due = now + MOST_PROGRESS_SECONDS;
 		}
-		int left = (int)((call->progress_due - now) * 1000) + 1;
+		double report = report_progress(call);
 
-		soonest = soonest < 0 ? left : MIN(soonest, left);
+		soonest = MIN(soonest, MIN(due, report));
 	}
-	return soonest;
+	if (isinf(soonest))
+		return -1;
+	return (int)fmin(fmax(soonest - clock_now(), 0) * 1000 + 1, INT_MAX);
 }

@@ -5,21 +5,22 @@
 
 #define MAX_CALLS 256
 
-/* Set `max_chars`, the cap on a result's text; the rest starts as zeros. */
 struct calls {
-	size_t max_chars;
+	size_t max_chars; /* the cap on a result's text */
+	struct processes processes;
 
-	LIST_HEAD(, call) list;
+	TAILQ_HEAD(, call) list; /* the oldest first */
 	size_t count;
 };
 
+void calls_init(struct calls *calls, size_t max_chars);
 void calls_start(struct calls *calls, struct session_table *table,
                  const struct mcp_message *message);
 void calls_cancel(struct calls *calls, const char *id);
 void calls_take_frame(struct calls *calls, const struct json *frame);
 
-/* Fails them all. */
+/* Fails them all, and forgets the processes. */
 void calls_fail(struct calls *calls, const char *why);
 
-/* Sends the progress that is due, and gives the milliseconds until there is more, or -1. */
-int calls_report_progress(struct calls *calls);
+/* Does what is due, and gives the milliseconds until there is more, or -1. Call after any event. */
+int calls_advance(struct calls *calls);

@@ -1,7 +1,7 @@
 #include "client/mcp/instructions.h"
 
-const char *
-instructions_on_sharing(const struct session_table *table)
+static const char *
+sentence_on_sharing(const struct session_table *table)
 {
 	return table->is_shared
 	           ? "All sessions are on one machine: they share files, /tmp, $HOME and "
@@ -10,24 +10,51 @@ instructions_on_sharing(const struct session_table *table)
 	             "localhost or processes.";
 }
 
+/* Adds nothing for an empty list. */
 static void
-add_paths(struct buf *out, const char *verb, const struct json *paths)
+add_sentence(struct buf *out, const char *start, const struct json *words)
 {
-	JSON_FOREACH (path, paths) {
-		if (path == json_first(paths))
-			buf_printf(out, " They can also %s ", verb);
-		buf_printf(out, "%s%s", json_string(path) ?: "", json_next(path) ? ", " : ".");
+	JSON_FOREACH (word, words)
+		buf_printf(out, "%s %s%s", word == json_first(words) ? start : "",
+		           json_string(word) ?: "", json_next(word) ? "," : ".");
+}
+
+static void
+add_network(struct buf *out, const struct session_table *table, const struct json *opened)
+{
+	add_sentence(out, " Of the network, only these hosts can be reached:",
+	             json_get(opened, "allow_hosts"));
+	JSON_FOREACH (secret, json_get(opened, "secrets")) {
+		buf_printf(out, " $%s stands for a secret,", text_of(secret, "name"));
+		add_sentence(out, " and works in HTTP headers sent to", json_get(secret, "hosts"));
 	}
+	for (size_t i = 0; i < table->ports.count; i++)
+		buf_printf(out, "%s %s%s", i == 0 ? " For the user's browser," : "",
+		           table->ports.items[i], i + 1 < table->ports.count ? ";" : ".");
+}
+
+void
+instructions_add_for_tools(struct session_table *table, struct buf *out)
+{
+	const struct table_entry *entry = session_table_find(table, table->language);
+
+	buf_add_string(out, sentence_on_sharing(table));
+	add_network(out, table, entry ? entry->opened : NULL);
 }
 
 static void
 add_sandbox(struct buf *out, const struct json *opened)
 {
+	bool has_proxy =
+	    json_first(json_get(opened, "allow_hosts")) || json_first(json_get(opened, "secrets"));
+
 	buf_printf(out, " Cells are in a sandbox, %s the network%s.",
-	           json_equals(json_get(opened, "network"), "host") ? "with" : "without",
+	           json_equals(json_get(opened, "network"), "host") ? "with"
+	           : has_proxy                                      ? "with a part of"
+	                                                            : "without",
 	           json_bool(json_get(opened, "gpu"), false) ? " and with the GPUs" : "");
-	add_paths(out, "read", json_get(opened, "read"));
-	add_paths(out, "change", json_get(opened, "write"));
+	add_sentence(out, " They can also read", json_get(opened, "read"));
+	add_sentence(out, " They can also change", json_get(opened, "write"));
 	buf_add_string(out,
 	               " They do not get the user's other files, secrets or variables, and what "
 	               "they save in /tmp or $HOME is not kept. Only the user can change that: "
@@ -57,9 +84,11 @@ instructions_add(struct session_table *table, struct buf *out)
 {
 	const struct table_entry *entry = session_table_find(table, table->language);
 
-	buf_printf(out, "Cellar runs code in persistent notebook sessions, %s %s. %s",
-	           table->options->flags[FLAG_KERNEL] ? "all in" : "by default in", table->language,
-	           instructions_on_sharing(table));
+	buf_printf(out, "Cellar runs code in persistent notebook sessions, %s %s. ",
+	           table->options->flags[FLAG_KERNEL] ? "all in" : "by default in",
+	           table->language);
+	instructions_add_for_tools(table, out);
+	buf_add_string(out, " For a server, or a program that asks for input, use start.");
 	if (table->options->flags[FLAG_NO_PROTECT])
 		buf_add_string(out, " The user has turned protection off: undo does not work, and "
 		                    "a crash loses the variables.");

@@ -5,5 +5,5 @@
 
 void instructions_add(struct session_table *table, struct buf *out);
 
-/* A sentence on what the sessions have in common. */
-const char *instructions_on_sharing(const struct session_table *table);
+/* The part that tools' descriptions repeat, since some hosts show a model no instructions. */
+void instructions_add_for_tools(struct session_table *table, struct buf *out);

@@ -1,5 +1,4 @@
 /* Turns a tool call into a request. The tool `wait` attaches until it has something to answer. */
-#include <inttypes.h>
 #include <string.h>
 
 #include "client/mcp/call.h"
@@ -22,14 +21,13 @@ pass(struct buf *request, const struct json *arguments, const char *key)
 static void
 begin_execute(struct call *call, const struct json *arguments)
 {
-	static int64_t runs;
 	const struct options *options = call->entry->table->options;
 	const char *flag = options->flags[FLAG_TIMEOUT];
 	struct buf *request = session_table_begin(call->entry, "execute");
 	double timeout =
 	    json_number(json_get(arguments, "timeout"), flag ? strtod(flag, NULL) : -1);
 
-	call->run = xasprintf("%s/%" PRId64, call->entry->name, ++runs);
+	call->run = session_table_name_run(call->entry);
 	call->is_background = json_bool(json_get(arguments, "background"), false);
 	pass(request, arguments, "code");
 	json_put_string(request, "run", call->run);
@@ -264,9 +262,9 @@ call_find_session(struct session_table *table, enum mcp_tool tool, const struct 
 {
 	const char *name = json_string(json_get(arguments, "session"));
 
-	if (tool == MCP_WAIT || tool == MCP_CANCEL)
+	if (tool == MCP_WAIT || tool == MCP_CANCEL || tool == MCP_SEND)
 		return find_session_of_run(table, text_of(arguments, "run"), why);
-	if (tool != MCP_EXECUTE && name && !session_table_find(table, name)) {
+	if (tool != MCP_EXECUTE && tool != MCP_START && name && !session_table_find(table, name)) {
 		fail(why, "there is no session %s; execute makes one", name);
 		return NULL;
 	}

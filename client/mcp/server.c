@@ -53,7 +53,11 @@ describe(struct server *server, const struct mcp_message *message)
 		reply_put_versions(&out, "supportedVersions");
 		put_server_description(server, &out);
 	} else if (message->kind == MCP_LIST_TOOLS) {
-		mcp_tools_put(&out, instructions_on_sharing(&server->table));
+		struct buf surroundings = {0};
+
+		instructions_add_for_tools(&server->table, &surroundings);
+		mcp_tools_put(&out, buf_string(&surroundings));
+		buf_free(&surroundings);
 	}
 	/*
 	 * A cache may outlive this server, and the next server may have other flags or another
@@ -154,14 +158,15 @@ take_frames(struct server *server)
 	if (!connection->lost)
 		return;
 	connection_report_loss(connection);
-	calls_fail(&server->calls,
-	           "the supervisor has gone, and the session's variables with it; the next execute "
-	           "starts afresh");
+	calls_fail(
+	    &server->calls,
+	    "the supervisor has gone, and the session's variables and processes with it; the "
+	    "next execute starts afresh");
 	session_table_disconnect(&server->table);
 }
 
 static void
-poll_once(struct server *server)
+poll_once(struct server *server, int timeout_ms)
 {
 	enum {
 		INPUT,
@@ -170,7 +175,6 @@ poll_once(struct server *server)
 		SUPERVISOR
 	};
 	struct connection *connection = &server->table.connection;
-	int timeout_ms = calls_report_progress(&server->calls);
 	struct pollfd fds[] = {
 	    [INPUT] = {server->input_has_ended ? -1 : STDIN_FILENO, POLLIN, 0},
 	    [OUTPUT] = {STDOUT_FILENO, 0, 0},
@@ -207,17 +211,18 @@ command_mcp(const struct options *options, char *const *operands UNUSED)
 	const char *max_output = options->flags[FLAG_MAX_OUTPUT];
 	struct server server = {
 	    .table = {options, .take_frame = take_frame},
-	    .calls.max_chars = max_output ? strtoul(max_output, NULL, 10) : DEFAULT_MAX_CHARS,
 	    .reader.cap = MCP_MAX_MESSAGE_BYTES,
 	};
 
+	calls_init(&server.calls, max_output ? strtoul(max_output, NULL, 10) : DEFAULT_MAX_CHARS);
 	approval_never_ask();
 	remedy_set_front_end(FRONT_END_MCP, options);
 
 	bool ok = session_table_open(&server.table);
 
-	while (ok && !is_done(&server))
-		poll_once(&server);
+	for (int timeout_ms = -1; ok && !is_done(&server);
+	     timeout_ms = calls_advance(&server.calls))
+		poll_once(&server, timeout_ms);
 	calls_fail(&server.calls, "the server is stopping");
 	session_table_close(&server.table);
 	line_reader_free(&server.reader);

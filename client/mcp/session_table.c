@@ -1,5 +1,6 @@
 #include "client/mcp/session_table.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -7,7 +8,9 @@
 #include "client/console.h"
 #include "client/languages.h"
 #include "client/new_session.h"
+#include "client/publish.h"
 #include "client/signals.h"
+#include "common/alloc.h"
 #include "protocol/json_write.h"
 
 static const char *
@@ -109,6 +112,25 @@ keep_new_notices(struct session_table *table, struct buf *said)
 	strlist_free(&lines);
 }
 
+/* Sessions that are kept apart would each want the same ports, so the first has them. */
+static void
+publish(struct session_table *table, const struct table_entry *entry)
+{
+	struct buf said = {0};
+	struct strlist lines = {0};
+
+	console_divert_notices(&said);
+	publish_what_is_possible(&table->connection, text_of(entry->opened, "session"),
+	                         table->options);
+	console_divert_notices(NULL);
+	strlist_split(&lines, buf_string(&said), said.len, '\n');
+	for (size_t i = 0; i < lines.count; i++)
+		strlist_add(&table->ports, lines.items[i] + strlen(CONSOLE_PREFIX));
+	keep_new_notices(table, &said);
+	strlist_free(&lines);
+	buf_free(&said);
+}
+
 /* A NULL language means the kernel that the flags name. */
 static bool
 open_session(struct session_table *table, struct table_entry *entry, const char *language)
@@ -122,6 +144,8 @@ open_session(struct session_table *table, struct table_entry *entry, const char 
 	console_divert_notices(NULL);
 	keep_new_notices(table, &said);
 	buf_free(&said);
+	if (ok && table->ports.count == 0)
+		publish(table, entry);
 	entry->generation = json_integer(json_get(entry->opened, "generation"), 0);
 	if (!ok)
 		clear_entry(entry);
@@ -151,6 +175,7 @@ session_table_disconnect(struct session_table *table)
 	if (table->is_connected)
 		connection_close(&table->connection);
 	table->is_connected = false;
+	strlist_free(&table->ports);
 }
 
 void
@@ -218,6 +243,14 @@ session_table_begin(struct table_entry *entry, const char *type)
 
 	json_put_string(request, "session", text_of(entry->opened, "session"));
 	return request;
+}
+
+char *
+session_table_name_run(const struct table_entry *entry)
+{
+	static int64_t runs;
+
+	return xasprintf("%s/%" PRId64, entry->name, ++runs);
 }
 
 const char *

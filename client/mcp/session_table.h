@@ -31,6 +31,7 @@ struct session_table {
 	/* What was said as sessions were opened. The model has had the first `told` lines. */
 	struct strlist notices;
 	size_t told;
+	struct strlist ports; /* the notices on --publish, for the first sandbox */
 };
 
 /*
@@ -52,6 +53,9 @@ struct table_entry *session_table_find_or_open(struct session_table *table, cons
 
 /* connection_begin(), for a request about this session. */
 struct buf *session_table_begin(struct table_entry *entry, const char *type);
+
+/* A new id for a run, SESSION/NUMBER, for free(3). */
+char *session_table_name_run(const struct table_entry *entry);
 
 /* For a session whose files are not tracked: the cause, and the remedy. */
 const char *session_table_why_untracked(const struct session_table *table);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "client/languages.h"
+#include "client/mcp/keys.h"
 #include "protocol/json_write.h"
 #include "protocol/requests.h"
 #include "protocol/undo_cell.h"
@@ -21,7 +22,8 @@ enum kind {
 	FLAG,
 	SECONDS,
 	COUNT,
-	STEPS
+	STEPS,
+	KEYS
 };
 
 struct argument {
@@ -45,6 +47,8 @@ static const struct {
 	[COUNT] = {"\"type\":\"integer\",\"minimum\":0", "an integer, 0 or more"},
 	[STEPS] = {"\"type\":\"integer\",\"minimum\":1,\"maximum\":" TEXT_OF(MAX_UNDO_STEPS),
 	           "an integer from 1 to " TEXT_OF(MAX_UNDO_STEPS)},
+	[KEYS] = {"\"type\":\"array\",\"items\":{\"type\":\"string\"},\"maxItems\":" TEXT_OF(MAX_KEYS),
+	          "an array of at most " TEXT_OF(MAX_KEYS) " names of keys"},
 };
 
 #define ARGUMENTS(...) (const struct argument[]){__VA_ARGS__, {0}}
@@ -53,7 +57,11 @@ static const struct {
 
 #define SESSION TAKES("session", NAME, "A session's name. Leave it out for the default one.")
 #define PATH NEEDS("path", WORD, "Relative to the workspace, or absolute in /tmp or $HOME.")
-#define RUN NEEDS("run", WORD, "The id that execute gave.")
+#define RUN NEEDS("run", WORD, "The id that start or execute gave.")
+#define UNTIL TAKES("until", WORD, "Return when the process has written this text, such as its " \
+                    "prompt, and not when it is quiet.")
+#define PATIENCE TAKES("timeout", SECONDS, "The most seconds to wait: 10, or with `until` 30. " \
+                       "The process goes on afterwards.")
 
 static const struct {
 	const char *name, *description;
@@ -74,18 +82,40 @@ static const struct {
 		TAKES("background", FLAG, "Give a run id at once, for wait and cancel. The cell "
 		      "runs in a copy of the session: it shares the files, and the variables that "
 		      "it sets are not kept."))},
+	[MCP_START] = {"start",
+	    "Start a shell command as a process beside the cells: a server, a long job, or a program "
+	    "that asks for input, such as a debugger, a REPL or an editor. Returns when it has ended "
+	    "or is quiet, with its output so far and its run id, for send, wait and cancel.",
+	    .arguments = ARGUMENTS(
+		NEEDS("command", WORD, "Run by bash -c. It does not get a bash cell's variables."),
+		TAKES("pty", FLAG, "Give it a terminal, as any interactive program needs. A "
+		      "full-screen program's screen is shown as text."),
+		TAKES("cwd", WORD, "The folder to start in; by default the workspace."),
+		UNTIL, PATIENCE, SESSION)},
+	[MCP_SEND] = {"send",
+	    "Give input to a process that start began: first `text`, then `keys`. Returns when the "
+	    "process has ended or is quiet, with the output that is new.",
+	    .arguments = ARGUMENTS(
+		NEEDS("run", WORD, "The id that start gave."),
+		TAKES("text", TEXT, "Typed as it is. End it with a newline to press Enter."),
+		TAKES("keys", KEYS, "Pressed in order: " KEY_NAMES ". Ctrl-C interrupts and Ctrl-D "
+		      "ends the input, also without a terminal."),
+		UNTIL, PATIENCE)},
 	[MCP_WAIT] = {"wait",
-	    "Wait for a background run to end. Says if it is still running. With a cursor it "
-	    "gives only the output that is new, which is the way to follow a run; without one, all "
-	    "its output so far.",
+	    "Wait for a process or a background cell, and say if it is still running. For a process, "
+	    "it gives the output that is new, and returns at the end or at a pause after some "
+	    "output. For a cell, it returns at the end; with a cursor it gives only the output that "
+	    "is new, which is the way to follow a cell; without one, all its output so far.",
 	    ARGUMENTS(RUN, TAKES("timeout", SECONDS, "The most seconds to wait; 30 by default."),
 	              TAKES("cursor", WORD, "\"start\" the first time, and then the cursor that "
-	                    "the last wait for this run ended with.")),
+	                    "the last wait for this run ended with."),
+	              UNTIL),
 	    .only_reads = true},
-	[MCP_CANCEL] = {"cancel", "End a background run and every process that it started.",
+	[MCP_CANCEL] = {"cancel", "End a process or a background cell, and all that it started.",
 	    .arguments = ARGUMENTS(RUN)},
 	[MCP_RESTART] = {"restart",
-	    "Give a session a fresh interpreter. Its variables and runs end; its files stay.",
+	    "Give a session a fresh interpreter. Its variables and background cells end; its files "
+	    "stay, and so do the processes of start.",
 	    .arguments = ARGUMENTS(SESSION)},
 	[MCP_UNDO] = {"undo",
 	    "Take a session's variables back to before its last cell, and say which that was. "
@@ -146,6 +176,17 @@ is_word(const struct json *value)
 }
 
 static bool
+is_list_of_keys(const struct json *value)
+{
+	size_t count = 0;
+
+	JSON_FOREACH (key, value)
+		if (!is_word(key) || ++count > MAX_KEYS)
+			return false;
+	return json_type(value) == JSON_ARRAY;
+}
+
+static bool
 is_of_kind(const struct json *value, enum kind kind)
 {
 	switch (kind) {
@@ -166,6 +207,8 @@ is_of_kind(const struct json *value, enum kind kind)
 	case STEPS:
 		return json_is_integer(value) && json_integer(value, 0) >= 1 &&
 		       json_integer(value, 0) <= MAX_UNDO_STEPS;
+	case KEYS:
+		return is_list_of_keys(value);
 	}
 	return false;
 }
@@ -266,13 +309,14 @@ put_schema(struct buf *out, const struct argument *arguments)
 }
 
 void
-mcp_tools_put(struct buf *out, const char *sharing)
+mcp_tools_put(struct buf *out, const char *ending)
 {
 	json_open(out, "tools", '[');
 	for (size_t i = 0; i < MCP_TOOLS; i++) {
 		json_open(out, NULL, '{');
 		json_put_string(out, "name", tools[i].name);
-		put_description(out, tools[i].description, i == MCP_EXECUTE ? sharing : NULL);
+		put_description(out, tools[i].description,
+		                i == MCP_EXECUTE || i == MCP_START ? ending : NULL);
 		put_schema(out, tools[i].arguments);
 		json_open(out, "annotations", '{');
 		json_put_bool(out, "readOnlyHint", tools[i].only_reads);

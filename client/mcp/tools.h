@@ -4,9 +4,12 @@
 #include "protocol/json.h"
 
 #define DEFAULT_WAIT_SECONDS 30
+#define DEFAULT_INPUT_SECONDS 10 /* for `start` and `send`, without `until` */
 
 enum mcp_tool {
 	MCP_EXECUTE,
+	MCP_START,
+	MCP_SEND,
 	MCP_WAIT,
 	MCP_CANCEL,
 	MCP_RESTART,
@@ -25,5 +28,5 @@ bool mcp_tool_find(const struct json *name, enum mcp_tool *tool);
 /* After a success, each argument has its type and range. A null argument counts as absent. */
 bool mcp_tool_check(enum mcp_tool tool, const struct json *arguments, struct buf *why);
 
-/* Writes the member `tools` of the answer to tools/list. `sharing` ends that of execute. */
-void mcp_tools_put(struct buf *out, const char *sharing);
+/* Writes the member `tools` of the answer to tools/list. `ending` is for execute and start. */
+void mcp_tools_put(struct buf *out, const char *ending);

@@ -3,10 +3,12 @@ import base64
 import collections
 import itertools
 import pathlib
+import re
 import subprocess
 
 import pytest
 
+import processes
 from harness import CELLAR, PATIENCE, decode, encode
 from standins import tools
 
@@ -84,8 +86,36 @@ class Host:
     def background(self, code):
         return self.ok("execute", code=code, background=True).split()[-1]
 
+    def descendants(self, *names):
+        return [pid for pid in processes.descendants(self.process.pid)
+                if processes.name(pid) in names]
+
     def fails(self, tool, **arguments):
         return self.text(self.start(tool, **arguments), is_error=True)
+
+
+class Started:
+    """A process. Each call waits for a text, or for the end, so none depends on timing."""
+    END = "a text that no process writes"
+
+    def __init__(self, host, command, until=END, **arguments):
+        self.host = host
+        self.first = self._call("start", until, command=command, **arguments)
+
+    def _call(self, tool, until, **arguments):
+        """The result's text, but for its last line."""
+        result = self.host.result(self.host.start(tool, until=until, timeout=PATIENCE, **arguments))
+        text, self.run, state = re.fullmatch(
+            r"(.*)\[the run (\S+) (has ended|is still running)\]\n", text_of(result), re.S).groups()
+        assert "the time ran out" not in text
+        self.has_ended, self.is_error = state == "has ended", result["isError"]
+        return text
+
+    def send(self, text=None, until=END, keys=None):
+        return self._call("send", until, run=self.run, text=text, keys=keys)
+
+    def wait(self, until=END):
+        return self._call("wait", until, run=self.run)
 
 
 # For a test of the conversation itself. The others have the newer client.

@@ -1,0 +1,190 @@
+#include "client/mcp/process.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "client/changed.h"
+#include "client/hints/hints.h"
+#include "client/remedy.h"
+#include "common/alloc.h"
+#include "common/base64.h"
+#include "common/clock.h"
+#include "protocol/json_write.h"
+
+/* For a process that goes on asking, and reads no answer. Later answers are dropped. */
+#define MAX_ANSWER_BYTES (4 * KIB)
+
+struct buf *
+process_begin(const struct process *process, const char *type)
+{
+	struct buf *request = session_table_begin(process->entry, type);
+
+	json_put_string(request, "run", process->run);
+	return request;
+}
+
+void
+processes_remove(struct processes *processes, struct process *process)
+{
+	TAILQ_REMOVE(processes, process, link);
+	transcript_free(&process->transcript);
+	strlist_free(&process->notes);
+	free(process->run);
+	free(process);
+}
+
+static void
+forget_oldest(struct processes *processes)
+{
+	struct process *process, *oldest = NULL;
+	size_t ended = 0;
+
+	TAILQ_FOREACH (process, processes, link) {
+		if (!process->has_ended || process->calls > 0)
+			continue;
+		oldest = oldest ?: process;
+		ended++;
+	}
+	if (ended > MAX_ENDED_PROCESSES)
+		processes_remove(processes, oldest);
+}
+
+struct process *
+processes_add(struct processes *processes, struct table_entry *entry, const char *run,
+              bool has_terminal, size_t max_chars)
+{
+	struct process *process = xcalloc(1, sizeof(*process));
+
+	*process =
+	    (struct process){.entry = entry, .run = xstrdup(run), .has_terminal = has_terminal};
+	transcript_init(&process->transcript, max_chars, has_terminal);
+	process_begin(process, "attach");
+	process->attach_id = connection_send(&entry->table->connection);
+	forget_oldest(processes);
+	TAILQ_INSERT_TAIL(processes, process, link);
+	return process;
+}
+
+struct process *
+processes_find(const struct processes *processes, const char *run)
+{
+	struct process *process;
+
+	TAILQ_FOREACH (process, processes, link)
+		if (strcmp(process->run, run) == 0)
+			break;
+	return process;
+}
+
+/* Takes over `text`, which may be NULL. */
+static void
+note_once(struct process *process, const char *prefix, char *text)
+{
+	char *note = text ? xasprintf("%s%s", prefix, text) : NULL;
+
+	if (note && !strlist_contains(&process->notes, note))
+		strlist_add(&process->notes, note);
+	free(note);
+	free(text);
+}
+
+void
+process_take_notes(struct process *process, const struct json *response)
+{
+	const struct table_entry *entry = process->entry;
+	struct json *hints = hints_find(
+	    &(struct hint_context){&entry->asked, entry->opened, .is_discreet = true}, response);
+
+	note_once(process, "", changed_describe(response));
+	JSON_FOREACH (guard, json_get(response, "guards"))
+		note_once(process, "", remedy_explain(guard));
+	JSON_FOREACH (hint, hints)
+		note_once(process, "hint: ", remedy_explain(hint));
+	json_free(hints);
+}
+
+void
+process_tell(struct process *process, struct buf *notes)
+{
+	while (process->told < process->notes.count)
+		buf_printf(notes, "[%s]\n", process->notes.items[process->told++]);
+}
+
+static void
+take_end(struct process *process, const struct json *response)
+{
+	const struct json *error = response_error(response);
+
+	process->has_ended = true;
+	process->has_failed = error;
+	process->exit_code = json_integer(json_get(response, "exit_code"), -1);
+	transcript_end(&process->transcript);
+	if (error && !has_error_code(response, ERROR_EXIT_STATUS))
+		note_once(process, "", remedy_explain(error));
+	process_take_notes(process, response);
+}
+
+static void
+send_answers(struct process *process)
+{
+	struct buf *answers = &process->transcript.emulator.answers, encoded = {0};
+
+	buf_truncate(answers, MIN(answers->len, MAX_ANSWER_BYTES));
+	if (answers->len == 0 || process->answers_id)
+		return;
+	base64_encode(&encoded, answers->data, answers->len);
+	json_put_string(process_begin(process, "send"), "data", buf_string(&encoded));
+	process->answers_id = connection_send(&process->entry->table->connection);
+	buf_clear(answers);
+	buf_free(&encoded);
+}
+
+struct process *
+processes_take_frame(struct processes *processes, const struct json *frame)
+{
+	const struct json *type = json_get(frame, "type"), *text = json_get(frame, "text");
+	int64_t id = json_integer(json_get(frame, "id"), -1);
+	struct process *process;
+
+	TAILQ_FOREACH (process, processes, link)
+		if (id == process->attach_id || id == process->answers_id)
+			break;
+	if (!process)
+		return NULL;
+	if (id == process->answers_id) {
+		process->answers_id = 0;
+	} else if (json_equals(type, "response")) {
+		take_end(process, frame);
+	} else if (json_equals(type, "stream") && json_is_text(text)) {
+		transcript_add(&process->transcript, json_string(text), json_length(text));
+		process->last_output = clock_now();
+	}
+	send_answers(process);
+	return process;
+}
+
+void
+processes_tell_ends(struct processes *processes, struct buf *notes)
+{
+	struct process *process;
+
+	TAILQ_FOREACH (process, processes, link) {
+		if (!process->has_ended || process->end_is_known || process->calls > 0)
+			continue;
+		process->end_is_known = true;
+		buf_printf(notes, "[meanwhile, the run %s has %s; wait gives its last output]\n",
+		           process->run, process->has_failed ? "failed" : "ended");
+	}
+}
+
+void
+processes_tell_running(const struct processes *processes, const struct table_entry *entry,
+                       struct buf *notes)
+{
+	const struct process *process;
+
+	TAILQ_FOREACH (process, processes, link)
+		if (process->entry == entry && !process->has_ended)
+			buf_printf(notes, "[the run %s is still running; cancel ends it]\n",
+			           process->run);
+}
