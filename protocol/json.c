@@ -203,6 +203,13 @@ json_equals(const struct json *value, const char *text)
 	return string && json_length(value) == strlen(text) && strcmp(string, text) == 0;
 }
 
+void
+json_read_strings(const struct json *array, struct strlist *list)
+{
+	JSON_FOREACH (member, array)
+		strlist_add(list, json_string(member) ?: "");
+}
+
 bool
 json_is_text(const struct json *value)
 {

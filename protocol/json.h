@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-#include "common/buf.h"
+#include "common/strlist.h"
 
 #define JSON_MAX_DEPTH 200
 
@@ -75,6 +75,9 @@ const char *json_key(const struct json *member);
 const char *json_string(const struct json *value);
 size_t json_length(const struct json *value);
 bool json_equals(const struct json *value, const char *text);
+
+/* Adds an array's members to a list. A member that is no string is added as "". */
+void json_read_strings(const struct json *array, struct strlist *list);
 
 /* Whether the value is a string without lone surrogates, and so valid UTF-8. */
 bool json_is_text(const struct json *value);

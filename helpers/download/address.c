@@ -3,6 +3,8 @@
 #include <arpa/inet.h>
 #include <string.h>
 
+#include "common/alloc.h"
+
 #define IPV4_AT 12 /* where the mapped and NAT64 forms hold an IPv4 address */
 
 struct range {
@@ -106,6 +108,27 @@ address_format(const struct in6_addr *address, char text[INET6_ADDRSTRLEN])
 		inet_ntop(AF_INET, address->s6_addr + IPV4_AT, text, INET6_ADDRSTRLEN);
 	else
 		inet_ntop(AF_INET6, address, text, INET6_ADDRSTRLEN);
+}
+
+bool
+address_range_has(const char *range, const char *text)
+{
+	const char *slash = strchrnul(range, '/');
+	char *first = xstrndup(range, slash - range), *end;
+	struct in6_addr start, address;
+	bool is_valid = *slash && address_parse(first, &start) && address_parse(text, &address);
+	struct range parsed = {.bits = strchr(first, ':') ? 0 : 8 * IPV4_AT};
+
+	free(first);
+	if (!is_valid)
+		return false;
+	unsigned long bits = strtoul(slash + 1, &end, 10);
+
+	if (end == slash + 1 || *end || bits > 8 * sizeof(start) - parsed.bits)
+		return false;
+	parsed.bits += bits;
+	memcpy(parsed.start, &start, sizeof(start));
+	return is_in(address.s6_addr, &parsed);
 }
 
 bool

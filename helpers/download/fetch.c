@@ -4,7 +4,9 @@
 #include <math.h>
 
 #include "common/alloc.h"
+#include "common/log.h"
 #include "helpers/download/address.h"
+#include "helpers/download/upstream.h"
 #include "helpers/files/draft.h"
 
 #define MAX_SECONDS 1e6
@@ -13,6 +15,7 @@
 struct transfer {
 	struct fetch *fetch;
 	CURL *curl;
+	struct upstream upstream;
 	struct draft draft;
 	size_t dropped; /* bytes of a redirect's body */
 	bool has_draft, has_socket, is_too_large;
@@ -20,7 +23,10 @@ struct transfer {
 	char error[CURL_ERROR_SIZE];
 };
 
-/* Each address is checked just before the connect, so no second lookup can differ. */
+/*
+ * Each address is checked just before the connect, so no second lookup can differ. The user's own
+ * proxy may have any address.
+ */
 static curl_socket_t
 open_socket(void *context, curlsocktype purpose UNUSED, struct curl_sockaddr *peer)
 {
@@ -29,7 +35,7 @@ open_socket(void *context, curlsocktype purpose UNUSED, struct curl_sockaddr *pe
 
 	if (!address_of_socket(&peer->addr, peer->addrlen, &address))
 		return CURL_SOCKET_BAD;
-	if (!address_is_allowed(&address, &transfer->fetch->addresses)) {
+	if (!transfer->upstream.url && !address_is_allowed(&address, &transfer->fetch->addresses)) {
 		address_format(&address, transfer->refused);
 		return CURL_SOCKET_BAD;
 	}
@@ -87,29 +93,25 @@ take_body(char *data, size_t size UNUSED, size_t len, void *context)
 static bool
 configure(struct transfer *transfer)
 {
-	const char *authorities = getenv("SSL_CERT_FILE");
+	const char *authorities = variable_value(&transfer->fetch->variables, "SSL_CERT_FILE");
 	long milliseconds = lround(ceil(MIN(transfer->fetch->seconds, MAX_SECONDS) * 1000));
 	CURL *curl = transfer->curl;
 
-	/*
-	 * An empty proxy overrides the environment's, which would hide the real address from the
-	 * check.
-	 */
-	return !(
-	    curl_easy_setopt(curl, CURLOPT_PROXY, "") ||
-	    curl_easy_setopt(curl, CURLOPT_URL, transfer->fetch->url->whole) ||
-	    curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 0L) ||
-	    curl_easy_setopt(curl, CURLOPT_NETRC, (long)CURL_NETRC_IGNORED) ||
-	    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, 1L) ||
-	    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, 2L) ||
-	    (authorities && *authorities && curl_easy_setopt(curl, CURLOPT_CAINFO, authorities)) ||
-	    curl_easy_setopt(curl, CURLOPT_USERAGENT, "cellar/" CELLAR_VERSION) ||
-	    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, milliseconds) ||
-	    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, transfer->error) ||
-	    curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_socket) ||
-	    curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, transfer) ||
-	    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_body) ||
-	    curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer));
+	return !(!upstream_apply(&transfer->upstream, curl) ||
+	         curl_easy_setopt(curl, CURLOPT_URL, transfer->fetch->url->whole) ||
+	         curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 0L) ||
+	         curl_easy_setopt(curl, CURLOPT_NETRC, (long)CURL_NETRC_IGNORED) ||
+	         curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, 1L) ||
+	         curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, 2L) ||
+	         (authorities && curl_easy_setopt(curl, CURLOPT_CAINFO, authorities)) ||
+	         (authorities && curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO, authorities)) ||
+	         curl_easy_setopt(curl, CURLOPT_USERAGENT, "cellar/" CELLAR_VERSION) ||
+	         curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, milliseconds) ||
+	         curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, transfer->error) ||
+	         curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_socket) ||
+	         curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, transfer) ||
+	         curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_body) ||
+	         curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer));
 }
 
 /* libcurl also remembers the errno of an address that it tried before one that worked. */
@@ -134,7 +136,10 @@ explain(const struct transfer *transfer, CURLcode outcome)
 	/* A failure to write the file is already in `why`. */
 	if (why->len > 0)
 		return ERROR_TOOL_FAILED;
-	buf_printf(why, "cannot download %s: ", fetch->url->shown);
+	buf_printf(why, "cannot download %s", fetch->url->shown);
+	if (transfer->upstream.url)
+		buf_printf(why, " through the proxy %s", transfer->upstream.url);
+	buf_add_string(why, ": ");
 	if (*transfer->refused && !transfer->has_socket) {
 		buf_printf(why, "%s is not a public address, and no grant or approval names it",
 		           transfer->refused);
@@ -174,16 +179,34 @@ finish_transfer(struct transfer *transfer, CURLcode outcome)
 	return explain(transfer, outcome);
 }
 
+static enum error_code
+run_transfer(struct transfer *transfer)
+{
+	const struct fetch *fetch = transfer->fetch;
+	const struct url *url = fetch->url;
+
+	if (!upstream_choose(&transfer->upstream, &fetch->variables, url->host, url->port,
+	                     starts_with(url->whole, "http:"), fetch->place.why))
+		return ERROR_TOOL_FAILED;
+	if (transfer->upstream.url &&
+	    !upstream_may_reach(url->host, &fetch->addresses, transfer->refused))
+		return explain(transfer, CURLE_COULDNT_CONNECT);
+	if (configure(transfer))
+		return finish_transfer(transfer, curl_easy_perform(transfer->curl));
+	fail(fetch->place.why, "cannot set up libcurl");
+	return ERROR_TOOL_FAILED;
+}
+
 enum error_code
 fetch_run(struct fetch *fetch)
 {
 	struct transfer transfer = {fetch, .curl = curl_easy_init()};
-	enum error_code code = ERROR_TOOL_FAILED;
 
-	if (transfer.curl && configure(&transfer))
-		code = finish_transfer(&transfer, curl_easy_perform(transfer.curl));
-	else
-		fail(fetch->place.why, "cannot set up libcurl");
+	if (!transfer.curl)
+		fatal("out of memory");
+	enum error_code code = run_transfer(&transfer);
+
+	upstream_free(&transfer.upstream);
 	if (transfer.has_draft)
 		draft_close(&transfer.draft);
 	curl_easy_cleanup(transfer.curl);

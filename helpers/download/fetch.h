@@ -1,6 +1,7 @@
 /*
- * One GET, into a file that appears whole or not at all. It uses no proxy and no .netrc.
- * $SSL_CERT_FILE names the certificates to trust, in place of the system's bundle.
+ * One GET, into a file that appears whole or not at all. It uses no .netrc.
+ * `variables` may name a proxy (upstream.h), and with SSL_CERT_FILE the certificates to trust in
+ * place of the system's bundle.
  */
 #pragma once
 
@@ -13,6 +14,7 @@ struct fetch {
 	const struct url *url;
 	struct beneath place;     /* every failure goes to `place.why` */
 	struct strlist addresses; /* allowed although not public */
+	struct strlist variables; /* NAME=VALUE */
 	int64_t max_bytes;
 	double seconds;
 

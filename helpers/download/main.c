@@ -4,11 +4,13 @@
  * `parse` gives `url`, which is fit to be shown and logged, and `host`. `fetch` gives `result`, or
  * else `redirect`: it follows none, so that each can be judged. A redirect is as the server gave
  * it, made absolute. It may hold credentials or have any scheme, so it too goes through `parse`.
+ * `fetch` takes the user's proxy from `variables`, or without that field from the environment.
  */
 #include <curl/curl.h>
 #include <locale.h>
 #include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "common/alloc.h"
 #include "common/fd.h"
@@ -45,9 +47,12 @@ op_fetch(struct oneshot *call)
 		return oneshot_refuse(
 		    call, ERROR_BAD_REQUEST,
 		    "\"max_bytes\" must be 0 or more, and \"seconds\" more than 0");
-	JSON_FOREACH (address, json_get(call->request, "addresses"))
-		if (json_string(address))
-			strlist_add(&fetch.addresses, json_string(address));
+	const struct json *variables = json_get(call->request, "variables");
+
+	json_read_strings(json_get(call->request, "addresses"), &fetch.addresses);
+	json_read_strings(variables, &fetch.variables);
+	for (char **entry = environ; !json_is_given(variables) && *entry; entry++)
+		strlist_add(&fetch.variables, *entry);
 
 	enum error_code code = url_parse(oneshot_string(call, "url"), &url, &call->why)
 	                           ? fetch_run(&fetch)
@@ -62,6 +67,7 @@ op_fetch(struct oneshot *call)
 	}
 	free(fetch.redirect);
 	strlist_free(&fetch.addresses);
+	strlist_free(&fetch.variables);
 	url_free(&url);
 	return code;
 }
@@ -72,7 +78,8 @@ static const struct oneshot_op ops[] = {
 	{"fetch", op_fetch,
 	 FIELDS(NEEDS("url", STRING), NEEDS("root", STRING), NEEDS("path", STRING),
 	        NEEDS("addresses", ARRAY), NEEDS("max_bytes", NUMBER), NEEDS("seconds", NUMBER),
-	        TAKES("unconfined", BOOL), TAKES("needs_top", BOOL))},
+	        TAKES("unconfined", BOOL), TAKES("needs_top", BOOL),
+	        TAKES("variables", ARRAY))},
 };
 /* clang-format on */
 

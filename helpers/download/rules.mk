@@ -1,4 +1,4 @@
-# The downloader, which alone links libcurl.
+# The downloader. The proxy shares its rules for addresses and for the user's own proxy.
 
 DOWNLOAD_SOURCES := $(call sources,helpers/download)
 DOWNLOAD_LIBS = -lcap -lcurl -lcjson -lm

@@ -53,6 +53,7 @@ read_url(const char *text, struct url *url, struct buf *why)
 	static const CURLUPart credentials[] = {CURLUPART_USER, CURLUPART_PASSWORD,
 	                                        CURLUPART_OPTIONS};
 	CURLU *parts = curl_url();
+	char *port = NULL;
 
 	if (!parts)
 		fatal("out of memory");
@@ -62,7 +63,10 @@ read_url(const char *text, struct url *url, struct buf *why)
 
 	for (size_t i = 0; ok && i < COUNT_OF(credentials); i++)
 		ok = check(curl_url_set(parts, credentials[i], NULL, 0), why);
-	ok = ok && get(parts, CURLUPART_URL, CURLU_NO_DEFAULT_PORT, &url->shown, why);
+	ok = ok && get(parts, CURLUPART_URL, CURLU_NO_DEFAULT_PORT, &url->shown, why) &&
+	     get(parts, CURLUPART_PORT, CURLU_DEFAULT_PORT, &port, why);
+	url->port = ok ? strtoul(port, NULL, 10) : 0;
+	free(port);
 	curl_url_cleanup(parts);
 	return ok;
 }

@@ -11,6 +11,7 @@ struct url {
 	char *whole; /* normalised. It may hold credentials */
 	char *shown; /* the same without credentials */
 	char *host;  /* ASCII in lower case, with no brackets and no trailing dot */
+	unsigned port;
 };
 
 /* The cause in `why` quotes nothing of the text. Call url_free() either way. */

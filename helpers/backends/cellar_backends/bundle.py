@@ -20,7 +20,7 @@ from .base import Failure, attempt, cache_folder
 LIB = "lib/cellar"
 RUNTIME = f"{LIB}/runtime"
 LOADER = "bin/ld.so"
-PROGRAMS = ("keeper", "sandbox", "janitor", "store", "files", "download", "tracker")
+PROGRAMS = ("keeper", "sandbox", "janitor", "store", "files", "download", "tracker", "proxy")
 
 WRAPPER = """#!/bin/sh
 top=${{0%/*}}/{up}

@@ -11,6 +11,7 @@ import threading
 import pytest
 
 import harness
+import sites
 from harness import fails, ok
 
 PROGRAM = harness.BUILD / "lib/cellar/download"
@@ -157,7 +158,21 @@ def test_loopback_is_forbidden_unless_its_address_is_named(lab, server, host):
         ok(ask(lab, "fetch", url))
 
 
-def test_proxies_and_netrc_are_ignored(lab, server):
+def test_the_users_proxy_is_used_for_allowed_addresses_only(lab, server):
+    url = server.url.replace("127.0.0.1", "a.localhost") + "/file"
+    with sites.UpstreamProxy("me:hunter2") as proxy:
+        variables = [f"http_proxy={proxy.url}"]
+        fails(ask(lab, "fetch", url, variables=variables, addresses=[]), "forbidden", "127.0.0.1")
+        ok(ask(lab, "fetch", url, variables=[*variables, "no_proxy=localhost"]))
+        assert proxy.asked == []
+        ok(ask(lab, "fetch", url, variables=variables))
+        assert (lab.workspace / "f").read_bytes() == BODY
+        lab.env.update(http_proxy=proxy.url.replace("me:", "you:"), no_proxy="", NO_PROXY="")
+        assert "hunter2" not in str(fails(ask(lab, "fetch", url), "tool_failed", proxy.at))
+        assert proxy.asked == [f"GET {url}"] * 2
+
+
+def test_loopback_needs_no_proxy_and_netrc_is_ignored(lab, server):
     (lab.root / "user/.netrc").write_text("default login me password other\n")
     with serving() as proxy:
         lab.env.update(http_proxy=proxy.url, all_proxy=proxy.url, no_proxy="", NO_PROXY="")

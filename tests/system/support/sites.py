@@ -225,7 +225,7 @@ class UpstreamProxy(Server):
         self.asked = []
         self._credentials, self._behind = credentials, behind
         super().__init__(self._serve_one)
-        user = ":".join(map(urllib.parse.quote, credentials.split(":"))) + "@" if credentials else ""
+        user = urllib.parse.quote(credentials, safe=":") + "@" if credentials else ""
         self.url = f"http://{user}{self.at}"
 
     def _serve_one(self, client):
@@ -267,4 +267,5 @@ class UpstreamProxy(Server):
         kept = "".join(f"{name}: {value}\r\n" for name, value in headers.items()
                        if not name.lower().startswith(("proxy-", "connection")))
         path = url._replace(scheme="", netloc="").geturl()
-        return url.port, b"", f"{method} {path} {version}\r\n{kept}Connection: close\r\n\r\n".encode()
+        request = f"{method} {path} {version}\r\n{kept}Connection: close\r\n\r\n"
+        return url.port, b"", request.encode()

@@ -1,0 +1,84 @@
+#include "helpers/proxy/events.h"
+
+#include <ev.h>
+
+#include "common/clock.h"
+#include "protocol/json_write.h"
+#include "protocol/proxy.h"
+
+#define MAX_UNREAD_REPORTS MIB
+
+static struct buf unsent;
+
+static void flush_events(void);
+
+static void
+on_writable(struct ev_loop *loop UNUSED, ev_io *writer UNUSED, int events UNUSED)
+{
+	flush_events();
+}
+
+static void
+flush_events(void)
+{
+	static ev_io writer;
+
+	ev_io_stop(EV_DEFAULT, &writer);
+	if (!buf_flush(&unsent, PROXY_SOCKET_FD)) {
+		ev_break(EV_DEFAULT, EVBREAK_ALL);
+	} else if (unsent.len > 0) {
+		ev_io_init(&writer, on_writable, PROXY_SOCKET_FD, EV_WRITE);
+		ev_io_start(EV_DEFAULT, &writer);
+	}
+}
+
+/* Takes over `event`, which is an open object. */
+static void
+send_event(struct buf *event, const struct endpoint *target)
+{
+	if (target && *target->host) {
+		json_put_string(event, "host", target->host);
+		json_put_integer(event, "port", target->port);
+	}
+	buf_printf(&unsent, "%s}\n", buf_string(event));
+	buf_free(event);
+	flush_events();
+}
+
+void
+events_report(const struct problem *problem, const struct endpoint *target)
+{
+	static struct allowance allowance;
+	static int64_t dropped;
+	struct buf event = {0};
+
+	if (unsent.len > MAX_UNREAD_REPORTS ||
+	    !allowance_take(&allowance, PROXY_REPORT_BURST, PROXY_REPORTS_PER_SECOND)) {
+		dropped++;
+		return;
+	}
+	problem_write_event(problem, &event);
+	if (dropped > 0)
+		json_put_integer(&event, "dropped", dropped);
+	dropped = 0;
+	send_event(&event, target);
+}
+
+void
+events_ask(int64_t id, const struct endpoint *target)
+{
+	struct buf event = {0};
+
+	buf_add_string(&event, "{\"event\":\"ask\"");
+	json_put_integer(&event, "id", id);
+	send_event(&event, target);
+}
+
+void
+events_forgotten(void)
+{
+	struct buf event = {0};
+
+	buf_add_string(&event, "{\"event\":\"forgotten\"");
+	send_event(&event, NULL);
+}

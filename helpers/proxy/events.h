@@ -1,0 +1,9 @@
+/* What the proxy tells the supervisor: see protocol/proxy.h. Each event is written at once. */
+#pragma once
+
+#include "helpers/proxy/problem.h"
+
+/* `target` may be NULL, or have no host. */
+void events_report(const struct problem *problem, const struct endpoint *target);
+void events_ask(int64_t id, const struct endpoint *target);
+void events_forgotten(void);

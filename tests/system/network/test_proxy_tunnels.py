@@ -1,0 +1,153 @@
+"""The proxy program: tunnels, direct connections, names, and the user's own proxy."""
+import contextlib
+import socket
+import ssl
+import struct
+
+import pytest
+
+import sites
+from proxy_program import Proxy, read_all, read_until
+
+
+@pytest.fixture
+def authority(lab):
+    return sites.Authority(lab.root / "authority")
+
+
+@pytest.fixture
+def site(authority):
+    with sites.Site(tls=authority.server("a.localhost", "127.0.0.1")) as made:
+        yield made
+
+
+def client_hello(name):
+    written = ssl.MemoryBIO()
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    with contextlib.suppress(ssl.SSLWantReadError):
+        context.wrap_bio(ssl.MemoryBIO(), written, server_hostname=name).do_handshake()
+    return written.read()
+
+
+def in_small_records(hello):
+    pieces = [hello[at:at + 7] for at in range(5, len(hello), 7)]
+    return [hello[:3] + struct.pack("!H", len(piece)) + piece for piece in pieces]
+
+
+def look_up(proxy, name, kind=1):
+    """The answer's code, and its address if it has one."""
+    labels = b"".join(bytes([len(label)]) + label for label in name.encode().split(b"."))
+    with socket.socket(type=socket.SOCK_DGRAM) as client:
+        client.sendto(struct.pack("!6H", 7, 256, 1, 0, 0, 0) + labels + struct.pack("!xHH", kind, 1),
+                      proxy.name_server)
+        answer = client.recv(512)
+    return answer[3] & 15, socket.inet_ntoa(answer[-4:]) if answer[7] else None
+
+
+def greet_and_echo(peer):
+    peer.sendall(b"hello\n")
+    peer.sendall(read_all(peer))
+
+
+def test_https_passes_untouched(lab, authority, site):
+    with Proxy(lab, [site.at, f"a.localhost:{site.port}"]) as proxy:
+        for url in site.url, site.url_as("A.localhost."):
+            assert proxy.curl("--cacert", authority.certificate, url) == "42"
+        answer = proxy.curl("-v", "https://pypi.org/")
+    assert "403 Cellar: pypi.org:443 is not an allowed host; it needs --allow-host pypi\n" in answer
+
+
+def test_a_whole_https_url_is_fetched_in_tls(lab, authority, site):
+    with Proxy(lab, [site.at], variables=[f"SSL_CERT_FILE={authority.certificate}"]) as proxy:
+        assert proxy.exchange(f"GET {site.url}/ HTTP/1.0\r\n\r\n").endswith("\r\n\r\n42")
+
+
+@pytest.mark.parametrize("name, saying", [
+    ("a.localhost", None), ("b.localhost", "names b.localhost in TLS"), (None, "names no host")])
+def test_a_hello_must_name_the_host_however_it_is_cut_up(lab, name, saying):
+    with sites.Server(greet_and_echo) as server, Proxy(
+            lab, [server.at, f"*.localhost:{server.port}"]) as proxy:
+        hello = client_hello(name)
+        for pieces in [hello], in_small_records(hello):
+            peer = proxy.tunnel(f"a.localhost:{server.port}")
+            assert read_until(peer, b"\n") == b"hello\n"
+            for piece in pieces:
+                peer.sendall(piece)
+            peer.shutdown(socket.SHUT_WR) if not saying else proxy.expect("name", saying)
+            assert read_all(peer) == (b"\x15\3\3\0\2\2\x31" if saying else b"".join(pieces))
+
+
+@pytest.mark.parametrize("text", [b"", b"PING", b"GET key\r\n", b"GET", b"SSH-2.0-x\r\n"])
+def test_other_protocols_pass_with_the_server_first(lab, text):
+    with sites.Server(greet_and_echo) as server, Proxy(lab, [server.at]) as proxy:
+        peer = proxy.tunnel(server.at)
+        assert read_until(peer, b"\n") == b"hello\n"
+        peer.sendall(text)
+        peer.shutdown(socket.SHUT_WR)
+        assert read_all(peer) == text
+
+
+def test_http_in_a_tunnel_must_name_the_host(lab):
+    with sites.Site() as site, Proxy(lab, [site.at]) as proxy:
+        assert proxy.curl("-p", "-H", "Host: localhost", site.url) == "42"
+        assert "names b.localhost" in proxy.curl("-p", "-H", "Host: b.localhost", site.url)
+        assert len(site.requests) == 1
+
+
+def test_a_name_leads_a_direct_connection_to_its_host(lab):
+    with sites.Site() as site:
+        rules = [site.at, f"a.localhost:{site.port}", f"*.b.localhost:{site.port}"]
+        with Proxy(lab, rules) as proxy:
+            places = {name: (look_up(proxy, name)[1], site.port)
+                      for name in ("a.localhost", "c.b.localhost", "other.test")}
+            assert look_up(proxy, "a.localhost", kind=28) == (0, None)
+            assert look_up(proxy, "no name") == (3, None)
+        with Proxy(lab, rules, direct=places.values()) as proxy:
+            assert "look the name up again" in proxy.exchange(
+                "GET / HTTP/1.0\r\n\r\n", places["other.test"])
+            proxy.expect("name")
+            for name, place in places.items():
+                assert look_up(proxy, name.upper()) == (0, place[0])
+                answer = proxy.exchange(f"GET / HTTP/1.0\r\nHost: {name}\r\n\r\n", place)
+                assert answer.endswith(f"{name}:{site.port}\n" if name == "other.test" else "42")
+            assert proxy.expect("unlisted")["host"] == "other.test"
+            with pytest.raises(ssl.SSLError, match="ACCESS_DENIED"):
+                ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).wrap_socket(
+                    proxy.connect(places["other.test"]), server_hostname="other.test")
+
+
+def test_the_users_proxy_is_used_with_its_password(lab, authority, site):
+    with sites.Site() as plain, sites.UpstreamProxy("me:p@ss") as upstream:
+        rules = [site.at, plain.at, f"*.localhost:{site.port}", f"*.localhost:{plain.port}"]
+        variables = [f"https_proxy={upstream.url}", f"HTTP_PROXY={upstream.url}",
+                     "no_proxy=10.0.0.0/8, .b.localhost"]
+        with Proxy(lab, rules, variables=variables) as proxy:
+            for url in (site.url_as("a.localhost"), plain.url_as("ab.localhost"),
+                        plain.url_as("c.b.localhost"), plain.url):
+                assert proxy.curl("--cacert", authority.certificate, url) == "42"
+        assert upstream.asked == [f"CONNECT a.localhost:{site.port}",
+                                  f"GET http://ab.localhost:{plain.port}/"]
+
+
+def test_a_socks_proxy_loses_nothing_that_the_server_says_first(lab):
+    with sites.Server(greet_and_echo) as server, sites.UpstreamProxy() as upstream:
+        name = f"a.localhost:{server.port}"
+        with Proxy(lab, [name, server.at], variables=[f"all_proxy=socks5h://{upstream.at}"]) as proxy:
+            assert read_until(proxy.tunnel(name), b"\n") == b"hello\n"
+        assert upstream.asked == [f"SOCKS {name}"]
+
+
+@pytest.mark.parametrize("value, is_named, reason, saying", [
+    ("http://me:hunter2@{}", True, "unreachable", "407"),
+    ("ftp://me:hunter2@{}", True, "unreachable", "all_proxy is not the URL"),
+    ("http://me:p@{}", False, "private", "127.0.0.1"),
+])
+def test_a_failure_with_the_users_proxy_is_explained(lab, value, is_named, reason, saying):
+    with sites.Site() as site, sites.UpstreamProxy("me:p") as upstream:
+        rules = [f"a.localhost:{site.port}", *[site.at] * is_named]
+        with Proxy(lab, rules, variables=["all_proxy=" + value.format(upstream.at)]) as proxy:
+            for flags in [], ["-p"]:
+                answer = proxy.curl(*flags, "-v", site.url_as("a.localhost"))
+                assert proxy.expect(reason, saying)["message"] in answer and "hunter2" not in answer
+        assert site.connections == 0
