@@ -58,6 +58,9 @@ bool call_send(struct call *call, const struct json *arguments, struct buf *why)
  */
 bool call_wait_again(struct call *call, const struct json *response);
 
+/* For a `wait` with a cursor: notes a gap, which is how a process's lost frames show. */
+void call_wait_count_frame(struct call *call, const struct json *frame);
+
 /* Answers the host, from the supervisor's response. */
 void call_answer(struct call *call, const struct json *response);
 

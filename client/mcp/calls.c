@@ -233,7 +233,7 @@ take_response(struct calls *calls, struct call *call, const struct json *respons
 	if (call->tool == MCP_WAIT && call_wait_again(call, response))
 		return;
 	if (call->tool == MCP_EXECUTE)
-		processes_tell_ends(&calls->processes, &call->notes);
+		processes_tell_news(&calls->processes, &call->notes);
 	if (call->tool == MCP_RESTART)
 		processes_tell_running(&calls->processes, call->entry, &call->notes);
 	call_answer(call, response);
@@ -257,6 +257,8 @@ calls_take_frame(struct calls *calls, const struct json *frame)
 			break;
 	if (!call)
 		return;
+	if (call->wait.page)
+		call_wait_count_frame(call, frame);
 	if (json_equals(type, "response")) {
 		take_response(calls, call, frame);
 	} else if (json_equals(type, "stream")) {

@@ -7,7 +7,6 @@
 #include "client/hints/hints.h"
 #include "client/remedy.h"
 #include "common/alloc.h"
-#include "common/base64.h"
 #include "common/clock.h"
 #include "protocol/json_write.h"
 
@@ -88,19 +87,35 @@ note_once(struct process *process, const char *prefix, char *text)
 	free(text);
 }
 
-void
-process_take_notes(struct process *process, const struct json *response)
+static void
+note_hints(struct process *process, const struct json *response)
 {
 	const struct table_entry *entry = process->entry;
 	struct json *hints = hints_find(
 	    &(struct hint_context){&entry->asked, entry->opened, .is_discreet = true}, response);
 
-	note_once(process, "", changed_describe(response));
-	JSON_FOREACH (guard, json_get(response, "guards"))
-		note_once(process, "", remedy_explain(guard));
 	JSON_FOREACH (hint, hints)
 		note_once(process, "hint: ", remedy_explain(hint));
 	json_free(hints);
+}
+
+void
+process_take_hints(struct process *process, const struct buf *output)
+{
+	struct buf text = {0};
+
+	if (process->has_ended)
+		return;
+	json_open(&text, NULL, '{');
+	json_put_null(&text, "exit_code");
+	json_put_text(&text, "stdout", output->data, output->len);
+	json_close(&text, '}');
+
+	struct json *response = json_try(text.data, text.len);
+
+	note_hints(process, response);
+	json_free(response);
+	buf_free(&text);
 }
 
 void
@@ -121,22 +136,23 @@ take_end(struct process *process, const struct json *response)
 	transcript_end(&process->transcript);
 	if (error && !has_error_code(response, ERROR_EXIT_STATUS))
 		note_once(process, "", remedy_explain(error));
-	process_take_notes(process, response);
+	note_once(process, "", changed_describe(response));
+	JSON_FOREACH (guard, json_get(response, "guards"))
+		note_once(process, "", remedy_explain(guard));
+	note_hints(process, response);
 }
 
 static void
 send_answers(struct process *process)
 {
-	struct buf *answers = &process->transcript.emulator.answers, encoded = {0};
+	struct buf *answers = &process->transcript.emulator.answers;
 
 	buf_truncate(answers, MIN(answers->len, MAX_ANSWER_BYTES));
 	if (answers->len == 0 || process->answers_id)
 		return;
-	base64_encode(&encoded, answers->data, answers->len);
-	json_put_string(process_begin(process, "send"), "data", buf_string(&encoded));
+	json_put_base64(process_begin(process, "send"), "data", answers->data, answers->len);
 	process->answers_id = connection_send(&process->entry->table->connection);
 	buf_clear(answers);
-	buf_free(&encoded);
 }
 
 struct process *
@@ -155,6 +171,8 @@ processes_take_frame(struct processes *processes, const struct json *frame)
 		process->answers_id = 0;
 	} else if (json_equals(type, "response")) {
 		take_end(process, frame);
+	} else if (json_equals(type, "guard")) {
+		note_once(process, "", remedy_explain(frame));
 	} else if (json_equals(type, "stream") && json_is_text(text)) {
 		transcript_add(&process->transcript, json_string(text), json_length(text));
 		process->last_output = clock_now();
@@ -164,16 +182,21 @@ processes_take_frame(struct processes *processes, const struct json *frame)
 }
 
 void
-processes_tell_ends(struct processes *processes, struct buf *notes)
+processes_tell_news(struct processes *processes, struct buf *notes)
 {
 	struct process *process;
 
 	TAILQ_FOREACH (process, processes, link) {
-		if (!process->has_ended || process->end_is_known || process->calls > 0)
+		if (process->end_is_known || process->calls > 0)
 			continue;
-		process->end_is_known = true;
-		buf_printf(notes, "[meanwhile, the run %s has %s; wait gives its last output]\n",
-		           process->run, process->has_failed ? "failed" : "ended");
+		process->end_is_known = process->has_ended;
+		if (process->has_ended)
+			buf_printf(notes,
+			           "[meanwhile, the run %s has %s; wait gives its last output]\n",
+			           process->run, process->has_failed ? "failed" : "ended");
+		while (!process->has_ended && process->told < process->notes.count)
+			buf_printf(notes, "[meanwhile, in the run %s: %s]\n", process->run,
+			           process->notes.items[process->told++]);
 	}
 }
 

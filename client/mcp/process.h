@@ -45,8 +45,8 @@ struct process *processes_find(const struct processes *processes, const char *ru
 /* Gives the process whose frame that was, or NULL. */
 struct process *processes_take_frame(struct processes *processes, const struct json *frame);
 
-/* Appends a note on each end of a process that the model does not know of. */
-void processes_tell_ends(struct processes *processes, struct buf *notes);
+/* Appends the guards and ends that the model has not had, of processes that no call is about. */
+void processes_tell_news(struct processes *processes, struct buf *notes);
 
 /* Appends a note on each of the session's processes that is running. */
 void processes_tell_running(const struct processes *processes, const struct table_entry *entry,
@@ -55,8 +55,8 @@ void processes_tell_running(const struct processes *processes, const struct tabl
 /* session_table_begin(), for a request about this process. */
 struct buf *process_begin(const struct process *process, const char *type);
 
-/* Keeps what is new in the response to an `attach`. */
-void process_take_notes(struct process *process, const struct json *response);
+/* For a process that is running, and so has no response yet: keeps the hints on this output. */
+void process_take_hints(struct process *process, const struct buf *output);
 
 /* Appends, each in brackets, the notes that the model has not had. */
 void process_tell(struct process *process, struct buf *notes);

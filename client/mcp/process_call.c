@@ -236,7 +236,7 @@ note_state(struct call *call)
 
 	if (process->has_ended && process->exit_code >= 0)
 		buf_printf(&call->notes, "[exit code: %" PRId64 "]\n", process->exit_code);
-	if (!process->has_ended && until_of(call) && own->found_at == 0)
+	if (!process->has_ended && until_of(call) && own->found_at == 0 && !own->is_error)
 		buf_printf(&call->notes, "[the time ran out before \"%.200s\" was written]\n",
 		           until_of(call));
 	buf_printf(&call->notes, "[the run %s %s]\n", process->run,
@@ -255,25 +255,15 @@ answer(struct call *call)
 		           call->max_chars);
 	if (text.len == 0)
 		buf_add_string(&text, call->tool == MCP_START ? "[no output]" : "[no new output]");
+	process_take_hints(process, &text);
 	session_table_tell(call->entry->table, &call->notes);
-	processes_tell_ends(own->processes, &call->notes);
+	processes_tell_news(own->processes, &call->notes);
 	process_tell(process, &call->notes);
 	note_state(call);
 	process->end_is_known = process->has_ended;
 	call_send_result(call, &text,
 	                 own->is_error || (process->has_failed && call->tool != MCP_CANCEL));
 	own->step = STEP_ANSWERED;
-}
-
-/* The response has the guards so far. No frame is that late, so none comes. */
-static void
-ask_for_guards(struct call *call)
-{
-	struct buf *request = process_begin(call->on_process.process, "attach");
-
-	json_put_integer(request, "from", INT64_C(1) << 52);
-	json_put_integer(request, "wait", 0);
-	ask(call, STEP_COLLECTING);
 }
 
 static void
@@ -289,8 +279,10 @@ take_refusal(struct call *call, const struct json *response)
 		own->step = STEP_ANSWERED;
 	} else {
 		buf_printf(&call->notes, "[%s failed: %s]\n", mcp_tool_name(call->tool), cause);
+		/* The usual cause is the process's end, whose frames may be still to come. */
 		own->is_error = true;
-		ask_for_guards(call);
+		own->deadline = clock_now() + QUIET_SECONDS;
+		begin_step(call, STEP_LISTENING);
 	}
 	free(cause);
 }
@@ -299,18 +291,13 @@ void
 process_call_take_response(struct call *call, const struct json *response)
 {
 	struct process_call *own = &call->on_process;
-	bool is_running = json_equals(json_get(response, "state"), "running");
 
-	if (own->step == STEP_COLLECTING && (is_running || !json_get(response, "exit_code"))) {
-		process_take_notes(own->process, response);
-		answer(call);
-	} else if (own->step != STEP_COLLECTING && !json_bool(json_get(response, "ok"), false)) {
+	if (!json_bool(json_get(response, "ok"), false))
 		take_refusal(call, response);
-	} else if (own->step == STEP_COLLECTING || call->tool == MCP_CANCEL) {
-		own->step = STEP_ENDING;
-	} else {
+	else if (call->tool == MCP_CANCEL)
+		begin_step(call, STEP_ENDING);
+	else
 		begin_step(call, own->next_key ? STEP_TYPING : STEP_LISTENING);
-	}
 }
 
 /* When the call has listened for long enough, unless there is more output. */
@@ -366,6 +353,6 @@ process_call_advance(struct call *call)
 	if (own->step == STEP_TYPING)
 		ask_to_press_key(call);
 	else
-		ask_for_guards(call);
+		answer(call);
 	return end_of_step(call);
 }

@@ -10,12 +10,11 @@
 struct call;
 
 enum process_step {
-	STEP_HELD,       /* until earlier calls have had their effect */
-	STEP_ASKING,     /* a request awaits its response */
-	STEP_TYPING,     /* a pause before `next_key` */
-	STEP_LISTENING,  /* for the end, quiet, `until` or the deadline */
-	STEP_COLLECTING, /* the guards so far */
-	STEP_ENDING,     /* the process is over, and its last frames are on their way */
+	STEP_HELD,      /* until earlier calls have had their effect */
+	STEP_ASKING,    /* a request awaits its response */
+	STEP_TYPING,    /* a pause before `next_key` */
+	STEP_LISTENING, /* for the end, quiet, `until` or the deadline */
+	STEP_ENDING,    /* the process is over, and its last frames are on their way */
 	STEP_ANSWERED
 };
 

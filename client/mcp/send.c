@@ -143,6 +143,19 @@ first_kept(const struct json *response)
 	return strtoll(found + strlen(mark), NULL, 10);
 }
 
+void
+call_wait_count_frame(struct call *call, const struct json *frame)
+{
+	struct wait *wait = &call->wait;
+	int64_t seq = json_integer(json_get(frame, "seq"), -1);
+
+	if (seq < wait->from || seq == INT64_MAX)
+		return;
+	if (seq > wait->from)
+		wait->has_lost_frames |= page_skip_to(wait->page, seq);
+	wait->from = seq + 1;
+}
+
 bool
 call_wait_again(struct call *call, const struct json *response)
 {

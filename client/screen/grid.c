@@ -170,7 +170,7 @@ grid_erase(struct grid *grid, VTermRect rect)
 void
 grid_add_unread(const struct grid *grid, struct buf *out)
 {
-	add_lines(grid, end_of_text(grid, grid->cursor.row), out);
+	add_lines(grid, end_of_text(grid, 0), out);
 }
 
 void

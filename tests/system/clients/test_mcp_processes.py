@@ -81,6 +81,11 @@ def test_output_over_the_cap_is_counted_and_a_cursor_gives_it(connect):
     assert bar.first == "30000 of 30000\n\ufffd\n[exit code: 0]\n"
 
 
+def test_a_cursor_says_when_the_start_of_the_output_is_gone(host):
+    process = Started(host, "yes $(seq 1000) | head -c 40000000")
+    assert "no longer keeps some earlier output" in host.ok("wait", run=process.run, cursor="start")
+
+
 def test_a_flood_holds_up_no_other_call(host):
     floods = [Started(host, "yes", "y", pty=pty) for pty in (False, True)]
     assert host.ok("execute", code="6 * 7") == "42\n"
@@ -167,4 +172,9 @@ def test_bad_calls_name_their_cause(host):
     ]:
         assert cause in host.fails(tool, **arguments)
     assert host.ok("send", run=run, text="\n", until="got").startswith("got\n")
-    assert "[hint: if the user has /srv/a.csv" in Started(host, "cat /srv/a.csv").first
+
+
+def test_a_hint_comes_once_and_while_the_process_runs(host):
+    process = Started(host, "cat /srv/a.csv; read; exit 1", "directory\n")
+    assert "[hint: if the user has /srv/a.csv" in process.first
+    assert "hint" not in process.send("\n")

@@ -74,14 +74,13 @@ def test_output_that_breaks_the_emulator_is_still_shown(lab, host):
 
 
 def test_the_emulator_is_confined_and_its_loss_is_told(host):
-    process = Started(host, "stty -echo; echo up; while read a; do echo $a; echo; done", "up\n",
-                      pty=True)
+    process = Started(host, "stty -echo; echo up; cat", "up\n", pty=True)
     [emulator] = host.descendants("screen")
     with open(f"/proc/{emulator}/status") as status:
         assert "Seccomp:\t2" in status.read()
     os.kill(emulator, signal.SIGKILL)
-    assert re.match(r"one\n+\[the terminal's emulator failed", process.send("one\n", "one\n\n"))
-    assert process.send("two\n", "two\n\n") == "two\n\n"
+    assert re.match(r"one\n\[the terminal's emulator failed", process.send("one\n", "one\n"))
+    assert process.send("two\n", "two\n") == "two\n"
 
 
 def test_a_password_is_not_shown(host):
@@ -114,7 +113,7 @@ for name in one two three; do touch $name; git add $name; git commit -qm $name; 
 
 
 def test_npm_init(lab, host):
-    process = Started(host, "npm init --no-update-notifier", "package name: (", pty=True)
+    process = Started(host, "npm init --offline --no-update-notifier", "package name: (", pty=True)
     process.send("made\n", "version: (")
     text = ""
     while "Is this OK?" not in text:
