@@ -12,6 +12,7 @@
  *   start   listeners, hosts; secrets, authority, variables, asks_unlisted, limits
  *   decide  id, allow; remember, addresses, message
  *   forget
+ *   sync
  *
  * `start` is the first line.
  *   listeners      the name of each inherited listener's kind, in order
@@ -38,6 +39,7 @@
  *   event      fields
  *   ask        id, host, port
  *   forgotten  (answers `forget`: nothing more is sent under the old answers)
+ *   synced     (answers `sync`: connections to ports with no listener have been reported)
  *   refused    reason, message; host, port, dropped
  *   notice     reason, message; host, port, dropped
  *

@@ -9,8 +9,9 @@ destination_take_name(struct destination *destination, const char *name, const c
 {
 	const char *host = destination->target.host;
 	bool is_here = strcmp(host, "127.0.0.1") == 0 || strcmp(host, "::1") == 0;
+	bool means_here = strcmp(name, "localhost") == 0 || ends_with(name, ".localhost");
 
-	if (strcmp(name, host) != 0 && !(is_here && strcmp(name, "localhost") == 0))
+	if (strcmp(name, host) != 0 && !(is_here && means_here))
 		return problem_set(problem, PROBLEM_NAME,
 		                   "a connection to %s names %s in %s; connect to that host "
 		                   "itself, which needs its own --allow-host",

@@ -7,7 +7,7 @@
 
 struct destination {
 	struct endpoint target; /* what is allowed, and connected to */
-	char name[HOST_SIZE];   /* the target's host, or "localhost" for this machine's address */
+	char name[HOST_SIZE];   /* the target's host, or for a loopback one a name in localhost */
 	bool is_fixed;          /* by CONNECT or a direct connection, and not by each request */
 	bool has_tls;           /* the proxy speaks TLS to the server */
 };

@@ -75,10 +75,11 @@ events_ask(int64_t id, const struct endpoint *target)
 }
 
 void
-events_forgotten(void)
+events_confirm(const char *name)
 {
 	struct buf event = {0};
 
-	buf_add_string(&event, "{\"event\":\"forgotten\"");
+	json_open(&event, NULL, '{');
+	json_put_string(&event, "event", name);
 	send_event(&event, NULL);
 }

@@ -6,4 +6,6 @@
 /* `target` may be NULL, or have no host. */
 void events_report(const struct problem *problem, const struct endpoint *target);
 void events_ask(int64_t id, const struct endpoint *target);
-void events_forgotten(void);
+
+/* An event with no fields. */
+void events_confirm(const char *name);

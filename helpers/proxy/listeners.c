@@ -19,6 +19,7 @@ static struct listener {
 	ev_io reader;
 	ev_timer rest; /* while there are no descriptors to be had */
 } listeners[PROXY_MAX_LISTENERS];
+static int resets_fd = -1;
 
 static void
 on_rested(struct ev_loop *loop, ev_timer *rest, int events UNUSED)
@@ -101,21 +102,13 @@ on_query(struct ev_loop *loop UNUSED, ev_io *reader, int events UNUSED)
 }
 
 static void
-on_reset(struct ev_loop *loop UNUSED, ev_io *reader, int events UNUSED)
+report_reset(uint32_t address, uint16_t port)
 {
-	struct {
-		struct iphdr ip;
-		struct tcphdr tcp;
-	} packet;
-	struct endpoint target;
+	struct endpoint target = {.port = port};
 	struct problem problem;
 
-	/* The first packets may have come before the socket had its filter. */
-	if (recv(reader->fd, &packet, sizeof(packet), 0) != sizeof(packet) ||
-	    packet.ip.ihl != sizeof(packet.ip) / 4 || !packet.tcp.rst ||
-	    !names_find(ntohl(packet.ip.saddr), target.host))
+	if (!names_find(address, target.host))
 		return;
-	target.port = ntohs(packet.tcp.source);
 	if (host_rules_match(&proxy_config.hosts, &target))
 		problem_set(&problem, PROBLEM_UNREACHABLE,
 		            "%s can be reached only through the proxy in $https_proxy",
@@ -123,6 +116,29 @@ on_reset(struct ev_loop *loop UNUSED, ev_io *reader, int events UNUSED)
 	else
 		problem_set_unlisted(&problem, &target);
 	events_report(&problem, &target);
+}
+
+void
+listeners_report_resets(void)
+{
+	struct {
+		struct iphdr ip;
+		struct tcphdr tcp;
+	} packet;
+
+	for (int i = 0; resets_fd >= 0 && i < PROXY_REPORT_BURST; i++) {
+		if (recv(resets_fd, &packet, sizeof(packet), 0) != sizeof(packet))
+			return;
+		/* The first packets may have come before the socket had its filter. */
+		if (packet.ip.ihl == sizeof(packet.ip) / 4 && packet.tcp.rst && packet.tcp.seq == 0)
+			report_reset(ntohl(packet.ip.saddr), ntohs(packet.tcp.source));
+	}
+}
+
+static void
+on_reset(struct ev_loop *loop UNUSED, ev_io *reader UNUSED, int events UNUSED)
+{
+	listeners_report_resets();
 }
 
 bool
@@ -146,6 +162,8 @@ listeners_start(const struct json *kinds, struct buf *why)
 			return fail(why, "listener %d is of no known kind, or one too many", count);
 		if (!fd_set_nonblocking(fd))
 			return fail(why, "cannot use listener %d: %m", count);
+		if (kind == PROXY_RESETS)
+			resets_fd = fd;
 		ev_io_init(&listeners[count].reader, callbacks[kind], fd, EV_READ);
 		ev_io_start(EV_DEFAULT, &listeners[count++].reader);
 	}

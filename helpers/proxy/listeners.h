@@ -5,3 +5,6 @@
 
 /* Takes `start`'s `listeners`. */
 bool listeners_start(const struct json *kinds, struct buf *why);
+
+/* Reports the connections to ports with no listener that have not been reported yet. */
+void listeners_report_resets(void);

@@ -81,7 +81,10 @@ obey(const struct line *line)
 	} else if (has_started && json_equals(op, "forget")) {
 		decisions_forget();
 		connections_reconsider();
-		events_forgotten();
+		events_confirm("forgotten");
+	} else if (json_equals(op, "sync")) {
+		listeners_report_resets();
+		events_confirm("synced");
 	} else if (!json_equals(op, "decide") || !decisions_answer(request)) {
 		fatal("the supervisor sent a line that is not valid, or is out of turn");
 	}

@@ -104,9 +104,9 @@ def test_an_answer_that_is_cut_short_fails(proxy, site):
 
 
 @pytest.mark.parametrize("request_text, status, reason", [
-    ("GET {url}/ HTTP/1.1\r\nHost: other.localhost", 403, "name"),
-    ("GET {url}/ HTTP/1.1\r\nHost: {at}\r\nHost: other.localhost", 400, "protocol"),
-    ("GET {url}/ HTTP/1.1\r\nHost : other.localhost", 400, "protocol"),
+    ("GET {url}/ HTTP/1.1\r\nHost: other.test", 403, "name"),
+    ("GET {url}/ HTTP/1.1\r\nHost: {at}\r\nHost: other.test", 400, "protocol"),
+    ("GET {url}/ HTTP/1.1\r\nHost : other.test", 400, "protocol"),
     ("PUT {url}/ HTTP/1.1\r\nContent-Length: 1\r\nTransfer-Encoding: chunked", 400, "protocol"),
     ("PUT {url}/ HTTP/1.1\r\nTransfer-Encoding: gzip, chunked", 400, "protocol"),
     ("GET / HTTP/1.1\r\nHost: {at}", 400, "protocol"),
@@ -142,13 +142,13 @@ def test_a_server_that_is_down_is_named(lab):
 
 def test_nothing_is_reached_before_a_yes(lab, site):
     with Proxy(lab, [], answer=None, asks_unlisted=True) as proxy:
-        for answer, status in ({"allow": False, "message": "not\r\nnow"}, 403), ({"allow": True}, 200):
+        for allows in False, True:
             client = proxy.client()
             client.request("GET", site.url)
             asked = proxy.asks.get(timeout=harness.PATIENCE)
             assert site.connections == 0
-            proxy.send("decide", id=asked, remember=answer["allow"], **answer)
-            assert client.getresponse().status == status
+            proxy.send("decide", id=asked, allow=allows, remember=allows, message="not\r\nnow")
+            assert client.getresponse().status == (200 if allows else 403)
         proxy.expect("denied", "not??now")
         assert proxy.curl(site.url) == "42" and len(proxy.asked) == 2
 
@@ -172,7 +172,7 @@ def test_a_forgotten_decision_is_made_again_for_open_connections(lab, site):
             peer.sendall(word)
             assert peer.recv(9) == word
             proxy.answer = None
-            proxy.forget()
+            proxy.confirm("forget", "forgotten")
             asked = proxy.asks.get(timeout=harness.PATIENCE)
             if word == b"2":
                 peer.sendall(b"3")
@@ -206,7 +206,8 @@ def test_slow_and_idle_connections_are_ended(lab, site):
         proxy.expect("limit", "0.05 seconds")
     with sites.Server(read_all) as server:
         name, address = f"a.localhost:{server.port}", ("127.128.0.1", server.port)
-        with Proxy(lab, [name, server.at], direct=[address], limits={"idle_seconds": 0.05}) as proxy:
+        with Proxy(lab, [name, server.at], direct=[address],
+                   limits={"idle_seconds": 0.05}) as proxy:
             assert read_all(proxy.connect()) == b""
             assert proxy.exchange("\0", address) == ""
             proxy.expect("limit", f"{name} was closed after 0.05 idle seconds")

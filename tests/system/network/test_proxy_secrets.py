@@ -76,17 +76,17 @@ def test_git_clones_with_a_placeholder(lab, proxy, api):
 
 def test_pip_downloads_with_a_placeholder(lab, proxy, api):
     api.pages = sites.index_pages("thing", "")
-    done = proxy.run(sys.executable, "-m", "pip", "download", "--disable-pip-version-check", "thing",
+    done = proxy.run(sys.executable, "-m", "pip", "download", "thing",
                      "-i", api.named.replace("//", f"//me:{TOKEN}@") + "/simple",
-                     PIP_CONFIG_FILE="/dev/null")
+                     PIP_CONFIG_FILE="/dev/null", PIP_DISABLE_PIP_VERSION_CHECK="1")
     assert done.returncode == 0, done.stderr
     assert set(api.heard()) == {sites.basic(f"me:{VALUE}")}
 
 
 def test_node_connects_directly(proxy, api):
     done = proxy.run("node", "-e", f"""
-        require("dns").lookup = (name, options, done) =>
-            options.all ? done(null, [{{address: "{DIRECT}", family: 4}}]) : done(null, "{DIRECT}", 4);
+        const lookup = dns.lookup;
+        dns.lookup = (name, ...rest) => lookup("{DIRECT}", ...rest);
         fetch("{api.named}", {{headers: {{authorization: "{TOKEN}"}}}})
             .then(response => response.text()).then(console.log)""")
     assert (done.stdout, api.heard()) == ("42\n", [VALUE]), done.stderr
@@ -219,6 +219,6 @@ def test_the_bundle_has_certificates_and_nothing_else(lab, authority):
     made = make_authority(lab, ["*.example.org", "[2001:db8::1]:8"], [
         f"SSL_CERT_FILE={both}", f"SSL_CERT_DIR={authority.folder}", "PIP_CERT=/dev/zero"])
     assert made["bundle"] == made["certificate"] + theirs
-    text = lab.run("openssl", "x509", "-noout", "-ext", "nameConstraints", input=made["bundle"]).stdout
+    text = lab.run("openssl", "x509", "-noout", "-text", input=made["bundle"]).stdout
     assert "DNS:example.org" in text and "IP:2001:DB8:0:0:0:0:0:1/FFFF" in text
     assert make_authority(lab, [])["bundle"].count("BEGIN CERTIFICATE") > 10

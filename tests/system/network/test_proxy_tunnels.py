@@ -1,13 +1,16 @@
 """The proxy program: tunnels, direct connections, names, and the user's own proxy."""
 import contextlib
+import ctypes
+import fcntl
 import socket
 import ssl
 import struct
 
 import pytest
 
+import harness
 import sites
-from proxy_program import Proxy, read_all, read_until
+from proxy_program import Proxy, placeholder, read_all, read_until
 
 
 @pytest.fixture
@@ -19,6 +22,21 @@ def authority(lab):
 def site(authority):
     with sites.Site(tls=authority.server("a.localhost", "127.0.0.1")) as made:
         yield made
+
+
+@pytest.fixture
+def own_network():
+    """Puts the test in a network with only a loopback, where any port can be had."""
+    libc, new_network, set_flags, is_up = ctypes.CDLL(None), 0x40000000, 0x8914, 1
+    with open("/proc/thread-self/ns/net") as before:
+        if libc.unshare(new_network) != 0:
+            pytest.skip("a network namespace needs root")
+        try:
+            with socket.socket() as any_socket:
+                fcntl.ioctl(any_socket, set_flags, struct.pack("16sH22x", b"lo", is_up))
+            yield
+        finally:
+            assert libc.setns(before.fileno(), new_network) == 0
 
 
 def client_hello(name):
@@ -39,8 +57,8 @@ def look_up(proxy, name, kind=1):
     """The answer's code, and its address if it has one."""
     labels = b"".join(bytes([len(label)]) + label for label in name.encode().split(b"."))
     with socket.socket(type=socket.SOCK_DGRAM) as client:
-        client.sendto(struct.pack("!6H", 7, 256, 1, 0, 0, 0) + labels + struct.pack("!xHH", kind, 1),
-                      proxy.name_server)
+        head = struct.pack("!6H", 7, 256, 1, 0, 0, 0)
+        client.sendto(head + labels + struct.pack("!xHH", kind, 1), proxy.name_server)
         answer = client.recv(512)
     return answer[3] & 15, socket.inet_ntoa(answer[-4:]) if answer[7] else None
 
@@ -90,8 +108,8 @@ def test_other_protocols_pass_with_the_server_first(lab, text):
 
 def test_http_in_a_tunnel_must_name_the_host(lab):
     with sites.Site() as site, Proxy(lab, [site.at]) as proxy:
-        assert proxy.curl("-p", "-H", "Host: localhost", site.url) == "42"
-        assert "names b.localhost" in proxy.curl("-p", "-H", "Host: b.localhost", site.url)
+        assert proxy.curl("-p", "-H", "Host: a.localhost", site.url) == "42"
+        assert "names b.test" in proxy.curl("-p", "-H", "Host: b.test", site.url)
         assert len(site.requests) == 1
 
 
@@ -133,7 +151,8 @@ def test_the_users_proxy_is_used_with_its_password(lab, authority, site):
 def test_a_socks_proxy_loses_nothing_that_the_server_says_first(lab):
     with sites.Server(greet_and_echo) as server, sites.UpstreamProxy() as upstream:
         name = f"a.localhost:{server.port}"
-        with Proxy(lab, [name, server.at], variables=[f"all_proxy=socks5h://{upstream.at}"]) as proxy:
+        variables = [f"all_proxy=socks5h://{upstream.at}"]
+        with Proxy(lab, [name, server.at], variables=variables) as proxy:
             assert read_until(proxy.tunnel(name), b"\n") == b"hello\n"
         assert upstream.asked == [f"SOCKS {name}"]
 
@@ -151,3 +170,39 @@ def test_a_failure_with_the_users_proxy_is_explained(lab, value, is_named, reaso
                 answer = proxy.curl(*flags, "-v", site.url_as("a.localhost"))
                 assert proxy.expect(reason, saying)["message"] in answer and "hunter2" not in answer
         assert site.connections == 0
+
+
+def test_a_name_that_means_nothing_here_is_left_to_the_users_proxy(lab, own_network):
+    with sites.Site(port=80), sites.UpstreamProxy() as upstream:
+        with Proxy(lab, ["a.test"], variables=[f"http_proxy={upstream.url}"]) as proxy:
+            assert proxy.curl("http://a.test/") == proxy.curl("-p", "http://a.test/") == "42"
+            assert "resolve host: a.test" in proxy.curl("-v", "https://a.test/")
+        assert upstream.asked == ["GET http://a.test/"] * 2
+
+
+def test_the_web_ports_carry_only_what_can_be_checked(lab, own_network):
+    with sites.Server(greet_and_echo, port=443), Proxy(lab, ["127.0.0.1"]) as proxy:
+        for port in 80, 443:
+            proxy.tunnel(f"127.0.0.1:{port}").sendall(b"PRI * HTTP/2.0\r\n\r\n")
+            assert proxy.expect("protocol")["port"] == port
+        peer = proxy.tunnel("127.0.0.1:443")
+        peer.sendall(b"SSH-2.0-x\r\n")
+        peer.shutdown(socket.SHUT_WR)
+        assert read_all(peer) == b"hello\nSSH-2.0-x\r\n"
+
+
+def test_a_secret_is_not_sent_in_the_clear_to_a_web_port(lab, own_network):
+    with sites.Site(port=80) as site, Proxy(lab, [], {"A": ("hunter2", ["127.0.0.1"])}) as proxy:
+        assert proxy.curl("-H", f"Authorization: {placeholder('A')}", site.url) == "42"
+        proxy.expect("placeholder", "use https")
+        assert site.heard() == [placeholder("A")]
+
+
+def test_a_port_with_no_listener_is_reported(lab, own_network):
+    with Proxy(lab, ["a.test"], sees_resets=True) as proxy:
+        with socket.socket() as client, pytest.raises(ConnectionRefusedError):
+            client.settimeout(harness.PATIENCE)
+            client.connect((look_up(proxy, "a.test")[1], 5432))
+        proxy.confirm("sync", "synced")
+        assert proxy.reports.qsize() == 1
+        proxy.expect("unlisted", "--allow-host a.test:5432")

@@ -1,4 +1,4 @@
-"""lib/cellar/proxy, driven as the supervisor drives it, with listeners on this machine's loopback."""
+"""lib/cellar/proxy, driven as the supervisor drives it, with listeners on loopback."""
 import contextlib
 import http.client
 import json
@@ -15,8 +15,9 @@ PROGRAM = harness.BUILD / "lib/cellar/proxy"
 # Moves the listeners to the numbers that the program expects.
 LAUNCHER = """
 import fcntl, os, sys
-for number, fd in enumerate([fcntl.fcntl(int(fd), fcntl.F_DUPFD_CLOEXEC, 99) for fd in sys.argv[2:]]):
-    os.dup2(fd, 3 + number)
+copies = [fcntl.fcntl(int(fd), fcntl.F_DUPFD_CLOEXEC, 99) for fd in sys.argv[2:]]
+for number, fd in enumerate(copies, 3):
+    os.dup2(fd, number)
 os.execv(sys.argv[1], sys.argv[1:2])
 """
 
@@ -53,11 +54,12 @@ class Proxy:
     Each `ask` gets the fields in `answer`, or if that is None waits in `asks`.
     """
 
-    def __init__(self, lab, hosts, secrets=None, variables=(), direct=(), answer=(), **start):
+    def __init__(self, lab, hosts, secrets=None, variables=(), direct=(), answer=(),
+                 sees_resets=False, **start):
         self.lab = lab
         self.answer = None if answer is None else {"allow": True, **dict(answer)}
         self.asked, self.asks, self.reports = [], queue.Queue(), queue.Queue()
-        self._forgotten = queue.Queue()
+        self._confirmed = queue.Queue()
         self._stack = contextlib.ExitStack()
         self._values = [value for value, _ in (secrets or {}).values()]
         self._heard = b""
@@ -76,9 +78,12 @@ class Proxy:
                      for at in [("127.0.0.1", 0), *direct]]
         self.address, self.name_server = listeners[0].getsockname(), names.getsockname()
         self.url = "http://%s:%d" % self.address
+        kinds = ["dns", "http", *["direct"] * len(direct)]
+        if sees_resets:
+            listeners.append(socket.socket(type=socket.SOCK_RAW, proto=socket.IPPROTO_TCP))
+            kinds.append("resets")
         self._launch([names, *listeners])
-        self.send("start", hosts=hosts, variables=list(variables),
-                  listeners=["dns", "http", *["direct"] * len(direct)], **start)
+        self.send("start", hosts=hosts, variables=list(variables), listeners=kinds, **start)
 
     def _launch(self, listeners):
         self.control, theirs = socket.socketpair()
@@ -96,7 +101,7 @@ class Proxy:
                 self._heard += line
                 event = json.loads(line)
                 if event["event"] != "ask":
-                    (self._forgotten if event["event"] == "forgotten" else self.reports).put(event)
+                    (self.reports if "reason" in event else self._confirmed).put(event)
                     continue
                 self.asked.append(f"{event['host']}:{event['port']}")
                 if self.answer is None:
@@ -122,9 +127,9 @@ class Proxy:
     def send(self, op, **fields):
         self.control.sendall(harness.encode({"op": op, **fields}))
 
-    def forget(self):
-        self.send("forget")
-        self._forgotten.get(timeout=harness.PATIENCE)
+    def confirm(self, op, event):
+        self.send(op)
+        assert self._confirmed.get(timeout=harness.PATIENCE) == {"event": event}
 
     def expect(self, reason, saying=""):
         """Requires this to be the next refusal or notice."""

@@ -61,8 +61,8 @@ class Server(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = socket.SOMAXCONN
 
-    def __init__(self, serve, address="127.0.0.1", tls=None):
-        super().__init__((address, 0), None)
+    def __init__(self, serve, address="127.0.0.1", tls=None, port=0):
+        super().__init__((address, port), None)
         self.port = self.server_address[1]
         self.at = f"{address}:{self.port}"
         self.connections = 0
@@ -137,10 +137,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
 class Site(Server):
     """An HTTP server. A page is bytes, text, or a function of a Handler; "*" is any other path."""
 
-    def __init__(self, pages=None, address="127.0.0.1", tls=None):
+    def __init__(self, pages=None, address="127.0.0.1", tls=None, port=0):
         self.pages = {"*": "42"} if pages is None else pages
         self.requests = []
-        super().__init__(lambda peer: Handler(peer, (address, 0), self), address, tls)
+        super().__init__(lambda peer: Handler(peer, (address, 0), self), address, tls, port)
         self.url = f"http{'s' if tls else ''}://{self.at}"
 
     def url_as(self, host):
@@ -268,4 +268,4 @@ class UpstreamProxy(Server):
                        if not name.lower().startswith(("proxy-", "connection")))
         path = url._replace(scheme="", netloc="").geturl()
         request = f"{method} {path} {version}\r\n{kept}Connection: close\r\n\r\n"
-        return url.port, b"", request.encode()
+        return url.port or 80, b"", request.encode()
