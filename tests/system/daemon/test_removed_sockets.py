@@ -9,6 +9,7 @@ import socket
 import stat
 import subprocess
 import sys
+import tempfile
 import time
 
 import pytest
@@ -53,11 +54,17 @@ def leave_stale_socket(path):
     os.rename(f"{path}.new", path)
 
 
+def remove_at_once(folder):
+    """rmtree() alone could meet a socket that the supervisor has just made again."""
+    with tempfile.TemporaryDirectory(dir=folder.parent) as trash:
+        folder.rename(f"{trash}/removed")
+
+
 REMOVALS = {
     "file": lambda path: path.unlink(),
     "renamed file": lambda path: path.rename(path.with_name("moved")),
     "stale socket": leave_stale_socket,
-    "folder": lambda path: shutil.rmtree(path.parents[1]),
+    "folder": lambda path: remove_at_once(path.parents[1]),
     "renamed folder": lambda path: path.parents[1].rename(path.parents[2] / "moved"),
 }
 
@@ -79,13 +86,13 @@ def test_sockets_are_made_again_and_private(lab, removal):
 def test_a_command_waits_for_the_socket(lab):
     assert lab.cellar("--home", lab.home, "exec", "-s", "a", "x = 42").returncode == 0
     for words, saying in [(["exec", "-s", "a", "x"], "42"), (["ls"], "idle"), (["status"], "pid")]:
-        shutil.rmtree(lab.home / "run")
+        remove_at_once(lab.home / "run")
         assert saying in lab.cellar("--home", lab.home, *words).stdout
 
 
 def test_the_runtime_folder_goes_and_comes_back(lab):
     pid, runtime, log = per_user(lab), lab.root / "run", lab.root / "state/cellar/supervisor.log"
-    shutil.rmtree(runtime)
+    remove_at_once(runtime)
     wait_until(lambda: f"{runtime} is gone" in log.read_text(), "it has noticed")
     assert recall(lab) == "42\n" and not runtime.exists()
     runtime.mkdir()
@@ -111,7 +118,7 @@ def test_the_runtime_folder_is_unmounted_and_mounted_again(lab):
 def test_the_next_login_has_another_runtime_folder(lab, first, second):
     lab.env = login(lab, first and lab.root / first)
     pid = per_user(lab)
-    shutil.rmtree(lab.root / "run")
+    remove_at_once(lab.root / "run")
     lab.env = login(lab, second and lab.root / second)
     assert recall(lab) == "42\n"
     assert json.loads(lab.cellar("status", "--json").stdout)["pid"] == pid
@@ -119,7 +126,7 @@ def test_the_next_login_has_another_runtime_folder(lab, first, second):
 
 def test_the_python_package_finds_the_supervisor(lab):
     per_user(lab)
-    shutil.rmtree(lab.root / "run")
+    remove_at_once(lab.root / "run")
     code = ("import cellar\nwith cellar.Supervisor.connect() as found:\n"
             "    print(found.request('execute', session='a', code='x')['result'])")
     done = lab.run(sys.executable, "-B", "-c", code, env=lab.env | {
@@ -144,7 +151,7 @@ def test_a_durable_supervisor_is_adopted_after_a_logout(lab, runtime):
     with contextlib.closing(Client(lab.cellar("socket").stdout.strip())) as client:
         ok(client.open(session="kept", durable=True).run("x = 7"))
     processes.stop(pid, harness.PATIENCE)
-    shutil.rmtree(lab.root / "run")
+    remove_at_once(lab.root / "run")
     lab.env = login(lab, runtime and lab.root / runtime)
     assert "kept" in lab.cellar("ls").stdout
     assert lab.cellar("exec", "-s", "kept", "x").stdout == "7\n"
@@ -153,9 +160,9 @@ def test_a_durable_supervisor_is_adopted_after_a_logout(lab, runtime):
 def test_a_durable_supervisor_makes_its_socket_again(lab, supervisor):
     ok(supervisor.open(session="a", durable=True).run("x = 42"))
     assert supervisor.stop() == 0
-    shutil.rmtree(lab.home / "run")
+    remove_at_once(lab.home / "run")
     adopted = Session(lab.serve().connect(), {"session": "a"})
-    shutil.rmtree(lab.home / "run/held")
+    remove_at_once(lab.home / "run/held")
     assert fork(adopted, name="b").value("x") == "42"
     assert [stat.S_IMODE(path.stat().st_mode) for path in lab.home.glob("run/held/*")] == [0o600]
 
@@ -209,7 +216,7 @@ def test_no_socket_is_made_in_another_users_folder(lab, supervisor):
     foreign.mkdir()
     os.chown(foreign, common.NOBODY, -1)
     supervisor.process.send_signal(signal.SIGSTOP)
-    shutil.rmtree(lab.home / "run")
+    remove_at_once(lab.home / "run")
     foreign.rename(lab.home / "run")
     supervisor.process.send_signal(signal.SIGCONT)
     wait_until(lambda: supervisor.log().count("belongs to another user") == 2, "it has looked")
@@ -227,7 +234,7 @@ def test_waiting_for_the_runtime_folder_does_not_wake_the_supervisor(lab):
 
     supervisor = lab.spawn(SUPERVISOR, "--listen", stderr=subprocess.PIPE)
     assert b"serving" in supervisor.stderr.readline()
-    shutil.rmtree(lab.root / "run")
+    remove_at_once(lab.root / "run")
     assert b"is gone" in supervisor.stderr.readline()
     wait_until(sleeps_on, "it sleeps")
     supervisor.terminate()
@@ -263,7 +270,7 @@ def test_no_cell_is_served_at_a_socket_that_was_made_again(lab, adopted):
                    "subprocess.Popen(['sh', '-c', '\"$@\" >out 2>&1; touch done', 'sh', *argv])"))
         if adopted:
             processes.stop(pid, harness.PATIENCE)
-        shutil.rmtree(runtime / "cellar")
+        remove_at_once(runtime / "cellar")
         assert lab.cellar("ls").returncode == 0
         _, old.client = connect()
         wait_until(lambda: len(list(runtime.rglob("*.sock"))) == 2 + adopted, "all are back")
