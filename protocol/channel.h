@@ -50,6 +50,7 @@ enum record_tag {
 	RECORD_WORKER_CALL,   /* with a socket: see worker_call.h */
 	RECORD_COLD_CACHE,    /* asks for the user's caches to be warmed */
 	RECORD_IDLING,        /* a bool: whether users' code runs between jobs, and delays them */
+	RECORD_AWAITING_PIPE, /* a bool: whether a cell with JOB_PIPED waits for its input */
 	RECORD_DONE,          /* a struct job_report, then the pids that an interrupt must spare */
 };
 

@@ -352,6 +352,12 @@ jobs_report_cold_cache(void)
 }
 
 void
+jobs_report_awaiting_pipe(bool is_awaiting)
+{
+	send_record(RECORD_AWAITING_PIPE, &is_awaiting, sizeof(is_awaiting), NULL, 0);
+}
+
+void
 jobs_finish(enum job_outcome outcome, int exit_code, unsigned lineno)
 {
 	struct job_report report = {current.number, outcome, exit_code, .lineno = lineno};

@@ -65,6 +65,7 @@ uint32_t jobs_number(void);
 void jobs_put(enum record_tag field, const char *text, size_t len);
 void jobs_guard(const char *kind, const char *message);
 void jobs_report_cold_cache(void);
+void jobs_report_awaiting_pipe(bool is_awaiting);
 void jobs_finish(enum job_outcome outcome, int exit_code, unsigned lineno);
 
 /*

@@ -3,15 +3,22 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/buf.h"
 #include "common/fd.h"
+#include "common/file.h"
+#include "worker/jobs.h"
 
 /* Above the descriptors that cells usually open or close by number. */
 #define LOWEST_SAVED_FD 64
 
+/* A shorter wait is not worth two records. */
+#define BRIEF_WAIT_MS 10
+
 static bool is_active;
+static struct stat pipe_status;
 static int saved = -1; /* also if an earlier cell has closed descriptor 0 */
 static struct buf text;
 static bool is_whole;
@@ -19,10 +26,12 @@ static bool is_whole;
 bool
 piped_input_begin(int fd)
 {
-	saved = fd == STDIN_FILENO ? -1 : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, LOWEST_SAVED_FD);
+	bool is_known = fstat(fd, &pipe_status) == 0;
+
 	if (fd == STDIN_FILENO)
-		return is_active = fcntl(fd, F_SETFD, 0) == 0;
-	is_active = (saved >= 0 || errno == EBADF) && dup2(fd, STDIN_FILENO) >= 0;
+		return is_active = is_known && fcntl(fd, F_SETFD, 0) == 0;
+	saved = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, LOWEST_SAVED_FD);
+	is_active = is_known && (saved >= 0 || errno == EBADF) && dup2(fd, STDIN_FILENO) >= 0;
 	if (!is_active)
 		fd_close(&saved);
 	fd_close(&fd);
@@ -49,6 +58,27 @@ piped_input_is_active(void)
 }
 
 bool
+piped_input_await(int fd)
+{
+	struct pollfd input = {fd, POLLIN, 0};
+	struct stat status;
+
+	if (!is_active || fstat(fd, &status) < 0 || !file_is_same(&status, &pipe_status))
+		return true;
+
+	int ready = poll(&input, 1, BRIEF_WAIT_MS), error = errno;
+
+	if (ready == 0) {
+		jobs_report_awaiting_pipe(true);
+		ready = poll(&input, 1, -1);
+		error = errno;
+		jobs_report_awaiting_pipe(false);
+	}
+	errno = error;
+	return ready > 0 || error != EINTR;
+}
+
+bool
 piped_input_read_line(const char **line, size_t *len)
 {
 	ssize_t got;
@@ -57,8 +87,7 @@ piped_input_read_line(const char **line, size_t *len)
 		buf_clear(&text);
 	is_whole = false;
 	do {
-		/* Unlike a read, a poll is never restarted after a signal. */
-		if (poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, -1) < 0 && errno == EINTR)
+		if (!piped_input_await(STDIN_FILENO))
 			return false;
 	} while ((got = buf_read(&text, STDIN_FILENO, 1)) > 0 && text.data[text.len - 1] != '\n');
 	is_whole = true;

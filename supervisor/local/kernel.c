@@ -62,6 +62,8 @@ on_record(void *owner, struct record *record)
 	if (session->run)
 		return run_take_record(session->run, record);
 	/* A thread may ask for input just as its cell ends. */
+	if (record->tag == RECORD_AWAITING_PIPE)
+		return true;
 	if (record->tag != RECORD_INPUT_REQUEST || !record_take(record, &header, sizeof(header)))
 		return false;
 	worker_send_input(session->worker, header.serial, NULL, 0);

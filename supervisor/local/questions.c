@@ -2,6 +2,7 @@
 
 #include "protocol/json_write.h"
 #include "supervisor/base/register.h"
+#include "supervisor/local/run_input.h"
 
 #define MAX_OMITTED_AT_ONCE (INT64_C(1) << 36)
 
@@ -48,6 +49,17 @@ questions_ask_input(struct run *run, struct record *record)
 	frame_end(listener);
 	run_pause_clock(run);
 	return true;
+}
+
+void
+questions_await_pipe(struct run *run, bool is_awaiting)
+{
+	is_awaiting &= run->sent && !run->sent->is_closed;
+	if (is_awaiting && !run->awaits_pipe)
+		run_pause_clock(run);
+	else if (!is_awaiting && run->awaits_pipe)
+		run_resume_clock(run);
+	run->awaits_pipe = is_awaiting;
 }
 
 /*

@@ -6,6 +6,9 @@
 /* False if the record is malformed. */
 bool questions_ask_input(struct run *run, struct record *record);
 
+/* The clock stops while a cell waits for its pipe, unless the client has ended that. */
+void questions_await_pipe(struct run *run, bool is_awaiting);
+
 /* A service registers a handler for each kind of worker call that it answers. */
 typedef void worker_call_handler(struct run *run, struct worker_call *worker_call);
 void questions_register(enum worker_call_kind kind, worker_call_handler *handle);

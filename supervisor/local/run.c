@@ -246,7 +246,10 @@ run_take_record(struct run *run, struct record *record)
 {
 	if (record->tag == RECORD_INPUT_REQUEST)
 		return questions_ask_input(run, record);
-	return answer_take(&run->answer, record);
+	if (record->tag != RECORD_AWAITING_PIPE)
+		return answer_take(&run->answer, record);
+	questions_await_pipe(run, record->len > 0 && record->payload[0]);
+	return true;
 }
 
 void

@@ -62,7 +62,7 @@ struct run {
 	struct deadline watchdog;
 	double began, timeout, time_left;
 	unsigned pauses;
-	bool takes_input;
+	bool takes_input, awaits_pipe;
 	LIST_HEAD(, wait) waits;
 	struct call input;
 	uint32_t input_serial;

@@ -29,7 +29,10 @@ deadlines_allow_code(const struct remote_session *remote, const struct request *
 
 	if (request_flag(request, "background"))
 		return deadlines_allow_slow(remote, request);
-	return timeout > 0 ? timeout + settings.grace + SLACK_SECONDS : INFINITY;
+	/* Only the remote supervisor knows when a cell waits for its pipe. */
+	return timeout > 0 && !request_flag(request, "pipe")
+	           ? timeout + settings.grace + SLACK_SECONDS
+	           : INFINITY;
 }
 
 static double

@@ -1,4 +1,5 @@
 /* `send`: writes to the standard input or the terminal of a run. */
+#include "supervisor/local/questions.h"
 #include "supervisor/local/run_input.h"
 #include "supervisor/local/runs.h"
 #include "supervisor/remote/deadlines.h"
@@ -9,11 +10,14 @@ receive(struct local_session *session, struct request *request)
 {
 	struct run *run = runs_named(session, request);
 
-	if (run && run->sent)
+	if (run && run->sent) {
 		run_input_send(run->sent, request);
-	else if (run)
+		/* So that no cell can keep its clock stopped once its input has ended. */
+		questions_await_pipe(run, run->awaits_pipe);
+	} else if (run) {
 		request_fail(request, ERROR_BAD_REQUEST, "the run takes no input; start it with %s",
 		             run->process ? "\"stdin\" or \"pty\"" : "\"pipe\"");
+	}
 }
 
 static const struct local_handler local_handler = {.receive = receive};

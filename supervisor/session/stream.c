@@ -335,7 +335,7 @@ stream_readers_are_behind(const struct stream *stream, size_t bytes)
 	bool has_reader = false;
 
 	LIST_FOREACH (subscriber, &stream->subscribers, entry) {
-		if (subscriber->only_waits)
+		if (subscriber->from > stream->journal.end.seq)
 			continue;
 		if (subscriber->cursor.seq == stream->journal.end.seq &&
 		    request_backlog(subscriber->request) <= bytes)

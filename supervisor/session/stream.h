@@ -77,7 +77,10 @@ void stream_publish(struct stream *stream, enum entry_kind kind, const char *pay
 /* Whether the sender is so far behind that the producer should wait. */
 bool stream_is_congested(const struct stream *stream);
 
-/* Whether there are subscribers, and each has frames or over `bytes` yet to read. */
+/*
+ * Whether there are readers, and each has frames or over `bytes` yet to read. A subscriber whose
+ * `from` has not been reached is no reader.
+ */
 bool stream_readers_are_behind(const struct stream *stream, size_t bytes);
 
 /* Answers a call that has published a frame: at once, or when the sender has caught up. */

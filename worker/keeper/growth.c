@@ -73,12 +73,13 @@ lead_kb(const struct totals *start, struct totals peer, struct totals own)
 }
 
 pid_t
-growth_find_victim(const struct link_limits *limits, struct totals own, const struct totals *peers)
+growth_find_victim(const struct link_limits *limits, size_t count, struct totals own,
+                   const struct totals *peers)
 {
 	uint64_t greatest = 0;
 	pid_t victim = 0;
 
-	for (size_t i = 0; i < limits->running_count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		pid_t keeper = limits->peers[i];
 		const struct totals *start = start_of(keeper);
 

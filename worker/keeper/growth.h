@@ -19,6 +19,6 @@ void growth_restart(const struct link_limits *limits, struct totals own,
 
 uint64_t growth_own_kb(struct totals own);
 
-/* The running peer that has outgrown this keeper's worker the most, or 0 if none has. */
-pid_t growth_find_victim(const struct link_limits *limits, struct totals own,
+/* Of the first `count` peers, the one that has outgrown this keeper's worker the most; or 0. */
+pid_t growth_find_victim(const struct link_limits *limits, size_t count, struct totals own,
                          const struct totals *peers);

@@ -167,12 +167,19 @@ check_memory(const struct sample *sample)
 		limits.running_count = 0;
 	if (may_be_victim || limits.running_count > 0)
 		result = compare(sample->tree, 0, limits.memory_kb);
-	if (!result.breach)
+	if (!result.breach) {
 		growth_restart(&limits, sample->own, sample->peers);
-	else if (limits.evictable_count == 0 &&
-	         (!may_be_victim ||
-	          (result.victim = growth_find_victim(&limits, sample->own, sample->peers))))
-		result.breach = BREACH_NONE;
+	} else if (limits.evictable_count == 0) {
+		/* A running peer's keeper judges for itself, but survivors and processes have no
+		 * peers. */
+		size_t judged = may_be_victim
+		                    ? limits.running_count
+		                    : MIN(limits.survivor_keeper_count, limits.running_count);
+
+		result.victim = growth_find_victim(&limits, judged, sample->own, sample->peers);
+		if (result.victim || !may_be_victim)
+			result.breach = BREACH_NONE;
+	}
 	return result;
 }
 

@@ -11,6 +11,7 @@
 #include "worker/forker.h"
 #include "worker/interrupts.h"
 #include "worker/jobs.h"
+#include "worker/piped_input.h"
 #include "worker/python/copy_support.h"
 #include "worker/python/output.h"
 #include "worker/python/semaphores.h"
@@ -336,6 +337,19 @@ ask_input(PyObject *module UNUSED, PyObject *args)
 }
 
 static PyObject *
+await_piped_input(PyObject *module UNUSED, PyObject *args UNUSED)
+{
+	for (bool is_ready = false; !is_ready;) {
+		if (PyErr_CheckSignals() < 0)
+			return NULL;
+		PyThreadState *thread = PyEval_SaveThread();
+		is_ready = piped_input_await(STDIN_FILENO);
+		PyEval_RestoreThread(thread);
+	}
+	return Py_NewRef(Py_None);
+}
+
+static PyObject *
 send_worker_call(PyObject *module UNUSED, PyObject *args)
 {
 	PyObject *bytes;
@@ -396,6 +410,7 @@ static PyMethodDef functions[] = {
     {"guard", guard, METH_VARARGS, NULL},
     {"finish", finish, METH_VARARGS, NULL},
     {"ask_input", ask_input, METH_VARARGS, NULL},
+    {"await_piped_input", await_piped_input, METH_NOARGS, NULL},
     {"write_all", (PyCFunction)(void (*)(void))output_write_all, METH_FASTCALL, NULL},
     {"open_for_writing", copy_support_open_for_writing, METH_NOARGS, NULL},
     {"note_helper", copy_support_note_helper, METH_VARARGS, NULL},

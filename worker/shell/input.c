@@ -11,6 +11,7 @@
 #include "common/log.h"
 #include "worker/interpose.h"
 #include "worker/jobs.h"
+#include "worker/piped_input.h"
 #include "worker/shell/bash.h"
 
 /*
@@ -39,6 +40,7 @@ static const struct question plain_question = {.prompt = "", .timeout = NO_TIMEO
 static struct question question;
 static struct buf unread;
 static bool can_ask;
+static bool may_await_pipe; /* only at a line's start, since bash reads a pipe byte by byte */
 
 static bool
 asks_client(int fd)
@@ -162,6 +164,11 @@ ask(void)
 static ssize_t
 on_read(int fd, void *data, size_t size)
 {
+	bool awaits_pipe = may_await_pipe;
+
+	may_await_pipe = false;
+	if (awaits_pipe && !piped_input_await(fd))
+		return -1;
 	if (size == 0 || !asks_client(fd))
 		return read(fd, data, size);
 	if (unread.len == 0 && !ask())
@@ -222,6 +229,7 @@ asking_read_builtin(WORD_LIST *words)
 	begin_unwind_frame(UNWIND_FRAME);
 	unwind_protect_var(question);
 	question = parsed;
+	may_await_pipe = !(subshell_environment & BACKGROUND);
 
 	int status = read_builtin(words);
 
@@ -251,8 +259,10 @@ input_allow(bool client_answers)
 	struct builtin *entry = builtin_address_internal("read", true);
 
 	if (entry && (entry->function == read_builtin || entry->function == asking_read_builtin))
-		entry->function = client_answers ? asking_read_builtin : read_builtin;
+		entry->function =
+		    client_answers || piped_input_is_active() ? asking_read_builtin : read_builtin;
 	can_ask = client_answers;
+	may_await_pipe = false;
 	question = plain_question;
 	buf_free(&unread);
 }

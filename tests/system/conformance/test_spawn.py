@@ -240,3 +240,15 @@ def test_input_and_getpass_read_the_pipe(managed):
     ended = ok(managed.finish(cell))
     assert (ended["result"], ended["stderr"]) == ("('1', '2', '3\\n')", "a? b? ")
     assert managed.value("sys.stdin.read()") == "''"
+
+
+@pytest.mark.parametrize("kernel, code", [("python", "print(input())"),
+                                          ("bash", "read a; echo $a")])
+def test_the_clock_stops_only_while_a_cell_waits_for_its_pipe(client, kernel, code):
+    session = client.open(kernel=kernel)
+    cell = session.start(code, run="reads", pipe=True, timeout=1)
+    assert ok(session.ask("attach", run="reads", wait=1.3))["state"] == "running"
+    ok(session.ask("send", run="reads", text="late\n"))
+    assert ok(session.finish(cell))["stdout"] == "late\n"
+    spin = "while :; do :; done" if kernel == "bash" else "while True: pass"
+    fails(session.run(spin, run="spins", pipe=True, timeout=0.05), "timeout")

@@ -155,6 +155,10 @@ def finish(outcome: int, exit_code: int, lineno: int, /) -> None:
     """End the job, adding its usage. A `lineno` of 0 is none."""
 
 
+def await_piped_input() -> None:
+    """Waits until the cell's pipe can be read, with the watchdog's clock stopped."""
+
+
 def ask_input(prompt: str, password: bool, /) -> str | None:
     """Ask the client for a line. None is end of file. Signal handlers run while it waits."""
 

@@ -114,11 +114,9 @@ class _ClientLines(io.RawIOBase):
     def fileno(self) -> int:
         return 0
 
-    def readall(self) -> bytes:
-        return io.FileIO(0, closefd=False).readall() if _is_piped else super().readall()
-
     def readinto(self, buffer: Any) -> int:
         if _is_piped:
+            _native.await_piped_input()
             return os.readv(0, [buffer])
         if not self._unread and (line := _ask("")) is not None:
             self._unread = memoryview(f"{line}\n".encode())
