@@ -228,20 +228,39 @@ is_own(struct change *change, void *context UNUSED)
 	return !change->is_mixed;
 }
 
+static void
+add_own_changes(struct changes *total, const struct span *span)
+{
+	struct changes own = {0};
+
+	changes_extend(&own, &span->changes, NULL, NULL);
+	tree_drop_unchanged(span->tree, &own);
+	changes_filter(&own, is_own, NULL);
+	changes_extend(total, &own, tree_change_follows, span->tree);
+	changes_free(&own);
+}
+
+void
+session_total_so_far(const struct session *session, struct changes *total)
+{
+	const struct record *record;
+
+	changes_extend(total, &session->total, NULL, NULL);
+	TAILQ_FOREACH (record, &session->records, entry)
+		if (record->span.is_open && record->span.tree == session->workspace)
+			add_own_changes(total, &record->span);
+}
+
 bool
 session_end_span(struct session *session, struct span *span, struct suspects *suspects,
                  struct call *call)
 {
 	bool ok = session_refresh(session, suspects, &call->why);
-	struct changes own = {0};
 
 	span_end(span);
 	tree_drop_unchanged(span->tree, &span->changes);
 	call_put_changed(call, span->tree, &span->changes);
-	changes_extend(&own, &span->changes, NULL, NULL);
-	changes_filter(&own, is_own, NULL);
-	changes_extend(&session->total, &own, tree_change_follows, span->tree);
-	changes_free(&own);
+	add_own_changes(&session->total, span);
 	return ok;
 }
 

@@ -41,6 +41,9 @@ bool session_refresh(struct session *session, struct suspects *suspects, struct 
 bool session_end_span(struct session *session, struct span *span, struct suspects *suspects,
                       struct call *call);
 
+/* Gives the session's `total`, with what its running processes and cells have changed so far. */
+void session_total_so_far(const struct session *session, struct changes *total);
+
 void session_drop_record(struct session *session, struct record *record);
 
 void sessions_close_all(void);

@@ -180,13 +180,16 @@ gather_totals(const struct call *call, const struct session *session, struct cha
 {
 	const struct session *oldest = session;
 
-	changes_extend(total, &session->total, NULL, NULL);
+	session_total_so_far(session, total);
 	JSON_FOREACH (id, json_get(call->request, "sharers")) {
 		const struct session *sharer = session_find(json_integer(id, 0));
+		struct changes more = {0};
 
 		if (!sharer || !sharer->origin || sharer->workspace != session->workspace)
 			continue;
-		join_total(total, &sharer->total, session->workspace->state);
+		session_total_so_far(sharer, &more);
+		join_total(total, &more, session->workspace->state);
+		changes_free(&more);
 		oldest = sharer->id < oldest->id ? sharer : oldest;
 	}
 	return oldest->origin;

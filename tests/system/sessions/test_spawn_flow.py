@@ -64,3 +64,13 @@ def test_a_processs_changes_are_tracked_and_no_cells_undo_takes_them(lab, superv
     assert changed(ok(session.ask("changes"))) == {"a": "added", "b": "added"}
     ok(session.ask("undo", files=True))
     assert output_of(session, "ls") == "b\n"
+
+
+def test_changes_has_what_a_running_process_has_written(lab, supervisor):
+    session = tracked(supervisor, lab)
+    process = Spawned(session, "echo one >a; echo written; read; echo two >>a", stdin=True)
+    process.expect("written")
+    assert "+one\n" in ok(session.ask("changes", patch=True))["patch"]
+    process.send("\n")
+    assert changed(process.wait()) == {"a": "added"}
+    assert "+one\n+two\n" in ok(session.ask("changes", patch=True))["patch"]
