@@ -2,8 +2,6 @@
 #include "worker/python/stable_abi.h"
 
 #include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
 
 #include "common/utf8.h"
 #include "worker/copies.h"
@@ -16,6 +14,7 @@
 #include "worker/python/output.h"
 #include "worker/python/semaphores.h"
 #include "worker/python/sigint.h"
+#include "worker/system.h"
 #include "worker/worker_calls.h"
 
 static struct job job;
@@ -372,19 +371,14 @@ run_system(PyObject *module UNUSED, PyObject *args, PyObject *keywords)
 {
 	static char *names[] = {"command", NULL};
 	PyObject *bytes;
-	int status = -1;
-	pid_t child;
 
 	if (!PyArg_ParseTupleAndKeywords(args, keywords, "O&:system", names, PyUnicode_FSConverter,
 	                                 &bytes))
 		return NULL;
-	char *argv[] = {"sh", "-c", PyBytes_AsString(bytes), NULL};
+	const char *command = PyBytes_AsString(bytes);
 	PyThreadState *thread = PyEval_SaveThread();
+	int status = system_interruptibly(command);
 
-	/* Like system(3), keep waiting after a signal: the keeper has signalled the child too. */
-	if (posix_spawn(&child, "/bin/sh", NULL, NULL, argv, environ) != 0 ||
-	    TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
-		status = -1;
 	PyEval_RestoreThread(thread);
 	Py_DECREF(bytes);
 	return PyErr_CheckSignals() < 0 ? NULL : PyLong_FromLong(status);

@@ -53,8 +53,7 @@ reseed <- function() {
 
 # system(3) ignores SIGINT while it waits, so a cell would carry on after its child's interrupt.
 run_command <- function(command) {
-    ending <- close(pipe(command, "w"))
-    status <- if (ending %% 256L == 0L) ending %/% 256L else ending %% 128L
+    status <- .C(native$system, enc2native(command), status = 0L)$status
     if (status == 127L)
         warning("error in running command", call. = FALSE)
     # R checks for an interrupt only now and then, but always in Sys.sleep().

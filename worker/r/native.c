@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/alloc.h"
@@ -14,12 +15,15 @@
 #include "worker/forker.h"
 #include "worker/jobs.h"
 #include "worker/r/console.h"
+#include "worker/system.h"
 #include "worker/worker_calls.h"
 
 /* Declares an exported function, and begins its definition. */
 #define ROUTINE(name, ...)                                                                         \
 	__attribute__((visibility("default"))) void cellar_##name(__VA_ARGS__);                    \
 	void cellar_##name(__VA_ARGS__)
+
+#define NOT_STARTED 127
 
 static const char *const job_names[] = {
     [JOB_ENVIRONMENT] = "environment", [JOB_EXECUTE] = "execute",
@@ -209,6 +213,15 @@ ROUTINE(copy, int *is_copy, int *reseed)
 	struct copy made = copies_make(&job, NULL, false);
 	*is_copy = made.is_copy;
 	*reseed = !!(made.flags & JOB_RESEED);
+}
+
+ROUTINE(system, char **command, int *exit_code)
+{
+	int status = system_interruptibly(*command);
+
+	*exit_code = status < 0          ? NOT_STARTED
+	             : WIFEXITED(status) ? WEXITSTATUS(status)
+	                                 : WTERMSIG(status);
 }
 
 ROUTINE(guard, char **kind, char **message)

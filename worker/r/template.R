@@ -5,7 +5,7 @@ load_native <- function() {
     library <- dyn.load(file.path(dirname(script), "native.so"))
     routines <- c("prepare", "serve_forks", "ready", "draw_seed", "next_job", "job_text",
                   "apply_environment", "enter_cwd", "open", "take_events", "put", "finish",
-                  "has_result", "display", "copy", "guard", "quit", "exit")
+                  "has_result", "display", "copy", "system", "guard", "quit", "exit")
     list2env(sapply(routines, simplify = FALSE, function(name)
         getNativeSymbolInfo(paste0("cellar_", name), library)$address))
 }
