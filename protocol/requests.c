@@ -143,7 +143,8 @@ const struct request_schema request_schemas[] = {
 		SESSION,
 		RUN,
 		{"from", INTEGER, .most = INT64_MAX},
-		{"wait", .kind = SECONDS})},
+		{"wait", .kind = SECONDS},
+		{"exact", .kind = FLAG})},
 	{"cancel", FIELDS(SESSION, RUN)},
 	{"runs", FIELDS(SESSION)},
 	{"spawn", FIELDS(

@@ -72,36 +72,36 @@ streamer_add(struct streamer *streamer, enum std_stream stream, const char *text
 		ev_timer_again(EV_DEFAULT, &streamer->ticker);
 }
 
-/* Frees `members`, which the frame gets too if the text is within the cap. */
-static void
-add_with(struct streamer *streamer, enum std_stream stream, const char *text, size_t len,
-         struct buf *members)
+/* Counts a text that is to have an entry of another kind. One that passes the cap is added here. */
+static bool
+take_room(struct streamer *streamer, enum std_stream stream, const char *text, size_t len)
 {
 	struct stream_state *state = &streamer->streams[stream];
 	size_t chars = utf8_count(text, len);
 
 	if (!streamer->target || chars > state->room || state->room == 0) {
 		streamer_add(streamer, stream, text, len);
-	} else {
-		state->room -= chars;
-		json_put_string(members, "name", std_stream_name(stream));
-		json_put_text(members, "text", text, len);
-		stream_publish(streamer->target, ENTRY_STREAM, members->data, members->len);
+		return false;
 	}
-	buf_free(members);
+	state->room -= chars;
+	return true;
 }
 
 void
 streamer_add_chunk(struct streamer *streamer, enum std_stream stream, const struct chunk *chunk)
 {
-	struct buf members = {0};
+	struct buf entry = {0};
 
 	if (chunk->len == chunk->text_len && memcmp(chunk->bytes, chunk->text, chunk->len) == 0) {
 		streamer_add(streamer, stream, chunk->text, chunk->text_len);
-		return;
+	} else if (take_room(streamer, stream, chunk->text, chunk->text_len)) {
+		buf_add(&entry, &(struct bytes_header){stream, chunk->len},
+		        sizeof(struct bytes_header));
+		buf_add(&entry, chunk->bytes, chunk->len);
+		buf_add(&entry, chunk->text, chunk->text_len);
+		stream_publish(streamer->target, ENTRY_BYTES, entry.data, entry.len);
+		buf_free(&entry);
 	}
-	json_put_base64(&members, "data", chunk->bytes, chunk->len);
-	add_with(streamer, stream, chunk->text, chunk->text_len, &members);
 }
 
 void
@@ -110,8 +110,13 @@ streamer_add_for(struct streamer *streamer, const struct json *parent, enum std_
 {
 	struct buf members = {0};
 
+	if (!take_room(streamer, stream, text, len))
+		return;
+	json_put_string(&members, "name", std_stream_name(stream));
+	json_put_text(&members, "text", text, len);
 	json_put_value(&members, "parent", parent);
-	add_with(streamer, stream, text, len, &members);
+	stream_publish(streamer->target, ENTRY_STREAM, members.data, members.len);
+	buf_free(&members);
 }
 
 void

@@ -381,9 +381,9 @@ upstream_is_paused_for(const struct upstream *upstream, const struct connection 
 }
 
 void
-upstream_throttle_client(struct upstream *upstream, struct connection *connection)
+upstream_throttle_client(struct upstream *upstream, struct connection *connection, size_t bytes)
 {
-	if (upstream->cause || connection->out.len < MAX_BACKLOG_BYTES)
+	if (upstream->cause || connection->out.len < bytes)
 		return;
 	if (!upstream_is_paused_for(upstream, connection)) {
 		struct paused_client *client = xcalloc(1, sizeof(*client));

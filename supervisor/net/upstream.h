@@ -58,8 +58,9 @@ void upstream_keep_alive(struct upstream *upstream, double seconds);
 /* Reopens an exchange that has just timed out, now with no time limit. */
 void upstream_await_late(struct upstream *upstream, struct exchange *exchange);
 
-/* After passing frames to a client: pauses that client's frames if the client is far behind. */
-void upstream_throttle_client(struct upstream *upstream, struct connection *connection);
+/* After passing frames to a client: pauses that client's frames if it is `bytes` behind. */
+void upstream_throttle_client(struct upstream *upstream, struct connection *connection,
+                              size_t bytes);
 bool upstream_is_paused_for(const struct upstream *upstream, const struct connection *connection);
 
 /* Whether reading has stopped, because the peer ignored a pause. */

@@ -17,6 +17,9 @@
 
 #define MAX_QUESTIONS (MAX_WORKER_CALLS + 1)
 
+/* A terminal must draw all that is on its way before Ctrl-C seems to work. */
+#define LOSSLESS_BACKLOG_BYTES (128 * KIB)
+
 struct question {
 	LIST_ENTRY(question) entry;
 	struct forward *forward;
@@ -153,6 +156,15 @@ submit_for_remote(struct forward *forward, const struct json *frame)
 }
 
 static void
+throttle(const struct forward *forward)
+{
+	bool is_lossless = remote_handler_of(forward->request)->is_uncapped;
+
+	upstream_throttle_client(forward->remote->user.upstream, forward->request->connection,
+	                         is_lossless ? LOSSLESS_BACKLOG_BYTES : MAX_BACKLOG_BYTES);
+}
+
+static void
 count_if_replaced(const struct json *frame)
 {
 	counts.replaced_frames += json_equals(json_get(json_get(frame, "error"), "code"),
@@ -195,7 +207,7 @@ on_frame(struct exchange *exchange, const struct json *frame)
 			json_put_member(out, member);
 	count_if_replaced(frame);
 	frame_end_numbered(forward->request, json_integer(json_get(frame, "seq"), -1));
-	upstream_throttle_client(forward->remote->user.upstream, forward->request->connection);
+	throttle(forward);
 }
 
 static struct request *
@@ -246,7 +258,7 @@ on_done(struct exchange *exchange, const struct json *response)
 	if (!response && await_late_fork(forward))
 		return;
 
-	upstream_throttle_client(forward->remote->user.upstream, forward->request->connection);
+	throttle(forward);
 	count_if_replaced(response);
 	was.answered(was.remote, destroy(forward), response);
 }

@@ -14,6 +14,7 @@
 enum entry_kind {
 	ENTRY_STDOUT = STREAM_STDOUT, /* the payload of stdout and stderr is text */
 	ENTRY_STDERR = STREAM_STDERR,
+	ENTRY_BYTES,  /* a struct bytes_header, the bytes, and their text */
 	ENTRY_STREAM, /* the payload of the rest is the frame's members, as JSON */
 	ENTRY_DISPLAY,
 	ENTRY_CLEAR_OUTPUT,
@@ -22,6 +23,10 @@ enum entry_kind {
 	ENTRY_TRACEBACK,
 	ENTRY_PAYLOAD,
 	ENTRY_GUARD,
+};
+
+struct bytes_header {
+	uint32_t stream, len;
 };
 
 struct cursor {

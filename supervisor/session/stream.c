@@ -87,18 +87,29 @@ stream_find(const struct session *session, const char *id)
 }
 
 static void
+put_bytes(struct buf *out, const struct journal_entry *entry, bool has_text)
+{
+	struct bytes_header header;
+
+	memcpy(&header, entry->payload, sizeof(header));
+
+	size_t text_start = sizeof(header) + header.len;
+
+	json_put_string(out, "name", std_stream_name(header.stream));
+	json_put_text(out, "text", entry->payload + text_start,
+	              has_text ? entry->len - text_start : 0);
+	json_put_base64(out, "data", entry->payload + sizeof(header), header.len);
+}
+
+static void
 send_entry(struct request *request, int64_t seq, const struct journal_entry *entry)
 {
 	static const char *const types[] = {
-	    [ENTRY_STDOUT] = "stream",
-	    [ENTRY_STDERR] = "stream",
-	    [ENTRY_STREAM] = "stream",
-	    [ENTRY_DISPLAY] = "display",
-	    [ENTRY_CLEAR_OUTPUT] = "clear_output",
-	    [ENTRY_COMM] = "comm",
-	    [ENTRY_RESULT] = "result",
-	    [ENTRY_TRACEBACK] = "traceback",
-	    [ENTRY_PAYLOAD] = "payload",
+	    [ENTRY_STDOUT] = "stream",       [ENTRY_STDERR] = "stream",
+	    [ENTRY_BYTES] = "stream",        [ENTRY_STREAM] = "stream",
+	    [ENTRY_DISPLAY] = "display",     [ENTRY_CLEAR_OUTPUT] = "clear_output",
+	    [ENTRY_COMM] = "comm",           [ENTRY_RESULT] = "result",
+	    [ENTRY_TRACEBACK] = "traceback", [ENTRY_PAYLOAD] = "payload",
 	    [ENTRY_GUARD] = "guard",
 	};
 	struct buf *out = frame_begin(request, types[entry->kind]);
@@ -107,6 +118,8 @@ send_entry(struct request *request, int64_t seq, const struct journal_entry *ent
 	if (entry->kind <= ENTRY_STDERR) {
 		json_put_string(out, "name", std_stream_name((enum std_stream)entry->kind));
 		json_put_text(out, "text", entry->payload, entry->len);
+	} else if (entry->kind == ENTRY_BYTES) {
+		put_bytes(out, entry, !request_flag(request, "exact"));
 	} else {
 		json_put_raw(out, NULL, entry->payload, entry->len);
 	}

@@ -94,6 +94,9 @@ def test_any_bytes_cross_exactly(client):
     ended = ok(process.wait())
     assert hashlib.sha256(exact_bytes(client.frames)).digest() == hashlib.sha256(data).digest()
     assert client.streamed() == data.decode(errors="replace")
+    ok(process.ask("attach", exact=True))
+    assert exact_bytes(client.frames) == data
+    assert not any(frame["text"] for frame in client.frames if "data" in frame)
     assert ended["omitted"]["stdout"] == len(data.decode(errors="replace")) - 100
 
 
