@@ -99,20 +99,20 @@ add_rules(scmp_filter_ctx filter)
 		int call;
 		struct scmp_arg_cmp condition;
 	} rules[] = {
-	    {SCMP_SYS(socket), SCMP_A0(SCMP_CMP_EQ, AF_INET)},
-	    {SCMP_SYS(socket), SCMP_A0(SCMP_CMP_EQ, AF_INET6)},
+	    {SCMP_SYS(socket), SCMP_A0(SCMP_CMP_EQ, AF_INET, 0)},
+	    {SCMP_SYS(socket), SCMP_A0(SCMP_CMP_EQ, AF_INET6, 0)},
 	    {SCMP_SYS(socketpair), SCMP_A1(SCMP_CMP_MASKED_EQ, 0xf, SOCK_STREAM)},
 	    {SCMP_SYS(openat),
 	     SCMP_A2(SCMP_CMP_MASKED_EQ, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY)},
 	    {SCMP_SYS(clone), SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD)},
-	    {SCMP_SYS(ioctl), SCMP_A1(SCMP_CMP_EQ, FIONREAD)},
-	    {SCMP_SYS(ioctl), SCMP_A1(SCMP_CMP_EQ, SIOCOUTQ)},
-	    {SCMP_SYS(tgkill), SCMP_A0(SCMP_CMP_EQ, getpid())},
+	    {SCMP_SYS(ioctl), SCMP_A1(SCMP_CMP_EQ, FIONREAD, 0)},
+	    {SCMP_SYS(ioctl), SCMP_A1(SCMP_CMP_EQ, SIOCOUTQ, 0)},
+	    {SCMP_SYS(tgkill), SCMP_A0(SCMP_CMP_EQ, getpid(), 0)},
 	};
 	/* A lookup asks Linux which addresses the machine has. */
-	int error =
-	    seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(socket), 2,
-	                     SCMP_A0(SCMP_CMP_EQ, AF_NETLINK), SCMP_A2(SCMP_CMP_EQ, NETLINK_ROUTE));
+	int error = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(socket), 2,
+	                             SCMP_A0(SCMP_CMP_EQ, AF_NETLINK, 0),
+	                             SCMP_A2(SCMP_CMP_EQ, NETLINK_ROUTE, 0));
 
 	for (size_t i = 0; !error && i < COUNT_OF(rules); i++)
 		error = seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, rules[i].call, 1,
