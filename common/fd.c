@@ -102,7 +102,7 @@ close_unwanted(const int *fds, size_t count, const int *moved, size_t moved_coun
 bool
 fd_arrange(const int *fds, size_t count)
 {
-	int above[FD_MAX_PASSED] = {0};
+	int above[FD_MAX_ARRANGED] = {0};
 
 	if (count > COUNT_OF(above)) {
 		errno = EINVAL;

@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #define FD_MAX_PASSED 12
+#define FD_MAX_ARRANGED 288
 
 /* Closes *fd unless it is -1, and makes it -1. Keeps errno. */
 void fd_close(int *fd);

@@ -7,11 +7,17 @@
 #include "common/fd.h"
 
 bool
-namespace_enter_mounts(int mounts)
+namespace_enter(int namespace, int kind)
 {
-	int user = ioctl(mounts, NS_GET_USERNS);
-	bool ok = user >= 0 && setns(user, CLONE_NEWUSER) == 0 && setns(mounts, CLONE_NEWNS) == 0;
+	int user = ioctl(namespace, NS_GET_USERNS);
+	bool ok = user >= 0 && setns(user, CLONE_NEWUSER) == 0 && setns(namespace, kind) == 0;
 
 	fd_close(&user);
 	return ok;
+}
+
+bool
+namespace_enter_mounts(int mounts)
+{
+	return namespace_enter(mounts, CLONE_NEWNS);
 }

@@ -46,7 +46,7 @@ spawn_reset_signals(void)
 static noreturn void
 become(const struct spawn *how, pid_t parent, int report)
 {
-	int fds[FD_MAX_PASSED], null = open("/dev/null", O_RDWR);
+	int fds[FD_MAX_ARRANGED], null = open("/dev/null", O_RDWR);
 	size_t count = how->fd_count;
 
 	for (size_t i = 0; i < count; i++)
@@ -70,7 +70,7 @@ spawn(const struct spawn *how)
 	pid_t parent = getpid();
 	int report[2], cause;
 
-	if (how->fd_count >= FD_MAX_PASSED) {
+	if (how->fd_count >= FD_MAX_ARRANGED) {
 		errno = EINVAL;
 		return -1;
 	}

@@ -35,6 +35,9 @@ launch_copy(struct launch *copy, const struct launch *launch)
 	copy->folder = copy->managed = NULL;
 	copy->workspace = xstrdup(launch->workspace);
 	copy->cwd = xstrdup(launch->cwd);
+	copy->certificates = xstrdup(launch->certificates);
+	copy->hosts = (struct strlist){0};
+	strlist_add_all(&copy->hosts, &launch->hosts);
 }
 
 void
@@ -44,6 +47,8 @@ launch_free(struct launch *launch)
 	free(launch->workspace);
 	free(launch->managed);
 	free(launch->cwd);
+	free(launch->certificates);
+	strlist_free(&launch->hosts);
 	*launch = (struct launch){0};
 }
 

@@ -1,8 +1,9 @@
 /* What one session is given: its folders, its isolation and its limits. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
+
+#include "common/strlist.h"
 
 /* What a worker and its keeper start with. The supervisor has the other end of each. */
 enum launch_fd {
@@ -33,6 +34,11 @@ enum isolation {
 /* Under namespaces, a bind mount of the keeper, which outlasts the deletion of its file. */
 #define SANDBOX_KEEPER "/.cellar/keeper"
 
+/* With a launch's `certificates`: as they are, and as Java reads them. */
+#define CERTIFICATES_NAME "ca-certificates.crt"
+#define SANDBOX_CERTIFICATES "/.cellar/" CERTIFICATES_NAME
+#define SANDBOX_JAVA_CERTIFICATES "/.cellar/cacerts"
+
 /* Which of an isolated fork's folders are overlays. */
 enum overlay {
 	OVERLAY_WORKSPACE = 1,
@@ -53,6 +59,9 @@ struct launch {
 	uint64_t tmp_bytes;
 	uint64_t max_tasks; /* processes and threads together */
 	uint64_t memory_mb; /* until a keeper takes over; 0 is no limit */
+
+	struct strlist hosts; /* the rules of the sandbox's proxy (hosts.h); none for no proxy */
+	char *certificates;   /* in PEM, for cells to trust if the proxy reads TLS; or NULL */
 };
 
 const char *isolation_name(enum isolation isolation);

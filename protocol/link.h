@@ -64,6 +64,10 @@ enum link_type {
 	/* Before STARTED: a process's pid, with its terminal or its input's pipe if it has one. */
 	LINK_SPAWNED,
 	LINK_SIGNAL, /* to a process's keeper */
+	/* Before a first keeper's STARTED, perhaps several times: listeners for its proxy. */
+	LINK_LISTENERS,
+	/* To a first keeper, with a socket: send the network namespace there. See forward.h. */
+	LINK_NETWORK,
 };
 
 /* A point in time, given as the start of a keeper. No process is older than the zero cutoff. */
@@ -106,6 +110,11 @@ struct link_workspace {
 	uint64_t device, inode;
 };
 
+struct link_listeners {
+	uint32_t count;
+	uint32_t kinds[FD_MAX_PASSED]; /* each an enum proxy_listener_kind */
+};
+
 struct link_failure {
 	uint32_t code; /* an enum error_code */
 	char message[2 * KIB];
@@ -135,6 +144,7 @@ struct link_message {
 		struct link_cutoff cutoff; /* with STARTED, the keeper's own start */
 		struct link_oom_kill oom_kill;
 		struct link_workspace workspace;
+		struct link_listeners listeners;
 		struct link_failure failure;
 		struct link_end end;
 		int32_t pid, signal;

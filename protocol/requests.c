@@ -103,6 +103,8 @@ const struct request_schema request_schemas[] = {
 		{"protect", .kind = FLAG},
 		{"undo_steps", INTEGER, .most = MAX_UNDO_STEPS},
 		{"track_files", .kind = FLAG},
+		{"allow_hosts", .kind = TEXTS},
+		{"secrets", .kind = ANYTHING},
 		{"network", CHOICE, .choices = {"none", "host"}})},
 	{"execute", FIELDS(
 		SESSION,
@@ -167,6 +169,10 @@ const struct request_schema request_schemas[] = {
 		{"drain", .kind = FLAG}), .one_of = {"text", "data"}},
 	{"resize", FIELDS(SESSION, RUN, SIZE("rows", .required = true), SIZE("cols", .required = true))},
 	{"signal", FIELDS(SESSION, RUN, {"signal", SIGNAL, .required = true})},
+	{"forward", FIELDS(
+		SESSION,
+		{"port", INTEGER, .required = true, .least = 1, .most = UINT16_MAX},
+		{"host_port", INTEGER, .most = UINT16_MAX})},
 	{"snapshot", FIELDS(SESSION, {"files", .kind = FLAG})},
 	{"restore", FIELDS(SESSION, SOURCE, {"overwrite", .kind = FLAG}), ONE_SOURCE, .needs_one = true},
 	{"undo", FIELDS(
@@ -192,6 +198,7 @@ const struct request_schema request_schemas[] = {
 		{"arguments", .kind = ANYTHING},
 		{"immediate", .kind = FLAG})},
 	{"flow", FIELDS({"prefix", LABEL, .required = true}, {"paused", FLAG, .required = true})},
+	{"decisions", FIELDS(SESSION)},
 	{"approvals", NO_FIELDS},
 	{"approve", FIELDS(APPROVAL)},
 	{"deny", FIELDS(APPROVAL)},

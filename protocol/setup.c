@@ -36,8 +36,10 @@ setup_encode(const struct setup *setup, struct buf *out)
 	struct setup parts = *setup;
 	const struct launch *launch = &parts.launch;
 	char *const *launch_paths[] = LAUNCH_PATHS(launch);
-	struct strlist paths = {0}, view = {0};
-	struct strlist *lists[] = {&paths, &view, &parts.argv, &parts.env, &parts.files};
+	struct strlist paths = {0}, view = {0}, certificates = {0};
+	struct strlist *lists[] = {&paths,       &view,        &parts.argv,
+	                           &parts.env,   &parts.files, &parts.launch.hosts,
+	                           &certificates};
 	struct fixed_part fixed = {
 	    .version = SETUP_VERSION,
 	    .isolation = launch->isolation,
@@ -59,19 +61,25 @@ setup_encode(const struct setup *setup, struct buf *out)
 	for (size_t i = 0; i < COUNT_OF(launch_paths); i++)
 		strlist_add(&paths, *launch_paths[i] ?: "");
 	view_to_strings(&setup->view, &view);
+	/* Only a sandbox's builder needs them, and they would not fit in an order. */
+	if (launch->certificates && view.count > 0)
+		strlist_add(&certificates, launch->certificates);
 	buf_add(out, &fixed, sizeof(fixed));
 	buf_add(out, setup->filter.data, setup->filter.len);
 	strlists_encode(lists, COUNT_OF(lists), out);
 	strlist_free(&paths);
 	strlist_free(&view);
+	strlist_free(&certificates);
 }
 
 bool
 setup_decode(const char *message, size_t len, struct setup *setup)
 {
 	char **launch_paths[] = LAUNCH_PATHS(&setup->launch);
-	struct strlist paths = {0}, view = {0};
-	struct strlist *lists[] = {&paths, &view, &setup->argv, &setup->env, &setup->files};
+	struct strlist paths = {0}, view = {0}, certificates = {0};
+	struct strlist *lists[] = {&paths,       &view,         &setup->argv,
+	                           &setup->env,  &setup->files, &setup->launch.hosts,
+	                           &certificates};
 	struct fixed_part fixed;
 
 	*setup = (struct setup){0};
@@ -105,8 +113,11 @@ setup_decode(const char *message, size_t len, struct setup *setup)
 
 	for (size_t i = 0; ok && i < paths.count; i++)
 		*launch_paths[i] = *paths.items[i] ? xstrdup(paths.items[i]) : NULL;
+	if (certificates.count > 0)
+		setup->launch.certificates = xstrdup(certificates.items[0]);
 	strlist_free(&paths);
 	strlist_free(&view);
+	strlist_free(&certificates);
 	return ok;
 }
 

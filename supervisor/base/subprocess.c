@@ -267,7 +267,7 @@ watch(struct subprocess *process, pid_t pid)
 bool
 subprocess_spawn(struct subprocess *process, const struct spawn *how)
 {
-	int fds[FD_MAX_PASSED], output[2] = {-1, -1};
+	int fds[FD_MAX_ARRANGED], output[2] = {-1, -1};
 	struct spawn actual = *how;
 	bool ok = true;
 

@@ -9,6 +9,7 @@
 #include "common/alloc.h"
 #include "common/path.h"
 #include "common/spelling.h"
+#include "protocol/hosts.h"
 #include "protocol/ini_file.h"
 #include "protocol/tools.h"
 #include "supervisor/config/grants.h"
@@ -172,6 +173,27 @@ normalise_host(char **host)
 }
 
 static bool
+expand_short_names(struct strlist *hosts, struct buf *why)
+{
+	struct strlist given = *hosts;
+	bool ok = true;
+
+	*hosts = (struct strlist){0};
+	for (size_t i = 0; ok && i < given.count; i++) {
+		struct strlist meant = {0};
+
+		if (strpbrk(given.items[i], ".:"))
+			strlist_add(&meant, given.items[i]);
+		else
+			ok = host_rules_add(&meant, given.items[i], why);
+		strlist_add_all(hosts, &meant);
+		strlist_free(&meant);
+	}
+	strlist_free(&given);
+	return ok;
+}
+
+static bool
 read_hosts(const struct ini_entry *entry, struct grant *grant, struct buf *why)
 {
 	struct strlist *hosts = &grant->hosts;
@@ -184,14 +206,14 @@ read_hosts(const struct ini_entry *entry, struct grant *grant, struct buf *why)
 			            "\"%s\" is not a host: give a name in ASCII, *.NAME or a whole "
 			            "address, with no scheme, port or brackets",
 			            hosts->items[i]);
-	return true;
+	return !is_for(grant, NEED_NETWORK) || expand_short_names(hosts, why);
 }
 
 static bool
 constraint_applies(enum key key, const struct grant *grant)
 {
 	if (key == HOSTS)
-		return strcmp(grant->tool, "web_download") == 0;
+		return strcmp(grant->tool, "web_download") == 0 || is_for(grant, NEED_NETWORK);
 	if (key == SESSION_PATHS)
 		return !grant_is_for_open(grant);
 	return !is_for(grant, NEED_NETWORK) && !is_for(grant, NEED_GPU);
@@ -299,6 +321,11 @@ add_built_in(struct grants *grants)
 		for (size_t j = 0; j < COUNT_OF(session_folders); j++)
 			strlist_add(&grant->session_paths, session_folders[j]);
 	}
+
+	struct grant *network = add(grants);
+
+	network->tool = xstrdup(pseudo_tools[NEED_NETWORK]);
+	network->max_taint = TAINT_SECRET;
 }
 
 /* Editors keep their locks and swap files under names that start with a dot. */

@@ -71,6 +71,9 @@ fit(const struct grant *grant, const struct claim *claim)
 	bool has_paths = grant->paths.count > 0 || grant->session_paths.count > 0;
 	bool denies = grant->mode == GRANT_DENY;
 
+	/* All of the host's network would include a host that is denied. */
+	if (denies && !claim->host && grant->hosts.count > 0 && grant_is_for_open(grant))
+		by_host = 1;
 	/* A denial applies to the path before and after links are followed, and at any taint. */
 	if (denies && !by_path)
 		by_path = fit_path(grant, claim->named_path, claim->named_in_workspace,
@@ -79,7 +82,7 @@ fit(const struct grant *grant, const struct claim *claim)
 	    (has_paths && !by_path) || (grant->hosts.count > 0 && !by_host))
 		return 0;
 	/* Permission to fetch a URL is not permission to write anywhere. */
-	if (!denies && claim->host && !by_path && !claim->in_workspace)
+	if (!denies && claim->host && !by_path && !claim->in_workspace && !grant_is_for_open(grant))
 		return 0;
 	return 1 + by_path + by_host;
 }
@@ -126,6 +129,7 @@ grants_rule(const struct grants *grants, const struct claim *claim)
 			return (struct ruling){GRANT_DENY, .grant = grant};
 		ruling.result_class = MAX(ruling.result_class, grant->result_class);
 		ruling.untrusted |= grant->untrusted;
+		ruling.can_ask |= grant->mode == GRANT_ASK;
 		if (closeness > best || (closeness == best && grant->mode == GRANT_ASK)) {
 			best = closeness;
 			ruling.mode = grant->mode;

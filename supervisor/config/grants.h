@@ -77,6 +77,7 @@ struct ruling {
 	const struct grant *grant; /* the deciding grant, or NULL */
 	enum taint result_class;
 	bool untrusted;
+	bool can_ask; /* a grant that matches says `ask`, even if a closer one decides */
 };
 
 /* Loads the folder's *.conf and *.toml files, or for a NULL folder the built-in grants. */

@@ -25,6 +25,7 @@
 #include "supervisor/kernel/template.h"
 #include "supervisor/kernel/worker.h"
 #include "supervisor/net/listener.h"
+#include "supervisor/permissions/connection_log.h"
 #include "supervisor/plan/planning.h"
 #include "supervisor/remote/durable.h"
 #include "supervisor/sandbox/confinement.h"
@@ -59,6 +60,16 @@ is_same_text(const char *a, const char *b)
 	return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
+static void
+reconsider_sessions(void)
+{
+	struct session *session;
+
+	TAILQ_FOREACH (session, &sessions, entry)
+		if (session->ops->reconsider)
+			session->ops->reconsider(session);
+}
+
 bool
 daemon_reload(struct buf *why)
 {
@@ -78,6 +89,7 @@ daemon_reload(struct buf *why)
 		plans_forget();
 		templates_retire();
 		durable_retire();
+		reconsider_sessions();
 		log_info("reloaded %s", settings.file ?: "the default settings");
 	} else {
 		log_warning("%s; the settings in force are kept" SEE_RUNBOOK("bad-configuration"),
@@ -123,6 +135,7 @@ on_drain_over(struct deadline *deadline)
 static void
 on_stopping_turn(struct ev_loop *loop, ev_prepare *watcher UNUSED, int events UNUSED)
 {
+	connection_log_flush();
 	/* Workers have deadlines of their own. */
 	if (sessions_are_gone() && workers_count() == 0 && forked_jobs_count() == 0 &&
 	    helper_calls_are_over() && helpers_count() == 0 && !cleanups_are_pausing() &&

@@ -1,9 +1,12 @@
 #include "supervisor/daemon/opening.h"
 
 #include "common/alloc.h"
+#include "protocol/json_write.h"
 #include "supervisor/backend/backend.h"
+#include "supervisor/base/helper_call.h"
 #include "supervisor/local/session.h"
 #include "supervisor/permissions/gate.h"
+#include "supervisor/plan/network.h"
 #include "supervisor/remote/durable.h"
 #include "supervisor/remote/remote.h"
 #include "supervisor/session/attachments.h"
@@ -15,14 +18,15 @@
 #include "supervisor/session/sharing.h"
 
 /*
- * Reserves the name while an `open` waits for its paths to be looked up, or for permission. Later
- * requests are deferred, except that a `close` ends the wait for permission. The pending session
- * ends when the real session is made.
+ * Reserves the name while an `open` waits for its paths to be looked up, for permission, or for a
+ * certificate authority. Later requests are deferred, except that a `close` ends the last two
+ * waits. The pending session ends when the real session is made.
  */
 struct pending_session {
 	struct session base;
 	struct gate *gate;
-	struct session *sharer; /* retained; the session that `share` names */
+	struct helper_call *certifier; /* while the sandbox's authority is being made */
+	struct session *sharer;        /* retained; the session that `share` names */
 };
 
 void
@@ -75,6 +79,8 @@ end_pending(struct session *session, enum error_code code, const char *message)
 
 	if (pending->gate)
 		gate_cancel(pending->gate);
+	if (pending->certifier)
+		helper_call_cancel(pending->certifier);
 	session_end(session);
 	session_answer_waiting(session, code, message);
 	session_release(session);
@@ -129,13 +135,58 @@ make_session(struct session *pending, struct request *request)
 }
 
 static void
+on_certified(void *context, const struct json *reply)
+{
+	struct pending_session *pending = context;
+	struct session *session = &pending->base;
+	struct session_options *options = &session->options;
+
+	pending->certifier = NULL;
+	options->network.certificate = xstrdup(json_string(json_get(reply, "certificate")));
+	options->network.key = xstrdup(json_string(json_get(reply, "key")));
+	options->launch.certificates = xstrdup(json_string(json_get(reply, "bundle")));
+	if (session->phase != SESSION_ENDED && reply_code(reply))
+		end_pending(session, reply_code(reply), reply_message(reply));
+	else if (session->phase != SESSION_ENDED)
+		make_session(session, session_take_prepared(session));
+	session_release(session);
+}
+
+/* With secrets, a new sandbox that is to be built here first needs a certificate authority. */
+static void
+certify(struct session *session, struct request *request)
+{
+	struct pending_session *pending = CONTAINER_OF(session, struct pending_session, base);
+	const struct session_options *options = &session->options;
+	struct buf call = {0};
+
+	if (pending->sharer || wants_durable(request) ||
+	    !network_needs_authority(&options->network)) {
+		make_session(session, request);
+		return;
+	}
+	json_open(&call, NULL, '{');
+	json_put_string(&call, "op", "make");
+	network_put_secret_hosts(&call, &options->network);
+	network_put_user_variables(&call, &options->access);
+	json_close(&call, '}');
+	session_prepare(session, request, true);
+	session_retain(session);
+	pending->certifier =
+	    helper_call_start(&(struct helper_call_plan){"proxy", "authority", ERROR_SANDBOX_FAILED,
+	                                                 on_certified, .context = pending},
+	                      &call);
+	buf_free(&call);
+}
+
+static void
 on_permitted(struct session *session, enum error_code code, const char *message)
 {
 	CONTAINER_OF(session, struct pending_session, base)->gate = NULL;
 	if (code)
 		end_pending(session, code, message);
 	else
-		make_session(session, session_take_prepared(session));
+		certify(session, session_take_prepared(session));
 }
 
 static enum error_code
@@ -212,7 +263,7 @@ proceed(struct session *session, struct request *request, const struct path_look
 	} else if ((pending->gate = gate_start(session, request, lookup, on_permitted))) {
 		session_prepare(session, request, true);
 	} else {
-		make_session(session, request);
+		certify(session, request);
 	}
 }
 

@@ -182,7 +182,9 @@ find(const struct plan_request *request)
 struct worker *
 spare_claim(const struct plan_request *request, bool keeps_template, char **folder)
 {
-	struct spare *spare = request->launch->has_documents ? NULL : find(request);
+	/* A session's documents and its certificates are built into its sandbox. */
+	bool is_unique = request->launch->has_documents || request->launch->certificates;
+	struct spare *spare = is_unique ? NULL : find(request);
 	struct worker *worker = spare ? spare->worker : NULL;
 
 	if (spare && (!worker || !worker_plan(worker)))
@@ -190,7 +192,7 @@ spare_claim(const struct plan_request *request, bool keeps_template, char **fold
 	if (!spare || has_lost_folders(spare) || !worker_verify(worker, request)) {
 		if (spare)
 			discard(spare);
-		if (!request->launch->has_documents && planning_has_template(request))
+		if (!is_unique && planning_has_template(request))
 			add(request, keeps_template);
 		return NULL;
 	}

@@ -113,6 +113,7 @@ family_remove_member(struct family *family)
 {
 	if (--family->members > 0)
 		return;
+	proxy_free(family->proxy);
 	fd_close(&family->link);
 	fd_close(&family->workspace.fd);
 	builder_release(family->builder);
@@ -181,6 +182,8 @@ on_link(struct ev_loop *loop UNUSED, ev_io *watcher, int events UNUSED)
 		if (!worker->family->builder)
 			worker->family->builder = builder_retain(worker->order.builder);
 		order_take_sandbox(&worker->order, &parcel);
+	} else if (got > 0 && message.type == LINK_LISTENERS && is_starting_family) {
+		worker_accept_listeners(worker, &message.listeners, &parcel);
 	} else if (got > 0 && message.type == LINK_SPAWNED && is_spawning) {
 		spawned_accept(worker, message.pid, &parcel);
 	} else if (got > 0 && message.type == LINK_STARTED && !worker->keeper &&

@@ -98,6 +98,16 @@ struct plan *worker_sandbox_plan(const struct worker *worker);
 /* Whether another worker can be started in this worker's sandbox, with the same files. */
 bool worker_is_joinable(const struct worker *worker);
 
+/* Equal for workers in one sandbox, and never 0. */
+uint64_t worker_sandbox_id(const struct worker *worker);
+
+/* The proxy of the worker's sandbox, or NULL. Accepts NULL. */
+struct proxy *worker_proxy(const struct worker *worker);
+
+/* Has the sandbox's network namespace sent on a socket: see protocol/forward.h. False with errno.
+ */
+bool worker_send_network(const struct worker *worker, int socket);
+
 /* An isolated fork's sandbox. The descriptors are taken over. */
 struct nest_options {
 	struct plan_request request; /* whose launch has the fork's folders */
@@ -252,5 +262,10 @@ void worker_spare(struct worker *worker, const struct worker *parked);
 
 /* Kills kernels' survivors that are younger than `parked`, or all if that is NULL. */
 void workers_kill_survivors(struct worker_limits *limits, const struct worker *parked);
+
+/* With NULL, gives the first of the workers that share the limits. */
+const struct worker *workers_next(const struct worker_limits *limits, const struct worker *after);
+#define WORKERS_FOREACH(worker, limits)                                                            \
+	for ((worker) = NULL; ((worker) = workers_next((limits), (worker)));)
 
 size_t workers_count(void);

@@ -82,9 +82,12 @@ on_planned(struct planning *planning, struct plan *plan, enum error_code code, c
 void
 family_begin(struct worker *worker, const struct launch *launch)
 {
+	static uint64_t last_id;
+
 	worker->family = xcalloc(1, sizeof(*worker->family));
 	*worker->family =
-	    (struct family){.members = 1,
+	    (struct family){.id = ++last_id,
+	                    .members = 1,
 	                    .link = worker->link.fd,
 	                    .workspace.fd = -1,
 	                    .has_namespaces = launch->isolation == ISOLATION_NAMESPACES};

@@ -6,12 +6,14 @@
 #include "supervisor/kernel/output_pipe.h"
 #include "supervisor/kernel/worker.h"
 #include "supervisor/plan/planning.h"
+#include "supervisor/sandbox/proxy.h"
 
 /* How long a killed worker has to end, before the supervisor stops waiting for it. */
 #define KILL_SECONDS 5
 
 /* See protocol/link.h. */
 struct family {
+	uint64_t id;
 	unsigned members;
 	int link; /* the first keeper's */
 	bool has_forked;
@@ -19,6 +21,7 @@ struct family {
 	bool is_unjoinable;      /* its first keeper has dropped a LINK_JOIN */
 	struct builder *builder; /* whose exit would end the family; or NULL */
 	struct plan *plan;       /* that its sandbox is built from */
+	struct proxy *proxy;     /* or NULL */
 
 	/* An isolated fork's family counts as a member of its parent's, whose end would end it too.
 	 */
@@ -158,6 +161,10 @@ void worker_report_end(struct worker *worker, const struct link_end *report);
 /* host_workspace.c: handles LINK_WORKSPACE. Takes the descriptor out of the parcel. */
 void host_workspace_accept(struct worker *worker, const struct link_workspace *id,
                            struct fd_parcel *parcel);
+
+/* worker_network.c: handles LINK_LISTENERS. Takes the descriptors out of the parcel. */
+void worker_accept_listeners(struct worker *worker, const struct link_listeners *listeners,
+                             struct fd_parcel *parcel);
 
 /* isolated.c */
 void isolated_order(struct worker *copy, struct worker *source, uint32_t flags);

@@ -21,6 +21,8 @@ closing_start(struct local_session *session, enum error_code code, struct reques
 	session->parent = NULL;
 	fork_leave_lineage(session);
 	session_end(&session->base);
+	ports_close(session);
+	decider_close(&session->decider);
 	watch_cancel(&session->reader_drained);
 	lifecycle_enter(session, LOCAL_CLOSING);
 	lifecycle_abort_work(session, QUEUE_ALL, code, message);

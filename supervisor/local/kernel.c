@@ -244,6 +244,7 @@ kernel_prepare(struct local_session *session)
 	worker_set_limits(session->worker, &session->limits);
 	worker_watch_survivors(session->worker);
 	worker_set_environment(session->worker, &session->base.options.env);
+	ports_follow_kernel(session);
 	tracking_prepare(session);
 }
 
@@ -255,4 +256,5 @@ kernel_adopt(struct local_session *session, struct worker *copy)
 	worker_hand_over(copy, &events, session);
 	worker_set_limits(copy, &session->limits);
 	worker_watch_survivors(copy);
+	ports_follow_kernel(session);
 }

@@ -52,6 +52,7 @@ check_agreement(const struct local_session *local, const struct request *request
 	return session_field_agrees("kernel", request_string(request, "kernel"), options->kernel,
 	                            why) &&
 	       session_options_agree(options, request->frame, request->workspace, why) &&
+	       network_agrees(request->frame, &options->network, &options->launch.hosts, why) &&
 	       session_field_agrees("interpreter", request_string(request, "interpreter"),
 	                            options->template_key.interpreter, why) &&
 	       session_field_agrees("python", request_string(request, "python"),
@@ -110,6 +111,7 @@ open_put_session(struct buf *out, const struct local_session *local, const char 
 	json_put_string(out, "language", options->template_key.language->name);
 	json_put_string(out, "interpreter", options->template_key.interpreter);
 	json_put_string(out, "network", network_name(session));
+	network_put(out, &options->network);
 	json_put_string(out, "taint", taint_names[options->taint]);
 	json_put_bool(out, "untrusted", options->untrusted);
 	json_put_bool(out, "durable", settings.is_durable);
@@ -170,6 +172,8 @@ open_answer(struct local_session *session, struct request *request)
 	     i++)
 		json_put_raw(out, NULL, session->plan->guards.items[i],
 		             strlen(session->plan->guards.items[i]));
+	if (request->created)
+		network_put_guards(out, &session->base.options.network);
 	json_close(out, ']');
 	strlist_free(&session->origin.damaged);
 	response_end(request);

@@ -79,6 +79,7 @@ destroy(struct stream *stream)
 		capture_clear(&run->output[i]);
 	answer_free(&run->answer);
 	span_free(&run->span);
+	strlist_free(&run->network.guards);
 	run_input_free(run->sent);
 	process_free(run->process);
 	free(run->ending.message);
@@ -212,6 +213,8 @@ run_begin_unsent(struct run *run, struct worker *worker, double timeout)
 	run->git_told = run->session->git.told;
 	run->timeout = timeout;
 	deadline_set(&run->watchdog, timeout);
+	network_forget_denials(worker);
+	network_begin_run(run);
 }
 
 void
@@ -220,6 +223,7 @@ run_begin(struct run *run, const struct request *request, struct worker *worker)
 	const struct session_options *options = &run->session->base.options;
 
 	run->takes_input = request_flag(request, "stdin") && !run->is_background;
+	network_forget_denials(worker);
 	send_job(run, request, worker);
 	run_begin_unsent(run, worker,
 	                 run->has_output
@@ -262,16 +266,22 @@ run_take_worker_call(struct run *run, struct worker_call *worker_call)
 }
 
 void
+run_add_guard_members(struct run *run, const char *members)
+{
+	json_open(&run->answer.guards, NULL, '{');
+	buf_printf(&run->answer.guards, "%s}", members);
+	if (run->process)
+		stream_publish(&run->stream, ENTRY_GUARD, members, strlen(members));
+}
+
+void
 run_add_guard(struct run *run, const char *kind, const char *message)
 {
 	struct buf members = {0};
 
-	answer_add_guard(&run->answer, kind, message);
-	if (!run->process)
-		return;
 	json_put_string(&members, "kind", kind);
-	json_put_string(&members, "message", message);
-	stream_publish(&run->stream, ENTRY_GUARD, members.data, members.len);
+	json_put_text(&members, "message", message, strnlen(message, MAX_GUARD_CHARS));
+	run_add_guard_members(run, buf_string(&members));
 	buf_free(&members);
 }
 
@@ -463,6 +473,12 @@ on_span_ended(struct span *span)
 	end_check(CONTAINER_OF(span, struct run, span));
 }
 
+static void
+on_proxy_synced(struct proxy_wait *wait)
+{
+	end_check(CONTAINER_OF(wait, struct run, network.wait));
+}
+
 void
 run_end(struct run *run)
 {
@@ -476,6 +492,7 @@ run_end(struct run *run)
 	else
 		span_abandon(&run->span);
 	run->checks = has_run_code && git_guard_check(session, &run->git_wait, on_git_checked);
+	run->checks += has_run_code && network_end_run(run, on_proxy_synced);
 	if (run->span.number) {
 		run->checks++;
 		span_end(&run->span, on_span_ended);

@@ -7,6 +7,7 @@
 #include "supervisor/base/deadline.h"
 #include "supervisor/base/spill.h"
 #include "supervisor/local/answer.h"
+#include "supervisor/local/network.h"
 #include "supervisor/local/session.h"
 #include "supervisor/local/streamer.h"
 #include "supervisor/local/tracking.h"
@@ -71,7 +72,8 @@ struct run {
 	struct git_wait git_wait;
 	uint64_t git_told;     /* for a background run */
 	struct task span_wait; /* see tracking_start_cell() */
-	unsigned checks;       /* how many the answer waits for: see run_end() */
+	struct run_network network;
+	unsigned checks; /* how many the answer waits for: see run_end() */
 
 	/* While the run lasts, a `code` here is why it is being stopped, and is final. */
 	struct ending ending;
@@ -103,6 +105,9 @@ void run_take_worker_call(struct run *run, struct worker_call *worker_call);
 /* Adds a guard to the response. A process may run for long, so its subscribers get a frame too. */
 void run_add_guard(struct run *run, const char *kind, const char *message);
 
+/* The same for a guard whose members are JSON already. */
+void run_add_guard_members(struct run *run, const char *members);
+
 /* With `kill`, the worker is killed if the run is still going `grace` seconds later. */
 void run_interrupt(struct run *run, bool kill);
 
@@ -119,8 +124,9 @@ void run_note_death(struct run *run, const struct worker_end *end);
 void run_note_refusal(struct run *run, enum error_code code, const char *message);
 
 /*
- * Then call this, which answers the run's subscribers. If the guard of kind `git` or the tracker
- * needs time, that happens later, and a foreground cell holds up its session's queue until then.
+ * Then call this, which answers the run's subscribers. If the guard of kind `git`, the proxy or the
+ * tracker needs time, that happens later, and a foreground cell holds up its session's queue until
+ * then.
  */
 void run_end(struct run *run);
 

@@ -81,6 +81,7 @@ on_folders_removed(void *context)
 	history_log_free(&session->history);
 	free(session->deletion_failure);
 	free(session->notice);
+	strlist_free(&session->network_guards);
 	plan_release(session->plan);
 	session_free(&session->base);
 }
@@ -94,7 +95,14 @@ destroy(struct session *base)
 	folder_leave(session->folder, session->workspace, on_folders_removed, session);
 }
 
+static void
+reconsider(struct session *base)
+{
+	network_reconsider(local_session_of(base));
+}
+
 static const struct session_ops local_ops = {.submit = submit,
+                                             .reconsider = reconsider,
                                              .end = end,
                                              .is_busy = is_busy,
                                              .confirm_idle = confirm_idle,

@@ -6,9 +6,11 @@
 #include "supervisor/kernel/worker.h"
 #include "supervisor/local/git_guard.h"
 #include "supervisor/local/immediate.h"
+#include "supervisor/local/ports.h"
 #include "supervisor/local/precopy.h"
 #include "supervisor/local/task.h"
 #include "supervisor/local/tracking.h"
+#include "supervisor/permissions/decider.h"
 #include "supervisor/sandbox/folder.h"
 #include "supervisor/session/options.h"
 #include "supervisor/session/session.h"
@@ -91,6 +93,11 @@ struct local_session {
 	ev_check release_check;         /* active in LOCAL_RELEASING */
 	struct capture output[STREAMS]; /* written since the last cell was answered */
 	char *notice;                   /* a guard for the next cell, and for copies before it */
+
+	uint64_t sandbox_id; /* of its latest kernel */
+	struct ports ports;
+	struct decider decider;
+	struct strlist network_guards; /* for the next cell or process */
 
 	struct immediates immediates;
 	struct request_queue queue;

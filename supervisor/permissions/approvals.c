@@ -64,6 +64,13 @@ put_fields(struct buf *out, const struct approval *approval)
 		json_put_string(out, "destination", approval->destination);
 }
 
+void
+approval_announce(const struct approval *approval, struct request *listener)
+{
+	put_fields(frame_begin(listener, "pending_approval"), approval);
+	frame_end(listener);
+}
+
 const char *
 approval_open(struct approval *approval, struct request *listener)
 {
@@ -81,10 +88,8 @@ approval_open(struct approval *approval, struct request *listener)
 	deadline_set(&approval->expiry, MAX((double)settings.approval_ttl_ms / 1000, DEADLINE_NOW));
 	log_info("approval %" PRId64 " is pending: session %s, %s, %s", approval->number,
 	         approval->session, approval->tool, approval->target);
-	if (listener) {
-		put_fields(frame_begin(listener, "pending_approval"), approval);
-		frame_end(listener);
-	}
+	if (listener)
+		approval_announce(approval, listener);
 	return NULL;
 }
 

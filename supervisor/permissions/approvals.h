@@ -1,4 +1,4 @@
-/* Tool calls that wait for a person's approval. One approval covers one call. */
+/* Tool calls and connections that wait for a person's approval. */
 #pragma once
 
 #include "supervisor/base/deadline.h"
@@ -22,6 +22,7 @@ struct approval {
 
 /* Notifies `listener`, which may be NULL. Gives NULL, or else why nobody can be asked. */
 const char *approval_open(struct approval *approval, struct request *listener);
+void approval_announce(const struct approval *approval, struct request *listener);
 void approval_withdraw(struct approval *approval);
 
 /* For --stdio: only this client can approve, so approvals are denied once its input ends. */

@@ -11,10 +11,12 @@
 #include "supervisor/net/call.h"
 #include "supervisor/permissions/approvals.h"
 #include "supervisor/permissions/audit_queue.h"
+#include "supervisor/sandbox/proxy.h"
 #include "supervisor/session/sharing.h"
 
 #define MAX_RECORDED_BYTES (16 * KIB)
 #define EXIT_USAGE 2
+#define PROXY_POLL_SECONDS 0.001
 
 struct submission {
 	struct session *session; /* NULL once the submission is withdrawn */
@@ -48,10 +50,22 @@ destroy(struct submission *submission)
 static void
 deliver(struct submission *submission, const struct json *reply)
 {
-	if (submission->session) {
+	struct buf text = {0};
+
+	if (submission->session)
 		sharing_raise_taint(submission->session, reply);
-		submission->done(submission->context, reply);
+	/* A cell gets no result while a connection that its new taint forbids may be open. */
+	if (submission->session && submission->session->options.launch.hosts.count > 0 &&
+	    proxies_are_forgetting()) {
+		json_put_value(&text, NULL, reply);
+		buf_free(&submission->reply);
+		submission->reply = text;
+		ev_timer_set(&submission->later, PROXY_POLL_SECONDS, 0);
+		ev_timer_start(EV_DEFAULT, &submission->later);
+		return;
 	}
+	if (submission->session)
+		submission->done(submission->context, reply);
 	destroy(submission);
 }
 

@@ -1,21 +1,24 @@
 #include "supervisor/permissions/gate.h"
 
 #include "common/alloc.h"
+#include "protocol/hosts.h"
 #include "protocol/json_write.h"
 #include "protocol/oneshot.h"
 #include "supervisor/base/helper_call.h"
 #include "supervisor/permissions/authority.h"
+#include "supervisor/session/routing.h"
 
 /* One permission. */
 struct question {
 	enum need need;
 	char *target;
 	char *path; /* as a grant names the target; NULL if that is no path */
+	char *host; /* the same */
 };
 
 struct gate {
 	struct session *session;
-	struct request *open;
+	struct request *request;
 	gate_callback *done;
 	struct submission *submission;
 	struct question *questions;
@@ -24,11 +27,23 @@ struct gate {
 
 static void on_decided(void *context, const struct json *reply);
 
-static void
+static struct question *
 add(struct gate *gate, enum need need, const char *target, const char *path)
 {
 	gate->questions = xreallocarray(gate->questions, gate->count + 1, sizeof(*gate->questions));
-	gate->questions[gate->count++] = (struct question){need, xstrdup(target), xstrdup(path)};
+	gate->questions[gate->count] =
+	    (struct question){need, xstrdup(target), .path = xstrdup(path)};
+	return &gate->questions[gate->count++];
+}
+
+static void
+add_hosts(struct gate *gate, const struct strlist *rules)
+{
+	struct endpoint rule;
+
+	for (size_t i = 0; i < rules->count; i++)
+		add(gate, NEED_NETWORK, rules->items[i], NULL)->host =
+		    host_rule_parse(rules->items[i], &rule) ? xstrdup(rule.host) : NULL;
 }
 
 static void
@@ -43,15 +58,16 @@ static void
 list_questions(struct gate *gate, const struct path_lookup *lookup)
 {
 	const struct session_options *options = &gate->session->options;
-	const char *python = request_string(gate->open, "python");
+	const char *python = request_string(gate->request, "python");
 
 	/* A shared sandbox has been granted already. */
-	if (!request_string(gate->open, "share")) {
+	if (!request_string(gate->request, "share")) {
 		add_paths(gate, &lookup->workspace);
 		add_paths(gate, &lookup->read);
 		add_paths(gate, &lookup->write);
 		if (options->launch.network)
 			add(gate, NEED_NETWORK, "host", NULL);
+		add_hosts(gate, &options->launch.hosts);
 		if (options->launch.gpu)
 			add(gate, NEED_GPU, "all", NULL);
 	}
@@ -68,6 +84,7 @@ destroy(struct gate *gate)
 	for (size_t i = 0; i < gate->count; i++) {
 		free(gate->questions[i].target);
 		free(gate->questions[i].path);
+		free(gate->questions[i].host);
 	}
 	free(gate->questions);
 	free(gate);
@@ -83,10 +100,11 @@ ask(struct gate *gate)
 	json_put_string(&message, "event", "decision");
 	json_put_string(&message, "tool", pseudo_tools[question->need]);
 	json_put_string(&message, "target", question->target);
-	if (question->path)
-		json_put_string(&message, "path", question->path);
+	json_put_any_string(&message, "path", question->path);
+	json_put_any_string(&message, "host", question->host);
 	json_close(&message, '}');
-	gate->submission = authority_submit(gate->session, &message, gate->open, on_decided, gate);
+	gate->submission =
+	    authority_submit(gate->session, &message, gate->request, on_decided, gate);
 	buf_free(&message);
 }
 
@@ -103,11 +121,17 @@ on_decided(void *context, const struct json *reply)
 	destroy(gate);
 }
 
+static bool
+is_needed(void)
+{
+	return !settings.grants.is_built_in && !settings.is_remote;
+}
+
 struct gate *
 gate_start(struct session *session, struct request *open, const struct path_lookup *lookup,
            gate_callback *done)
 {
-	if (settings.grants.is_built_in || settings.is_remote)
+	if (!is_needed())
 		return NULL;
 	struct gate *gate = xcalloc(1, sizeof(*gate));
 
@@ -126,4 +150,42 @@ gate_cancel(struct gate *gate)
 {
 	authority_withdraw(gate->submission);
 	destroy(gate);
+}
+
+static void
+on_forward_decided(struct session *session, enum error_code code, const char *message)
+{
+	struct request *request = session_take_prepared(session);
+
+	request->answered = NULL;
+	if (code)
+		request_fail(request, code, "%s", message);
+	else
+		session->ops->submit(session, request);
+	session_resume(session);
+}
+
+static void
+on_forward_aborted(void *gate)
+{
+	gate_cancel(gate);
+}
+
+bool
+gate_admit_forward(struct session *session, struct request *request)
+{
+	if (!is_needed())
+		return true;
+	struct gate *gate = xcalloc(1, sizeof(*gate));
+	char *target =
+	    xasprintf("forward:%d", (int)json_integer(request_field(request, "port"), 0));
+
+	*gate = (struct gate){session, request, .done = on_forward_decided};
+	add(gate, NEED_NETWORK, target, NULL)->host = xstrdup("127.0.0.1");
+	request->answered = on_forward_aborted;
+	request->context = gate;
+	session_prepare(session, request, true);
+	ask(gate);
+	free(target);
+	return false;
 }

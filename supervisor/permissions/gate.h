@@ -1,4 +1,4 @@
-/* The permissions that an `open` needs when there are grants. */
+/* The permissions that an `open` or a `forward` needs when there are grants. */
 #pragma once
 
 #include "supervisor/net/request.h"
@@ -17,3 +17,7 @@ struct gate *gate_start(struct session *session, struct request *open,
 
 /* Frees the gate without calling `done`. */
 void gate_cancel(struct gate *gate);
+
+/* The `check` of a `forward`. If it waits for permission, it submits or answers the request itself.
+ */
+bool gate_admit_forward(struct session *session, struct request *request);

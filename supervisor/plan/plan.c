@@ -143,13 +143,15 @@ plan_request_name(const struct plan_request *request, struct buf *name)
 {
 	const struct launch *launch = request->launch;
 	struct template_key key = *request->key;
+	struct strlist hosts = launch->hosts;
 	const char *texts[] = {key.language->name, key.interpreter, launch->workspace, launch->cwd};
 
-	buf_printf(name, "%d%d%d%d%d%d", key.ipython, launch->isolation, launch->network,
-	           launch->gpu, launch->has_documents, launch->is_isolated);
+	buf_printf(name, "%d%d%d%d%d%d%d", key.ipython, launch->isolation, launch->network,
+	           launch->gpu, launch->has_documents, launch->is_isolated,
+	           launch->certificates != NULL);
 	for (size_t i = 0; i < COUNT_OF(texts); i++)
 		buf_add(name, texts[i] ?: "", strlen(texts[i] ?: "") + 1);
-	strlists_encode((struct strlist *[]){&key.preload, &key.env}, 2, name);
+	strlists_encode((struct strlist *[]){&key.preload, &key.env, &hosts}, 3, name);
 	access_encode(request->access, name);
 }
 

@@ -146,6 +146,9 @@ template_plan_finish(struct planner *planner, const struct template_key *key,
 	if (plan->is_exposed) {
 		describe_view(&plan->view, false, &id);
 		buf_printf(&id, "%d %s", launch->has_documents, planner->access->documents ?: "");
+		/* Planted code could pass one session's data to another session's hosts. */
+		buf_add_char(&id, '\0');
+		strlist_pack(&launch->hosts, &id);
 	}
 	plan->template_id = digest_of(id.data, id.len);
 

@@ -193,8 +193,8 @@ on_frame(struct exchange *exchange, const struct json *frame)
 		            json_integer(json_get(frame, "call"), 0), NULL);
 		return;
 	}
-	/* Only this supervisor announces approvals, so a remote supervisor cannot solicit any. */
-	if (json_equals(type, "pending_approval") ||
+	/* A durable supervisor passes on our own approvals of hosts. A backend may solicit none. */
+	if ((json_equals(type, "pending_approval") && forward->remote->kind->is_distrusted) ||
 	    ((json_equals(type, "input_request") || json_equals(type, "host_call")) &&
 	     !(call = ask_client(forward, frame))))
 		return;

@@ -7,6 +7,7 @@
 #include "protocol/json_write.h"
 #include "supervisor/base/helper_call.h"
 #include "supervisor/remote/deadlines.h"
+#include "supervisor/remote/decisions.h"
 #include "supervisor/remote/forward.h"
 #include "supervisor/remote/shared_store.h"
 #include "supervisor/remote/translation.h"
@@ -55,6 +56,7 @@ remote_end(struct remote_session *remote, enum error_code code, const char *mess
 		else
 			session_refuse(session, request, code, message);
 	}
+	decisions_stop(remote);
 	upstream_leave(&remote->user);
 	if (code != ERROR_SHUTTING_DOWN)
 		shared_store_note_end(remote);
@@ -252,6 +254,7 @@ pass_on(struct remote_session *remote, struct request *request)
 	if (closes)
 		remote->base.phase = SESSION_CLOSING;
 	forward_start(remote, request, on_answered);
+	decisions_start(remote);
 	touch(remote);
 }
 
@@ -371,7 +374,14 @@ destroy(struct session *session)
 	session_free(session);
 }
 
+static void
+reconsider(struct session *session)
+{
+	decisions_renew(remote_of(session));
+}
+
 static const struct session_ops remote_ops = {.submit = submit,
+                                              .reconsider = reconsider,
                                               .end = end,
                                               .is_busy = is_busy,
                                               .confirm_idle = confirm_idle,
@@ -452,6 +462,7 @@ remote_session_fork(struct remote_session *parent, const struct request *request
 	    child->base.is_named && kind->connect_fork ? kind->connect_fork(parent) : NULL;
 
 	upstream_join(own ?: parent->user.upstream, &child->user);
+	decisions_start(child);
 	touch(child);
 	return child;
 }

@@ -59,8 +59,9 @@ struct remote_session {
 	unsigned ordered;        /* how many of the forwards are ordered requests */
 	bool is_confirming_idle; /* `runs` was sent, and nothing has happened since */
 	int64_t rss_kb;
-	struct deadline ticker;     /* for deadlines.c */
-	struct watch listener_left; /* for requests/listen.c */
+	struct decisions *decisions; /* see decisions.h; or NULL */
+	struct deadline ticker;      /* for deadlines.c */
+	struct watch listener_left;  /* for requests/listen.c */
 
 	/* For a session that outlasts its upstream. */
 	char *loss; /* why the upstream was lost, while its requests are failed */

@@ -20,7 +20,8 @@ static const char *const features[] = {"stream",     "stdin",          "queries"
                                        "immediate",  "folders",        "track_files",
                                        "undo_files", "changes",        "isolate",
                                        "merge",      "spawn",          "send",
-                                       "resize",     "signal",         "pipe"};
+                                       "resize",     "signal",         "pipe",
+                                       "forward",    "allow_hosts",    "secrets"};
 
 static void
 handle(struct request *request)

@@ -22,8 +22,12 @@ handle(struct request *request)
 	const char *name = request_string(request, "session");
 	const char *stored = name ? catalog_find(name) : NULL;
 	struct session *session = name ? registry_find(name) : NULL;
+	struct buf why = {0};
 
-	if (session) {
+	if (!network_check_fields(request->frame, &why)) {
+		request_fail(request, ERROR_BAD_REQUEST, "%s", buf_string(&why));
+		buf_free(&why);
+	} else if (session) {
 		opening_join(session, request);
 	} else if (!stored && !json_bool(request_field(request, "create"), true)) {
 		request_fail(request, ERROR_NO_SESSION, "there is no session \"%s\"", name ?: "");

@@ -17,6 +17,7 @@
 #include "supervisor/local/run.h"
 #include "supervisor/local/runs.h"
 #include "supervisor/permissions/authority.h"
+#include "supervisor/plan/network.h"
 #include "supervisor/sandbox/confinement.h"
 #include "supervisor/services/tool_call.h"
 #include "supervisor/services/tool_message.h"
@@ -199,6 +200,7 @@ run_tool(struct tool_call *call)
 		json_put_string(&op, "url", call->url);
 		json_put_raw(&op, "addresses", call->addresses.data, call->addresses.len);
 		json_put_integer(&op, "max_bytes", settings.download_mb * (int64_t)MIB);
+		network_put_user_variables(&op, &call->session->base.options.access);
 		json_put_seconds(&op, "seconds", settings.download_timeout);
 		end_op(&op, "download", call, on_tool_done);
 		return;

@@ -37,9 +37,12 @@ static const char *const given_fields[] = {
 /* These are stored as the session has them, since a lookup or a shared sandbox may have set them.
  */
 static const char *const settled_fields[] = {
-    "workspace", "cwd",        "network",         "read", "write", "python",
-    "gpu",       "repository", "hide_nested_env",
+    "workspace", "cwd", "read", "write", "python", "gpu", "repository", "hide_nested_env",
 };
+
+/* A request that names one kind of network replaces a stored network of the other kind. */
+static const char *const host_network_fields[] = {"network"};
+static const char *const proxy_fields[] = {"allow_hosts", "secrets"};
 
 void
 session_options_describe(struct session_options *options, const struct json *fields)
@@ -60,6 +63,8 @@ session_options_describe(struct session_options *options, const struct json *fie
 	                                       json_equals(json_get(fields, "network"), "host"));
 
 	json_put_any_string(&text, "network", has_network ? "host" : NULL);
+	if (launch->hosts.count > 0)
+		network_put(&text, &options->network);
 	json_put_any_strings(&text, "read", &access->read);
 	if (!launch->is_isolated)
 		json_put_any_strings(&text, "write", &access->write);
@@ -116,17 +121,20 @@ is_untrusted(const struct json *fields)
 	return json_bool(json_get(fields, "untrusted"), false);
 }
 
-void
+bool
 session_options_raise_taint(struct session_options *options, const struct json *seen)
 {
 	if (taint_of(seen) <= options->taint && is_untrusted(seen) <= options->untrusted)
-		return;
+		return false;
 	struct json *fields = parse(options->stored);
 
+	if (is_untrusted(seen) > options->untrusted)
+		strlist_free(&options->network.approved);
 	options->taint = MAX(options->taint, taint_of(seen));
 	options->untrusted |= is_untrusted(seen);
 	session_options_describe(options, fields);
 	json_free(fields);
+	return true;
 }
 
 static void
@@ -154,6 +162,12 @@ session_options_fill_in(struct request *request, const char *stored)
 	json_put_bool(&text, "untrusted", is_untrusted(defaults) || is_untrusted(request->frame));
 	put_defaults(request, defaults, given_fields, COUNT_OF(given_fields), &text);
 	put_defaults(request, defaults, settled_fields, COUNT_OF(settled_fields), &text);
+	if (!network_is_named(request->frame))
+		put_defaults(request, defaults, host_network_fields, COUNT_OF(host_network_fields),
+		             &text);
+	if (!json_equals(request_field(request, "network"), "host") &&
+	    !request_flag(request, "trusted"))
+		put_defaults(request, defaults, proxy_fields, COUNT_OF(proxy_fields), &text);
 	json_close(&text, '}');
 	json_free(request->frame);
 	request->frame = parse(buf_string(&text));
@@ -184,8 +198,9 @@ read_access(const struct json *fields, struct access *access)
 	strlist_sort(&access->inherit);
 }
 
-void
-session_options_read_plain(const struct json *fields, struct session_options *options)
+/* Fails only for the hosts and secrets, and sets up all the options even then. */
+static bool
+read_fields(const struct json *fields, struct session_options *options, struct buf *why)
 {
 	*options = (struct session_options){
 	    .kernel = xstrdup(json_string(json_get(fields, "kernel")) ?: DEFAULT_KERNEL),
@@ -213,7 +228,20 @@ session_options_read_plain(const struct json *fields, struct session_options *op
 	options->access.documents = xstrdup(options->documents.filter);
 	JSON_FOREACH (name, json_get(fields, "host_functions"))
 		strlist_add(&options->host_functions, json_string(name) ?: "");
+
+	bool ok = network_read(fields, &options->network, &options->launch.hosts, why);
+
 	session_options_describe(options, fields);
+	return ok;
+}
+
+void
+session_options_read_plain(const struct json *fields, struct session_options *options)
+{
+	struct buf unused = {0};
+
+	(void)read_fields(fields, options, &unused);
+	buf_free(&unused);
 }
 
 static enum error_code
@@ -242,7 +270,8 @@ session_options_read(const struct request *request, struct session_options *opti
 	const struct kernel_settings *kernel;
 	enum error_code code;
 
-	session_options_read_plain(request->frame, options);
+	if (!read_fields(request->frame, options, why))
+		return ERROR_BAD_REQUEST;
 	replace_string(&options->launch.workspace, NULL);
 	if (settings.memory_mb && options->memory_mb > (uint64_t)settings.memory_mb) {
 		buf_printf(why, "\"memory_mb\" may be at most the supervisor's, which is %" PRId64,
@@ -293,6 +322,20 @@ replace_list(struct strlist *list, const struct strlist *items)
 }
 
 enum error_code
+session_options_add_placeholders(struct session_options *options, struct buf *why)
+{
+	struct strlist inherited = {0};
+
+	if (options->network.secret_count > 0)
+		environment_for_template(&options->template_key.env, &options->access, &inherited);
+
+	bool ok = network_add_placeholders(&options->network, &options->env, &inherited, why);
+
+	strlist_free(&inherited);
+	return ok ? ERROR_NONE : ERROR_BAD_REQUEST;
+}
+
+enum error_code
 session_options_plan(struct session_options *options, const struct json *fields,
                      const struct path_lookup *lookup, struct buf *why)
 {
@@ -304,6 +347,8 @@ session_options_plan(struct session_options *options, const struct json *fields,
 		fail(why, "on a backend there is no \"read\", \"write\" or \"trusted\"");
 		return ERROR_UNSUPPORTED;
 	}
+	if (backend_of(options->kernel) && launch->hosts.count > 0)
+		return network_check(launch, true, why);
 	launch->workspace = xstrdup(path_lookup_first(&lookup->workspace));
 	replace_list(&options->access.read, &lookup->read);
 	replace_list(&options->access.write, &lookup->write);
@@ -319,7 +364,7 @@ session_options_plan(struct session_options *options, const struct json *fields,
 	    !(check_paths(&lookup->workspace, "workspace", why) &&
 	      check_paths(&lookup->read, "path", why) && check_paths(&lookup->write, "path", why)))
 		code = ERROR_FORBIDDEN;
-	return code ?: documents_check(&options->documents, launch, why);
+	return code ?: network_check(launch, false, why) ?: session_options_add_placeholders(options, why) ?: documents_check(&options->documents, launch, why);
 }
 
 bool
@@ -370,6 +415,7 @@ session_options_copy(struct session_options *copy, const struct session_options 
 	template_key_copy(&copy->template_key, &options->template_key);
 	launch_copy(&copy->launch, &options->launch);
 	access_copy(&copy->access, &options->access);
+	network_copy(&copy->network, &options->network);
 	copy->env = copy->host_functions = (struct strlist){0};
 	strlist_add_all(&copy->host_functions, &options->host_functions);
 	strlist_add_all(&copy->env, &options->env);
@@ -385,6 +431,7 @@ session_options_free(struct session_options *options)
 	launch_free(&options->launch);
 	strlist_free(&options->env);
 	access_free(&options->access);
+	network_free(&options->network);
 	strlist_free(&options->host_functions);
 }
 

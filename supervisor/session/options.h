@@ -6,6 +6,7 @@
 #include "supervisor/net/request.h"
 #include "supervisor/plan/plan.h"
 #include "supervisor/session/documents.h"
+#include "supervisor/session/network.h"
 
 /* Fixed when the session is opened, unless a comment says otherwise. A fork inherits them. */
 struct session_options {
@@ -23,6 +24,7 @@ struct session_options {
 	enum truncation truncation;
 	struct strlist host_functions;
 	struct documents documents;
+	struct network network;
 	bool chooses_code;            /* the `open` influenced what code the template runs */
 	bool has_default_interpreter; /* neither the `open` nor the settings named one */
 	bool is_configured;           /* the template key is a kernel's, unchanged */
@@ -43,6 +45,9 @@ enum error_code session_options_read(const struct request *request, struct sessi
 struct path_lookup;
 enum error_code session_options_plan(struct session_options *options, const struct json *fields,
                                      const struct path_lookup *lookup, struct buf *why);
+
+/* Gives cells their secrets' placeholders. Call once the options have their `network`. */
+enum error_code session_options_add_placeholders(struct session_options *options, struct buf *why);
 
 /* Sets `stored`, from the fields of the `open` and the paths that the options have by now. */
 void session_options_describe(struct session_options *options, const struct json *fields);
@@ -75,8 +80,9 @@ void session_options_isolate(struct session_options *options);
 /* Replaces a host workspace with a managed workspace. */
 void session_options_make_managed(struct session_options *options);
 
-/* Raises the session's taint to the `taint` and `untrusted` in `seen`, if any. */
-void session_options_raise_taint(struct session_options *options, const struct json *seen);
+/* Raises the session's taint to the `taint` and `untrusted` in `seen`, and tells whether it rose.
+ */
+bool session_options_raise_taint(struct session_options *options, const struct json *seen);
 
 /* Copies all but the launch's `folder` and `managed`. */
 void session_options_copy(struct session_options *copy, const struct session_options *options);

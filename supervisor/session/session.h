@@ -44,6 +44,9 @@ struct session_ops {
 	void (*confirm_idle)(struct session *session);
 	/* This and confirm_idle may be NULL for a session that is never established. */
 	void (*get_status)(const struct session *session, struct session_status *status);
+	/* The grants have changed, or a local session's taint: judge its connections again. May be
+	 * NULL. */
+	void (*reconsider)(struct session *session);
 	/* Called from the loop when no reference is left. Calls session_free(), now or later. */
 	void (*destroy)(struct session *session);
 	bool is_remote; /* another supervisor has the kernel, and may write to our store */

@@ -18,6 +18,10 @@ agrees(const struct session_options *options, const struct json *fields,
 	if (json_bool(json_get(fields, "durable"), false) && !other->ops->is_remote &&
 	    !settings.is_durable)
 		return fail(why, "is not durable");
+	/* Only a durable supervisor is sure to have the secrets' values, and it checks them. */
+	if (!other->ops->is_remote &&
+	    !network_agrees(fields, &model->network, &model->launch.hosts, why))
+		return false;
 	return session_options_agree(model, fields, path_lookup_first(&lookup->workspace), why) &&
 	       path_lookup_agrees(lookup, model, why);
 }
@@ -63,13 +67,15 @@ sharing_plan(struct session_options *options, const struct json *fields,
 	if (own.path)
 		replace_string(&options->access.path, xstrdup(own.path));
 	access_free(&own);
+	network_free(&options->network);
+	network_copy(&options->network, &model->network);
 	free(options->documents.filter);
 	options->documents = model->documents;
 	options->documents.filter = xstrdup(model->documents.filter);
 	if (!json_is_given(json_get(fields, "memory_mb")))
 		options->memory_mb = model->memory_mb;
 	session_options_describe(options, fields);
-	return ERROR_NONE;
+	return session_options_add_placeholders(options, why);
 }
 
 void
@@ -101,12 +107,20 @@ sharing_leave(struct session *session)
 	session->next_sharer = session;
 }
 
+static void
+raise_taint(struct session *session, const struct json *seen)
+{
+	if (session_options_raise_taint(&session->options, seen) && !session->ops->is_remote &&
+	    session->ops->reconsider)
+		session->ops->reconsider(session);
+}
+
 void
 sharing_raise_taint(struct session *session, const struct json *seen)
 {
 	struct session *other;
 
-	session_options_raise_taint(&session->options, seen);
+	raise_taint(session, seen);
 	FOREACH_SHARER (other, session)
-		session_options_raise_taint(&other->options, seen);
+		raise_taint(other, seen);
 }

@@ -13,6 +13,7 @@
 #include "worker/builder/folders.h"
 #include "worker/builder/host.h"
 #include "worker/builder/mounts.h"
+#include "worker/builder/network.h"
 #include "worker/builder/ruleset.h"
 #include "worker/sandbox/namespaces.h"
 
@@ -89,13 +90,16 @@ attach_overlay(const struct launch *launch, enum overlay which, const char *name
 }
 
 static bool
-build_namespaces(const struct setup *setup, int documents, const int *overlays,
+build_namespaces(const struct setup *setup, int link, int documents, const int *overlays,
                  struct fd_parcel *handles, struct buf *why)
 {
 	const struct launch *launch = &setup->launch;
-	struct mounts_extras extras = {host_user_is_root(), documents, NULL};
+	bool has_proxy = launch->hosts.count > 0 && !launch->network;
+	struct mounts_extras extras = {host_user_is_root(), documents,
+	                               .add_files = has_proxy ? network_write_files : NULL};
 
 	if (!namespaces_separate(launch->network, why) ||
+	    (has_proxy && !network_listen(&launch->hosts, link, why)) ||
 	    (setup->is_fork &&
 	     !(attach_overlay(launch, OVERLAY_WORKSPACE, FOLDER_WORKSPACE, &overlays, why) &&
 	       attach_overlay(launch, OVERLAY_HOME, FOLDER_HOME, &overlays, why))))
@@ -120,7 +124,7 @@ build_sandbox(struct setup *setup, int link, int documents_socket, const int *ov
 		return code;
 	host_complete_view(&setup->view, isolation == ISOLATION_NAMESPACES);
 	if (isolation == ISOLATION_NAMESPACES)
-		return build_namespaces(setup, documents, overlays, handles, why)
+		return build_namespaces(setup, link, documents, overlays, handles, why)
 		           ? ERROR_NONE
 		           : ERROR_SANDBOX_FAILED;
 	if ((ruleset = ruleset_build(&setup->view, why)) < 0)

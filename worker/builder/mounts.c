@@ -331,21 +331,30 @@ mount_temporary(const char *path, uint64_t bytes, struct buf *why)
 	              path, true, why);
 }
 
-/* Frees `text`. */
-static bool
-replace_in_etc(const char *name, char *text, struct buf *why)
+bool
+mounts_replace(const char *path, const char *data, size_t len, struct buf *why)
 {
-	char *ours = xasprintf(".cellar/%s", name), *path = xasprintf("/etc/%s", name);
+	char *ours = xasprintf(".cellar/%s", basename(path));
+	int shown = view_open(path + 1);
 	int fd = open(ours, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+	bool ok =
+	    (fd >= 0 && fd_write_all(fd, data, len)) || fail(why, "cannot write %s: %m", path);
 	struct stat status;
-	bool ok = (fd >= 0 && fd_write_all(fd, text, strlen(text))) ||
-	          fail(why, "cannot write %s: %m", path);
 
-	if (ok && lstat(path + 1, &status) == 0 && S_ISREG(status.st_mode))
+	if (ok && shown >= 0 && fstat(shown, &status) == 0 && !S_ISDIR(status.st_mode))
 		ok = bind_path(ours, path, READ_ONLY, why);
 	fd_close(&fd);
+	fd_close(&shown);
 	free(ours);
-	free(path);
+	return ok;
+}
+
+/* Frees `text`. */
+static bool
+replace_text(const char *path, char *text, struct buf *why)
+{
+	bool ok = mounts_replace(path, text, strlen(text), why);
+
 	free(text);
 	return ok;
 }
@@ -353,14 +362,14 @@ replace_in_etc(const char *name, char *text, struct buf *why)
 static bool
 name_user(struct buf *why)
 {
-	return replace_in_etc("passwd",
-	                      xasprintf("root:x:0:0::/root:/bin/sh\n" SANDBOX_USER
-	                                ":x:%u:%u::" SANDBOX_HOME ":/bin/bash\n"
-	                                "nobody:x:65534:65534::/:/bin/false\n",
-	                                geteuid(), getegid()),
-	                      why) &&
-	       replace_in_etc(
-	           "group",
+	return replace_text("/etc/passwd",
+	                    xasprintf("root:x:0:0::/root:/bin/sh\n" SANDBOX_USER
+	                              ":x:%u:%u::" SANDBOX_HOME ":/bin/bash\n"
+	                              "nobody:x:65534:65534::/:/bin/false\n",
+	                              geteuid(), getegid()),
+	                    why) &&
+	       replace_text(
+	           "/etc/group",
 	           xasprintf("root:x:0:\n" SANDBOX_USER ":x:%u:\nnogroup:x:65534:\n", getegid()),
 	           why);
 }
@@ -387,5 +396,6 @@ mounts_build(const struct launch *launch, const struct view *view,
 	       (!launch_private_parent(launch) || make_tmpdir(launch, why)) &&
 	       mount_view(launch, view, why) &&
 	       (extras->documents < 0 || attach(extras->documents, DOCUMENTS_PATH, true, why)) &&
-	       make_link("/var/tmp", "/tmp", why) && name_user(why) && leave_host(why);
+	       make_link("/var/tmp", "/tmp", why) && name_user(why) &&
+	       (!extras->add_files || extras->add_files(launch, why)) && leave_host(why);
 }

@@ -144,7 +144,7 @@ confine(struct setup *setup, struct buf *why)
 		return (ruleset = ruleset_build(&setup->view, why)) >= 0 && privileges_drop(why) &&
 		       landlock_enforce(ruleset, why) && privileges_filter(&setup->filter, why);
 
-	struct mounts_extras extras = {host_user_is_root(), -1, find_home(setup)};
+	struct mounts_extras extras = {host_user_is_root(), -1, .home = find_home(setup)};
 
 	return namespaces_separate(launch->network, why) &&
 	       mounts_build(launch, &setup->view, &extras, why) && privileges_drop(why) &&

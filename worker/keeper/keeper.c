@@ -13,6 +13,7 @@
 #include "common/log.h"
 #include "common/proctree.h"
 #include "protocol/errors.h"
+#include "protocol/forward.h"
 #include "worker/keeper/descendants.h"
 #include "worker/keeper/limits.h"
 #include "worker/keeper/renames.h"
@@ -63,7 +64,7 @@ block_signals(void)
 	       (sigchld = signalfd(-1, &child, SFD_NONBLOCK)) >= 0;
 }
 
-/* This function and the next two return false if the worker must be killed. */
+/* This function, handle_message() and read_link() return false if the worker must be killed. */
 static bool
 check_limits(void)
 {
@@ -77,6 +78,17 @@ check_limits(void)
 		result = (struct limit_result){0};
 	}
 	return !result.breach;
+}
+
+/* After a failure the receiver sees the socket's end, and reports that. */
+static void
+send_network(int socket)
+{
+	struct fd_parcel parcel = {{open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC)}, 1};
+
+	if (parcel.fds[0] >= 0)
+		(void)fd_send(socket, &(char){FORWARD_IN_SANDBOX}, 1, &parcel);
+	fd_parcel_close(&parcel);
 }
 
 static bool
@@ -105,6 +117,10 @@ handle_message(const struct link_message *message, const struct fd_parcel *parce
 	case LINK_JOIN:
 		if (joiner)
 			joiner(parcel);
+		return true;
+	case LINK_NETWORK:
+		if (parcel->count == 1)
+			send_network(parcel->fds[0]);
 		return true;
 	case LINK_CHECK:
 		limits_set(&message->limits);

@@ -1,0 +1,53 @@
+/* A sandbox's network: its proxy, and its namespace. */
+#include "common/alloc.h"
+#include "supervisor/kernel/worker_state.h"
+
+void
+worker_accept_listeners(struct worker *worker, const struct link_listeners *listeners,
+                        struct fd_parcel *parcel)
+{
+	struct family *family = worker->family;
+
+	if (parcel->count != listeners->count) {
+		worker->failure = ERROR_LIMIT;
+		replace_string(&worker->fault,
+		               xstrdup("cannot start a kernel: no descriptor is left for its "
+		                       "proxy" SEE_RUNBOOK("out-of-resources")));
+		worker_kill(worker);
+		return;
+	}
+	if (!family->proxy)
+		family->proxy = proxy_new();
+	for (size_t i = 0; i < parcel->count; i++)
+		proxy_add_listener(family->proxy, listeners->kinds[i] % PROXY_LISTENER_KINDS,
+		                   parcel->fds[i]);
+	parcel->count = 0;
+}
+
+struct proxy *
+worker_proxy(const struct worker *worker)
+{
+	return worker ? worker->family->proxy : NULL;
+}
+
+uint64_t
+worker_sandbox_id(const struct worker *worker)
+{
+	return worker->family->id;
+}
+
+bool
+worker_send_network(const struct worker *worker, int socket)
+{
+	const struct family *family = worker->family;
+
+	return link_send_parcel(
+	    family->link, &(struct link_message){.type = LINK_NETWORK, .members = family->members},
+	    &(struct fd_parcel){{socket}, 1});
+}
+
+const struct worker *
+workers_next(const struct worker_limits *limits, const struct worker *after)
+{
+	return after ? LIST_NEXT(after, limits_entry) : LIST_FIRST(&limits->workers);
+}
