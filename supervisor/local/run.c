@@ -158,7 +158,6 @@ send_job(struct run *run, const struct request *request, struct worker *worker)
 	size_t len = json_length(code);
 	struct job_header header = {.flags = job_flags(run, request)};
 	struct buf joined = {0};
-	int pipe;
 
 	if (run->is_cell) {
 		header.cursor = json_integer(request_field(request, "count"), 0);
@@ -177,9 +176,6 @@ send_job(struct run *run, const struct request *request, struct worker *worker)
 		header.context_len = joined.len;
 		buf_add(&joined, text, len);
 	}
-	/* A kernel that gets no descriptor says so in a guard. */
-	if (run->sent && (pipe = run_input_open_pipe(run->sent)) >= 0)
-		worker_pass_descriptor(worker, pipe);
 	worker_send_job(worker, request->type->local->job, header, request_string(request, "cwd"),
 	                joined.len > 0 ? joined.data : text, joined.len ?: len);
 	buf_free(&joined);

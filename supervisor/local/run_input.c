@@ -224,8 +224,6 @@ run_input_open_pipe(struct run_input *input)
 	}
 	fd_close(&ends[0]);
 	fd_close(&ends[1]);
-	refuse_all(input, "no pipe could be made for the run" SEE_RUNBOOK("out-of-resources"));
-	advance(input);
 	return -1;
 }
 

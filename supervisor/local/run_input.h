@@ -32,7 +32,7 @@ struct run_input *run_input_new(bool is_terminal);
 /* Takes over a non-blocking descriptor. */
 void run_input_connect(struct run_input *input, int fd);
 
-/* Connects a new pipe, and gives its reading end; or ends the input, and gives -1. */
+/* Connects a new pipe, and gives its reading end; or -1, with errno. */
 int run_input_open_pipe(struct run_input *input);
 
 /* The descriptor, or -1 before the run has begun and after its end. */

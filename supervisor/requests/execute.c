@@ -1,4 +1,7 @@
 /* `execute`: runs a cell. */
+#include <stdlib.h>
+
+#include "common/alloc.h"
 #include "protocol/undo_cell.h"
 #include "supervisor/base/counts.h"
 #include "supervisor/base/forked_job.h"
@@ -8,6 +11,7 @@
 #include "supervisor/local/queue.h"
 #include "supervisor/local/remount.h"
 #include "supervisor/local/run.h"
+#include "supervisor/local/run_input.h"
 #include "supervisor/local/runs.h"
 #include "supervisor/local/session.h"
 #include "supervisor/local/undo.h"
@@ -74,6 +78,25 @@ take_undo_cell(struct local_session *session, struct request *request)
 	return true;
 }
 
+/* False after rejecting the cell. */
+static bool
+pass_pipe(struct local_session *session, struct request *request)
+{
+	int pipe = run_input_open_pipe(request->run->sent);
+
+	if (pipe >= 0) {
+		worker_pass_descriptor(session->worker, pipe);
+		return true;
+	}
+
+	char *message =
+	    xasprintf("cannot make the cell's pipe: %m" SEE_RUNBOOK("out-of-resources"));
+
+	request_reject(request, ERROR_LIMIT, message);
+	free(message);
+	return false;
+}
+
 /* Before the turn in which it runs, a cell can have others: to remount, to park a copy, and for the
  * tracker. */
 static void
@@ -94,7 +117,7 @@ take_turn(struct local_session *session, struct request *request)
 		session->task = tracking_start_cell(session, request);
 	} else if (is_background) {
 		queue_start_task(session, request, background_start);
-	} else {
+	} else if (!request_flag(request, "pipe") || pass_pipe(session, request)) {
 		if (!request->was_protected)
 			undo_note_unprotected(session, request);
 		queue_start_job(session, request);

@@ -8,6 +8,7 @@ from .connection import Frame
 EXCUSABLE_CODES = {
     "aborted", "backend_failed", "kernel_died", "limit", "no_kernel", "no_session", "not_found",
     "sandbox_failed", "storage_failed", "timeout", "tool_failed",
+    "unknown_run",  # a backend's new supervisor has none of the last one's runs
 }
 # The same, as a cell meets it.
 EXCUSABLE_EXCEPTIONS = {"HostError", "OSError", "ConnectionAbortedError"}
