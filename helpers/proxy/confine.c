@@ -18,13 +18,6 @@
 #include "common/capabilities.h"
 #include "common/fd.h"
 
-/* The sanitizers trace the process, read /proc and write their reports. */
-#ifdef __SANITIZE_ADDRESS__
-#define IS_SANITIZED true
-#else
-#define IS_SANITIZED false
-#endif
-
 /* Those of Landlock's first version. The filter denies the calls that later ones govern. */
 #define ALL_FILE_ACCESS ((LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1)
 
@@ -141,5 +134,5 @@ restrict_calls(struct buf *why)
 bool
 confine_access(struct buf *why)
 {
-	return IS_SANITIZED || (restrict_files(why) && restrict_calls(why));
+	return restrict_files(why) && restrict_calls(why);
 }

@@ -7,6 +7,13 @@
 
 #include "common/buf.h"
 
+/* The sanitizers must trace the process, read /proc and write their reports. */
+#ifdef __SANITIZE_ADDRESS__
+#define IS_SANITIZED true
+#else
+#define IS_SANITIZED false
+#endif
+
 /* Before any secret is read: no capabilities, no new privileges, no core dump and no tracer. */
 bool confine_privileges(struct buf *why);
 

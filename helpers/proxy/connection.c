@@ -372,7 +372,7 @@ set_timer(struct connection *connection)
 	bool is_untimed = connection->is_suspended || connection->state == STATE_DECIDING ||
 	                  connection->state == STATE_DIALING || connection->state == STATE_RELAYING;
 
-	if (connection->has_deadline && !is_untimed)
+	if (connection->has_deadline && deadline > 0 && !is_untimed)
 		return;
 	connection->has_deadline = deadline > 0 && !is_untimed;
 	connection->timer.repeat = is_untimed ? 0 : deadline ?: proxy_config.idle_seconds;

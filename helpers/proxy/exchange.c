@@ -151,7 +151,7 @@ exchange_begin(struct exchange *exchange, struct buf *out, struct problem *probl
 	return true;
 }
 
-enum progress_step
+enum step
 exchange_pass_request(struct exchange *exchange, struct buf *in, bool has_ended, struct buf *out,
                       struct problem *problem)
 {
@@ -161,7 +161,7 @@ exchange_pass_request(struct exchange *exchange, struct buf *in, bool has_ended,
 
 	if (request->is_complete)
 		return STEP_DONE;
-	enum progress_step step = message_read_body(request, in, has_ended, &body);
+	enum step step = message_read_body(request, in, has_ended, &body);
 
 	exchange->elsewhere |= secrets_find(body.data, body.len);
 	write_body(&body, is_chunked, out);
@@ -256,7 +256,7 @@ write_response_head(struct exchange *exchange, struct buf *out)
 	write_connection(exchange->is_upgraded, exchange->closes, out);
 }
 
-static enum progress_step
+static enum step
 explain_response(const struct exchange *exchange, struct problem *problem)
 {
 	if (exchange->response.is_too_large)
@@ -274,12 +274,12 @@ explain_response(const struct exchange *exchange, struct problem *problem)
 	return STEP_FAILED;
 }
 
-static enum progress_step
+static enum step
 pass_response_body(struct exchange *exchange, struct buf *in, bool has_ended, struct buf *out)
 {
 	struct message *response = &exchange->response;
 	struct buf body = {0}, masked = {0};
-	enum progress_step step = message_read_body(response, in, has_ended, &body);
+	enum step step = message_read_body(response, in, has_ended, &body);
 
 	if (exchange->secrets)
 		masker_feed(&exchange->masker, body.data, body.len, step == STEP_DONE, &masked);
@@ -294,12 +294,12 @@ pass_response_body(struct exchange *exchange, struct buf *in, bool has_ended, st
 	return step;
 }
 
-enum progress_step
+enum step
 exchange_pass_response(struct exchange *exchange, struct buf *in, bool has_ended, struct buf *out,
                        struct problem *problem)
 {
 	struct message *response = &exchange->response;
-	enum progress_step step;
+	enum step step;
 
 	while (!exchange->has_answered) {
 		if (response->has_head)

@@ -37,10 +37,10 @@ void exchange_reset(struct exchange *exchange);
 bool exchange_begin(struct exchange *exchange, struct buf *out, struct problem *problem);
 
 /* `has_ended` says that nothing follows `in`. */
-enum progress_step exchange_pass_request(struct exchange *exchange, struct buf *in, bool has_ended,
-                                         struct buf *out, struct problem *problem);
-enum progress_step exchange_pass_response(struct exchange *exchange, struct buf *in, bool has_ended,
-                                          struct buf *out, struct problem *problem);
+enum step exchange_pass_request(struct exchange *exchange, struct buf *in, bool has_ended,
+                                struct buf *out, struct problem *problem);
+enum step exchange_pass_response(struct exchange *exchange, struct buf *in, bool has_ended,
+                                 struct buf *out, struct problem *problem);
 
 /* What the server sends after an upgrade. */
 bool exchange_pass_upgraded(struct exchange *exchange, struct buf *in, struct buf *out,

@@ -93,7 +93,7 @@ http_step_request(struct connection *connection)
 	/* A client that reads no answers must not pile them up. */
 	if (!channel_is_drained(client) && !client->has_failed)
 		return;
-	enum progress_step step = message_read_head(&connection->exchange.request, &client->in);
+	enum step step = message_read_head(&connection->exchange.request, &client->in);
 
 	if (step == STEP_DONE) {
 		route_request(connection);
@@ -182,7 +182,7 @@ http_step_exchanging(struct connection *connection)
 	struct channel *client = &connection->client, *server = &connection->server;
 	struct exchange *exchange = &connection->exchange;
 	struct problem problem;
-	enum progress_step step =
+	enum step step =
 	    exchange_pass_request(exchange, &client->in, client->has_ended, &server->out, &problem);
 
 	if (step == STEP_FAILED && client->has_ended) {

@@ -62,7 +62,8 @@ start(const struct json *request, struct buf *why)
 	if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
 		return fail(why, "cannot start libcurl");
 	return secrets_load(secrets, why) && tls_load(authority, why) &&
-	       listeners_start(json_get(request, "listeners"), why) && confine_access(why);
+	       listeners_start(json_get(request, "listeners"), why) &&
+	       (IS_SANITIZED || confine_access(why));
 }
 
 /* A line may hold secrets, so no message quotes it. */

@@ -10,14 +10,27 @@
 /* In place of the length of a match: the text ends inside what may yet be one. */
 #define UNFINISHED SIZE_MAX
 
+#define HEX_DIGITS "0123456789abcdef"
+
+static void
+mark_bytes(bool *table, const char *bytes)
+{
+	for (; *bytes; bytes++)
+		table[(unsigned char)*bytes] = true;
+}
+
 static void
 add_pattern(struct masker *masker, const char *pattern)
 {
-	if (!*pattern || strlist_contains(&masker->patterns, pattern))
+	char digit = HEX_DIGITS[(unsigned char)pattern[0] >> 4];
+
+	if (strlist_contains(&masker->patterns, pattern))
 		return;
 	strlist_add(&masker->patterns, pattern);
-	masker->may_begin[(unsigned char)*pattern] = true;
-	masker->may_begin['%'] = masker->may_begin['\\'] = true;
+	mark_bytes(masker->may_be_first, (char[]){pattern[0], '%', '\\', '\0'});
+	/* The second character, the start of its escape, or the rest of the first one's. */
+	mark_bytes(masker->may_be_second, (char[]){pattern[1], '%', '\\', '+', pattern[0], 'u', 'U',
+	                                           digit, (char)toupper(digit), '\0'});
 }
 
 /* Adds the characters that depend on the value alone, when `offset` bytes come before it. */
@@ -52,7 +65,7 @@ masker_add(struct masker *masker, const char *value)
 static size_t
 match_hex(const char *prefix, unsigned char byte, const char *text, size_t len)
 {
-	const char digits[] = {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
+	const char digits[] = {HEX_DIGITS[byte >> 4], HEX_DIGITS[byte & 15]};
 	size_t before = strlen(prefix), size = before + sizeof(digits);
 
 	for (size_t i = 0; i < MIN(len, size); i++)
@@ -111,6 +124,16 @@ longest_match(const struct masker *masker, const char *text, size_t len, bool is
 	return longest;
 }
 
+/* Passes over the bytes where no find can begin, which are nearly all. */
+static size_t
+next_candidate(const struct masker *masker, const unsigned char *text, size_t at, size_t len)
+{
+	while (at + 1 < len &&
+	       !(masker->may_be_first[text[at]] & masker->may_be_second[text[at + 1]]))
+		at++;
+	return at;
+}
+
 /* Masks in place, and returns how much is sure. Finds may overlap, so each byte is read first. */
 static size_t
 scan(struct masker *masker, char *text, size_t len, bool is_end, size_t *covered)
@@ -118,7 +141,9 @@ scan(struct masker *masker, char *text, size_t len, bool is_end, size_t *covered
 	size_t at = 0, end = *covered;
 
 	for (; at < len; at++) {
-		if (masker->may_begin[(unsigned char)text[at]]) {
+		if (at >= end)
+			at = next_candidate(masker, (const unsigned char *)text, at, len);
+		if (masker->may_be_first[(unsigned char)text[at]]) {
 			size_t size = longest_match(masker, text + at, len - at, is_end);
 
 			if (size == UNFINISHED)

@@ -14,11 +14,12 @@ struct masker {
 	bool has_masked; /* the owner may clear this */
 
 	struct strlist patterns;
-	bool may_begin[UCHAR_MAX + 1];
+	bool may_be_first[UCHAR_MAX + 1], may_be_second[UCHAR_MAX + 1]; /* byte of a find */
 	struct buf held;
 	size_t covered; /* bytes at the start of `held` that belong to an earlier find */
 };
 
+/* The value must have at least MIN_SECRET_BYTES. */
 void masker_add(struct masker *masker, const char *value);
 
 /* Appends what is sure to `out`. At the stream's end that is all, and another may follow. */

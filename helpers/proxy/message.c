@@ -1,6 +1,5 @@
 #include "helpers/proxy/message.h"
 
-#include <limits.h>
 #include <string.h>
 
 #include "protocol/proxy.h"
@@ -169,7 +168,7 @@ check_head(struct message *message)
 	return NULL;
 }
 
-enum progress_step
+enum step
 message_read_head(struct message *message, struct buf *in)
 {
 	if (!parse(message, in))
@@ -187,7 +186,7 @@ message_read_head(struct message *message, struct buf *in)
 	return message->fault ? STEP_FAILED : STEP_DONE;
 }
 
-enum progress_step
+enum step
 message_read_body(struct message *message, struct buf *in, bool has_ended, struct buf *body)
 {
 	bool is_counted = message->framing == BODY_COUNTED;

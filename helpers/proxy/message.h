@@ -8,7 +8,7 @@
 
 #include "common/strlist.h"
 
-enum progress_step {
+enum step {
 	STEP_WAITING,
 	STEP_DONE,
 	STEP_FAILED
@@ -43,11 +43,11 @@ struct message {
 /* Also frees what the struct held. It must be zeros at first. */
 void message_reset(struct message *message, enum http_parser_type type);
 
-enum progress_step message_read_head(struct message *message, struct buf *in);
+enum step message_read_head(struct message *message, struct buf *in);
 
 /* Appends the body without its framing. `has_ended` says that nothing follows `in`. */
-enum progress_step message_read_body(struct message *message, struct buf *in, bool has_ended,
-                                     struct buf *body);
+enum step message_read_body(struct message *message, struct buf *in, bool has_ended,
+                            struct buf *body);
 
 /* The first header of that name, or NULL; and how many there are. */
 const char *message_header(const struct message *message, const char *name);

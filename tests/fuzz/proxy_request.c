@@ -26,7 +26,7 @@ pass(const char *data, size_t len, struct destination destination, bool in_piece
 	bool knows_value = memmem(data, len, "hunter", strlen("hunter"));
 	struct exchange exchange = {0};
 	struct buf in = {0}, out = {0};
-	enum progress_step step = STEP_WAITING;
+	enum step step = STEP_WAITING;
 	struct problem problem;
 
 	exchange_reset(&exchange);

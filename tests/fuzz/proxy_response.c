@@ -55,7 +55,7 @@ pass(const char *data, size_t len, bool in_pieces, struct buf *plain)
 	struct exchange exchange = {0};
 	struct message again = {0};
 	struct buf in = {0}, out = {0};
-	enum progress_step step;
+	enum step step;
 	struct problem problem;
 
 	begin(&exchange);
