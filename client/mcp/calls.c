@@ -233,7 +233,7 @@ take_response(struct calls *calls, struct call *call, const struct json *respons
 	if (call->tool == MCP_WAIT && call_wait_again(call, response))
 		return;
 	if (call->tool == MCP_EXECUTE)
-		processes_tell_news(&calls->processes, &call->notes);
+		processes_tell_news(&calls->processes, response, &call->notes);
 	if (call->tool == MCP_RESTART)
 		processes_tell_running(&calls->processes, call->entry, &call->notes);
 	call_answer(call, response);
@@ -348,18 +348,16 @@ int
 calls_advance(struct calls *calls)
 {
 	double soonest = INFINITY;
+	struct call *call;
 
-	for (struct call *call = TAILQ_FIRST(&calls->list), *next; call; call = next) {
-		double due = is_on_process(call) ? advance_on_process(calls, call) : INFINITY;
-
-		next = TAILQ_NEXT(call, link);
+	TAILQ_FOREACH (call, &calls->list, link) {
+		if (is_on_process(call))
+			soonest = fmin(soonest, advance_on_process(calls, call));
 		if (call->on_process.step == STEP_ANSWERED) {
 			end(calls, call);
-			continue;
+			return 0; /* A later call may have its turn now. */
 		}
-		double report = report_progress(call);
-
-		soonest = MIN(soonest, MIN(due, report));
+		soonest = fmin(soonest, report_progress(call));
 	}
 	if (isinf(soonest))
 		return -1;

@@ -20,7 +20,7 @@ add_sentence(struct buf *out, const char *start, const struct json *words)
 }
 
 static void
-add_network(struct buf *out, const struct session_table *table, const struct json *opened)
+add_network(struct buf *out, const struct json *opened)
 {
 	add_sentence(out, " Of the network, only these hosts can be reached:",
 	             json_get(opened, "allow_hosts"));
@@ -28,18 +28,30 @@ add_network(struct buf *out, const struct session_table *table, const struct jso
 		buf_printf(out, " $%s stands for a secret,", text_of(secret, "name"));
 		add_sentence(out, " and works in HTTP headers sent to", json_get(secret, "hosts"));
 	}
+}
+
+static void
+add_ports(const struct session_table *table, struct buf *out)
+{
 	for (size_t i = 0; i < table->ports.count; i++)
 		buf_printf(out, "%s %s%s", i == 0 ? " For the user's browser," : "",
 		           table->ports.items[i], i + 1 < table->ports.count ? ";" : ".");
 }
 
-void
-instructions_add_for_tools(struct session_table *table, struct buf *out)
+static void
+add_surroundings(struct session_table *table, struct buf *out)
 {
 	const struct table_entry *entry = session_table_find(table, table->language);
 
 	buf_add_string(out, sentence_on_sharing(table));
-	add_network(out, table, entry ? entry->opened : NULL);
+	add_network(out, entry ? entry->opened : NULL);
+}
+
+void
+instructions_add_for_tools(struct session_table *table, struct buf *out)
+{
+	add_surroundings(table, out);
+	add_ports(table, out);
 }
 
 static void
@@ -80,14 +92,18 @@ add_tracking(struct buf *out, const struct table_entry *entry)
 }
 
 void
-instructions_add(struct session_table *table, struct buf *out)
+instructions_add(struct session_table *table, bool may_be_probe, struct buf *out)
 {
 	const struct table_entry *entry = session_table_find(table, table->language);
 
 	buf_printf(out, "Cellar runs code in persistent notebook sessions, %s %s. ",
 	           table->options->flags[FLAG_KERNEL] ? "all in" : "by default in",
 	           table->language);
-	instructions_add_for_tools(table, out);
+	add_surroundings(table, out);
+	if (!may_be_probe)
+		add_ports(table, out);
+	else if (table->ports.count > 0)
+		buf_add_string(out, " The description of start has the URLs of published ports.");
 	buf_add_string(out, " For a server, or a program that asks for input, use start.");
 	if (table->options->flags[FLAG_NO_PROTECT])
 		buf_add_string(out, " The user has turned protection off: undo does not work, and "

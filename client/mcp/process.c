@@ -28,6 +28,7 @@ processes_remove(struct processes *processes, struct process *process)
 	TAILQ_REMOVE(processes, process, link);
 	transcript_free(&process->transcript);
 	strlist_free(&process->notes);
+	strlist_free(&process->network_notes);
 	free(process->run);
 	free(process);
 }
@@ -88,6 +89,16 @@ note_once(struct process *process, const char *prefix, char *text)
 }
 
 static void
+note_guard(struct process *process, const struct json *guard)
+{
+	char *text = remedy_explain(guard);
+
+	if (json_equals(json_get(guard, "kind"), "network"))
+		strlist_add(&process->network_notes, text);
+	note_once(process, "", text);
+}
+
+static void
 note_hints(struct process *process, const struct json *response)
 {
 	const struct table_entry *entry = process->entry;
@@ -118,11 +129,43 @@ process_take_hints(struct process *process, const struct buf *output)
 	buf_free(&text);
 }
 
-void
-process_tell(struct process *process, struct buf *notes)
+/* The model has had this note. If it is on the network, no other process need repeat it. */
+static void
+count_as_told(struct processes *processes, const char *note)
 {
-	while (process->told < process->notes.count)
-		buf_printf(notes, "[%s]\n", process->notes.items[process->told++]);
+	struct process *process;
+
+	TAILQ_FOREACH (process, processes, link) {
+		char **items = process->notes.items;
+
+		for (size_t i = process->told; i < process->notes.count; i++) {
+			char *same = items[i];
+
+			if (strcmp(same, note) != 0 ||
+			    !strlist_contains(&process->network_notes, note))
+				continue;
+			items[i] = items[process->told];
+			items[process->told++] = same;
+		}
+	}
+}
+
+static const char *
+next_note(struct processes *processes, struct process *process)
+{
+	const char *note =
+	    process->told < process->notes.count ? process->notes.items[process->told++] : NULL;
+
+	if (note)
+		count_as_told(processes, note);
+	return note;
+}
+
+void
+process_tell(struct processes *processes, struct process *process, struct buf *notes)
+{
+	for (const char *note; (note = next_note(processes, process));)
+		buf_printf(notes, "[%s]\n", note);
 }
 
 static void
@@ -138,7 +181,7 @@ take_end(struct process *process, const struct json *response)
 		note_once(process, "", remedy_explain(error));
 	note_once(process, "", changed_describe(response));
 	JSON_FOREACH (guard, json_get(response, "guards"))
-		note_once(process, "", remedy_explain(guard));
+		note_guard(process, guard);
 	note_hints(process, response);
 }
 
@@ -172,7 +215,7 @@ processes_take_frame(struct processes *processes, const struct json *frame)
 	} else if (json_equals(type, "response")) {
 		take_end(process, frame);
 	} else if (json_equals(type, "guard")) {
-		note_once(process, "", remedy_explain(frame));
+		note_guard(process, frame);
 	} else if (json_equals(type, "stream") && json_is_text(text)) {
 		transcript_add(&process->transcript, json_string(text), json_length(text));
 		process->last_output = clock_now();
@@ -182,10 +225,16 @@ processes_take_frame(struct processes *processes, const struct json *frame)
 }
 
 void
-processes_tell_news(struct processes *processes, struct buf *notes)
+processes_tell_news(struct processes *processes, const struct json *response, struct buf *notes)
 {
 	struct process *process;
 
+	JSON_FOREACH (guard, json_get(response, "guards")) {
+		char *note = remedy_explain(guard);
+
+		count_as_told(processes, note);
+		free(note);
+	}
 	TAILQ_FOREACH (process, processes, link) {
 		if (process->end_is_known || process->calls > 0)
 			continue;
@@ -194,9 +243,10 @@ processes_tell_news(struct processes *processes, struct buf *notes)
 			buf_printf(notes,
 			           "[meanwhile, the run %s has %s; wait gives its last output]\n",
 			           process->run, process->has_failed ? "failed" : "ended");
-		while (!process->has_ended && process->told < process->notes.count)
-			buf_printf(notes, "[meanwhile, in the run %s: %s]\n", process->run,
-			           process->notes.items[process->told++]);
+		for (const char *note;
+		     !process->has_ended && (note = next_note(processes, process));)
+			buf_printf(notes, "[meanwhile, during the run %s: %s]\n", process->run,
+			           note);
 	}
 }
 

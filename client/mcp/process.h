@@ -31,6 +31,7 @@ struct process {
 	/* Its guards, hints and changes, each once. The model has had the first `told`. */
 	struct strlist notes;
 	size_t told;
+	struct strlist network_notes; /* those that the supervisor gives to all that is running */
 };
 
 /* Set it up with TAILQ_INIT(). */
@@ -45,8 +46,12 @@ struct process *processes_find(const struct processes *processes, const char *ru
 /* Gives the process whose frame that was, or NULL. */
 struct process *processes_take_frame(struct processes *processes, const struct json *frame);
 
-/* Appends the guards and ends that the model has not had, of processes that no call is about. */
-void processes_tell_news(struct processes *processes, struct buf *notes);
+/*
+ * Appends the guards and ends that the model has not had, of processes that no call is about.
+ * `response` is that of the cell whose result this is for, or NULL.
+ */
+void processes_tell_news(struct processes *processes, const struct json *response,
+                         struct buf *notes);
 
 /* Appends a note on each of the session's processes that is running. */
 void processes_tell_running(const struct processes *processes, const struct table_entry *entry,
@@ -59,4 +64,4 @@ struct buf *process_begin(const struct process *process, const char *type);
 void process_take_hints(struct process *process, const struct buf *output);
 
 /* Appends, each in brackets, the notes that the model has not had. */
-void process_tell(struct process *process, struct buf *notes);
+void process_tell(struct processes *processes, struct process *process, struct buf *notes);

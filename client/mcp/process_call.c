@@ -237,7 +237,8 @@ note_state(struct call *call)
 	if (process->has_ended && process->exit_code >= 0)
 		buf_printf(&call->notes, "[exit code: %" PRId64 "]\n", process->exit_code);
 	if (!process->has_ended && until_of(call) && own->found_at == 0 && !own->is_error)
-		buf_printf(&call->notes, "[the time ran out before \"%.200s\" was written]\n",
+		buf_printf(&call->notes,
+		           "[the time ran out, and the new output lacks \"%.200s\"]\n",
 		           until_of(call));
 	buf_printf(&call->notes, "[the run %s %s]\n", process->run,
 	           process->has_ended ? "has ended" : "is still running");
@@ -257,8 +258,8 @@ answer(struct call *call)
 		buf_add_string(&text, call->tool == MCP_START ? "[no output]" : "[no new output]");
 	process_take_hints(process, &text);
 	session_table_tell(call->entry->table, &call->notes);
-	processes_tell_news(own->processes, &call->notes);
-	process_tell(process, &call->notes);
+	process_tell(own->processes, process, &call->notes);
+	processes_tell_news(own->processes, NULL, &call->notes);
 	note_state(call);
 	process->end_is_known = process->has_ended;
 	call_send_result(call, &text,

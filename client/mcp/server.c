@@ -26,14 +26,14 @@ struct server {
 };
 
 static void
-put_server_description(struct server *server, struct buf *out)
+put_server_description(struct server *server, enum mcp_kind kind, struct buf *out)
 {
 	struct buf instructions = {0};
 
 	json_open(out, "capabilities", '{');
 	json_put_raw(out, "tools", "{}", 2);
 	json_close(out, '}');
-	instructions_add(&server->table, &instructions);
+	instructions_add(&server->table, kind == MCP_DISCOVER, &instructions);
 	reply_shorten(&instructions, MAX_INSTRUCTION_CHARS);
 	json_put_text(out, "instructions", instructions.data, instructions.len);
 	buf_free(&instructions);
@@ -48,10 +48,10 @@ describe(struct server *server, const struct mcp_message *message)
 	if (message->kind == MCP_INITIALIZE) {
 		json_put_string(&out, "protocolVersion", message->version);
 		reply_put_server_info(&out, "serverInfo");
-		put_server_description(server, &out);
+		put_server_description(server, message->kind, &out);
 	} else if (message->kind == MCP_DISCOVER) {
 		reply_put_versions(&out, "supportedVersions");
-		put_server_description(server, &out);
+		put_server_description(server, message->kind, &out);
 	} else if (message->kind == MCP_LIST_TOOLS) {
 		struct buf surroundings = {0};
 

@@ -58,8 +58,8 @@ static const struct {
 #define SESSION TAKES("session", NAME, "A session's name. Leave it out for the default one.")
 #define PATH NEEDS("path", WORD, "Relative to the workspace, or absolute in /tmp or $HOME.")
 #define RUN NEEDS("run", WORD, "The id that start or execute gave.")
-#define UNTIL TAKES("until", WORD, "Return when the process has written this text, such as its " \
-                    "prompt, and not when it is quiet.")
+#define UNTIL TAKES("until", WORD, "Return when the new output has this text, such as a " \
+                    "prompt, and not when the process is quiet.")
 #define PATIENCE TAKES("timeout", SECONDS, "The most seconds to wait: 10, or with `until` 30. " \
                        "The process goes on afterwards.")
 

@@ -34,7 +34,7 @@ def test_a_call_returns_when_the_process_is_quiet_or_the_time_is_up(lab, host):
     run = re.search(r"python/\d+", host.ok("start", command="cat", timeout=3600))[0]
     assert "the text did not end with a newline" in host.ok(
         "send", run=run, text="a prompt", timeout=3600)
-    assert '[the time ran out before "never" was written]' in host.ok(
+    assert '[the time ran out, and the new output lacks "never"]' in host.ok(
         "send", run=run, text="\n", until="never", timeout=0.05)
     assert host.ok("start", command="while echo; do sleep 0.01; done", timeout=0.1).endswith(
         " is still running]\n")
@@ -61,9 +61,8 @@ def test_start_follows_a_write_and_passes_a_cell(host):
 def test_changes_are_named_and_in_the_diff(lab, host):
     lab.write("in/old", "one\n")
     process = Started(host, "echo two > new; echo made; read", "made", cwd="in")
-    assert "in/new" in host.ok("diff")
-    assert "[files: added in/new]" in process.first + process.send("\n")
     assert "+++ b/in/new\n@@ -0,0 +1,1 @@\n+two\n" in host.ok("diff")
+    assert "[files: added in/new]" in process.send("\n")
 
 
 def test_output_over_the_cap_is_counted_and_a_cursor_gives_it(connect):
