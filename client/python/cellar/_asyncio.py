@@ -3,18 +3,21 @@ import asyncio
 import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Coroutine, Generator
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Mapping, Sequence
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
-from . import _operations, _transfer
+from . import _operations, _process, _transfer
 from ._connection import Connection, Frame
 from ._errors import disconnected
 from ._events import Event
-from ._exchange import Exchange, Plan, Question
+from ._exchange import Arrival, Exchange, Plan, Question
+from ._opening import Path
 from ._operations import SessionBase
+from ._process import ProcessBase, Pty
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Owner = TypeVar("Owner", bound=SessionBase | ProcessBase)
 
 # A frame; None if the connection is lost; or what a callback raised.
 Inbox = asyncio.Queue[Frame | Exception | None]
@@ -66,14 +69,33 @@ async def _wait(exchange: Exchange) -> Frame:
     raise disconnected(connection.cause_of_loss())
 
 
-async def _carry_out(session: SessionBase, plan: Plan[T]) -> T:
+async def _arrive(arrival: Arrival) -> Frame:
+    loop, woken = asyncio.get_running_loop(), asyncio.Event()
+
+    def wake() -> None:
+        with contextlib.suppress(RuntimeError):  # The loop has closed, so nobody waits.
+            loop.call_soon_threadsafe(woken.set)
+
+    arrival.subscribe(wake)
+    timer = None if arrival.seconds is None else loop.call_later(arrival.seconds, woken.set)
+    try:
+        await woken.wait()
+    finally:
+        if timer:
+            timer.cancel()
+    return {}
+
+
+async def _carry_out(owner: SessionBase | ProcessBase, plan: Plan[T]) -> T:
+    session = owner._session if isinstance(owner, ProcessBase) else owner
     try:
         exchange = next(plan)
         while True:
             try:
                 if not session._owner and not session.supervisor._is_connected():
                     await asyncio.to_thread(session.supervisor._connect)
-                response = await _wait(exchange)
+                response = await (
+                    _arrive(exchange) if isinstance(exchange, Arrival) else _wait(exchange))
             except Exception as error:
                 exchange = plan.throw(error)
             else:
@@ -84,13 +106,46 @@ async def _carry_out(session: SessionBase, plan: Plan[T]) -> T:
 
 
 def _method(
-    operation: Callable[Concatenate[SessionBase, P], Plan[T]],
-) -> Callable[Concatenate[SessionBase, P], Coroutine[Any, Any, T]]:
+    operation: Callable[Concatenate[Owner, P], Plan[T]],
+) -> Callable[Concatenate[Owner, P], Coroutine[Any, Any, T]]:
     @functools.wraps(operation)
-    async def method(self: SessionBase, /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async def method(self: Owner, /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await _carry_out(self, operation(self, *args, **kwargs))
 
     return method
+
+
+class AsyncProcess(ProcessBase):
+    """Process, for asyncio."""
+
+    async def __aenter__(self) -> "AsyncProcess":
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await _carry_out(self, _process.leave(self))
+
+    async def _iterate(self, read: Callable[[], Plan[T]]) -> AsyncIterator[T]:
+        with self._output.iterating():
+            while piece := await _carry_out(self, read()):
+                yield piece
+
+    def __aiter__(self) -> AsyncIterator[str]:
+        return self._iterate(self._output.read_line)
+
+    def iter_text(self) -> AsyncIterator[str]:
+        """The text of both streams as it comes, without waiting for the end of a line."""
+        return self._iterate(self._output.read_text)
+
+    def iter_bytes(self, stream: Literal["stdout", "stderr"] = "stdout") -> AsyncIterator[bytes]:
+        """The exact bytes of one stream as they come."""
+        return self._iterate(lambda: self._output.read_bytes(stream))
+
+    send = _method(_process.send_own)
+    resize = _method(_process.resize_own)
+    signal = _method(_process.signal_own)
+    cancel = _method(_process.cancel_own)
+    wait = _method(_process.wait)
+    expect = _method(_process.expect)
 
 
 class AsyncSession(SessionBase):
@@ -119,12 +174,24 @@ class AsyncSession(SessionBase):
             self, name, isolate, on_event, snapshot=snapshot, checkpoint=checkpoint, files=files,
             reseed=reseed))
 
+    async def spawn(self, command: str | Sequence[Path] | None = None, *,
+                    argv: Sequence[Path] | None = None, cwd: Path | None = None,
+                    env: Mapping[str, str] | None = None, stdin: bool = False, pty: Pty = False,
+                    timeout: float | None = None, run_id: str | None = None) -> AsyncProcess:
+        """Starts a process beside the kernel: a command for bash, or a program's arguments."""
+        return await _carry_out(self, _process.spawn(
+            AsyncProcess, self, command, argv, cwd, env, stdin, pty, timeout, run_id))
+
     run = _method(_operations.run)
     start = _method(_operations.start)
     attach = _method(_operations.attach)
     comm = _method(_operations.comm)
     listen = _method(_operations.listen)
     cancel = _method(_operations.cancel)
+    send = _method(_process.send)
+    resize = _method(_process.resize)
+    signal = _method(_process.send_signal)
+    forward = _method(_process.forward)
     interrupt = _method(_operations.interrupt)
     restart = _method(_operations.restart)
     close = _method(_operations.close)

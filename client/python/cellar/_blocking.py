@@ -1,15 +1,18 @@
 """The session whose calls block."""
 import functools
-from collections.abc import Callable
-from typing import Concatenate, ParamSpec, TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Concatenate, Literal, ParamSpec, TypeVar
 
-from . import _operations, _transfer
+from . import _operations, _process, _transfer
 from ._events import Event
 from ._exchange import Plan
+from ._opening import Path
 from ._operations import SessionBase
+from ._process import ProcessBase, Pty
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Owner = TypeVar("Owner", bound=SessionBase | ProcessBase)
 
 
 def _carry_out(plan: Plan[T]) -> T:
@@ -28,13 +31,49 @@ def _carry_out(plan: Plan[T]) -> T:
 
 
 def _method(
-    operation: Callable[Concatenate[SessionBase, P], Plan[T]],
-) -> Callable[Concatenate[SessionBase, P], T]:
+    operation: Callable[Concatenate[Owner, P], Plan[T]],
+) -> Callable[Concatenate[Owner, P], T]:
     @functools.wraps(operation)
-    def method(self: SessionBase, /, *args: P.args, **kwargs: P.kwargs) -> T:
+    def method(self: Owner, /, *args: P.args, **kwargs: P.kwargs) -> T:
         return _carry_out(operation(self, *args, **kwargs))
 
     return method
+
+
+class Process(ProcessBase):
+    """What Session.spawn() gives. The end of a `with` block cancels it.
+
+    Iterating gives lines. All ways to read share one position in the output.
+    """
+
+    def __enter__(self) -> "Process":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _carry_out(_process.leave(self))
+
+    def _iterate(self, read: Callable[[], Plan[T]]) -> Iterator[T]:
+        with self._output.iterating():
+            while piece := _carry_out(read()):
+                yield piece
+
+    def __iter__(self) -> Iterator[str]:
+        return self._iterate(self._output.read_line)
+
+    def iter_text(self) -> Iterator[str]:
+        """The text of both streams as it comes, without waiting for the end of a line."""
+        return self._iterate(self._output.read_text)
+
+    def iter_bytes(self, stream: Literal["stdout", "stderr"] = "stdout") -> Iterator[bytes]:
+        """The exact bytes of one stream as they come."""
+        return self._iterate(lambda: self._output.read_bytes(stream))
+
+    send = _method(_process.send_own)
+    resize = _method(_process.resize_own)
+    signal = _method(_process.signal_own)
+    cancel = _method(_process.cancel_own)
+    wait = _method(_process.wait)
+    expect = _method(_process.expect)
 
 
 class Session(SessionBase):
@@ -64,12 +103,24 @@ class Session(SessionBase):
             self, name, isolate, on_event, snapshot=snapshot, checkpoint=checkpoint, files=files,
             reseed=reseed))
 
+    def spawn(self, command: str | Sequence[Path] | None = None, *,
+              argv: Sequence[Path] | None = None, cwd: Path | None = None,
+              env: Mapping[str, str] | None = None, stdin: bool = False, pty: Pty = False,
+              timeout: float | None = None, run_id: str | None = None) -> Process:
+        """Starts a process beside the kernel: a command for bash, or a program's arguments."""
+        return _carry_out(_process.spawn(
+            Process, self, command, argv, cwd, env, stdin, pty, timeout, run_id))
+
     run = _method(_operations.run)
     start = _method(_operations.start)
     attach = _method(_operations.attach)
     comm = _method(_operations.comm)
     listen = _method(_operations.listen)
     cancel = _method(_operations.cancel)
+    send = _method(_process.send)
+    resize = _method(_process.resize)
+    signal = _method(_process.send_signal)
+    forward = _method(_process.forward)
     interrupt = _method(_operations.interrupt)
     restart = _method(_operations.restart)
     close = _method(_operations.close)

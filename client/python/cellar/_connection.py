@@ -28,12 +28,16 @@ def encode(frame: Frame) -> bytes:
     return (_to_json(frame) + "\n").encode(errors="backslashreplace")
 
 
+class OwnId(str):
+    """An id that a request keeps, so that `flow` can name it."""
+
+
 class Connection:
     def __init__(self, connected: socket.socket) -> None:
         connected.setblocking(True)  # Whatever socket.setdefaulttimeout() has said.
         self._socket = connected
         self._ids = itertools.count(1)
-        self._receivers: dict[int, Receiver] = {}
+        self._receivers: dict[int | str, Receiver] = {}
         self._cause = "the supervisor closed the connection"
         self.lost = False
         self.hello: Frame | None = None  # The response, once a session has needed it.
@@ -52,7 +56,8 @@ class Connection:
 
     def request(self, frame: Frame, receiver: Receiver | None = None) -> bool:
         """Gives the frame an id, and sends it. False if the connection was lost before that."""
-        request_id = frame["id"] = next(self._ids)
+        request_id = frame["id"] = (
+            frame["id"] if isinstance(frame.get("id"), OwnId) else next(self._ids))
         line = encode(frame)
         while self._postponed:
             try:

@@ -71,7 +71,9 @@ def with_remedy(finding: Mapping[str, Any]) -> str:
     """The message of a guard, an error or a hint, followed by its remedy if it has one."""
     keywords = ", ".join(_keyword(*item) for item in (finding.get("remedy") or {}).items())
     advice = f"; to change that, open the session with {keywords}" if keywords else ""
-    return f"{finding['message']}{advice}"
+    # The message may end with the same advice for the command.
+    message: str = finding["message"]
+    return message.partition("; to allow it, give --")[0] + advice if advice else message
 
 
 def warn_of_guards(response: Mapping[str, Any], kinds: Container[str] | None = None) -> None:

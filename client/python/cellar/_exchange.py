@@ -1,5 +1,6 @@
 """One request, from its sending to its response, apart from how it is waited for."""
 import queue
+import threading
 from collections.abc import Callable, Coroutine, Generator, Mapping
 from typing import Any, Protocol, TypeVar
 
@@ -105,8 +106,23 @@ def _answer(question: Question) -> bytes:
         return question.failure(error)
 
 
+class Arrival:
+    """Waits, for at most `seconds`, until another thread calls what `subscribe` was given."""
+
+    def __init__(self, subscribe: Callable[[Callable[[], object]], None],
+                 seconds: float | None) -> None:
+        self.subscribe = subscribe
+        self.seconds = seconds
+
+    def wait(self) -> Frame:
+        woken = threading.Event()
+        self.subscribe(woken.set)
+        woken.wait(self.seconds)
+        return {}
+
+
 # An operation, written once for both kinds of session: it yields requests, and is sent responses.
-Plan = Generator[Exchange, Frame, T]
+Plan = Generator[Exchange | Arrival, Frame, T]
 
 
 def checked(response: Frame) -> Frame:

@@ -11,7 +11,7 @@ Path = str | os.PathLike[str]
 
 # Each is also the word in `features` that an older supervisor lacks.
 _NEWER_FIELDS = ("read", "write", "share", "gpu", "trusted", "python", "repository",
-                 "hide_nested_env", "cwd", "undo_steps", "ipython", "track_files")
+                 "hide_nested_env", "cwd", "undo_steps", "ipython", "track_files", "allow_hosts")
 
 # These describe the caller's shell, or follow from the session's Python.
 _NOT_PASSED_ON = {"_", "PWD", "OLDPWD", "SHLVL", "PATH", "VIRTUAL_ENV", "CONDA_PREFIX"}
@@ -48,6 +48,31 @@ def variables(names: Iterable[str]) -> dict[str, str]:
 
 def whole_environment() -> dict[str, str]:
     return variables(os.environ.keys() - _NOT_PASSED_ON - {""})
+
+
+def hosts(given: str | Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+class _Hidden(str):
+    """A debugger, or a traceback with local variables, shows no value."""
+
+    def __repr__(self) -> str:
+        return "<a secret>"
+
+
+def secrets(given: Iterable[Mapping[str, Any]]) -> list[Frame]:
+    """In the protocol's form. A secret without a `value` has that of this process's variable."""
+    found = []
+    for secret in [given] if isinstance(given, Mapping) else given:
+        if not (isinstance(secret, Mapping) and secret.keys() - {"value"} == {"name", "hosts"}
+                and isinstance(secret.get("value", ""), str)):
+            raise TypeError('each secret is a mapping of "name", "hosts" and perhaps a str "value"')
+        if "value" not in secret and secret["name"] not in os.environ:
+            raise ValueError(f"give the secret {secret['name']} a value, or set that variable")
+        found.append({"name": secret["name"], "hosts": hosts(secret["hosts"]), "value": _Hidden(
+            secret["value"] if "value" in secret else os.environ[secret["name"]])})
+    return found
 
 
 def require(hello: Mapping[str, Any], feature: str) -> None:

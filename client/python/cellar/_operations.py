@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, TypeVar
 
-from . import _opening, _supervisor
+from . import _input, _opening, _supervisor
 from ._changes import Changes, Undone, changes_from, undone_from
 from ._connection import Connection, Frame, Receiver
 from ._errors import Disconnected, Error, disconnected, warn_of_guards
@@ -64,6 +64,7 @@ class SessionBase:
         gpu: bool = False, trusted: bool = False, python: Path | None = None,
         repository: bool = False, hide_nested_env: bool = False, cwd: Path | None = None,
         ipython: bool | Literal["auto"] = False, track_files: bool | None = None,
+        allow_hosts: str | Iterable[str] = (), secrets: Iterable[Mapping[str, Any]] = (),
     ) -> None:
         self._is_named = name is not None
         other = _open_sessions.get(share) if isinstance(share, str) else share
@@ -94,7 +95,10 @@ class SessionBase:
             write=_opening.paths(write) or None, share=other.name if other else share,
             gpu=gpu or None, trusted=trusted or None, python=python and _opening.program(python),
             repository=repository or None, hide_nested_env=hide_nested_env or None,
-            cwd=cwd and _opening.absolute(cwd), ipython=ipython or None, track_files=track_files)
+            cwd=cwd and _opening.absolute(cwd), ipython=ipython or None, track_files=track_files,
+            allow_hosts=_opening.hosts(allow_hosts) or None)
+        # Apart from the other fields, which results keep for their hints.
+        self._secrets = _given(secrets=_opening.secrets(secrets) or None)
         self._begin()
 
     def _begin(self) -> None:
@@ -147,6 +151,13 @@ def _hello(self: SessionBase) -> Plan[Frame]:
     return hello
 
 
+def ask_if_supported(session: SessionBase, type: str, /, **fields: object) -> Plan[Frame]:
+    """For a request whose name is also a word in `features`."""
+    exchange = session._exchange(type, _given(**fields))
+    _opening.require((yield from _hello(session)), type)
+    return checked((yield exchange))
+
+
 def _ask_about_files(self: SessionBase, type: str, feature: str | None,
                      on_event: Callable[[Event], object] | None, /,
                      **fields: object) -> Plan[Frame]:
@@ -161,9 +172,12 @@ def _ask_about_files(self: SessionBase, type: str, feature: str | None,
 def open_session(self: SessionBase) -> Plan[None]:
     hello = yield from _hello(self)
     inherited = _opening.inherited(self._opening, hello)
+    if self._secrets:
+        _opening.require(hello, "secrets")
 
     def attempt(**more: object) -> Exchange:
-        exchange = Exchange(self._send, {"type": "open", **self._opening, **inherited, **more})
+        exchange = Exchange(
+            self._send, {"type": "open", **self._opening, **self._secrets, **inherited, **more})
         exchange.host_functions = self._host_functions
         return exchange
 
@@ -180,6 +194,7 @@ def open_session(self: SessionBase) -> Plan[None]:
     else:
         response = yield attempt(**python)
     self._settle(checked(response))
+    self._secrets = {}
     if response["origin"] == "new":
         self._opening.update(python)
     warn_of_guards(response)
@@ -225,21 +240,29 @@ def run(self: SessionBase, code: str, *, timeout: float | None = None,
         on_event: Callable[[Event], object] | None = None,
         on_input: Callable[[str, bool], object] | None = None, protect: bool | None = None,
         silent: bool | None = None, cwd: str | None = None,
-        run_id: str | None = None) -> Plan[Result]:
+        run_id: str | None = None, pipe: bool | str | bytes = False) -> Plan[Result]:
     """Runs a cell. If it fails, that is in the result; only a refusal raises.
 
     `on_event` gets its output as it comes. `on_input(prompt, is_password)` gives it a line, or
     None for the end of the input. A `run_id` that is sent again attaches, and runs nothing twice.
-    The cell is cancelled if this call is.
+    The cell is cancelled if this call is. With `pipe`, its standard input is a real pipe: that has
+    the given text or bytes, or for True whatever send() gives to the `run_id`.
     """
+    if pipe is True and run_id is None:
+        raise TypeError("pipe=True needs a run_id to send() to; or give the input itself as pipe")
     if run_id is None:
         run_id = os.urandom(8).hex()
     exchange = self._exchange("execute", _given(
         code=code, run=run_id, timeout=timeout, stream=True if on_event else None,
-        stdin=True if on_input else None, protect=protect, silent=silent, cwd=cwd))
+        stdin=True if on_input else None, protect=protect, silent=silent, cwd=cwd,
+        pipe=None if pipe is False else True))
+    if pipe is not False:
+        _opening.require((yield from _hello(self)), "pipe")
+    if not isinstance(pipe, bool):
+        exchange.route = _input.feeding(exchange.route, {**self._address, "run": run_id}, pipe)
     exchange.on_input = on_input
     exchange.retraction = {"type": "cancel", **self._address, "run": run_id}
-    return _follow(self, exchange, on_event)
+    return (yield from _follow(self, exchange, on_event))
 
 
 def start(self: SessionBase, code: str, *, timeout: float | None = None, cwd: str | None = None,
