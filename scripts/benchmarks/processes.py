@@ -42,7 +42,7 @@ def run(report: Report) -> None:
         piped, in_terminal, forked, spawned = side_by_side(
             10, 50, lambda: spawn_to_end(connection, session, next(runs), argv=[TRUE]),
             lambda: spawn_to_end(connection, session, next(runs), argv=[TRUE], pty={}), bare_fork,
-            lambda: os.waitpid(os.posix_spawn(TRUE, ["true"], {}), 0))
+            lambda: os.waitpid(os.posix_spawn(TRUE, ["true"], os.environ), 0))
         report.within("spawn of true, to its end", piped, "a bare Python's fork and exec",
                       forked, 2)
         report.within("", piped, "posix_spawn", spawned)

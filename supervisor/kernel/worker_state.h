@@ -46,11 +46,11 @@ struct worker {
 	bool is_unverified; /* a spare, whose plan is being checked */
 	bool is_outdated;   /* that check has failed */
 	bool has_environment;
-	int mounts;              /* see struct start_options */
-	struct fd_parcel nested; /* the NESTED_FDS, if it has joined a worker with a `depth` */
+	bool is_process, has_input; /* see spawned.h */
+	int mounts;                 /* see struct start_options */
+	struct fd_parcel nested;    /* the NESTED_FDS, if it has joined a worker with a `depth` */
 
-	/* See spawned.h. */
-	bool is_process, has_input;
+	/* Of a process. */
 	int32_t inner_pid;
 	int input;
 	/* While an isolated fork's sandbox is built: see isolated.c. */

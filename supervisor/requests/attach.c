@@ -1,4 +1,5 @@
 /* `attach`: follows a run's frames from any point, and then gets its response. */
+#include "supervisor/local/network.h"
 #include "supervisor/local/run.h"
 #include "supervisor/local/runs.h"
 #include "supervisor/local/session.h"
@@ -11,10 +12,11 @@ receive(struct local_session *session, struct request *request)
 {
 	struct run *run = runs_named(session, request);
 
-	if (run)
-		stream_attach(&run->stream, request,
-		              json_integer(request_field(request, "from"), 0),
-		              json_number(request_field(request, "wait"), -1));
+	if (!run)
+		return;
+	network_announce(run, request);
+	stream_attach(&run->stream, request, json_integer(request_field(request, "from"), 0),
+	              json_number(request_field(request, "wait"), -1));
 }
 
 static const struct local_handler local_handler = {.receive = receive};
