@@ -41,7 +41,7 @@ static const char *const plain_calls[] = {
 	"newfstatat", "pipe2", "poll", "ppoll", "pread64", "pselect6", "read", "recvfrom", "recvmsg",
 	"restart_syscall", "rseq", "rt_sigaction", "rt_sigprocmask", "rt_sigreturn", "sched_getaffinity",
 	"sched_yield", "select", "sendmmsg", "sendmsg", "sendto", "set_robust_list", "setsockopt",
-	"shutdown", "splice", "statx", "sysinfo", "uname", "write", "writev",
+	"shutdown", "sigaltstack", "splice", "statx", "sysinfo", "uname", "write", "writev",
 };
 /* clang-format on */
 
