@@ -126,15 +126,22 @@ report_documents(const struct json *response)
 	print_rows(columns, COUNT_OF(columns), json_get(response, "documents"));
 }
 
+static void
+add_left_running(struct buf *out, const struct json *value)
+{
+	buf_add_string(out, json_bool(value, false) ? "left" : "-");
+}
+
 void
 report_runs(const struct json *response)
 {
 	static const struct field columns[] = {
 	    {"RUN", "run", add_plain},         {"STATE", "state", add_plain},
 	    {"EXIT", "exit_code", add_plain},  {"PID", "pid", add_plain},
+	    {"CHILDREN", "left_running", add_left_running},
 	    {"COMMAND", "command", add_plain},
 	};
-	const size_t of_processes = 2;
+	const size_t of_processes = 3;
 	bool has_process = false;
 
 	JSON_FOREACH (row, json_get(response, "runs"))

@@ -121,12 +121,12 @@ take_stream(struct follower *follower, const struct json *frame)
 static void
 show_guard(struct follower *follower, const struct json *guard)
 {
+	if (strlist_contains(&follower->shown_guards, text_of(guard, "message")))
+		return;
 	char *text = remedy_explain(guard);
 
-	if (!strlist_contains(&follower->shown_guards, text)) {
-		notify("%s", text);
-		strlist_add(&follower->shown_guards, text);
-	}
+	notify("%s", text);
+	strlist_add(&follower->shown_guards, text_of(guard, "message"));
 	free(text);
 }
 
@@ -244,7 +244,8 @@ let_go_of_terminal(struct follower *follower)
 	follower->is_raw = false;
 	terminal_reset();
 	terminal_restore();
-	console_end_line(OUT);
+	if (!follower->response || signals_are_ending())
+		console_end_line(OUT);
 }
 
 /* Tells the process what it would have learnt if it ran here. */

@@ -122,8 +122,8 @@ def test_the_loss_of_the_supervisor_is_reported(lab, supervisor):
 def test_a_spawned_process_is_listed_followed_and_signalled(lab, cellar):
     run = spawn(cellar, "--", "sh", "-c", f"trap 'echo ended; exit 3' USR1; {WAITING}")
     heading, row = [line.split() for line in cellar("runs", "a")[1].splitlines()]
-    assert heading == ["RUN", "STATE", "EXIT", "PID", "COMMAND"]
-    assert row[:3] == [run, "running", "-"] and row[4:6] == ["sh", "-c"]
+    assert heading == ["RUN", "STATE", "EXIT", "PID", "CHILDREN", "COMMAND"]
+    assert row[:3] == [run, "running", "-"] and row[4:7] == ["-", "sh", "-c"]
     assert cellar("exec", "-s", "a", "--background", "1")[::2] == (0, "")
 
     child = follow(lab, "attach", "a", run)
@@ -162,6 +162,7 @@ def test_attach_tells_of_output_that_is_no_longer_kept(lab, supervisor, cellar):
 def test_what_a_command_leaves_running_is_named_once(cellar):
     status, _, stderr = cellar("shell", "a", "--", "sh", "-c", "sleep 100 >/dev/null 2>&1 &")
     assert status == 0 and stderr.startswith("cellar: ") and stderr.count("\n") == 1
+    assert cellar("runs", "a")[1].splitlines()[1].split()[4] == "left"
 
 
 def test_an_older_supervisor_is_named_before_a_session_is_made(lab, supervisor, client):
