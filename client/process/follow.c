@@ -58,6 +58,7 @@ attach(struct follower *follower)
 
 	json_put_integer(request, "from",
 	                 follower->process->is_quiet ? INT64_MAX : follower->next_seq);
+	json_put_bool(request, "exact", true);
 	if (follower->is_replaying)
 		json_put_integer(request, "wait", 0);
 	follower->attach_id = connection_send(follower->connection);

@@ -47,7 +47,7 @@ def holding(lab, kind, data):
     ("r", "writeLines(readLines(file('stdin'), 1))"),
     ("r", "writeLines(readLines(stdin(), 1))"),
     ("r", "writeLines(readline())"),
-    ("r", "writeLines(system('head -1', intern = TRUE))"),
+    ("r", "system('head -1')"),
 ])
 def test_a_line_reaches_the_cell_and_its_children(execute, kernel, code):
     assert execute(kernel, code, input="y\n") == "y\n"
