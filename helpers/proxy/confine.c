@@ -38,10 +38,11 @@ static const char *const plain_calls[] = {
 	"exit_group", "faccessat", "faccessat2", "fcntl", "fstat", "futex", "getegid", "geteuid",
 	"getgid", "getpeername", "getpid", "getrandom", "getsockname", "getsockopt", "gettid",
 	"gettimeofday", "getuid", "lseek", "madvise", "mmap", "mprotect", "mremap", "munmap",
-	"newfstatat", "pipe2", "poll", "ppoll", "pread64", "pselect6", "read", "recvfrom", "recvmsg",
-	"restart_syscall", "rseq", "rt_sigaction", "rt_sigprocmask", "rt_sigreturn", "sched_getaffinity",
-	"sched_yield", "select", "sendmmsg", "sendmsg", "sendto", "set_robust_list", "setsockopt",
-	"shutdown", "sigaltstack", "splice", "statx", "sysinfo", "uname", "write", "writev",
+	"newfstatat", "pipe2", "poll", "ppoll", "pread64", "pselect6", "read", "recvfrom",
+	"recvmsg", "restart_syscall", "rseq", "rt_sigaction", "rt_sigprocmask", "rt_sigreturn",
+	"sched_getaffinity", "sched_yield", "select", "sendmmsg", "sendmsg", "sendto",
+	"set_robust_list", "setsockopt", "shutdown", "sigaltstack", "splice", "statx", "sysinfo",
+	"uname", "write", "writev",
 };
 /* clang-format on */
 

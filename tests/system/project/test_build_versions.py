@@ -41,12 +41,13 @@ def build(lab, version, settings, *products):
     """Builds these products, or all, against a sysroot, and gives the build's folder."""
     [sysroot] = installed(SYSROOTS / version).glob("*/sysroot")
     # Other libraries' headers are this machine's, but nothing in sys/ or linux/ may be.
-    (headers := lab.root / "include").mkdir()
     multiarch = lab.run("cc", "-print-multiarch", check=True).stdout.strip()
-    for name, path in {path.name: path for folder in ("", multiarch)
-                       for path in pathlib.Path("/usr/include", folder).iterdir()}.items():
-        if not (sysroot / "usr/include" / name).exists():
-            (headers / name).symlink_to(path)
+    headers, machines = lab.root / "include", lab.root / multiarch
+    for links, folder in (headers, ""), (machines, multiarch):
+        links.mkdir()
+        for path in pathlib.Path("/usr/include", folder).iterdir():
+            if not (sysroot / "usr/include" / path.name).exists():
+                (links / path.name).symlink_to(path)
     (headers / "sys").mkdir()
     (headers / "sys/capability.h").symlink_to("/usr/include/sys/capability.h")  # libcap's
     prefix = lab.root / "build"
@@ -54,7 +55,8 @@ def build(lab, version, settings, *products):
                if name not in ("MAKEFLAGS", "MFLAGS", "SANITIZE")}
     done = lab.run(
         "make", "--silent", f"--jobs={os.cpu_count()}", "-C", harness.ROOT, f"BUILD={prefix}",
-        f"CC=cc --sysroot={sysroot} -B{sysroot}/usr/lib64", f"CPPFLAGS=-idirafter {headers}",
+        f"CC=cc --sysroot={sysroot} -B{sysroot}/usr/lib64",
+        f"CPPFLAGS=-idirafter {machines} -idirafter {headers}",
         *settings, "WERROR=-Werror=implicit-function-declaration",
         f"LDFLAGS=-L{sysroot}/usr/lib64 -Wl,--allow-shlib-undefined,--trace",
         "KEEPER_LINK=",  # Not static, since this compiler's libgcc_eh.a may need a newer glibc.
