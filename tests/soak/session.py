@@ -8,7 +8,7 @@ from typing import Any
 from .languages import Language, fill
 from .outcomes import expect, same
 from .record import Excusable, Record
-from .testbed import Testbed
+from .testbed import SECRET, Testbed
 from .connection import Exchange, Frame, Listener, Connection
 
 _numbers = itertools.count(1)
@@ -22,6 +22,7 @@ class Kind:
     has_documents: bool = False
     has_host_workspace: bool = False
     tracks_files: bool = False
+    has_network: bool = False
 
 
 @dataclasses.dataclass
@@ -58,6 +59,9 @@ class Session:
             options["session"] = self.name
         if kind.has_documents:
             options["documents"] = {}
+        if kind.has_network:
+            hosts = [self.client.testbed.url.removeprefix("http://")]
+            options["secrets"] = [{"name": "TOKEN", "value": SECRET, "hosts": hosts}]
         if kind.has_host_workspace:
             options["workspace"] = str(self.client.testbed.workspace(self.tag))
         return options

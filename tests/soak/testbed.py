@@ -14,6 +14,7 @@ from .record import Failure
 MAX_OUTPUT = 100_000
 MAX_FRAME_BYTES = 18 * MAX_OUTPUT + 2_000_000
 DISK_INODES = 100_000
+SECRET = "the-soaks-own-secret"
 DOCUMENT = "The quick fox.\n"
 
 # As in docs/backend-helpers.md.
@@ -69,8 +70,11 @@ class Testbed:
         subprocess.run([self._bin / "cellar", "--home", self.home, "docs", "add", "fox.txt"],
                        cwd=self.root, env=self._environment(), stdout=subprocess.DEVNULL,
                        check=True)
-        self._web = await asyncio.start_server(self._serve_page, "127.0.0.1", 0)
-        self.url = f"http://127.0.0.1:{self._web.sockets[0].getsockname()[1]}"
+        # To a cell, a port of 127.0.0.1 that is not allowed is its sandbox's own.
+        self._web = [await asyncio.start_server(self._serve_page, address, 0)
+                     for address in ("127.0.0.1", "127.0.0.3")]
+        self.url, self.refused_url = (
+            "http://{}:{}".format(*server.sockets[0].getsockname()) for server in self._web)
         with self.log.open("wb") as log:
             self.supervisor = subprocess.Popen(
                 [self._bin / "supervisor", "--listen", "--home", self.home, "--sandbox", "strict",
@@ -83,10 +87,13 @@ class Testbed:
 
     @staticmethod
     async def _serve_page(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        """The page /NAME is a mark of that session's."""
+        """The page /NAME is a mark of that session's. It echoes the secret, if that was sent."""
         with contextlib.closing(writer), contextlib.suppress(OSError, EOFError):
-            name = (await reader.readuntil(b"\r\n\r\n")).split()[1][1:]
-            writer.write(b"HTTP/1.0 200 OK\r\n\r\n<<%s:0>>" % name)
+            request = await reader.readuntil(b"\r\n\r\n")
+            writer.write(b"HTTP/1.0 200 OK\r\n\r\n<<%s:0>>" % request.split()[1][1:])
+            if b"Authorization: " in request:
+                is_authorized = SECRET.encode() in request
+                writer.write(f" authorized as {SECRET}\n".encode() if is_authorized else b"\n")
 
     def workspace(self, name: str) -> pathlib.Path:
         """If the disk is full it is not made, and the `open` fails."""

@@ -26,12 +26,13 @@ def random_kind(rng: random.Random) -> Kind:
     return Kind(language, place, is_named=place == "durable" or rng.random() < 0.6,
                 has_documents=place != "remote" and rng.random() < 0.1,
                 has_host_workspace=place != "remote" and rng.random() < 0.15,
-                tracks_files=rng.random() < 0.3)
+                tracks_files=rng.random() < 0.3,
+                has_network=place != "remote" and rng.random() < 0.15)
 
 
 def every_kind() -> list[Kind]:
     return [Kind(language, place, True, has_documents=language is PYTHON and place != "remote",
-                 tracks_files=True)
+                 tracks_files=True, has_network=language is BASH and place != "remote")
             for language, place in itertools.product(INSTALLED, PLACES)]
 
 

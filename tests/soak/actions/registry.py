@@ -63,3 +63,7 @@ def managed(kind: Kind) -> bool:
 
 def tracked(kind: Kind) -> bool:
     return kind.tracks_files
+
+
+def has_network(kind: Kind) -> bool:
+    return kind.has_network
