@@ -7,7 +7,7 @@
 
 /* A terminal answers in order, so the answer to this question follows all the stale ones. */
 #define ASK_STATUS "\033[5n"
-#define STATUS "\033[0n"
+#define END_OF_STATUS 'n'
 #define SECONDS_TO_ANSWER 3
 
 /* Editors ask the terminal for xterm's or kitty's way to report keys. */
@@ -21,26 +21,36 @@ keys_end_replay(struct key_filter *filter)
 	console_control(ASK_STATUS);
 }
 
-static const char *
-find(struct buf *keys, const char *sequence)
+/* Whether the byte is part of an answer: a control sequence or string, as in ECMA-48. */
+static bool
+is_in_answer(struct key_filter *filter, char byte)
 {
-	return memmem(buf_string(keys), keys->len, sequence, strlen(sequence));
+	enum key_state state = filter->state;
+
+	if (byte == '\033')
+		filter->state = KEYS_AFTER_ESCAPE;
+	else if (state == KEYS_AFTER_ESCAPE && byte == '[')
+		filter->state = KEYS_IN_SEQUENCE;
+	else if (state == KEYS_AFTER_ESCAPE)
+		filter->state = byte && strchr("]P_", byte) ? KEYS_IN_STRING : KEYS_PLAIN;
+	else if (state == KEYS_IN_SEQUENCE ? byte >= '@' : byte == '\a')
+		filter->state = KEYS_PLAIN;
+	if (state == KEYS_IN_SEQUENCE && byte == END_OF_STATUS && filter->gives_up_at)
+		filter->drops_answers = false;
+	return state != KEYS_PLAIN || byte == '\033';
 }
 
-/* Every answer starts with an escape. */
 static void
 drop_answers(struct key_filter *filter, struct buf *keys)
 {
-	const char *first = find(keys, "\033"), *last = find(keys, STATUS);
+	size_t kept = 0;
 
-	if (!first)
-		return;
-	size_t kept = first - keys->data;
-	size_t rest = last ? keys->len - (last - keys->data) - strlen(STATUS) : 0;
-
-	memmove(keys->data + kept, keys->data + keys->len - rest, rest);
-	buf_truncate(keys, kept + rest);
-	filter->drops_answers = !(last && filter->gives_up_at);
+	for (size_t i = 0; i < keys->len; i++)
+		if (!filter->drops_answers || !is_in_answer(filter, keys->data[i]))
+			keys->data[kept++] = keys->data[i];
+	buf_truncate(keys, kept);
+	if (filter->gives_up_at && clock_now() > filter->gives_up_at)
+		filter->drops_answers = false;
 }
 
 bool
@@ -49,14 +59,12 @@ keys_filter(struct key_filter *filter, struct buf *keys)
 	bool stays = true;
 
 	for (size_t i = 0; filter->can_detach && i < COUNT_OF(detach_keys); i++) {
-		const char *found = find(keys, detach_keys[i]);
+		const char *found = memmem(buf_string(keys), keys->len, detach_keys[i], strlen(detach_keys[i]));
 
 		if (found)
 			buf_truncate(keys, found - keys->data);
 		stays &= !found;
 	}
-	if (filter->gives_up_at && clock_now() > filter->gives_up_at && !find(keys, STATUS))
-		filter->drops_answers = false;
 	if (filter->drops_answers)
 		drop_answers(filter, keys);
 	return stays;

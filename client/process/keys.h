@@ -8,10 +8,18 @@
 
 #define DETACH_KEY_NAME "Ctrl-\\"
 
+enum key_state {
+	KEYS_PLAIN,
+	KEYS_AFTER_ESCAPE,
+	KEYS_IN_SEQUENCE,
+	KEYS_IN_STRING
+};
+
 /* All zeros passes every key. */
 struct key_filter {
 	bool can_detach;
 	bool drops_answers;
+	enum key_state state;
 	double gives_up_at; /* on the answer that ends them; 0 during the replay */
 };
 

@@ -2,37 +2,24 @@
 import json
 import random
 import signal
-import subprocess
 
 import pytest
 
+import commands
 import harness
+from commands import follow
 from common import ENDLESS
 from frame_proxy import rewriting, without_features
 
 WAITING = "echo begun; while [ ! -e go ]; do sleep 0.01; done"
 
-
-@pytest.fixture
-def cellar(lab, supervisor):
-    """Runs the command against the test's supervisor, and gives its status, stdout and stderr."""
-    def run(*words, **options):
-        done = lab.cellar("--home", lab.home, *words, **options)
-        return done.returncode, done.stdout, done.stderr
-    return run
+cellar = commands.cellar
 
 
 def spawn(cellar, *words):
     status, stdout, stderr = cellar("spawn", "a", *words)
     assert (status, stderr) == (0, "")
     return stdout.strip()
-
-
-def follow(lab, *words):
-    child = lab.spawn(harness.CELLAR, "--home", lab.home, *words, text=True,
-                      stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-    assert child.stdout.readline() == "begun\n"
-    return child
 
 
 def newest(cellar):

@@ -1,37 +1,23 @@
 """The commands for runs and snapshots, and the REPL's protection."""
 import json
 import signal
-import subprocess
 
 import pytest
 
-import harness
+import commands
+from commands import follow
 from copying import CONNECTED, SEVERED
 
 GATED = ("import os, sys, time\nprint('begun')\n"
          "while not os.path.exists('go'): time.sleep(0.01)\nprint('ended'); sys.exit(3)")
 
-
-@pytest.fixture
-def cellar(lab, supervisor):
-    """Runs the command against the test's supervisor, and gives its status, stdout and stderr."""
-    def run(*words, **options):
-        done = lab.cellar("--home", lab.home, *words, **options)
-        return done.returncode, done.stdout, done.stderr
-    return run
+cellar = commands.cellar
 
 
 def line_of(outcome):
     status, stdout, stderr = outcome
     assert (status, stderr, stdout.count("\n")) == (0, "", 1)
     return stdout.strip()
-
-
-def follow(lab, *words):
-    child = lab.spawn(harness.CELLAR, "--home", lab.home, *words, text=True,
-                      stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-    assert child.stdout.readline() == "begun\n"
-    return child
 
 
 def rows(cellar, name):

@@ -154,7 +154,7 @@ def test_attach_detach_and_attach_again(lab, terminal):
 
 
 def test_answers_to_replayed_questions_are_not_typed_into_the_process(lab, terminal):
-    code = r'printf "\33[c\33[6nasked\n"; read -r a; printf "%q\n" "$a"'
+    code = r'printf "\33[c\33[6n\33[>qasked\n"; read -r a; printf "%q\n" "$a"'
     lab.cellar("--home", lab.home, "spawn", "a", "--pty", "--", "bash", "-c", code, check=True)
     with contextlib.closing(harness.Client(lab.home / "run/client/supervisor.sock")) as client:
         harness.wait_until(lambda: "asked" in client.ask(
