@@ -1,6 +1,7 @@
 """A model's work with a network of named hosts, by the tools of `cellar mcp` alone."""
 import re
 import socket
+import sys
 import urllib.request
 
 import pytest
@@ -13,7 +14,7 @@ from sites import Site, index_pages
 connect = mcp_hosts.connect
 pytestmark = pytest.mark.time_limit(300)
 
-SERVE = "python3 -um http.server --bind 127.0.0.1 8000"
+SERVE = f"{sys.executable} -um http.server --bind 127.0.0.1 8000"
 APP = """import doubler
 total = 0
 for n in 1, 2:
@@ -47,12 +48,12 @@ def test_a_model_installs_debugs_serves_and_is_refused(connect):
         [url] = set(re.findall(r"port 8000 is at (http://127\.0\.0\.1:\d+/)",
                                instructions + descriptions(host)["start"]))
 
-        pip = Started(host, "python3 -m pip install --disable-pip-version-check --target . "
-                            f"--index-url {index.url}/simple/ doubler")
+        pip = Started(host, f"{sys.executable} -m pip install --disable-pip-version-check "
+                            f"--target . --index-url {index.url}/simple/ doubler")
         assert "Successfully installed doubler-1.0" in pip.first and not pip.is_error
 
         host.ok("write_file", path="app.py", content=APP)
-        pdb = Started(host, "python3 -m pdb app.py", "(Pdb) ", pty=True)
+        pdb = Started(host, f"{sys.executable} -m pdb app.py", "(Pdb) ", pty=True)
         assert pdb.first.endswith("-> import doubler\n(Pdb)\n")
         pdb.send("break 4\n", "(Pdb) ")
         assert pdb.send("continue\n", "(Pdb) ").endswith("total += doubler.twice(n)\n(Pdb)\n")

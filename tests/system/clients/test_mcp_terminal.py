@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import signal
+import sys
 
 import pytest
 
@@ -85,12 +86,12 @@ def test_the_emulator_is_confined_and_its_loss_is_told(host):
 
 def test_a_password_is_not_shown(host):
     code = "import getpass; print(len(getpass.getpass()))"
-    process = Started(host, f"python3 -c {shlex.quote(code)}", "Password: ", pty=True)
+    process = Started(host, f"{sys.executable} -c {shlex.quote(code)}", "Password: ", pty=True)
     assert process.send("hunter2\n") == "7\n" + DONE
 
 
 def test_a_repl_with_line_editing(host):
-    process = Started(host, "python3 -q", ">>> ", pty=True)
+    process = Started(host, f"{sys.executable} -q", ">>> ", pty=True)
     assert process.send("6 * 7\n", "42\n>>> ") == ">>> 6 * 7\n42\n>>>\n"
     assert process.send(keys=["Up", "Backspace", "8", "Enter"], until="48\n>>> ") == (
         ">>> 6 * 8\n48\n>>>\n")
@@ -105,9 +106,9 @@ git config user.name a; git config user.email a@localhost
 for name in one two three; do touch $name; git add $name; git commit -qm $name; done""")
     process = Started(host, "GIT_EDITOR='vim -u NONE -N' git rebase -i HEAD~2", "# Commands:",
                       pty=True, cwd="/tmp/repo")
-    assert re.search(r"\[the whole screen; .*\]\npick \w+ two\npick \w+ three\n", process.first)
-    assert re.search(r"\npick \w+ two\nfixup \w+ three\n",
-                     process.send("jcwfixup", "fixup ", keys=["Escape"]))
+    [last] = re.findall(r"whole screen; .*\]\npick \w+ two\npick (\w+) three\n", process.first)
+    assert f" two\nfixup {last} three\n" in process.send(
+        "jcwfixup", f"fixup {last} three", keys=["Escape"])
     assert "Successfully rebased" in process.send(":wq\n")
     assert host.ok("execute", language="bash", code="git log --format=%s") == "two\none\n"
 
