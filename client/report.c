@@ -136,8 +136,10 @@ void
 report_runs(const struct json *response)
 {
 	static const struct field columns[] = {
-	    {"RUN", "run", add_plain},         {"STATE", "state", add_plain},
-	    {"EXIT", "exit_code", add_plain},  {"PID", "pid", add_plain},
+	    {"RUN", "run", add_plain},
+	    {"STATE", "state", add_plain},
+	    {"EXIT", "exit_code", add_plain},
+	    {"PID", "pid", add_plain},
 	    {"CHILDREN", "left_running", add_left_running},
 	    {"COMMAND", "command", add_plain},
 	};
