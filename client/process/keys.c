@@ -59,7 +59,8 @@ keys_filter(struct key_filter *filter, struct buf *keys)
 	bool stays = true;
 
 	for (size_t i = 0; filter->can_detach && i < COUNT_OF(detach_keys); i++) {
-		const char *found = memmem(buf_string(keys), keys->len, detach_keys[i], strlen(detach_keys[i]));
+		const char *found =
+		    memmem(buf_string(keys), keys->len, detach_keys[i], strlen(detach_keys[i]));
 
 		if (found)
 			buf_truncate(keys, found - keys->data);
