@@ -31,9 +31,10 @@ def random_kind(rng: random.Random) -> Kind:
 
 
 def every_kind() -> list[Kind]:
-    return [Kind(language, place, True, has_documents=language is PYTHON and place != "remote",
-                 tracks_files=True, has_network=language is BASH and place != "remote")
-            for language, place in itertools.product(INSTALLED, PLACES)]
+    kinds = [Kind(language, place, True, has_documents=language is PYTHON and place != "remote",
+                  tracks_files=True)
+             for language, place in itertools.product(INSTALLED, PLACES)]
+    return [*kinds, Kind(BASH, "local", True, has_network=True)]
 
 
 def random_actions(rng: random.Random, kind: Kind) -> list[Action]:

@@ -54,6 +54,7 @@ SANITIZED = {
         "tests/system/sessions/test_streaming.py::test_cells_wait_for_a_reader_who_is_far_behind",
         "tests/system/sandbox/test_environments.py::test_start_up_code_is_held_to_the_memory_limit",
         "tests/system/sandbox/test_spawn_sandbox.py::TestLimits::test_the_process_that_grows_is_killed_and_not_the_kernel",
+        "tests/system/clients/test_cli_input.py::test_endless_input_waits_for_a_cell_that_has_stopped_reading",
         "tests/system/copies/test_undo_memory.py::TestBudget",
         "tests/system/copies/test_undo_memory.py::TestMemoryLimit",
         "tests/system/copies/test_precopy.py::test_the_budget_counts_a_cell_whose_precopy_was_not_used",
