@@ -8,6 +8,14 @@
 #include "supervisor/plan/environment.h"
 #include "supervisor/plan/installation.h"
 
+/* Only R knows its personal library's name, and Rscript installs there only if that exists. */
+#define R_PROFILE                                                                                  \
+	"local({\n"                                                                                \
+	"    personal <- sub(\":.*\", \"\", Sys.getenv(\"R_LIBS_USER\"))\n"                        \
+	"    if (nzchar(personal) && personal != \"NULL\" && dir.create(personal, FALSE, TRUE))\n" \
+	"        .libPaths(c(personal, .libPaths()))\n"                                            \
+	"})\n"
+
 #define MAX_FOLDERS 256
 
 /* Variables that name an installation. Each is passed on only if cells can see what it names. */
@@ -172,6 +180,11 @@ toolchains_show(struct planner *planner)
 	for (size_t i = 0; i < COUNT_OF(install_settings); i++)
 		if (is_on_path(&folders, install_settings[i].program))
 			strlist_add(&planner->plan->home_variables, install_settings[i].setting);
+	if ((planner->launch->network || planner->launch->hosts.count > 0) &&
+	    is_on_path(&folders, "Rscript")) {
+		strlist_add(&planner->plan->files, ".Rprofile");
+		strlist_add(&planner->plan->files, R_PROFILE);
+	}
 	planner->needs_grant = false;
 	strlist_free(&own_folders);
 	strlist_free(&folders);

@@ -27,14 +27,27 @@ text_of(const struct json *value)
 	           : NULL;
 }
 
+/* The proxy reaches a private address only if that is named, and "localhost" is a name for one. */
+static bool
+add_rule(struct strlist *rules, const char *text, struct buf *why)
+{
+	struct endpoint rule;
+
+	if (!host_rules_add(rules, text, why))
+		return false;
+	if (!host_rule_parse(text, &rule) || strcmp(rule.host, "localhost") != 0)
+		return true;
+	return host_rules_add(rules, ENDPOINT_TEXT((&(struct endpoint){"127.0.0.1", rule.port})),
+	                      why);
+}
+
 static bool
 read_hosts(const struct json *hosts, struct strlist *own, struct strlist *rules, struct buf *why)
 {
 	JSON_FOREACH (host, hosts) {
 		if (!text_of(host))
 			return fail(why, "a host must be a string, such as \"example.org\"");
-		if (!host_rules_add(own, text_of(host), why) ||
-		    !host_rules_add(rules, text_of(host), why))
+		if (!add_rule(own, text_of(host), why) || !add_rule(rules, text_of(host), why))
 			return false;
 	}
 	return true;

@@ -1,0 +1,120 @@
+"""Real tools in a session, with no set-up, against servers that want a secret over TLS."""
+import io
+import json
+import os
+import shutil
+import tarfile
+
+import pytest
+
+import pythons
+import sites
+from harness import ok
+from networking import secret
+from spawning import output_of
+
+CREDENTIALS = "me:the-real-value"
+UV = pythons.FOLDER / "uv/bin/uv"
+R_DESCRIPTION = "Package: tiny\nVersion: 1.0\nTitle: Tiny\nDescription: Tiny.\nLicense: MIT\n"
+
+
+def archive(files):
+    data = io.BytesIO()
+    with tarfile.open(fileobj=data, mode="w:gz") as packed:
+        for name, text in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(text)
+            packed.addfile(member, io.BytesIO(text.encode()))
+    return data.getvalue()
+
+
+@pytest.fixture
+def site(lab):
+    """Its certificate is trusted only outside the sandbox, and by way of the sandbox's bundle."""
+    authority = sites.Authority(lab.root / "authority")
+    lab.env["SSL_CERT_FILE"] = str(authority.certificate)
+    with sites.Site({}, "127.0.0.2", authority.server("127.0.0.2")) as server:
+        yield server
+
+
+def open_for(lab, site, kernel="bash", **fields):
+    return lab.serve().open(kernel=kernel, secrets=[secret([site.at])], **fields)
+
+
+def test_pip_installs_into_the_home_and_into_a_venv(lab, site):
+    site.pages |= sites.index_pages("tiny", "ANSWER = 42")
+    session = open_for(lab, site, "python")
+    install = f"install -q --index-url https://me:$TOKEN@{site.at}/simple tiny"
+    ok(session.run(f"%pip {install.replace('$', '$$')}"))
+    assert session.value("import tiny; tiny.ANSWER") == "42"
+    assert set(site.heard()) == {sites.basic(CREDENTIALS)}
+    output_of(session, f"python3 -m venv --without-pip v && python3 -m pip --python v/bin/python "
+                       f"{install} && v/bin/python -c 'import tiny'")
+
+
+@pytest.mark.skipif(not UV.exists(), reason="uv is missing: run scripts/conda")
+def test_uv(lab, site):
+    site.pages |= sites.index_pages("tiny", "print(42)")
+    lab.env["PATH"] += os.pathsep + str(UV.parent)
+    assert open_for(lab, site).stdout(
+        f"uv venv -q v && uv pip install -q -p v --index-url https://me:$TOKEN@{site.at}/simple tiny"
+        " && v/bin/python -c 'import tiny'") == "42\n"
+    assert sites.basic(CREDENTIALS) in site.heard()
+
+
+def test_git_and_curl(lab, site):
+    lab.run("git", "init", "-q", "--bare", lab.root / "served/repo", check=True)
+    site.pages |= sites.git_pages(lab.root / "served", CREDENTIALS) | {"/page": "42"}
+    assert open_for(lab, site).stdout(f"""
+        git clone -q https://me:$TOKEN@{site.at}/repo && cd repo &&
+        git -c user.name=A -c user.email=a@example.org commit -q --allow-empty -m pushed &&
+        git push -q origin HEAD:refs/heads/new && curl -sH "Authorization: $TOKEN" {site.url}/page
+        """) == "42"
+    assert lab.run("git", "-C", lab.root / "served/repo", "log", "--format=%s", "new").stdout == "pushed\n"
+    assert site.heard()[-1] == "the-real-value"
+
+
+@pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
+def test_npm_and_nodes_fetch(lab, site):
+    manifest = {"name": "tiny", "version": "1.0.0"}
+    site.pages |= {
+        "/tiny": json.dumps({"name": "tiny", "dist-tags": {"latest": "1.0.0"}, "versions": {
+            "1.0.0": manifest | {"dist": {"tarball": f"{site.url}/tiny.tgz"}}}}),
+        "/tiny.tgz": archive({"package/package.json": json.dumps(manifest),
+                              "package/index.js": "console.log(42)"})}
+    with sites.Site() as plain:
+        session = open_for(lab, site, allow_hosts=[f"a.localhost:{plain.port}", plain.at])
+        assert session.stdout(f"""
+            npm install -s --no-audit --no-update-notifier --registry {site.url} tiny &&
+            node -e 'require("tiny")
+                fetch("{site.url}/tiny", {{headers: {{Authorization: process.env.TOKEN}}}})
+                .then(() => fetch("{plain.url_as("a.localhost")}"))
+                .then(response => response.text()).then(console.log)'""") == "42\n42\n"
+    assert site.heard()[-1] == "the-real-value"
+
+
+@pytest.mark.skipif(not shutil.which("Rscript"), reason="R is not installed")
+@pytest.mark.parametrize("kernel", ["r", "bash"])
+def test_r_installs_a_package(lab, site, kernel):
+    site.pages |= {
+        "/src/contrib/PACKAGES": R_DESCRIPTION,
+        "/src/contrib/tiny_1.0.tar.gz": archive({
+            "tiny/DESCRIPTION": R_DESCRIPTION, "tiny/NAMESPACE": "export(answer)\n",
+            "tiny/R/tiny.R": "answer <- 42\n"})}
+    code = (f'install.packages("tiny", repos = "{site.url}", quiet = TRUE, '
+            'INSTALL_opts = c("--no-test-load", "--no-help")); cat(tiny::answer)')
+    session = open_for(lab, site, kernel)
+    assert session.stdout(code if kernel == "r" else f"Rscript -e '{code}'") == "42"
+
+
+@pytest.mark.skipif(not shutil.which("javac"), reason="no JDK is installed")
+def test_java(lab, site):
+    site.pages["/"] = "42"
+    lab.write("Get.java", """class Get { public static void main(String[] words) throws Exception {
+        var connection = java.net.URI.create(words[0]).toURL().openConnection();
+        connection.setRequestProperty("Authorization", System.getenv("TOKEN"));
+        connection.getInputStream().transferTo(System.out);
+    } }""")
+    session = open_for(lab, site, workspace=str(lab.workspace))
+    assert session.stdout(f"java Get.java {site.url}/") == "42"
+    assert site.heard() == ["the-real-value"]
