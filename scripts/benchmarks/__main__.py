@@ -10,7 +10,7 @@ from . import against
 from .measure import Report
 
 GROUPS = ["starting", "running", "ipython", "scale", "forks", "shell", "snapshots", "threads",
-          "checkpoints", "files", "processes", "host", "documents", "backends"]
+          "checkpoints", "files", "processes", "network", "host", "documents", "backends"]
 
 
 def main() -> int:

@@ -10,7 +10,7 @@ import pytest
 import pythons
 import sites
 from harness import ok
-from networking import secret
+from networking import page, secret, start
 from spawning import output_of
 
 CREDENTIALS = "me:the-real-value"
@@ -29,10 +29,15 @@ def archive(files):
 
 
 @pytest.fixture
-def site(lab):
-    """Its certificate is trusted only outside the sandbox, and by way of the sandbox's bundle."""
-    authority = sites.Authority(lab.root / "authority")
-    lab.env["SSL_CERT_FILE"] = str(authority.certificate)
+def authority(lab):
+    """The user trusts it."""
+    made = sites.Authority(lab.root / "authority")
+    lab.env["SSL_CERT_FILE"] = str(made.certificate)
+    return made
+
+
+@pytest.fixture
+def site(authority):
     with sites.Site({}, "127.0.0.2", authority.server("127.0.0.2")) as server:
         yield server
 
@@ -50,6 +55,14 @@ def test_pip_installs_into_the_home_and_into_a_venv(lab, site):
     assert set(site.heard()) == {sites.basic(CREDENTIALS)}
     output_of(session, f"python3 -m venv --without-pip v && python3 -m pip --python v/bin/python "
                        f"{install} && v/bin/python -c 'import tiny'")
+
+
+def test_the_users_authority_is_trusted_with_and_without_secrets(lab, site):
+    site.pages["/"] = "42"
+    supervisor = lab.serve()
+    for name, secrets in ("a", []), ("b", [secret(["npm"])]):
+        session = start(supervisor, session=name, allow_hosts=[site.at], secrets=secrets)
+        assert page(session, site.url) == "42"
 
 
 @pytest.mark.skipif(not UV.exists(), reason="uv is missing: run scripts/conda")
@@ -75,21 +88,22 @@ def test_git_and_curl(lab, site):
 
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
-def test_npm_and_nodes_fetch(lab, site):
-    manifest = {"name": "tiny", "version": "1.0.0"}
-    site.pages |= {
-        "/tiny": json.dumps({"name": "tiny", "dist-tags": {"latest": "1.0.0"}, "versions": {
-            "1.0.0": manifest | {"dist": {"tarball": f"{site.url}/tiny.tgz"}}}}),
-        "/tiny.tgz": archive({"package/package.json": json.dumps(manifest),
-                              "package/index.js": "console.log(42)"})}
-    with sites.Site() as plain:
-        session = open_for(lab, site, allow_hosts=[f"a.localhost:{plain.port}", plain.at])
+def test_npm_and_nodes_fetch(lab, authority):
+    with sites.Site({}, tls=authority.server("npm.localhost")) as site:
+        url, manifest = site.url_as("npm.localhost"), {"name": "tiny", "version": "1.0.0"}
+        site.pages |= {
+            "/tiny": json.dumps({"name": "tiny", "dist-tags": {"latest": "1.0.0"}, "versions": {
+                "1.0.0": manifest | {"dist": {"tarball": f"{url}/tiny.tgz"}}}}),
+            "/tiny.tgz": archive({"package/package.json": json.dumps(manifest),
+                                  "package/index.js": "console.log(42)"})}
+        session = lab.serve().open(kernel="bash", allow_hosts=[site.at],
+                                   secrets=[secret([f"npm.localhost:{site.port}"])])
+        # Without no_proxy, this name goes the way of any other.
         assert session.stdout(f"""
-            npm install -s --no-audit --no-update-notifier --registry {site.url} tiny &&
+            unset no_proxy NO_PROXY
+            npm install -s --no-audit --no-update-notifier --registry {url} tiny &&
             node -e 'require("tiny")
-                fetch("{site.url}/tiny", {{headers: {{Authorization: process.env.TOKEN}}}})
-                .then(() => fetch("{plain.url_as("a.localhost")}"))
-                .then(response => response.text()).then(console.log)'""") == "42\n42\n"
+                fetch("{url}/tiny", {{headers: {{Authorization: process.env.TOKEN}}}})'""") == "42\n"
     assert site.heard()[-1] == "the-real-value"
 
 
