@@ -110,6 +110,9 @@ network_prepare(struct planner *planner)
 				pass_proxy(planner, *name, planner_variable(planner, *name));
 		pass_certificates(planner, planner_set);
 	} else if (launch->hosts.count > 0) {
+		/* A laptop replaces these whenever it joins a network. */
+		strlist_add(&planner->plan->covered, "/etc/resolv.conf");
+		strlist_add(&planner->plan->covered, "/etc/hosts");
 		name_own_proxy(planner);
 		if (launch->certificates)
 			name_own_certificates(planner);

@@ -25,7 +25,7 @@ struct encoding {
 	{                                                                                          \
 		&(encoding).texts, &(encoding).view, &(encoding).template_view, &(plan)->files,    \
 		    &(plan)->variables, &(plan)->home_variables, &(plan)->guards, &(plan)->argv,   \
-		    &(plan)->env, &(plan)->git_folders, &(plan)->secret_links                      \
+		    &(plan)->env, &(plan)->git_folders, &(plan)->secret_links, &(plan)->covered    \
 	}
 
 static void
@@ -107,6 +107,8 @@ plan_stamp_mounts(const struct plan *plan, struct buf *stamps)
 	}
 	for (size_t i = 0; i < plan->secret_links.count; i++)
 		stamps_add_contents(stamps, plan->secret_links.items[i]);
+	for (size_t i = 0; i < plan->covered.count; i++)
+		stamps_add_contents(stamps, plan->covered.items[i]);
 }
 
 struct plan *

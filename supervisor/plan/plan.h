@@ -28,7 +28,8 @@ struct plan {
 	struct strlist home_variables; /* the same, with values that follow the session's $HOME */
 	struct strlist guards;         /* JSON objects, for the `open` */
 	struct strlist secret_links;   /* links that have a secret's name */
-	struct strlist git_folders;    /* that cells can write, or could make */
+	struct strlist covered;     /* the host's files that their namesakes in /.cellar replace */
+	struct strlist git_folders; /* that cells can write, or could make */
 
 	struct view template_view;
 	struct strlist argv, env;
