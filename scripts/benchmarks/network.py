@@ -45,8 +45,8 @@ def server(*tls: pathlib.Path) -> Iterator[str]:
 
 def make_certificate(folder: pathlib.Path) -> tuple[pathlib.Path, pathlib.Path]:
     certificate, key = folder / "server.crt", folder / "server.key"
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-                    "-nodes", "-subj", "/O=Benchmark", "-addext", "subjectAltName=IP:127.0.0.2",
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-nodes", "-subj", "/O=Benchmark",
+                    "-pkeyopt", "ec_paramgen_curve:P-256", "-addext", "subjectAltName=IP:127.0.0.2",
                     "-out", certificate, "-keyout", key], check=True, capture_output=True)
     return certificate, key
 
@@ -105,8 +105,8 @@ def run(report: Report) -> None:
         with server() as plain, server(certificate, key) as secure:
             download(report, connection, f"download of {MEGABYTES} MB through the proxy",
                      f"http://{plain}/", certificate, 2, allow_hosts=[plain])
-            download(report, connection, "the same over HTTPS", f"https://{secure}/", certificate, 2,
-                     allow_hosts=[secure])
+            download(report, connection, "the same over HTTPS", f"https://{secure}/", certificate,
+                     2, allow_hosts=[secure])
             download(report, connection, "the same from a secret's host", f"https://{secure}/",
                      certificate, 0, secrets=secret_for(secure))
             forwarded(report, connection, plain)

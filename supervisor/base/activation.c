@@ -129,6 +129,7 @@ activation_stop(struct activation *activation)
 {
 	subprocess_kill(&activation->process);
 	subprocess_clear(&activation->process);
+	replace_string(&activation->last_end, NULL);
 	ev_timer_stop(EV_DEFAULT, &activation->rest);
 	watch_listeners(activation, true);
 }
@@ -144,5 +145,4 @@ activation_free(struct activation *activation)
 		fd_close(&activation->listeners[i].fd);
 	}
 	free(activation->listeners);
-	free(activation->last_end);
 }

@@ -7,11 +7,11 @@
 #include "common/random.h"
 #include "protocol/json_write.h"
 #include "supervisor/base/register.h"
+#include "supervisor/local/members.h"
 #include "supervisor/local/network_guards.h"
 #include "supervisor/local/runs.h"
 #include "supervisor/permissions/approvals.h"
 #include "supervisor/plan/network.h"
-#include "supervisor/session/registry.h"
 #include "supervisor/session/sharing.h"
 
 #define FLAG "--allow-host"
@@ -37,60 +37,6 @@ struct ask {
 	unsigned round;
 	struct host_question question;
 };
-
-static bool
-is_member(const struct local_session *session, const struct proxy *proxy)
-{
-	const struct worker *worker;
-
-	if (!session || session->base.options.launch.hosts.count == 0)
-		return false;
-	WORKERS_FOREACH (worker, &session->limits)
-		if (worker_proxy(worker) == proxy)
-			return true;
-	return worker_proxy(session->worker) == proxy;
-}
-
-static struct local_session *
-next_member(const struct proxy *proxy, const struct local_session *after)
-{
-	struct session *next = after ? TAILQ_NEXT(&after->base, entry) : TAILQ_FIRST(&sessions);
-
-	while (next && !is_member(local_session_of(next), proxy))
-		next = TAILQ_NEXT(next, entry);
-	return local_session_of(next);
-}
-
-#define MEMBERS_FOREACH(session, proxy)                                                            \
-	for ((session) = NULL; ((session) = next_member((proxy), (session)));)
-
-/* The session in whose name a connection is recorded; NULL if the sandbox has none. */
-static struct local_session *
-likeliest_member(const struct proxy *proxy)
-{
-	struct local_session *session, *best = NULL;
-
-	MEMBERS_FOREACH (session, proxy) {
-		if (session->run)
-			return session;
-		if (!best || (session->background_runs > 0 || !LIST_EMPTY(&session->processes)))
-			best = session;
-	}
-	return best;
-}
-
-static void
-guard_sandbox(const struct proxy *proxy, const char *message, const char *rule)
-{
-	struct local_session *session;
-	bool is_told = false;
-
-	MEMBERS_FOREACH (session, proxy)
-		is_told |= network_guard_active(session, message, rule);
-	MEMBERS_FOREACH (session, proxy)
-		if (!is_told)
-			network_guard_next(session, message, rule);
-}
 
 static size_t
 count_pending(const struct gateway *gateway)
@@ -194,40 +140,6 @@ begin_question(struct buf *out, const struct gateway *gateway, const struct loca
 	json_close(out, ']');
 }
 
-/* Of the rules that cover the target, a host's own comes before a wildcard. */
-static void
-find_approved(const struct strlist *rules, const struct endpoint *target, struct endpoint *found)
-{
-	struct endpoint rule;
-
-	for (size_t i = 0; i < rules->count; i++)
-		if (host_rule_parse(rules->items[i], &rule) && host_rule_matches(&rule, target) &&
-		    (!found->host[0] || rule.host[0] != '*'))
-			*found = rule;
-}
-
-static void
-put_standing(struct buf *out, const struct ask *ask)
-{
-	struct endpoint approved = {0};
-	struct local_session *session;
-	enum taint taint = TAINT_PUBLIC;
-	bool is_untrusted = false;
-
-	MEMBERS_FOREACH (session, ask->gateway->proxy) {
-		taint = MAX(taint, session->base.options.taint);
-		is_untrusted |= session->base.options.untrusted;
-	}
-	MEMBERS_FOREACH (session, ask->gateway->proxy)
-		if (session->base.options.untrusted == is_untrusted)
-			find_approved(&session->base.options.network.approved, &ask->target,
-			              &approved);
-	json_put_string(out, "taint", taint_names[taint]);
-	json_put_bool(out, "untrusted", is_untrusted);
-	json_put_any_string(out, "approved", approved.host[0] ? approved.host : NULL);
-	json_put_if_true(out, "crowded", count_pending(ask->gateway) >= MAX_PENDING_HOSTS);
-}
-
 static void
 destroy_ask(struct ask *ask)
 {
@@ -277,7 +189,7 @@ answer_proxy(struct ask *ask, const struct json *reply)
 static void
 submit(struct ask *ask)
 {
-	struct local_session *subject = likeliest_member(ask->gateway->proxy);
+	struct local_session *subject = members_likeliest(ask->gateway->proxy);
 	struct buf text = {0};
 
 	if (!subject) {
@@ -287,7 +199,8 @@ submit(struct ask *ask)
 	begin_question(&text, ask->gateway, subject, &ask->target);
 	json_put_bool(&text, "listed",
 	              host_rules_match(&subject->base.options.launch.hosts, &ask->target));
-	put_standing(&text, ask);
+	members_put_standing(&text, ask->gateway->proxy, &ask->target);
+	json_put_if_true(&text, "crowded", count_pending(ask->gateway) >= MAX_PENDING_HOSTS);
 	json_close(&text, '}');
 	replace_string(&ask->session, xstrdup(subject->base.name));
 	ask->round = ask->gateway->round;
@@ -345,7 +258,7 @@ take_ask(struct gateway *gateway, int64_t id, const struct endpoint *target)
 static void
 record_refusal(const struct gateway *gateway, const struct endpoint *target, const char *reason)
 {
-	struct local_session *subject = likeliest_member(gateway->proxy);
+	struct local_session *subject = members_likeliest(gateway->proxy);
 	struct buf text = {0};
 
 	if (!subject)
@@ -373,7 +286,7 @@ on_event(struct proxy *proxy, const struct json *event)
 	if (json_equals(json_get(event, "event"), "refused") && !is_ours)
 		record_refusal(proxy->owner, &target, reason);
 	if (message)
-		guard_sandbox(proxy, message,
+		members_guard(proxy, message,
 		              (is_ours || strcmp(reason, "unlisted") == 0) && strstr(message, FLAG)
 		                  ? host_short_name(&target) ?: ENDPOINT_RULE(&target)
 		                  : NULL);
@@ -382,7 +295,7 @@ on_event(struct proxy *proxy, const struct json *event)
 static bool
 configure(struct proxy *proxy, struct buf *start)
 {
-	const struct local_session *session = next_member(proxy, NULL);
+	const struct local_session *session = members_next(proxy, NULL);
 
 	if (!session)
 		return false;
@@ -414,7 +327,7 @@ on_failed(struct proxy *proxy, const char *cause)
 {
 	char *message = xasprintf("no host can be reached: %s", cause);
 
-	guard_sandbox(proxy, message, NULL);
+	members_guard(proxy, message, NULL);
 	free(message);
 }
 

@@ -1,6 +1,6 @@
 /*
- * Connects a sandbox's proxy with the sessions in that sandbox: those that have a worker there. A
- * connection cannot be traced to one of them, so it is judged by the most that any has seen, and
+ * Connects a sandbox's proxy with the sessions in that sandbox (members.h). A connection
+ * cannot be traced to one of them, so it is judged by the most that any has seen, and
  * all their running cells and processes hear of its refusal, or wait for its approval.
  */
 #pragma once

@@ -153,7 +153,7 @@ def test_with_the_hosts_network_the_port_is_the_hosts_already(client):
     session = client.open(network="host")
     with sites.Server(lambda peer: peer.sendall(b"hello")) as server, socket.socket() as reserved:
         assert forward(session, server.port) == server.port
-        # Bound and not listening, the port is kept from others, and the supervisor can still take it.
+        # Bound and not listening, the port is kept from others, but not from the supervisor.
         reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         reserved.bind(("127.0.0.1", 0))
         forward(session, server.port, host_port=reserved.getsockname()[1])

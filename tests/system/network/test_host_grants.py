@@ -8,7 +8,7 @@ import sites
 import tool_calls
 from harness import Session, fails, ok, wait_until
 from networking import both_kinds, decisions, fetch, grant, page, refusal, start
-from spawning import Spawned, guard_messages
+from spawning import Spawned, guard_messages, output_of
 from tool_calls import serve_with_grants, settling
 
 
@@ -29,7 +29,8 @@ def pending(supervisor):
 
 
 def asked(session):
-    return [frame["target"] for frame in session.client.frames if frame["type"] == "pending_approval"]
+    return [frame["target"] for frame in session.client.frames
+            if frame["type"] == "pending_approval"]
 
 
 def ask_about_others(lab):
@@ -119,7 +120,8 @@ def test_a_host_approved_at_open_is_not_asked_again_but_a_closer_grant_asks(lab)
     supervisor = serve_with_grants(lab)
     approve = settling(supervisor, "approve")
     with sites.Site() as site:
-        session = start(supervisor, allow_hosts=[f"*.localhost:{site.port}", site.at], on_frame=approve)
+        session = start(supervisor, allow_hosts=[f"*.localhost:{site.port}", site.at],
+                        on_frame=approve)
         assert page(session, site.url_as("www.localhost")) == "42"
         assert page(session, site.url_as("admin.localhost"), on_frame=approve) == "42"
         assert asked(session) == [f"admin.localhost:{site.port}"]
@@ -170,14 +172,15 @@ def test_with_grants_a_client_cannot_choose_the_upstream_proxy(lab):
     with sites.Site() as site, sites.UpstreamProxy() as upstream:
         session = start(serve_with_grants(lab), allow_hosts=[f"a.localhost:{site.port}", site.at],
                         inherit={"http_proxy": upstream.url})
-        assert session.stdout(f"os.system('curl -s --noproxy \"\" {site.url_as('a.localhost')}')") == "42"
+        assert output_of(session, f"curl -s --noproxy '' {site.url_as('a.localhost')}") == "42"
         assert upstream.connections == 0
 
 
 def test_with_no_main_supervisor_known_hosts_work_and_new_ones_wait(lab, listed, other):
     with sites.Site(address="127.0.0.4") as unlisted:
         supervisor = lab.serve()
-        session = start(supervisor, True, allow_hosts=[listed.at, other.at], workspace=str(lab.workspace))
+        session = start(supervisor, True, allow_hosts=[listed.at, other.at],
+                        workspace=str(lab.workspace))
         assert page(session, listed.url) == "42"
         run = Spawned(session, f"""until [ -e go ]; do sleep 0.01; done
             curl -s {listed.url}; curl -fs {unlisted.url}; touch over; curl -s {other.url}""").run
@@ -186,6 +189,7 @@ def test_with_no_main_supervisor_known_hosts_work_and_new_ones_wait(lab, listed,
         wait_until((lab.workspace / "over").exists, "the first two are over")
         assert other.connections == unlisted.connections == 0
         response = ok(lab.serve().connect().ask("attach", session="a", run=run))
-        assert response["stdout"] == "4242" and unlisted.at in guard_messages(response, "network")[0]
+        assert response["stdout"] == "4242"
+        assert unlisted.at in guard_messages(response, "network")[0]
         assert {row["target"]: row["ok"] for row in decisions(lab)} == {
             listed.at: True, unlisted.at: False, other.at: True}

@@ -70,8 +70,8 @@ def test_uv(lab, site):
     site.pages |= sites.index_pages("tiny", "print(42)")
     lab.env["PATH"] += os.pathsep + str(UV.parent)
     assert open_for(lab, site).stdout(
-        f"uv venv -q v && uv pip install -q -p v --index-url https://me:$TOKEN@{site.at}/simple tiny"
-        " && v/bin/python -c 'import tiny'") == "42\n"
+        f"uv venv -q && uv pip install -q --index-url https://me:$TOKEN@{site.at}/simple tiny"
+        " && .venv/bin/python -c 'import tiny'") == "42\n"
     assert sites.basic(CREDENTIALS) in site.heard()
 
 
@@ -83,7 +83,8 @@ def test_git_and_curl(lab, site):
         git -c user.name=A -c user.email=a@example.org commit -q --allow-empty -m pushed &&
         git push -q origin HEAD:refs/heads/new && curl -sH "Authorization: $TOKEN" {site.url}/page
         """) == "42"
-    assert lab.run("git", "-C", lab.root / "served/repo", "log", "--format=%s", "new").stdout == "pushed\n"
+    log = lab.run("git", "-C", lab.root / "served/repo", "log", "--format=%s", "new")
+    assert log.stdout == "pushed\n"
     assert site.heard()[-1] == "the-real-value"
 
 
@@ -103,7 +104,8 @@ def test_npm_and_nodes_fetch(lab, authority):
             unset no_proxy NO_PROXY
             npm install -s --no-audit --no-update-notifier --registry {url} tiny &&
             node -e 'require("tiny")
-                fetch("{url}/tiny", {{headers: {{Authorization: process.env.TOKEN}}}})'""") == "42\n"
+                fetch("{url}/tiny", {{headers: {{Authorization: process.env.TOKEN}}}})'
+            """) == "42\n"
     assert site.heard()[-1] == "the-real-value"
 
 

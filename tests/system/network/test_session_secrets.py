@@ -37,10 +37,11 @@ def test_every_kernel_of_the_sandbox_uses_it_and_it_is_kept_nowhere(lab, api, du
     assert use(session, api) == VALUE
     assert use(start(supervisor, session="b", share="a", secrets=[secret([api.at])]), api) == VALUE
     checkpoint = ok(session.ask("checkpoint"))["checkpoint"]
-    assert use(Session(session.client, ok(session.ask("fork", checkpoint=checkpoint))), api) == VALUE
+    fork = Session(session.client, ok(session.ask("fork", checkpoint=checkpoint)))
+    assert use(fork, api) == VALUE
 
     assert VALUE not in session.stdout("print(os.environ)") + supervisor.log()
-    assert "PRIVATE KEY" not in session.stdout("print(open(os.environ['SSL_CERT_FILE']).read()[-9000:])")
+    assert session.value("'PRIVATE KEY' in open(os.environ['SSL_CERT_FILE']).read()") == "False"
     for path in lab.home.rglob("*"):
         assert not path.is_file() or VALUE.encode() not in path.read_bytes(), path
     for pid in supervisor.descendants():
@@ -83,7 +84,8 @@ def test_an_adopted_session_keeps_its_secret(lab, api):
 
 
 def test_a_value_that_pass_env_would_show_is_refused(lab):
-    client = lab.serve(config="[sandbox]\npass_env = TOKEN", env=lab.env | {"TOKEN": VALUE}).connect()
+    lab.env["TOKEN"] = VALUE
+    client = lab.serve(config="[sandbox]\npass_env = TOKEN").connect()
     fails(client.ask("open", secrets=[secret(["npm"])]), "bad_request", "pass_env")
 
 
