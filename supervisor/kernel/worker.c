@@ -148,7 +148,7 @@ worker_close(struct worker *worker)
 		output_pipe_close(&worker->output_pipes[stream]);
 	if (worker->limits)
 		LIST_REMOVE(worker, limits_entry);
-	if (worker->is_process)
+	if (worker->limits && worker->is_process)
 		worker->limits->spawned--;
 	else if (worker->limits && worker->is_survivors)
 		worker->limits->survivors--;

@@ -48,7 +48,7 @@ struct proxy {
 	TAILQ_HEAD(, proxy_wait) waits;
 };
 
-void proxy_register(const struct proxy_handlers *handlers);
+void proxy_register(const struct proxy_handlers *given);
 
 struct proxy *proxy_new(void);
 

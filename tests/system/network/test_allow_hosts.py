@@ -17,16 +17,14 @@ from spawning import Spawned, guard_messages
 
 
 @pytest.fixture
-def good():
-    with sites.Site(address="127.0.0.2") as site:
-        yield site
+def good(listed):
+    return listed
 
 
 @pytest.fixture
-def bad():
-    with sites.Site(address="127.0.0.3") as site:
-        yield site
-        assert site.connections == 0
+def bad(other):
+    yield other
+    assert other.connections == 0
 
 
 @both_kinds
@@ -56,11 +54,13 @@ def test_each_failing_cell_has_its_own_guard_even_for_a_port_with_no_listener(su
 def test_a_flood_of_refusals_is_bounded_in_the_guards_and_in_the_log(lab, supervisor, good, bad):
     session = start(supervisor, allow_hosts=[good.at])
     response = ok(session.run(f"""
-import http.client
-for host in ["same"] * 5 + [f"h{{number}}" for number in range(120)]:
+import concurrent.futures, http.client
+def ask(host):
     proxy = http.client.HTTPConnection(os.environ["http_proxy"].removeprefix("http://"))
     proxy.request("GET", f"http://{{host}}.localhost:{bad.port}/")
     assert proxy.getresponse().status == 403
+list(map(ask, ["same"] * 5))
+list(concurrent.futures.ThreadPoolExecutor(40).map(ask, [f"h{{number}}" for number in range(120)]))
 """))
     guards = guard_messages(response, "network")
     assert len(guards) == 13 and "cellar audit show" in guards[-1]
@@ -208,7 +208,8 @@ def test_bad_fields_are_explained(client):
 
 @probes.needs_landlock
 def test_under_landlock_and_on_a_backend_it_is_unsupported(lab):
-    config = "[kernel.far]\nlanguage = python\nbackend = b\n[backend.b]\ntype = command\ncommand = /bin/false"
+    config = ("[kernel.far]\nlanguage = python\nbackend = b\n"
+              "[backend.b]\ntype = command\ncommand = /bin/false")
     client = probes.serve(lab, "landlock", config=config).connect()
     for fields in {"allow_hosts": ["pypi"]}, {"secrets": [secret(["npm"])]}:
         fails(client.ask("open", **fields), "unsupported", "Landlock")
@@ -227,13 +228,15 @@ def test_the_users_own_proxy_is_used_and_its_password_stays_outside(lab):
         url, name = site.url_as("a.localhost"), f"a.localhost:{site.port}"
         supervisor = lab.serve(config="[sandbox]\npass_env = *_proxy",
                                env=lab.env | {"https_proxy": upstream.url})
-        session = start(supervisor, allow_hosts=[name, site.at], inherit={"http_proxy": upstream.url})
+        session = start(supervisor, allow_hosts=[name, site.at],
+                        inherit={"http_proxy": upstream.url})
         assert session.stdout(f"""
 import http.client
 proxy = http.client.HTTPConnection(os.environ["http_proxy"].removeprefix("http://"))
 proxy.request("GET", {url!r})
 print(proxy.getresponse().read().decode())""") == "42\n"
-        assert "hunter2" not in session.stdout("print(os.environ, open('/proc/self/environ').read())")
+        seen = session.stdout("print(os.environ, open('/proc/self/environ').read())")
+        assert "hunter2" not in seen
         assert upstream.asked == [f"GET {url}/"]
 
 

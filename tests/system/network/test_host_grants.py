@@ -1,8 +1,6 @@
 """Grants, approvals and taint on a session's hosts, and a durable session's way to them."""
 import signal
 
-import pytest
-
 import common
 import sites
 import tool_calls
@@ -10,18 +8,6 @@ from harness import Session, fails, ok, wait_until
 from networking import both_kinds, decisions, fetch, grant, page, refusal, start
 from spawning import Spawned, guard_messages, output_of
 from tool_calls import serve_with_grants, settling
-
-
-@pytest.fixture
-def listed():
-    with sites.Site(address="127.0.0.2") as site:
-        yield site
-
-
-@pytest.fixture
-def other():
-    with sites.Site(address="127.0.0.3") as site:
-        yield site
 
 
 def pending(supervisor):

@@ -1,0 +1,16 @@
+"""Two sites on loopback addresses that no sandbox takes for its own."""
+import pytest
+
+import sites
+
+
+@pytest.fixture
+def listed():
+    with sites.Site(address="127.0.0.2") as site:
+        yield site
+
+
+@pytest.fixture
+def other():
+    with sites.Site(address="127.0.0.3") as site:
+        yield site
