@@ -61,7 +61,7 @@ enum link_type {
 	LINK_JOIN,
 	/* To the builder of an isolated fork, with the PARENT_FOLDERS: the fork is wanted now. */
 	LINK_FORK,
-	/* Before STARTED: a process's pid, with its terminal or its input's pipe if it has one. */
+	/* After STARTED: a process's pid, with its terminal or its input's pipe if it has one. */
 	LINK_SPAWNED,
 	LINK_SIGNAL, /* to a process's keeper */
 	/* Before a first keeper's STARTED, perhaps several times: listeners for its proxy. */

@@ -59,6 +59,7 @@ spawned_accept(struct worker *process, int32_t pid, struct fd_parcel *parcel)
 		worker_reject(process, "has no descriptor left for its input" SEE_RUNBOOK(
 		                           "out-of-resources"));
 	limit_monitor_add(process);
+	worker_announce_if_ready(process);
 }
 
 pid_t

@@ -175,6 +175,9 @@ worker_report_end(struct worker *worker, const struct link_end *report)
 	} else if (!worker->fault && worker->order.cause) {
 		worker->failure = worker->order.failure;
 		worker->fault = xstrdup(worker->order.cause);
+	} else if (!worker->fault && worker->is_process && worker->keeper) {
+		worker->failure = ERROR_KERNEL_DIED;
+		worker->fault = xstrdup("the process's keeper was killed as the process started");
 	} else if (!worker->keeper && !worker->fault && !worker->killed) {
 		worker->family->is_unjoinable |= worker->is_joining && !worker->is_process;
 		order_note_lost(&worker->order);

@@ -248,6 +248,12 @@ keep_process(const struct setup *setup, int ruleset, bool is_first)
 {
 	struct buf why = {0};
 	pid_t pid;
+
+	/* First, so that a program that has run is never started again, if this keeper dies. */
+	if (!link_send(KEEPER_LINK_FD,
+	               &(struct link_message){.type = LINK_STARTED, .cutoff.pid = getpid()}))
+		_exit(1);
+
 	enum error_code code = process_start(setup, STDOUT_FD, ruleset, confine, &pid, &why);
 
 	if (code)

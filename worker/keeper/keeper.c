@@ -42,7 +42,7 @@ send_started(void)
 	struct process self;
 
 	/* Only a copy's start is used as a cutoff. */
-	if (!is_first && !is_process && process_read(getpid(), &self))
+	if (!is_first && process_read(getpid(), &self))
 		message.cutoff.start_time = self.start_time;
 	return link_send(KEEPER_LINK_FD, &message);
 }
@@ -274,7 +274,7 @@ keeper_run(pid_t first_worker, bool is_first_of_family, keeper_joiner *on_join)
 		    "strace -f does; end the tracer first");
 		_exit(1);
 	}
-	if (send_started())
+	if (is_process || send_started())
 		supervise();
 
 	if (!worker && is_process)

@@ -80,6 +80,16 @@ def test_a_process_that_kills_its_keeper_ends_and_the_session_goes_on(session):
     assert (session.value("1"), output_of(session, "echo 2")) == ("1", "2\n")
 
 
+def test_a_command_runs_once_however_soon_its_keeper_is_killed(session):
+    sent = [session.client.send("spawn", session=session.name, run=f"r{number}",
+                                argv=["sh", "-c", "echo >>count; kill -9 $PPID"])
+            for number in range(30)]
+    for started in map(session.client.response, sent):
+        fails(session.ask("attach", run=started["run"]) if started["ok"] else started,
+              "kernel_died", "keeper")
+    assert output_of(session, "wc -l <count") == "30\n"
+
+
 def test_every_later_kernel_reaches_the_server(client):
     session = client.open(session="a")
     ok(session.run("open('kept', 'w').close()"))
