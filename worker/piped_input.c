@@ -63,7 +63,9 @@ piped_input_await(int fd)
 	struct pollfd input = {fd, POLLIN, 0};
 	struct stat status;
 
-	if (!is_active || fstat(fd, &status) < 0 || !file_is_same(&status, &pipe_status))
+	/* A child could be killed as it waits, and would leave the cell's clock stopped. */
+	if (!is_active || !jobs_is_worker() || fstat(fd, &status) < 0 ||
+	    !file_is_same(&status, &pipe_status))
 		return true;
 
 	int ready = poll(&input, 1, BRIEF_WAIT_MS), error = errno;

@@ -464,5 +464,6 @@ run_end_unsent(struct run *run, const struct request *request)
 		streamer_add(&run->streamer, STREAM_STDOUT, text.data, text.len);
 	}
 	buf_free(&text);
+	run_input_end(run->sent);
 	run_end(run);
 }

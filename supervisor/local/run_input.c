@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/ttydefaults.h>
@@ -18,6 +19,9 @@
 #define LAST_DRAIN_POLL_SECONDS 0.1
 
 #define DEFAULT_PIPE_BYTES (64 * KIB)
+
+/* After these, a terminal's line is empty. */
+static const char line_ends[] = {'\n', '\r', CEOF, CINTR, CKILL, CQUIT, CSUSP};
 
 static void advance(struct run_input *input);
 
@@ -149,7 +153,8 @@ add_bytes(struct run_input *input, struct request *request)
 		return false;
 	}
 	if (bytes->len > before)
-		input->is_mid_line = (unsigned char)bytes->data[bytes->len - 1] >= ' ';
+		input->is_mid_line =
+		    !memchr(line_ends, bytes->data[bytes->len - 1], sizeof(line_ends));
 	if (request_flag(request, "eof") && input->is_terminal)
 		type_end_of_file(input);
 	else if (request_flag(request, "eof"))

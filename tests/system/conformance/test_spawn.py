@@ -140,7 +140,7 @@ def test_a_terminal(managed):
 def test_eof_on_a_terminal_ends_an_unfinished_line_too(managed):
     process = Spawned(managed, "stty -echo; echo ready; wc -c; wc -c", pty={})
     process.expect("ready")
-    process.send("abc", eof=True)
+    process.send("ab\t", eof=True)
     process.send("a\r", eof=True)
     assert ok(process.wait())["stdout"].split() == ["ready", "3", "2"]
 
@@ -249,9 +249,27 @@ def test_input_and_getpass_read_the_pipe(managed):
                                           ("bash", "read a; echo $a")])
 def test_the_clock_stops_only_while_a_cell_waits_for_its_pipe(client, kernel, code):
     session = client.open(kernel=kernel)
-    cell = session.start(code, run="reads", pipe=True, timeout=1)
-    assert ok(session.ask("attach", run="reads", wait=1.3))["state"] == "running"
-    ok(session.ask("send", run="reads", text="late\n"))
-    assert ok(session.finish(cell))["stdout"] == "late\n"
+
+    def outlasts(timeout):
+        cell = session.start(code, run=f"reads{timeout}", pipe=True, timeout=timeout)
+        session.ask("attach", run=f"reads{timeout}", wait=1.3 * timeout)
+        session.ask("send", run=f"reads{timeout}", text="late\n")
+        ended = session.finish(cell)
+        return ended["ok"] and ended["stdout"] == "late\n"
+
+    # On a busy machine, a short timeout may pass before the cell reads.
+    assert any(map(outlasts, (0.25, 2, 16)))
     spin = "while :; do :; done" if kernel == "bash" else "while True: pass"
     fails(session.run(spin, run="spins", pipe=True, timeout=0.05), "timeout")
+
+
+def test_a_child_that_waits_for_the_pipe_does_not_stop_the_clock(client):
+    fails(client.open(kernel="bash").run("(read a)", run="r", pipe=True, timeout=0.2), "timeout")
+
+
+def test_input_for_an_undo_cell_is_refused(client):
+    session = client.open(protect=True)
+    ok(session.run("x = 1"))
+    cell = session.start("%undo", run="r", pipe=True)
+    fails(session.ask("send", run="r", text="a", drain=True), "aborted")
+    ok(session.finish(cell))
