@@ -324,13 +324,13 @@ processes_named(struct local_session *session, struct request *request)
 }
 
 unsigned
-processes_count(const struct local_session *session)
+processes_count(const struct local_session *session, bool with_survivors)
 {
 	const struct process_run *process;
 	unsigned count = 0;
 
 	LIST_FOREACH (process, &session->processes, entry)
-		count += !process->survivors;
+		count += with_survivors || !process->survivors;
 	return count;
 }
 

@@ -66,8 +66,8 @@ void process_free(struct process_run *process);
 /* The process that the request names. Answers the request if there is none. */
 struct process_run *processes_named(struct local_session *session, struct request *request);
 
-/* Of those that have not ended. */
-unsigned processes_count(const struct local_session *session);
+/* Of those that have not ended; and, `with_survivors`, of those that have left others running. */
+unsigned processes_count(const struct local_session *session, bool with_survivors);
 
 /* Call once no `spawn` is waiting. */
 void processes_abort(struct local_session *session, enum error_code code, const char *message);

@@ -51,14 +51,15 @@ process_start_receive(struct local_session *session, struct request *request)
 	process->request = request;
 	request->answered = on_answered;
 	request->context = process;
-	if (processes_count(session) <= MAX_PROCESSES) {
+	if (processes_count(session, true) <= MAX_PROCESSES) {
 		immediate_receive(session, request);
 		return;
 	}
 
-	char *message = xasprintf("a session may have %d processes from `spawn` at once; `runs` "
-	                          "lists them, and `cancel` ends one",
-	                          MAX_PROCESSES);
+	char *message = xasprintf(
+	    "a session may have %d processes from `spawn` at once, counting "
+	    "those that have left others running; `runs` lists them, and `cancel` ends one",
+	    MAX_PROCESSES);
 
 	refuse(process, ERROR_LIMIT, message);
 	free(message);

@@ -155,6 +155,7 @@ runs_note_end(struct run *run, bool has_begun)
 	     (old = next) && (runs->ended[kind] > kept[kind] || runs->bytes > KEPT_RUN_BYTES);) {
 		next = runs_next(run->session, old);
 		if (old != run && run_has_ended(old) &&
+		    !(old->process && old->process->survivors) &&
 		    (old->is_background == kind || runs->bytes > KEPT_RUN_BYTES))
 			forget(runs, old);
 	}

@@ -47,7 +47,7 @@ confirm_idle(struct session *base)
 
 	if (session->parent)
 		closing_start(session, ERROR_ABORTED, NULL);
-	else if (session->background_runs == 0 && processes_count(session) == 0)
+	else if (session->background_runs == 0 && processes_count(session, false) == 0)
 		session_expire(base);
 }
 

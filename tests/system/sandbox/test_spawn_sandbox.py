@@ -170,10 +170,11 @@ class TestLimits:
 
     def test_many_start_at_once_up_to_a_limit(self, client):
         session = client.open()
+        ok(Spawned(session, "sleep 600 &").wait())
         sent = [client.send("spawn", session=session.name, argv=["sleep", "600"])
-                for _ in range(129)]
+                for _ in range(128)]
         *started, refused = map(client.response, sent)
-        assert len({ok(each)["pid"] for each in started}) == 128
+        assert len({ok(each)["pid"] for each in started}) == 127
         fails(refused, "limit", "128")
         ok(session.ask("cancel", run=started[0]["run"]))
         assert output_of(session, "echo room") == "room\n"

@@ -41,6 +41,16 @@ def test_a_reader_that_has_left_or_is_late_holds_nothing_up(supervisor):
     assert 31 * 2**20 < len(session.client.streamed()) < MEGABYTES * 2**20
 
 
+def test_a_run_is_kept_while_it_has_left_others_running(session):
+    parent, plain = Spawned(session, "sleep 600 &"), Spawned(session, "true")
+    ok(parent.wait())
+    for _ in range(9):  # Their output passes what a session keeps.
+        flood = Spawned(session, "head -c 32M /dev/zero", lossless=True)
+        ok(flood.ask("attach", **{"from": 2**52}))
+    fails(plain.wait(), "unknown_run")
+    ok(parent.ask("cancel"))
+
+
 def test_a_send_waits_while_the_process_does_not_read(session):
     process = Spawned(session, "sleep 600", stdin=True)
     process.send("x" * 4 * 2**20)
