@@ -44,9 +44,13 @@ def test_a_reader_that_has_left_or_is_late_holds_nothing_up(supervisor):
 def test_a_run_is_kept_while_it_has_left_others_running(session):
     parent, plain = Spawned(session, "sleep 600 &"), Spawned(session, "true")
     ok(parent.wait())
-    for _ in range(9):  # Their output passes what a session keeps.
-        flood = Spawned(session, "head -c 32M /dev/zero", lossless=True)
-        ok(flood.ask("attach", **{"from": 2**52}))
+    ok(plain.wait())
+    for batch in range(16):  # A session keeps 1,024.
+        for number in range(64):
+            session.client.send("spawn", session=session.name, argv=["true"],
+                                run=f"{batch}-{number}")
+        for number in range(64):
+            ok(session.ask("attach", run=f"{batch}-{number}"))
     fails(plain.wait(), "unknown_run")
     ok(parent.ask("cancel"))
 
