@@ -198,6 +198,7 @@ const struct request_schema request_schemas[] = {
 		{"arguments", .kind = ANYTHING},
 		{"immediate", .kind = FLAG})},
 	{"flow", FIELDS({"prefix", LABEL, .required = true}, {"paused", FLAG, .required = true})},
+	{"abandon", FIELDS({"request", LABEL, .required = true})},
 	{"decisions", FIELDS(SESSION)},
 	{"approvals", NO_FIELDS},
 	{"approve", FIELDS(APPROVAL)},

@@ -110,7 +110,7 @@ run_new(struct local_session *session, const struct request *request)
 	run->is_background =
 	    request_flag(request, "background") || request_is(request, REQUEST_SPAWNS);
 	if (request_flag(request, "pipe"))
-		run->sent = run_input_new(false);
+		run_input_follow_client(run->sent = run_input_new(false), request);
 	run->has_own_id = id;
 	if (!id && run->is_cell) {
 		random_hex(invented, sizeof(invented));

@@ -141,7 +141,10 @@ add_bytes(struct run_input *input, struct request *request)
 
 	if (input->is_closed) {
 		request_fail(request, ERROR_ABORTED, "%s",
-		             input->refusal ?: "the run's input has been ended by \"eof\"");
+		             input->refusal
+		                 ?: input->has_lost_feeder
+		                    ? "the run's input has ended, since the cell's client has gone"
+		                    : "the run's input has been ended by \"eof\"");
 		return false;
 	}
 	buf_add(bytes, json_string(text), json_length(text));
@@ -200,6 +203,10 @@ advance(struct run_input *input)
 		if (input->refusal)
 			input->drain_to = UINT64_MAX;
 	}
+	if (input->has_lost_feeder && TAILQ_EMPTY(&input->waiting) && !input->is_closed) {
+		input->is_closed = true;
+		write_some(input);
+	}
 	if (input->writer.fd >= 0 && input->unwritten.len > 0)
 		ev_io_start(EV_DEFAULT, &input->writer);
 	else
@@ -208,6 +215,22 @@ advance(struct run_input *input)
 		ev_timer_again(EV_DEFAULT, &input->drain_poll);
 	else
 		ev_timer_stop(EV_DEFAULT, &input->drain_poll);
+}
+
+static void
+on_feeder_gone(struct client_watch *watch)
+{
+	struct run_input *input = CONTAINER_OF(watch, struct run_input, feeder_gone);
+
+	input->has_lost_feeder = true;
+	advance(input);
+}
+
+void
+run_input_follow_client(struct run_input *input, const struct request *request)
+{
+	if (!request_watch_client(request, &input->feeder_gone, on_feeder_gone))
+		on_feeder_gone(&input->feeder_gone);
 }
 
 void
@@ -244,6 +267,7 @@ run_input_end(struct run_input *input)
 {
 	if (!input)
 		return;
+	watch_cancel(&input->feeder_gone.watch);
 	refuse_all(input, "the run has ended");
 	advance(input);
 }

@@ -24,7 +24,8 @@ struct run_input {
 	const char *refusal; /* why nothing more can be written */
 	int reader;          /* of a pipe that has been ended, only to count what is left */
 	uint64_t written, read, drain_to;
-	bool is_mid_line, has_grown;
+	struct client_watch feeder_gone;
+	bool is_mid_line, has_grown, has_lost_feeder;
 };
 
 struct run_input *run_input_new(bool is_terminal);
@@ -34,6 +35,9 @@ void run_input_connect(struct run_input *input, int fd);
 
 /* Connects a new pipe, and gives its reading end; or -1, with errno. */
 int run_input_open_pipe(struct run_input *input);
+
+/* Once this request's client has gone, the pipe ends after what has been sent. */
+void run_input_follow_client(struct run_input *input, const struct request *request);
 
 /* The descriptor, or -1 before the run has begun and after its end. */
 int run_input_fd(const struct run_input *input);

@@ -83,6 +83,40 @@ request_backlog(const struct request *request)
 	           request_is_paused(request) ? MAX_BACKLOG_BYTES : 0);
 }
 
+static void
+on_client_gone(struct watch *watch)
+{
+	struct client_watch *client = CONTAINER_OF(watch, struct client_watch, watch);
+
+	watch_cancel(watch);
+	client->fire(client);
+}
+
+bool
+request_watch_client(const struct request *request, struct client_watch *watch,
+                     void (*fire)(struct client_watch *watch))
+{
+	if (request->connection->gone)
+		return false;
+	watch->request = request;
+	watch->fire = fire;
+	connection_watch(request->connection, CONNECTION_GONE, &watch->watch, on_client_gone);
+	return true;
+}
+
+void
+request_abandon(struct connection *connection, const char *id)
+{
+	struct watch *watch;
+
+	LIST_FOREACH (watch, &connection->watches[CONNECTION_GONE], entry)
+		if (watch->fire == on_client_gone &&
+		    strcmp(CONTAINER_OF(watch, struct client_watch, watch)->request->id, id) == 0)
+			break;
+	if (watch)
+		on_client_gone(watch);
+}
+
 struct buf *
 frame_begin(struct request *request, const char *type)
 {

@@ -64,6 +64,20 @@ void request_reject(struct request *request, enum error_code code, const char *m
 size_t request_backlog(const struct request *request);
 bool request_is_paused(const struct request *request);
 
+/* A one-shot subscription to the loss of a request's client. All zeros is one that is not set. */
+struct client_watch {
+	struct watch watch; /* for watch_cancel(), which must precede the response */
+	const struct request *request;
+	void (*fire)(struct client_watch *watch);
+};
+
+/* Fires when the connection has gone, or at request_abandon(). False if that has gone already. */
+bool request_watch_client(const struct request *request, struct client_watch *watch,
+                          void (*fire)(struct client_watch *watch));
+
+/* Fires the watch of the connection's request with this id, which is JSON, if there is one. */
+void request_abandon(struct connection *connection, const char *id);
+
 /* These give the buffer to add members to. frame_begin() writes only `type` and `id`. */
 struct buf *frame_begin(struct request *request, const char *type);
 struct buf *response_begin(struct request *request);

@@ -293,6 +293,12 @@ upstream_leave(struct upstream_user *user)
 		upstream_cut(upstream, "it is no longer needed");
 }
 
+static void
+put_id(struct buf *out, const char *key, const struct exchange *exchange)
+{
+	buf_printf(out, ",\"%s\":\"%" PRId64 ":%" PRId64 "\"", key, exchange->client, exchange->id);
+}
+
 struct buf *
 upstream_begin(struct upstream *upstream, const char *type, struct exchange *exchange)
 {
@@ -306,8 +312,7 @@ upstream_begin(struct upstream *upstream, const char *type, struct exchange *exc
 	json_put_string(&upstream->out, "type", type);
 	if (exchange) {
 		exchange->id = ++upstream->last_id;
-		buf_printf(&upstream->out, ",\"id\":\"%" PRId64 ":%" PRId64 "\"", exchange->client,
-		           exchange->id);
+		put_id(&upstream->out, "id", exchange);
 		TAILQ_INSERT_TAIL(&upstream->exchanges, exchange, entry);
 	}
 	return &upstream->out;
@@ -327,6 +332,13 @@ upstream_begin_unanswered(struct upstream *upstream, const char *type)
 
 	json_put_integer(out, "id", 0);
 	return out;
+}
+
+void
+upstream_abandon(struct upstream *upstream, const struct exchange *exchange)
+{
+	put_id(upstream_begin_unanswered(upstream, "abandon"), "request", exchange);
+	upstream_send(upstream);
 }
 
 void

@@ -46,6 +46,9 @@ struct buf *upstream_begin(struct upstream *upstream, const char *type, struct e
 struct buf *upstream_begin_unanswered(struct upstream *upstream, const char *type);
 void upstream_send(struct upstream *upstream);
 
+/* Tells the peer that the exchange's client has gone. An older peer's refusal is ignored. */
+void upstream_abandon(struct upstream *upstream, const struct exchange *exchange);
+
 /* The exchange gets no more callbacks. */
 void upstream_forget(struct upstream *upstream, struct exchange *exchange);
 

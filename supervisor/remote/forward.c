@@ -220,6 +220,7 @@ destroy(struct forward *forward)
 		next = LIST_NEXT(question, entry);
 		drop_question(question);
 	}
+	watch_cancel(&forward->client_gone.watch);
 	permits_abandon(&forward->permits, &forward->remote->base);
 	TAILQ_REMOVE(&forward->remote->forwards, forward, entry);
 	registry_unreserve(&forward->reservation);
@@ -292,6 +293,14 @@ is_for_remote(const struct remote_session *remote, const struct json *member)
 	       strcmp(json_key(member), "epoch") != 0;
 }
 
+static void
+on_client_gone(struct client_watch *watch)
+{
+	struct forward *forward = CONTAINER_OF(watch, struct forward, client_gone);
+
+	upstream_abandon(forward->remote->user.upstream, &forward->exchange);
+}
+
 void
 forward_start(struct remote_session *remote, struct request *request,
               remote_response_handler *answered)
@@ -335,4 +344,9 @@ forward_start(struct remote_session *remote, struct request *request,
 	if (epoch > remote->epoch_base)
 		json_put_integer(out, "epoch", epoch - remote->epoch_base);
 	upstream_send(remote->user.upstream);
+	/* Or a reader that is not there would set a process's pace, and a cell wait for its input.
+	 */
+	if ((remote_handler_of(request)->is_uncapped || request_flag(request, "pipe")) &&
+	    !request_watch_client(request, &forward->client_gone, on_client_gone))
+		on_client_gone(&forward->client_gone);
 }

@@ -12,6 +12,7 @@ struct forward {
 	TAILQ_ENTRY(forward) entry;
 	struct remote_session *remote;
 	struct request *request;
+	struct client_watch client_gone;
 	struct reservation reservation; /* for a fork */
 	LIST_HEAD(, question) questions;
 	unsigned question_count;

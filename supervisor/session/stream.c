@@ -24,7 +24,8 @@ struct subscriber {
 	bool takes_calls;
 	bool only_waits; /* see stream_await_end() */
 	bool has_waited; /* the request's `wait` has run out */
-	struct watch drained, gone;
+	struct watch drained;
+	struct client_watch gone;
 	struct deadline wait_limit;
 };
 
@@ -171,7 +172,7 @@ remove_subscriber(struct subscriber *subscriber)
 
 	LIST_REMOVE(subscriber, entry);
 	watch_cancel(&subscriber->drained);
-	watch_cancel(&subscriber->gone);
+	watch_cancel(&subscriber->gone.watch);
 	deadline_stop(&subscriber->wait_limit);
 	if (subscriber->stream->sender == subscriber)
 		subscriber->stream->sender = NULL;
@@ -255,7 +256,7 @@ on_wait_limit(struct deadline *deadline)
 }
 
 static void
-on_gone(struct watch *watch)
+on_gone(struct client_watch *watch)
 {
 	answer(CONTAINER_OF(watch, struct subscriber, gone));
 }
@@ -306,8 +307,8 @@ stream_attach(struct stream *stream, struct request *request, int64_t from, doub
 	struct subscriber *subscriber = add_subscriber(stream, request);
 
 	subscriber->from = from;
-	connection_watch(request->connection, CONNECTION_GONE, &subscriber->gone, on_gone);
-	subscriber->has_waited = wait == 0;
+	subscriber->has_waited =
+	    !request_watch_client(request, &subscriber->gone, on_gone) || wait == 0;
 	deadline_set(&subscriber->wait_limit, wait);
 	pump(subscriber);
 }
@@ -320,7 +321,7 @@ stream_await_end(struct stream *stream, struct request *request)
 	subscriber->from = INT64_MAX;
 	subscriber->only_waits = true;
 	subscriber->takes_calls = false;
-	connection_watch(request->connection, CONNECTION_GONE, &subscriber->gone, on_gone);
+	subscriber->has_waited = !request_watch_client(request, &subscriber->gone, on_gone);
 	pump(subscriber);
 }
 

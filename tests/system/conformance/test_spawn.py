@@ -273,3 +273,26 @@ def test_input_for_an_undo_cell_is_refused(client):
     cell = session.start("%undo", run="r", pipe=True)
     fails(session.ask("send", run="r", text="a", drain=True), "aborted")
     ok(session.finish(cell))
+
+
+def test_a_cells_pipe_ends_when_its_client_has_gone(supervisor):
+    session, feeder = supervisor.open(session="a", kernel="bash"), supervisor.connect()
+    feeder.send("execute", session="a", code="read a; read b; echo $a $?", run="r", pipe=True)
+    ok(feeder.ask("send", session="a", run="r", text="one\n"))
+    feeder.close()
+    assert ok(session.ask("attach", run="r"))["stdout"] == "one 1\n"
+
+
+def test_a_reader_that_has_gone_does_not_set_the_pace(supervisor):
+    session = supervisor.open(session="a", max_output=1000)
+    process = Spawned(session, "echo up; read; head -c 40M /dev/zero | tr '\\0' x", stdin=True,
+                      lossless=True)
+    gone, slow = supervisor.connect(), supervisor.connect()
+    for reader in gone, slow:
+        following = reader.send("attach", session="a", run=process.run)
+        assert reader.frame(following)["text"] == "up\n"
+    gone.close()
+    process.send("\n")
+    assert ok(process.ask("attach", wait=1, **{"from": 2**52}))["state"] == "running"
+    ok(slow.response(following))
+    assert len(slow.streamed()) == 40 * 2**20

@@ -1,4 +1,4 @@
-"""`flow` pauses some of a connection's requests."""
+"""`flow` pauses some of a connection's requests, and `abandon` gives one up."""
 import socket
 
 from harness import encode, fails, ok
@@ -34,3 +34,14 @@ def test_the_number_of_pauses_is_limited(client):
     fails(client.ask("flow", prefix="more", paused=True), "limit", "4096")
     ok(client.ask("flow", prefix="0:", paused=False))
     ok(client.ask("flow", prefix="more", paused=True))
+
+
+def test_an_abandoned_request_ends_as_if_its_connection_had(client):
+    session = client.open()
+    for name in "1:1", "1:10":
+        send(client, name, session=session.name, code="input()", run=name[2:], pipe=True)
+    ok(client.ask("abandon", request="none"))
+    ok(client.ask("abandon", request="1:1"))
+    fails(client.response("1:1"), "exception", "EOF")
+    ok(session.ask("send", run="10", text="a\n"))
+    assert ok(client.response("1:10"))["result"] == "'a'"
