@@ -114,6 +114,24 @@ restore_entry(const struct view_entry *entry, struct buf *why)
 	return ok;
 }
 
+static bool
+restore_cover(const char *path, struct buf *why)
+{
+	char *cover = xasprintf("/.cellar/%s", basename(path));
+	int target = view_open(path);
+	struct statx status;
+	bool ok = target < 0 ? errno == ENOENT
+	                     : statx(target, "", AT_EMPTY_PATH, STATX_TYPE, &status) == 0 &&
+	                           ((status.stx_attributes & STATX_ATTR_MOUNT_ROOT) ||
+	                            mount_over(target, cover, true));
+
+	if (!ok)
+		fail(why, "%s: %m", path);
+	fd_close(&target);
+	free(cover);
+	return ok;
+}
+
 /* Inner paths come first, so that a writable folder stays so inside a read-only folder. */
 static bool
 restore_plan(const struct plan *plan, struct buf *why)
@@ -122,6 +140,8 @@ restore_plan(const struct plan *plan, struct buf *why)
 
 	for (size_t i = 0; ok && i < plan->secret_links.count; i++)
 		ok = restore_secret_link(&plan->view, plan->secret_links.items[i], why);
+	for (size_t i = 0; ok && i < plan->covered.count; i++)
+		ok = restore_cover(plan->covered.items[i], why);
 	for (size_t i = plan->view.count; ok && i-- > 0;)
 		ok = restore_entry(&plan->view.entries[i], why);
 	return ok;

@@ -223,6 +223,21 @@ def test_tools_retry_only_where_there_is_a_network(client):
     assert client.open(allow_hosts=["pypi"]).value(code) is None
 
 
+def test_names_resolve_though_the_hosts_resolv_conf_is_a_link_and_is_then_replaced(lab):
+    upper, work = lab.root / "upper", lab.root / "overlay"
+    upper.mkdir()
+    work.mkdir()
+    (upper / "resolv.conf").symlink_to("/run/absent/resolv.conf")
+    with common.mount_namespace(lab) as host, sites.Site() as site:
+        host.run("mount", "-t", "overlay", "-o", f"lowerdir=/etc,upperdir={upper},workdir={work}",
+                 "etc", "/etc")
+        session = start(lab.serve(through=host.enter),
+                        allow_hosts=[f"*.localhost:{site.port}", site.at])
+        assert page(session, site.url_as("a.localhost"), "get_directly") == "42"
+        host.run("sh", "-c", "echo nameserver 127.0.0.9 >/etc/new && mv /etc/new /etc/resolv.conf")
+        assert page(session, site.url_as("b.localhost"), "get_directly") == "42"
+
+
 def test_the_users_own_proxy_is_used_and_its_password_stays_outside(lab):
     with sites.Site() as site, sites.UpstreamProxy("me:hunter2") as upstream:
         url, name = site.url_as("a.localhost"), f"a.localhost:{site.port}"
