@@ -199,7 +199,7 @@ const struct request_schema request_schemas[] = {
 		{"immediate", .kind = FLAG})},
 	{"flow", FIELDS({"prefix", LABEL, .required = true}, {"paused", FLAG, .required = true})},
 	{"abandon", FIELDS({"request", LABEL, .required = true})},
-	{"decisions", FIELDS(SESSION)},
+	{"decisions", FIELDS(SESSION, {"approved", .kind = TEXTS})},
 	{"approvals", NO_FIELDS},
 	{"approve", FIELDS(APPROVAL)},
 	{"deny", FIELDS(APPROVAL)},

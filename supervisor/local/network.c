@@ -221,13 +221,9 @@ on_answered(struct host_question *question, const struct json *reply)
 	MEMBERS_FOREACH (session, gateway->proxy)
 		if (!is_stale)
 			sharing_raise_taint(&session->base, reply);
-	MEMBERS_FOREACH (session, gateway->proxy) {
-		struct strlist *approved = &session->base.options.network.approved;
-
-		if (json_bool(json_get(reply, "approved"), false) &&
-		    !strlist_contains(approved, rule))
-			strlist_add(approved, rule);
-	}
+	MEMBERS_FOREACH (session, gateway->proxy)
+		if (json_bool(json_get(reply, "approved"), false))
+			network_approve(&session->base.options.network, rule);
 	if (is_stale)
 		submit(ask);
 	else

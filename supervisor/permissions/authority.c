@@ -172,6 +172,7 @@ set_permission(struct submission *submission, const struct ruling *ruling)
 	json_put_bool(out, "ok", true);
 	json_put_string(out, "result_class", taint_names[ruling->result_class]);
 	json_put_bool(out, "result_untrusted", ruling->untrusted);
+	json_put_if_true(out, "approved", submission->approval.number);
 	/* A private address is allowed only if the grant names it, or the approver was shown it. */
 	json_open(out, "addresses", '[');
 	for (size_t i = 0; i < ruling->grant->hosts.count; i++)

@@ -9,7 +9,8 @@
  *
  * The reply is as in base/helper_call.h. If a decision has `at_once` and would have to wait for a
  * person, the reply has `needs_approval`, and nothing is recorded. The caller then stops the cell's
- * clock, and submits the decision again without `at_once`.
+ * clock, and submits the decision again without `at_once`. A permission has `approved` if a person
+ * gave it.
  *
  * A `locate` message has only the `path` and the `folder` for grants_mean_host(), whose answer is
  * the reply's `is_hosts`. It allows nothing, and is not recorded.

@@ -12,8 +12,9 @@
 struct question {
 	enum need need;
 	char *target;
-	char *path; /* as a grant names the target; NULL if that is no path */
-	char *host; /* the same */
+	char *path;   /* as a grant names the target; NULL if that is no path */
+	char *host;   /* the same */
+	bool is_rule; /* the target is one of the session's hosts */
 };
 
 struct gate {
@@ -41,9 +42,13 @@ add_hosts(struct gate *gate, const struct strlist *rules)
 {
 	struct endpoint rule;
 
-	for (size_t i = 0; i < rules->count; i++)
-		add(gate, NEED_NETWORK, rules->items[i], NULL)->host =
+	for (size_t i = 0; i < rules->count; i++) {
+		struct question *question = add(gate, NEED_NETWORK, rules->items[i], NULL);
+
+		question->host =
 		    host_rule_parse(rules->items[i], &rule) ? xstrdup(rule.host) : NULL;
+		question->is_rule = true;
+	}
 }
 
 static void
@@ -112,7 +117,10 @@ static void
 on_decided(void *context, const struct json *reply)
 {
 	struct gate *gate = context;
+	const struct question *question = &gate->questions[gate->next - 1];
 
+	if (question->is_rule && json_bool(json_get(reply, "approved"), false))
+		network_approve(&gate->session->options.network, question->target);
 	if (!reply_code(reply) && gate->next < gate->count) {
 		ask(gate);
 		return;

@@ -123,8 +123,11 @@ decisions_start(struct remote_session *remote)
 	struct decisions *decisions = remote->decisions = xcalloc(1, sizeof(*decisions));
 
 	*decisions = (struct decisions){{on_frame, on_done, .is_late = true}, .remote = remote};
-	json_put_string(upstream_begin(upstream, "decisions", &decisions->exchange), "session",
-	                remote->remote_name);
+
+	struct buf *out = upstream_begin(upstream, "decisions", &decisions->exchange);
+
+	json_put_string(out, "session", remote->remote_name);
+	json_put_any_strings(out, "approved", &remote->base.options.network.approved);
 	upstream_send(upstream);
 }
 

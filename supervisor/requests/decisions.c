@@ -12,10 +12,15 @@ check(struct session *session UNUSED, struct request *request)
 	return settings.is_durable;
 }
 
-/* The sender may have other grants than those behind the earlier answers. */
+/*
+ * `approved` has the rules that a person agreed to at the `open`. The sender may have other grants
+ * than those behind the earlier answers.
+ */
 static void
 receive(struct local_session *session, struct request *request)
 {
+	JSON_FOREACH (rule, request_field(request, "approved"))
+		network_approve(&session->base.options.network, json_string(rule));
 	network_reconsider(session);
 	decider_serve(&session->decider, request);
 }

@@ -114,7 +114,6 @@ network_read(const struct json *fields, struct network *network, struct strlist 
 	JSON_FOREACH (row, secrets)
 		if (!read_secret(row, network, rules, why))
 			return false;
-	strlist_add_all(&network->approved, rules);
 	return true;
 }
 
@@ -196,6 +195,13 @@ network_add_placeholders(const struct network *network, struct strlist *env,
 		free(placeholder);
 	}
 	return true;
+}
+
+void
+network_approve(struct network *network, const char *rule)
+{
+	if (!strlist_contains(&network->approved, rule))
+		strlist_add(&network->approved, rule);
 }
 
 bool

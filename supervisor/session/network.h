@@ -38,6 +38,8 @@ enum error_code network_check(const struct launch *launch, bool is_on_backend, s
 bool network_add_placeholders(const struct network *network, struct strlist *env,
                               const struct strlist *more, struct buf *why);
 
+void network_approve(struct network *network, const char *rule);
+
 /* Whether a secret has a value, so that the proxy must be able to read TLS. */
 bool network_needs_authority(const struct network *network);
 

@@ -69,6 +69,8 @@ sharing_plan(struct session_options *options, const struct json *fields,
 	access_free(&own);
 	network_free(&options->network);
 	network_copy(&options->network, &model->network);
+	if (options->untrusted > model->untrusted)
+		strlist_free(&options->network.approved);
 	free(options->documents.filter);
 	options->documents = model->documents;
 	options->documents.filter = xstrdup(model->documents.filter);

@@ -114,6 +114,30 @@ def test_a_host_approved_at_open_is_not_asked_again_but_a_closer_grant_asks(lab)
 
 
 @both_kinds
+def test_only_a_persons_yes_at_the_open_stands_for_later_approvals(lab, listed, other, durable):
+    grant(lab, "usual", hosts=["127.0.0.2"])
+    grant(lab, "careful", "ask", max_taint="secret")
+    tool_calls.grant(lab, "vault", "list_dir", result_class="secret")
+    supervisor = serve_with_grants(lab)
+    session = start(supervisor, durable, allow_hosts=[listed.at, other.at],
+                    on_frame=settling(supervisor, "approve"))
+    deny = {"on_frame": settling(supervisor, "deny")}
+    assert page(session, other.url, **deny) == page(session, listed.url, **deny) == "42"
+    ok(tool_calls.tool(session, "list_dir", path="."))
+    assert "the approval was refused" in refusal(session, listed.url, **deny)
+    assert len(listed.requests) == 1
+
+
+@both_kinds
+def test_an_untrusted_sharer_inherits_no_approval(lab, listed, durable):
+    grant(lab, "all", "ask")
+    supervisor = serve_with_grants(lab)
+    start(supervisor, durable, allow_hosts=[listed.at], on_frame=settling(supervisor, "approve"))
+    sharer = start(supervisor, session="b", share="a", untrusted=True)
+    assert "was refused" in refusal(sharer, listed.url, on_frame=settling(supervisor, "deny"))
+
+
+@both_kinds
 def test_seeing_a_secret_ends_open_connections_for_the_whole_sandbox(lab, listed, durable):
     grant(lab, "site", hosts=["127.0.0.2"])
     tool_calls.grant(lab, "vault", "list_dir", result_class="secret")
