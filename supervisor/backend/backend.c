@@ -236,6 +236,11 @@ admit(struct remote_session *remote, struct request *request, struct buf *why)
 		    why, "on a backend there are no checkpoints, documents or durable sessions");
 		return ADMIT_NEVER;
 	}
+	/* A later `open` would take its secrets' values there. */
+	if (network_is_named(request->frame)) {
+		buf_add_string(why, "on a backend there are no \"allow_hosts\" or \"secrets\"");
+		return ADMIT_NEVER;
+	}
 	if (!own)
 		return begin(remote);
 	if (keeps && own->is_fork && !request_is_internal(request)) {

@@ -9,6 +9,9 @@
 #include "supervisor/config/settings.h"
 #include "supervisor/plan/digest.h"
 
+/* A shorter value may be a word that some path has too. */
+#define MIN_DISTINCT_BYTES 12
+
 #define SECRETS_SHAPE                                                                              \
 	"\"secrets\" must be an array of objects with \"name\", \"value\" and \"hosts\""
 
@@ -168,7 +171,9 @@ check_unseen(const struct secret *secret, const struct strlist *env, struct buf 
 	for (size_t i = 0; i < env->count; i++) {
 		const char *entry = env->items[i], *value = strchr(entry, '=') + 1;
 
-		if (strcmp(value, secret->value) == 0)
+		if (strlen(secret->value) < MIN_DISTINCT_BYTES
+		        ? strcmp(value, secret->value) == 0
+		        : strstr(value, secret->value) != NULL)
 			return fail(
 			    why,
 			    "cells would see the secret %s in the variable %.*s; leave that out "
@@ -249,6 +254,8 @@ network_agrees(const struct json *fields, const struct network *network,
 	for (size_t i = 0; ok && i < wanted.secret_count; i++)
 		ok = secret_agrees(&wanted.secrets[i], find_secret(network, wanted.secrets[i].name),
 		                   why);
+	if (!ok)
+		fail(why, "; to change that, close it with --keep, and open it again");
 	network_free(&wanted);
 	strlist_free(&named);
 	return ok;

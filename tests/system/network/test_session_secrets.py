@@ -3,6 +3,7 @@ import signal
 
 import pytest
 
+import mock_backend
 import processes
 import sites
 from harness import Session, encode, fails, ok
@@ -87,6 +88,19 @@ def test_a_value_that_pass_env_would_show_is_refused(lab):
     lab.env["TOKEN"] = VALUE
     client = lab.serve(config="[sandbox]\npass_env = TOKEN").connect()
     fails(client.ask("open", secrets=[secret(["npm"])]), "bad_request", "pass_env")
+
+
+def test_a_value_inside_a_variable_is_refused_unless_it_is_short(client):
+    fails(client.ask("open", secrets=[secret(["npm"])], env={"HEADER": f"Bearer {VALUE}"}),
+          "bad_request", "variable HEADER")
+    ok(client.ask("open", secrets=[secret(["npm"], "postgres")], env={"DATA": "/srv/postgresql"}))
+
+
+def test_a_second_open_takes_no_value_to_a_backend(lab):
+    session = mock_backend.serve(lab).open(session="a", kernel="far")
+    for fields in {"secrets": [secret(["npm"])]}, {"allow_hosts": ["npm"]}:
+        fails(session.ask("open", **fields), "unsupported", "on a backend")
+    ok(session.ask("open"))
 
 
 def test_a_close_overtakes_the_making_of_the_authority(client):
