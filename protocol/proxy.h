@@ -40,13 +40,14 @@
  *   ask        id, host, port
  *   forgotten  (answers `forget`: nothing more is sent under the old answers)
  *   synced     (answers `sync`: connections to ports with no listener have been reported)
- *   refused    reason, message; host, port, dropped
- *   notice     reason, message; host, port, dropped
+ *   refused    reason, message; host, port
+ *   notice     reason, message; host, port
+ *   dropped    count
  *
  * One `ask` serves all the connections that wait for that host and port. A `refused` or a `notice`
  * is sent before the client hears, except for a port with no listener. Its `message` is printable
  * ASCII that names the host and the remedy, and never holds a value. Past PROXY_REPORT_BURST they
- * are dropped, and the next that is sent counts those in `dropped`.
+ * are dropped, and a `dropped` soon counts the refusals among those, but for `denied`.
  *
  *   refused's reason  the connection or request
  *   unlisted          is for a host and port that no rule covers
@@ -128,6 +129,9 @@ size_t proxy_listeners(const struct strlist *rules,
  * takes CAP_NET_BIND_SERVICE and CAP_NET_RAW there.
  */
 int proxy_listener_open(const struct proxy_listener *listener);
+
+/* Whether a client of this port, on the sandbox's 127.0.0.1 or ::1, would reach the proxy. */
+bool proxy_has_local_port(const struct strlist *rules, uint16_t port);
 
 /* The address, in the host's byte order, of a name that a rule spells out. 0 for other names. */
 uint32_t proxy_listed_address(const struct strlist *rules, const char *name);

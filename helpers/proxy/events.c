@@ -9,6 +9,8 @@
 #define MAX_UNREAD_REPORTS MIB
 
 static struct buf unsent;
+static int64_t dropped;
+static ev_timer counting;
 
 static void flush_events(void);
 
@@ -46,21 +48,46 @@ send_event(struct buf *event, const struct endpoint *target)
 }
 
 void
+events_report_dropped(void)
+{
+	struct buf event = {0};
+
+	if (dropped == 0 || unsent.len > MAX_UNREAD_REPORTS)
+		return;
+	buf_add_string(&event, "{\"event\":\"dropped\"");
+	json_put_integer(&event, "count", dropped);
+	dropped = 0;
+	ev_timer_stop(EV_DEFAULT, &counting);
+	send_event(&event, NULL);
+}
+
+static void
+on_counted(struct ev_loop *loop UNUSED, ev_timer *timer UNUSED, int events UNUSED)
+{
+	events_report_dropped();
+}
+
+static void
+drop(const struct problem *problem)
+{
+	if (!problem_is_own_refusal(problem) || dropped++ > 0)
+		return;
+	ev_timer_init(&counting, on_counted, 0, 1.0 / PROXY_REPORTS_PER_SECOND);
+	ev_timer_again(EV_DEFAULT, &counting);
+}
+
+void
 events_report(const struct problem *problem, const struct endpoint *target)
 {
 	static struct allowance allowance;
-	static int64_t dropped;
 	struct buf event = {0};
 
 	if (unsent.len > MAX_UNREAD_REPORTS ||
 	    !allowance_take(&allowance, PROXY_REPORT_BURST, PROXY_REPORTS_PER_SECOND)) {
-		dropped++;
+		drop(problem);
 		return;
 	}
 	problem_write_event(problem, &event);
-	if (dropped > 0)
-		json_put_integer(&event, "dropped", dropped);
-	dropped = 0;
 	send_event(&event, target);
 }
 

@@ -5,6 +5,10 @@
 
 /* `target` may be NULL, or have no host. */
 void events_report(const struct problem *problem, const struct endpoint *target);
+
+/* Sends the count of the refusals that were not reported, if any. A timer does that too. */
+void events_report_dropped(void);
+
 void events_ask(int64_t id, const struct endpoint *target);
 
 /* An event with no fields. */

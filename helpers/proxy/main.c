@@ -85,6 +85,7 @@ obey(const struct line *line)
 		events_confirm("forgotten");
 	} else if (json_equals(op, "sync")) {
 		listeners_report_resets();
+		events_report_dropped();
 		events_confirm("synced");
 	} else if (!json_equals(op, "decide") || !decisions_answer(request)) {
 		fatal("the supervisor sent a line that is not valid, or is out of turn");

@@ -53,6 +53,13 @@ problem_set_unlisted(struct problem *problem, const struct endpoint *target)
 	            host_short_name(target) ?: ENDPOINT_RULE(target));
 }
 
+bool
+problem_is_own_refusal(const struct problem *problem)
+{
+	return problem->kind != PROBLEM_DENIED &&
+	       strcmp(kinds[problem->kind].event, "refused") == 0;
+}
+
 void
 problem_write_event(const struct problem *problem, struct buf *out)
 {

@@ -35,6 +35,9 @@ bool problem_set(struct problem *problem, enum problem_kind kind, const char *fo
     PRINTF_LIKE(3);
 void problem_set_unlisted(struct problem *problem, const struct endpoint *target);
 
+/* Whether the proxy has refused by itself, and not at the supervisor's word. */
+bool problem_is_own_refusal(const struct problem *problem);
+
 /* These append an event's line, without its end, and a whole HTTP response. */
 void problem_write_event(const struct problem *problem, struct buf *out);
 void problem_write_response(const struct problem *problem, struct buf *out);

@@ -252,7 +252,8 @@ take_ask(struct gateway *gateway, int64_t id, const struct endpoint *target)
 }
 
 static void
-record_refusal(const struct gateway *gateway, const struct endpoint *target, const char *reason)
+record_refusal(const struct gateway *gateway, const struct endpoint *target, const char *reason,
+               int64_t dropped)
 {
 	struct local_session *subject = members_likeliest(gateway->proxy);
 	struct buf text = {0};
@@ -261,6 +262,7 @@ record_refusal(const struct gateway *gateway, const struct endpoint *target, con
 		return;
 	begin_question(&text, gateway, subject, target);
 	json_put_string(&text, "reason", reason);
+	json_put_integer(&text, "dropped", dropped);
 	json_close(&text, '}');
 	decider_report(&subject->decider, &text);
 	buf_free(&text);
@@ -272,6 +274,7 @@ on_event(struct proxy *proxy, const struct json *event)
 	const struct json *host = json_get(event, "host");
 	const char *message = json_string(json_get(event, "message"));
 	const char *reason = json_string(json_get(event, "reason")) ?: "";
+	int64_t dropped = json_integer(json_get(event, "count"), 0);
 	bool is_ours = strcmp(reason, "denied") == 0;
 	struct endpoint target = {.port = json_integer(json_get(event, "port"), 0)};
 
@@ -279,8 +282,8 @@ on_event(struct proxy *proxy, const struct json *event)
 		target = (struct endpoint){.host = "*"};
 	if (json_equals(json_get(event, "event"), "ask"))
 		take_ask(proxy->owner, json_integer(json_get(event, "id"), 0), &target);
-	if (json_equals(json_get(event, "event"), "refused") && !is_ours)
-		record_refusal(proxy->owner, &target, reason);
+	if ((json_equals(json_get(event, "event"), "refused") && !is_ours) || dropped > 0)
+		record_refusal(proxy->owner, &target, reason, dropped);
 	if (message)
 		members_guard(proxy, message,
 		              (is_ours || strcmp(reason, "unlisted") == 0) && strstr(message, FLAG)

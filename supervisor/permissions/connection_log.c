@@ -132,13 +132,14 @@ format(const struct connection_record *record)
 	return buf_take(&text);
 }
 
-static void
-count_other_refusal(struct window *window, const char *session)
+void
+connection_log_count(const struct connection_record *record, int64_t count)
 {
+	struct window *window = find_window(record->sandbox) ?: open_window(record->sandbox);
 	char *text = format(&(struct connection_record){
-	    .session = session, .target = "*", .code = ERROR_FORBIDDEN});
+	    .session = record->session, .target = "*", .code = ERROR_FORBIDDEN});
 
-	(find_tally(window, text) ?: add_tally(window, text))->repeats++;
+	(find_tally(window, text) ?: add_tally(window, text))->repeats += MIN(count, INT32_MAX);
 	free(text);
 }
 
@@ -177,7 +178,7 @@ connection_log_add(const struct connection_record *record, reply_callback *done,
 	if (tally && (tally->is_on_disk || record->code)) {
 		tally->repeats++;
 	} else if (record->code && window->refusals >= MAX_LOGGED_REFUSALS) {
-		count_other_refusal(window, record->session);
+		connection_log_count(record, 1);
 	} else {
 		struct writing *writing = xcalloc(1, sizeof(*writing));
 

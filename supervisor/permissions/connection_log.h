@@ -29,5 +29,8 @@ bool connection_log_has_room(const char *sandbox);
 bool connection_log_add(const struct connection_record *record, reply_callback *done,
                         void *context);
 
+/* Counts refusals in the record's sandbox and session, under the target "*". */
+void connection_log_count(const struct connection_record *record, int64_t count);
+
 /* Writes all counts now, for a shutdown. */
 void connection_log_flush(void);

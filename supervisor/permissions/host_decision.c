@@ -45,10 +45,14 @@ void
 host_decision_record(const struct json *report)
 {
 	struct connection_record record = record_of(report);
+	int64_t dropped = json_integer(json_get(report, "dropped"), 0);
 
 	record.code = ERROR_FORBIDDEN;
 	record.reason = text_of(report, "reason");
-	connection_log_add(&record, NULL, NULL);
+	if (dropped > 0)
+		connection_log_count(&record, dropped);
+	else
+		connection_log_add(&record, NULL, NULL);
 }
 
 static void

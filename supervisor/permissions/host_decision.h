@@ -16,6 +16,7 @@
  * `approved` if a person has just agreed.
  *
  * A report is a question with `reason`: the proxy has refused by itself, and that is only recorded.
+ * With `dropped`, it stands for so many refusals, of which no more is known.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
 """`allow_hosts`: what a session reaches, what it is told, and how long that lasts."""
+import contextlib
 import os
 import shutil
 import signal
@@ -74,6 +75,19 @@ list(concurrent.futures.ThreadPoolExecutor(40).map(ask, [f"h{{number}}" for numb
     assert ok_log.returncode == 0, ok_log.stderr
 
 
+@both_kinds
+def test_the_proxys_own_refusals_are_all_counted(lab, supervisor, good, durable):
+    session = start(supervisor, durable, allow_hosts=[good.at])
+    fails(session.run("""
+for _ in range(500):
+    with socket.create_connection(("127.0.0.1", 880)) as proxy:
+        proxy.sendall(b"what is this\\r\\n")
+        assert proxy.recv(12) == b"HTTP/1.1 400"
+raise EOFError"""), "exception", "EOFError")
+    assert supervisor.stop() == 0
+    assert sum(row.get("repeats", 1) for row in decisions(lab)) == 500
+
+
 def test_a_private_address_behind_a_name_is_refused_and_audited(lab, supervisor):
     with sites.Site() as site:
         session = start(supervisor, allow_hosts=[f"api.localhost:{site.port}"])
@@ -130,7 +144,8 @@ def test_it_survives_undo_restore_restart_and_deaths_and_ends_with_the_sandbox(s
     assert is_connected()
     killed = helpers(supervisor, "proxy")
     for pid in killed:
-        os.kill(pid, signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError):  # An earlier sandbox's may just have ended.
+            os.kill(pid, signal.SIGKILL)
     common.await_gone(killed)
     assert is_connected()
     ok(session.ask("close"))
@@ -159,7 +174,8 @@ def test_a_second_open_and_a_sharer_may_name_only_what_the_session_has(superviso
     first = start(supervisor, durable, allow_hosts=["PyPI", good.at])
     assert first.opened["allow_hosts"] == ["pypi.org", "files.pythonhosted.org", good.at]
     ok(first.ask("open", allow_hosts=["pypi"]))
-    fails(first.ask("open", allow_hosts=["npm"]), "exists", "to reach registry.npmjs.org")
+    fails(first.ask("open", allow_hosts=["npm"]), "exists",
+          "to reach registry.npmjs.org; to change that, close it with --keep")
     fails(first.ask("open", network="host"), "exists")
     fails(first.client.ask("open", session="b", share="a", allow_hosts=["npm"]), "exists", "npmjs")
     shell = supervisor.open(session="b", share="a", kernel="bash")

@@ -213,16 +213,14 @@ def test_slow_and_idle_connections_are_ended(lab, site):
             proxy.expect("limit", f"{name} was closed after 0.05 idle seconds")
 
 
-def test_a_flood_of_refusals_is_counted(proxy):
-    def refuse():
-        assert "403" in proxy.exchange("CONNECT other.test:443 HTTP/1.1\r\n\r\n")
+def test_a_flood_of_refusals_is_counted_with_no_later_event(proxy):
+    count = 0
+    while not proxy.dropped:
+        assert "400" in proxy.exchange("what is this\r\n")
         proxy.close_clients()
-        return any("dropped" in event for event in proxy.reports.queue.copy())
-
-    count = 1
-    while not refuse():
         count += 1
-    assert 200 < proxy.reports.qsize() < count
+    harness.wait_until(lambda: proxy.reports.qsize() + proxy.dropped == count, "all are counted")
+    assert proxy.reports.qsize() >= 200
 
 
 def test_the_program_gives_up_what_it_does_not_need(proxy, site):

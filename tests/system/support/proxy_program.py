@@ -59,6 +59,7 @@ class Proxy:
         self.lab = lab
         self.answer = None if answer is None else {"allow": True, **dict(answer)}
         self.asked, self.asks, self.reports = [], queue.Queue(), queue.Queue()
+        self.dropped = 0
         self._confirmed = queue.Queue()
         self._stack = contextlib.ExitStack()
         self._values = [value for value, _ in (secrets or {}).values()]
@@ -100,6 +101,9 @@ class Proxy:
             for line in lines:
                 self._heard += line
                 event = json.loads(line)
+                if event["event"] == "dropped":
+                    self.dropped += event["count"]
+                    continue
                 if event["event"] != "ask":
                     (self.reports if "reason" in event else self._confirmed).put(event)
                     continue
