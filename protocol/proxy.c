@@ -81,6 +81,19 @@ proxy_listeners(const struct strlist *rules, struct proxy_listener listeners[PRO
 	return count;
 }
 
+bool
+proxy_has_local_port(const struct strlist *rules, uint16_t port)
+{
+	static struct proxy_listener listeners[PROXY_MAX_LISTENERS];
+	static const char *const local[] = {EVERY_ADDRESS, "127.0.0.1", "::", "::1", NULL};
+	size_t count = rules->count > 0 ? proxy_listeners(rules, listeners) : 0;
+
+	for (size_t i = 0; i < count; i++)
+		if (listeners[i].at.port == port && equals_any(listeners[i].at.host, local))
+			return true;
+	return false;
+}
+
 /* Passes only the answer to a SYN for a closed port of a name: RST and ACK, at sequence 0. */
 static bool
 watch_resets(int fd)

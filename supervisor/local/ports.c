@@ -120,8 +120,14 @@ check(const struct local_session *session, uint16_t inner, struct buf *why)
 		fail(why,
 		     "under Landlock a session has no loopback of its own; open it with --network "
 		     "host, and its ports are the host's" SEE_RUNBOOK("no-sandbox"));
-	else if (launch->hosts.count > 0 && inner == PROXY_HTTP_PORT)
-		fail(why, "the port %u is the sandbox's proxy, and cannot be forwarded", inner);
+	else if (has_own_network(session) && inner < IPPORT_RESERVED)
+		fail(why, "a cell cannot listen on a port below %d; use another, such as 8000",
+		     IPPORT_RESERVED);
+	else if (proxy_has_local_port(&launch->hosts, inner))
+		fail(why,
+		     "the sandbox's proxy has the port %u, for an allowed host; give the server "
+		     "another",
+		     inner);
 	else if (access(program, X_OK) < 0)
 		fail(why, "cannot run %s: %m" SEE_RUNBOOK("network-helper"), program);
 	else

@@ -113,7 +113,16 @@ def test_it_binds_the_loopback_alone_and_a_busy_port_is_an_error(supervisor, ses
     for port in range(1, 64):
         forward(session, PORT + port)
     fails(session.ask("forward", port=PORT + 64), "limit", "64")
-    fails(supervisor.open(allow_hosts=["npm"]).ask("forward", port=880), "unsupported", "proxy")
+
+
+def test_a_port_of_the_proxys_is_not_opened_to_the_host(supervisor):
+    session = supervisor.open(
+        allow_hosts=["localhost:5001", "*.localhost:5002", "[::1]:5003", "a.localhost:5004"])
+    for port in 880, 443:
+        fails(session.ask("forward", port=port), "unsupported", "below 1024")
+    for port in 5001, 5002, 5003:
+        fails(session.ask("forward", port=port), "unsupported", "proxy")
+    assert forward(session, 5004)
 
 
 def test_a_websocket_passes(lab, session):
