@@ -32,6 +32,10 @@ def pytest_configure(config):
     if os.environ.get("CELLAR_STRICT_SKIPS"):
         more = allowed_skips.SANITIZED if harness.is_sanitized() else {}
         config.pluginmanager.register(StrictSkips(allowed_skips.ALWAYS, more))
+    # Downloads, a sandbox's proxy and the tests' own clients would all use this machine's proxy.
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy"):
+            del os.environ[name]
     # A shell's background job, or nohup, starts with these ignored, and so would all that we start.
     # A handler is not inherited.
     for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:

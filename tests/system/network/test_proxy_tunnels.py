@@ -72,8 +72,8 @@ def test_https_passes_untouched(lab, authority, site):
     with Proxy(lab, [site.at, f"a.localhost:{site.port}"]) as proxy:
         for url in site.url, site.url_as("A.localhost."):
             assert proxy.curl("--cacert", authority.certificate, url) == "42"
-        answer = proxy.curl("-v", "https://pypi.org/")
-    assert "403 Cellar: pypi.org:443 is not an allowed host; it needs --allow-host pypi\n" in answer
+        answer, other = proxy.curl("-v", site.url_as("b.localhost")), f"b.localhost:{site.port}"
+    assert f"403 Cellar: {other} is not an allowed host; it needs --allow-host {other}\n" in answer
 
 
 def test_a_whole_https_url_is_fetched_in_tls(lab, authority, site):
