@@ -8,6 +8,9 @@
 #include "common/alloc.h"
 #include "protocol/json_write.h"
 
+/* Docker's users put this before a host's port. No other address is ever bound. */
+#define HOST_ADDRESS "127.0.0.1:"
+
 struct mapping {
 	long host_port; /* 0 for any */
 	long port;
@@ -26,7 +29,10 @@ parse_port(const char *text, long *port)
 static bool
 parse(const char *text, struct mapping *mapping)
 {
-	const char *rest = parse_port(text, &mapping->port);
+	bool has_address =
+	    starts_with(text, HOST_ADDRESS) && strchr(text + strlen(HOST_ADDRESS), ':');
+	const char *rest =
+	    parse_port(text + (has_address ? strlen(HOST_ADDRESS) : 0), &mapping->port);
 
 	mapping->host_port = 0;
 	if (rest && *rest == ':') {
@@ -72,7 +78,7 @@ forward(struct connection *connection, const char *session, const char *text, st
 static const char *
 port_of(const char *mapping)
 {
-	return strchr(mapping, ':') ? strchr(mapping, ':') + 1 : mapping;
+	return strchr(mapping, ':') ? strrchr(mapping, ':') + 1 : mapping;
 }
 
 char *

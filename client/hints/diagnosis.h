@@ -42,3 +42,6 @@ void diagnose_command(struct diagnosis *diagnosis, const char *name);
 void diagnose_module(struct diagnosis *diagnosis, const char *name);
 void diagnose_repository(struct diagnosis *diagnosis);
 void diagnose_network(struct diagnosis *diagnosis, const struct symptom *symptom);
+
+/* `port` is "" if the program did not name it. */
+void diagnose_taken_port(struct diagnosis *diagnosis, const char *port);

@@ -101,6 +101,8 @@ diagnose(struct diagnosis *diagnosis, const struct symptom *symptom)
 	if (symptom->kind == SYMPTOM_NO_NETWORK || symptom->kind == SYMPTOM_NO_INDEX ||
 	    symptom->kind == SYMPTOM_REFUSED)
 		diagnose_network(diagnosis, symptom);
+	else if (symptom->kind == SYMPTOM_PORT_TAKEN)
+		diagnose_taken_port(diagnosis, symptom->name);
 	else if (symptom->kind == SYMPTOM_NO_GPU)
 		diagnose_gpu(diagnosis);
 	else if (symptom->kind == SYMPTOM_CROSS_DEVICE)

@@ -4,6 +4,7 @@
 
 #include "common/alloc.h"
 #include "common/strlist.h"
+#include "protocol/hosts.h"
 
 #define DIGITS "0123456789"
 #define HOST_CHARS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" DIGITS ".-"
@@ -28,15 +29,6 @@ static const struct clue {
     {.phrase = "Exit handler never called", .host = "npm"},
     {.phrase = "https://", .only_in_errors = true},
     {.phrase = "http://", .only_in_errors = true},
-};
-
-/* These indexes need several hosts, which the supervisor knows by a short name. */
-static const struct {
-	const char *host, *short_name;
-} indexes[] = {
-    {"pypi.org", "pypi"},           {"registry.npmjs.org", "npm"},
-    {"index.crates.io", "crates"},  {"cloud.r-project.org", "cran"},
-    {"cran.r-project.org", "cran"}, {"github.com", "github"},
 };
 
 /* The HOST[:PORT] at the start of a text or of its URL, for free(3); or NULL. */
@@ -73,12 +65,16 @@ follow(const struct clue *clue, const char *text)
 char *
 hosts_guess(const char *errors, const char *output)
 {
+	struct endpoint target;
 	char *host = NULL;
 
 	for (const struct clue *clue = clues; !host && clue < clues + COUNT_OF(clues); clue++)
 		host = follow(clue, errors) ?: follow(clue, clue->only_in_errors ? "" : output);
-	for (size_t i = 0; host && i < COUNT_OF(indexes); i++)
-		if (strcmp(host, indexes[i].host) == 0)
-			replace_string(&host, xstrdup(indexes[i].short_name));
+	if (!host || !endpoint_parse(host, strlen(host), &target))
+		return host;
+	/* An index needs several hosts. */
+	target.port = target.port ?: HTTPS_PORT;
+	if (host_short_name(&target))
+		replace_string(&host, xstrdup(host_short_name(&target)));
 	return host;
 }

@@ -325,6 +325,7 @@ static const struct wording {
     {SYMPTOM_REFUSED, take_ports,
      WORDS("connection refused", "econnrefused", "couldn't connect to server",
            "could not connect to server")},
+    {SYMPTOM_PORT_TAKEN, take_ports, WORDS("address already in use")},
     {SYMPTOM_NO_GPU, take_nothing,
      WORDS("found no nvidia driver", "no cuda gpus are available", "no hip gpus are available",
            "no cuda-capable device", "communicate with the nvidia driver",

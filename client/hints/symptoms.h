@@ -9,6 +9,7 @@ enum symptom_kind {
 	SYMPTOM_NO_NETWORK,
 	SYMPTOM_NO_INDEX, /* how an installer fails without a network, and for other causes too */
 	SYMPTOM_REFUSED,
+	SYMPTOM_PORT_TAKEN,
 	SYMPTOM_NO_GPU,
 	SYMPTOM_NO_ROOT,
 	SYMPTOM_NO_PROFILE, /* a tool that a shell's start-up files set up */

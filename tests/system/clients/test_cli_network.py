@@ -21,7 +21,6 @@ SERVE = ("import http.server as h; server = h.HTTPServer(('127.0.0.1', 8000), "
 
 @pytest.fixture
 def sites(lab):
-    lab.env = {k: v for k, v in lab.env.items() if not k.lower().endswith("_proxy")}
     lab.env["TOKEN"] = VALUE
     with Site(address="127.0.0.2") as good, Site(address="127.0.0.3") as other:
         yield good, other
@@ -46,7 +45,7 @@ def fetch(url):
     ("exec 1 --secret A@", "NAME@HOST"),
     ("exec 1 --publish 0", "[HOST_PORT:]PORT"),
     ("exec 1 --publish 65536:80", "[HOST_PORT:]PORT"),
-    ("exec 1 --publish 127.0.0.1:80:80", "[HOST_PORT:]PORT"),
+    ("exec 1 --publish 0.0.0.0:80:80", "[HOST_PORT:]PORT"),
     ("forward a", "needs NAME [HOST_PORT:]PORT"),
     ("forward a 80:", "[HOST_PORT:]PORT"),
 ])
@@ -112,6 +111,18 @@ def test_a_program_that_ignores_the_proxy_is_told(cellar, sites):
     assert "hint" not in cellar(*flags, "echo '(from versions: none)' >&2; false").stderr
 
 
+def test_a_server_is_told_that_a_listed_host_has_its_port(cellar, sites):
+    good, _ = sites
+
+    def run(code):
+        return cellar("exec", "--allow-host", good.at, "import socket\n" + code)
+
+    said = run(f"socket.create_server(('', {good.port}))").stderr
+    assert f"host {good.at} takes the port" in said and "or bind it to 127.0.0.1" in said
+    assert run(f"socket.create_server(('127.0.0.1', {good.port}))").returncode == 0
+    assert "hint" not in run("exit('listen EADDRINUSE: address already in use :::3000')").stderr
+
+
 def test_the_callers_proxy_is_used_whoever_started_the_supervisor(lab, cellar, sites):
     with Site() as site, UpstreamProxy("me:hunter2") as upstream:
         lab.env["http_proxy"] = upstream.url
@@ -161,19 +172,21 @@ def test_a_port_is_published_by_flag_and_while_the_cell_runs(lab, cellar):
                       stderr=subprocess.PIPE)
     url = re.fullmatch("cellar: the session's port 8000 is at (.*)\n", child.stderr.readline())[1]
     assert child.stdout.readline() == "serving\n" and fetch(url + "n") == "42"
-    assert cellar("forward", "a", "8000").stdout == url + "\n"
+    for mapping in "8000", url.removeprefix("http://").removesuffix("/") + ":8000":
+        assert cellar("forward", "a", mapping).stdout == url + "\n"
     assert url in cellar("shell", "a", "--publish", "8000", "--", "true").stderr
 
 
 def test_a_port_that_is_taken_stops_a_command_but_not_a_notebook(lab, cellar):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         flags = "--publish", f"{taken.getsockname()[1]}:8000"
+        more = "--publish", "8081"
         done = cellar("exec", *flags, "1")
         assert (done.returncode, done.stdout) == (1, "")
         assert "cannot publish port 8000" in done.stderr
-        with contextlib.closing(Frontend(lab, "cellar-bash", *flags, "--publish", "81")) as kernel:
+        with contextlib.closing(Frontend(lab, "cellar-bash", *flags, *more)) as kernel:
             said = kernel.run("true").text("stderr")
-    assert f"{flags[1]} is left out" in said and "port 81 is at http://127.0.0.1:" in said
+    assert f"{flags[1]} is left out" in said and "port 8081 is at http://127.0.0.1:" in said
 
 
 def test_a_notebook_has_the_secret_from_jupyter_and_is_told_how_to_allow_a_host(lab, sites):

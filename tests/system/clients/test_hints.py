@@ -36,7 +36,7 @@ def hints(done):
 def remedy(done):
     """The flags that the only hint suggests."""
     assert len(hints(done)) == 1, done.stderr
-    return shlex.split(hints(done)[0].partition(ADVICE)[2])
+    return shlex.split(hints(done)[0].partition(ADVICE)[2].partition(" (or ")[0])
 
 
 def make_environment(lab):
@@ -132,9 +132,11 @@ def test_what_tools_say_gets_one_hint(lab, data, said, hinted):
 def test_a_server_outside_the_sandbox(lab):
     with socket.create_server(("127.0.0.1", 0)) as server:
         code = f"import socket; socket.create_connection({server.getsockname()})"
-        assert lab.cellar("exec", *remedy(lab.cellar("exec", code)), code).returncode == 0
+        assert remedy(lab.cellar("exec", code)) == ["--allow-host", "localhost:PORT"]
         curl = f"curl -sS 127.0.0.1:{server.getsockname()[1]}"
-        assert remedy(lab.cellar("exec", "-k", "bash", curl)) == ["--network", "host"]
+        flags = remedy(lab.cellar("exec", "-k", "bash", curl))
+        assert flags == ["--allow-host", f"localhost:{server.getsockname()[1]}"]
+        assert lab.cellar("exec", *flags, code).returncode == 0
     assert hints(lab.cellar("exec", "-k", "bash", curl)) == []
     code = "raise OSError('Connection refused')"
     assert hints(lab.cellar("exec", "--network", "host", code)) == []
