@@ -49,8 +49,8 @@ void
 problem_set_unlisted(struct problem *problem, const struct endpoint *target)
 {
 	problem_set(problem, PROBLEM_UNLISTED,
-	            "%s is not an allowed host; it needs --allow-host %s", ENDPOINT_TEXT(target),
-	            host_short_name(target) ?: ENDPOINT_RULE(target));
+	            "%s is not an allowed host; to allow it, give --allow-host %s",
+	            ENDPOINT_TEXT(target), host_short_name(target) ?: ENDPOINT_RULE(target));
 }
 
 bool

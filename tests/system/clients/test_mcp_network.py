@@ -72,6 +72,8 @@ def test_a_model_installs_debugs_serves_and_is_refused(connect):
 
         assert host.fails("execute", code=get(other.url)).count(advice(other)) == 1
         assert Started(host, f"curl -fsS {other.url}").first.count(advice(other)) == 1
+        closed = f"a.localhost:{other.port}"
+        assert host.fails("execute", code=get(f"http://{closed}/")).count("--allow-host") == 1
         assert other.connections == 0
 
 

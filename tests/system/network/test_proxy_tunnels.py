@@ -73,7 +73,7 @@ def test_https_passes_untouched(lab, authority, site):
         for url in site.url, site.url_as("A.localhost."):
             assert proxy.curl("--cacert", authority.certificate, url) == "42"
         answer, other = proxy.curl("-v", site.url_as("b.localhost")), f"b.localhost:{site.port}"
-    assert f"403 Cellar: {other} is not an allowed host; it needs --allow-host {other}\n" in answer
+    assert f"403 Cellar: {other} is not an allowed host; to allow it, give --allow-host" in answer
 
 
 def test_a_whole_https_url_is_fetched_in_tls(lab, authority, site):
