@@ -94,7 +94,9 @@ def test_a_flood_holds_up_no_other_call(host):
 
 def test_ctrl_c_and_cancel_end_a_process(host):
     for pty in False, True:
-        process = Started(host, "trap 'exit 7' INT; echo up; read", "up", pty=pty)
+        # bash would put off a trap whose signal came just before it began to read.
+        process = Started(host, f"exec sh -c \"trap 'exit 7' INT; echo up; {GATE('never')}\"", "up",
+                          pty=pty)
         assert process.send(keys=["Ctrl+c"]).endswith("[exit code: 7]\n")
     process = Started(host, "echo up; read; echo unread; touch /tmp/said; sleep 600", "up\n")
     sent = host.start("send", run=process.run, text="\n", until="never", timeout=PATIENCE)
