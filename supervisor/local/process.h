@@ -45,7 +45,7 @@ void process_begin(struct process_run *process, struct worker *worker);
 void process_refuse(struct process_run *process, enum error_code code, const char *message);
 
 /* For a worker's `output` event. */
-void process_take_output(void *process, enum std_stream stream, const char *bytes, size_t len);
+void process_take_output(void *owner, enum std_stream stream, const char *bytes, size_t len);
 
 /* Answers a `spawn` that was sent before. */
 void process_answer_again(struct process_run *process, struct request *request);
