@@ -1,5 +1,7 @@
 #include "supervisor/permissions/gate.h"
 
+#include <string.h>
+
 #include "common/alloc.h"
 #include "protocol/hosts.h"
 #include "protocol/json_write.h"
@@ -47,7 +49,7 @@ add_hosts(struct gate *gate, const struct strlist *rules)
 
 		question->host =
 		    host_rule_parse(rules->items[i], &rule) ? xstrdup(rule.host) : NULL;
-		question->is_rule = true;
+		question->is_rule = question->host != NULL;
 	}
 }
 
@@ -113,6 +115,36 @@ ask(struct gate *gate)
 	buf_free(&message);
 }
 
+static bool
+needs_approval(const struct session_options *options, const char *host)
+{
+	struct claim claim = {.tool = pseudo_tools[NEED_NETWORK],
+	                      .writes_or_sends = true,
+	                      .host = host,
+	                      .taint = options->taint,
+	                      .has_seen_untrusted = options->untrusted};
+
+	return grants_rule(&settings.grants, &claim).mode == GRANT_ASK;
+}
+
+/* A rule for localhost brings the rule for its address, and a person is not asked about that too.
+ */
+static void
+approve_rule(struct gate *gate, const struct question *question)
+{
+	struct network *network = &gate->session->options.network;
+	const struct question *next = &gate->questions[gate->next];
+
+	network_approve(network, question->target);
+	if (gate->next < gate->count && next->is_rule && strcmp(question->host, "localhost") == 0 &&
+	    strcmp(next->host, "127.0.0.1") == 0 &&
+	    strcmp(strchrnul(question->target, ':'), strchrnul(next->target, ':')) == 0 &&
+	    needs_approval(&gate->session->options, next->host)) {
+		network_approve(network, next->target);
+		gate->next++;
+	}
+}
+
 static void
 on_decided(void *context, const struct json *reply)
 {
@@ -120,7 +152,7 @@ on_decided(void *context, const struct json *reply)
 	const struct question *question = &gate->questions[gate->next - 1];
 
 	if (question->is_rule && json_bool(json_get(reply, "approved"), false))
-		network_approve(&gate->session->options.network, question->target);
+		approve_rule(gate, question);
 	if (!reply_code(reply) && gate->next < gate->count) {
 		ask(gate);
 		return;

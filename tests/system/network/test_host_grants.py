@@ -113,6 +113,20 @@ def test_a_host_approved_at_open_is_not_asked_again_but_a_closer_grant_asks(lab)
         assert asked(session) == [f"admin.localhost:{site.port}"]
 
 
+def test_localhost_is_approved_once_but_its_address_may_be_denied(lab):
+    grant(lab, "all", "ask")
+    supervisor = serve_with_grants(lab)
+    approve, targets = settling(supervisor, "approve"), []
+    with sites.Site() as site:
+        session = start(supervisor, allow_hosts=[f"localhost:{site.port}"],
+                        on_frame=lambda frame: (targets.append(frame["target"]), approve(frame)))
+        assert page(session, site.url, on_frame=settling(supervisor, "deny")) == "42"
+        assert targets == [f"localhost:{site.port}"]
+        grant(lab, "own", "deny", hosts=["127.0.0.1"])
+        ok(common.ask_admin(supervisor, "reload"))
+        fails(session.client.ask("open", allow_hosts=targets, on_frame=approve), "denied")
+
+
 @both_kinds
 def test_only_a_persons_yes_at_the_open_stands_for_later_approvals(lab, listed, other, durable):
     grant(lab, "usual", hosts=["127.0.0.2"])
