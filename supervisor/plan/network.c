@@ -114,6 +114,8 @@ network_prepare(struct planner *planner)
 		strlist_add(&planner->plan->covered, "/etc/resolv.conf");
 		strlist_add(&planner->plan->covered, "/etc/hosts");
 		name_own_proxy(planner);
+		/* uv would warn at each install that it cannot link from its cache's mount. */
+		set_default_in_worker(planner, "UV_LINK_MODE", "copy");
 		if (launch->certificates)
 			name_own_certificates(planner);
 		else

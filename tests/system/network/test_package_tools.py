@@ -69,9 +69,10 @@ def test_the_users_authority_is_trusted_with_and_without_secrets(lab, site):
 def test_uv(lab, site):
     site.pages |= sites.index_pages("tiny", "print(42)")
     lab.env["PATH"] += os.pathsep + str(UV.parent)
-    assert open_for(lab, site).stdout(
-        f"uv venv -q && uv pip install -q --index-url https://me:$TOKEN@{site.at}/simple tiny"
-        " && .venv/bin/python -c 'import tiny'") == "42\n"
+    response = ok(open_for(lab, site).run(
+        f"uv venv -q && uv pip install --index-url https://me:$TOKEN@{site.at}/simple tiny"
+        " && .venv/bin/python -c 'import tiny'"))
+    assert response["stdout"] == "42\n" and "hardlink" not in response["stderr"]
     assert sites.basic(CREDENTIALS) in site.heard()
 
 
