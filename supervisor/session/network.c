@@ -12,6 +12,8 @@
 /* A shorter value may be a word that some path has too. */
 #define MIN_DISTINCT_BYTES 12
 
+#define REOPEN "close it with --keep and open it again, which loses its variables and processes"
+
 #define SECRETS_SHAPE                                                                              \
 	"\"secrets\" must be an array of objects with \"name\", \"value\" and \"hosts\""
 
@@ -255,7 +257,7 @@ network_agrees(const struct json *fields, const struct network *network,
 		ok = secret_agrees(&wanted.secrets[i], find_secret(network, wanted.secrets[i].name),
 		                   why);
 	if (!ok)
-		fail(why, "; to change that, close it with --keep, and open it again");
+		fail(why, "; to change that, " REOPEN);
 	network_free(&wanted);
 	strlist_free(&named);
 	return ok;
@@ -291,9 +293,8 @@ network_put_guards(struct buf *out, const struct network *network)
 		if (secret->value)
 			continue;
 		char *message =
-		    xasprintf("the secret %s is not set, since its value is never stored; "
-		              "close the session with --keep, and resume it with "
-		              "--secret %s@%s",
+		    xasprintf("the session lacks the secret %s, since a value is never stored; "
+		              "to give --secret %s@%s, " REOPEN,
 		              secret->name, secret->name, secret->hosts.items[0]);
 
 		json_open(out, NULL, '{');
