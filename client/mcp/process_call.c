@@ -151,13 +151,15 @@ add_as_typed(struct call *call, const char *text, size_t len, struct buf *out)
 static void
 ask_to_send_text(struct call *call, const struct json *text)
 {
-	const struct process *process = call->on_process.process;
+	struct process *process = call->on_process.process;
 	struct buf typed = {0};
 
 	if (process->has_terminal)
 		add_as_typed(call, json_string(text), json_length(text), &typed);
 	else
 		buf_add(&typed, json_string(text), json_length(text));
+	if (process->has_terminal)
+		transcript_expect_echo(&process->transcript, typed.data, typed.len);
 	if (!process->has_terminal && !call->on_process.next_key &&
 	    typed.data[typed.len - 1] != '\n')
 		buf_add_string(&call->notes, "[the text did not end with a newline]\n");

@@ -26,6 +26,7 @@ transcript_free(struct transcript *transcript)
 	capture_clear(&transcript->settled);
 	buf_free(&transcript->line);
 	buf_free(&transcript->recent);
+	buf_free(&transcript->typed);
 }
 
 /* Empties `text`. */
@@ -94,7 +95,11 @@ transcript_add(struct transcript *transcript, const char *output, size_t len)
 {
 	struct buf *recent = &transcript->recent;
 
-	buf_consume(recent, recent->len - MIN(recent->len, SEARCHED_BYTES));
+	/* Enough is dropped at once that the echo goes with it. */
+	if (recent->len > SEARCHED_BYTES + SEARCHED_BYTES / 4) {
+		buf_free(&transcript->typed);
+		buf_consume(recent, recent->len - SEARCHED_BYTES);
+	}
 	buf_add(recent, output, len);
 	while (len > 0) {
 		size_t piece = MIN(len, utf8_offset(output, len, SCREEN_MAX_REQUEST_BYTES / 4));
@@ -128,19 +133,52 @@ transcript_has_news(const struct transcript *transcript)
 	return transcript->recent.len > 0;
 }
 
+/* Gives the first line in which `wanted` begins, at or after `*from`, and moves that past it. */
+static const char *
+take_line_with(struct buf *text, size_t *from, const char *wanted)
+{
+	const char *start = buf_string(text) + *from, *end = buf_string(text) + text->len;
+	const char *found = memmem(start, end - start, wanted, strlen(wanted));
+
+	if (!found)
+		return NULL;
+
+	const char *before = memrchr(start, '\n', found - start),
+	           *after = memchr(found, '\n', end - found);
+
+	*from = after ? (size_t)(after + 1 - buf_string(text)) : text->len;
+	return before ? before + 1 : start;
+}
+
+/* A line editor redraws what it echoes, so lines are counted, and not compared. */
+static size_t
+skip_echo(struct buf *typed, struct buf *output, const char *wanted)
+{
+	size_t in_typed = 0, in_output = 0;
+
+	for (const char *line;
+	     in_typed < typed->len && (line = take_line_with(typed, &in_typed, wanted));)
+		if (strcspn(line, "\n") > strcspn(wanted, "\n"))
+			take_line_with(output, &in_output, wanted);
+	return in_output;
+}
+
 bool
-transcript_has(const struct transcript *transcript, const char *wanted)
+transcript_has(struct transcript *transcript, const char *wanted)
 {
 	const struct buf *recent = &transcript->recent, *view = &transcript->emulator.view;
 	struct buf plain = {0};
+	size_t from = 0;
 
 	if (recent->len == 0)
 		return false;
 	render_bytes(&plain, recent->data, recent->len);
 	if (transcript->emulator.flags & SCREEN_IS_FULL)
 		buf_add(&plain, view->data, view->len);
+	else
+		from = skip_echo(&transcript->typed, &plain, wanted);
 
-	bool found = memmem(buf_string(&plain), plain.len, wanted, strlen(wanted));
+	bool found = take_line_with(&plain, &from, wanted);
 
 	buf_free(&plain);
 	return found;
@@ -150,6 +188,15 @@ void
 transcript_reset_search(struct transcript *transcript)
 {
 	buf_clear(&transcript->recent);
+	buf_free(&transcript->typed);
+}
+
+void
+transcript_expect_echo(struct transcript *transcript, const char *text, size_t len)
+{
+	for (size_t i = 0; i < len; i++)
+		buf_add(&transcript->typed, text[i] == '\r' ? "\n" : text + i, 1);
+	buf_add_char(&transcript->typed, '\n');
 }
 
 bool

@@ -15,6 +15,7 @@ struct transcript {
 	struct capture settled;
 	struct buf line;   /* from pipes: a last line, which a carriage return may yet replace */
 	struct buf recent; /* the newest output, as it was written, for transcript_has() */
+	struct buf typed;  /* what a terminal is to echo there, in lines */
 	bool is_in_line;
 };
 
@@ -33,9 +34,15 @@ bool transcript_may_prompt(const struct transcript *transcript);
 /* Whether there is any output since the last transcript_take() or transcript_reset_search(). */
 bool transcript_has_news(const struct transcript *transcript);
 
-/* Whether the newest of that output has this text, or a full screen has it after that output. */
-bool transcript_has(const struct transcript *transcript, const char *wanted);
+/*
+ * Whether the newest of that output has this text, or a full screen has it after that output. The
+ * echo of a typed line does not count, unless the whole line is wanted.
+ */
+bool transcript_has(struct transcript *transcript, const char *wanted);
 void transcript_reset_search(struct transcript *transcript);
+
+/* Call after transcript_reset_search(), with what is typed into a terminal. */
+void transcript_expect_echo(struct transcript *transcript, const char *text, size_t len);
 
 /* Moves the text to `out`, and adds to `notes` a line on any emulation that failed. True if cut. */
 bool transcript_take(struct transcript *transcript, struct buf *out, struct buf *notes);

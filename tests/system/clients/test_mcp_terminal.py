@@ -84,6 +84,14 @@ def test_the_emulator_is_confined_and_its_loss_is_told(host):
     assert process.send("two\n", "two\n") == "two\n"
 
 
+def test_until_passes_over_the_echo(host):
+    for flag, text, until, keys in [("", "echo DONE\n", "DONE", None),
+                                    ("--noediting", "echo DONE\n", "DONE\n", None),
+                                    ("", "seq 30000; echo DONE", "DONE", ["Enter"])]:
+        process = Started(host, f"PS1='ready> ' bash --norc {flag}", "ready> ", pty=True)
+        assert "\nDONE\n" in process.send(f"sleep 0.3; {text}", until, keys)
+
+
 def test_a_password_is_not_shown(host):
     code = "import getpass; print(len(getpass.getpass()))"
     process = Started(host, f"{sys.executable} -c {shlex.quote(code)}", "Password: ", pty=True)
