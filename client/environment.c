@@ -8,6 +8,7 @@
 #include "client/secrets.h"
 #include "common/alloc.h"
 #include "common/utf8.h"
+#include "protocol/json_write.h"
 #include "protocol/variables.h"
 
 /* These describe the caller's shell. PATH is inherited, behind the session's Python. */
@@ -132,4 +133,18 @@ environment_chosen(const struct options *options, struct strlist *variables)
 			notify("--env %s: no variable matches, so cells get none", word);
 	}
 	return true;
+}
+
+void
+environment_put(struct buf *out, const char *key, const struct strlist *variables)
+{
+	json_open(out, key, '{');
+	for (size_t i = 0; i < variables->count; i++) {
+		const char *entry = variables->items[i];
+		char *name = xstrndup(entry, strcspn(entry, "="));
+
+		json_put_string(out, name, entry + strlen(name) + 1);
+		free(name);
+	}
+	json_close(out, '}');
 }

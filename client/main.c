@@ -26,6 +26,7 @@
 	 FLAG_BIT(FLAG_IPYTHON) | FLAG_BIT(FLAG_NO_IPYTHON) | FLAG_BIT(FLAG_TRACK_FILES) |         \
 	 FLAG_BIT(FLAG_ALLOW_HOST) | FLAG_BIT(FLAG_SECRET) | FLAG_BIT(FLAG_PUBLISH))
 #define UNNAMED_FLAGS (SESSION_FLAGS & ~(FLAG_BIT(FLAG_SESSION) | FLAG_BIT(FLAG_DURABLE)))
+#define PROCESS_FLAGS (SESSION_FLAGS | FLAG_BIT(FLAG_PTY) | FLAG_BIT(FLAG_CWD))
 #define FORMAT_FLAGS (FLAG_BIT(FLAG_JSON) | FLAG_BIT(FLAG_TEXT))
 #define ON_SESSION(more, count, checker)                                                           \
 	.takes_name = true, .operands = "NAME" more, 1 + (count), checker
@@ -51,11 +52,11 @@ static const struct command {
 	 .flags = SESSION_FLAGS | FLAG_BIT(FLAG_OUTPUT) | FLAG_BIT(FLAG_ALLOW_ERRORS) |
 	          FLAG_BIT(FLAG_PROTECT) | RUN_FLAG_SET, "FILE [OUTPUT]", ANY_NUMBER, check_run},
 	{"shell", "open a terminal in a session's sandbox, or run a command", command_shell,
-	 .takes_name = true, .flags = SESSION_FLAGS | FLAG_BIT(FLAG_PTY),
+	 .takes_name = true, .flags = PROCESS_FLAGS,
 	 "NAME [-- COMMAND...]", ANY_NUMBER, check_spawn},
 	{"spawn", "start a process there, and print the run's id", command_spawn,
 	 .takes_name = true,
-	 .flags = SESSION_FLAGS | FLAG_BIT(FLAG_PTY) | FLAG_BIT(FLAG_STDIN) | FLAG_BIT(FLAG_JSON),
+	 .flags = PROCESS_FLAGS | FLAG_BIT(FLAG_STDIN) | FLAG_BIT(FLAG_JSON),
 	 "NAME -- COMMAND...", ANY_NUMBER, check_spawn},
 	{"mcp", "serve a model's host, by the Model Context Protocol", command_mcp,
 	 .flags = UNNAMED_FLAGS | FLAG_BIT(FLAG_MAX_OUTPUT) | FLAG_BIT(FLAG_NO_TRACK_FILES)},

@@ -202,26 +202,12 @@ open_request_has_demands(const struct open_request *request)
 }
 
 static void
-put_variables(struct buf *out, const char *key, const struct strlist *variables)
-{
-	json_open(out, key, '{');
-	for (size_t i = 0; i < variables->count; i++) {
-		const char *entry = variables->items[i];
-		char *name = xstrndup(entry, strcspn(entry, "="));
-
-		json_put_string(out, name, entry + strlen(name) + 1);
-		free(name);
-	}
-	json_close(out, '}');
-}
-
-static void
 put_inherited(struct buf *out)
 {
 	struct strlist variables = {0};
 
 	environment_inherited(&variables);
-	put_variables(out, "inherit", &variables);
+	environment_put(out, "inherit", &variables);
 	strlist_free(&variables);
 }
 
@@ -254,7 +240,7 @@ open_request_ask(const struct open_request *request, struct connection *connecti
 	else if (request->shell && connection_has_feature(connection, "ipython"))
 		json_put_bool(out, "ipython", request->shell == SHELL_IPYTHON);
 	if (request->env.count > 0)
-		put_variables(out, "env", &request->env);
+		environment_put(out, "env", &request->env);
 	if (connection_has_feature(connection, "inherit"))
 		put_inherited(out);
 	if (request->documents) {

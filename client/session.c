@@ -61,9 +61,10 @@ is_live(struct session *session)
 
 /* Checks the flags that the supervisor does not hold an existing session to. */
 static bool
-check_agreement(const struct json *opened, const struct options *options, const char *language)
+check_agreement(const struct json *opened, const struct options *options,
+                const struct session_defaults *defaults)
 {
-	const char *name = text_of(opened, "session");
+	const char *name = text_of(opened, "session"), *language = defaults->kernel;
 
 	if (language && !options->flags[FLAG_KERNEL] &&
 	    !json_equals(json_get(opened, "language"), language))
@@ -74,7 +75,8 @@ check_agreement(const struct json *opened, const struct options *options, const 
 		    "the session %s exists, and is not durable; to make it so, losing its "
 		    "variables, first run: cellar close --keep %s",
 		    name, name);
-	if (options->flags[FLAG_ENV] && json_equals(json_get(opened, "origin"), "live"))
+	if (options->flags[FLAG_ENV] && !defaults->passes_env &&
+	    json_equals(json_get(opened, "origin"), "live"))
 		return complain(
 		    "the session %s exists, and keeps the environment that it has; leave "
 		    "out --env, or first run: cellar close %s",
@@ -96,7 +98,7 @@ open_as_asked(struct session *session, struct open_request *request,
 		return true;
 	session->opened = join_or_create(session, request, defaults);
 	return connection_succeeded(connection, session->opened) &&
-	       check_agreement(session->opened, connection->options, defaults->kernel);
+	       check_agreement(session->opened, connection->options, defaults);
 }
 
 bool

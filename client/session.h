@@ -14,8 +14,9 @@ struct session_defaults {
 	bool skips_open; /* for a live session, if no flag needs checking: `open` would wait */
 	const char *cwd; /* where a new session starts; or NULL */
 	const char *feature, *command; /* the supervisor must have it, for that command; or NULL */
-	bool is_server;                /* a port that cannot be published is only a notice */
-	bool takes_jupyter_names;      /* for --kernel */
+	bool passes_env; /* --env is for the command's process too, so a live session will do */
+	bool is_server;  /* a port that cannot be published is only a notice */
+	bool takes_jupyter_names; /* for --kernel */
 };
 
 /* What the flags say of protecting cells. */

@@ -171,3 +171,14 @@ compare_string_keys(const void *a, const void *b)
 {
 	return strcmp(*(char *const *)a, *(char *const *)b);
 }
+
+void
+strlist_set_entry(struct strlist *env, const char *entry)
+{
+	char **slot = strlist_find_variable(env, entry);
+
+	if (slot)
+		replace_string(slot, xstrdup(entry));
+	else
+		strlist_add(env, entry);
+}

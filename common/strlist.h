@@ -30,6 +30,7 @@ void strlist_join(const struct strlist *list, const char *separator, struct buf 
 /* For a list of NAME=VALUE. `name` may be such an entry too. Finding nothing gives NULL. */
 char **strlist_find_variable(const struct strlist *list, const char *name);
 void strlist_set_variable(struct strlist *list, const char *name, const char *value);
+void strlist_set_entry(struct strlist *env, const char *entry); /* NAME=VALUE */
 
 bool strlist_contains(const struct strlist *list, const char *text);
 bool strlist_equal(const struct strlist *a, const struct strlist *b);

@@ -4,6 +4,8 @@
 
 #include "client/commands.h"
 #include "client/commands/outcome.h"
+#include "client/console.h"
+#include "client/environment.h"
 #include "client/feeder.h"
 #include "client/process/follow.h"
 #include "client/process/terminal.h"
@@ -24,6 +26,8 @@ check_spawn(const struct options *options, char *const *operands, struct buf *wh
 {
 	size_t count = 0;
 
+	if (!utf8_is_valid(options->flags[FLAG_CWD] ?: ""))
+		return fail(why, "--cwd is not UTF-8, which the protocol needs");
 	for (char *const *word = operands + 1; *word; word++, count++)
 		if (!utf8_is_valid(*word))
 			return fail(why, "\"%s\" is not UTF-8, which the protocol needs", *word);
@@ -36,31 +40,46 @@ open_session(struct session *session, const struct options *options, const char 
 {
 	return session_open(
 	    session, options,
-	    &(struct session_defaults){.skips_open = true, .feature = "spawn", .command = command});
+	    &(struct session_defaults){
+	        .skips_open = true, .passes_env = true, .feature = "spawn", .command = command});
 }
 
 static void
-put_terminal(struct buf *request, const struct session *session, bool is_interactive)
+set_if_given(struct strlist *env, const char *name, const char *value)
 {
-	const char *colours = getenv("COLORTERM");
+	if (value && utf8_is_valid(value))
+		strlist_set_variable(env, name, value);
+}
+
+static void
+put_terminal(struct buf *request, const struct session *session, bool is_interactive,
+             struct strlist *env)
+{
 	char *prompt = is_interactive ? xasprintf(SET_PROMPT, session->name) : NULL;
 
 	json_open(request, "pty", '{');
 	terminal_put_size(request);
 	json_close(request, '}');
-	json_open(request, "env", '{');
-	json_put_any_string(request, "TERM", terminal_is_present() ? terminal_type() : NULL);
-	json_put_any_string(request, "COLORTERM", terminal_is_present() ? colours : NULL);
-	json_put_any_string(request, "PROMPT_COMMAND", prompt);
-	json_close(request, '}');
+	set_if_given(env, "TERM", terminal_is_present() ? terminal_type() : NULL);
+	set_if_given(env, "COLORTERM", terminal_is_present() ? getenv("COLORTERM") : NULL);
+	set_if_given(env, "PROMPT_COMMAND", prompt);
 	free(prompt);
+}
+
+static void
+hint_at_shell(const struct json *response, const char *program)
+{
+	if (program && has_error_code(response, ERROR_NOT_FOUND) && strpbrk(program, " =|;&<>"))
+		notify("no shell reads the command; for one, give: -- bash -c 'COMMAND'");
 }
 
 /* With no words, the process is a shell. */
 static struct buf *
 begin_spawn(struct session *session, char *const *words, bool has_terminal, bool takes_input)
 {
+	const struct options *options = session->connection.options;
 	struct buf *request = session_begin(session, "spawn");
+	struct strlist env = {0};
 
 	json_open(request, "argv", '[');
 	if (!words[0])
@@ -72,9 +91,16 @@ begin_spawn(struct session *session, char *const *words, bool has_terminal, bool
 	if (session->timeout > 0)
 		json_put_seconds(request, "timeout", session->timeout);
 	if (has_terminal)
-		put_terminal(request, session, !words[0]);
+		put_terminal(request, session, !words[0], &env);
 	else
 		json_put_bool(request, "stdin", takes_input);
+	json_put_any_string(request, "cwd", options->flags[FLAG_CWD]);
+	/* They come last, and so take the place of the terminal's. */
+	if (options->flags[FLAG_ENV])
+		for (size_t i = 0; i < session->asked.env.count; i++)
+			strlist_set_entry(&env, session->asked.env.items[i]);
+	environment_put(request, "env", &env);
+	strlist_free(&env);
 	return request;
 }
 
@@ -99,6 +125,7 @@ command_spawn(const struct options *options, char *const *operands)
 
 	if (ok)
 		(options->flags[FLAG_JSON] ? report_json : show_run)(response);
+	hint_at_shell(response, operands[1]);
 	json_free(response);
 	session_leave(&session);
 	return ok ? STATUS_OK : STATUS_FAILED;
@@ -129,6 +156,11 @@ command_shell(const struct options *options, char *const *operands)
 
 	if (has_error_code(response, ERROR_NOT_FOUND))
 		status = STATUS_NO_COMMAND;
+	hint_at_shell(response, operands[1]);
+	if (has_error_code(response, ERROR_SHUTTING_DOWN) && !json_get(response, "exit_code"))
+		notify("in a durable session the process goes on; return to it with: cellar attach "
+		       "%s %s",
+		       session.name, run);
 	/* An interactive shell's output is that of many commands, and may be hours old. */
 	if (operands[1] && has_error_code(response, ERROR_EXIT_STATUS) &&
 	    session_learn_unless_busy(&session))

@@ -44,7 +44,7 @@
 	[FLAG_INJECT_INPUT_PATH] = {"--inject-input-path", .help = "set PAPERMILL_INPUT_PATH"}, \
 	[FLAG_INJECT_OUTPUT_PATH] = {"--inject-output-path", .help = "set PAPERMILL_OUTPUT_PATH"}, \
 	[FLAG_INJECT_PATHS] = {"--inject-paths", .help = "set both"}, \
-	[FLAG_CWD] = {"--cwd", 0, VALUE_TEXT, "DIR", .help = "where cells start (the workspace)"}, \
+	[FLAG_CWD] = {"--cwd", 0, VALUE_TEXT, "DIR", .help = "where to start (the workspace)"}, \
 	[FLAG_LOG_OUTPUT] = {"--log-output", .help = "copy saved output to standard error"}, \
 	[FLAG_NO_PROGRESS_BAR] = {"--no-progress-bar", .help = "do not show which cell runs"}, \
 	[FLAG_NO_TIMINGS] = {"--no-timings", .help = "add no metadata to the saved notebook"}, \

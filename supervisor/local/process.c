@@ -147,6 +147,17 @@ on_survivors_ended(void *owner, const struct worker_end *end)
 }
 
 static void
+tell_of_survivors(struct run *run)
+{
+	char *message = xasprintf("the process has left others running. Their output is not kept, "
+	                          "and `cancel` of the run %s ends them",
+	                          run->stream.id);
+
+	run_add_guard(run, "processes", message);
+	free(message);
+}
+
+static void
 on_ended(void *owner, const struct worker_end *end)
 {
 	static const struct worker_events of_survivors = {.ended = on_survivors_ended};
@@ -162,9 +173,7 @@ on_ended(void *owner, const struct worker_end *end)
 		if (was_stopped)
 			worker_kill(process->survivors);
 		else
-			run_add_guard(run, "processes",
-			              "the process has left others running. Their output is not "
-			              "kept, and `cancel` of this run ends them");
+			tell_of_survivors(run);
 	}
 	run_end(run);
 	lifecycle_touch(process->session);

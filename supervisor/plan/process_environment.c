@@ -7,23 +7,11 @@
 #include "common/path.h"
 #include "supervisor/plan/environment.h"
 
-/* Takes NAME=VALUE. */
-static void
-set_entry(struct strlist *env, const char *entry)
-{
-	char **slot = strlist_find_variable(env, entry);
-
-	if (slot)
-		replace_string(slot, xstrdup(entry));
-	else
-		strlist_add(env, entry);
-}
-
 static void
 set_entries(struct strlist *env, const struct strlist *entries)
 {
 	for (size_t i = 0; i < entries->count; i++)
-		set_entry(env, entries->items[i]);
+		strlist_set_entry(env, entries->items[i]);
 }
 
 /* Frees `folder`. One that is on the path already keeps its place, which the plan has chosen. */
@@ -62,14 +50,14 @@ process_environment(const struct plan *plan, const struct launch *launch, const 
 		char *home = launch_path(launch, FOLDER_HOME);
 
 		add_to_path(env, path_absolute(home, ".local/bin"));
-		set_entry(env, "PIP_BREAK_SYSTEM_PACKAGES=1");
+		strlist_set_entry(env, "PIP_BREAK_SYSTEM_PACKAGES=1");
 		if (launch->isolation == ISOLATION_LANDLOCK &&
 		    !strlist_find_variable(env, "VIRTUAL_ENV"))
-			set_entry(env, "PIP_USER=1");
+			strlist_set_entry(env, "PIP_USER=1");
 		free(home);
 	}
 	/* Into a pipe, Python would hold a server's first lines back for good. */
-	set_entry(env, has_terminal ? "TERM=xterm-256color" : "PYTHONUNBUFFERED=1");
+	strlist_set_entry(env, has_terminal ? "TERM=xterm-256color" : "PYTHONUNBUFFERED=1");
 	set_entries(env, own);
 	strlist_free(&entries);
 	buf_free(&packed);

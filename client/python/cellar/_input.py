@@ -10,6 +10,8 @@ _PIECE_BYTES = 512 * 1024
 
 def pieces(text: str | bytes, data: bytes, eof: bool) -> Iterator[Frame]:
     """The fields of each `send`."""
+    if not isinstance(text, (str, bytes, bytearray)):
+        raise TypeError(f"input must be str or bytes, not {type(text).__name__}; read a file first")
     whole = memoryview((text.encode() if isinstance(text, str) else text) + data)
     return ({"data": binascii.b2a_base64(whole[start:start + _PIECE_BYTES], newline=False).decode(),
              "eof": eof and start + _PIECE_BYTES >= len(whole)}

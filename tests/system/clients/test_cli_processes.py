@@ -52,8 +52,25 @@ def test_shell_makes_the_session_and_passes_on_both_streams_and_the_status(cella
     status, _, stderr = cellar("shell", "a", "--", "no-such-program")
     assert status == 127 and "no-such-program" in stderr
     assert cellar("shell", "a", "--timeout", "0.05", "--", "sleep", "100")[0] == 124
-    status, _, stderr = cellar("shell", "a", "--env", "B=three", "--", "true")
-    assert status == 1 and "leave out --env" in stderr
+    assert "bash -c" in cellar("shell", "a", "--", "ls | wc -l")[2]
+
+
+def test_a_process_gets_a_folder_and_variables_of_its_own(lab, cellar):
+    lab.write("web/page", "")
+    show = "--", "sh", "-c", "echo $B; ls -d page"
+    assert cellar("shell", "a", "--env", "B=one", "--cwd", "web", *show) == (0, "one\npage\n", "")
+    run = spawn(cellar, "--env", "B=two", "--cwd", "web", *show)
+    assert cellar("attach", "a", run) == (0, "two\npage\n", "")
+    assert cellar("shell", "a", *show)[1] == "one\n"
+    assert "cannot enter" in cellar("shell", "a", "--cwd", "missing", *show)[2]
+
+
+def test_a_shutdown_tells_how_to_return_to_a_durable_process(lab, supervisor, client):
+    child = follow(lab, "shell", "a", "--durable", "--", "sh", "-c", WAITING)
+    run = client.ask("runs", session="a")["runs"][0]["run"]
+    supervisor.stop()
+    assert child.wait() == 1 and f"cellar attach a {run}" in child.stderr.read()
+    assert lab.serve().connect().ask("close", session="a")["ok"]
 
 
 def test_bytes_cross_exactly_and_far_past_the_cap(cellar):
