@@ -160,8 +160,7 @@ ask_to_send_text(struct call *call, const struct json *text)
 		buf_add(&typed, json_string(text), json_length(text));
 	if (process->has_terminal)
 		transcript_expect_echo(&process->transcript, typed.data, typed.len);
-	if (!process->has_terminal && !call->on_process.next_key &&
-	    typed.data[typed.len - 1] != '\n')
+	else if (!call->on_process.next_key && typed.data[typed.len - 1] != '\n')
 		buf_add_string(&call->notes, "[the text did not end with a newline]\n");
 	json_put_text(process_begin(process, "send"), "text", typed.data, typed.len);
 	ask(call, STEP_ASKING);
