@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "common/fd.h"
+#include "common/loopback.h"
 
 #define SSH_PORT 22
 #define DNS_PORT 53
@@ -144,5 +145,7 @@ proxy_listener_open(const struct proxy_listener *listener)
 	if (!(type == SOCK_RAW ? watch_resets(fd) : bind_to(fd, &listener->at)) ||
 	    (type == SOCK_STREAM && listen(fd, SOMAXCONN) < 0))
 		fd_close(&fd);
+	if (fd >= 0 && type == SOCK_STREAM)
+		loopback_tune(fd);
 	return fd;
 }

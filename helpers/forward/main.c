@@ -13,6 +13,7 @@
 #include "common/capabilities.h"
 #include "common/fd.h"
 #include "common/log.h"
+#include "common/loopback.h"
 #include "common/namespace.h"
 #include "common/relay.h"
 #include "common/spawn.h"
@@ -103,6 +104,8 @@ end_attempt(struct connection *connection, bool has_answer)
 	ev_io_stop(EV_DEFAULT, &connection->server);
 	ev_timer_stop(EV_DEFAULT, &connection->timeout);
 	if (has_answer && is_connected(server)) {
+		loopback_tune(connection->client);
+		loopback_tune(server);
 		relay_start(&connection->relay, connection->client, server);
 	} else {
 		relay_reset_socket(&server);
