@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "client/console.h"
-#include "common/base64.h"
 #include "common/fd.h"
 #include "protocol/json_write.h"
 
@@ -81,9 +80,7 @@ feeder_send(struct feeder *feeder, const char *data, size_t len)
 {
 	struct buf *request = begin_send(feeder);
 
-	json_open(request, "data", '"');
-	base64_encode(request, data, len);
-	json_close(request, '"');
+	json_put_base64(request, "data", data, len);
 	json_put_if_true(request, "drain", feeder->is_cautious);
 	feeder->unanswered[feeder->unanswered_count++] = connection_send(feeder->connection);
 	feeder->sent += (int64_t)len;

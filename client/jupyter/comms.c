@@ -139,11 +139,8 @@ put_message(struct buf *out, const struct request *request)
 	put_object(out, "metadata", message->metadata);
 	json_put_raw(out, "parent", request->parent, strlen(request->parent));
 	json_open(out, "buffers", '[');
-	for (size_t i = 0; i < message->buffer_count; i++) {
-		json_open(out, NULL, '"');
-		base64_encode(out, message->buffers[i].data, message->buffers[i].len);
-		json_close(out, '"');
-	}
+	for (size_t i = 0; i < message->buffer_count; i++)
+		json_put_base64(out, NULL, message->buffers[i].data, message->buffers[i].len);
 	json_close(out, ']');
 }
 

@@ -13,7 +13,6 @@
 #include "client/signals.h"
 #include "client/transfer/listing.h"
 #include "common/alloc.h"
-#include "common/base64.h"
 #include "common/fd.h"
 #include "common/nofollow.h"
 #include "common/utf8.h"
@@ -83,9 +82,7 @@ send_piece(struct transfer *transfer, struct outgoing *file)
 		json_put_bool(arguments, "append", file->done > 0);
 		if (file->sets_mode)
 			json_put_bool(arguments, "executable", file->is_executable);
-		json_open(arguments, "content", '"');
-		base64_encode(arguments, piece.data, piece.len);
-		json_close(arguments, '"');
+		json_put_base64(arguments, "content", piece.data, piece.len);
 		file->sent = piece.len;
 		transfer_send(transfer, on_piece_written, file);
 	}

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "common/alloc.h"
-#include "common/base64.h"
 #include "common/fd.h"
 #include "common/strlist.h"
 #include "common/utf8.h"
@@ -32,19 +31,11 @@ read_piece(int fd, int64_t offset, size_t length, struct buf *out)
 	return got >= 0;
 }
 
-static void
-put_base64(struct buf *out, const char *key, const struct buf *bytes)
-{
-	json_open(out, key, '"');
-	base64_encode(out, bytes->data, bytes->len);
-	json_close(out, '"');
-}
-
 static enum error_code
 put_content(struct oneshot *call, struct buf *piece, int64_t offset, bool is_base64)
 {
 	if (is_base64) {
-		put_base64(&call->reply, "content", piece);
+		json_put_base64(&call->reply, "content", piece->data, piece->len);
 		return ERROR_NONE;
 	}
 	size_t valid = utf8_valid_prefix(buf_string(piece), piece->len);

@@ -93,8 +93,7 @@ closing_answer(struct local_session *session)
 {
 	struct request *request;
 
-	while ((request = TAILQ_FIRST(&session->waiters))) {
-		TAILQ_REMOVE(&session->waiters, request, entry);
+	while ((request = request_queue_take(&session->waiters))) {
 		if (request->pending_error)
 			request_fail(request, request->pending_error, "%s",
 			             request->pending_message);

@@ -127,10 +127,8 @@ immediate_abort_all(struct local_session *session, enum error_code code, const c
 		if (task)
 			task->abort(task, code, message);
 	}
-	while ((request = TAILQ_FIRST(&immediates->waiting))) {
-		TAILQ_REMOVE(&immediates->waiting, request, entry);
+	while ((request = request_queue_take(&immediates->waiting)))
 		request_fail(request, code, "%s", message);
-	}
 }
 
 bool

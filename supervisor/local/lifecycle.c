@@ -77,8 +77,7 @@ lifecycle_answer_restarts(struct local_session *session, enum error_code failure
 {
 	struct request *request;
 
-	while ((request = TAILQ_FIRST(&session->waiters))) {
-		TAILQ_REMOVE(&session->waiters, request, entry);
+	while ((request = request_queue_take(&session->waiters))) {
 		if (failure) {
 			request_fail(request, failure, "%s", message);
 		} else {

@@ -185,10 +185,8 @@ session_resume(struct session *session)
 	struct request *request;
 
 	TAILQ_CONCAT(&taken, &session->deferred, entry);
-	while ((request = TAILQ_FIRST(&taken))) {
-		TAILQ_REMOVE(&taken, request, entry);
+	while ((request = request_queue_take(&taken)))
 		resubmit(session, request);
-	}
 }
 
 static void

@@ -1,4 +1,4 @@
-"""Two sites on loopback addresses that no sandbox takes for its own."""
+"""Two sites on loopback addresses that no sandbox takes for its own, and an authority for TLS."""
 import pytest
 
 import sites
@@ -14,3 +14,8 @@ def listed():
 def other():
     with sites.Site(address="127.0.0.3") as site:
         yield site
+
+
+@pytest.fixture
+def authority(lab):
+    return sites.Authority(lab.root / "authority")

@@ -24,11 +24,6 @@ DIRECT = "127.128.0.1"
 
 
 @pytest.fixture
-def authority(lab):
-    return sites.Authority(lab.root / "authority")
-
-
-@pytest.fixture
 def api(authority):
     with sites.Site(tls=authority.server("a.api.localhost", "127.0.0.1")) as made:
         made.named = made.url_as("a.api.localhost")

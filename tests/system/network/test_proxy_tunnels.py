@@ -14,11 +14,6 @@ from proxy_program import Proxy, placeholder, read_all, read_until
 
 
 @pytest.fixture
-def authority(lab):
-    return sites.Authority(lab.root / "authority")
-
-
-@pytest.fixture
 def site(authority):
     with sites.Site(tls=authority.server("a.localhost", "127.0.0.1")) as made:
         yield made
