@@ -135,7 +135,7 @@ on_drain_over(struct deadline *deadline)
 static void
 on_stopping_turn(struct ev_loop *loop, ev_prepare *watcher UNUSED, int events UNUSED)
 {
-	connection_log_flush();
+	connection_log_flush(NULL);
 	/* Workers have deadlines of their own. */
 	if (sessions_are_gone() && workers_count() == 0 && forked_jobs_count() == 0 &&
 	    helper_calls_are_over() && helpers_count() == 0 && !cleanups_are_pausing() &&

@@ -5,6 +5,7 @@
 #include "supervisor/local/idle_stream.h"
 #include "supervisor/local/lifecycle.h"
 #include "supervisor/local/queue.h"
+#include "supervisor/permissions/connection_log.h"
 #include "supervisor/session/deletion.h"
 #include "supervisor/session/request_type.h"
 #include "supervisor/session/routing.h"
@@ -23,6 +24,7 @@ closing_start(struct local_session *session, enum error_code code, struct reques
 	session_end(&session->base);
 	ports_close(session);
 	decider_close(&session->decider);
+	connection_log_flush(session->base.name);
 	watch_cancel(&session->reader_drained);
 	lifecycle_enter(session, LOCAL_CLOSING);
 	lifecycle_abort_work(session, QUEUE_ALL, code, message);

@@ -22,6 +22,7 @@ struct tally {
 struct window {
 	LIST_ENTRY(window) entry;
 	char *sandbox;
+	char *session; /* of its first record */
 	ev_timer end;
 	struct tally *tallies;
 	size_t count, refusals, permissions;
@@ -90,15 +91,17 @@ on_window_end(struct ev_loop *loop, ev_timer *timer, int events UNUSED)
 	}
 	free(window->tallies);
 	free(window->sandbox);
+	free(window->session);
 	free(window);
 }
 
 static struct window *
-open_window(const char *sandbox)
+open_window(const struct connection_record *record)
 {
 	struct window *window = xcalloc(1, sizeof(*window));
 
-	window->sandbox = xstrdup(sandbox);
+	window->sandbox = xstrdup(record->sandbox);
+	window->session = xstrdup(record->session);
 	ev_timer_init(&window->end, on_window_end, WINDOW_SECONDS, 0);
 	ev_timer_start(EV_DEFAULT, &window->end);
 	LIST_INSERT_HEAD(&windows, window, entry);
@@ -135,7 +138,7 @@ format(const struct connection_record *record)
 void
 connection_log_count(const struct connection_record *record, int64_t count)
 {
-	struct window *window = find_window(record->sandbox) ?: open_window(record->sandbox);
+	struct window *window = find_window(record->sandbox) ?: open_window(record);
 	char *text = format(&(struct connection_record){
 	    .session = record->session, .target = "*", .code = ERROR_FORBIDDEN});
 
@@ -170,7 +173,7 @@ connection_log_has_room(const char *sandbox)
 bool
 connection_log_add(const struct connection_record *record, reply_callback *done, void *context)
 {
-	struct window *window = find_window(record->sandbox) ?: open_window(record->sandbox);
+	struct window *window = find_window(record->sandbox) ?: open_window(record);
 	char *text = format(record);
 	struct tally *tally = find_tally(window, text);
 
@@ -195,10 +198,11 @@ connection_log_add(const struct connection_record *record, reply_callback *done,
 }
 
 void
-connection_log_flush(void)
+connection_log_flush(const char *session)
 {
 	for (struct window *window, *next = LIST_FIRST(&windows); (window = next);) {
 		next = LIST_NEXT(window, entry);
-		on_window_end(EV_DEFAULT, &window->end, 0);
+		if (!session || strcmp(window->session, session) == 0)
+			on_window_end(EV_DEFAULT, &window->end, 0);
 	}
 }

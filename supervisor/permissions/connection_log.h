@@ -32,5 +32,5 @@ bool connection_log_add(const struct connection_record *record, reply_callback *
 /* Counts refusals in the record's sandbox and session, under the target "*". */
 void connection_log_count(const struct connection_record *record, int64_t count);
 
-/* Writes all counts now, for a shutdown. */
-void connection_log_flush(void);
+/* Writes the counts of a session that has ended; or with NULL all, for a shutdown. */
+void connection_log_flush(const char *session);

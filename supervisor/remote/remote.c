@@ -6,6 +6,7 @@
 #include "common/log.h"
 #include "protocol/json_write.h"
 #include "supervisor/base/helper_call.h"
+#include "supervisor/permissions/connection_log.h"
 #include "supervisor/remote/deadlines.h"
 #include "supervisor/remote/decisions.h"
 #include "supervisor/remote/forward.h"
@@ -57,6 +58,7 @@ remote_end(struct remote_session *remote, enum error_code code, const char *mess
 			session_refuse(session, request, code, message);
 	}
 	decisions_stop(remote);
+	connection_log_flush(remote->base.name);
 	upstream_leave(&remote->user);
 	if (code != ERROR_SHUTTING_DOWN)
 		shared_store_note_end(remote);

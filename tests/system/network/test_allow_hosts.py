@@ -76,6 +76,16 @@ list(concurrent.futures.ThreadPoolExecutor(40).map(ask, [f"h{{number}}" for numb
 
 
 @both_kinds
+def test_counts_are_written_when_the_session_closes(lab, supervisor, good, bad, durable):
+    session = start(supervisor, durable, allow_hosts=[good.at])
+    for _ in range(3):
+        fails(session.run(f"get('{bad.url}')"), "exception", "403")
+    ok(session.ask("close"))
+    wait_until(lambda: any('"repeats":2' in day.read_text()
+                           for day in lab.home.glob("audit/*.jsonl")), "the count is written")
+
+
+@both_kinds
 def test_the_proxys_own_refusals_are_all_counted(lab, supervisor, good, durable):
     session = start(supervisor, durable, allow_hosts=[good.at])
     fails(session.run("""
