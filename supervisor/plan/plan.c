@@ -163,6 +163,9 @@ kept_request_init(struct kept_request *kept, const struct plan_request *request)
 	*kept = (struct kept_request){.request = {&kept->key, &kept->launch, &kept->access}};
 	template_key_copy(&kept->key, request->key);
 	launch_copy(&kept->launch, request->launch);
+	/* A plan depends only on whether there are any, and they are large. */
+	if (kept->launch.certificates)
+		replace_string(&kept->launch.certificates, xstrdup(""));
 	access_copy(&kept->access, request->access);
 	plan_request_name(request, &kept->name);
 }
