@@ -97,7 +97,8 @@ def test_a_comm_is_answered_while_a_cell_runs(client, widgets):
 
 def test_a_flood_of_messages_waits_for_a_slow_reader(supervisor, client, widgets):
     ok(widgets.run(ECHO))
-    cell = widgets.start("n = 0\nwhile True: made.send({'x': 'x' * 100_000}); n += 1", timeout=2)
+    flood = "n = 0\nwhile True: made.send({'x': 'x' * 100_000}); n += 1"
+    cell = widgets.start_running(flood, timeout=2)
     other = supervisor.connect()
     sent = ok(other.ask("execute", session=widgets.name, code="n"))["result"]
     assert 10 < int(sent) < 1000

@@ -56,9 +56,9 @@ def test_what_is_queued_behind_a_takeover_is_fenced_off(lab, supervisor, old):
     running, new = old.start_running(awaiting("go") + "x = 1"), supervisor.connect()
     taking = new.send("open", session="a", takeover=True)
     after = new.send("execute", session="a", code="x")
-    ok(new.ask("hello"))
+    new.sync()
     late = [old.start("x = 2"), old.start("x = 3", epoch=None)]
-    ok(old.client.ask("hello"))
+    old.client.sync()
     lab.write("go", "")
     ok(old.finish(running))
     for cell in late:
@@ -98,7 +98,7 @@ def test_an_unnamed_fork_is_not_made_for_a_client_that_has_gone(supervisor, clie
     taken, leaver = checkpoint(managed), supervisor.connect()
     cell = managed.start_running("import time; time.sleep(60)")
     leaver.send("fork", session="a", checkpoint=taken)
-    ok(leaver.ask("hello"))
+    leaver.sync()
     leaver.close()
     wait_until(lambda: ask_admin(supervisor, "status")["connections"] == 2, "it has gone")
     ok(managed.ask("interrupt"))

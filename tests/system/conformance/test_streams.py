@@ -110,7 +110,7 @@ def test_a_run_has_many_subscribers_and_a_stalled_one_delays_no_other(lab, super
     subscribers = [supervisor.connect() for _ in range(3)]
     sent = [client.send("attach", session="a", run=run) for client in subscribers]
     for client in subscribers:
-        ok(client.ask("hello"))
+        client.sync()
     subscribers.pop().close()
     lab.write("go", "")
     expected = ok(session.ask("attach", run=run))["stdout"]
@@ -127,7 +127,7 @@ def test_subscribers_that_leave_cost_nothing(supervisor, session):
     for _ in range(20):
         client = supervisor.connect()
         client.send("attach", session="a", run=run)
-        ok(client.ask("hello"))
+        client.sync()
         client.close()
     wait_until(lambda: processes.descriptor_count(supervisor.pid) <= before, "they are closed")
     assert ok(session.ask("attach", run=run, wait=0))["state"] == "running"

@@ -232,7 +232,7 @@ def test_an_ending_while_a_copy_is_made(lab, supervisor, client, session, kind, 
     sent = client.send(kind, session=session.name, **fields)
     await_file(lab, "stalled")
     ended = client.send(ending, session=session.name)
-    ok(client.ask("hello"))
+    client.sync()
     lab.write("go", "")
     fails(client.response(sent), "aborted")
     ok(client.response(ended))

@@ -115,8 +115,10 @@ def test_what_a_template_started_ends_with_it(lab, then):
 def test_the_number_of_templates_is_limited(lab):
     python = common.Interpreter(lab).hold()
     client = lab.serve(python=python.path).connect()
-    opens = [client.send("open", env={"OMP_NUM_THREADS": str(n)}) for n in range(32)]
-    fails(client.response(opens[-1]), "limit", "interpreters")
+    for number in range(33):
+        client.send("open", env={"OMP_NUM_THREADS": str(number)})
+    # Their plans may be ready in any order. Only an open that is refused is answered.
+    fails(client.read(), "limit", "interpreters")
 
 
 def test_a_template_exits_once_its_interpreter_has_been_upgraded(lab):

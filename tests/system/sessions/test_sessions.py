@@ -60,7 +60,7 @@ def test_restart_from_each_state(lab, state):
     staged = Staged(lab, state)
     restart, after = staged.client.send("restart", session="s"), staged.session.start("2")
     if state == "starting":
-        ok(staged.client.ask("hello"))
+        staged.client.sync()
         staged.python.release()
     generation = ok(staged.client.response(restart))["generation"]
     assert generation == (3 if state == "down" else 2)
@@ -86,7 +86,7 @@ def test_close_from_each_state(lab, state):
 @pytest.mark.parametrize("state", [*STATES, "idle", "running", "asking", "stopping"])
 def test_sigterm_in_each_state(lab, state):
     staged = Staged(lab, state)
-    ok(staged.client.ask("hello"))
+    staged.client.sync()
     family = staged.supervisor.descendants()
     assert staged.supervisor.stop() == 0
     for request in staged.cells + [staged.opening] * (state == "starting"):

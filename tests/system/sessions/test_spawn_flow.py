@@ -17,7 +17,7 @@ def test_a_lossless_process_waits_for_its_slow_reader(supervisor):
     process = Spawned(session, FLOOD, stdin=True, lossless=True)
     reader = supervisor.connect()
     following = reader.send("attach", session="a", run=process.run)
-    ok(reader.ask("hello"))
+    reader.sync()
     process.send("\n")
     wait_until(lambda: written_so_far(process) > 0, "the flood has begun")
     assert ok(process.ask("attach", wait=0.3, **{"from": 2**52}))["state"] == "running"
@@ -31,7 +31,7 @@ def test_a_reader_that_has_left_or_is_late_holds_nothing_up(supervisor):
     process = Spawned(session, FLOOD, stdin=True, lossless=True)
     reader = supervisor.connect()
     reader.send("attach", session="a", run=process.run)
-    ok(reader.ask("hello"))
+    reader.sync()
     process.send("\n")
     wait_until(lambda: written_so_far(process) > 0, "the flood has begun")
     reader.close()

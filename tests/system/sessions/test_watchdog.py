@@ -85,7 +85,7 @@ def test_a_stopped_kernel_still_times_out(session):
 def test_a_death_is_named_and_aborts_the_queue(lab, supervisor, session, code, cause, exit_code):
     cell = session.start(common.awaiting("go") + "print('last words')\n" + code)
     queued = session.start("1")
-    ok(session.client.ask("hello"))
+    session.client.sync()
     lab.write("go", "")
     response = fails(session.finish(cell), "kernel_died", cause)
     assert (response["stdout"], response["exit_code"]) == ("last words\n", exit_code)

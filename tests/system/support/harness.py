@@ -156,6 +156,14 @@ class Client:
     def ask(self, kind, /, on_frame=None, **fields):
         return self.response(self.send(kind, **fields), on_frame)
 
+    def sync(self):
+        """Returns once the supervisor has read all that was sent.
+
+        Call this between a request and whatever must follow it by another way, such as a signal or
+        a second connection.
+        """
+        ok(self.ask("hello"))
+
     def streamed(self, name="stdout"):
         """The text streamed before the response that was last returned."""
         streams = (frame for frame in self.frames if frame["type"] == "stream")
