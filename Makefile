@@ -33,7 +33,7 @@ SUPERVISOR_SOURCES := $(call sources,supervisor)
 CLIENT_SOURCES := $(filter-out $(PROGRAM_RULES:rules.mk=%),$(call sources,client))
 KEEPER_SOURCES := $(call sources,worker/keeper)
 SANDBOX_SOURCES := $(filter-out worker/keeper/main.c,$(KEEPER_SOURCES)) $(call sources,worker/builder) \
-	$(addprefix worker/sandbox/,landlock.c namespaces.c privileges.c rename_filter.c)
+	$(addprefix worker/sandbox/,namespaces.c privileges.c rename_filter.c)
 WORKER_SOURCES := $(wildcard worker/*.c worker/copy/*.c worker/sandbox/*.c)
 PYTHON_SOURCES := $(call sources,worker/python)
 UNIT_SOURCES := $(call sources,tests/unit)

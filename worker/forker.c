@@ -10,13 +10,13 @@
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "common/landlock.h"
 #include "common/log.h"
 #include "protocol/link.h"
 #include "worker/lost_files.h"
 #include "worker/pair.h"
 #include "worker/sandbox/entry.h"
 #include "worker/sandbox/inherited.h"
-#include "worker/sandbox/landlock.h"
 
 /* Above the descriptors that cells usually open or close by number. */
 #define LOWEST_CHANNEL_FD 60

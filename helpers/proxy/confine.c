@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
-#include <linux/landlock.h>
 #include <linux/netlink.h>
 #include <linux/sockios.h>
 #include <sched.h>
@@ -12,11 +11,11 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/capabilities.h"
 #include "common/fd.h"
+#include "common/landlock.h"
 
 /* Those of Landlock's first version. The filter denies the calls that later ones govern. */
 #define ALL_FILE_ACCESS ((LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1)
@@ -55,12 +54,11 @@ confine_privileges(struct buf *why)
 }
 
 static bool
-allow_reading(int ruleset, const char *folder)
+allow_reading(int ruleset, const char *folder, struct buf *why)
 {
 	int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	struct landlock_path_beneath_attr rule = {LANDLOCK_ACCESS_FS_READ_FILE, fd};
-	bool ok = fd < 0 || syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH,
-	                            &rule, 0) == 0;
+	bool ok = fd < 0 || landlock_allow(ruleset, fd, LANDLOCK_ACCESS_FS_READ_FILE) ||
+	          fail(why, "cannot give access to %s: %m", folder);
 
 	fd_close(&fd);
 	return ok;
@@ -69,18 +67,15 @@ allow_reading(int ruleset, const char *folder)
 static bool
 restrict_files(struct buf *why)
 {
-	struct landlock_ruleset_attr handled = {.handled_access_fs = ALL_FILE_ACCESS};
-
-	if (syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION) < 0)
+	if (!landlock_is_available())
 		return true;
-	int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0);
+	int ruleset = landlock_create_for(ALL_FILE_ACCESS, why);
 	char *resolver = realpath("/etc/resolv.conf", NULL);
-	bool ok = ruleset >= 0 && (!resolver || allow_reading(ruleset, dirname(resolver)));
+	bool ok = ruleset >= 0 && (!resolver || allow_reading(ruleset, dirname(resolver), why));
 
 	for (size_t i = 0; ok && i < COUNT_OF(readable); i++)
-		ok = allow_reading(ruleset, readable[i]);
-	ok = (ok && syscall(SYS_landlock_restrict_self, ruleset, 0) == 0) ||
-	     fail(why, "cannot use Landlock: %m");
+		ok = allow_reading(ruleset, readable[i], why);
+	ok = ok && landlock_enforce(ruleset, why);
 	free(resolver);
 	fd_close(&ruleset);
 	return ok;

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "common/exit_status.h"
+#include "common/landlock.h"
 #include "common/log.h"
 #include "common/tree_copy.h"
 #include "worker/builder/build.h"
@@ -23,7 +24,6 @@
 #include "worker/keeper/descendants.h"
 #include "worker/keeper/keeper.h"
 #include "worker/keeper/renames.h"
-#include "worker/sandbox/landlock.h"
 #include "worker/sandbox/namespaces.h"
 #include "worker/sandbox/privileges.h"
 #include "worker/sandbox/rename_filter.h"

@@ -14,6 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/landlock.h"
 #include "common/log.h"
 #include "protocol/link.h"
 #include "worker/builder/build.h"
@@ -22,7 +23,6 @@
 #include "worker/builder/kernel.h"
 #include "worker/builder/remedy.h"
 #include "worker/builder/starter.h"
-#include "worker/sandbox/landlock.h"
 #include "worker/sandbox/namespaces.h"
 #include "worker/sandbox/privileges.h"
 

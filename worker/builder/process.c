@@ -11,9 +11,9 @@
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "common/landlock.h"
 #include "common/spawn.h"
 #include "protocol/link.h"
-#include "worker/sandbox/landlock.h"
 
 /* The keeper holds the terminal open, so that the supervisor goes on reading it. */
 #define HELD_TERMINAL_FD (KEEPER_LINK_FD + 1)

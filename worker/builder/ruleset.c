@@ -7,8 +7,8 @@
 
 #include "common/alloc.h"
 #include "common/fd.h"
+#include "common/landlock.h"
 #include "common/path.h"
-#include "worker/sandbox/landlock.h"
 
 #define ACCESS_READ                                                                                \
 	(LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR)

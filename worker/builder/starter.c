@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "common/landlock.h"
 #include "common/log.h"
 #include "protocol/link.h"
 #include "worker/builder/build.h"
@@ -21,7 +22,6 @@
 #include "worker/builder/mounts.h"
 #include "worker/builder/ruleset.h"
 #include "worker/builder/start_limits.h"
-#include "worker/sandbox/landlock.h"
 #include "worker/sandbox/namespaces.h"
 #include "worker/sandbox/privileges.h"
 

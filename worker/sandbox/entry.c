@@ -10,9 +10,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/landlock.h"
 #include "worker/pair.h"
 #include "worker/sandbox/inherited.h"
-#include "worker/sandbox/landlock.h"
 #include "worker/sandbox/namespaces.h"
 #include "worker/sandbox/privileges.h"
 

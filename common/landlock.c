@@ -1,4 +1,4 @@
-#include "worker/sandbox/landlock.h"
+#include "common/landlock.h"
 
 #include <fcntl.h>
 #include <sys/syscall.h>
@@ -21,6 +21,12 @@ static int
 version(void)
 {
 	return (int)syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+}
+
+bool
+landlock_is_available(void)
+{
+	return version() > 0;
 }
 
 bool
@@ -64,6 +70,12 @@ landlock_create(uint64_t *known, struct buf *why)
 	                                              ? 0
 	                                              : SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS},
 	              why);
+}
+
+int
+landlock_create_for(uint64_t access, struct buf *why)
+{
+	return create(&(struct ruleset){.files = access}, why);
 }
 
 bool

@@ -1,6 +1,6 @@
 /*
- * Confinement by Landlock, the fallback where user namespaces are forbidden. See docs/security.md.
- * Enforcing and scoping need no_new_privs.
+ * Confinement by Landlock: a sandbox's fallback where user namespaces are forbidden, and a helper's
+ * limits. See docs/security.md. Enforcing and scoping need no_new_privs.
  */
 #pragma once
 
@@ -14,8 +14,13 @@
 #define ACCESS_TRUNCATE (1ULL << 14)
 #define ACCESS_ALL ((ACCESS_TRUNCATE << 1) - 1)
 
+bool landlock_is_available(void);
+
 /* A ruleset that allows nothing yet, or -1. *known gets the kinds of access that Linux has. */
 int landlock_create(uint64_t *known, struct buf *why);
+
+/* A ruleset that governs only these kinds of access to files, or -1. */
+int landlock_create_for(uint64_t access, struct buf *why);
 
 /* False, with errno, if the rule cannot be added. */
 bool landlock_allow(int ruleset, int file, uint64_t access);
