@@ -11,7 +11,6 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
 #include "supervisor/base/cached_path.h"
 #include "supervisor/kernel/worker_state.h"
 
@@ -20,11 +19,7 @@ host_workspace_accept(struct worker *worker, const struct link_workspace *id,
                       struct fd_parcel *parcel)
 {
 	if (parcel->count != 1) {
-		worker->failure = ERROR_LIMIT;
-		replace_string(&worker->fault,
-		               xstrdup("cannot start a kernel: no descriptor is left for its "
-		                       "workspace" SEE_RUNBOOK("out-of-resources")));
-		worker_kill(worker);
+		worker_lacks_descriptor(worker, "workspace");
 		return;
 	}
 	fd_close(&worker->family->workspace.fd);

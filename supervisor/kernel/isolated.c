@@ -12,16 +12,6 @@
 
 #define SOURCE_ENDED "it has ended"
 
-static void
-refuse_for_errno(struct worker *copy)
-{
-	char *cause =
-	    xasprintf("cannot start a fork's sandbox: %m" SEE_RUNBOOK("out-of-resources"));
-
-	order_refuse(&copy->order, ERROR_LIMIT, cause);
-	free(cause);
-}
-
 /* Ends the wait of a copy for its source, and returns that source; or NULL. */
 static struct worker *
 part(struct worker *copy)
@@ -84,7 +74,7 @@ on_planned(struct planning *planning, struct plan *plan, enum error_code code, c
 	if (!(copy->order.plan = plan_retain(plan)))
 		order_refuse(&copy->order, code, message);
 	else if (!send_order(copy))
-		refuse_for_errno(copy);
+		order_refuse_for_errno(&copy->order, "fork's sandbox");
 	fd_parcel_close(&copy->for_builder);
 }
 
@@ -103,7 +93,7 @@ worker_nest(const struct worker *outer, const struct nest_options *options,
 		return copy;
 	if (!worker_add_namespace(outer, "user", &copy->for_builder) ||
 	    !worker_add_namespace(outer, "pid", &copy->for_builder))
-		refuse_for_errno(copy);
+		order_refuse_for_errno(&copy->order, "fork's sandbox");
 	else if ((plan = planning_start(&copy->planning, &options->request, false, on_planned)))
 		on_planned(&copy->planning, plan, ERROR_NONE, NULL);
 	return copy;

@@ -144,6 +144,12 @@ worker_mark_as_background_run(struct worker *worker, struct worker *kernel)
 		limit_monitor_add(kernel);
 }
 
+const struct worker *
+workers_next(const struct worker_limits *limits, const struct worker *after)
+{
+	return after ? LIST_NEXT(after, limits_entry) : LIST_FIRST(&limits->workers);
+}
+
 bool
 workers_include(const struct worker_limits *limits, const struct worker *worker)
 {

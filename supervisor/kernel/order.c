@@ -67,6 +67,15 @@ order_refuse(struct order *order, enum error_code code, const char *cause)
 }
 
 void
+order_refuse_for_errno(struct order *order, const char *noun)
+{
+	char *cause = xasprintf("cannot start a %s: %m" SEE_RUNBOOK("out-of-resources"), noun);
+
+	order_refuse(order, ERROR_LIMIT, cause);
+	free(cause);
+}
+
+void
 order_free(struct order *order)
 {
 	order_cancel(order);
@@ -87,10 +96,7 @@ order_send_to_builder(struct order *order, struct builder *builder)
 	}
 	if (errno != EMFILE && errno != ENFILE && errno != ENOMEM)
 		return false;
-	char *cause = xasprintf("cannot start a kernel: %m" SEE_RUNBOOK("out-of-resources"));
-
-	order_refuse(order, ERROR_LIMIT, cause);
-	free(cause);
+	order_refuse_for_errno(order, "kernel");
 	return true;
 }
 

@@ -58,4 +58,7 @@ bool order_add_sandbox(struct order *order, struct fd_parcel *handles);
 void order_cancel(struct order *order);
 void order_refuse(struct order *order, enum error_code code, const char *cause);
 
+/* Refuses with `limit`, saying "cannot start a NOUN" and errno's text. */
+void order_refuse_for_errno(struct order *order, const char *noun);
+
 void order_free(struct order *order);

@@ -14,6 +14,7 @@ spawned_start(const struct spawned_options *options, const struct worker_events 
 	struct order *order = &process->order;
 	bool is_joining = options->kernel->family->has_namespaces;
 
+	/* Every launch carries a channel, but a process has no use for it. */
 	channel_close(process);
 	process->is_process = true;
 	process->has_input = options->program.process.has_input || options->program.process.rows;

@@ -99,6 +99,17 @@ worker_reject(struct worker *worker, const char *fault)
 	worker_kill(worker);
 }
 
+void
+worker_lacks_descriptor(struct worker *worker, const char *purpose)
+{
+	worker->failure = ERROR_LIMIT;
+	replace_string(&worker->fault,
+	               xasprintf("cannot start a %s: no descriptor is left for its %s" SEE_RUNBOOK(
+	                             "out-of-resources"),
+	                         worker_noun(worker), purpose));
+	worker_kill(worker);
+}
+
 /*
  * Without a keeper, the worker's processes are reparented to the supervisor, which can identify
  * them only by their process group.

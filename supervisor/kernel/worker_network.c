@@ -1,5 +1,4 @@
 /* A sandbox's network: its proxy, and its namespace. */
-#include "common/alloc.h"
 #include "supervisor/kernel/worker_state.h"
 
 void
@@ -9,11 +8,7 @@ worker_accept_listeners(struct worker *worker, const struct link_listeners *list
 	struct family *family = worker->family;
 
 	if (parcel->count != listeners->count) {
-		worker->failure = ERROR_LIMIT;
-		replace_string(&worker->fault,
-		               xstrdup("cannot start a kernel: no descriptor is left for its "
-		                       "proxy" SEE_RUNBOOK("out-of-resources")));
-		worker_kill(worker);
+		worker_lacks_descriptor(worker, "proxy");
 		return;
 	}
 	if (!family->proxy)
@@ -44,10 +39,4 @@ worker_send_network(const struct worker *worker, int socket)
 	return link_send_parcel(
 	    family->link, &(struct link_message){.type = LINK_NETWORK, .members = family->members},
 	    &(struct fd_parcel){{socket}, 1});
-}
-
-const struct worker *
-workers_next(const struct worker_limits *limits, const struct worker *after)
-{
-	return after ? LIST_NEXT(after, limits_entry) : LIST_FIRST(&limits->workers);
 }

@@ -7,16 +7,6 @@
 #include "supervisor/kernel/worker_state.h"
 #include "supervisor/plan/environment.h"
 
-static void
-refuse_for_errno(struct worker *worker)
-{
-	char *cause =
-	    xasprintf("cannot start a %s: %m" SEE_RUNBOOK("out-of-resources"), worker_noun(worker));
-
-	order_refuse(&worker->order, ERROR_LIMIT, cause);
-	free(cause);
-}
-
 /* With no cause, the session tries again, in a sandbox that is still there. */
 void
 worker_start_directly(struct worker *worker, const struct setup *process)
@@ -33,7 +23,7 @@ worker_start_directly(struct worker *worker, const struct setup *process)
 	    (process && (errno == EAGAIN || errno == ETOOMANYREFS)))
 		order_cancel(order);
 	else
-		refuse_for_errno(worker);
+		order_refuse_for_errno(&worker->order, worker_noun(worker));
 }
 
 static bool
@@ -60,7 +50,7 @@ worker_join(struct worker *worker, const struct worker *sharer)
 	if (errno == ESRCH)
 		order_cancel(&worker->order);
 	else
-		refuse_for_errno(worker);
+		order_refuse_for_errno(&worker->order, worker_noun(worker));
 	return false;
 }
 

@@ -155,6 +155,9 @@ void worker_on_deadline(struct deadline *deadline);
 /* Kills a worker that has misbehaved. `fault` continues the sentence "the kernel ...". */
 void worker_reject(struct worker *worker, const char *fault);
 
+/* Kills a starting worker with `limit`, as a descriptor for its `purpose` could not be received. */
+void worker_lacks_descriptor(struct worker *worker, const char *purpose);
+
 /* `report` is NULL if the keeper gave none. May free the worker. */
 void worker_report_end(struct worker *worker, const struct link_end *report);
 
