@@ -8,11 +8,14 @@
 #include "supervisor/plan/sources.h"
 
 #define MAX_KEPT_PLANS 64
+/* A decoded plan is a hundred small blocks, each of which can keep a page from being returned. */
+#define MAX_DECODED_PLANS 8
 
 struct kept_plan {
 	TAILQ_ENTRY(kept_plan) entry; /* the most recently used is first */
 	struct kept_request kept;
-	struct plan *plan; /* or NULL */
+	struct buf encoded;   /* empty if there is no plan */
+	struct plan *decoded; /* see plan_of() */
 	struct forked_job *job;
 	unsigned long round; /* counts the jobs */
 	bool is_job_useless; /* it was cancelled, or has the old settings */
@@ -22,6 +25,42 @@ struct kept_plan {
 
 static TAILQ_HEAD(kept_plans, kept_plan) plans = TAILQ_HEAD_INITIALIZER(plans);
 static size_t count;
+
+/* NULL if there is no plan. */
+static struct plan *
+plan_of(struct kept_plan *kept)
+{
+	if (!kept->decoded && kept->encoded.len > 0)
+		kept->decoded = plan_decode(kept->encoded.data, kept->encoded.len);
+	return kept->decoded;
+}
+
+static void
+release_decoded(struct kept_plan *kept)
+{
+	plan_release(kept->decoded);
+	kept->decoded = NULL;
+}
+
+static void
+forget_plan(struct kept_plan *kept)
+{
+	release_decoded(kept);
+	buf_free(&kept->encoded);
+}
+
+/* A plan that others hold stays, since they compare it by its address. */
+static void
+release_older_decoded(void)
+{
+	struct kept_plan *kept;
+	size_t rank = 0;
+
+	TAILQ_FOREACH (kept, &plans, entry)
+		if (++rank > MAX_DECODED_PLANS && !kept->is_in_use && kept->decoded &&
+		    kept->decoded->references == 1)
+			release_decoded(kept);
+}
 
 static void
 drop_least_recent(void)
@@ -35,7 +74,7 @@ drop_least_recent(void)
 		return;
 	TAILQ_REMOVE(&plans, kept, entry);
 	kept_request_free(&kept->kept);
-	plan_release(kept->plan);
+	forget_plan(kept);
 	free(kept);
 	count--;
 }
@@ -70,6 +109,7 @@ find_or_add(const struct plan_request *request)
 		count++;
 	}
 	TAILQ_INSERT_HEAD(&plans, kept, entry);
+	release_older_decoded();
 	return kept;
 }
 
@@ -100,13 +140,17 @@ start_job(struct kept_plan *kept)
 static void
 take_result(struct kept_plan *kept, const struct forked_job_result *result)
 {
-	struct plan *former = kept->plan;
+	struct plan *former = plan_retain(plan_of(kept));
 
-	kept->plan = result->code ? NULL : plan_decode(result->text.data + 1, result->text.len - 1);
-	if (kept->plan && result->text.data[0])
-		sources_mark_stale(kept->plan->template_id);
+	forget_plan(kept);
+	if (!result->code)
+		buf_add(&kept->encoded, result->text.data + 1, result->text.len - 1);
+	const struct plan *plan = plan_of(kept);
+
+	if (plan && result->text.data[0])
+		sources_mark_stale(plan->template_id);
 	/* No order would come for the former template, and a configured one would stay for ever. */
-	if (kept->plan && former && strcmp(kept->plan->template_id, former->template_id) != 0)
+	if (plan && former && strcmp(plan->template_id, former->template_id) != 0)
 		sources_mark_stale(former->template_id);
 	plan_release(former);
 }
@@ -126,7 +170,7 @@ on_made(void *context, struct forked_job_result *result)
 	while (!kept->is_job_useless && (waiter = TAILQ_FIRST(&kept->waiters)) &&
 	       waiter->round <= kept->round) {
 		planning_cancel(waiter);
-		waiter->done(waiter, kept->plan, result->code, message);
+		waiter->done(waiter, plan_of(kept), result->code, message);
 	}
 	free(message);
 	kept->is_in_use = false;
@@ -139,11 +183,12 @@ planning_start(struct planning *planning, const struct plan_request *request, bo
                planning_callback *done)
 {
 	struct kept_plan *kept = find_or_add(request);
+	struct plan *plan = plan_of(kept);
 
-	if (kept->plan && stamps_check(&kept->plan->stamps) == FRESH &&
-	    sources_check(kept->plan->template_id,
-	                  is_restart ? SOURCES_ALL_IF_FEW : SOURCES_QUICK) != UNKNOWN)
-		return kept->plan;
+	if (plan && stamps_check(&plan->stamps) == FRESH &&
+	    sources_check(plan->template_id, is_restart ? SOURCES_ALL_IF_FEW : SOURCES_QUICK) !=
+	        UNKNOWN)
+		return plan;
 	*planning = (struct planning){done, kept, .round = kept->round + 1};
 	TAILQ_INSERT_TAIL(&kept->waiters, planning, entry);
 	if (!kept->is_in_use)
@@ -169,9 +214,10 @@ planning_cancel(struct planning *planning)
 bool
 planning_has_template(const struct plan_request *request)
 {
-	const struct kept_plan *kept = find(request);
+	struct kept_plan *kept = find(request);
+	const struct plan *plan = kept ? plan_of(kept) : NULL;
 
-	return kept && kept->plan && !kept->plan->is_direct;
+	return plan && !plan->is_direct;
 }
 
 void
@@ -180,8 +226,7 @@ plans_forget(void)
 	struct kept_plan *kept;
 
 	TAILQ_FOREACH (kept, &plans, entry) {
-		plan_release(kept->plan);
-		kept->plan = NULL;
+		forget_plan(kept);
 		kept->is_job_useless = true;
 	}
 }

@@ -121,6 +121,16 @@ def test_the_number_of_templates_is_limited(lab):
     fails(client.read(), "limit", "interpreters")
 
 
+def test_many_projects_in_turn_each_keep_their_own_view(lab, client):
+    names = [f"project{number}" for number in range(12)]
+    for name in names:
+        lab.write(f"{name}/mark", name)
+    for name in names * 2:
+        session = client.open(workspace=str(lab.workspace / name))
+        assert session.value("import glob; glob.glob('../*/mark')") == repr([f"../{name}/mark"])
+        ok(session.ask("close"))
+
+
 def test_a_template_exits_once_its_interpreter_has_been_upgraded(lab):
     python = common.Interpreter(lab)
     supervisor = lab.serve(python=python.path)
