@@ -16,7 +16,13 @@
 #define RSEQ_SMALLEST_SIZE 32
 #define RSEQ_NOT_REGISTERED (-2)
 
+/* glibc's circular list. */
+struct list {
+	const struct list *next, *previous;
+};
+
 static size_t id_offset;
+static const struct list *own_stacks, *given_stacks; /* of the threads that are not yet joined */
 static const ptrdiff_t *rseq_offset;
 static const unsigned *rseq_size;
 
@@ -27,16 +33,36 @@ cached_id(void)
 	return (int *)(pthread_self() + id_offset);
 }
 
+/* glibc describes a field to debuggers by its bits, its count and its offset. */
+static bool
+find_offset(const char *symbol, size_t *offset)
+{
+	const uint32_t *field = dlsym(RTLD_DEFAULT, symbol);
+
+	*offset = field ? field[2] : 0;
+	return field;
+}
+
+/* NULL if the loader has no such list. */
+static const struct list *
+find_list(const char *symbol)
+{
+	char *const *loader = dlsym(RTLD_DEFAULT, "__nptl_rtld_global");
+	size_t offset;
+
+	return loader && *loader && find_offset(symbol, &offset) ? (void *)(*loader + offset)
+	                                                         : NULL;
+}
+
 static bool
 learn_layout(void)
 {
-	/* As glibc describes the field to debuggers: its bits, its count and its offset. */
-	const uint32_t *id_field = dlsym(RTLD_DEFAULT, "_thread_db_pthread_tid");
 	int *cleared;
 
-	if (!id_field)
+	if (!find_offset("_thread_db_pthread_tid", &id_offset))
 		return false;
-	id_offset = id_field[2];
+	own_stacks = find_list("_thread_db_rtld_global__dl_stack_used");
+	given_stacks = find_list("_thread_db_rtld_global__dl_stack_user");
 	rseq_offset = dlsym(RTLD_DEFAULT, "__rseq_offset");
 	rseq_size = dlsym(RTLD_DEFAULT, "__rseq_size");
 	/*
@@ -56,6 +82,14 @@ thread_state_is_supported(void)
 		is_supported = cpu_is_supported() && learn_layout();
 	is_known = true;
 	return is_supported;
+}
+
+bool
+thread_state_has_unjoined(void)
+{
+	/* The main thread's stack counts as given. */
+	return thread_state_is_supported() && own_stacks && given_stacks &&
+	       (own_stacks->next != own_stacks || given_stacks->next != given_stacks->previous);
 }
 
 void

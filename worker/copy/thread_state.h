@@ -20,6 +20,13 @@ struct thread_state {
 /* Whether this module works with this processor, Linux and C library. The first call allocates. */
 bool thread_state_is_supported(void);
 
+/*
+ * For the main thread, when no other is running: whether a thread has ended and may still be
+ * joined. In a child of fork(3), the C library frees or reuses such a thread's stack, and the join
+ * crashes.
+ */
+bool thread_state_has_unjoined(void);
+
 /* Both are for the calling thread. A scheduling setting that is refused stays as it was. */
 void thread_state_save(struct thread_state *state);
 void thread_state_restore(const struct thread_state *state);

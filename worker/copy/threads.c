@@ -199,7 +199,7 @@ count_all(void)
 bool
 threads_exist(void)
 {
-	return count_all() != 1;
+	return count_all() != 1 || thread_state_has_unjoined();
 }
 
 static bool

@@ -12,7 +12,7 @@
 
 #define MAX_COPIED_THREADS 16384
 
-/* Whether the process has more threads than the caller. */
+/* Whether the process has more threads than the caller, counting those that await a join. */
 bool threads_exist(void);
 
 /*

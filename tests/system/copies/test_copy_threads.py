@@ -106,6 +106,23 @@ def test_sleeps_end_in_the_copy(rigged, way):
     assert copied(rigged, way)[0].value("rig.finish()") == "0"
 
 
+@every_way
+def test_threads_that_have_ended_can_be_joined_in_the_copy(rigged, way):
+    ok(rigged.run("rig.start_naps(1)\nwhile len(os.listdir('/proc/self/task')) > 1: pass"))
+    assert copied(rigged, way)[0].value("rig.finish()") == "0"
+
+
+def test_a_python_thread_that_has_ended_can_be_joined_in_the_copy(client):
+    """From 3.13, Python's threads are joinable."""
+    session = client.open(interpreter=str(pythons.find("newest")))
+    for way in WAYS:
+        ok(session.run("import os, threading\n(thread := threading.Thread()).start()\n"
+                       "while len(os.listdir('/proc/self/task')) > 1: pass"))
+        session, reply = copied(session, way)
+        assert not guards(reply)
+        assert session.value("thread.join(); thread.is_alive()") == "False"
+
+
 def test_many_copies_do_not_deepen_a_sleeping_threads_stack(rigged):
     ok(rigged.run("import os, threading\n"
                   "threading.stack_size(max(1 << 16, os.sysconf('SC_THREAD_STACK_MIN')))\n"
