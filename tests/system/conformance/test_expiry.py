@@ -8,8 +8,8 @@ from harness import Session, fails, ok, wait_until
 
 
 def open_briefly(client, **fields):
-    """Does not wait for the answer, so that the next request arrives before the expiry."""
-    client.send("open", session="a", idle_timeout=0.3, **fields)
+    """The next request goes with the `open`, and so arrives before the expiry."""
+    client.defer("open", session="a", idle_timeout=0.3, **fields)
     return Session(client, {"session": "a"})
 
 
@@ -43,10 +43,8 @@ def test_a_background_run_delays_expiry(lab, client):
 
 def test_a_client_that_joins_with_no_idle_timeout_prevents_expiry(supervisor):
     watcher, joiner = supervisor.connect(), supervisor.connect()
-    opens = [joiner.request("open", session="joined", idle_timeout=seconds) for seconds in (0.1, 0)]
-    for request in opens:
-        joiner.write(request)
-    ok(joiner.response(opens[-1]["id"]))
+    joiner.defer("open", session="joined", idle_timeout=0.1)
+    joiner.open(session="joined", idle_timeout=0)
     watcher.open(session="later", idle_timeout=0.3)
     wait_until(lambda: "later" not in watcher.sessions(), "the later session expires")
     assert "joined" in watcher.sessions()
@@ -72,7 +70,7 @@ def test_expiry_keeps_the_checkpoints_of_a_host_workspace(lab, client):
 def test_a_run_sent_again_after_expiry_does_not_run_twice(lab, client):
     code = "with open('log', 'a') as log: log.write('x')"
     session = open_briefly(client, workspace=str(lab.workspace))
-    taking, cell = client.send("checkpoint", session="a"), session.start(code, run="once")
+    taking, cell = client.defer("checkpoint", session="a"), session.start(code, run="once")
     ok(client.response(taking))
     ok(session.finish(cell))
     await_stopped(client, "a")
@@ -82,15 +80,16 @@ def test_a_run_sent_again_after_expiry_does_not_run_twice(lab, client):
 
 
 def test_a_request_that_needs_no_kernel_delays_expiry(client):
-    client.send("open", session="a", idle_timeout=1)
-    client.open(session="idle", idle_timeout=1.5)
+    client.defer("open", session="a", idle_timeout=2)
+    client.defer("open", session="idle", idle_timeout=3)
+    assert "idle" in client.sessions()
     wait_until(lambda: ok(client.ask("runs", session="a")) and "idle" not in client.sessions(),
                "the idle session expires")
 
 
 def test_a_named_fork_expires_apart_from_its_parent(client):
     parent = open_briefly(client)
-    forking, cell = client.send("fork", session="a", name="b"), parent.start(ENDLESS)
+    forking, cell = client.defer("fork", session="a", name="b"), parent.start(ENDLESS)
     ok(client.response(forking))
     await_expiry(client, "b")
     ok(parent.ask("interrupt"))

@@ -97,7 +97,7 @@ def test_the_end_of_the_session_answers_them_all(lab, supervisor, session, endin
 
 @pytest.mark.parametrize("durable", [False, True])
 def test_it_keeps_a_session_from_expiring(supervisor, client, durable):
-    opening = client.send("open", session="s", durable=durable, idle_timeout=0.5)
+    opening = client.defer("open", session="s", durable=durable, idle_timeout=0.5)
     call = send(harness.Session(client, {"session": "s"}), "list_dir", path=".")
     pending = client.frame(call)
     ok(client.response(opening))

@@ -100,7 +100,7 @@ def test_a_keep_that_outlasts_its_supervisor_is_found(lab, supervisor, client):
 
 
 def test_an_adopted_session_still_expires(lab, supervisor, client):
-    client.send("open", session="a", durable=True, idle_timeout=0.3)
+    client.defer("open", session="a", durable=True, idle_timeout=0.3)
     put(Session(client, {"session": "a"}), one="1")
     again = successor(lab, supervisor).client
     await_stopped(again, "a")

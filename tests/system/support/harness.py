@@ -93,6 +93,7 @@ class Client:
         self._ids = itertools.count(1)
         self._unclaimed = collections.defaultdict(collections.deque)
         self._answered = set()
+        self._deferred = b""
 
     def close(self):
         self._input.close()
@@ -103,7 +104,8 @@ class Client:
 
     def write(self, frame):
         """Sends bytes as they are, or a dictionary as one line."""
-        self.socket.sendall(frame if isinstance(frame, bytes) else encode(frame))
+        deferred, self._deferred = self._deferred, b""
+        self.socket.sendall(deferred + (frame if isinstance(frame, bytes) else encode(frame)))
 
     def request(self, kind, /, **fields):
         """Makes a request with a fresh id, without sending it."""
@@ -113,6 +115,12 @@ class Client:
     def send(self, kind, /, **fields):
         request = self.request(kind, **fields)
         self.write(request)
+        return request["id"]
+
+    def defer(self, kind, /, **fields):
+        """Like send(), but in one write with the next request, so that no time passes between."""
+        request = self.request(kind, **fields)
+        self._deferred += encode(request)
         return request["id"]
 
     def read(self):
