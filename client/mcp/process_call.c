@@ -218,6 +218,9 @@ process_call_begin(struct call *call)
 		ask(call, STEP_ASKING);
 	} else if (call->tool == MCP_WAIT) {
 		begin_step(call, STEP_LISTENING);
+		if (until_of(call) &&
+		    transcript_has_settled(&own->process->transcript, until_of(call)))
+			own->found_at = clock_now();
 		process_call_search(call);
 	} else {
 		transcript_reset_search(&own->process->transcript);
@@ -275,7 +278,10 @@ take_refusal(struct call *call, const struct json *response)
 	char *cause = remedy_explain(json_get(response, "error"));
 
 	if (call->tool == MCP_START) {
-		processes_remove(own->processes, own->process);
+		/* Other calls may have named the run. The failure of its `attach` ends those. */
+		own->process->end_is_known = true;
+		if (--own->process->calls == 0)
+			processes_remove(own->processes, own->process);
 		own->process = NULL;
 		call_answer(call, response);
 		own->step = STEP_ANSWERED;

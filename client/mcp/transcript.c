@@ -184,6 +184,19 @@ transcript_has(struct transcript *transcript, const char *wanted)
 	return found;
 }
 
+bool
+transcript_has_settled(struct transcript *transcript, const char *wanted)
+{
+	struct buf text = {0};
+
+	if (transcript->typed.len == 0)
+		capture_render(&transcript->settled, &text);
+	bool found = memmem(buf_string(&text), text.len, wanted, strlen(wanted));
+
+	buf_free(&text);
+	return found;
+}
+
 void
 transcript_reset_search(struct transcript *transcript)
 {

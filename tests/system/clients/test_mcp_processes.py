@@ -47,6 +47,25 @@ def test_sends_of_one_turn_each_get_their_own_output(host):
     assert [host.text(number).split("[")[0] for number in sent] == [f"got {n}\n" for n in range(3)]
 
 
+def test_sends_of_one_turn_fail_with_their_start(host):
+    number = int(Started(host, "true").run.split("/")[1])
+    for number in range(number + 1, number + 11):
+        calls = [host.start("start", command="cat", cwd="missing"),
+                 *(host.start("send", run=f"python/{number}", text="x\n") for _ in range(3))]
+        results = [host.result(each) for each in calls]
+        assert all(result["isError"] for result in results)
+        assert "cannot enter" in text_of(results[0])
+        assert all(f"python/{number}" in text_of(result) for result in results[1:])
+
+
+def test_wait_finds_a_text_that_much_unread_output_has_followed(lab, host):
+    process = Started(host, f"echo begun; {GATE('go')}; echo READY; seq 200000; touch done; cat",
+                      "begun\n")
+    lab.write("go", "")
+    wait_until((lab.workspace / "done").exists, "it has written all")
+    assert process.wait("READY").startswith("READY\n")
+
+
 def test_start_follows_a_write_and_passes_a_cell(host):
     host.ok("execute", code="1")
     cell = host.start("execute", code=awaiting("go"))
