@@ -115,10 +115,13 @@ fork_and_execute(const struct setup *setup, const struct connections *fds, int r
 /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork) */
 
 static bool
-report(pid_t pid, const struct connections *fds, bool has_terminal)
+report(pid_t pid, struct connections *fds, bool has_terminal)
 {
 	struct fd_parcel parcel = {{fds->supervisor}, fds->supervisor >= 0};
 
+	/* First, or the supervisor could write to an input that the process has closed. */
+	if (!has_terminal)
+		fd_close(&fds->standard[STDIN_FILENO]);
 	if (!link_pass_parcel(KEEPER_LINK_FD, &(struct link_message){LINK_SPAWNED, .pid = pid},
 	                      &parcel) ||
 	    (has_terminal && dup2(fds->standard[STDIN_FILENO], HELD_TERMINAL_FD) < 0))
