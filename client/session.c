@@ -85,6 +85,14 @@ check_agreement(const struct json *opened, const struct options *options,
 }
 
 static bool
+has_demands(struct open_request request, const struct session_defaults *defaults)
+{
+	if (defaults->passes_env)
+		request.env = (struct strlist){0};
+	return open_request_has_demands(&request);
+}
+
+static bool
 open_as_asked(struct session *session, struct open_request *request,
               const struct session_defaults *defaults)
 {
@@ -94,8 +102,10 @@ open_as_asked(struct session *session, struct open_request *request,
 	     !open_request_needs(connection, defaults->feature, defaults->command)) ||
 	    !open_request_fit(request, connection))
 		return false;
-	if (defaults->skips_open && !open_request_has_demands(request) && is_live(session))
+	if (defaults->skips_open && !has_demands(*request, defaults) && is_live(session)) {
+		strlist_add_all(&session->asked.env, &request->env);
 		return true;
+	}
 	session->opened = join_or_create(session, request, defaults);
 	return connection_succeeded(connection, session->opened) &&
 	       check_agreement(session->opened, connection->options, defaults);

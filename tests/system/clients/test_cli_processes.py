@@ -87,6 +87,7 @@ def test_a_loop_keeps_the_input_that_the_command_does_not_read(lab, cellar):
 def test_shell_does_not_wait_for_a_cell(lab, cellar):
     busy = follow(lab, "exec", "-s", "a", "print('begun')\n" + ENDLESS)
     assert cellar("shell", "a", "--", "sh", "-c", "echo 1; false") == (1, "1\n", "")
+    assert cellar("shell", "a", "--env", "B=2", "--", "printenv", "B") == (0, "2\n", "")
     assert busy.poll() is None
 
 
