@@ -96,6 +96,7 @@ attach(struct connection *connection, const struct options *options, const char 
 	                          run,
 	                          .has_terminal = json_is_given(json_get(row, "pty")),
 	                          .takes_input = json_bool(json_get(row, "stdin"), false),
+	                          .has_ended = !json_equals(json_get(row, "state"), "running"),
 	                          .is_quiet = !outcome_sink(options)};
 	bool is_process = json_is_given(json_get(row, "command"));
 	struct json *response;

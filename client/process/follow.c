@@ -243,6 +243,8 @@ let_go_of_terminal(struct follower *follower)
 	if (!follower->is_raw)
 		return;
 	follower->is_raw = false;
+	if (!signals_are_ending())
+		keys_drop_last_answers(&follower->keys);
 	terminal_reset();
 	terminal_restore();
 	if (!follower->response || signals_are_ending())
@@ -363,7 +365,7 @@ start(struct follower *follower)
 		follower->is_replaying = true;
 	}
 	take_terminal(follower);
-	if (follower->is_replaying)
+	if (follower->is_replaying && !process->has_ended)
 		notify("attached to the run %s; " DETACH_KEY_NAME " detaches", process->run);
 	attach(follower);
 }
@@ -393,8 +395,8 @@ process_follow(struct process *process)
 	struct follower follower = {
 	    process, process->connection,
 	    .write_size = {[OUT] = write_size_of(OUT), [ERR] = write_size_of(ERR)},
-	    .is_raw = process->has_terminal && process->takes_input && !process->is_quiet &&
-	              terminal_is_present()};
+	    .is_raw = process->has_terminal && (process->takes_input || process->has_ended) &&
+	              !process->is_quiet && terminal_is_present()};
 
 	start(&follower);
 	run_loop(&follower);

@@ -11,7 +11,8 @@ struct process {
 	struct connection *connection;
 	const char *session, *run;
 	bool has_terminal, takes_input;
-	bool is_quiet; /* its output and guards are left in the response */
+	bool has_ended; /* before the attach */
+	bool is_quiet;  /* its output and guards are left in the response */
 
 	/*
 	 * The id of the `spawn` that this process has just sent, or 0. Such a process gets this

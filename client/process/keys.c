@@ -1,6 +1,8 @@
 #include "client/process/keys.h"
 
+#include <poll.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "client/console.h"
 #include "common/clock.h"
@@ -51,6 +53,23 @@ drop_answers(struct key_filter *filter, struct buf *keys)
 	buf_truncate(keys, kept);
 	if (filter->gives_up_at && clock_now() > filter->gives_up_at)
 		filter->drops_answers = false;
+}
+
+void
+keys_drop_last_answers(struct key_filter *filter)
+{
+	struct pollfd input = {STDIN_FILENO, POLLIN, 0};
+	struct buf keys = {0};
+
+	if (filter->drops_answers && !filter->gives_up_at)
+		keys_end_replay(filter);
+	/* By single bytes, so that what is typed after the last answer stays for the shell. */
+	while (filter->drops_answers && poll(&input, 1, SECONDS_TO_ANSWER * 1000) > 0 &&
+	       buf_read(&keys, STDIN_FILENO, 1) > 0) {
+		drop_answers(filter, &keys);
+		buf_clear(&keys);
+	}
+	buf_free(&keys);
 }
 
 bool

@@ -26,5 +26,8 @@ struct key_filter {
 /* Call it once the replay is written. */
 void keys_end_replay(struct key_filter *filter);
 
+/* Call before the terminal is given back, or the answers still to come would go to the shell. */
+void keys_drop_last_answers(struct key_filter *filter);
+
 /* Leaves in `keys` what is for the process. Returns false if the user has asked to detach. */
 bool keys_filter(struct key_filter *filter, struct buf *keys);

@@ -163,3 +163,13 @@ def test_answers_to_replayed_questions_are_not_typed_into_the_process(lab, termi
     terminal.expect("asked")
     terminal.enter("typed")
     terminal.expect("typed", "typed", PROMPT)
+
+
+def test_answers_to_an_ended_process_are_not_typed_into_the_shell(lab, terminal):
+    cellar = harness.CELLAR, "--home", lab.home
+    lab.run(*cellar, "spawn", "a", "--pty", "--", "printf", r"\33[c\33[6nasked\n", check=True)
+    lab.run(*cellar, "attach", "a", check=True)
+    terminal.enter('cellar attach a; echo reading; read -r a; printf "got %q\\n" "$a"')
+    terminal.await_text("\nreading\n")
+    terminal.enter("typed")
+    terminal.expect("got typed", PROMPT)
