@@ -51,6 +51,13 @@ buf_add_char(struct buf *buf, char c)
 }
 
 void
+buf_add_big_endian(struct buf *buf, uint64_t number, size_t bytes)
+{
+	while (bytes-- > 0)
+		buf_add_char(buf, (char)(number >> 8 * bytes));
+}
+
+void
 buf_add_string(struct buf *buf, const char *text)
 {
 	buf_add(buf, text, strlen(text));

@@ -73,13 +73,6 @@ names_find(uint32_t address, char name[HOST_SIZE])
 	return found;
 }
 
-static void
-add_number(struct buf *out, uint32_t number, size_t size)
-{
-	while (size-- > 0)
-		buf_add_char(out, (char)(number >> 8 * size));
-}
-
 void
 names_answer(const char *query, size_t len, struct buf *out)
 {
@@ -99,22 +92,25 @@ names_answer(const char *query, size_t len, struct buf *out)
 	    host_normalise(question.name, strlen(question.name), host) && !host_is_address(host);
 	bool has_answer = exists && question.type == ns_t_a && question.rr_class == ns_c_in;
 
-	add_number(out, ns_msg_id(message), 2);
-	add_number(out,
-	           FLAG_RESPONSE | FLAG_HAS_RECURSION | (exists ? ns_r_noerror : ns_r_nxdomain) |
-	               (ns_msg_getflag(message, ns_f_rd) ? FLAG_WANTS_RECURSION : 0),
-	           2);
+	buf_add_big_endian(out, ns_msg_id(message), 2);
+	buf_add_big_endian(out,
+	                   FLAG_RESPONSE | FLAG_HAS_RECURSION |
+	                       (exists ? ns_r_noerror : ns_r_nxdomain) |
+	                       (ns_msg_getflag(message, ns_f_rd) ? FLAG_WANTS_RECURSION : 0),
+	                   2);
 	for (ns_sect section = ns_s_qd; section < ns_s_max; section++)
-		add_number(out, section == ns_s_qd || (section == ns_s_an && has_answer), 2);
+		buf_add_big_endian(out, section == ns_s_qd || (section == ns_s_an && has_answer),
+		                   2);
 	buf_add(out, name, name_len);
-	add_number(out, question.type, 2);
-	add_number(out, question.rr_class, 2);
+	buf_add_big_endian(out, question.type, 2);
+	buf_add_big_endian(out, question.rr_class, 2);
 	if (!has_answer)
 		return;
-	add_number(out, NS_CMPRSFLGS << 8 | NS_HFIXEDSZ, 2); /* points to the question's name */
-	add_number(out, ns_t_a, 2);
-	add_number(out, ns_c_in, 2);
-	add_number(out, TTL_SECONDS, 4);
-	add_number(out, NS_INADDRSZ, 2);
-	add_number(out, address_of(host), NS_INADDRSZ);
+	buf_add_big_endian(out, NS_CMPRSFLGS << 8 | NS_HFIXEDSZ,
+	                   2); /* points to the question's name */
+	buf_add_big_endian(out, ns_t_a, 2);
+	buf_add_big_endian(out, ns_c_in, 2);
+	buf_add_big_endian(out, TTL_SECONDS, 4);
+	buf_add_big_endian(out, NS_INADDRSZ, 2);
+	buf_add_big_endian(out, address_of(host), NS_INADDRSZ);
 }

@@ -25,8 +25,7 @@ write_frame(struct websocket *websocket, bool is_final, struct buf *out)
 
 	buf_add_char(out, (char)((is_final ? FINAL : 0) | websocket->opcode));
 	buf_add_char(out, (char)code);
-	for (size_t i = size_bytes(code); i-- > 0;)
-		buf_add_char(out, (char)(size >> 8 * i));
+	buf_add_big_endian(out, size, size_bytes(code));
 	buf_add(out, websocket->payload.data, size);
 	buf_clear(&websocket->payload);
 	websocket->opcode = CONTINUATION;

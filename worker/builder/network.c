@@ -129,16 +129,9 @@ write_hosts(const struct strlist *hosts, struct buf *why)
 }
 
 static void
-add_number(struct buf *out, uint64_t number, size_t bytes)
-{
-	while (bytes-- > 0)
-		buf_add_char(out, (char)(number >> (8 * bytes)));
-}
-
-static void
 add_counted(struct buf *out, const char *data, size_t len, size_t count_bytes)
 {
-	add_number(out, len, count_bytes);
+	buf_add_big_endian(out, len, count_bytes);
 	buf_add(out, data, len);
 }
 
@@ -156,15 +149,15 @@ write_java_store(const char *certificates, struct buf *why)
 			continue;
 		buf_clear(&alias);
 		buf_printf(&alias, "%u", count++);
-		add_number(&entries, JKS_TRUSTED_CERTIFICATE, sizeof(uint32_t));
+		buf_add_big_endian(&entries, JKS_TRUSTED_CERTIFICATE, sizeof(uint32_t));
 		add_counted(&entries, alias.data, alias.len, sizeof(uint16_t));
-		add_number(&entries, 0, sizeof(uint64_t)); /* the date */
+		buf_add_big_endian(&entries, 0, sizeof(uint64_t)); /* the date */
 		add_counted(&entries, "X.509", strlen("X.509"), sizeof(uint16_t));
 		add_counted(&entries, der.data, der.len, sizeof(uint32_t));
 	}
-	add_number(&store, JKS_MAGIC, sizeof(uint32_t));
-	add_number(&store, JKS_VERSION, sizeof(uint32_t));
-	add_number(&store, count, sizeof(uint32_t));
+	buf_add_big_endian(&store, JKS_MAGIC, sizeof(uint32_t));
+	buf_add_big_endian(&store, JKS_VERSION, sizeof(uint32_t));
+	buf_add_big_endian(&store, count, sizeof(uint32_t));
 	buf_add(&store, entries.data, entries.len);
 
 	bool ok = mounts_replace(SANDBOX_JAVA_CERTIFICATES, store.data, store.len, why);
