@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "common/alloc.h"
 #include "protocol/proxy.h"
 
 /* With the secrets' values in place. */
@@ -110,6 +111,23 @@ write_request_line(const struct exchange *exchange, struct buf *out)
 	           request->parser.http_minor, message_header(request, "Host") ?: TARGET(exchange));
 }
 
+/* An upstream proxy may quote the request, in an error page or in answer to TRACE. */
+static void
+write_credentials(struct exchange *exchange, struct buf *out)
+{
+	char *value = xasprintf("Basic %s", exchange->proxy_credentials);
+
+	buf_printf(out, "Proxy-Authorization: %s\r\n", value);
+	masker_add(&exchange->masker, value);
+	free(value);
+}
+
+static bool
+is_masked(const struct exchange *exchange)
+{
+	return exchange->masker.patterns.count > 0;
+}
+
 bool
 exchange_begin(struct exchange *exchange, struct buf *out, struct problem *problem)
 {
@@ -143,7 +161,7 @@ exchange_begin(struct exchange *exchange, struct buf *out, struct problem *probl
 	if (exchange->secrets)
 		buf_add_string(out, "Accept-Encoding: identity\r\n");
 	if (exchange->goes_to_proxy && exchange->proxy_credentials)
-		buf_printf(out, "Proxy-Authorization: Basic %s\r\n", exchange->proxy_credentials);
+		write_credentials(exchange, out);
 	if (exchange->asks_upgrade)
 		buf_printf(out, "Upgrade: %s\r\n", message_header(request, "Upgrade"));
 	write_framing(request, request->framing == BODY_CHUNKED, out);
@@ -281,9 +299,9 @@ pass_response_body(struct exchange *exchange, struct buf *in, bool has_ended, st
 	struct buf body = {0}, masked = {0};
 	enum step step = message_read_body(response, in, has_ended, &body);
 
-	if (exchange->secrets)
+	if (is_masked(exchange))
 		masker_feed(&exchange->masker, body.data, body.len, step == STEP_DONE, &masked);
-	write_body(exchange->secrets ? &masked : &body, sends_chunks(exchange), out);
+	write_body(is_masked(exchange) ? &masked : &body, sends_chunks(exchange), out);
 	buf_free(&body);
 	buf_free(&masked);
 	if (step == STEP_DONE && sends_chunks(exchange)) {
@@ -336,7 +354,7 @@ exchange_pass_upgraded(struct exchange *exchange, struct buf *in, struct buf *ou
 size_t
 exchange_verbatim(const struct exchange *exchange)
 {
-	if (!exchange->has_answered || exchange->secrets)
+	if (!exchange->has_answered || is_masked(exchange))
 		return 0;
 	return exchange->response.framing == BODY_UNTIL_END
 	           ? SIZE_MAX

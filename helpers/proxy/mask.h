@@ -1,7 +1,8 @@
 /*
  * Replaces values in a stream with as many asterisks as they have bytes there, with the same result
  * however the stream is cut up. A value is also found at any offset in base64, and with any of its
- * characters escaped as in a URL or in JSON. Only bytes that may begin a value are held back.
+ * bytes escaped as in a URL, or of its ASCII characters as in JSON. Only bytes that may begin a
+ * value are held back.
  */
 #pragma once
 

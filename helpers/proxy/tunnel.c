@@ -103,6 +103,9 @@ tunnel_step_greeting(struct connection *connection)
 	    client->in.len > PROXY_MAX_HEAD_BYTES) {
 		if (!take_greeting(connection, greeting, name, &problem))
 			connection_refuse(connection, &problem);
+	} else if (server->has_ended && !server->has_failed && !tunnel_must_know(connection)) {
+		/* The server may have closed only its own half. */
+		connection_relay(connection);
 	} else if (server->has_ended) {
 		connection_close(connection, server->has_failed);
 	}

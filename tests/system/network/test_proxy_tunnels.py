@@ -2,6 +2,7 @@
 import contextlib
 import ctypes
 import fcntl
+import queue
 import socket
 import ssl
 import struct
@@ -101,6 +102,22 @@ def test_other_protocols_pass_with_the_server_first(lab, text):
         assert read_all(peer) == text
 
 
+def test_a_server_that_closes_its_half_first_still_gets_the_clients_data(lab):
+    heard = queue.Queue()
+
+    def serve(peer):
+        peer.sendall(b"hi")
+        peer.shutdown(socket.SHUT_WR)
+        heard.put(read_all(peer))
+
+    with sites.Server(serve) as server, Proxy(lab, [server.at]) as proxy:
+        peer = proxy.tunnel(server.at)
+        assert read_all(peer) == b"hi"
+        peer.sendall(b"\0upload")
+        peer.shutdown(socket.SHUT_WR)
+        assert heard.get(timeout=harness.PATIENCE) == b"\0upload"
+
+
 def test_http_in_a_tunnel_must_name_the_host(lab):
     with sites.Site() as site, Proxy(lab, [site.at]) as proxy:
         assert proxy.curl("-p", "-H", "Host: a.localhost", site.url) == "42"
@@ -141,6 +158,20 @@ def test_the_users_proxy_is_used_with_its_password(lab, authority, site):
                 assert proxy.curl("--cacert", authority.certificate, url) == "42"
         assert upstream.asked == [f"CONNECT a.localhost:{site.port}",
                                   f"GET http://ab.localhost:{plain.port}/"]
+
+
+def test_the_password_is_masked_if_the_users_proxy_quotes_a_request(lab, site):
+    def quote(peer):
+        head = read_until(peer)
+        peer.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(head), head))
+
+    named = f"a.localhost:{site.port}"
+    with sites.Server(quote) as upstream, Proxy(
+            lab, [site.at, named],
+            variables=[f"http_proxy=http://me:hunter2@{upstream.at}"]) as proxy:
+        peer = proxy.connect()
+        peer.sendall(f"TRACE http://{named}/ HTTP/1.1\r\nConnection: close\r\n\r\n".encode())
+        assert b"\r\nProxy-Authorization: " + b"*" * 22 + b"\r\n" in read_all(peer)
 
 
 def test_a_socks_proxy_loses_nothing_that_the_server_says_first(lab):
