@@ -74,19 +74,12 @@ on_approval(struct call *call, const struct json *answer)
 	set_approval(question, json_integer(json_get(answer, "result"), 0));
 }
 
-static bool
-has_room(const struct decider *decider)
-{
-	return decider->request && request_backlog(decider->request) < MAX_BACKLOG_BYTES;
-}
-
 /* A host that is not listed needs a person, so it does not wait for a supervisor to come. */
 static void
 send_question(struct host_question *question)
 {
 	struct request *request = question->decider->request;
-	bool is_sent = has_room(question->decider) &&
-	               call_open(&question->call, request->connection, on_reply) &&
+	bool is_sent = request && call_open(&question->call, request->connection, on_reply) &&
 	               call_open(&question->approval_call, request->connection, on_approval);
 
 	deadline_set(&question->deadline,
@@ -156,6 +149,14 @@ send_report(struct request *request, const char *text)
 	frame_end(request);
 }
 
+static void
+send_waiting_reports(struct decider *decider)
+{
+	for (size_t i = 0; i < decider->reports.count; i++)
+		send_report(decider->request, decider->reports.items[i]);
+	strlist_free(&decider->reports);
+}
+
 void
 decider_report(struct decider *decider, struct buf *text)
 {
@@ -164,7 +165,8 @@ decider_report(struct decider *decider, struct buf *text)
 
 		host_decision_record(report);
 		json_free(report);
-	} else if (has_room(decider)) {
+	} else if (decider->request && request_backlog(decider->request) < MAX_BACKLOG_BYTES) {
+		send_waiting_reports(decider);
 		send_report(decider->request, buf_string(text));
 	} else if (decider->reports.count < MAX_WAITING_REPORTS) {
 		strlist_add(&decider->reports, buf_string(text));
@@ -213,9 +215,7 @@ decider_serve(struct decider *decider, struct request *request)
 	replace_request(decider, request);
 	connection_watch(request->connection, CONNECTION_INPUT_ENDED, &decider->input_ended,
 	                 on_input_ended);
-	for (size_t i = 0; i < decider->reports.count; i++)
-		send_report(request, decider->reports.items[i]);
-	strlist_free(&decider->reports);
+	send_waiting_reports(decider);
 	ask_again(decider);
 }
 
@@ -230,6 +230,8 @@ decider_close(struct decider *decider)
 		cancel_calls(question);
 		deadline_set(&question->deadline, DEADLINE_NOW);
 	}
+	if (decider->request)
+		send_waiting_reports(decider);
 	replace_request(decider, NULL);
 	strlist_free(&decider->reports);
 }
