@@ -74,12 +74,19 @@ on_approval(struct call *call, const struct json *answer)
 	set_approval(question, json_integer(json_get(answer, "result"), 0));
 }
 
+static bool
+has_room(const struct decider *decider)
+{
+	return decider->request && request_backlog(decider->request) < MAX_BACKLOG_BYTES;
+}
+
 /* A host that is not listed needs a person, so it does not wait for a supervisor to come. */
 static void
 send_question(struct host_question *question)
 {
 	struct request *request = question->decider->request;
-	bool is_sent = request && call_open(&question->call, request->connection, on_reply) &&
+	bool is_sent = has_room(question->decider) &&
+	               call_open(&question->call, request->connection, on_reply) &&
 	               call_open(&question->approval_call, request->connection, on_approval);
 
 	deadline_set(&question->deadline,
@@ -165,7 +172,7 @@ decider_report(struct decider *decider, struct buf *text)
 
 		host_decision_record(report);
 		json_free(report);
-	} else if (decider->request && request_backlog(decider->request) < MAX_BACKLOG_BYTES) {
+	} else if (has_room(decider)) {
 		send_waiting_reports(decider);
 		send_report(decider->request, buf_string(text));
 	} else if (decider->reports.count < MAX_WAITING_REPORTS) {
