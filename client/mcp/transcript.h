@@ -41,8 +41,7 @@ bool transcript_has_news(const struct transcript *transcript);
 bool transcript_has(struct transcript *transcript, const char *wanted);
 void transcript_reset_search(struct transcript *transcript);
 
-/* The same for the older lines that transcript_take() would give. False while an echo is expected.
- */
+/* Whether the lines for transcript_take() have this text. False while an echo is expected. */
 bool transcript_has_settled(struct transcript *transcript, const char *wanted);
 
 /* Call after transcript_reset_search(), with what is typed into a terminal. */

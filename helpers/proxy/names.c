@@ -106,8 +106,8 @@ names_answer(const char *query, size_t len, struct buf *out)
 	buf_add_big_endian(out, question.rr_class, 2);
 	if (!has_answer)
 		return;
-	buf_add_big_endian(out, NS_CMPRSFLGS << 8 | NS_HFIXEDSZ,
-	                   2); /* points to the question's name */
+	/* This points to the question's name. */
+	buf_add_big_endian(out, NS_CMPRSFLGS << 8 | NS_HFIXEDSZ, 2);
 	buf_add_big_endian(out, ns_t_a, 2);
 	buf_add_big_endian(out, ns_c_in, 2);
 	buf_add_big_endian(out, TTL_SECONDS, 4);
